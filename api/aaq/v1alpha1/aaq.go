@@ -1,0 +1,178 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// AAQ holds the settings of an installation. A cluster has one.
+//
+// +genclient
+// +genclient:nonNamespaced
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:path=aaqs,scope=Cluster,shortName=aaq;aaqs
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+type AAQ struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec AAQSpec `json:"spec"`
+	// +optional
+	Status AAQStatus `json:"status,omitempty,omitzero"`
+}
+
+// AAQSpec is the wanted state of an installation.
+type AAQSpec struct {
+	// ImagePullPolicy applies to the installation's own pods.
+	// +optional
+	// +kubebuilder:validation:Enum=Always;IfNotPresent;Never
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
+	// Infra places the controller.
+	// +optional
+	Infra NodePlacement `json:"infra,omitempty,omitzero"`
+	// Workloads places what runs on every node.
+	// +optional
+	Workloads NodePlacement `json:"workload,omitempty,omitzero"`
+	// CertConfig sets the lifetimes of the webhook's certificates.
+	// +optional
+	CertConfig *AAQCertConfig `json:"certConfig,omitempty"`
+	// PriorityClass applies to the installation's own pods.
+	// +optional
+	PriorityClass *AAQPriorityClass `json:"priorityClass,omitempty"`
+	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
+	// application-aware-quota/enable-gating. Empty, it picks all.
+	// +optional
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	// Configuration says how work is charged.
+	// +optional
+	Configuration AAQConfiguration `json:"configuration,omitempty,omitzero"`
+	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
+	// +optional
+	TLSSecurityProfile *TLSSecurityProfile `json:"tlsSecurityProfile,omitempty"`
+}
+
+// AAQPriorityClass is the name of a PriorityClass.
+type AAQPriorityClass string
+
+// NodePlacement says where pods may run.
+type NodePlacement struct {
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// +optional
+	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// +optional
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// AAQCertConfig has the lifetimes of the authority and of the serving certificate.
+type AAQCertConfig struct {
+	// +optional
+	CA *CertConfig `json:"ca,omitempty"`
+	// +optional
+	Server *CertConfig `json:"server,omitempty"`
+}
+
+// CertConfig is the lifetime of one certificate.
+type CertConfig struct {
+	// Duration is how long the certificate is valid.
+	// +optional
+	Duration *metav1.Duration `json:"duration,omitempty"`
+	// RenewBefore is how long before its end the certificate is replaced.
+	// +optional
+	RenewBefore *metav1.Duration `json:"renewBefore,omitempty"`
+}
+
+// AAQConfiguration says how work is charged.
+type AAQConfiguration struct {
+	// VmiCalculatorConfiguration says how virtual machines are charged.
+	// +optional
+	VmiCalculatorConfiguration VmiCalculatorConfiguration `json:"vmiCalculatorConfiguration,omitempty,omitzero"`
+	// SidecarEvaluators run beside the controller and price pods.
+	// +optional
+	SidecarEvaluators []corev1.Container `json:"sidecarEvaluators,omitempty"`
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// +optional
+	AllowApplicationAwareClusterResourceQuota bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
+}
+
+// VmiCalculatorConfiguration says how virtual machines are charged.
+type VmiCalculatorConfiguration struct {
+	// +optional
+	// +kubebuilder:default=DedicatedVirtualResources
+	ConfigName VmiCalcConfigName `json:"configName,omitempty"`
+}
+
+// VmiCalcConfigName is a way to charge virtual machines.
+//
+// +kubebuilder:validation:Enum=VmiPodUsage;VirtualResources;DedicatedVirtualResources;IgnoreVmiCalculator;GuestEffectiveResources
+type VmiCalcConfigName string
+
+const (
+	// VmiPodUsage charges the launcher pod, once during a migration.
+	VmiPodUsage VmiCalcConfigName = "VmiPodUsage"
+	// VirtualResources charges the guest's size under the keys of pods.
+	VirtualResources VmiCalcConfigName = "VirtualResources"
+	// DedicatedVirtualResources charges the guest's size under the /vmi keys.
+	DedicatedVirtualResources VmiCalcConfigName = "DedicatedVirtualResources"
+	// IgnoreVmiCalculator charges every launcher as an ordinary pod.
+	IgnoreVmiCalculator VmiCalcConfigName = "IgnoreVmiCalculator"
+	// GuestEffectiveResources charges the compute container less KubeVirt's overhead.
+	GuestEffectiveResources VmiCalcConfigName = "GuestEffectiveResources"
+)
+
+// AAQPhase is the stage that an installation is in.
+type AAQPhase string
+
+// The phases of an installation.
+const (
+	PhaseDeploying AAQPhase = "Deploying"
+	PhaseDeployed  AAQPhase = "Deployed"
+	PhaseUpgrading AAQPhase = "Upgrading"
+	PhaseDeleting  AAQPhase = "Deleting"
+	PhaseDeleted   AAQPhase = "Deleted"
+	PhaseError     AAQPhase = "Error"
+)
+
+// AAQStatus is the observed state of an installation.
+type AAQStatus struct {
+	// +optional
+	Phase AAQPhase `json:"phase,omitempty"`
+	// Conditions has Available, Progressing and Degraded.
+	// +optional
+	Conditions []AAQCondition `json:"conditions,omitempty"`
+	// OperatorVersion is the version that manages the installation.
+	// +optional
+	OperatorVersion string `json:"operatorVersion,omitempty"`
+	// TargetVersion is the version being rolled out.
+	// +optional
+	TargetVersion string `json:"targetVersion,omitempty"`
+	// ObservedVersion is the version whose rollout is complete.
+	// +optional
+	ObservedVersion string `json:"observedVersion,omitempty"`
+}
+
+// AAQCondition is one aspect of an installation's health.
+type AAQCondition struct {
+	Type   string                 `json:"type"`
+	Status corev1.ConditionStatus `json:"status"`
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// +optional
+	Message string `json:"message,omitempty"`
+	// +optional
+	LastHeartbeatTime metav1.Time `json:"lastHeartbeatTime,omitempty,omitzero"`
+	// +optional
+	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty,omitzero"`
+}
+
+// AAQList is a list of installations.
+//
+// +kubebuilder:object:root=true
+type AAQList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []AAQ `json:"items"`
+}

@@ -1,0 +1,115 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// MaxListedNamespaces caps the namespaces list in the status of a cluster quota.
+const MaxListedNamespaces = 100
+
+// ApplicationAwareClusterResourceQuota limits the sum over the namespaces that it selects.
+//
+// +genclient
+// +genclient:nonNamespaced
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,shortName=acrq;acrqs
+// +kubebuilder:printcolumn:name="Used/Limit",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name="Namespaces",type=integer,JSONPath=`.status.namespaceCount`
+// +kubebuilder:printcolumn:name="Enforced",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Enforced")].message`
+type ApplicationAwareClusterResourceQuota struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec ApplicationAwareClusterResourceQuotaSpec `json:"spec"`
+	// +optional
+	Status ApplicationAwareClusterResourceQuotaStatus `json:"status,omitempty,omitzero"`
+}
+
+// ApplicationAwareAppliedClusterResourceQuota is a member namespace's view of the cluster quota of
+// the same name. Berth writes it.
+//
+// +genclient
+// +genclient:noStatus
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=aacrq;aacrqs
+// +kubebuilder:printcolumn:name="Used/Limit",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name="Enforced",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Enforced")].message`
+type ApplicationAwareAppliedClusterResourceQuota struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec ApplicationAwareClusterResourceQuotaSpec `json:"spec"`
+	// +optional
+	Status ApplicationAwareClusterResourceQuotaStatus `json:"status,omitempty,omitzero"`
+}
+
+// ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
+type ApplicationAwareClusterResourceQuotaSpec struct {
+	// Selector picks the member namespaces. An empty one picks all.
+	Selector ClusterResourceQuotaSelector `json:"selector"`
+	// Quota has the limits and scopes.
+	Quota corev1.ResourceQuotaSpec `json:"quota"`
+}
+
+// ClusterResourceQuotaSelector picks the namespaces that match both of its parts.
+type ClusterResourceQuotaSelector struct {
+	// LabelSelector matches the labels of a namespace.
+	// +optional
+	// +nullable
+	LabelSelector *metav1.LabelSelector `json:"labels,omitempty"`
+	// AnnotationSelector has pairs that a namespace must carry exactly.
+	// +optional
+	// +nullable
+	AnnotationSelector map[string]string `json:"annotations,omitempty"`
+}
+
+// ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
+type ApplicationAwareClusterResourceQuotaStatus struct {
+	// Total covers every member, listed or not.
+	Total corev1.ResourceQuotaStatus `json:"total"`
+	// Namespaces lists at most 100 members, in the order they were first seen. When there are more,
+	// a view lists its own namespace alone.
+	// +optional
+	// +nullable
+	Namespaces []ResourceQuotaStatusByNamespace `json:"namespaces,omitempty"`
+	// NamespaceCount is the number of members.
+	// +optional
+	NamespaceCount *int32 `json:"namespaceCount,omitempty"`
+
+	QuotaOverview `json:",inline"`
+}
+
+// ResourceQuotaStatusByNamespace is one member's part of a cluster quota.
+type ResourceQuotaStatusByNamespace struct {
+	Namespace string `json:"namespace"`
+	// Status has the whole limits and this namespace's use.
+	Status corev1.ResourceQuotaStatus `json:"status"`
+}
+
+// ApplicationAwareClusterResourceQuotaList is a list of cluster quotas.
+//
+// +kubebuilder:object:root=true
+type ApplicationAwareClusterResourceQuotaList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ApplicationAwareClusterResourceQuota `json:"items"`
+}
+
+// ApplicationAwareAppliedClusterResourceQuotaList is a list of views of cluster quotas.
+//
+// +kubebuilder:object:root=true
+type ApplicationAwareAppliedClusterResourceQuotaList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ApplicationAwareAppliedClusterResourceQuota `json:"items"`
+}

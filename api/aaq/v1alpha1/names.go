@@ -1,0 +1,50 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+const (
+	// SchedulingGate holds a pod until its quotas have room for it.
+	SchedulingGate = "ApplicationAwareQuotaGate"
+	// GatingLabel, with any value, gates a namespace unless the AAQ object has its own selector.
+	GatingLabel = "application-aware-quota/enable-gating"
+	// ManagedLabel is "true" on the objects that Berth derives from a quota.
+	ManagedLabel = "aaq.kubevirt.io"
+	// ManagedQuotaSuffix ends the name of the ResourceQuota that enforces a namespace quota's
+	// object counts and storage.
+	ManagedQuotaSuffix = "-non-schedulable-resources-managed-rq-x"
+	// JobQueueName is the name of the AAQJobQueueConfig in each gated namespace.
+	JobQueueName = "aaqjqc"
+)
+
+// Annotations on a namespace quota or a cluster quota. Letter case in their values is ignored.
+const (
+	// OrderAnnotation is OrderBestEffort, the default, or OrderStrict.
+	OrderAnnotation = "berth.dev/order"
+	// OrderBestEffort lets smaller pods pass a pod that does not fit.
+	OrderBestEffort = "best-effort"
+	// OrderStrict makes later pods wait behind a pod that does not fit.
+	OrderStrict = "strict"
+	// RequireRequestsAnnotation, when "true", holds pods that leave out a CPU or memory amount
+	// which the quota limits.
+	RequireRequestsAnnotation = "berth.dev/require-requests"
+)
+
+// ConditionEnforced is the condition that says whether a quota holds pods back.
+const ConditionEnforced = "Enforced"
+
+// Reasons of ConditionEnforced.
+const (
+	ReasonGated                 = "Gated"
+	ReasonNamespaceNotGated     = "NamespaceNotGated"
+	ReasonClusterQuotasDisabled = "ClusterQuotasDisabled"
+)
+
+// Quota keys for virtual machines. Each short key means the same as its long one.
+const (
+	ResourcePodsOfVmi              corev1.ResourceName = "requests.instances/vmi"
+	ResourcePodsOfVmiShort         corev1.ResourceName = "instances/vmi"
+	ResourceRequestsVmiCPU         corev1.ResourceName = "requests.cpu/vmi"
+	ResourceRequestsVmiCPUShort    corev1.ResourceName = "cpu/vmi"
+	ResourceRequestsVmiMemory      corev1.ResourceName = "requests.memory/vmi"
+	ResourceRequestsVmiMemoryShort corev1.ResourceName = "memory/vmi"
+)

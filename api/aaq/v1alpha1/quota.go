@@ -1,0 +1,62 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ApplicationAwareResourceQuota limits one namespace. A pod over the limit waits until there is room.
+//
+// +genclient
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=arq;arqs,categories=all
+// +kubebuilder:printcolumn:name="Used/Limit",type=string,JSONPath=`.status.summary`
+// +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
+// +kubebuilder:printcolumn:name="Enforced",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Enforced")].message`
+type ApplicationAwareResourceQuota struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec ApplicationAwareResourceQuotaSpec `json:"spec"`
+	// +optional
+	Status ApplicationAwareResourceQuotaStatus `json:"status,omitempty,omitzero"`
+}
+
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+type ApplicationAwareResourceQuotaSpec struct {
+	corev1.ResourceQuotaSpec `json:",inline"`
+}
+
+// ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.
+type ApplicationAwareResourceQuotaStatus struct {
+	corev1.ResourceQuotaStatus `json:",inline"`
+	QuotaOverview              `json:",inline"`
+}
+
+// QuotaOverview is what Berth adds to the status of every kind of quota.
+type QuotaOverview struct {
+	// Summary shows use against limits in one line, for people. Its format may change.
+	// +optional
+	Summary string `json:"summary,omitempty"`
+	// Waiting is the number of waiting pods that ask for something this quota limits.
+	// +optional
+	Waiting *int32 `json:"waiting,omitempty"`
+	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// ApplicationAwareResourceQuotaList is a list of namespace quotas.
+//
+// +kubebuilder:object:root=true
+type ApplicationAwareResourceQuotaList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ApplicationAwareResourceQuota `json:"items"`
+}

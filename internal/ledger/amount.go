@@ -1,0 +1,70 @@
+package ledger
+
+import (
+	"cmp"
+	"math/big"
+	"math/bits"
+)
+
+// An Amount is a number of thousandths, never negative. It has 128 bits because 64 bits of
+// thousandths end at 8Pi, which a storage quota can pass.
+type Amount struct{ hi, lo uint64 }
+
+// Milli returns n thousandths.
+func Milli(n uint64) Amount { return Amount{lo: n} }
+
+// Units returns n whole units.
+func Units(n uint64) Amount {
+	hi, lo := bits.Mul64(n, 1000)
+	return Amount{hi, lo}
+}
+
+// Plus returns a + b.
+func (a Amount) Plus(b Amount) Amount {
+	lo, carry := bits.Add64(a.lo, b.lo, 0)
+	return Amount{a.hi + b.hi + carry, lo}
+}
+
+// Minus returns a - b, or zero if b is larger.
+func (a Amount) Minus(b Amount) Amount {
+	if b.Exceeds(a) {
+		return Amount{}
+	}
+	lo, borrow := bits.Sub64(a.lo, b.lo, 0)
+	return Amount{a.hi - b.hi - borrow, lo}
+}
+
+// Exceeds reports whether a > b.
+func (a Amount) Exceeds(b Amount) bool {
+	return cmp.Or(cmp.Compare(a.hi, b.hi), cmp.Compare(a.lo, b.lo)) > 0
+}
+
+// IsZero reports whether a is nothing.
+func (a Amount) IsZero() bool { return a == Amount{} }
+
+// String returns the amount in whole units as a decimal, such as 4 or 1.500.
+func (a Amount) String() string {
+	milli := new(big.Int).SetUint64(a.hi)
+	milli.Lsh(milli, 64).Add(milli, new(big.Int).SetUint64(a.lo))
+	units := new(big.Rat).SetFrac(milli, big.NewInt(1000))
+	if units.IsInt() {
+		return units.RatString()
+	}
+	return units.FloatString(3)
+}
+
+// A Key is the name of something that a quota limits, such as requests.cpu.
+type Key string
+
+// Amounts has an amount for each key. A missing key is zero.
+type Amounts map[Key]Amount
+
+func (m Amounts) add(key Key, amount Amount) { m[key] = m[key].Plus(amount) }
+
+func (m Amounts) subtract(key Key, amount Amount) {
+	if rest := m[key].Minus(amount); rest.IsZero() {
+		delete(m, key)
+	} else {
+		m[key] = rest
+	}
+}

@@ -1,0 +1,167 @@
+package ledger
+
+import "slices"
+
+// A class is the queued pods of one cost in one namespace. What stops its first pod stops them all,
+// so only the first is judged.
+type class struct {
+	ns   *namespace
+	key  classKey
+	cost Cost
+	pods tree[*entry]
+
+	// What the class has to do with its quotas, set by link.
+	accounts []*account
+	asks     []ask
+	lines    []*line
+	// hopeless is set when no amount of freed room would help.
+	hopeless *Reason
+
+	// head is the place under which the class stands in other trees.
+	head Place
+	// parkedIn is the tree in which it waits to be judged again.
+	parkedIn *tree[*class]
+	cause    Cause
+}
+
+// An ask is what a pod would add to one limit.
+type ask struct {
+	limit  *limit
+	amount Amount
+}
+
+func (a ask) short() bool    { return a.amount.Exceeds(a.limit.free()) }
+func (a ask) tooLarge() bool { return a.amount.Exceeds(a.limit.hard) }
+
+func (a ask) cause(kind Kind) Cause {
+	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
+}
+
+func (a *account) unstated(cost Cost) (keys []Key) {
+	for _, key := range cost.Unstated {
+		if a.RequireRequests && a.limits[key] != nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// link works out what the class asks of the quotas of its namespace.
+func (c *class) link() {
+	c.accounts, c.asks, c.lines, c.hopeless = nil, nil, nil, nil
+	if !c.ns.known {
+		c.hopeless = &Reason{Cause: Cause{Kind: Unjudged}}
+	}
+	if !c.ns.gated {
+		return
+	}
+	for _, a := range c.ns.accounts {
+		if !a.covers(c.cost.Scope) {
+			continue
+		}
+		var limits []*limit
+		for _, charge := range c.cost.Price {
+			if m := a.limits[charge.Key]; m != nil {
+				limits = append(limits, m)
+				c.asks = append(c.asks, ask{m, charge.Amount})
+			}
+		}
+		unstated := a.unstated(c.cost)
+		if len(unstated) > 0 && c.hopeless == nil {
+			c.hopeless = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
+		}
+		if len(limits)+len(unstated) > 0 {
+			c.accounts = append(c.accounts, a)
+		}
+		if a.Strict && len(limits) > 0 {
+			c.lines = append(c.lines, a.line(limits))
+		}
+	}
+	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.hopeless == nil {
+		c.hopeless = &Reason{Cause: c.asks[i].cause(NeverFits)}
+	}
+}
+
+func (l *Ledger) enqueue(ns *namespace, e *entry) {
+	key := e.object.Cost.classKey()
+	c := ns.classes[key]
+	if c == nil {
+		c = &class{ns: ns, key: key, cost: e.object.Cost}
+		c.link()
+		ns.classes[key] = c
+	}
+	first := c.pods.size == 0 || e.place().Compare(c.head) < 0
+	if first && c.pods.size > 0 {
+		l.withdraw(c)
+	}
+	e.class = c
+	c.pods.insert(e.place(), Amount{}, e)
+	l.countWaiting(c, 1)
+	if first {
+		l.enter(c)
+	}
+}
+
+func (l *Ledger) dequeue(e *entry) {
+	c := e.class
+	if c == nil {
+		return
+	}
+	e.class = nil
+	c.pods.remove(e.place())
+	l.countWaiting(c, -1)
+	if e.place() != c.head {
+		return
+	}
+	l.withdraw(c)
+	if c.pods.size > 0 {
+		l.enter(c)
+	} else {
+		delete(c.ns.classes, c.key)
+	}
+}
+
+func (l *Ledger) countWaiting(c *class, delta int) {
+	for _, a := range c.accounts {
+		a.waiting += delta
+		l.changes.Usage[Membership{a.ID, c.ns.name}] = struct{}{}
+	}
+}
+
+// enter puts a class in its lines and has it judged. A hopeless class stays out, so that a pod
+// which can never fit does not close a strict quota for good.
+func (l *Ledger) enter(c *class) {
+	c.head = c.pods.first().place
+	if c.hopeless != nil {
+		return
+	}
+	for _, line := range c.lines {
+		line.add(c)
+	}
+	c.park(&l.unjudged, Amount{})
+}
+
+// withdraw undoes enter.
+func (l *Ledger) withdraw(c *class) {
+	if c.hopeless != nil {
+		return
+	}
+	for _, line := range c.lines {
+		line.remove(c)
+		l.eased[line] = struct{}{}
+	}
+	c.unpark()
+}
+
+func (c *class) park(in *tree[*class], amount Amount) {
+	c.unpark()
+	c.parkedIn = in
+	in.insert(c.head, amount, c)
+}
+
+func (c *class) unpark() {
+	if c.parkedIn != nil {
+		c.parkedIn.remove(c.head)
+		c.parkedIn = nil
+	}
+}

@@ -1,0 +1,131 @@
+// Package ledger knows who holds room in each quota and who is next.
+//
+// It is a pure state machine with no client, clock or goroutine, and it is not safe for concurrent
+// use. The caller reports facts (SetQuota, SetNamespace, Observe, Forget), then calls Decide and
+// carries out the releases that it returns. The ledger promises:
+//
+//  1. A release takes room in every matching quota in one step. It keeps that room until a later
+//     version of the pod is observed, or until the caller gives it back with Cancel or Refuse.
+//  2. Higher priority goes first, then the older pod. Smaller pods pass a pod that does not fit in
+//     a quota, unless that quota is strict.
+//  3. A pod is never held by a key that it adds nothing to, and nothing is ever evicted.
+//  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
+//     fit: pods of one cost are judged as one, and are looked at again only when the limit that
+//     stopped them has room for them.
+package ledger
+
+import "slices"
+
+// Ledger is the state machine. Make one with New.
+type Ledger struct {
+	accounts   map[QuotaID]*account
+	namespaces map[string]*namespace
+	serial     uint64
+
+	// Work for the next Decide.
+	unjudged tree[*class]
+	eased    map[stop]struct{}
+
+	changes Changes
+}
+
+// New returns an empty ledger.
+func New() *Ledger {
+	return &Ledger{
+		accounts:   map[QuotaID]*account{},
+		namespaces: map[string]*namespace{},
+		eased:      map[stop]struct{}{},
+		changes:    newChanges(),
+	}
+}
+
+// A namespace exists in the ledger while it is known or while anything refers to it.
+type namespace struct {
+	name string
+	// known is false before SetNamespace. Until then its cluster quotas are unknown too, so
+	// nothing in it is released.
+	known, gated  bool
+	clusterQuotas []string
+	accounts      []*account // sorted by compareQuotas
+
+	entries map[ID]*entry
+	waiting map[*entry]struct{}
+	classes map[classKey]*class
+	// held sums the observed costs. With reserving, it lets a quota count the namespace without a
+	// visit to every object.
+	held      map[Scope]Amounts
+	reserving map[*entry]struct{}
+}
+
+func (l *Ledger) namespace(name string) *namespace {
+	ns := l.namespaces[name]
+	if ns == nil {
+		ns = &namespace{
+			name:      name,
+			entries:   map[ID]*entry{},
+			waiting:   map[*entry]struct{}{},
+			classes:   map[classKey]*class{},
+			held:      map[Scope]Amounts{},
+			reserving: map[*entry]struct{}{},
+		}
+		l.namespaces[name] = ns
+	}
+	return ns
+}
+
+func (l *Ledger) prune(ns *namespace) {
+	if !ns.known && len(ns.entries) == 0 && len(ns.accounts) == 0 {
+		delete(l.namespaces, ns.name)
+	}
+}
+
+// SetNamespace says whether a namespace is gated and which cluster quotas select it. A namespace
+// that joins or leaves a quota takes its use with it. Pods in a namespace that is not gated are
+// counted and never held.
+func (l *Ledger) SetNamespace(name string, gated bool, clusterQuotas []string) {
+	ns := l.namespace(name)
+	clusterQuotas = slices.Sorted(slices.Values(clusterQuotas))
+	if ns.known && ns.gated == gated && slices.Equal(ns.clusterQuotas, clusterQuotas) {
+		return
+	}
+	l.setNamespace(ns, true, gated, clusterQuotas)
+}
+
+// DeleteNamespace undoes SetNamespace.
+func (l *Ledger) DeleteNamespace(name string) {
+	l.setNamespace(l.namespace(name), false, false, nil)
+}
+
+func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []string) {
+	l.relink(ns, func() {
+		ns.known, ns.gated, ns.clusterQuotas = known, gated, clusterQuotas
+		for _, a := range slices.Clone(ns.accounts) {
+			if a.ID.IsCluster() && !slices.Contains(clusterQuotas, a.ID.Name) {
+				l.leave(ns, a)
+			} else {
+				l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+			}
+		}
+		for _, name := range clusterQuotas {
+			if a := l.accounts[QuotaID{Name: name}]; a != nil && a.members[ns] == nil {
+				l.join(ns, a)
+			}
+		}
+	})
+}
+
+// relink runs a change to the quotas that apply in a namespace, and has its pods judged again.
+func (l *Ledger) relink(ns *namespace, change func()) {
+	for _, c := range ns.classes {
+		l.withdraw(c)
+		l.countWaiting(c, -c.pods.size)
+	}
+	change()
+	for _, c := range ns.classes {
+		c.link()
+		l.countWaiting(c, c.pods.size)
+		l.enter(c)
+	}
+	l.changes.Queues[ns.name] = struct{}{}
+	l.prune(ns)
+}

@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// QuotaID names a quota. A cluster quota has no namespace.
+type QuotaID struct{ Namespace, Name string }
+
+// IsCluster reports whether the ID is that of a cluster quota.
+func (id QuotaID) IsCluster() bool { return id.Namespace == "" }
+
+// compareQuotas puts a namespace's own quotas before its cluster quotas.
+func compareQuotas(a, b *account) int {
+	return cmp.Or(cmp.Compare(b.ID.Namespace, a.ID.Namespace), cmp.Compare(a.ID.Name, b.ID.Name))
+}
+
+// A Quota is a set of limits.
+type Quota struct {
+	ID   QuotaID
+	Hard Amounts
+	// Covers says which objects the quota applies to. Nil means all.
+	Covers func(Scope) bool
+	// Strict makes a pod that does not fit in this quota hold back each later pod that asks for
+	// one of the keys that it asks for.
+	Strict bool
+	// RequireRequests holds pods that leave one of the limited keys unstated.
+	RequireRequests bool
+	// Outside is the use by objects that the ledger is not told about.
+	Outside Amounts
+}
+
+// An account is a quota with its running totals.
+type account struct {
+	Quota
+	limits  map[Key]*limit
+	members map[*namespace]Amounts // the use by each
+	lines   []*line
+	waiting int
+	covered map[Scope]bool
+}
+
+// A limit is one key of an account.
+type limit struct {
+	account    *account
+	key        Key
+	hard, used Amount
+	// parked has the classes that this limit stopped, with what each asks of it.
+	parked tree[*class]
+}
+
+func (m *limit) free() Amount { return m.hard.Minus(m.used) }
+
+func (a *account) covers(scope Scope) bool {
+	if a.Covers == nil {
+		return true
+	}
+	covered, known := a.covered[scope]
+	if !known {
+		covered = a.Covers(scope)
+		a.covered[scope] = covered
+	}
+	return covered
+}
+
+// SetQuota adds a quota or replaces the one with its ID. A cluster quota applies in the namespaces
+// that name it in SetNamespace.
+func (l *Ledger) SetQuota(quota Quota) {
+	l.DeleteQuota(quota.ID)
+	a := &account{Quota: quota, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
+	for key, hard := range quota.Hard {
+		a.limits[key] = &limit{account: a, key: key, hard: hard, used: quota.Outside[key]}
+	}
+	l.accounts[quota.ID] = a
+	if !quota.ID.IsCluster() {
+		ns := l.namespace(quota.ID.Namespace)
+		l.relink(ns, func() { l.join(ns, a) })
+		return
+	}
+	for _, ns := range l.namespaces {
+		if slices.Contains(ns.clusterQuotas, quota.ID.Name) {
+			l.relink(ns, func() { l.join(ns, a) })
+		}
+	}
+}
+
+// DeleteQuota removes a quota, if it is there.
+func (l *Ledger) DeleteQuota(id QuotaID) {
+	a := l.accounts[id]
+	if a == nil {
+		return
+	}
+	delete(l.accounts, id)
+	for ns := range a.members {
+		l.relink(ns, func() { l.leave(ns, a) })
+	}
+}
+
+func (l *Ledger) join(ns *namespace, a *account) {
+	a.members[ns] = Amounts{}
+	ns.accounts = append(ns.accounts, a)
+	slices.SortFunc(ns.accounts, compareQuotas)
+	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+
+	for scope, held := range ns.held {
+		if a.covers(scope) {
+			l.take(ns, a, NewPrice(held))
+		}
+	}
+	for e := range ns.reserving {
+		if held := e.held(); a.covers(held.Scope) {
+			l.giveBack(ns, a, held.Price)
+		}
+		l.take(ns, a, e.priceIn(a))
+	}
+}
+
+func (l *Ledger) leave(ns *namespace, a *account) {
+	l.giveBack(ns, a, NewPrice(a.members[ns]))
+	delete(a.members, ns)
+	ns.accounts = slices.DeleteFunc(ns.accounts, func(other *account) bool { return other == a })
+	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+}
+
+func (l *Ledger) take(ns *namespace, a *account, price Price) {
+	for _, charge := range price {
+		if m := a.limits[charge.Key]; m != nil {
+			m.used = m.used.Plus(charge.Amount)
+			a.members[ns].add(charge.Key, charge.Amount)
+			l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+		}
+	}
+}
+
+func (l *Ledger) giveBack(ns *namespace, a *account, price Price) {
+	for _, charge := range price {
+		if m := a.limits[charge.Key]; m != nil {
+			m.used = m.used.Minus(charge.Amount)
+			a.members[ns].subtract(charge.Key, charge.Amount)
+			l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+			l.eased[m] = struct{}{}
+		}
+	}
+	for _, line := range a.lines {
+		l.eased[line] = struct{}{}
+	}
+}
+
+// Usage is a copy of a quota's totals.
+type Usage struct {
+	Used Amounts
+	// Waiting counts the queued pods that ask for something the quota limits.
+	Waiting int
+	// Members counts the namespaces that the quota applies in.
+	Members int
+}
+
+// Usage returns a quota's totals, which include reservations.
+func (l *Ledger) Usage(id QuotaID) Usage {
+	a := l.accounts[id]
+	if a == nil {
+		return Usage{}
+	}
+	usage := Usage{Used: Amounts{}, Waiting: a.waiting, Members: len(a.members)}
+	for key, m := range a.limits {
+		usage.Used[key] = m.used
+	}
+	return usage
+}
+
+// UsedIn returns one namespace's use of a quota, and whether the quota applies there.
+func (l *Ledger) UsedIn(id QuotaID, namespace string) (Amounts, bool) {
+	a := l.accounts[id]
+	if a == nil {
+		return nil, false
+	}
+	used, member := a.members[l.namespaces[namespace]]
+	return maps.Clone(used), member
+}
+
+// Members returns the namespaces that a quota applies in, in no order, and how many of them are gated.
+func (l *Ledger) Members(id QuotaID) (names []string, gated int) {
+	a := l.accounts[id]
+	if a == nil {
+		return nil, 0
+	}
+	for ns := range a.members {
+		names = append(names, ns.name)
+		if ns.gated {
+			gated++
+		}
+	}
+	return names, gated
+}

@@ -1,0 +1,117 @@
+package ledger
+
+// Kind is a sort of reason for waiting.
+type Kind string
+
+// The reasons for waiting.
+const (
+	// NoRoom: a limit has less free than the pod asks.
+	NoRoom Kind = "NoRoom"
+	// NeverFits: the pod asks more than a whole limit.
+	NeverFits Kind = "NeverFits"
+	// Behind: the pod fits, but an earlier pod in a strict quota does not.
+	Behind Kind = "Behind"
+	// Unstated: a quota requires amounts that the pod leaves out.
+	Unstated Kind = "Unstated"
+	// Refused: the pod fitted, and its release was turned down.
+	Refused Kind = "Refused"
+	// Unjudged: nothing is known to stop the pod, and it has not been released yet.
+	Unjudged Kind = "Unjudged"
+)
+
+// A Cause is the part of a reason that stays the same while use goes up and down.
+type Cause struct {
+	Kind  Kind
+	Quota QuotaID
+	Key   Key
+}
+
+// A Reason says why a pod waits or a write is turned down.
+type Reason struct {
+	Cause
+	// Figures has every limit that is asked of, short or not, in every quota.
+	Figures []Figure
+	// Unstated has the keys that are left out.
+	Unstated []Key
+	// Barrier is the earlier pod that this one is behind.
+	Barrier ID
+	// Refusal is the error that the release met.
+	Refusal string
+}
+
+// A Figure is what is asked of one limit, beside the state of that limit.
+type Figure struct {
+	Quota           QuotaID
+	Key             Key
+	Ask, Used, Hard Amount
+}
+
+// Free returns what is left of the limit.
+func (f Figure) Free() Amount { return f.Hard.Minus(f.Used) }
+
+// Decisive returns the figures that bear out the cause.
+func (r *Reason) Decisive() (decisive []Figure) {
+	for _, f := range r.Figures {
+		if f.Quota == r.Quota &&
+			(r.Kind == Behind || r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
+			decisive = append(decisive, f)
+		}
+	}
+	return decisive
+}
+
+func figures(asks []ask) []Figure {
+	figures := make([]Figure, len(asks))
+	for i, a := range asks {
+		figures[i] = Figure{a.limit.account.ID, a.limit.key, a.amount, a.limit.used, a.limit.hard}
+	}
+	return figures
+}
+
+// A Waiter is a waiting pod. Waiters may share a Reason.
+type Waiter struct {
+	Name   string
+	Place  Place
+	Reason *Reason
+}
+
+// Waiters returns the pods that wait in a namespace, in no order: sort them by Place. A pod that is
+// being released is left out, unless an earlier release of it was refused.
+func (l *Ledger) Waiters(namespace string) []Waiter {
+	ns := l.namespaces[namespace]
+	if ns == nil {
+		return nil
+	}
+	shared := make(map[*class]*Reason, len(ns.classes))
+	for _, c := range ns.classes {
+		shared[c] = c.reason(c.head)
+	}
+	waiters := make([]Waiter, 0, len(ns.waiting))
+	for e := range ns.waiting {
+		reason := shared[e.class]
+		switch {
+		case reason == nil && e.refusal == "":
+			continue
+		case reason == nil:
+			reason = &Reason{Cause: Cause{Kind: Refused}, Refusal: e.refusal}
+		case reason.Kind == Unjudged:
+			reason = e.class.reason(e.place())
+		}
+		waiters = append(waiters, Waiter{e.id.Name, e.place(), reason})
+	}
+	return waiters
+}
+
+func (c *class) reason(place Place) *Reason {
+	reason := Reason{Cause: Cause{Kind: Unjudged}}
+	if c.hopeless != nil {
+		reason = *c.hopeless
+	} else if obstacle, stopped := c.obstacle(place); stopped {
+		reason.Cause = obstacle.cause
+		if obstacle.barrier != nil {
+			reason.Barrier = obstacle.barrier.pods.first().value.id
+		}
+	}
+	reason.Figures = figures(c.asks)
+	return &reason
+}

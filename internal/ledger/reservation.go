@@ -1,0 +1,103 @@
+package ledger
+
+import "slices"
+
+// A Reservation is room set aside for a write that has not been observed yet: the release of a pod,
+// a create, or an update that costs more.
+type Reservation struct {
+	ID ID
+	// Base is the state that the write replaces.
+	Base Version
+
+	serial  uint64
+	cost    Cost
+	release bool
+}
+
+func (r Reservation) is(other Reservation) bool { return r.serial == other.serial }
+
+// Check returns the reason why an object cannot come to cost this much, or nil if it can. Only the
+// growth over what the object holds has to fit. The queue is not consulted, since such a write
+// cannot wait in it.
+func (l *Ledger) Check(id ID, cost Cost) *Reason {
+	ns := l.namespaces[id.Namespace]
+	if ns == nil {
+		return nil
+	}
+	e := l.entry(id)
+	var asks []ask
+	for _, a := range ns.accounts {
+		if !a.covers(cost.Scope) {
+			continue
+		}
+		held := e.priceIn(a)
+		if unstated := a.unstated(cost); len(unstated) > 0 && len(held) == 0 {
+			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
+		}
+		for _, charge := range cost.Price {
+			growth := charge.Amount.Minus(held.Of(charge.Key))
+			if m := a.limits[charge.Key]; m != nil && !growth.IsZero() {
+				asks = append(asks, ask{m, growth})
+			}
+		}
+	}
+	if i := slices.IndexFunc(asks, ask.short); i >= 0 {
+		return &Reason{Cause: asks[i].cause(NoRoom), Figures: figures(asks)}
+	}
+	return nil
+}
+
+// Reserve sets room aside for a write that would replace base with a state of the given cost, or
+// returns the reason why there is none. The caller must Cancel the reservation if the write is
+// never observed.
+func (l *Ledger) Reserve(id ID, base Version, cost Cost) (Reservation, *Reason) {
+	e := l.entry(id)
+	if e.object.Version.Follows(base) {
+		// The write will conflict, and its next attempt will ask again.
+		return Reservation{ID: id, Base: base}, nil
+	}
+	if reason := l.Check(id, cost); reason != nil {
+		return Reservation{}, reason
+	}
+	return l.promise(e, Reservation{Base: base, cost: cost}), nil
+}
+
+func (l *Ledger) promise(e *entry, r Reservation) Reservation {
+	l.serial++
+	r.ID, r.serial = e.id, l.serial
+	l.update(e, func() { e.promised = append(e.promised, r) })
+	return r
+}
+
+// Outstanding reports whether a reservation still holds room.
+func (l *Ledger) Outstanding(r Reservation) bool {
+	return slices.ContainsFunc(l.entry(r.ID).promised, r.is)
+}
+
+// Cancel gives back the room of a write that is known never to land. If the write was a release,
+// the pod returns to its place in the queue.
+func (l *Ledger) Cancel(r Reservation) {
+	if l.Outstanding(r) {
+		e := l.entry(r.ID)
+		l.update(e, func() { e.promised = slices.DeleteFunc(e.promised, r.is) })
+	}
+}
+
+// Refuse cancels a release that was turned down. The pod holds neither room nor a place until it
+// changes or Retry is called.
+func (l *Ledger) Refuse(r Reservation, refusal string) {
+	if l.Outstanding(r) {
+		e := l.entry(r.ID)
+		l.update(e, func() {
+			e.promised = slices.DeleteFunc(e.promised, r.is)
+			e.refusal, e.resting = refusal, true
+		})
+	}
+}
+
+// Retry returns the pod of a refused release to its place in the queue.
+func (l *Ledger) Retry(r Reservation) {
+	if e := l.entry(r.ID); e.resting && e.object.Version == r.Base {
+		l.update(e, func() { e.resting = false })
+	}
+}

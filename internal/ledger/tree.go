@@ -1,0 +1,137 @@
+package ledger
+
+import (
+	"cmp"
+	"math/rand/v2"
+)
+
+// A Place is a pod's position in the release order.
+type Place struct {
+	Priority int32
+	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
+	Created int64
+	Arrival uint64
+	UID     string
+}
+
+// Compare returns a negative number if p goes before q, and a positive one if after.
+func (p Place) Compare(q Place) int {
+	if order := cmp.Or(cmp.Compare(q.Priority, p.Priority), cmp.Compare(p.Created, q.Created), cmp.Compare(p.Arrival, q.Arrival)); order != 0 {
+		return order
+	}
+	return cmp.Compare(p.UID, q.UID)
+}
+
+// A tree keeps values in release order, each with an amount, and finds the first whose amount is
+// within or over a bound in logarithmic time. It is a treap whose nodes know the least and the most
+// amount below them.
+type tree[T any] struct {
+	root    *node[T]
+	size    int
+	weights rand.PCG
+}
+
+type node[T any] struct {
+	place               Place
+	value               T
+	amount, least, most Amount
+	weight              uint64
+	left, right         *node[T]
+}
+
+// insert adds a value at a place that is not taken.
+func (t *tree[T]) insert(place Place, amount Amount, value T) {
+	n := &node[T]{place: place, value: value, amount: amount, weight: t.weights.Uint64()}
+	before, after := t.root.split(place)
+	t.root = merge(merge(before, n.refresh()), after)
+	t.size++
+}
+
+// remove takes out the value at a place that is taken.
+func (t *tree[T]) remove(place Place) {
+	t.root = t.root.without(place)
+	t.size--
+}
+
+func (t *tree[T]) first() *node[T] {
+	n := t.root
+	for n != nil && n.left != nil {
+		n = n.left
+	}
+	return n
+}
+
+func (t *tree[T]) firstWithin(bound Amount) *node[T] {
+	return t.root.find(func(least, _ Amount) bool { return !least.Exceeds(bound) })
+}
+
+func (t *tree[T]) firstOver(bound Amount) *node[T] {
+	return t.root.find(func(_, most Amount) bool { return most.Exceeds(bound) })
+}
+
+// find returns the first wanted node. wanted says whether a range of amounts has one.
+func (n *node[T]) find(wanted func(least, most Amount) bool) *node[T] {
+	for n != nil && wanted(n.least, n.most) {
+		switch {
+		case n.left != nil && wanted(n.left.least, n.left.most):
+			n = n.left
+		case wanted(n.amount, n.amount):
+			return n
+		default:
+			n = n.right
+		}
+	}
+	return nil
+}
+
+func (n *node[T]) refresh() *node[T] {
+	n.least, n.most = n.amount, n.amount
+	for _, child := range [...]*node[T]{n.left, n.right} {
+		if child != nil && n.least.Exceeds(child.least) {
+			n.least = child.least
+		}
+		if child != nil && child.most.Exceeds(n.most) {
+			n.most = child.most
+		}
+	}
+	return n
+}
+
+func (n *node[T]) split(place Place) (before, after *node[T]) {
+	if n == nil {
+		return nil, nil
+	}
+	if n.place.Compare(place) < 0 {
+		n.right, after = n.right.split(place)
+		return n.refresh(), after
+	}
+	before, n.left = n.left.split(place)
+	return before, n.refresh()
+}
+
+func (n *node[T]) without(place Place) *node[T] {
+	switch order := place.Compare(n.place); {
+	case order < 0:
+		n.left = n.left.without(place)
+	case order > 0:
+		n.right = n.right.without(place)
+	default:
+		return merge(n.left, n.right)
+	}
+	return n.refresh()
+}
+
+func merge[T any](before, after *node[T]) *node[T] {
+	switch {
+	case before == nil:
+		return after
+	case after == nil:
+		return before
+	case before.weight > after.weight:
+		before.right = merge(before.right, after)
+		return before.refresh()
+	default:
+		after.left = merge(before, after.left)
+		return after.refresh()
+	}
+}
