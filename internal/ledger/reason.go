@@ -1,5 +1,7 @@
 package ledger
 
+import "slices"
+
 // Kind is a sort of reason for waiting.
 type Kind string
 
@@ -75,7 +77,12 @@ type Waiter struct {
 	Reason *Reason
 }
 
-// Waiters returns the pods that wait in a namespace, in no order: sort them by Place. A pod that is
+// Sort puts waiters in release order.
+func Sort(waiters []Waiter) {
+	slices.SortFunc(waiters, func(a, b Waiter) int { return a.Place.Compare(b.Place) })
+}
+
+// Waiters returns the pods that wait in a namespace, in no order: see Sort. A pod that is
 // being released is left out, unless an earlier release of it was refused.
 func (l *Ledger) Waiters(namespace string) []Waiter {
 	ns := l.namespaces[namespace]

@@ -120,7 +120,9 @@ func (p *player) command(verb, subject string, args []string) {
 	case "gone":
 		p.Forget(id)
 	case "queue":
-		for _, w := range sorted(p.Waiters(subject)) {
+		waiters := p.Waiters(subject)
+		ledger.Sort(waiters)
+		for _, w := range waiters {
 			fmt.Fprintf(&p.out, "> %s: %s\n", w.Name, describe(w.Reason))
 		}
 	case "used":
@@ -158,11 +160,6 @@ func (p *player) observe(object ledger.Object) {
 	object.Version = ledger.Version{UID: object.ID.Namespace + "/" + object.ID.Name, Revision: p.revision}
 	p.objects[object.ID] = object
 	p.Observe(object)
-}
-
-func sorted(waiters []ledger.Waiter) []ledger.Waiter {
-	slices.SortFunc(waiters, func(a, b ledger.Waiter) int { return a.Place.Compare(b.Place) })
-	return waiters
 }
 
 func describe(r *ledger.Reason) string {

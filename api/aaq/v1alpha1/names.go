@@ -37,6 +37,8 @@ const (
 	ReasonGated                 = "Gated"
 	ReasonNamespaceNotGated     = "NamespaceNotGated"
 	ReasonClusterQuotasDisabled = "ClusterQuotasDisabled"
+	ReasonInvalidSelector       = "InvalidSelector"
+	ReasonManagedQuotaFailed    = "ManagedQuotaFailed"
 )
 
 // Quota keys for virtual machines. Each short key means the same as its long one.

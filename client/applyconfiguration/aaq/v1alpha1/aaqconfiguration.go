@@ -3,7 +3,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // AAQConfigurationApplyConfiguration represents a declarative configuration of the AAQConfiguration type for use
@@ -14,7 +14,7 @@ type AAQConfigurationApplyConfiguration struct {
 	// VmiCalculatorConfiguration says how virtual machines are charged.
 	VmiCalculatorConfiguration *VmiCalculatorConfigurationApplyConfiguration `json:"vmiCalculatorConfiguration,omitempty"`
 	// SidecarEvaluators run beside the controller and price pods.
-	SidecarEvaluators []v1.Container `json:"sidecarEvaluators,omitempty"`
+	SidecarEvaluators []v1.ContainerApplyConfiguration `json:"sidecarEvaluators,omitempty"`
 	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
 	AllowApplicationAwareClusterResourceQuota *bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
 }
@@ -36,9 +36,12 @@ func (b *AAQConfigurationApplyConfiguration) WithVmiCalculatorConfiguration(valu
 // WithSidecarEvaluators adds the given value to the SidecarEvaluators field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the SidecarEvaluators field.
-func (b *AAQConfigurationApplyConfiguration) WithSidecarEvaluators(values ...v1.Container) *AAQConfigurationApplyConfiguration {
+func (b *AAQConfigurationApplyConfiguration) WithSidecarEvaluators(values ...*v1.ContainerApplyConfiguration) *AAQConfigurationApplyConfiguration {
 	for i := range values {
-		b.SidecarEvaluators = append(b.SidecarEvaluators, values[i])
+		if values[i] == nil {
+			panic("nil value passed to WithSidecarEvaluators")
+		}
+		b.SidecarEvaluators = append(b.SidecarEvaluators, *values[i])
 	}
 	return b
 }

@@ -3,7 +3,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // ApplicationAwareClusterResourceQuotaSpecApplyConfiguration represents a declarative configuration of the ApplicationAwareClusterResourceQuotaSpec type for use
@@ -14,7 +14,7 @@ type ApplicationAwareClusterResourceQuotaSpecApplyConfiguration struct {
 	// Selector picks the member namespaces. An empty one picks all.
 	Selector *ClusterResourceQuotaSelectorApplyConfiguration `json:"selector,omitempty"`
 	// Quota has the limits and scopes.
-	Quota *v1.ResourceQuotaSpec `json:"quota,omitempty"`
+	Quota *v1.ResourceQuotaSpecApplyConfiguration `json:"quota,omitempty"`
 }
 
 // ApplicationAwareClusterResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareClusterResourceQuotaSpec type for use with
@@ -34,7 +34,7 @@ func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithSelecto
 // WithQuota sets the Quota field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Quota field is set to the value of the last call.
-func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithQuota(value v1.ResourceQuotaSpec) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
-	b.Quota = &value
+func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithQuota(value *v1.ResourceQuotaSpecApplyConfiguration) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
+	b.Quota = value
 	return b
 }

@@ -3,7 +3,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -13,7 +13,7 @@ import (
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareClusterResourceQuotaStatusApplyConfiguration struct {
 	// Total covers every member, listed or not.
-	Total *v1.ResourceQuotaStatus `json:"total,omitempty"`
+	Total *v1.ResourceQuotaStatusApplyConfiguration `json:"total,omitempty"`
 	// Namespaces lists at most 100 members, in the order they were first seen. When there are more,
 	// a view lists its own namespace alone.
 	Namespaces []ResourceQuotaStatusByNamespaceApplyConfiguration `json:"namespaces,omitempty"`
@@ -31,8 +31,8 @@ func ApplicationAwareClusterResourceQuotaStatus() *ApplicationAwareClusterResour
 // WithTotal sets the Total field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Total field is set to the value of the last call.
-func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithTotal(value v1.ResourceQuotaStatus) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
-	b.Total = &value
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithTotal(value *v1.ResourceQuotaStatusApplyConfiguration) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.Total = value
 	return b
 }
 

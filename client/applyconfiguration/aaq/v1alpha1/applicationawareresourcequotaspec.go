@@ -3,7 +3,8 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // ApplicationAwareResourceQuotaSpecApplyConfiguration represents a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use
@@ -11,7 +12,7 @@ import (
 //
 // ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
 type ApplicationAwareResourceQuotaSpecApplyConfiguration struct {
-	v1.ResourceQuotaSpec `json:""`
+	v1.ResourceQuotaSpecApplyConfiguration `json:""`
 }
 
 // ApplicationAwareResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use with
@@ -23,17 +24,17 @@ func ApplicationAwareResourceQuotaSpec() *ApplicationAwareResourceQuotaSpecApply
 // WithHard sets the Hard field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Hard field is set to the value of the last call.
-func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithHard(value v1.ResourceList) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
-	b.ResourceQuotaSpec.Hard = &value
+func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithHard(value corev1.ResourceList) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
+	b.ResourceQuotaSpecApplyConfiguration.Hard = &value
 	return b
 }
 
 // WithScopes adds the given value to the Scopes field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Scopes field.
-func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopes(values ...v1.ResourceQuotaScope) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
+func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopes(values ...corev1.ResourceQuotaScope) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
 	for i := range values {
-		b.ResourceQuotaSpec.Scopes = append(b.ResourceQuotaSpec.Scopes, values[i])
+		b.ResourceQuotaSpecApplyConfiguration.Scopes = append(b.ResourceQuotaSpecApplyConfiguration.Scopes, values[i])
 	}
 	return b
 }
@@ -41,7 +42,7 @@ func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopes(values 
 // WithScopeSelector sets the ScopeSelector field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the ScopeSelector field is set to the value of the last call.
-func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopeSelector(value v1.ScopeSelector) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
-	b.ResourceQuotaSpec.ScopeSelector = &value
+func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopeSelector(value *v1.ScopeSelectorApplyConfiguration) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
+	b.ResourceQuotaSpecApplyConfiguration.ScopeSelector = value
 	return b
 }

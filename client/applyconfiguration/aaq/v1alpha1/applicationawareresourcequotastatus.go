@@ -3,7 +3,8 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	corev1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
@@ -12,8 +13,8 @@ import (
 //
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.
 type ApplicationAwareResourceQuotaStatusApplyConfiguration struct {
-	v1.ResourceQuotaStatus          `json:""`
-	QuotaOverviewApplyConfiguration `json:""`
+	v1.ResourceQuotaStatusApplyConfiguration `json:""`
+	QuotaOverviewApplyConfiguration          `json:""`
 }
 
 // ApplicationAwareResourceQuotaStatusApplyConfiguration constructs a declarative configuration of the ApplicationAwareResourceQuotaStatus type for use with
@@ -25,16 +26,16 @@ func ApplicationAwareResourceQuotaStatus() *ApplicationAwareResourceQuotaStatusA
 // WithHard sets the Hard field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Hard field is set to the value of the last call.
-func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithHard(value v1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
-	b.ResourceQuotaStatus.Hard = &value
+func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithHard(value corev1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
+	b.ResourceQuotaStatusApplyConfiguration.Hard = &value
 	return b
 }
 
 // WithUsed sets the Used field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Used field is set to the value of the last call.
-func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithUsed(value v1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
-	b.ResourceQuotaStatus.Used = &value
+func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithUsed(value corev1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
+	b.ResourceQuotaStatusApplyConfiguration.Used = &value
 	return b
 }
 

@@ -3,7 +3,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // NodePlacementApplyConfiguration represents a declarative configuration of the NodePlacement type for use
@@ -11,9 +11,9 @@ import (
 //
 // NodePlacement says where pods may run.
 type NodePlacementApplyConfiguration struct {
-	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
-	Affinity     *v1.Affinity      `json:"affinity,omitempty"`
-	Tolerations  []v1.Toleration   `json:"tolerations,omitempty"`
+	NodeSelector map[string]string                 `json:"nodeSelector,omitempty"`
+	Affinity     *v1.AffinityApplyConfiguration    `json:"affinity,omitempty"`
+	Tolerations  []v1.TolerationApplyConfiguration `json:"tolerations,omitempty"`
 }
 
 // NodePlacementApplyConfiguration constructs a declarative configuration of the NodePlacement type for use with
@@ -39,17 +39,20 @@ func (b *NodePlacementApplyConfiguration) WithNodeSelector(entries map[string]st
 // WithAffinity sets the Affinity field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Affinity field is set to the value of the last call.
-func (b *NodePlacementApplyConfiguration) WithAffinity(value v1.Affinity) *NodePlacementApplyConfiguration {
-	b.Affinity = &value
+func (b *NodePlacementApplyConfiguration) WithAffinity(value *v1.AffinityApplyConfiguration) *NodePlacementApplyConfiguration {
+	b.Affinity = value
 	return b
 }
 
 // WithTolerations adds the given value to the Tolerations field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Tolerations field.
-func (b *NodePlacementApplyConfiguration) WithTolerations(values ...v1.Toleration) *NodePlacementApplyConfiguration {
+func (b *NodePlacementApplyConfiguration) WithTolerations(values ...*v1.TolerationApplyConfiguration) *NodePlacementApplyConfiguration {
 	for i := range values {
-		b.Tolerations = append(b.Tolerations, values[i])
+		if values[i] == nil {
+			panic("nil value passed to WithTolerations")
+		}
+		b.Tolerations = append(b.Tolerations, *values[i])
 	}
 	return b
 }

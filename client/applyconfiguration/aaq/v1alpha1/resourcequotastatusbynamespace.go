@@ -3,7 +3,7 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/api/core/v1"
+	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
 // ResourceQuotaStatusByNamespaceApplyConfiguration represents a declarative configuration of the ResourceQuotaStatusByNamespace type for use
@@ -13,7 +13,7 @@ import (
 type ResourceQuotaStatusByNamespaceApplyConfiguration struct {
 	Namespace *string `json:"namespace,omitempty"`
 	// Status has the whole limits and this namespace's use.
-	Status *v1.ResourceQuotaStatus `json:"status,omitempty"`
+	Status *v1.ResourceQuotaStatusApplyConfiguration `json:"status,omitempty"`
 }
 
 // ResourceQuotaStatusByNamespaceApplyConfiguration constructs a declarative configuration of the ResourceQuotaStatusByNamespace type for use with
@@ -33,7 +33,7 @@ func (b *ResourceQuotaStatusByNamespaceApplyConfiguration) WithNamespace(value s
 // WithStatus sets the Status field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Status field is set to the value of the last call.
-func (b *ResourceQuotaStatusByNamespaceApplyConfiguration) WithStatus(value v1.ResourceQuotaStatus) *ResourceQuotaStatusByNamespaceApplyConfiguration {
-	b.Status = &value
+func (b *ResourceQuotaStatusByNamespaceApplyConfiguration) WithStatus(value *v1.ResourceQuotaStatusApplyConfiguration) *ResourceQuotaStatusByNamespaceApplyConfiguration {
+	b.Status = value
 	return b
 }

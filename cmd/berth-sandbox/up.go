@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-dev/berth/internal/sandbox"
+)
+
+func newUp() *cobra.Command {
+	var options sandbox.Options
+	cmd := &cobra.Command{
+		Use:   "up --dir DIR",
+		Short: "Run a sandbox until it is signalled",
+		Long: "Run a sandbox until it is signalled. DIR/kubeconfig appears once everything is ready. The data stays in DIR.\n" + sandbox.Notice + "\n" +
+			"A pod succeeds after the time in its " + sandbox.RunForAnnotation + " annotation, such as 30s. Without one it runs until it is deleted.",
+		Example: "  berth-sandbox up --dir ./sandbox\n  KUBECONFIG=./sandbox/kubeconfig berth-sandbox kubectl get nodes",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if options.Dir == "" {
+				return errors.New("--dir must name the folder for the sandbox's data")
+			}
+			out := cmd.OutOrStdout()
+			fmt.Fprintln(out, starting)
+			s, err := sandbox.Start(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			defer s.Stop()
+			if options.Bare {
+				fmt.Fprintln(out, "Ready, without Berth.")
+			} else {
+				fmt.Fprintf(out, "Ready. Berth gates pods by %s.\n", s.Gating)
+			}
+			fmt.Fprintf(out, "\n  export KUBECONFIG=%q\n\nPress Ctrl-C to stop.\n", s.Kubeconfig())
+			return s.Wait(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&options.Dir, "dir", "", "the folder for data, credentials and logs")
+	cmd.Flags().BoolVar(&options.Bare, "bare", false, "leave out Berth and its CRDs")
+	addGatingFlag(cmd, &options.Gating)
+	return cmd
+}

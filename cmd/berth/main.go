@@ -1,0 +1,15 @@
+// Command berth shows quotas, their queues, and why a pod waits. Under the name kubectl-berth it is
+// a kubectl plugin.
+package main
+
+import (
+	"os"
+
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // as kubectl does
+
+	"github.com/berth-dev/berth/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}

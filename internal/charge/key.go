@@ -1,0 +1,51 @@
+package charge
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+)
+
+const countPrefix = "count/"
+
+var (
+	// countedByName has the core resources whose bare name also counts them.
+	countedByName = sets.New(corev1.ResourceConfigMaps, corev1.ResourceSecrets, corev1.ResourceQuotas, corev1.ResourceReplicationControllers)
+	shortVMIKeys  = sets.New(aaq.ResourcePodsOfVmiShort, aaq.ResourceRequestsVmiCPUShort, aaq.ResourceRequestsVmiMemoryShort)
+)
+
+func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key corev1.ResourceName) bool {
+	return len(matching([]corev1.ResourceName{key})) > 0
+}
+
+// IsPodKey reports whether pods use a key. Such a key is held at the gate and is never handed to
+// native quota, which would refuse pods and count those that only wait.
+func IsPodKey(key corev1.ResourceName) bool {
+	if matches(claimEvaluator.MatchingResources, key) {
+		return false
+	}
+	return matches(podEvaluator.MatchingResources, key) || shortVMIKeys.Has(key) ||
+		strings.HasPrefix(string(key), "requests.") || strings.HasPrefix(string(key), "limits.")
+}
+
+// CountedResource returns the resource, other than pods, whose objects use a key.
+func CountedResource(key corev1.ResourceName) (resource schema.GroupResource, counted bool) {
+	name, isCount := strings.CutPrefix(string(key), countPrefix)
+	switch {
+	case matches(claimEvaluator.MatchingResources, key):
+		return Claims, true
+	case matches(serviceEvaluator.MatchingResources, key):
+		return Services, true
+	case isCount || countedByName.Has(key):
+		resource = schema.ParseGroupResource(name)
+		// Like native quota, Berth does not count events.
+		isEvent := name == "events" || name == "events.events.k8s.io"
+		return resource, name != Pods && !isEvent && resource.Resource != ""
+	default:
+		return resource, false
+	}
+}

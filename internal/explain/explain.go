@@ -1,0 +1,87 @@
+// Package explain puts the ledger's reasons into words, for events, refusals and the command line.
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// The events on waiting pods come from EventSource, with one of two reasons.
+const (
+	EventSource  = "berth"
+	EventWaiting = "WaitingForQuota"
+	EventRefused = "ReleaseRefused"
+)
+
+// BehindPrefix begins the Message of a pod that is behind another.
+const BehindPrefix = "behind an earlier pod in the strict order of quota: "
+
+// Message gives a reason in full. Where a limit is in the way it begins as native quota's and AAQ's
+// messages do, because programs look for those words.
+func Message(r *ledger.Reason) string {
+	switch r.Kind {
+	case ledger.NoRoom:
+		return "exceeded quota: " + figures(r)
+	case ledger.NeverFits:
+		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
+	case ledger.Behind:
+		return BehindPrefix + figures(r)
+	default:
+		return Brief(r)
+	}
+}
+
+func figures(r *ledger.Reason) string {
+	var requested, used, limited, free []string
+	for _, f := range r.Decisive() {
+		pair := func(amount ledger.Amount) string { return string(f.Key) + "=" + charge.Format(f.Key, amount) }
+		requested, used = append(requested, pair(f.Ask)), append(used, pair(f.Used))
+		limited, free = append(limited, pair(f.Hard)), append(free, pair(f.Free()))
+	}
+	text := fmt.Sprintf("%s, requested: %s, used: %s, limited: %s, free: %s", r.Quota.Name,
+		strings.Join(requested, ","), strings.Join(used, ","), strings.Join(limited, ","), strings.Join(free, ","))
+	if r.Quota.IsCluster() {
+		text += " (cluster quota)"
+	}
+	return text
+}
+
+// Brief gives a reason in few words.
+func Brief(r *ledger.Reason) string {
+	quota := QuotaName(r.Quota)
+	var parts []string
+	switch r.Kind {
+	case ledger.NoRoom:
+		for _, f := range r.Decisive() {
+			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
+		}
+		return quota + ": " + strings.Join(parts, "; ")
+	case ledger.NeverFits:
+		for _, f := range r.Decisive() {
+			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
+		}
+		return "can never fit in " + quota + ": " + strings.Join(parts, "; ")
+	case ledger.Behind:
+		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Barrier.Name, quota)
+	case ledger.Unstated:
+		for _, key := range r.Unstated {
+			parts = append(parts, string(key))
+		}
+		return fmt.Sprintf("%s requires requests: every container must specify %s", quota, strings.Join(parts, ", "))
+	case ledger.Refused:
+		return "the pod fits, but its release was refused and will be retried: " + r.Refusal
+	default:
+		return "it fits, and is released as soon as Berth's controller gets to it"
+	}
+}
+
+// QuotaName names a quota and its kind.
+func QuotaName(id ledger.QuotaID) string {
+	if id.IsCluster() {
+		return "cluster quota " + id.Name
+	}
+	return "quota " + id.Name
+}

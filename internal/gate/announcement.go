@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// An announcement is a write to a quota, a namespace or the AAQ object that admission has seen and
+// the watch has not.
+//
+// Each kind has its own watch, so a pod can be seen before the quota that was created just ahead of
+// it. Whatever is decided while a write is announced is therefore checked against the API server.
+type announcement struct {
+	resource schema.GroupVersionResource
+	id       ledger.ID
+	base     ledger.Version
+	// counts has the resources that an announced cluster quota will count.
+	counts []schema.GroupResource
+	// over is closed when the write has been observed, or has lapsed.
+	over chan struct{}
+}
+
+func termsID(resource schema.GroupVersionResource, object metav1.Object) ledger.ID {
+	return ledger.ID{Resource: resource.Resource, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// followTerms is follow for the kinds whose writes are announced.
+func followTerms[T metav1.Object](g *Gate, resource schema.GroupVersionResource, set, remove func(T)) cache.ResourceEventHandler {
+	return follow(g, func(object T) {
+		set(object)
+		id, version := termsID(resource, object), charge.Version(object)
+		g.versions[id] = version
+		g.endAnnouncements(id, func(a *announcement) bool { return version.Follows(a.base) })
+	}, func(object T) {
+		remove(object)
+		id := termsID(resource, object)
+		delete(g.versions, id)
+		g.endAnnouncements(id, func(a *announcement) bool { return a.base.UID == string(object.GetUID()) })
+	})
+}
+
+// announce notes a write that is about to be stored. The object carries the version it replaces.
+func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, counts []schema.GroupResource) {
+	a := &announcement{resource, termsID(resource, object), charge.Version(object), counts, make(chan struct{})}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.versions[a.id].Follows(a.base) {
+		return
+	}
+	g.announcements[a.id] = append(g.announcements[a.id], a)
+	time.AfterFunc(g.options.Lapse, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.endAnnouncements(a.id, func(other *announcement) bool { return other == a })
+	})
+}
+
+func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
+	rest := slices.DeleteFunc(g.announcements[id], func(a *announcement) bool {
+		if !ended(a) {
+			return false
+		}
+		close(a.over)
+		if len(a.counts) > 0 {
+			g.arming.want()
+		}
+		return true
+	})
+	if len(rest) == 0 {
+		delete(g.announcements, id)
+	} else {
+		g.announcements[id] = rest
+	}
+}
+
+// announcedFor returns the announcements that may change a decision in a namespace.
+func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
+	for id, list := range g.announcements {
+		concerned := id.Namespace
+		if id.Resource == namespaceResource.Resource {
+			concerned = id.Name
+		}
+		if concerned == "" || concerned == namespace {
+			announced = append(announced, list...)
+		}
+	}
+	return announced
+}
+
+// catchUp waits until those of the announced writes that have been stored are observed. It reports
+// whether any was, in which case decisions made since the announcement are out of date.
+func (g *Gate) catchUp(ctx context.Context, announced []*announcement) (outdated bool, err error) {
+	for _, a := range announced {
+		stored, err := g.options.Metadata.Resource(a.resource).Namespace(a.id.Namespace).Get(ctx, a.id.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || err == nil && !charge.Version(stored).Follows(a.base) {
+			continue
+		}
+		if err != nil {
+			return true, err
+		}
+		select {
+		case <-a.over:
+			outdated = true
+		case <-ctx.Done():
+			return true, ctx.Err()
+		}
+	}
+	return outdated, nil
+}

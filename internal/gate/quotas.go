@@ -1,0 +1,157 @@
+package gate
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// The resources that set the terms on which pods are judged.
+var (
+	namespaceResource    = corev1.SchemeGroupVersion.WithResource("namespaces")
+	installationResource = aaq.SchemeGroupVersion.WithResource("aaqs")
+	quotaResource        = aaq.SchemeGroupVersion.WithResource("applicationawareresourcequotas")
+	clusterQuotaResource = aaq.SchemeGroupVersion.WithResource("applicationawareclusterresourcequotas")
+)
+
+type clusterQuota struct {
+	object  *aaq.ApplicationAwareClusterResourceQuota
+	selects func(namespace metav1.Object) bool
+}
+
+func (g *Gate) watchTerms() error {
+	kinds := g.options.Informers.Aaq().V1alpha1()
+	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{
+		kinds.AAQs().Informer():                                  followTerms(g, installationResource, g.setInstallation, g.removeInstallation),
+		kinds.ApplicationAwareResourceQuotas().Informer():        followTerms(g, quotaResource, g.setQuota, g.removeQuota),
+		kinds.ApplicationAwareClusterResourceQuotas().Informer(): followTerms(g, clusterQuotaResource, g.setClusterQuota, g.removeClusterQuota),
+	} {
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return err
+		}
+		g.synced = append(g.synced, registration.HasSynced)
+	}
+	return nil
+}
+
+func (g *Gate) watchNamespaces() cache.Controller {
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: g.metadataOf(namespaceResource),
+		ObjectType:    &metav1.PartialObjectMetadata{},
+		Handler:       followTerms(g, namespaceResource, g.setNamespace, g.removeNamespace),
+	})
+	return informer
+}
+
+func (g *Gate) metadataOf(resource schema.GroupVersionResource) cache.ListerWatcher {
+	client := g.options.Metadata.Resource(resource)
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, options)
+		},
+	}
+}
+
+func sameTerms(a, b metav1.Object) bool {
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration() && maps.Equal(terms.Annotations(a), terms.Annotations(b))
+}
+
+func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
+	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
+	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
+		g.ledger.SetQuota(terms.NamespaceQuota(object))
+	}
+	g.quotas[id], g.touched[id] = object, struct{}{}
+}
+
+func (g *Gate) removeQuota(object *aaq.ApplicationAwareResourceQuota) {
+	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
+	delete(g.quotas, id)
+	g.ledger.DeleteQuota(id)
+}
+
+func (g *Gate) setClusterQuota(object *aaq.ApplicationAwareClusterResourceQuota) {
+	g.touched[ledger.QuotaID{Name: object.Name}] = struct{}{}
+	if old := g.clusterQuotas[object.Name]; old != nil && sameTerms(old.object, object) {
+		old.object = object
+		return
+	}
+	// A selector that is not valid selects nothing, and the quota's status says so.
+	selects, _ := terms.Members(object.Spec.Selector)
+	g.clusterQuotas[object.Name] = &clusterQuota{object, selects}
+	g.ledger.SetQuota(terms.ClusterQuota(object, object.Spec))
+	g.reselect()
+}
+
+func (g *Gate) removeClusterQuota(object *aaq.ApplicationAwareClusterResourceQuota) {
+	delete(g.clusterQuotas, object.Name)
+	g.ledger.DeleteQuota(ledger.QuotaID{Name: object.Name})
+	g.reselect()
+}
+
+func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
+	var memberOf []string
+	for name, quota := range g.clusterQuotas {
+		if g.settings.ClusterQuotas && quota.selects(namespace) {
+			memberOf = append(memberOf, name)
+		}
+	}
+	g.namespaces[namespace.Name] = namespace
+	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), memberOf)
+}
+
+func (g *Gate) removeNamespace(namespace *metav1.PartialObjectMetadata) {
+	delete(g.namespaces, namespace.Name)
+	g.ledger.DeleteNamespace(namespace.Name)
+}
+
+// reselect applies a change of selectors to every namespace.
+func (g *Gate) reselect() {
+	for _, namespace := range g.namespaces {
+		g.setNamespace(namespace)
+	}
+	g.arming.want()
+}
+
+func (g *Gate) setInstallation(object *aaq.AAQ) {
+	g.installations[object.Name] = *object
+	g.applySettings()
+}
+
+func (g *Gate) removeInstallation(object *aaq.AAQ) {
+	delete(g.installations, object.Name)
+	g.applySettings()
+}
+
+func (g *Gate) applySettings() {
+	object := terms.InForce(slices.Collect(maps.Values(g.installations)))
+	settings, err := terms.NewSettings(object.Spec, g.options.Namespace)
+	if err != nil {
+		klog.ErrorS(err, "Keeping the last valid settings", "aaq", object.Name)
+		return
+	}
+	g.settings = settings
+	g.reselect()
+	for id := range g.quotas {
+		g.touched[id] = struct{}{}
+	}
+	for name := range g.clusterQuotas {
+		g.touched[ledger.QuotaID{Name: name}] = struct{}{}
+	}
+}

@@ -1,0 +1,110 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+)
+
+// Rules is the part of the admission configuration that follows the cluster's quotas and settings.
+type Rules struct {
+	GatedNamespaces metav1.LabelSelector
+	// Counted has the resources, other than pods, that a cluster quota counts.
+	Counted []schema.GroupResource
+}
+
+// arming carries requests to keepArmed.
+type arming struct {
+	wanted chan struct{}
+	asked  chan chan error
+}
+
+// want has the rules brought up to date soon.
+func (a arming) want() {
+	select {
+	case a.wanted <- struct{}{}:
+	default:
+	}
+}
+
+// now returns when the rules are up to date.
+func (a arming) now(ctx context.Context) error {
+	answer := make(chan error, 1)
+	select {
+	case a.asked <- answer:
+		return <-answer
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// keepArmed makes the admission configuration, and the counters behind it, follow the rules.
+func (g *Gate) keepArmed(ctx context.Context) {
+	defer g.keepCounters(ctx, nil)
+	var armed Rules
+	for g.arming.want(); ; {
+		answer := make(chan error, 1)
+		select {
+		case <-ctx.Done():
+			return
+		case <-g.arming.wanted:
+		case answer = <-g.arming.asked:
+		}
+		var err error
+		if rules := g.rules(); !equality.Semantic.DeepEqual(rules, armed) {
+			g.keepCounters(ctx, rules.Counted)
+			armed = Rules{}
+			if err = g.options.Arm(ctx, rules); err == nil {
+				armed = rules
+			} else if ctx.Err() == nil {
+				klog.ErrorS(err, "Cannot configure admission, and will try again")
+				time.AfterFunc(time.Second, g.arming.want)
+			}
+		}
+		answer <- err
+	}
+}
+
+func (g *Gate) rules() Rules {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	rules := Rules{GatedNamespaces: g.settings.GatedNamespaces}
+	if !g.settings.ClusterQuotas {
+		return rules
+	}
+	for _, quota := range g.clusterQuotas {
+		rules.Counted = append(rules.Counted, countedBy(quota.object.Spec.Quota)...)
+	}
+	for _, list := range g.announcements {
+		for _, a := range list {
+			rules.Counted = append(rules.Counted, a.counts...)
+		}
+	}
+	slices.SortFunc(rules.Counted, func(a, b schema.GroupResource) int { return cmp.Compare(a.String(), b.String()) })
+	rules.Counted = slices.Compact(rules.Counted)
+	return rules
+}
+
+// keepCounters runs a counter for each given resource, and no other.
+func (g *Gate) keepCounters(ctx context.Context, counted []schema.GroupResource) {
+	g.mu.Lock()
+	unwanted := maps.Clone(g.counters)
+	clear(g.counters)
+	for _, resource := range counted {
+		if g.counters[resource] = unwanted[resource]; unwanted[resource] == nil {
+			g.counters[resource] = g.startCounter(ctx, resource)
+		}
+		delete(unwanted, resource)
+	}
+	g.mu.Unlock()
+	for _, c := range unwanted {
+		c.stop()
+	}
+}

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// State is the gate's knowledge at one moment, for reports. The objects it returns are shared and
+// must not be changed.
+type State struct{ gate *Gate }
+
+// Read calls a function with the present state. No pod is released meanwhile, so it must be quick.
+func (g *Gate) Read(read func(State)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	read(State{g})
+}
+
+// TakeChanges returns what has changed since the last call: in the ledger, and among quota objects.
+func (g *Gate) TakeChanges() (ledger.Changes, map[ledger.QuotaID]struct{}) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	touched := g.touched
+	g.touched = map[ledger.QuotaID]struct{}{}
+	return g.ledger.TakeChanges(), touched
+}
+
+// Settings returns the settings in force.
+func (s State) Settings() terms.Settings { return s.gate.settings }
+
+// Namespace reports whether a namespace is gated, and whether it exists and is not being deleted.
+func (s State) Namespace(name string) (gated, active bool) {
+	namespace := s.gate.namespaces[name]
+	if namespace == nil {
+		return false, false
+	}
+	return s.gate.settings.Gated(namespace), namespace.DeletionTimestamp == nil
+}
+
+// Quota returns a namespace quota as the ledger knows it, or nil.
+func (s State) Quota(id ledger.QuotaID) *aaq.ApplicationAwareResourceQuota { return s.gate.quotas[id] }
+
+// ClusterQuota returns a cluster quota as the ledger knows it, or nil.
+func (s State) ClusterQuota(name string) *aaq.ApplicationAwareClusterResourceQuota {
+	if quota := s.gate.clusterQuotas[name]; quota != nil {
+		return quota.object
+	}
+	return nil
+}
+
+// Usage is ledger.Ledger.Usage.
+func (s State) Usage(id ledger.QuotaID) ledger.Usage { return s.gate.ledger.Usage(id) }
+
+// UsedIn is ledger.Ledger.UsedIn.
+func (s State) UsedIn(id ledger.QuotaID, namespace string) (ledger.Amounts, bool) {
+	return s.gate.ledger.UsedIn(id, namespace)
+}
+
+// Members is ledger.Ledger.Members.
+func (s State) Members(id ledger.QuotaID) (names []string, gated int) {
+	return s.gate.ledger.Members(id)
+}
+
+// Waiters is ledger.Ledger.Waiters.
+func (s State) Waiters(namespace string) []ledger.Waiter { return s.gate.ledger.Waiters(namespace) }

@@ -1,0 +1,63 @@
+// Package inspect reads quotas and queues from the API, with no more than a tenant's rights.
+//
+// Its types are the JSON and YAML output of the command line, so fields may be added but not changed.
+package inspect
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	aaqclient "github.com/berth-dev/berth/client/clientset/typed/aaq/v1alpha1"
+)
+
+// A Cluster answers questions. Where one takes a namespace, an empty one means all.
+type Cluster struct {
+	kube kubernetes.Interface
+	aaq  aaqclient.AaqV1alpha1Interface
+}
+
+// Connect makes no request.
+func Connect(config *rest.Config) (*Cluster, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	kube, kubeErr := kubernetes.NewForConfig(config)
+	quotas, aaqErr := aaqclient.NewForConfig(config)
+	return &Cluster{kube, quotas}, errors.Join(kubeErr, aaqErr)
+}
+
+// A List is the output of a command that shows several things.
+type List[T Quota | Pod] struct {
+	Items []T `json:"items"`
+}
+
+// quotaObjects is every quota that the caller can see from a namespace.
+type quotaObjects struct {
+	own   []aaq.ApplicationAwareResourceQuota
+	views []aaq.ApplicationAwareAppliedClusterResourceQuota
+	// cluster is empty for a tenant, who has only the views.
+	cluster []aaq.ApplicationAwareClusterResourceQuota
+}
+
+func (c *Cluster) listQuotas(ctx context.Context, namespace string) (objects quotaObjects, err error) {
+	own, err := c.aaq.ApplicationAwareResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return objects, errors.New("this cluster does not serve aaq.kubevirt.io/v1alpha1, so Berth is not installed on it; check --context")
+	} else if err != nil {
+		return objects, err
+	}
+	views, err := c.aaq.ApplicationAwareAppliedClusterResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return objects, err
+	}
+	cluster, err := c.aaq.ApplicationAwareClusterResourceQuotas().List(ctx, metav1.ListOptions{})
+	if err != nil && !apierrors.IsForbidden(err) {
+		return objects, err
+	}
+	return quotaObjects{own.Items, views.Items, cluster.Items}, nil
+}

@@ -1,0 +1,118 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// A Pod says whether a pod waits, and why.
+type Pod struct {
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	Priority  int32       `json:"priority"`
+	Created   metav1.Time `json:"created"`
+	// Position counts from 1 among the queued pods that were asked about.
+	Position int `json:"position,omitempty"`
+	// Reason is a ledger.Kind, OtherGates or NotWaiting.
+	Reason  ledger.Kind `json:"reason"`
+	Message string      `json:"message"`
+	Asks    []Ask       `json:"asks,omitempty"`
+}
+
+// The reasons of pods that are not in the queue.
+const (
+	OtherGates ledger.Kind = "OtherGates"
+	NotWaiting ledger.Kind = "NotWaiting"
+)
+
+// An Ask is what a pod would add to one limit.
+type Ask struct {
+	Quota   string `json:"quota"`
+	Cluster bool   `json:"cluster"`
+	Usage
+	Ask  resource.Quantity `json:"ask"`
+	Fits bool              `json:"fits"`
+}
+
+// Why explains one pod.
+func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) {
+	queue, err := c.Queue(ctx, namespace)
+	if err != nil {
+		return Pod{}, err
+	}
+	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
+		return queue.Items[i], nil
+	}
+	pod, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Pod{}, fmt.Errorf("in namespace %s: %w", namespace, err)
+	}
+	return outsideQueue(pod), nil
+}
+
+// PodNames returns the names of a namespace's pods.
+func (c *Cluster) PodNames(ctx context.Context, namespace string) (names []string, err error) {
+	pods, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range pods.Items {
+		names = append(names, pod.Name)
+	}
+	return names, nil
+}
+
+// NamespaceNames returns the names of all namespaces.
+func (c *Cluster) NamespaceNames(ctx context.Context) (names []string, err error) {
+	namespaces, err := c.kube.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	return names, nil
+}
+
+func newPod(pod *corev1.Pod, reason ledger.Kind, message string) Pod {
+	return Pod{Namespace: pod.Namespace, Name: pod.Name, Priority: ptr.Deref(pod.Spec.Priority, 0), Created: pod.CreationTimestamp, Reason: reason, Message: message}
+}
+
+func outsideQueue(pod *corev1.Pod) Pod {
+	var others []string
+	for _, gate := range pod.Spec.SchedulingGates {
+		if gate.Name != aaq.SchedulingGate {
+			others = append(others, gate.Name)
+		}
+	}
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return newPod(pod, NotWaiting, "it is being deleted")
+	case charge.Ended(pod):
+		return newPod(pod, NotWaiting, "it has finished: "+string(pod.Status.Phase))
+	case len(others) > 0:
+		return newPod(pod, OtherGates, "held by other scheduling gates, and judged once they are gone: "+strings.Join(others, ", "))
+	case len(pod.Spec.SchedulingGates) > 0:
+		return newPod(pod, ledger.Unjudged, "it has only just arrived")
+	case pod.Spec.NodeName != "":
+		return newPod(pod, NotWaiting, fmt.Sprintf("it is %s on node %s", pod.Status.Phase, pod.Spec.NodeName))
+	}
+	message := "it is with the scheduler"
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+			message += ", which says: " + condition.Message
+		}
+	}
+	return newPod(pod, NotWaiting, message)
+}

@@ -1,0 +1,145 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/explain"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// Queue returns the waiting pods in release order, then those that other gates still hold.
+//
+// The reasons come from a ledger of its own, filled from the pods and the quotas' status, so their
+// figures are as fresh as that status. What only the controller can know comes from its events.
+func (c *Cluster) Queue(ctx context.Context, namespace string) (List[Pod], error) {
+	list := List[Pod]{Items: []Pod{}}
+	quotas, err := c.listQuotas(ctx, namespace)
+	if err != nil {
+		return list, err
+	}
+	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
+	if err != nil {
+		return list, err
+	}
+	queues, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return list, err
+	}
+
+	var held []Pod
+	waiting, pods := map[ledger.ID]ledger.Object{}, map[string]*corev1.Pod{}
+	for i := range unscheduled.Items {
+		pod := &unscheduled.Items[i]
+		if object := charge.Pod(pod); object.Waiting {
+			waiting[object.ID], pods[object.Version.UID] = object, pod
+		} else if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
+			held = append(held, outsideQueue(pod))
+		}
+	}
+	for _, queue := range queues.Items {
+		restoreArrivals(waiting, queue)
+	}
+	waiters := replay(quotas, waiting)
+
+	var events map[string]corev1.Event
+	if slices.ContainsFunc(waiters, func(w ledger.Waiter) bool { return w.Reason.Kind == ledger.Unjudged }) {
+		if events, err = c.events(ctx, namespace); err != nil {
+			return list, err
+		}
+	}
+	for i, waiter := range waiters {
+		pod := queued(pods[waiter.Place.UID], waiter.Reason, events[waiter.Place.UID])
+		pod.Position = i + 1
+		list.Items = append(list.Items, pod)
+	}
+	list.Items = append(list.Items, held...)
+	return list, nil
+}
+
+// restoreArrivals hands the listed pods' revisions out again in the order of the list. Pods of one
+// second go by the first revision that the controller saw, and a pod may have changed since.
+func restoreArrivals(waiting map[ledger.ID]ledger.Object, queue aaq.AAQJobQueueConfig) {
+	var (
+		listed    []ledger.Object
+		revisions []uint64
+	)
+	for _, name := range queue.Status.PodsInJobQueue {
+		if object, found := waiting[ledger.ID{Resource: charge.Pods, Namespace: queue.Namespace, Name: name}]; found {
+			listed, revisions = append(listed, object), append(revisions, object.Version.Revision)
+		}
+	}
+	slices.Sort(revisions)
+	for i, object := range listed {
+		object.Version.Revision = revisions[i]
+		waiting[object.ID] = object
+	}
+}
+
+func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters []ledger.Waiter) {
+	l := ledger.New()
+	set := func(quota ledger.Quota, used corev1.ResourceList) {
+		quota.Outside = charge.Amounts(used)
+		l.SetQuota(quota)
+	}
+	for _, q := range quotas.own {
+		set(terms.NamespaceQuota(&q), q.Status.Used)
+	}
+	memberOf := map[string][]string{}
+	for _, view := range quotas.views {
+		memberOf[view.Namespace] = append(memberOf[view.Namespace], view.Name)
+		set(terms.ClusterQuota(&view, view.Spec), view.Status.Total.Used)
+	}
+	// Views may lag behind the cluster quota itself.
+	for _, q := range quotas.cluster {
+		set(terms.ClusterQuota(&q, q.Spec), q.Status.Total.Used)
+	}
+	namespaces := map[string]bool{}
+	for id, object := range waiting {
+		namespaces[id.Namespace] = true
+		l.SetNamespace(id.Namespace, true, memberOf[id.Namespace])
+		l.Observe(object)
+	}
+	for namespace := range namespaces {
+		waiters = append(waiters, l.Waiters(namespace)...)
+	}
+	ledger.Sort(waiters)
+	return waiters
+}
+
+// events returns Berth's event for each pod, by the pod's UID.
+func (c *Cluster) events(ctx context.Context, namespace string) (map[string]corev1.Event, error) {
+	list, err := c.kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "source=" + explain.EventSource})
+	if err != nil {
+		return nil, err
+	}
+	events := map[string]corev1.Event{}
+	for _, event := range list.Items {
+		events[string(event.InvolvedObject.UID)] = event
+	}
+	return events, nil
+}
+
+func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
+	pod := newPod(stored, reason.Kind, explain.Brief(reason))
+	if reason.Kind == ledger.Unjudged && event.Reason == explain.EventRefused {
+		pod.Reason, pod.Message = ledger.Refused, event.Message
+	} else if reason.Kind == ledger.Unjudged && strings.HasPrefix(event.Message, explain.BehindPrefix) {
+		// The earlier pod is in a namespace that was not asked about.
+		pod.Reason, pod.Message = ledger.Behind, event.Message
+	}
+	for _, f := range reason.Figures {
+		pod.Asks = append(pod.Asks, Ask{
+			Quota: f.Quota.Name, Cluster: f.Quota.IsCluster(), Usage: newUsage(f.Key, f.Used, f.Hard),
+			Ask: charge.Quantity(f.Key, f.Ask), Fits: !f.Ask.Exceeds(f.Free()),
+		})
+	}
+	return pod
+}

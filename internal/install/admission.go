@@ -1,0 +1,192 @@
+package install
+
+import (
+	"context"
+	"fmt"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
+	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/gate"
+)
+
+// The names of the admission objects.
+const (
+	gateName     = "berth-gate"
+	guardName    = "berth-guard"
+	validateName = "berth-validate"
+)
+
+// Parts of the CEL expressions below.
+var (
+	isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
+	newGate = fmt.Sprintf("Object.spec.schedulingGates{name: %q}", aaq.SchedulingGate)
+)
+
+func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
+
+func hasGate(pod string) string {
+	return fmt.Sprintf("%s.exists(gate, gate.name == %q)", gatesOf(pod), aaq.SchedulingGate)
+}
+
+func changed(field string) string { return fmt.Sprintf("object.%s != oldObject.%[1]s", field) }
+
+// Admission says how the API server reaches a controller.
+type Admission struct {
+	// Gating is GatingPolicy or GatingWebhook.
+	Gating Gating
+	// URL is where the gate's Handler is served, and CABundle what its certificate is checked with.
+	URL      string
+	CABundle []byte
+}
+
+// Apply configures admission, then removes the other way of gating if it was in use.
+func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules) error {
+	gated := selector(rules.GatedNamespaces)
+	objects := append(guard(gated), a.validation(gated, rules))
+	name := metav1.ObjectMeta{Name: gateName}
+	var unused []client.Object
+	if a.Gating == GatingPolicy {
+		objects = append(objects, gatingPolicy(gated)...)
+		unused = []client.Object{&admissionv1.MutatingWebhookConfiguration{ObjectMeta: name}}
+	} else {
+		objects = append(objects, a.gatingWebhook(gated))
+		unused = []client.Object{&admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: name}, &admissionv1.MutatingAdmissionPolicy{ObjectMeta: name}}
+	}
+	if err := apply(ctx, c, objects...); err != nil {
+		return err
+	}
+	for _, object := range unused {
+		if err := c.Delete(ctx, object); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
+	return []runtime.ApplyConfiguration{
+		admission.MutatingAdmissionPolicy(gateName).WithSpec(admission.MutatingAdmissionPolicySpec().
+			WithMatchConstraints(podsIn(gated, admissionv1.Create)).
+			// Kubernetes allows no gate on a pod that names its node.
+			WithMatchConditions(when("can-wait", `object.spec.?nodeName.orValue("") == "" && !`+hasGate("object"))).
+			WithMutations(admission.Mutation().WithPatchType(admissionv1.PatchTypeJSONPatch).WithJSONPatch(admission.JSONPatch().WithExpression(
+				`size(` + gatesOf("object") + `) == 0` +
+					` ? [JSONPatch{op: "add", path: "/spec/schedulingGates", value: [` + newGate + `]}]` +
+					` : [JSONPatch{op: "add", path: "/spec/schedulingGates/-", value: ` + newGate + `}]`))).
+			WithFailurePolicy(admissionv1.Fail).
+			WithReinvocationPolicy(admissionv1.IfNeededReinvocationPolicy)),
+		admission.MutatingAdmissionPolicyBinding(gateName).WithSpec(admission.MutatingAdmissionPolicyBindingSpec().WithPolicyName(gateName)),
+	}
+}
+
+func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) runtime.ApplyConfiguration {
+	return admission.MutatingWebhookConfiguration(gateName).WithWebhooks(admission.MutatingWebhook().
+		WithName("gate.berth.dev").
+		WithClientConfig(a.endpoint(gate.PathGate)).
+		WithNamespaceSelector(gated).
+		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
+		WithFailurePolicy(admissionv1.Fail).
+		WithReinvocationPolicy(admissionv1.IfNeededReinvocationPolicy).
+		WithSideEffects(admissionv1.SideEffectClassNone).
+		WithAdmissionReviewVersions("v1"))
+}
+
+// guard lets nobody but Berth remove the gate. As a policy it holds while Berth is down.
+func guard(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
+	return []runtime.ApplyConfiguration{
+		admission.ValidatingAdmissionPolicy(guardName).WithSpec(admission.ValidatingAdmissionPolicySpec().
+			WithMatchConstraints(podsIn(gated, admissionv1.Update)).
+			WithValidations(admission.Validation().
+				WithExpression(isBerth + " || !" + hasGate("oldObject") + " || " + hasGate("object")).
+				WithReason(metav1.StatusReasonForbidden).
+				WithMessage("only Berth may remove the scheduling gate " + aaq.SchedulingGate + "; it does so when the pod's quotas have room")).
+			WithFailurePolicy(admissionv1.Fail)),
+		admission.ValidatingAdmissionPolicyBinding(guardName).WithSpec(admission.ValidatingAdmissionPolicyBindingSpec().
+			WithPolicyName(guardName).WithValidationActions(admissionv1.Deny)),
+	}
+}
+
+func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration, rules gate.Rules) runtime.ApplyConfiguration {
+	// Validation sees a pod after every mutation. These are all the writes, other than a release,
+	// that leave a pod without a gate and may raise its cost.
+	pods := a.validator("pods", gate.PathReserve).WithNamespaceSelector(gated).
+		WithRules(
+			rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create, admissionv1.Update),
+			rule(corev1.GroupName, charge.Pods+"/resize").WithOperations(admissionv1.Update)).
+		WithMatchConditions(when("cannot-wait", `size(`+gatesOf("object")+`) == 0 && (oldObject == null`+
+			` || request.?subResource.orValue("") == "resize"`+
+			` || has(object.spec.activeDeadlineSeconds) != has(oldObject.spec.activeDeadlineSeconds)`+
+			` || size(`+gatesOf("oldObject")+`) > 0 && !(`+isBerth+`))`))
+
+	objects := a.validator("objects", gate.PathReserve).WithNamespaceSelector(gated)
+	for _, resource := range rules.Counted {
+		counted := rule(resource.Group, resource.Resource).WithOperations(admissionv1.Create).WithScope(admissionv1.NamespacedScope)
+		if resource == charge.Services || resource == charge.Claims {
+			counted.WithOperations(admissionv1.Update)
+		}
+		objects.WithRules(counted)
+	}
+	// Updates that cannot raise a cost, such as the removal of a finalizer, must not need Berth.
+	objects.WithMatchConditions(when("may-grow", "oldObject == null || "+changed("?spec")))
+
+	terms := a.validator("quotas", gate.PathTerms).
+		WithRules(rule(aaq.GroupName, quotas, clusterQuotas, installations).WithOperations(admissionv1.Create, admissionv1.Update)).
+		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
+
+	// This one only lets the gate hear of a change early, so no namespace update depends on it.
+	namespaces := a.validator("namespaces", gate.PathTerms).
+		WithRules(rule(corev1.GroupName, "namespaces").WithOperations(admissionv1.Update)).
+		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
+		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
+
+	return admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, terms, namespaces)
+}
+
+func (a Admission) validator(name, path string) *admission.ValidatingWebhookApplyConfiguration {
+	return admission.ValidatingWebhook().
+		WithName(name + ".berth.dev").
+		WithClientConfig(a.endpoint(path)).
+		WithFailurePolicy(admissionv1.Fail).
+		WithSideEffects(admissionv1.SideEffectClassNoneOnDryRun).
+		WithAdmissionReviewVersions("v1")
+}
+
+func (a Admission) endpoint(path string) *admission.WebhookClientConfigApplyConfiguration {
+	return admission.WebhookClientConfig().WithURL(a.URL + path).WithCABundle(a.CABundle...)
+}
+
+func rule(group string, resources ...string) *admission.RuleWithOperationsApplyConfiguration {
+	return admission.RuleWithOperations().WithAPIGroups(group).WithAPIVersions("*").WithResources(resources...)
+}
+
+func podsIn(namespaces *metaconfig.LabelSelectorApplyConfiguration, operation admissionv1.OperationType) *admission.MatchResourcesApplyConfiguration {
+	return admission.MatchResources().WithNamespaceSelector(namespaces).WithResourceRules(
+		admission.NamedRuleWithOperations().WithAPIGroups(corev1.GroupName).WithAPIVersions("v1").WithResources(charge.Pods).WithOperations(operation))
+}
+
+func when(name, expression string) *admission.MatchConditionApplyConfiguration {
+	return admission.MatchCondition().WithName(name).WithExpression(expression)
+}
+
+func selector(s metav1.LabelSelector) *metaconfig.LabelSelectorApplyConfiguration {
+	config := metaconfig.LabelSelector().WithMatchLabels(s.MatchLabels)
+	for _, e := range s.MatchExpressions {
+		config.WithMatchExpressions(metaconfig.LabelSelectorRequirement().WithKey(e.Key).WithOperator(e.Operator).WithValues(e.Values...))
+	}
+	return config
+}
+
+// RemoveValidation deletes the validating webhooks. A controller applies them again when it starts.
+func RemoveValidation(ctx context.Context, c client.Client) error {
+	return client.IgnoreNotFound(c.Delete(ctx, &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: validateName}}))
+}

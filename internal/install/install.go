@@ -1,0 +1,99 @@
+// Package install has the objects that Berth needs in a cluster, and applies them.
+package install
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdconfig "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coreconfig "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+)
+
+const (
+	// Namespace is where Berth runs.
+	Namespace = "berth-system"
+	// ServiceAccount is the controller's.
+	ServiceAccount = "berth-controller"
+
+	fieldOwner = client.FieldOwner("berth")
+)
+
+//go:embed crds/*.yaml
+var crdFiles embed.FS
+
+// NewClient returns a client that knows the built-in kinds, CRDs and Berth's kinds.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
+	kinds := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, aaq.AddToScheme)
+	if err := builder.AddToScheme(kinds); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(config, client.Options{Scheme: kinds})
+}
+
+// Base applies the CRDs, the namespace, the service account and the roles, and waits until the CRDs
+// are served. The controller applies the admission configuration itself: see Admission.
+func Base(ctx context.Context, c client.Client) error {
+	crds, err := readCRDs()
+	if err != nil {
+		return err
+	}
+	objects := []runtime.ApplyConfiguration{coreconfig.Namespace(Namespace), coreconfig.ServiceAccount(ServiceAccount, Namespace)}
+	for _, crd := range crds {
+		objects = append(objects, crd)
+	}
+	if err := apply(ctx, c, append(objects, roles()...)...); err != nil {
+		return err
+	}
+	for _, crd := range crds {
+		if err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			var stored apiextensionsv1.CustomResourceDefinition
+			err := c.Get(ctx, client.ObjectKey{Name: *crd.Name}, &stored)
+			return apihelpers.IsCRDConditionTrue(&stored, apiextensionsv1.Established), err
+		}); err != nil {
+			return fmt.Errorf("wait for CRD %s: %w", *crd.Name, err)
+		}
+	}
+	return nil
+}
+
+func readCRDs() (crds []*crdconfig.CustomResourceDefinitionApplyConfiguration, err error) {
+	paths, err := fs.Glob(crdFiles, "crds/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		data, err := crdFiles.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		crd := &crdconfig.CustomResourceDefinitionApplyConfiguration{}
+		if err := yaml.UnmarshalStrict(data, crd); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		crds = append(crds, crd)
+	}
+	return crds, nil
+}
+
+func apply(ctx context.Context, c client.Client, objects ...runtime.ApplyConfiguration) error {
+	for _, object := range objects {
+		if err := c.Apply(ctx, object, fieldOwner, client.ForceOwnership); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// A tally is a cluster quota with its use at one moment.
+type tally struct {
+	quota *aaq.ApplicationAwareClusterResourceQuota
+	usage ledger.Usage
+	// listed has the members that a status shows, and used their parts.
+	listed []string
+	used   []ledger.Amounts
+}
+
+func newTally(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, listed []string) tally {
+	id := ledger.QuotaID{Name: quota.Name}
+	t := tally{quota: quota, usage: s.Usage(id), listed: listed}
+	for _, namespace := range listed {
+		used, _ := s.UsedIn(id, namespace)
+		t.used = append(t.used, used)
+	}
+	return t
+}
+
+// firstSeen returns the members to list: those listed already, then others by name, up to the cap.
+func firstSeen(quota *aaq.ApplicationAwareClusterResourceQuota, members []string) (listed []string) {
+	slices.Sort(members)
+	for _, entry := range quota.Status.Namespaces {
+		if _, member := slices.BinarySearch(members, entry.Namespace); member && len(listed) < aaq.MaxListedNamespaces {
+			listed = append(listed, entry.Namespace)
+		}
+	}
+	for _, namespace := range members {
+		if len(listed) < aaq.MaxListedNamespaces && !slices.Contains(listed, namespace) {
+			listed = append(listed, namespace)
+		}
+	}
+	return listed
+}
+
+func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, enforced metav1.Condition, generation int64) {
+	hard := t.quota.Spec.Quota.Hard
+	status.Total = quotaStatus(hard, t.usage.Used)
+	status.NamespaceCount = new(int32(t.usage.Members))
+	status.Namespaces = nil
+	for i, namespace := range t.listed {
+		status.Namespaces = append(status.Namespaces, aaq.ResourceQuotaStatusByNamespace{Namespace: namespace, Status: quotaStatus(hard, t.used[i])})
+	}
+	setOverview(&status.QuotaOverview, status.Total, t.usage.Waiting, enforced, generation)
+}
+
+func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
+	var (
+		t        tally
+		enforced metav1.Condition
+	)
+	r.gate.Read(func(s gate.State) {
+		if quota := s.ClusterQuota(name); quota != nil {
+			members, gated := s.Members(ledger.QuotaID{Name: name})
+			t, enforced = newTally(s, quota, firstSeen(quota, members)), enforcedAcross(s, quota, members, gated)
+		}
+	})
+	if t.quota == nil {
+		return nil
+	}
+	want := t.quota.DeepCopy()
+	t.write(&want.Status, enforced, want.Generation)
+	if equality.Semantic.DeepEqual(want.Status, t.quota.Status) {
+		return nil
+	}
+	_, err := r.aaq.ApplicationAwareClusterResourceQuotas().UpdateStatus(ctx, want, metav1.UpdateOptions{})
+	return err
+}
+
+func enforcedAcross(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, members []string, gated int) metav1.Condition {
+	if !s.Settings().ClusterQuotas {
+		return notEnforced(aaq.ReasonClusterQuotasDisabled, "This quota is not enforced, because cluster quotas are off. "+
+			"To turn them on, set spec.configuration.allowApplicationAwareClusterResourceQuota to true in the AAQ object.")
+	}
+	if _, err := terms.Members(quota.Spec.Selector); err != nil {
+		return notEnforced(aaq.ReasonInvalidSelector, "This quota is not enforced, because spec.selector.labels is not valid: %v", err)
+	}
+	for _, namespace := range members {
+		if isGated, _ := s.Namespace(namespace); !isGated {
+			return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced in %d of its %d namespaces, which are not gated. One is %s. %s",
+				len(members)-gated, len(members), namespace, s.Settings().HowToGate(namespace))
+		}
+	}
+	return isEnforced()
+}

@@ -1,0 +1,98 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
+	var (
+		quota    *aaq.ApplicationAwareResourceQuota
+		usage    ledger.Usage
+		enforced metav1.Condition
+	)
+	r.gate.Read(func(s gate.State) { quota, usage, enforced = s.Quota(id), s.Usage(id), enforcedIn(s, id.Namespace) })
+	if quota == nil {
+		return nil
+	}
+
+	name := managedName(id.Namespace, id.Name)
+	if managed, err := r.managedCache.ResourceQuotas(name.Namespace).Get(name.Name); err == nil {
+		for key := range terms.Delegated(quota) {
+			usage.Used[ledger.Key(key)] = charge.Amount(managed.Status.Used[key])
+		}
+	}
+	if err := r.managedError(name); err != nil && enforced.Status == metav1.ConditionTrue {
+		enforced = notEnforced(aaq.ReasonManagedQuotaFailed, "Object counts and storage are not enforced as written, because ResourceQuota %s cannot be written: %v", name.Name, err)
+	}
+
+	want := quota.DeepCopy()
+	want.Status.ResourceQuotaStatus = quotaStatus(quota.Spec.Hard, usage.Used)
+	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, enforced, quota.Generation)
+	if equality.Semantic.DeepEqual(want.Status, quota.Status) {
+		return nil
+	}
+	_, err := r.aaq.ApplicationAwareResourceQuotas(id.Namespace).UpdateStatus(ctx, want, metav1.UpdateOptions{})
+	return err
+}
+
+// quotaStatus gives every limited key a use, if only zero.
+func quotaStatus(hard corev1.ResourceList, used ledger.Amounts) corev1.ResourceQuotaStatus {
+	status := corev1.ResourceQuotaStatus{Hard: hard.DeepCopy(), Used: corev1.ResourceList{}}
+	for key := range hard {
+		status.Used[key] = charge.Quantity(ledger.Key(key), used[ledger.Key(key)])
+	}
+	return status
+}
+
+func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus, waiting int, enforced metav1.Condition, generation int64) {
+	var parts []string
+	for _, key := range slices.Sorted(maps.Keys(status.Hard)) {
+		used, hard := status.Used[key], status.Hard[key]
+		parts = append(parts, fmt.Sprintf("%s: %s/%s", key, &used, &hard))
+	}
+	overview.Summary = strings.Join(parts, ", ")
+	overview.Waiting = new(int32(waiting))
+	enforced.ObservedGeneration = generation
+	meta.SetStatusCondition(&overview.Conditions, enforced)
+}
+
+func enforcedIn(s gate.State, namespace string) metav1.Condition {
+	if gated, _ := s.Namespace(namespace); !gated {
+		return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced for pods, because namespace %s is not gated. %s", namespace, s.Settings().HowToGate(namespace))
+	}
+	return isEnforced()
+}
+
+func isEnforced() metav1.Condition {
+	return metav1.Condition{Type: aaq.ConditionEnforced, Status: metav1.ConditionTrue, Reason: aaq.ReasonGated, Message: "Pods over this quota wait."}
+}
+
+func notEnforced(reason, format string, args ...any) metav1.Condition {
+	return metav1.Condition{Type: aaq.ConditionEnforced, Status: metav1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// adopt marks an object as derived from a quota, and leaves what others put on it alone.
+func adopt(object, owner metav1.Object, ownerKind string) {
+	labels := map[string]string{}
+	maps.Copy(labels, object.GetLabels())
+	labels[aaq.ManagedLabel] = "true"
+	object.SetLabels(labels)
+	object.SetOwnerReferences([]metav1.OwnerReference{{
+		APIVersion: aaq.SchemeGroupVersion.String(), Kind: ownerKind, Name: owner.GetName(), UID: owner.GetUID(), Controller: new(true),
+	}})
+}

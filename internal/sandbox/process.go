@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// ComponentCommand is the first argument of a child process. The second is the server's name.
+const ComponentCommand = "component"
+
+// The servers.
+const (
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Berth             = "berth-controller"
+)
+
+// spawn starts a server. It is killed at Stop, which etcd survives as it does any crash.
+func (s *Sandbox) spawn(name string, args ...string) error {
+	log, err := os.Create(s.path("logs", name+".log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+
+	cmd := exec.CommandContext(s.life, s.options.Executable, append([]string{ComponentCommand, name}, args...)...)
+	cmd.Stdout, cmd.Stderr = log, log
+	// Its own group keeps a Ctrl-C from reaching it ahead of Stop.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// The child exits when this pipe closes, which the kernel sees to however this process ends.
+	if _, err := cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start %s: %w", name, err)
+	}
+	s.parts.Go(func() {
+		_ = cmd.Wait() // any exit is a failure, and the state says which
+		s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
+	})
+	return nil
+}
+
+// freeAddresses returns loopback addresses on which nothing listens.
+func freeAddresses(ctx context.Context, n int) (addresses []string, err error) {
+	for range n {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback+":0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // not before the others are chosen
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}
+
+// await repeats a check until it passes. If the context ends first, it reports the last failure.
+func await(ctx context.Context, what string, check func() error) error {
+	var last error
+	if err := wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}); err != nil {
+		return fmt.Errorf("wait for %s: %w", what, errors.Join(err, last))
+	}
+	return nil
+}

@@ -1,0 +1,190 @@
+// Package sandbox runs a real Kubernetes control plane on loopback, with simulated nodes, to try
+// Berth on and to test it against.
+//
+// Each server is a child process of a program that calls component.Dispatch.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/install"
+)
+
+// Notice says what is not real. Whatever starts a sandbox for a person shows it.
+const Notice = "The control plane is real. The nodes are simulated: no container runs."
+
+const startTimeout = 3 * time.Minute
+
+// Options is what Start needs.
+type Options struct {
+	// Dir holds the data, keys and logs. It is made if it is missing.
+	Dir    string
+	Gating install.Gating
+	// Bare leaves out Berth and its CRDs.
+	Bare bool
+	// Executable is the program that holds the servers. The default is the running one.
+	Executable string
+	// EmulatedVersion, such as 1.34, has the servers offer only what that release does.
+	EmulatedVersion string
+}
+
+// A Sandbox is a running control plane. Its clients are an administrator's.
+type Sandbox struct {
+	Config *rest.Config
+	Kube   kubernetes.Interface
+	Client client.WithWatch
+	// Gating is the way of gating that was chosen, unless the sandbox is bare.
+	Gating install.Gating
+
+	options Options
+	lock    *flock.Flock
+	// life ends at Stop, or with the cause when a server exits.
+	life  context.Context
+	end   context.CancelCauseFunc
+	parts sync.WaitGroup
+}
+
+// Start returns when everything is ready and Kubeconfig is written. The context bounds only the start.
+func Start(ctx context.Context, options Options) (_ *Sandbox, err error) {
+	if options.Dir, err = filepath.Abs(options.Dir); err != nil {
+		return nil, err
+	}
+	if options.Executable == "" {
+		if options.Executable, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	s := &Sandbox{options: options}
+	if err := s.claimDir(); err != nil {
+		return nil, err
+	}
+	s.life, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	if err := s.start(ctx); err != nil {
+		if cause := context.Cause(s.life); cause != nil {
+			err = cause
+		}
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Temporary calls a function with a sandbox, and leaves nothing behind but the logs of a failure.
+func Temporary(ctx context.Context, options Options, use func(*Sandbox) error) (err error) {
+	if options.Dir, err = os.MkdirTemp("", "berth-sandbox-"); err != nil {
+		return err
+	}
+	s, err := Start(ctx, options)
+	if err == nil {
+		err = errors.Join(use(s), context.Cause(s.life))
+		s.Stop()
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("%w\nThe logs are in %s", err, filepath.Join(options.Dir, "logs"))
+	}
+	return errors.Join(err, os.RemoveAll(options.Dir))
+}
+
+func (s *Sandbox) path(elements ...string) string {
+	return filepath.Join(s.options.Dir, filepath.Join(elements...))
+}
+
+// Kubeconfig returns the path of the administrator's kubeconfig.
+func (s *Sandbox) Kubeconfig() string { return s.path("kubeconfig") }
+
+func (s *Sandbox) claimDir() error {
+	for _, dir := range []string{"credentials", "logs"} {
+		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	s.lock = flock.New(s.path("lock"))
+	if locked, err := s.lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("another sandbox is running in %s; stop it, or choose another folder", s.options.Dir)
+	}
+	return nil
+}
+
+func (s *Sandbox) start(ctx context.Context) (err error) {
+	// One left by a sandbox that was killed would say that this one is ready.
+	if err := s.removeKubeconfig(); err != nil {
+		return err
+	}
+	users, err := s.startAPIServer(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Client, err = install.NewClient(s.Config); err != nil {
+		return err
+	}
+	if !s.options.Bare {
+		if err := s.startBerth(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.startControllers(ctx, users); err != nil {
+		return err
+	}
+	if !s.options.Bare {
+		if err := s.AwaitBerth(ctx); err != nil {
+			return err
+		}
+	}
+	return writeKubeconfig(s.Kubeconfig(), s.Config)
+}
+
+func (s *Sandbox) connect(config *rest.Config) (err error) {
+	s.Config = config
+	protobuf := rest.CopyConfig(config)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	s.Kube, err = kubernetes.NewForConfig(protobuf)
+	return err
+}
+
+// Wait returns nil when the context ends, or the cause if a server exits first.
+func (s *Sandbox) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.life.Done():
+		return context.Cause(s.life)
+	}
+}
+
+// Stop ends every server and keeps the data.
+func (s *Sandbox) Stop() {
+	s.end(nil)
+	s.parts.Wait()
+	// Neither can fail in a way that the next start does not mend.
+	_ = s.removeKubeconfig()
+	_ = s.lock.Unlock()
+}
+
+// removeKubeconfig refuses to touch one that no sandbox wrote.
+func (s *Sandbox) removeKubeconfig() error {
+	if _, err := os.Stat(s.Kubeconfig()); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	if !isSandboxKubeconfig(s.Kubeconfig()) {
+		return fmt.Errorf("%s is not a sandbox's kubeconfig; move it, or choose another folder", s.Kubeconfig())
+	}
+	return os.Remove(s.Kubeconfig())
+}

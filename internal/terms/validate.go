@@ -1,0 +1,148 @@
+package terms
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubernetes/pkg/apis/core"
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
+	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+var (
+	specPath = field.NewPath("spec")
+
+	annotationValues = map[string][]string{
+		aaq.OrderAnnotation:           {aaq.OrderBestEffort, aaq.OrderStrict},
+		aaq.RequireRequestsAnnotation: {"false", "true"},
+	}
+)
+
+// ParseNamespaceQuota decodes a namespace quota from JSON, and refuses what native quota would.
+func ParseNamespaceQuota(data []byte) (*aaq.ApplicationAwareResourceQuota, error) {
+	object := &aaq.ApplicationAwareResourceQuota{}
+	if err := decodeQuota(data, object); err != nil {
+		return nil, err
+	}
+	return object, summarize(validateQuota(object.Annotations, object.Spec.ResourceQuotaSpec, specPath))
+}
+
+// ParseClusterQuota is ParseNamespaceQuota for a cluster quota, whose selector it checks too.
+func ParseClusterQuota(data []byte) (*aaq.ApplicationAwareClusterResourceQuota, error) {
+	object := &aaq.ApplicationAwareClusterResourceQuota{}
+	if err := decodeQuota(data, object); err != nil {
+		return nil, err
+	}
+	selector, path := object.Spec.Selector, specPath.Child("selector")
+	return object, summarize(slices.Concat(
+		validateQuota(object.Annotations, object.Spec.Quota, specPath.Child("quota")),
+		metavalidation.ValidateLabelSelector(selector.LabelSelector, metavalidation.LabelSelectorValidationOptions{}, path.Child("labels")),
+		apivalidation.ValidateAnnotations(selector.AnnotationSelector, path.Child("annotations")),
+	))
+}
+
+// ParseAAQ decodes the AAQ object from JSON and checks its selector.
+func ParseAAQ(data []byte) (*aaq.AAQ, error) {
+	object := &aaq.AAQ{}
+	if err := json.Unmarshal(data, object); err != nil {
+		return nil, err
+	}
+	return object, summarize(metavalidation.ValidateLabelSelector(
+		object.Spec.NamespaceSelector, metavalidation.LabelSelectorValidationOptions{}, specPath.Child("namespaceSelector")))
+}
+
+// IdleKeys returns a warning for each key of a cluster quota that is valid but limits nothing.
+func IdleKeys(spec corev1.ResourceQuotaSpec) (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {
+		if _, counted := charge.CountedResource(key); !counted && !charge.IsPodKey(key) {
+			warnings = append(warnings, fmt.Sprintf("spec.quota.hard[%s]: nothing is charged to this key in a cluster quota", key))
+		}
+	}
+	return warnings
+}
+
+func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec, path *field.Path) (errs field.ErrorList) {
+	for name, allowed := range annotationValues {
+		if value, set := annotations[name]; set && !slices.Contains(allowed, strings.ToLower(value)) {
+			errs = append(errs, field.NotSupported(field.NewPath("metadata", "annotations").Key(name), value, allowed))
+		}
+	}
+	var native core.ResourceQuotaSpec
+	if err := coreconversion.Convert_v1_ResourceQuotaSpec_To_core_ResourceQuotaSpec(&spec, &native, nil); err != nil {
+		return append(errs, field.InternalError(path, err))
+	}
+	return append(errs, corevalidation.ValidateResourceQuotaSpec(&native, path)...)
+}
+
+// A limitText is a limit as it was written, whether as a number or as a string.
+type limitText string
+
+func (t *limitText) UnmarshalJSON(data []byte) error {
+	*t = limitText(strings.Trim(string(data), `"`))
+	return nil
+}
+
+// Parsing takes time in proportion to the exponent, so a long one is refused unread.
+var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+
+const maxLimitLength = 64
+
+// decodeQuota reads the limits as text first, because a failure to decode one would not name it.
+func decodeQuota(data []byte, into charge.Stored) error {
+	type limits struct {
+		Hard map[string]limitText `json:"hard"`
+	}
+	var text struct {
+		Spec struct {
+			limits
+			Quota limits `json:"quota"`
+		} `json:"spec"`
+	}
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	if err := summarize(slices.Concat(
+		validateLimits(text.Spec.Hard, specPath.Child("hard")),
+		validateLimits(text.Spec.Quota.Hard, specPath.Child("quota", "hard")),
+	)); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+func validateLimits(hard map[string]limitText, path *field.Path) (errs field.ErrorList) {
+	for key, text := range hard {
+		if len(text) > maxLimitLength {
+			errs = append(errs, field.TooLong(path.Key(key), text, maxLimitLength))
+		} else if longExponent.MatchString(string(text)) {
+			errs = append(errs, field.Invalid(path.Key(key), text, "the exponent must have at most two digits"))
+		} else if quantity, err := resource.ParseQuantity(string(text)); err != nil {
+			errs = append(errs, field.Invalid(path.Key(key), text, "must be a quantity, such as 4, 500m or 16Gi"))
+		} else if charge.Amount(quantity).Exceeds(ledger.Units(charge.MaxUnits)) {
+			errs = append(errs, field.Invalid(path.Key(key), text, "must be less than 8Ei"))
+		}
+	}
+	return errs
+}
+
+func summarize(errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Field, b.Field) })
+	return errs.ToAggregate()
+}
