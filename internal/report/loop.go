@@ -12,25 +12,45 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const loopWorkers = 4
+const (
+	loopWorkers = 4
+	// A key that has not changed for this long has settled.
+	settleTime = 250 * time.Millisecond
+)
 
 // A loop brings one kind of object up to date, each at most once in an interval, so that the changes
-// within it make one write.
+// within it make one write. An object that keeps changing, as in a burst, waits up to two intervals.
 type loop[K comparable] struct {
 	name     string
 	interval time.Duration
 	sync     func(context.Context, K) error
 	queue    workqueue.TypedRateLimitingInterface[K]
-	// notBefore has the time of each key's next turn.
-	notBefore *cache.Expiring
+	// lastTurn has the time of each recent turn, and unsettled the keys that have just changed.
+	lastTurn, unsettled *cache.Expiring
 }
 
 func newLoop[K comparable](name string, interval time.Duration, sync func(context.Context, K) error) *loop[K] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 30*time.Second)
-	return &loop[K]{name, interval, sync, workqueue.NewTypedRateLimitingQueue(backoff), cache.NewExpiring()}
+	return &loop[K]{name, interval, sync, workqueue.NewTypedRateLimitingQueue(backoff), cache.NewExpiring(), cache.NewExpiring()}
 }
 
-func (l *loop[K]) add(key K) { l.queue.Add(key) }
+func (l *loop[K]) add(key K) {
+	l.unsettled.Set(key, nil, settleTime)
+	l.queue.Add(key)
+}
+
+// delay returns how long a key must still wait for its turn.
+func (l *loop[K]) delay(key K) time.Duration {
+	last, recent := l.lastTurn.Get(key)
+	if !recent {
+		return 0
+	}
+	left := l.interval - time.Since(last.(time.Time))
+	if _, unsettled := l.unsettled.Get(key); unsettled && left <= 0 {
+		return min(pollInterval, left+l.interval)
+	}
+	return left
+}
 
 func (l *loop[K]) run(ctx context.Context) {
 	var workers sync.WaitGroup
@@ -48,13 +68,11 @@ func (l *loop[K]) run(ctx context.Context) {
 }
 
 func (l *loop[K]) turn(ctx context.Context, key K) {
-	if next, early := l.notBefore.Get(key); early {
-		l.queue.AddAfter(key, time.Until(next.(time.Time)))
+	if delay := l.delay(key); delay > 0 {
+		l.queue.AddAfter(key, delay)
 		return
 	}
-	if l.interval > 0 {
-		l.notBefore.Set(key, time.Now().Add(l.interval), l.interval)
-	}
+	l.lastTurn.Set(key, time.Now(), 2*l.interval)
 	err := l.sync(ctx, key)
 	if err == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		l.queue.Forget(key)

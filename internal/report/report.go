@@ -35,7 +35,7 @@ const (
 	// statusInterval is the least time between two writes of one object.
 	statusInterval = time.Second
 	// A change in one member of a cluster quota reaches the views of the others in a sweep.
-	sweepInterval  = 3 * time.Second
+	sweepInterval  = 2 * time.Second
 	sweptPerSecond = 100
 
 	// DefaultEventRenewal is a little under the hour for which the API server keeps an event.

@@ -44,6 +44,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 
 	if err := s.spawn(Etcd,
 		"--data-dir="+s.path("etcd"), "--log-level=warn",
+		// The data survives any crash but that of the machine, and the disk does not set the pace.
+		"--unsafe-no-fsync",
 		// One member has nobody to wait for.
 		"--heartbeat-interval=20", "--election-timeout=100",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,

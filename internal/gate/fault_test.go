@@ -1,0 +1,163 @@
+package gate_test
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func TestRestart(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		ns, q := w.limited("cpu=2")
+		first, stays := w.running(w.pod(ns, "first", "cpu=1")), w.running(w.pod(ns, "stays", "cpu=1"))
+		second, third := w.pod(ns, "second", "cpu=1"), w.pod(ns, "third", "cpu=1")
+		event := w.waits(third)
+
+		w.stopBerth()
+		err := w.Client.Create(w.Context(), newPod(ns, "meanwhile", "cpu=1"))
+		w.must(equal("accepted while Berth is down", err == nil, w.mode == "policy"))
+		w.must(equal("pinned pod accepted", w.Client.Create(w.Context(), pinned(ns, "pinned", "")) == nil, false))
+		w.denied(w.Client.Patch(w.Context(), second, merge(`{"spec":{"schedulingGates":null}}`)), "only Berth may remove")
+		w.patch(stays, `{"metadata":{"labels":{"updates":"still-work"}}}`)
+		w.remove(first)
+		w.gone(first)
+
+		w.must(w.startBerth(w.berth))
+		w.released(second)
+		w.uses(q, "cpu=2")
+		if now := w.waits(third); now.Count > event.Count && now.LastTimestamp.Sub(event.LastTimestamp.Time) < eventRenewal {
+			w.Error("the restart renewed an event whose reason had not changed")
+		}
+	})
+}
+
+type transport func(*http.Request) (*http.Response, error)
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) { return t(request) }
+
+// withNetwork restarts the controller with something between it and the API server.
+func (w *world) withNetwork(between func(request *http.Request, next http.RoundTripper) (*http.Response, error)) {
+	config := rest.CopyConfig(w.berth)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return transport(func(request *http.Request) (*http.Response, error) { return between(request, next) })
+	})
+	w.stopBerth()
+	w.must(w.startBerth(config))
+	w.Cleanup(func() {
+		w.stopBerth()
+		w.must(w.startBerth(w.berth))
+	})
+}
+
+// A valve holds back what a watch delivers while it is locked.
+type valve struct {
+	io.ReadCloser
+	shut *sync.Mutex
+}
+
+func (v valve) Read(p []byte) (int, error) {
+	n, err := v.ReadCloser.Read(p)
+	v.shut.Lock()
+	defer v.shut.Unlock()
+	return n, err
+}
+
+// withSlowWatch returns a function that stalls the controller's watch of a resource for a time.
+func (w *world) withSlowWatch(resource string) (stall func(time.Duration)) {
+	var shut sync.Mutex
+	w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		response, err := next.RoundTrip(request)
+		if err == nil && strings.HasSuffix(request.URL.Path, "/"+resource) && request.URL.Query().Has("watch") {
+			response.Body = valve{response.Body, &shut}
+		}
+		return response, err
+	})
+	return func(duration time.Duration) {
+		shut.Lock()
+		time.AfterFunc(duration, shut.Unlock)
+	}
+}
+
+func TestPodSeenBeforeItsQuota(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		stall := w.withSlowWatch("applicationawareresourcequotas")
+		ns := w.namespace()
+		stall(2 * time.Second)
+		w.create(newQuota(ns, "team", "pods=0"))
+		pod := w.pod(ns, "pod", "")
+		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", "")), "exceeded quota")
+		w.waits(pod)
+	})
+}
+
+func TestPodSeenBeforeItsNamespaceJoins(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		stall := w.withSlowWatch("namespaces")
+		_, q := w.sharedQuota("pods=1")
+		ns := w.namespace()
+		w.released(w.pod(ns, "before", ""))
+		stall(2 * time.Second)
+		w.patch(namespaceNamed(ns), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
+		w.waits(w.pod(ns, "after", ""))
+	})
+}
+
+func TestReservationOutlastsSlowWatch(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		stall := w.withSlowWatch("pods")
+		ns, _ := w.limited("pods=1")
+		stall(lapse + 2*time.Second)
+		w.create(pinned(ns, "first", ""))
+		time.Sleep(lapse + time.Second)
+		w.denied(w.Client.Create(w.Context(), pinned(ns, "second", "")), "exceeded quota")
+	})
+}
+
+func TestReleaseWithoutAnswerKeepsItsRoom(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		var broken atomic.Bool
+		broken.Store(true)
+		w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if broken.Load() && request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/pods/unlucky") {
+				return nil, errors.New("connection reset")
+			}
+			return next.RoundTrip(request)
+		})
+		ns, q := w.limited("pods=1")
+		unlucky, next := w.pod(ns, "unlucky", ""), w.pod(ns, "next", "")
+		w.waits(next)
+		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", ""), client.DryRunAll), "exceeded quota")
+
+		broken.Store(false)
+		w.released(unlucky)
+		w.uses(q, "pods=1")
+		w.stillGated(next)
+	})
+}
+
+func TestPodResizedAsItIsReleased(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		var once sync.Once
+		ns, _ := w.limited("cpu=2")
+		pod := newPod(ns, "grows", "cpu=1")
+		w.withNetwork(func(request *http.Request, next http.RoundTripper) (_ *http.Response, err error) {
+			if request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/pods/grows") {
+				once.Do(func() { err = w.resize(newPod(ns, "grows", ""), "3") })
+			}
+			if err != nil {
+				w.Error(err)
+			}
+			return next.RoundTrip(request)
+		})
+		w.create(pod)
+		w.waits(pod, "requested: cpu=3")
+	})
+}

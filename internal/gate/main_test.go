@@ -1,0 +1,114 @@
+package gate_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/berth-dev/berth/internal/controller"
+	"github.com/berth-dev/berth/internal/sandbox"
+)
+
+// Shorter than the defaults, so that tests can wait for them.
+const (
+	lapse        = 4 * time.Second
+	eventRenewal = 12 * time.Second
+)
+
+// A cluster is a sandbox whose controller runs in the test's process, where the race detector sees it.
+type cluster struct {
+	*sandbox.Sandbox
+	// mode is the way of gating that the controller is expected to choose.
+	mode       string
+	berth      *rest.Config
+	stopBerth  func()
+	namespaces int
+	mu         sync.Mutex
+}
+
+var clusters []*cluster
+
+// TestMain starts one cluster for each way of gating. The one that offers only what Kubernetes 1.34
+// does has no admission policies, so the controller must choose the webhook there by itself.
+func TestMain(m *testing.M) {
+	executable, cleanUp := servers()
+	flag.Parse()
+	log.SetLogger(logr.Discard())
+	if !testing.Verbose() {
+		klog.SetLogger(logr.Discard())
+	}
+	// The tests mostly wait, so many can run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+
+	code := 1
+	with := func(mode, version string, then func() error) error {
+		return sandbox.Temporary(context.Background(), sandbox.Options{Bare: true, Executable: executable, EmulatedVersion: version}, func(s *sandbox.Sandbox) (err error) {
+			c := &cluster{Sandbox: s, mode: mode}
+			if c.berth, err = s.InstallBerth(context.Background()); err != nil {
+				return err
+			}
+			defer func() { c.stopBerth() }()
+			if err := c.startBerth(c.berth); err != nil {
+				return err
+			}
+			clusters = append(clusters, c)
+			return then()
+		})
+	}
+	err := with("policy", "", func() error {
+		return with("webhook", "1.34", func() error {
+			code = m.Run()
+			return nil
+		})
+	})
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	cleanUp()
+	os.Exit(code)
+}
+
+func (c *cluster) startBerth(config *rest.Config) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
+			panic(err)
+		}
+	})
+	c.stopBerth = func() {
+		cancel()
+		running.Wait()
+	}
+	readyCtx, cancelReady := context.WithTimeout(ctx, time.Minute)
+	defer cancelReady()
+	return c.AwaitBerth(readyCtx)
+}
+
+// inBothModes runs a test on each cluster, beside other tests.
+func inBothModes(t *testing.T, test func(*world)) {
+	t.Parallel()
+	aloneInBothModes(t, test)
+}
+
+// aloneInBothModes is for tests that change what all namespaces share.
+func aloneInBothModes(t *testing.T, test func(*world)) {
+	for _, c := range clusters {
+		t.Run(c.mode, func(t *testing.T) {
+			t.Parallel()
+			test(&world{T: t, cluster: c})
+		})
+	}
+}
