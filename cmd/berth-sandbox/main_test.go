@@ -1,0 +1,81 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/berth-dev/berth/internal/cli"
+	"github.com/berth-dev/berth/internal/sandbox/component"
+)
+
+func TestMain(m *testing.M) {
+	berth := func() { os.Exit(cli.Main()) }
+	testscript.Main(m, map[string]func(){
+		"berth-sandbox": main, "berth": berth, "kubectl-berth": berth, "kubectl_complete-berth": berth,
+		"kubectl": func() { component.Kubectl(os.Args[1:]) },
+	})
+}
+
+// TestScripts runs both programs as their users do. Each script in testdata has a sandbox of its own.
+func TestScripts(t *testing.T) {
+	examples, err := filepath.Abs("../../examples")
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOME", env.WorkDir)
+			env.Setenv("KUBECONFIG", filepath.Join(env.WorkDir, "data", "kubeconfig"))
+			env.Setenv("EXAMPLES", examples)
+			env.Setenv("KUBERNETES", moduleVersion(t, "k8s.io/kubernetes"))
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"eventually": eventually},
+	})
+}
+
+// eventually PATTERN COMMAND... repeats a command until it prints the pattern or, negated, until it does not.
+func eventually(ts *testscript.TestScript, negated bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
+		if err := ts.Exec(args[1], args[2:]...); err == nil && pattern.MatchString(ts.ReadFile("stdout")) != negated {
+			return
+		}
+		if time.Now().After(deadline) {
+			ts.Fatalf("gave up on %q: %s%s", args[0], ts.ReadFile("stdout"), ts.ReadFile("stderr"))
+		}
+	}
+}
+
+func goList(t *testing.T, args ...string) string {
+	t.Helper()
+	output, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func moduleVersion(t *testing.T, module string) string {
+	return goList(t, "-m", "-f", "{{.Version}}", module)
+}
+
+// Only the sandbox may pay for the servers, and the ledger must stay pure.
+func TestImports(t *testing.T) {
+	light := goList(t, "-deps", "../berth", "../../internal/controller", "../../client/...")
+	if heavy := regexp.MustCompile(`go\.etcd\.io/.*|k8s\.io/kubernetes/cmd/.*`).FindString(light); heavy != "" {
+		t.Errorf("berth links %s", heavy)
+	}
+	if impure := regexp.MustCompile(`(?m)^(.*\..*|os|net|time|sync|context)$`).FindString(goList(t, "-f", `{{join .Imports "\n"}}`, "../../internal/ledger")); impure != "" {
+		t.Errorf("the ledger imports %s", impure)
+	}
+}
