@@ -15,7 +15,9 @@ const countPrefix = "count/"
 var (
 	// countedByName has the core resources whose bare name also counts them.
 	countedByName = sets.New(corev1.ResourceConfigMaps, corev1.ResourceSecrets, corev1.ResourceQuotas, corev1.ResourceReplicationControllers)
-	shortVMIKeys  = sets.New(aaq.ResourcePodsOfVmiShort, aaq.ResourceRequestsVmiCPUShort, aaq.ResourceRequestsVmiMemoryShort)
+	// uncounted has the namespaced resources that native quota ignores.
+	uncounted    = sets.New("events", "events.events.k8s.io", "bindings", "localsubjectaccessreviews.authorization.k8s.io")
+	shortVMIKeys = sets.New(aaq.ResourcePodsOfVmiShort, aaq.ResourceRequestsVmiCPUShort, aaq.ResourceRequestsVmiMemoryShort)
 )
 
 func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key corev1.ResourceName) bool {
@@ -42,9 +44,7 @@ func CountedResource(key corev1.ResourceName) (resource schema.GroupResource, co
 		return Services, true
 	case isCount || countedByName.Has(key):
 		resource = schema.ParseGroupResource(name)
-		// Like native quota, Berth does not count events.
-		isEvent := name == "events" || name == "events.events.k8s.io"
-		return resource, name != Pods && !isEvent && resource.Resource != ""
+		return resource, name != Pods && !uncounted.Has(name) && resource.Resource != ""
 	default:
 		return resource, false
 	}

@@ -96,6 +96,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	klog.InfoS("Everything is counted", "gating", gating, "webhooks", admission.URL)
 	parts.Go(func() { reporter.Run(ctx) })
+	parts.Go(func() {
+		if err := admission.Watch(ctx, clients.metadata, g.Rearm); err != nil {
+			klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
+		}
+	})
 
 	server := &http.Server{Handler: g.Handler(), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(ctx, func() { _ = server.Close() })

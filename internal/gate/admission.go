@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -51,11 +52,18 @@ func addGate(_ context.Context, request admission.Request) admission.Response {
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	gates := pod.Spec.SchedulingGates
-	if pod.Spec.NodeName != "" || charge.HasGate(gates) {
+	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added
+	// since the first call.
+	gates, canWait := pod.Spec.SchedulingGates, pod.Spec.NodeName == ""
+	switch gate := (corev1.PodSchedulingGate{Name: aaq.SchedulingGate}); {
+	case charge.HasGate(gates) == canWait:
 		return admission.Allowed("")
+	case canWait:
+		gates = append(gates, gate)
+	default:
+		gates = slices.DeleteFunc(gates, func(other corev1.PodSchedulingGate) bool { return other == gate })
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/schedulingGates", append(gates, corev1.PodSchedulingGate{Name: aaq.SchedulingGate})))
+	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/schedulingGates", gates))
 }
 
 func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admission.Response {
@@ -119,7 +127,9 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	case quotaResource:
 		object, err = terms.ParseNamespaceQuota(request.Object.Raw)
 	case installationResource:
-		object, err = terms.ParseAAQ(request.Object.Raw)
+		if object, err = terms.ParseAAQ(request.Object.Raw); err == nil && request.Operation == admissionv1.Create {
+			err = g.checkSoleInstallation(object.GetName())
+		}
 	case clusterQuotaResource:
 		var quota *aaq.ApplicationAwareClusterResourceQuota
 		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {

@@ -2,8 +2,8 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +18,7 @@ import (
 // the watch has not.
 //
 // Each kind has its own watch, so a pod can be seen before the quota that was created just ahead of
-// it. Whatever is decided while a write is announced is therefore checked against the API server.
+// it. While a write is announced, nothing is let through before asking whether it has been stored.
 type announcement struct {
 	resource schema.GroupVersionResource
 	id       ledger.ID
@@ -57,11 +57,11 @@ func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Obje
 		return
 	}
 	g.announcements[a.id] = append(g.announcements[a.id], a)
-	time.AfterFunc(g.options.Lapse, func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.endAnnouncements(a.id, func(other *announcement) bool { return other == a })
-	})
+	g.lapsing.AddAfter(&expectation{
+		resource: resource, id: a.id, base: a.base,
+		pending: func() bool { return slices.Contains(g.announcements[a.id], a) },
+		lapse:   func() { g.endAnnouncements(a.id, func(other *announcement) bool { return other == a }) },
+	}, g.options.Lapse)
 }
 
 func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
@@ -84,6 +84,8 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 
 // announcedFor returns the announcements that may change a decision in a namespace.
 func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	for id, list := range g.announcements {
 		concerned := id.Namespace
 		if id.Resource == namespaceResource.Resource {
@@ -96,23 +98,27 @@ func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 	return announced
 }
 
-// catchUp waits until those of the announced writes that have been stored are observed. It reports
-// whether any was, in which case decisions made since the announcement are out of date.
-func (g *Gate) catchUp(ctx context.Context, announced []*announcement) (outdated bool, err error) {
+// catchUp waits until the ledger has every announced write that is stored and concerns a namespace.
+func (g *Gate) catchUp(ctx context.Context, namespace string) error {
+	announced := g.announcedFor(namespace)
+	if len(announced) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	for _, a := range announced {
 		stored, err := g.options.Metadata.Resource(a.resource).Namespace(a.id.Namespace).Get(ctx, a.id.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && !charge.Version(stored).Follows(a.base) {
 			continue
 		}
 		if err != nil {
-			return true, err
+			return err
 		}
 		select {
 		case <-a.over:
-			outdated = true
 		case <-ctx.Done():
-			return true, ctx.Err()
+			return fmt.Errorf("the watch of %s is behind: %w", a.id.Resource, ctx.Err())
 		}
 	}
-	return outdated, nil
+	return nil
 }

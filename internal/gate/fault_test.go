@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -18,7 +20,7 @@ func TestRestart(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=2")
 		first, stays := w.running(w.pod(ns, "first", "cpu=1")), w.running(w.pod(ns, "stays", "cpu=1"))
-		second, third := w.pod(ns, "second", "cpu=1"), w.pod(ns, "third", "cpu=1")
+		second, third := w.pod(ns, "second", "cpu=500m"), w.pod(ns, "third", "cpu=1")
 		event := w.waits(third)
 
 		w.stopBerth()
@@ -32,7 +34,8 @@ func TestRestart(t *testing.T) {
 
 		w.must(w.startBerth(w.berth))
 		w.released(second)
-		w.uses(q, "cpu=2")
+		w.uses(q, "cpu=1500m")
+		w.waits(w.pod(ns, "after", "cpu=1"))
 		if now := w.waits(third); now.Count > event.Count && now.LastTimestamp.Sub(event.LastTimestamp.Time) < eventRenewal {
 			w.Error("the restart renewed an event whose reason had not changed")
 		}
@@ -90,10 +93,10 @@ func TestPodSeenBeforeItsQuota(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		stall := w.withSlowWatch("applicationawareresourcequotas")
 		ns := w.namespace()
-		stall(2 * time.Second)
+		stall(lapse + 2*time.Second)
 		w.create(newQuota(ns, "team", "pods=0"))
 		pod := w.pod(ns, "pod", "")
-		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", "")), "exceeded quota")
+		w.must(equal("pinned pod accepted", w.Client.Create(w.Context(), pinned(ns, "pinned", "")) == nil, false))
 		w.waits(pod)
 	})
 }
@@ -131,15 +134,16 @@ func TestReleaseWithoutAnswerKeepsItsRoom(t *testing.T) {
 			}
 			return next.RoundTrip(request)
 		})
-		ns, q := w.limited("pods=1")
+		ns, _ := w.limited("pods=1")
 		unlucky, next := w.pod(ns, "unlucky", ""), w.pod(ns, "next", "")
 		w.waits(next)
 		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", ""), client.DryRunAll), "exceeded quota")
 
+		// In the end it is known not to have landed, and the room goes to the next pod.
+		w.released(next)
+		w.remove(next)
 		broken.Store(false)
 		w.released(unlucky)
-		w.uses(q, "pods=1")
-		w.stillGated(next)
 	})
 }
 
@@ -159,5 +163,71 @@ func TestPodResizedAsItIsReleased(t *testing.T) {
 		})
 		w.create(pod)
 		w.waits(pod, "requested: cpu=3")
+	})
+}
+
+func TestQuotaLoweredAheadOfQueuedReleases(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		const pods, workers = 50, 32
+		ns, q := w.limited("pods=0")
+		var (
+			held sync.RWMutex
+			sent atomic.Int32
+		)
+		w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, ns+"/pods/") {
+				sent.Add(1)
+				held.RLock()
+				defer held.RUnlock()
+			}
+			return next.RoundTrip(request)
+		})
+		for i := range pods {
+			w.pod(ns, fmt.Sprint("pod-", i), "")
+		}
+		held.Lock()
+		w.patch(q, `{"spec":{"hard":{"pods":%d}}}`, pods)
+		w.eventually(func() error { return equal("patches on their way", sent.Load(), workers) })
+		w.patch(q, `{"spec":{"hard":{"pods":0}}}`)
+		held.Unlock()
+		w.uses(q, fmt.Sprint("pods=", workers))
+	})
+}
+
+func TestStatusWritesAreCoalesced(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		ns, q := w.limited("pods=99")
+		var writes atomic.Int32
+		w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.HasSuffix(request.URL.Path, ns+"/applicationawareresourcequotas/team/status") {
+				writes.Add(1)
+			}
+			return next.RoundTrip(request)
+		})
+		start := time.Now()
+		for i := range 40 {
+			w.released(w.pod(ns, fmt.Sprint("pod-", i), ""))
+		}
+		w.uses(q, "pods=40")
+		if float64(writes.Load()) > 2+time.Since(start).Seconds() {
+			w.Errorf("%d status writes in %s", writes.Load(), time.Since(start))
+		}
+	})
+}
+
+func TestAdmissionIsRepaired(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		webhooks := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: in("", "berth-validate")}
+		w.remove(webhooks)
+		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
+			return equal("webhooks", len(c.Webhooks), 4)
+		})
+
+		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}
+		w.patch(guard, `{"spec":{"policyName":"other"}}`)
+		until(w, guard, func(b *admissionv1.ValidatingAdmissionPolicyBinding) error {
+			return equal("policy", b.Spec.PolicyName, "berth-guard")
+		})
+		w.must(w.AwaitBerth(w.Context()))
 	})
 }

@@ -47,8 +47,8 @@ type Gate struct {
 	options  Options
 	synced   []cache.InformerSynced
 	ready    chan struct{}
-	releases workqueue.TypedInterface[*release]
-	lapsing  workqueue.TypedDelayingInterface[lapse]
+	releases workqueue.TypedDelayingInterface[*release]
+	lapsing  workqueue.TypedDelayingInterface[*expectation]
 	backoff  workqueue.TypedRateLimiter[ledger.ID]
 	arming   arming
 
@@ -78,8 +78,8 @@ func New(options Options) (*Gate, error) {
 	g := &Gate{
 		options:  options,
 		ready:    make(chan struct{}),
-		releases: workqueue.NewTyped[*release](),
-		lapsing:  workqueue.NewTypedDelayingQueue[lapse](),
+		releases: workqueue.NewTypedDelayingQueue[*release](),
+		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry),
 		arming:   arming{wanted: make(chan struct{}, 1), asked: make(chan chan error)},
 
@@ -139,7 +139,7 @@ func (g *Gate) update(change func()) {
 		return
 	}
 	for _, reservation := range g.ledger.Decide() {
-		g.releases.Add(&release{reservation, g.announcedFor(reservation.ID.Namespace)})
+		g.releases.Add(&release{Reservation: reservation})
 	}
 }
 

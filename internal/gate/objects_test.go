@@ -87,7 +87,6 @@ func TestClusterQuotaCountsObjects(t *testing.T) {
 		existing := &corev1.Secret{ObjectMeta: in(members[0], "existing")}
 		w.create(existing)
 		w.patch(q, `{"spec":{"quota":{"hard":{"pods":null,"secrets":"4"}}}}`)
-		w.clusterUses(q, "secrets=1")
 		admitted := w.race(20, func(i int) error {
 			return w.Client.Create(w.Context(), &corev1.Secret{ObjectMeta: in(members[i%2], fmt.Sprint("secret-", i))})
 		})

@@ -9,6 +9,8 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
 
 func container(name, requests, limits string) corev1.Container {
@@ -148,5 +150,6 @@ func TestBadQuotasAreRefused(t *testing.T) {
 		shared.Spec.Selector.LabelSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "team", Operator: "Near"}}}
 		w.denied(create(shared), "spec.quota.hard[pods]", "spec.selector.labels.matchExpressions[0].operator")
 		w.denied(w.Client.Patch(w.Context(), installation(), merge(`{"spec":{"namespaceSelector":{"matchLabels":{"no spaces":"x"}}}}`)), "spec.namespaceSelector")
+		w.denied(create(&aaq.AAQ{ObjectMeta: in("", "second")}), "one AAQ object")
 	})
 }

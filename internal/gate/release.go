@@ -25,56 +25,56 @@ const (
 // A release is the ledger's decision to let a pod go.
 type release struct {
 	ledger.Reservation
-	// announced has the writes that the decision did not know of.
-	announced []*announcement
+	// inDoubtSince is set once an attempt has had no answer. Such an attempt may land until it lapses.
+	inDoubtSince time.Time
 }
 
-// release removes a pod's gate. The room stays reserved until the watch shows a later version of the
-// pod, unless the patch is known not to have landed.
+// release makes one attempt to remove a pod's gate. The room stays reserved until the watch shows a
+// later version of the pod, unless the patch is known not to have landed.
 func (g *Gate) release(ctx context.Context, r *release) {
-	if outdated, err := g.catchUp(ctx, r.announced); outdated {
-		if err != nil {
-			g.pause(ctx, r, err)
-		}
-		g.update(func() { g.ledger.Cancel(r.Reservation) })
+	inDoubt := !r.inDoubtSince.IsZero()
+	if err := g.catchUp(ctx, r.ID.Namespace); err != nil {
+		g.repeat(ctx, r, err)
 		return
 	}
-	// inDoubt is set once an attempt has had no answer. It may land until it lapses.
-	inDoubt := false
-	for ctx.Err() == nil && g.outstanding(r.Reservation) {
-		err := g.patch(ctx, r.Reservation)
-		switch {
-		case err == nil:
-			g.backoff.Forget(r.ID)
-			return
-		case refused(err) && !inDoubt:
-			g.update(func() { g.ledger.Refuse(r.Reservation, err.Error()) })
-			time.AfterFunc(g.backoff.When(r.ID), func() { g.update(func() { g.ledger.Retry(r.Reservation) }) })
-			return
-		case refused(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-			g.lapsing.AddAfter(lapse{podResource, &r.Reservation}, g.options.Lapse)
-			return
-		default:
-			inDoubt = inDoubt || !apierrors.IsTooManyRequests(err)
-			g.pause(ctx, r, err)
+	var wanted bool
+	g.update(func() {
+		if !inDoubt && g.ledger.Outdated(r.Reservation) {
+			g.ledger.Cancel(r.Reservation)
 		}
+		wanted = g.ledger.Outstanding(r.Reservation)
+	})
+	if !wanted {
+		return
+	}
+
+	err := g.patch(ctx, r.Reservation)
+	refuse := func() {
+		g.ledger.Refuse(r.Reservation, err.Error())
+		time.AfterFunc(g.backoff.When(r.ID), func() { g.update(func() { g.ledger.Retry(r.Reservation) }) })
+	}
+	switch {
+	case err == nil || !refused(err) && (apierrors.IsConflict(err) || apierrors.IsNotFound(err)):
+		g.backoff.Forget(r.ID)
+		g.awaitWrite(podResource, r.Reservation, func() { g.ledger.Cancel(r.Reservation) })
+	case refused(err) && !inDoubt:
+		g.update(refuse)
+	case refused(err) || inDoubt && time.Since(r.inDoubtSince) > g.options.Lapse:
+		// Only once no more is sent can the outcome of the earlier attempts become known.
+		g.awaitWrite(podResource, r.Reservation, refuse)
+	default:
+		if !inDoubt && !apierrors.IsTooManyRequests(err) {
+			r.inDoubtSince = time.Now()
+		}
+		g.repeat(ctx, r, err)
 	}
 }
 
-func (g *Gate) pause(ctx context.Context, r *release, err error) {
+func (g *Gate) repeat(ctx context.Context, r *release, err error) {
 	if ctx.Err() == nil {
 		klog.ErrorS(err, "A release failed and will be tried again", "pod", klog.KRef(r.ID.Namespace, r.ID.Name))
+		g.releases.AddAfter(r, firstRetry)
 	}
-	select {
-	case <-time.After(firstRetry):
-	case <-ctx.Done():
-	}
-}
-
-func (g *Gate) outstanding(r ledger.Reservation) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.ledger.Outstanding(r)
 }
 
 // patch lands only on the very version that was priced, so it is safe to repeat.
@@ -93,9 +93,10 @@ func refused(err error) bool {
 	if !errors.As(err, &status) {
 		return false
 	}
-	// A webhook may deny with any code, and one that cannot be reached gives a 500.
+	// A webhook may deny with any code. One that is down or broken gives an "internal error", which
+	// the API server does not call a failure of etcd or a timeout.
 	message, code := status.Status().Message, status.Status().Code
-	if strings.HasPrefix(message, "admission webhook ") || strings.Contains(message, "failed calling webhook ") {
+	if strings.HasPrefix(message, "admission webhook ") || strings.HasPrefix(message, "Internal error occurred: ") {
 		return true
 	}
 	switch code {

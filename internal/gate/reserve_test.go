@@ -2,7 +2,9 @@ package gate_test
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -35,6 +37,22 @@ func TestPodsWithNodeNameRace(t *testing.T) {
 	})
 }
 
+func TestNodeNameFromAnotherPlugin(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		ns, _ := w.limited("pods=1")
+		w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
+			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/nodeName", "simulated-1"))
+		})
+		w.eventually(func() error {
+			probe := newPod(ns, "probe", "")
+			w.must(w.Client.Create(w.Context(), probe, client.DryRunAll))
+			return equal("node", probe.Spec.NodeName, "simulated-1")
+		})
+		w.running(w.pod(ns, "first", ""))
+		w.denied(w.Client.Create(w.Context(), newPod(ns, "second", "")), "exceeded quota")
+	})
+}
+
 func TestResizesRace(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=8")
@@ -50,10 +68,10 @@ func TestResizesRace(t *testing.T) {
 		w.must(w.resize(waiting, "5"))
 		w.waits(waiting, "requested: cpu=5")
 		for _, pod := range pods {
-			w.must(w.resize(pod, "500m"))
+			w.must(w.resize(pod, "250m"))
 		}
 		w.released(waiting)
-		w.uses(q, "cpu=8")
+		w.uses(q, "cpu=6500m")
 	})
 }
 
@@ -89,24 +107,41 @@ func TestPodFromBeforeGatingCannotSlipIn(t *testing.T) {
 	})
 }
 
-func TestReleaseThatAnotherPluginEnlarges(t *testing.T) {
-	inBothModes(t, func(w *world) {
-		ns, q := w.limited("pods=0")
-		batch := newQuota(ns, "batch", "pods=0")
-		batch.Spec.Scopes = []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating}
-		w.create(batch)
-		pod := w.pod(ns, "pod", "")
-		w.foreignWebhook(ns, admissionv1.Update, func(admission.Request) admission.Response {
-			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/activeDeadlineSeconds", 3600))
+func TestReleaseThatAnotherPluginSpoils(t *testing.T) {
+	t.Parallel()
+	for shown, change := range map[string]jsonpatch.Operation{
+		"exceeded quota: batch": jsonpatch.NewOperation("add", "/spec/activeDeadlineSeconds", 3600),
+		"does not apply":        jsonpatch.NewOperation("add", "/metadata/annotations/seen", "true"),
+		"put the scheduling":    jsonpatch.NewOperation("add", "/spec/schedulingGates", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}),
+	} {
+		t.Run(shown, func(t *testing.T) {
+			inBothModes(t, func(w *world) {
+				ns, q := w.limited("pods=0")
+				batch := newQuota(ns, "batch", "pods=0")
+				batch.Spec.Scopes = []corev1.ResourceQuotaScope{corev1.ResourceQuotaScopeTerminating}
+				w.create(batch)
+				pod := w.pod(ns, "pod", "")
+				var calls atomic.Int32
+				w.foreignWebhook(ns, admissionv1.Update, func(admission.Request) admission.Response {
+					calls.Add(1)
+					return admission.Patched("", change)
+				})
+				w.eventually(func() error {
+					_ = w.Client.Patch(w.Context(), pod.DeepCopy(), merge(`{}`), client.DryRunAll)
+					return equal("called", calls.Swap(0) > 0, true)
+				})
+
+				start := time.Now()
+				w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
+				w.waits(pod, "refused", shown)
+				w.eventually(func() error { return equal("retried", calls.Load() > 3, true) })
+				// The API server may ask a webhook twice about one attempt.
+				if attempts, most := calls.Load()/2, 2+2*time.Since(start).Seconds(); float64(attempts) > most {
+					w.Errorf("%d attempts in %s", attempts, time.Since(start))
+				}
+			})
 		})
-		w.eventually(func() error {
-			probe := pod.DeepCopy()
-			w.must(w.Client.Patch(w.Context(), probe, merge(`{}`), client.DryRunAll))
-			return equal("mutated", probe.Spec.ActiveDeadlineSeconds != nil, true)
-		})
-		w.remove(q)
-		w.waits(pod, "refused", "exceeded quota: batch")
-	})
+	}
 }
 
 func TestDryRunsAndFailedCreatesCostNothing(t *testing.T) {

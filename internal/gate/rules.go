@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -24,10 +25,12 @@ type Rules struct {
 type arming struct {
 	wanted chan struct{}
 	asked  chan chan error
+	// disturbed is set when what was armed may have been changed by others.
+	disturbed atomic.Bool
 }
 
 // want has the rules brought up to date soon.
-func (a arming) want() {
+func (a *arming) want() {
 	select {
 	case a.wanted <- struct{}{}:
 	default:
@@ -35,7 +38,7 @@ func (a arming) want() {
 }
 
 // now returns when the rules are up to date.
-func (a arming) now(ctx context.Context) error {
+func (a *arming) now(ctx context.Context) error {
 	answer := make(chan error, 1)
 	select {
 	case a.asked <- answer:
@@ -43,6 +46,12 @@ func (a arming) now(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Rearm has the admission configuration applied again, even if the rules have not changed.
+func (g *Gate) Rearm() {
+	g.arming.disturbed.Store(true)
+	g.arming.want()
 }
 
 // keepArmed makes the admission configuration, and the counters behind it, follow the rules.
@@ -58,7 +67,7 @@ func (g *Gate) keepArmed(ctx context.Context) {
 		case answer = <-g.arming.asked:
 		}
 		var err error
-		if rules := g.rules(); !equality.Semantic.DeepEqual(rules, armed) {
+		if rules := g.rules(); g.arming.disturbed.Swap(false) || !equality.Semantic.DeepEqual(rules, armed) {
 			g.keepCounters(ctx, rules.Counted)
 			armed = Rules{}
 			if err = g.options.Arm(ctx, rules); err == nil {

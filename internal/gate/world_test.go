@@ -74,7 +74,7 @@ func contains(text string, parts ...string) error {
 
 func denial(err error, parts ...string) error {
 	if !apierrors.IsForbidden(err) {
-		return fmt.Errorf("want a denial with %q, got: %v", parts, err)
+		return fmt.Errorf("want a denial with %q, got: %w", parts, err)
 	}
 	return contains(err.Error(), parts...)
 }

@@ -27,10 +27,12 @@ const (
 )
 
 // Parts of the CEL expressions below.
-var (
-	isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
-	newGate = fmt.Sprintf("Object.spec.schedulingGates{name: %q}", aaq.SchedulingGate)
-)
+
+// Kubernetes allows no gate on a pod that names its node. Another plugin may add the name after the
+// gate, so the gate is also taken off such a pod.
+const canWait = `(object.spec.?nodeName.orValue("") == "")`
+
+var isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
 
 func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
 
@@ -77,12 +79,11 @@ func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.A
 	return []runtime.ApplyConfiguration{
 		admission.MutatingAdmissionPolicy(gateName).WithSpec(admission.MutatingAdmissionPolicySpec().
 			WithMatchConstraints(podsIn(gated, admissionv1.Create)).
-			// Kubernetes allows no gate on a pod that names its node.
-			WithMatchConditions(when("can-wait", `object.spec.?nodeName.orValue("") == "" && !`+hasGate("object"))).
+			WithMatchConditions(when("gate-is-wrong", canWait+" != "+hasGate("object"))).
 			WithMutations(admission.Mutation().WithPatchType(admissionv1.PatchTypeJSONPatch).WithJSONPatch(admission.JSONPatch().WithExpression(
-				`size(` + gatesOf("object") + `) == 0` +
-					` ? [JSONPatch{op: "add", path: "/spec/schedulingGates", value: [` + newGate + `]}]` +
-					` : [JSONPatch{op: "add", path: "/spec/schedulingGates/-", value: ` + newGate + `}]`))).
+				fmt.Sprintf(`[JSONPatch{op: "add", path: "/spec/schedulingGates", value:
+  (%[1]s.map(gate, gate.name).filter(name, name != %[2]q) + (%[3]s ? [%[2]q] : [])).map(name, Object.spec.schedulingGates{name: name})}]`,
+					gatesOf("object"), aaq.SchedulingGate, canWait)))).
 			WithFailurePolicy(admissionv1.Fail).
 			WithReinvocationPolicy(admissionv1.IfNeededReinvocationPolicy)),
 		admission.MutatingAdmissionPolicyBinding(gateName).WithSpec(admission.MutatingAdmissionPolicyBindingSpec().WithPolicyName(gateName)),
@@ -107,9 +108,12 @@ func guard(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyCon
 		admission.ValidatingAdmissionPolicy(guardName).WithSpec(admission.ValidatingAdmissionPolicySpec().
 			WithMatchConstraints(podsIn(gated, admissionv1.Update)).
 			WithValidations(admission.Validation().
-				WithExpression(isBerth + " || !" + hasGate("oldObject") + " || " + hasGate("object")).
+				WithExpression(isBerth+" || !"+hasGate("oldObject")+" || "+hasGate("object")).
 				WithReason(metav1.StatusReasonForbidden).
-				WithMessage("only Berth may remove the scheduling gate " + aaq.SchedulingGate + "; it does so when the pod's quotas have room")).
+				WithMessage("only Berth may remove the scheduling gate "+aaq.SchedulingGate+"; it does so when the pod's quotas have room"),
+				admission.Validation().
+					WithExpression("!("+isBerth+" && "+hasGate("object")+")").
+					WithMessage("another admission plugin put the scheduling gate "+aaq.SchedulingGate+" back")).
 			WithFailurePolicy(admissionv1.Fail)),
 		admission.ValidatingAdmissionPolicyBinding(guardName).WithSpec(admission.ValidatingAdmissionPolicyBindingSpec().
 			WithPolicyName(guardName).WithValidationActions(admissionv1.Deny)),

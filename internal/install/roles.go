@@ -35,7 +35,7 @@ func roles() []runtime.ApplyConfiguration {
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
 			"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
-		).WithResourceNames(gateName, guardName, validateName).WithVerbs("create", "patch", "delete"),
+		).WithResourceNames(gateName, guardName, validateName).WithVerbs("list", "watch", "create", "patch", "delete"),
 	)
 	// A cluster quota may count any resource, so this role is as wide as that of Kubernetes' own
 	// quota controller. It stands apart so that it can be narrowed to what is counted.

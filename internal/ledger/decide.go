@@ -86,9 +86,6 @@ func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
 			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
 		}
 	}
-	if stopped {
-		return found, true
-	}
 	for _, own := range c.lines {
 		for _, line := range own.account().lines {
 			if barrier := line.barrierBefore(place); barrier != nil && line.sharesKey(own) {

@@ -47,6 +47,8 @@ type namespace struct {
 	known, gated  bool
 	clusterQuotas []string
 	accounts      []*account // sorted by compareQuotas
+	// relinked is the ledger's serial at the last change of the above.
+	relinked uint64
 
 	entries map[ID]*entry
 	waiting map[*entry]struct{}
@@ -121,6 +123,7 @@ func (l *Ledger) relink(ns *namespace, change func()) {
 		l.countWaiting(c, -c.pods.size)
 	}
 	change()
+	ns.relinked = l.serial
 	for _, c := range ns.classes {
 		c.link()
 		l.countWaiting(c, c.pods.size)

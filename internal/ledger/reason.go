@@ -11,7 +11,7 @@ const (
 	NoRoom Kind = "NoRoom"
 	// NeverFits: the pod asks more than a whole limit.
 	NeverFits Kind = "NeverFits"
-	// Behind: the pod fits, but an earlier pod in a strict quota does not.
+	// Behind: an earlier pod in a strict quota does not fit.
 	Behind Kind = "Behind"
 	// Unstated: a quota requires amounts that the pod leaves out.
 	Unstated Kind = "Unstated"

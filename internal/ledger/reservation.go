@@ -74,6 +74,13 @@ func (l *Ledger) Outstanding(r Reservation) bool {
 	return slices.ContainsFunc(l.entry(r.ID).promised, r.is)
 }
 
+// Outdated reports whether the quotas of a reservation's namespace have changed since it was made.
+// Cancelling a release that is outdated and has not been sent has the pod judged on the new terms.
+func (l *Ledger) Outdated(r Reservation) bool {
+	ns := l.namespaces[r.ID.Namespace]
+	return ns != nil && r.serial <= ns.relinked
+}
+
 // Cancel gives back the room of a write that is known never to land. If the write was a release,
 // the pod returns to its place in the queue.
 func (l *Ledger) Cancel(r Reservation) {

@@ -101,17 +101,11 @@ func New(options Options) (*Reporter, error) {
 		eventCache:    corelisters.NewEventLister(events.GetIndexer()),
 		managedErrors: map[types.NamespacedName]error{},
 	}
-	sweepLimit := flowcontrol.NewTokenBucketRateLimiter(sweptPerSecond, sweptPerSecond)
 	r.quotas = newLoop("quota status", statusInterval, r.syncQuota)
 	r.clusterQuotas = newLoop("cluster quota status", statusInterval, r.syncClusterQuota)
-	r.ownViews = newLoop("applied view", statusInterval, r.syncView)
+	r.ownViews = newLoop("applied view", statusInterval, r.viewWriter(context.Cause))
 	r.sweeps = newLoop("sweep", sweepInterval, r.sweep)
-	r.sweptViews = newLoop("applied view", 0, func(ctx context.Context, view ledger.Membership) error {
-		if err := sweepLimit.Wait(ctx); err != nil {
-			return err
-		}
-		return r.syncView(ctx, view)
-	})
+	r.sweptViews = newLoop("applied view", 0, r.viewWriter(flowcontrol.NewTokenBucketRateLimiter(sweptPerSecond, sweptPerSecond).Wait))
 	r.queues = newLoop("queue", statusInterval, r.syncQueue)
 	r.events = newLoop("events", statusInterval, r.syncEvents)
 	r.managed = newLoop("managed ResourceQuota", 0, r.syncManaged)

@@ -25,7 +25,12 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 	return nil
 }
 
-func (r *Reporter) syncView(ctx context.Context, m ledger.Membership) error {
+// viewWriter returns a sync for views that calls permit before each write.
+func (r *Reporter) viewWriter(permit func(context.Context) error) func(context.Context, ledger.Membership) error {
+	return func(ctx context.Context, m ledger.Membership) error { return r.syncView(ctx, m, permit) }
+}
+
+func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit func(context.Context) error) error {
 	var (
 		t        tally
 		enforced metav1.Condition
@@ -69,10 +74,16 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership) error {
 	want.Annotations, want.Spec = annotations, *t.quota.Spec.DeepCopy()
 	t.write(&want.Status, enforced, 0)
 
-	if !exists {
-		_, err = views.Create(ctx, want, metav1.CreateOptions{})
-	} else if !equality.Semantic.DeepEqual(want, have) {
+	if equality.Semantic.DeepEqual(want, have) {
+		return nil
+	}
+	if err := permit(ctx); err != nil {
+		return err
+	}
+	if exists {
 		_, err = views.Update(ctx, want, metav1.UpdateOptions{})
+	} else {
+		_, err = views.Create(ctx, want, metav1.CreateOptions{})
 	}
 	return err
 }

@@ -135,9 +135,10 @@ func (s *Sandbox) gatedLabels(ctx context.Context) (map[string]string, error) {
 	}
 	labels := map[string]string{}
 	for _, e := range settings.GatedNamespaces.MatchExpressions {
-		if e.Operator == metav1.LabelSelectorOpExists {
+		switch e.Operator {
+		case metav1.LabelSelectorOpExists:
 			labels[e.Key] = "true"
-		} else if e.Operator == metav1.LabelSelectorOpIn {
+		case metav1.LabelSelectorOpIn:
 			labels[e.Key] = e.Values[0]
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// RunForAnnotation, on a pod, is how long it runs on a simulated node before it succeeds, such as
+// RunForAnnotation says how long a pod runs on a simulated node before it succeeds, such as
 // 30s. Without it the pod runs until it is deleted.
 const RunForAnnotation = "berth.dev/run-for"
 

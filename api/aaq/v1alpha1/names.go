@@ -5,7 +5,7 @@ import corev1 "k8s.io/api/core/v1"
 const (
 	// SchedulingGate holds a pod until its quotas have room for it.
 	SchedulingGate = "ApplicationAwareQuotaGate"
-	// GatingLabel, with any value, gates a namespace unless the AAQ object has its own selector.
+	// GatingLabel gates a namespace, with any value, unless the AAQ object has its own selector.
 	GatingLabel = "application-aware-quota/enable-gating"
 	// ManagedLabel is "true" on the objects that Berth derives from a quota.
 	ManagedLabel = "aaq.kubevirt.io"

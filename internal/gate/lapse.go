@@ -1,0 +1,57 @@
+package gate
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+const lapseWorkers = 8
+
+// An expectation is a write that the gate waits to see on a watch. Its functions run under the lock.
+type expectation struct {
+	resource schema.GroupVersionResource
+	id       ledger.ID
+	base     ledger.Version
+	// pending reports whether the write is still unseen, and lapse gives up on it.
+	pending func() bool
+	lapse   func()
+}
+
+// awaitWrite calls lapse, under the lock, if the write of a reservation never lands.
+func (g *Gate) awaitWrite(resource schema.GroupVersionResource, r ledger.Reservation, lapse func()) {
+	g.lapsing.AddAfter(&expectation{resource, r.ID, r.Base, func() bool {
+		if resource != podResource && g.counters[resource.GroupResource()] == nil {
+			g.ledger.Cancel(r) // no watch is left to show it
+		}
+		return g.ledger.Outstanding(r)
+	}, lapse}, g.options.Lapse)
+}
+
+// checkLapse gives up on a write that can no longer land and has not. It asks the API server, because
+// silence on the watch may only mean that the watch is behind.
+func (g *Gate) checkLapse(ctx context.Context, e *expectation) {
+	var pending bool
+	if g.update(func() { pending = e.pending() }); !pending {
+		return
+	}
+	// A list, since Berth may list what it counts but has no right to get it.
+	stored, err := g.options.Metadata.Resource(e.resource).Namespace(e.id.Namespace).List(ctx,
+		metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, e.id.Name).String()})
+	switch {
+	case err != nil && !apierrors.IsNotFound(err):
+		klog.ErrorS(err, "Cannot tell whether a write landed, and will ask again", "resource", e.id.Resource, "object", klog.KRef(e.id.Namespace, e.id.Name))
+		g.lapsing.AddAfter(e, patience)
+	case err == nil && len(stored.Items) > 0 && charge.Version(&stored.Items[0]).Follows(e.base):
+		g.lapsing.AddAfter(e, patience)
+	default:
+		g.update(e.lapse)
+	}
+}
