@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-var trace = flag.String("trace", "", "a pod list of Alibaba's cluster-trace-gpu-v2023, for TestTrace")
+var podList = flag.String("pod-list", "", "a pod list of Alibaba's cluster-trace-gpu-v2023, for TestTrace")
 
 // TestLimitsHoldUnderLoad sends many sizes of pod through three namespace quotas and one cluster quota.
 func TestLimitsHoldUnderLoad(t *testing.T) {
@@ -35,10 +35,10 @@ func TestLimitsHoldUnderLoad(t *testing.T) {
 
 // TestTrace sends a production cluster's pods through a quota for each of its qos classes.
 func TestTrace(t *testing.T) {
-	if *trace == "" {
-		t.Skip("needs -trace FILE")
+	if *podList == "" {
+		t.Skip("needs -pod-list FILE")
 	}
-	file, err := os.Open(*trace)
+	file, err := os.Open(*podList)
 	if err != nil {
 		t.Fatal(err)
 	}

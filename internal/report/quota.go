@@ -25,7 +25,9 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 		usage    ledger.Usage
 		enforced metav1.Condition
 	)
-	r.gate.Read(func(s gate.State) { quota, usage, enforced = s.Quota(id), s.Usage(id), enforcedIn(s, id.Namespace) })
+	r.gate.Read(func(s gate.State) {
+		quota, usage, enforced = s.Quota(id), s.Usage(id), enforcedIn(s, id.Namespace, "for pods")
+	})
 	if quota == nil {
 		return nil
 	}
@@ -71,9 +73,10 @@ func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus,
 	meta.SetStatusCondition(&overview.Conditions, enforced)
 }
 
-func enforcedIn(s gate.State, namespace string) metav1.Condition {
+// enforcedIn says whether a quota is enforced in a namespace. what names the part that needs gating.
+func enforcedIn(s gate.State, namespace, what string) metav1.Condition {
 	if gated, _ := s.Namespace(namespace); !gated {
-		return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced for pods, because namespace %s is not gated. %s", namespace, s.Settings().HowToGate(namespace))
+		return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced %s, because namespace %s is not gated. %s", what, namespace, s.Settings().HowToGate(namespace))
 	}
 	return isEnforced()
 }

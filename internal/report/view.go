@@ -47,7 +47,7 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit fun
 			members, _ := s.Members(m.Quota)
 			listed = firstSeen(quota, members)
 		}
-		t, enforced = newTally(s, quota, listed), enforcedIn(s, m.Namespace)
+		t, enforced = newTally(s, quota, listed), enforcedIn(s, m.Namespace, "here")
 		_, active = s.Namespace(m.Namespace)
 	})
 
