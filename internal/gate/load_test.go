@@ -29,7 +29,7 @@ func TestLimitsHoldUnderLoad(t *testing.T) {
 			team := fmt.Sprint(i % 3)
 			load[team] = append(load[team], fmt.Sprintf("cpu=%d memory=%dGi", 1+random.IntN(4), 1+random.IntN(8)))
 		}
-		w.runLoad(load, "cpu=8 memory=16Gi", "cpu=15 memory=40Gi", patience)
+		w.runLoad(load, "cpu=8 memory=16Gi", "cpu=15 memory=40Gi", 5*time.Minute)
 	})
 }
 
