@@ -53,13 +53,13 @@ func (g *Gate) release(ctx context.Context, r *release) {
 		g.ledger.Refuse(r.Reservation, err.Error())
 		time.AfterFunc(g.backoff.When(r.ID), func() { g.update(func() { g.ledger.Retry(r.Reservation) }) })
 	}
-	switch {
-	case err == nil || !refused(err) && (apierrors.IsConflict(err) || apierrors.IsNotFound(err)):
+	switch turnedDown := refused(err); {
+	case err == nil || !turnedDown && (apierrors.IsConflict(err) || apierrors.IsNotFound(err)):
 		g.backoff.Forget(r.ID)
 		g.awaitWrite(podResource, r.Reservation, func() { g.ledger.Cancel(r.Reservation) })
-	case refused(err) && !inDoubt:
+	case turnedDown && !inDoubt:
 		g.update(refuse)
-	case refused(err) || inDoubt && time.Since(r.inDoubtSince) > g.options.Lapse:
+	case turnedDown || inDoubt && time.Since(r.inDoubtSince) > g.options.Lapse:
 		// Only once no more is sent can the outcome of the earlier attempts become known.
 		g.awaitWrite(podResource, r.Reservation, refuse)
 	default:

@@ -25,7 +25,8 @@ type Rules struct {
 type arming struct {
 	wanted chan struct{}
 	asked  chan chan error
-	// disturbed is set when what was armed may have been changed by others.
+	// disturbed is set when the API server may not have what was last armed: after a failure, or a
+	// change by others.
 	disturbed atomic.Bool
 }
 
@@ -69,10 +70,9 @@ func (g *Gate) keepArmed(ctx context.Context) {
 		var err error
 		if rules := g.rules(); g.arming.disturbed.Swap(false) || !equality.Semantic.DeepEqual(rules, armed) {
 			g.keepCounters(ctx, rules.Counted)
-			armed = Rules{}
-			if err = g.options.Arm(ctx, rules); err == nil {
-				armed = rules
-			} else if ctx.Err() == nil {
+			armed = rules
+			if err = g.options.Arm(ctx, rules); err != nil && ctx.Err() == nil {
+				g.arming.disturbed.Store(true)
 				klog.ErrorS(err, "Cannot configure admission, and will try again")
 				time.AfterFunc(time.Second, g.arming.want)
 			}

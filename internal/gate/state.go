@@ -58,9 +58,7 @@ func (s State) UsedIn(id ledger.QuotaID, namespace string) (ledger.Amounts, bool
 }
 
 // Members is ledger.Ledger.Members.
-func (s State) Members(id ledger.QuotaID) (names []string, gated int) {
-	return s.gate.ledger.Members(id)
-}
+func (s State) Members(id ledger.QuotaID) []string { return s.gate.ledger.Members(id) }
 
 // Waiters is ledger.Ledger.Waiters.
 func (s State) Waiters(namespace string) []ledger.Waiter { return s.gate.ledger.Waiters(namespace) }

@@ -85,9 +85,11 @@ func restoreArrivals(waiting map[ledger.ID]ledger.Object, queue aaq.AAQJobQueueC
 
 func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters []ledger.Waiter) {
 	l := ledger.New()
+	// A cluster quota comes up once for each of its views, and goes into the ledger once.
+	latest := map[ledger.QuotaID]ledger.Quota{}
 	set := func(quota ledger.Quota, used corev1.ResourceList) {
 		quota.Outside = charge.Amounts(used)
-		l.SetQuota(quota)
+		latest[quota.ID] = quota
 	}
 	for _, q := range quotas.own {
 		set(terms.NamespaceQuota(&q), q.Status.Used)
@@ -100,6 +102,9 @@ func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters [
 	// Views may lag behind the cluster quota itself.
 	for _, q := range quotas.cluster {
 		set(terms.ClusterQuota(&q, q.Spec), q.Status.Total.Used)
+	}
+	for _, quota := range latest {
+		l.SetQuota(quota)
 	}
 	namespaces := map[string]bool{}
 	for id, object := range waiting {

@@ -180,17 +180,14 @@ func (l *Ledger) UsedIn(id QuotaID, namespace string) (Amounts, bool) {
 	return maps.Clone(used), member
 }
 
-// Members returns the namespaces that a quota applies in, in no order, and how many of them are gated.
-func (l *Ledger) Members(id QuotaID) (names []string, gated int) {
+// Members returns the namespaces that a quota applies in, in no order.
+func (l *Ledger) Members(id QuotaID) (names []string) {
 	a := l.accounts[id]
 	if a == nil {
-		return nil, 0
+		return nil
 	}
 	for ns := range a.members {
 		names = append(names, ns.name)
-		if ns.gated {
-			gated++
-		}
 	}
-	return names, gated
+	return names
 }

@@ -66,8 +66,8 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	)
 	r.gate.Read(func(s gate.State) {
 		if quota := s.ClusterQuota(name); quota != nil {
-			members, gated := s.Members(ledger.QuotaID{Name: name})
-			t, enforced = newTally(s, quota, firstSeen(quota, members)), enforcedAcross(s, quota, members, gated)
+			members := s.Members(ledger.QuotaID{Name: name})
+			t, enforced = newTally(s, quota, firstSeen(quota, members)), enforcedAcross(s, quota, members)
 		}
 	})
 	if t.quota == nil {
@@ -82,7 +82,7 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	return err
 }
 
-func enforcedAcross(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, members []string, gated int) metav1.Condition {
+func enforcedAcross(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, members []string) metav1.Condition {
 	if !s.Settings().ClusterQuotas {
 		return notEnforced(aaq.ReasonClusterQuotasDisabled, "This quota is not enforced, because cluster quotas are off. "+
 			"To turn them on, set spec.configuration.allowApplicationAwareClusterResourceQuota to true in the AAQ object.")
@@ -90,11 +90,16 @@ func enforcedAcross(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuot
 	if _, err := terms.Members(quota.Spec.Selector); err != nil {
 		return notEnforced(aaq.ReasonInvalidSelector, "This quota is not enforced, because spec.selector.labels is not valid: %v", err)
 	}
+	var ungated []string
 	for _, namespace := range members {
-		if isGated, _ := s.Namespace(namespace); !isGated {
-			return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced in %d of its %d namespaces, which are not gated. One is %s. %s",
-				len(members)-gated, len(members), namespace, s.Settings().HowToGate(namespace))
+		if gated, _ := s.Namespace(namespace); !gated {
+			ungated = append(ungated, namespace)
 		}
 	}
-	return isEnforced()
+	if len(ungated) == 0 {
+		return isEnforced()
+	}
+	example := slices.Min(ungated) // always the same one, or the status would be written again
+	return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced in %d of its %d namespaces, which are not gated. One is %s. %s",
+		len(ungated), len(members), example, s.Settings().HowToGate(example))
 }

@@ -18,7 +18,7 @@ import (
 func (r *Reporter) sweep(_ context.Context, name string) error {
 	id := ledger.QuotaID{Name: name}
 	var members []string
-	r.gate.Read(func(s gate.State) { members, _ = s.Members(id) })
+	r.gate.Read(func(s gate.State) { members = s.Members(id) })
 	for _, namespace := range members {
 		r.sweptViews.add(ledger.Membership{Quota: id, Namespace: namespace})
 	}
@@ -40,12 +40,11 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit fun
 		if _, member := s.UsedIn(m.Quota, m.Namespace); !member {
 			return
 		}
-		// Past the cap, a list in every view would grow the API's storage by the square of the cap
-		// and say nothing that the total does not.
+		// Past the cap, the list is partial anyway, and a copy in each of thousands of views would
+		// fill the API's storage.
 		quota, listed := s.ClusterQuota(m.Quota.Name), []string{m.Namespace}
 		if s.Usage(m.Quota).Members <= aaq.MaxListedNamespaces {
-			members, _ := s.Members(m.Quota)
-			listed = firstSeen(quota, members)
+			listed = firstSeen(quota, s.Members(m.Quota))
 		}
 		t, enforced = newTally(s, quota, listed), enforcedIn(s, m.Namespace, "here")
 		_, active = s.Namespace(m.Namespace)
