@@ -61,6 +61,13 @@ type Amounts map[Key]Amount
 
 func (m Amounts) add(key Key, amount Amount) { m[key] = m[key].Plus(amount) }
 
+// Raise makes a key's amount at least the given one.
+func (m Amounts) Raise(key Key, amount Amount) {
+	if amount.Exceeds(m[key]) {
+		m[key] = amount
+	}
+}
+
 func (m Amounts) subtract(key Key, amount Amount) {
 	if rest := m[key].Minus(amount); rest.IsZero() {
 		delete(m, key)

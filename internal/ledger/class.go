@@ -9,6 +9,8 @@ type class struct {
 	key  classKey
 	cost Cost
 	pods tree[*entry]
+	// fellows are the others in the group of its one pod.
+	fellows party
 
 	// What the class has to do with its quotas, set by link.
 	accounts []*account
@@ -37,13 +39,21 @@ func (a ask) cause(kind Kind) Cause {
 	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
 }
 
-func (a *account) unstated(cost Cost) (keys []Key) {
-	for _, key := range cost.Unstated {
-		if a.RequireRequests && a.limits[key] != nil {
-			keys = append(keys, key)
+// asks returns what a cost adds to a price that is held already. One that has yet to hold anything
+// may also leave out keys that the account requires.
+func (a *account) asks(cost Cost, held Price) (asks []ask, unstated []Key) {
+	for _, charge := range cost.Price {
+		growth := charge.Amount.Minus(held.Of(charge.Key))
+		if m := a.limits[charge.Key]; m != nil && !growth.IsZero() {
+			asks = append(asks, ask{m, growth})
 		}
 	}
-	return keys
+	for _, key := range cost.Unstated {
+		if a.RequireRequests && a.limits[key] != nil && len(held) == 0 {
+			unstated = append(unstated, key)
+		}
+	}
+	return asks, unstated
 }
 
 // link works out what the class asks of the quotas of its namespace.
@@ -59,22 +69,25 @@ func (c *class) link() {
 		if !a.covers(c.cost.Scope) {
 			continue
 		}
-		var limits []*limit
-		for _, charge := range c.cost.Price {
-			if m := a.limits[charge.Key]; m != nil {
-				limits = append(limits, m)
-				c.asks = append(c.asks, ask{m, charge.Amount})
+		if c.key.doubt != "" {
+			if len(a.limits) > 0 {
+				c.accounts = append(c.accounts, a)
+				c.hopeless = &Reason{Cause: Cause{Kind: Unpriced}, Doubt: Doubt{Why: c.key.doubt}}
 			}
+			continue
 		}
-		unstated := a.unstated(c.cost)
+		asks, unstated := a.asks(c.cost, c.fellows.priceIn(a))
+		c.asks = append(c.asks, asks...)
 		if len(unstated) > 0 && c.hopeless == nil {
 			c.hopeless = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
-		if len(limits)+len(unstated) > 0 {
+		if len(asks)+len(unstated) > 0 {
 			c.accounts = append(c.accounts, a)
 		}
-		if a.Strict && len(limits) > 0 {
-			c.lines = append(c.lines, a.line(limits))
+		// A group that would outgrow a whole limit would close the line for as long as it waits.
+		outgrows := func(k ask) bool { return c.cost.Price.Of(k.limit.key).Exceeds(k.limit.hard) }
+		if a.Strict && len(asks) > 0 && !slices.ContainsFunc(asks, outgrows) {
+			c.lines = append(c.lines, a.line(asks))
 		}
 	}
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.hopeless == nil {
@@ -83,10 +96,13 @@ func (c *class) link() {
 }
 
 func (l *Ledger) enqueue(ns *namespace, e *entry) {
-	key := e.object.Cost.classKey()
+	key, fellows := e.object.Cost.classKey(), ns.fellows(e, e.group())
+	if key.doubt = e.object.Doubt; len(fellows) > 0 {
+		key.alone = e
+	}
 	c := ns.classes[key]
 	if c == nil {
-		c = &class{ns: ns, key: key, cost: e.object.Cost}
+		c = &class{ns: ns, key: key, cost: e.object.Cost, fellows: fellows}
 		c.link()
 		ns.classes[key] = c
 	}

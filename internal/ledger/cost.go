@@ -12,6 +12,10 @@ type Cost struct {
 	Price Price
 	// Unstated has the keys for which a container gives no amount.
 	Unstated []Key
+	// Group, if set, joins the objects of a namespace that stand for one thing, as the pods of a
+	// migrating virtual machine do. Together they are charged, for each key, the most that any of them
+	// costs, so one that waits asks only for what it adds to that.
+	Group string
 }
 
 // Scope has the traits by which a quota may select objects. The ledger only compares them and hands
@@ -55,6 +59,15 @@ func (p Price) Of(key Key) Amount {
 	return p[i].Amount
 }
 
+// Plus returns the sum of two prices.
+func (p Price) Plus(other Price) Price {
+	sum := Amounts{}
+	for _, charge := range slices.Concat(p, other) {
+		sum.add(charge.Key, charge.Amount)
+	}
+	return NewPrice(sum)
+}
+
 // Exceeds reports whether some quota could charge more for c than for other.
 func (c Cost) Exceeds(other Cost) bool {
 	return slices.ContainsFunc(c.Price, func(charge Charge) bool {
@@ -63,13 +76,16 @@ func (c Cost) Exceeds(other Cost) bool {
 }
 
 func (c Cost) equal(other Cost) bool {
-	return c.Scope == other.Scope && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated)
+	return c.Scope == other.Scope && c.Group == other.Group && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated)
 }
 
-// classKey is equal for two costs exactly when they are.
+// classKey is equal for two waiting pods exactly when every quota would judge them alike.
 type classKey struct {
 	scope   Scope
 	amounts string
+	doubt   string
+	// alone is the pod itself, if what it asks depends on others in its group.
+	alone *entry
 }
 
 func (c Cost) classKey() classKey {
@@ -82,5 +98,5 @@ func (c Cost) classKey() classKey {
 	for _, key := range c.Unstated {
 		b = append(append(b, key...), '?')
 	}
-	return classKey{c.Scope, string(b)}
+	return classKey{scope: c.Scope, amounts: string(b)}
 }

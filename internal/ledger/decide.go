@@ -1,6 +1,7 @@
 package ledger
 
-// A stop is what a class is parked on: a limit without room for it, or a line that it may not pass.
+// A stop is what a class is parked on: a limit without room for it, a line that it may not pass, or
+// an account whose use is in doubt.
 type stop interface {
 	// next returns the first parked class that the stop no longer holds back.
 	next() *node[*class]
@@ -26,10 +27,14 @@ func (l *Ledger) Decide() (releases []Reservation) {
 			offers.insert(next.place, Amount{}, s)
 		}
 	}
-	for s := range l.eased {
-		offer(s)
-	}
-	for {
+	for l.regrouped = true; ; {
+		if l.regrouped {
+			// The release of a pod changes what the others in its group ask, and whom they hold back.
+			offers, l.regrouped = tree[stop]{}, false
+			for s := range l.eased {
+				offer(s)
+			}
+		}
 		unjudged, offered := l.unjudged.first(), offers.first()
 		switch {
 		case unjudged != nil && (offered == nil || unjudged.place.Compare(offered.place) < 0):
@@ -55,7 +60,7 @@ func (l *Ledger) judge(c *class, releases []Reservation) []Reservation {
 	obstacle, stopped := c.obstacle(c.head)
 	if !stopped {
 		e := c.pods.first().value
-		return append(releases, l.promise(e, Reservation{Base: e.object.Version, cost: c.cost, release: true}))
+		return append(releases, l.promise(e, Reservation{Base: e.object.Version, cost: e.object.Cost, doubt: e.object.Doubt, release: true}))
 	}
 	c.park(obstacle.parking, obstacle.amount)
 	if c.cause != obstacle.cause {
@@ -71,6 +76,7 @@ type obstacle struct {
 	parking *tree[*class]
 	amount  Amount
 	barrier *class
+	doubt   *Doubt
 }
 
 // obstacle finds what stops a pod of the class at the given place. Of several it prefers the one
@@ -84,6 +90,11 @@ func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
 	for _, a := range c.asks {
 		if a.short() {
 			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
+		}
+	}
+	for _, a := range c.accounts {
+		if a.doubted.size > 0 {
+			consider(obstacle{cause: Cause{Kind: Unpriced, Quota: a.ID}, parking: &a.parked, doubt: a.doubt()})
 		}
 	}
 	for _, own := range c.lines {

@@ -6,8 +6,8 @@
 //
 //  1. A release takes room in every matching quota in one step. It keeps that room until a later
 //     version of the pod is observed, or until the caller gives it back with Cancel or Refuse.
-//  2. Higher priority goes first, then the older pod. Smaller pods pass a pod that does not fit in
-//     a quota, unless that quota is strict.
+//  2. Urgent pods go first, then higher priority, then the older pod. Smaller pods pass a pod that
+//     does not fit in a quota, unless that quota is strict.
 //  3. A pod is never held by a key that it adds nothing to, and nothing is ever evicted.
 //  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
 //     fit: pods of one cost are judged as one, and are looked at again only when the limit that
@@ -25,6 +25,8 @@ type Ledger struct {
 	// Work for the next Decide.
 	unjudged tree[*class]
 	eased    map[stop]struct{}
+	// regrouped is set when a change to one entry has moved others.
+	regrouped bool
 
 	changes Changes
 }
@@ -53,10 +55,12 @@ type namespace struct {
 	entries map[ID]*entry
 	waiting map[*entry]struct{}
 	classes map[classKey]*class
-	// held sums the observed costs. With reserving, it lets a quota count the namespace without a
-	// visit to every object.
+	doubted map[*entry]struct{}
+	// Every entry is in one of these three. held sums the plain ones, so that a quota can count the
+	// namespace without a visit to every object.
 	held      map[Scope]Amounts
 	reserving map[*entry]struct{}
+	groups    map[string]party
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -69,6 +73,8 @@ func (l *Ledger) namespace(name string) *namespace {
 			classes:   map[classKey]*class{},
 			held:      map[Scope]Amounts{},
 			reserving: map[*entry]struct{}{},
+			doubted:   map[*entry]struct{}{},
+			groups:    map[string]party{},
 		}
 		l.namespaces[name] = ns
 	}
@@ -91,6 +97,12 @@ func (l *Ledger) SetNamespace(name string, gated bool, clusterQuotas []string) {
 		return
 	}
 	l.setNamespace(ns, true, gated, clusterQuotas)
+}
+
+// Limited reports whether any quota applies in a namespace.
+func (l *Ledger) Limited(name string) bool {
+	ns := l.namespaces[name]
+	return ns != nil && len(ns.accounts) > 0
 }
 
 // DeleteNamespace undoes SetNamespace.

@@ -12,7 +12,11 @@ type line struct {
 	behind tree[*class]
 }
 
-func (a *account) line(limits []*limit) *line {
+func (a *account) line(asks []ask) *line {
+	limits := make([]*limit, len(asks))
+	for i, k := range asks {
+		limits[i] = k.limit
+	}
 	for _, line := range a.lines {
 		if slices.Equal(line.limits, limits) {
 			return line
@@ -26,8 +30,10 @@ func (a *account) line(limits []*limit) *line {
 func (n *line) account() *account { return n.limits[0].account }
 
 func (n *line) add(c *class) {
-	for i, m := range n.limits {
-		n.asks[i].insert(c.head, c.cost.Price.Of(m.key), c)
+	for _, k := range c.asks {
+		if i := slices.Index(n.limits, k.limit); i >= 0 {
+			n.asks[i].insert(c.head, k.amount, c)
+		}
 	}
 }
 

@@ -28,9 +28,17 @@ type Object struct {
 	// Cost is what the object holds or, if it is waiting, what it asks for.
 	Cost    Cost
 	Waiting bool
-	// Priority and Created, in seconds, order the waiting.
+	// Doubt, if set, says why the cost is not known. Such an object is not released under any quota.
+	// If it is not waiting, nothing is released into the quotas that cover it.
+	Doubt string
+	// Urgent, Priority and Created, in seconds, order the waiting.
+	Urgent   bool
 	Priority int32
 	Created  int64
+}
+
+func (o Object) sameClaim(other Object) bool {
+	return o.Waiting == other.Waiting && o.Doubt == other.Doubt && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.
@@ -47,7 +55,7 @@ type entry struct {
 }
 
 func (e *entry) place() Place {
-	return Place{e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
+	return Place{e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
 }
 
 func (e *entry) held() Cost {
@@ -61,34 +69,6 @@ func (e *entry) releasing() bool {
 	return slices.ContainsFunc(e.promised, func(r Reservation) bool { return r.release })
 }
 
-// priceIn returns what an account charges: for each key, the most that the object holds or may
-// come to hold.
-func (e *entry) priceIn(a *account) Price {
-	var price Price
-	if held := e.held(); a.covers(held.Scope) {
-		price = held.Price
-	}
-	for _, r := range e.promised {
-		if a.covers(r.cost.Scope) {
-			price = maxPrice(price, r.cost.Price)
-		}
-	}
-	return price
-}
-
-func maxPrice(a, b Price) Price {
-	if len(a) == 0 {
-		return b
-	}
-	most := Amounts{}
-	for _, charge := range slices.Concat(a, b) {
-		if charge.Amount.Exceeds(most[charge.Key]) {
-			most[charge.Key] = charge.Amount
-		}
-	}
-	return NewPrice(most)
-}
-
 func (l *Ledger) entry(id ID) *entry {
 	if ns := l.namespaces[id.Namespace]; ns != nil && ns.entries[id] != nil {
 		return ns.entries[id]
@@ -98,7 +78,7 @@ func (l *Ledger) entry(id ID) *entry {
 
 // Observe reports the stored state of an object. It settles the reservations that were made against
 // earlier states: their writes have either landed or can no longer land. A state older than the one
-// known is ignored.
+// known is ignored. The same state may be reported again with another cost.
 func (l *Ledger) Observe(object Object) {
 	e := l.entry(object.ID)
 	old := e.object
@@ -106,7 +86,7 @@ func (l *Ledger) Observe(object Object) {
 		return
 	}
 	replaced := old.Version.UID != object.Version.UID
-	if !replaced && len(e.promised) == 0 && !e.resting && old.Waiting == object.Waiting && old.Cost.equal(object.Cost) {
+	if !replaced && len(e.promised) == 0 && !e.resting && old.sameClaim(object) {
 		e.object.Version = object.Version
 		return
 	}
@@ -133,65 +113,4 @@ func (e *entry) drop() {
 	uid := e.object.Version.UID
 	e.promised = slices.DeleteFunc(e.promised, func(r Reservation) bool { return r.Base.UID == uid })
 	e.object, e.refusal, e.resting = Object{}, "", false
-}
-
-// update is the one way to change an entry. It takes the entry out of every total and queue, runs
-// the change, and puts it back.
-func (l *Ledger) update(e *entry, change func()) {
-	ns := l.namespace(e.id.Namespace)
-
-	l.dequeue(e)
-	for _, a := range ns.accounts {
-		l.giveBack(ns, a, e.priceIn(a))
-	}
-	ns.unhold(e.held())
-	wasWaiting := e.object.Waiting
-
-	change()
-
-	ns.hold(e.held())
-	for _, a := range ns.accounts {
-		l.take(ns, a, e.priceIn(a))
-	}
-	if e.object.Waiting && !e.resting && !e.releasing() {
-		l.enqueue(ns, e)
-	}
-	if wasWaiting || e.object.Waiting {
-		l.changes.Queues[ns.name] = struct{}{}
-	}
-	setMember(ns.waiting, e, e.object.Waiting)
-	setMember(ns.reserving, e, len(e.promised) > 0)
-	if e.object.Version.UID != "" || len(e.promised) > 0 {
-		ns.entries[e.id] = e
-	} else {
-		delete(ns.entries, e.id)
-		l.prune(ns)
-	}
-}
-
-func setMember(set map[*entry]struct{}, e *entry, member bool) {
-	if member {
-		set[e] = struct{}{}
-	} else {
-		delete(set, e)
-	}
-}
-
-func (ns *namespace) hold(cost Cost) {
-	for _, charge := range cost.Price {
-		if ns.held[cost.Scope] == nil {
-			ns.held[cost.Scope] = Amounts{}
-		}
-		ns.held[cost.Scope].add(charge.Key, charge.Amount)
-	}
-}
-
-func (ns *namespace) unhold(cost Cost) {
-	held := ns.held[cost.Scope]
-	for _, charge := range cost.Price {
-		held.subtract(charge.Key, charge.Amount)
-	}
-	if len(held) == 0 {
-		delete(ns.held, cost.Scope)
-	}
 }

@@ -40,6 +40,10 @@ type account struct {
 	lines   []*line
 	waiting int
 	covered map[Scope]bool
+	// doubted has the entries whose part of the totals is not known, and parked the classes that
+	// wait for it.
+	doubted tree[*entry]
+	parked  tree[*class]
 }
 
 // A limit is one key of an account.
@@ -110,15 +114,21 @@ func (l *Ledger) join(ns *namespace, a *account) {
 		}
 	}
 	for e := range ns.reserving {
-		if held := e.held(); a.covers(held.Scope) {
-			l.giveBack(ns, a, held.Price)
-		}
-		l.take(ns, a, e.priceIn(a))
+		l.take(ns, a, party{e}.priceIn(a))
+	}
+	for _, group := range ns.groups {
+		l.take(ns, a, group.priceIn(a))
+	}
+	for e := range ns.doubted {
+		l.addDoubt(ns, a, e)
 	}
 }
 
 func (l *Ledger) leave(ns *namespace, a *account) {
 	l.giveBack(ns, a, NewPrice(a.members[ns]))
+	for e := range ns.doubted {
+		l.dropDoubt(ns, a, e)
+	}
 	delete(a.members, ns)
 	ns.accounts = slices.DeleteFunc(ns.accounts, func(other *account) bool { return other == a })
 	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
@@ -155,6 +165,8 @@ type Usage struct {
 	Waiting int
 	// Members counts the namespaces that the quota applies in.
 	Members int
+	// Doubt, if set, is an object that Used may not cover.
+	Doubt *Doubt
 }
 
 // Usage returns a quota's totals, which include reservations.
@@ -163,7 +175,7 @@ func (l *Ledger) Usage(id QuotaID) Usage {
 	if a == nil {
 		return Usage{}
 	}
-	usage := Usage{Used: Amounts{}, Waiting: a.waiting, Members: len(a.members)}
+	usage := Usage{Used: Amounts{}, Waiting: a.waiting, Members: len(a.members), Doubt: a.doubt()}
 	for key, m := range a.limits {
 		usage.Used[key] = m.used
 	}

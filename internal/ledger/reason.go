@@ -15,6 +15,8 @@ const (
 	Behind Kind = "Behind"
 	// Unstated: a quota requires amounts that the pod leaves out.
 	Unstated Kind = "Unstated"
+	// Unpriced: the pod's cost is not known or, if a quota is named, that of a pod which holds room there.
+	Unpriced Kind = "Unpriced"
 	// Refused: the pod fitted, and its release was turned down.
 	Refused Kind = "Refused"
 	// Unjudged: nothing is known to stop the pod, and it has not been released yet.
@@ -39,6 +41,8 @@ type Reason struct {
 	Barrier ID
 	// Refusal is the error that the release met.
 	Refusal string
+	// Doubt is why a cost is not known. It has no ID if the cost is this pod's own.
+	Doubt Doubt
 }
 
 // A Figure is what is asked of one limit, beside the state of that limit.
@@ -117,6 +121,9 @@ func (c *class) reason(place Place) *Reason {
 		reason.Cause = obstacle.cause
 		if obstacle.barrier != nil {
 			reason.Barrier = obstacle.barrier.pods.first().value.id
+		}
+		if obstacle.doubt != nil {
+			reason.Doubt = *obstacle.doubt
 		}
 	}
 	reason.Figures = figures(c.asks)

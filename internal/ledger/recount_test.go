@@ -38,7 +38,7 @@ func TestAgainstRecount(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"quota": m.setQuota, "unquota": m.deleteQuota, "namespace": m.setNamespace,
 			"create": m.create, "create more": m.create, "create yet more": m.create,
-			"change": m.change, "delete": m.delete, "reserve": m.reserve,
+			"change": m.change, "reprice": m.reprice, "delete": m.delete, "reserve": m.reserve,
 			"settle": m.settle, "retry": m.retry, "decide": m.decide, "decide again": m.decide,
 			"": m.checkTotals,
 		})
@@ -91,11 +91,19 @@ func drawAmounts(t *rapid.T, most uint64) ledger.Amounts {
 }
 
 func drawCost(t *rapid.T) ledger.Cost {
-	cost := ledger.Cost{Scope: ledger.Scope{Terminating: rapid.Bool().Draw(t, "terminating")}, Price: ledger.NewPrice(drawAmounts(t, 2))}
+	cost := ledger.Cost{Scope: ledger.Scope{Pod: true, Terminating: rapid.Bool().Draw(t, "terminating")}, Price: ledger.NewPrice(drawAmounts(t, 2))}
 	if rarely.Draw(t, "unstated") {
 		cost.Unstated = keys[:1]
 	}
+	cost.Group = rapid.SampledFrom([]string{"", "", "vm1", "vm2"}).Draw(t, "group")
 	return cost
+}
+
+func drawDoubt(t *rapid.T) string {
+	if rarely.Draw(t, "doubt") && rapid.Bool().Draw(t, "really") {
+		return "unknown"
+	}
+	return ""
 }
 
 func drawID(t *rapid.T) ledger.ID {
@@ -164,6 +172,7 @@ func (m *model) create(t *rapid.T) {
 	m.store(ledger.Object{
 		ID: drawID(t), Version: ledger.Version{UID: m.newUID()}, Cost: drawCost(t), Waiting: !rarely.Draw(t, "running"),
 		Priority: rapid.Int32Range(0, 1).Draw(t, "priority"), Created: rapid.Int64Range(0, 2).Draw(t, "created"),
+		Urgent: rarely.Draw(t, "urgent"), Doubt: drawDoubt(t),
 	})
 }
 
@@ -173,6 +182,13 @@ func (m *model) change(t *rapid.T) {
 		object.Cost = drawCost(t)
 	}
 	m.store(object)
+}
+
+// reprice reports the same version again, which settles no reservation.
+func (m *model) reprice(t *rapid.T) {
+	pod := m.drawPod(t)
+	pod.Cost, pod.Doubt, pod.Urgent = drawCost(t), drawDoubt(t), rarely.Draw(t, "urgent")
+	m.ledger.Observe(pod.Object)
 }
 
 func (m *model) delete(t *rapid.T) {
@@ -188,17 +204,14 @@ func (m *model) reserve(t *rapid.T) {
 	if pod := m.pods[id]; pod != nil && !rarely.Draw(t, "same name") {
 		base = pod.Version
 	}
-	fits := true
+	group := cost.Group
+	if slices.Contains(m.ids(), id) {
+		group = m.group(id)
+	}
+	fits, party := true, append(m.fellows(id, group), id)
 	for _, q := range m.matching(id.Namespace, cost) {
-		holds := false
-		for _, key := range keys {
-			held := m.charge(q, id, key)
-			holds = holds || !held.IsZero()
-			if hard, limited := q.Hard[key]; limited && cost.Price.Of(key).Minus(held).Exceeds(hard.Minus(m.used(q, key))) {
-				fits = false
-			}
-		}
-		fits = fits && (holds || !leavesOut(q, cost))
+		asks, unstated := m.asks(q, cost, party)
+		fits = fits && !unstated && !m.short(q, asks) && (len(asks) == 0 || !m.inDoubt(q, id))
 	}
 	r, reason := m.ledger.Reserve(id, base, cost)
 	if fits != (reason == nil) {
@@ -241,19 +254,26 @@ func (m *model) retry(*rapid.T) {
 	m.refused = nil
 }
 
-func (m *model) decide(t *rapid.T) {
-	got := m.ledger.Decide()
-	var passed []*modelPod
+// next returns the first pod that may go, and those before it that are stopped.
+func (m *model) next() (_ *modelPod, passed []*modelPod) {
 	for _, pod := range m.inOrder() {
 		ns, known := m.namespaces[pod.ID.Namespace]
 		releasing := slices.ContainsFunc(m.promises, func(p promise) bool { return p.release && p.ID == pod.ID })
 		if !pod.Waiting || pod.resting || releasing || !known || ns.gated && m.hopeless(pod) {
 			continue
 		}
-		if ns.gated && m.stopped(pod, passed) {
-			passed = append(passed, pod)
-			continue
+		if !ns.gated || !m.stopped(pod, passed) {
+			return pod, passed
 		}
+		passed = append(passed, pod)
+	}
+	return nil, passed
+}
+
+func (m *model) decide(t *rapid.T) {
+	got := m.ledger.Decide()
+	pod, passed := m.next()
+	for ; pod != nil; pod, passed = m.next() {
 		if len(got) == 0 || got[0].ID != pod.ID || got[0].Base != pod.Version {
 			t.Fatalf("recount releases %v next, ledger %v", pod.ID, got)
 		}
@@ -265,7 +285,7 @@ func (m *model) decide(t *rapid.T) {
 	}
 	for _, pod := range passed {
 		if !slices.ContainsFunc(m.ledger.Waiters(pod.ID.Namespace), func(w ledger.Waiter) bool {
-			return w.Name == pod.ID.Name && len(w.Reason.Decisive()) > 0
+			return w.Name == pod.ID.Name && (len(w.Reason.Decisive()) > 0 || w.Reason.Doubt.Why != "")
 		}) {
 			t.Fatalf("%v waits without a reason", pod.ID)
 		}
@@ -274,7 +294,7 @@ func (m *model) decide(t *rapid.T) {
 
 func (m *model) inOrder() []*modelPod {
 	place := func(p *modelPod) ledger.Place {
-		return ledger.Place{Priority: p.Priority, Created: p.Created, Arrival: p.arrival}
+		return ledger.Place{Urgent: p.Urgent, Priority: p.Priority, Created: p.Created, Arrival: p.arrival}
 	}
 	return slices.SortedFunc(maps.Values(m.pods), func(a, b *modelPod) int { return place(a).Compare(place(b)) })
 }
@@ -288,31 +308,58 @@ func (m *model) matching(namespace string, cost ledger.Cost) []ledger.Quota {
 	return slices.DeleteFunc(slices.Collect(maps.Values(m.quotas)), func(q ledger.Quota) bool { return !m.applies(q, namespace, cost) })
 }
 
-func leavesOut(q ledger.Quota, cost ledger.Cost) bool {
+// asks returns what a cost adds to what some objects hold of a quota, and whether it lacks required requests.
+func (m *model) asks(q ledger.Quota, cost ledger.Cost, party []ledger.ID) (asks ledger.Amounts, unstated bool) {
+	asks, holds := ledger.Amounts{}, false
+	for _, key := range keys {
+		held := m.charge(q, party, key)
+		holds = holds || !held.IsZero()
+		if _, limited := q.Hard[key]; limited && cost.Price.Of(key).Exceeds(held) {
+			asks[key] = cost.Price.Of(key).Minus(held)
+		}
+	}
 	_, limited := q.Hard[keys[0]]
-	return q.RequireRequests && limited && len(cost.Unstated) > 0
+	return asks, q.RequireRequests && limited && len(cost.Unstated) > 0 && !holds
+}
+
+func (m *model) podAsks(q ledger.Quota, pod *modelPod) (ledger.Amounts, bool) {
+	return m.asks(q, pod.Cost, m.fellows(pod.ID, pod.Cost.Group))
 }
 
 func (m *model) hopeless(pod *modelPod) bool {
 	return slices.ContainsFunc(m.matching(pod.ID.Namespace, pod.Cost), func(q ledger.Quota) bool {
-		for key, hard := range q.Hard {
-			if pod.Cost.Price.Of(key).Exceeds(hard) {
+		asks, unstated := m.podAsks(q, pod)
+		for key, ask := range asks {
+			if ask.Exceeds(q.Hard[key]) {
 				return true
 			}
 		}
-		return leavesOut(q, pod.Cost)
+		return unstated || pod.Doubt != "" && len(q.Hard) > 0
 	})
+}
+
+// inLine returns what a pod asks of a quota, if that quota's strict order binds it.
+func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
+	asks, _ := m.podAsks(q, pod)
+	for key := range asks {
+		if pod.Cost.Price.Of(key).Exceeds(q.Hard[key]) {
+			return nil
+		}
+	}
+	if !q.Strict || !m.applies(q, pod.ID.Namespace, pod.Cost) {
+		return nil
+	}
+	return asks
 }
 
 func (m *model) stopped(pod *modelPod, earlier []*modelPod) bool {
 	for _, q := range m.matching(pod.ID.Namespace, pod.Cost) {
-		if m.short(q, pod) {
+		if asks, _ := m.podAsks(q, pod); m.short(q, asks) || len(asks) > 0 && m.inDoubt(q, pod.ID) {
 			return true
 		}
-		for _, other := range earlier {
-			for key := range q.Hard {
-				competes := !pod.Cost.Price.Of(key).IsZero() && !other.Cost.Price.Of(key).IsZero()
-				if q.Strict && competes && m.applies(q, other.ID.Namespace, other.Cost) && m.short(q, other) {
+		for key := range m.inLine(q, pod) {
+			for _, other := range earlier {
+				if asks := m.inLine(q, other); !asks[key].IsZero() && m.short(q, asks) {
 					return true
 				}
 			}
@@ -321,42 +368,78 @@ func (m *model) stopped(pod *modelPod, earlier []*modelPod) bool {
 	return false
 }
 
-func (m *model) short(q ledger.Quota, pod *modelPod) bool {
-	for key, hard := range q.Hard {
-		if pod.Cost.Price.Of(key).Exceeds(hard.Minus(m.used(q, key))) {
+func (m *model) inDoubt(q ledger.Quota, except ledger.ID) bool {
+	for id, pod := range m.pods {
+		if id != except && !pod.Waiting && pod.Doubt != "" && m.applies(q, id.Namespace, pod.Cost) {
 			return true
 		}
 	}
 	return false
 }
 
-func (m *model) charge(q ledger.Quota, id ledger.ID, key ledger.Key) (most ledger.Amount) {
-	consider := func(cost ledger.Cost) {
-		if m.applies(q, id.Namespace, cost) && cost.Price.Of(key).Exceeds(most) {
-			most = cost.Price.Of(key)
+func (m *model) short(q ledger.Quota, asks ledger.Amounts) bool {
+	for key, ask := range asks {
+		if ask.Exceeds(q.Hard[key].Minus(m.used(q, key))) {
+			return true
 		}
 	}
-	if pod := m.pods[id]; pod != nil && !pod.Waiting {
-		consider(pod.Cost)
-	}
+	return false
+}
+
+// ids returns every name that is observed or reserved.
+func (m *model) ids() []ledger.ID {
+	ids := slices.Collect(maps.Keys(m.pods))
 	for _, p := range m.promises {
-		if p.ID == id {
-			consider(p.cost)
+		if !slices.Contains(ids, p.ID) {
+			ids = append(ids, p.ID)
+		}
+	}
+	return ids
+}
+
+func (m *model) group(id ledger.ID) string {
+	if pod := m.pods[id]; pod != nil {
+		return pod.Cost.Group
+	}
+	return m.promises[slices.IndexFunc(m.promises, func(p promise) bool { return p.ID == id })].cost.Group
+}
+
+func (m *model) fellows(id ledger.ID, group string) []ledger.ID {
+	return slices.DeleteFunc(m.ids(), func(other ledger.ID) bool {
+		return group == "" || other == id || other.Namespace != id.Namespace || m.group(other) != group
+	})
+}
+
+func (m *model) charge(q ledger.Quota, party []ledger.ID, key ledger.Key) (most ledger.Amount) {
+	for _, id := range party {
+		consider := func(cost ledger.Cost) {
+			if m.applies(q, id.Namespace, cost) && cost.Price.Of(key).Exceeds(most) {
+				most = cost.Price.Of(key)
+			}
+		}
+		if pod := m.pods[id]; pod != nil && !pod.Waiting {
+			consider(pod.Cost)
+		}
+		for _, p := range m.promises {
+			if p.ID == id {
+				consider(p.cost)
+			}
 		}
 	}
 	return most
 }
 
 func (m *model) used(q ledger.Quota, key ledger.Key) (sum ledger.Amount) {
-	ids := map[ledger.ID]bool{}
-	for id := range m.pods {
-		ids[id] = true
+	parties := map[ledger.ID][]ledger.ID{}
+	for _, id := range m.ids() {
+		party := id
+		if group := m.group(id); group != "" {
+			party.Name = group
+		}
+		parties[party] = append(parties[party], id)
 	}
-	for _, p := range m.promises {
-		ids[p.ID] = true
-	}
-	for id := range ids {
-		sum = sum.Plus(m.charge(q, id, key))
+	for _, party := range parties {
+		sum = sum.Plus(m.charge(q, party, key))
 	}
 	return sum
 }
@@ -365,6 +448,9 @@ func (m *model) checkTotals(t *rapid.T) {
 	for id, q := range m.quotas {
 		a, _ := m.ledger.UsedIn(id, "a")
 		b, _ := m.ledger.UsedIn(id, "b")
+		if got, want := m.ledger.Usage(id).Doubt != nil, m.inDoubt(q, ledger.ID{}); got != want {
+			t.Fatalf("%v: ledger is in doubt: %t, recount: %t", id, got, want)
+		}
 		for key := range q.Hard {
 			if got, want := m.ledger.Usage(id).Used[key], m.used(q, key); got != want || a[key].Plus(b[key]) != want {
 				t.Fatalf("%v %s: ledger has %s (%s + %s), recount %s", id, key, got, a[key], b[key], want)

@@ -11,13 +11,14 @@ type Reservation struct {
 
 	serial  uint64
 	cost    Cost
+	doubt   string
 	release bool
 }
 
 func (r Reservation) is(other Reservation) bool { return r.serial == other.serial }
 
 // Check returns the reason why an object cannot come to cost this much, or nil if it can. Only the
-// growth over what the object holds has to fit. The queue is not consulted, since such a write
+// growth over what the object or its group holds has to fit. The queue is not consulted, since such a write
 // cannot wait in it.
 func (l *Ledger) Check(id ID, cost Cost) *Reason {
 	ns := l.namespaces[id.Namespace]
@@ -25,21 +26,25 @@ func (l *Ledger) Check(id ID, cost Cost) *Reason {
 		return nil
 	}
 	e := l.entry(id)
+	group := cost.Group
+	if ns.entries[id] != nil {
+		group = e.group()
+	}
+	p := append(ns.fellows(e, group), e)
 	var asks []ask
 	for _, a := range ns.accounts {
 		if !a.covers(cost.Scope) {
 			continue
 		}
-		held := e.priceIn(a)
-		if unstated := a.unstated(cost); len(unstated) > 0 && len(held) == 0 {
+		growth, unstated := a.asks(cost, p.priceIn(a))
+		if len(unstated) > 0 {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
-		for _, charge := range cost.Price {
-			growth := charge.Amount.Minus(held.Of(charge.Key))
-			if m := a.limits[charge.Key]; m != nil && !growth.IsZero() {
-				asks = append(asks, ask{m, growth})
-			}
+		// A write that prices the one object in doubt leaves none.
+		if doubt := a.doubt(); doubt != nil && cost.Scope.Pod && len(growth) > 0 && (doubt.ID != id || a.doubted.size > 1) {
+			return &Reason{Cause: Cause{Kind: Unpriced, Quota: a.ID}, Doubt: *doubt}
 		}
+		asks = append(asks, growth...)
 	}
 	if i := slices.IndexFunc(asks, ask.short); i >= 0 {
 		return &Reason{Cause: asks[i].cause(NoRoom), Figures: figures(asks)}
@@ -74,11 +79,14 @@ func (l *Ledger) Outstanding(r Reservation) bool {
 	return slices.ContainsFunc(l.entry(r.ID).promised, r.is)
 }
 
-// Outdated reports whether the quotas of a reservation's namespace have changed since it was made.
-// Cancelling a release that is outdated and has not been sent has the pod judged on the new terms.
+// Releasing reports whether a pod's release has been decided, and has not been observed or given up.
+func (l *Ledger) Releasing(id ID) bool { return l.entry(id).releasing() }
+
+// Outdated reports whether the cost of a release's pod, or the quotas of its namespace, have changed
+// since it was decided. Cancelling one that has not been sent has the pod judged on the new terms.
 func (l *Ledger) Outdated(r Reservation) bool {
-	ns := l.namespaces[r.ID.Namespace]
-	return ns != nil && r.serial <= ns.relinked
+	ns, now := l.namespaces[r.ID.Namespace], l.entry(r.ID).object
+	return ns != nil && (r.serial <= ns.relinked || now.Doubt != r.doubt || !now.Cost.equal(r.cost))
 }
 
 // Cancel gives back the room of a write that is known never to land. If the write was a release,

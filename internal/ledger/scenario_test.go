@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict] [require] [only-terminating]
 //	unquota [NS/]NAME
-//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated]    observe a new version
+//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted]    observe a new version
 //	reserve NS/POD KEY=N... [terminating]
 //	land|cancel|refuse|retry|gone NS/POD
 //	queue NS
@@ -88,6 +88,9 @@ func (p *player) command(verb, subject string, args []string) {
 	if has("unstated") {
 		cost.Unstated = []ledger.Key{"cpu"}
 	}
+	if has("grouped") {
+		cost.Group = "vm"
+	}
 
 	switch verb {
 	case "namespace":
@@ -101,7 +104,11 @@ func (p *player) command(verb, subject string, args []string) {
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
-		p.observe(ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority})
+		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent")}
+		if has("doubted") {
+			object.Doubt = "no answer"
+		}
+		p.observe(object)
 	case "land":
 		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost})
 	case "reserve":
@@ -163,7 +170,7 @@ func (p *player) observe(object ledger.Object) {
 }
 
 func describe(r *ledger.Reason) string {
-	text := fmt.Sprint(r.Kind, " ", r.Quota.Name, " ", r.Barrier.Name, r.Refusal)
+	text := fmt.Sprint(r.Kind, " ", r.Quota.Name, " ", r.Barrier.Name, r.Refusal, r.Doubt.ID.Name, " ", r.Doubt.Why)
 	for _, key := range r.Unstated {
 		text += " " + string(key)
 	}

@@ -7,6 +7,7 @@ import (
 
 // A Place is a pod's position in the release order.
 type Place struct {
+	Urgent   bool
 	Priority int32
 	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
 	Created int64
@@ -16,6 +17,12 @@ type Place struct {
 
 // Compare returns a negative number if p goes before q, and a positive one if after.
 func (p Place) Compare(q Place) int {
+	if p.Urgent != q.Urgent {
+		if p.Urgent {
+			return -1
+		}
+		return 1
+	}
 	if order := cmp.Or(cmp.Compare(q.Priority, p.Priority), cmp.Compare(p.Created, q.Created), cmp.Compare(p.Arrival, q.Arrival)); order != 0 {
 		return order
 	}
