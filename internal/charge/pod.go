@@ -34,10 +34,13 @@ func HasGate(gates []corev1.PodSchedulingGate) bool {
 	return slices.Contains(gates, corev1.PodSchedulingGate{Name: aaq.SchedulingGate})
 }
 
-// Ended reports whether a pod has finished or is being deleted.
-func Ended(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+// Finished reports whether a pod has succeeded or failed.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
+
+// Ended reports whether a pod has finished or is being deleted.
+func Ended(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || Finished(pod) }
 
 // Pod describes a pod to the ledger. A pod whose only gate is Berth's waits, and one with any other
 // gate costs nothing. A pod that is being deleted keeps its cost: see Deadline.
@@ -58,6 +61,13 @@ func Pod(pod *corev1.Pod) ledger.Object {
 // ResizedPod returns the cost of a pod whose new size the kubelet has not judged yet.
 func ResizedPod(pod *corev1.Pod) ledger.Cost {
 	return podCost(pod, false)
+}
+
+// Container returns what a pod would cost with only the named container.
+func Container(pod *corev1.Pod, name string) ledger.Cost {
+	alone := &corev1.Pod{Status: pod.Status}
+	alone.Spec.Containers = slices.DeleteFunc(slices.Clone(pod.Spec.Containers), func(c corev1.Container) bool { return c.Name != name })
+	return podCost(alone, resizeAnswered(pod))
 }
 
 // Deadline returns the time after which a pod that is being deleted counts as gone from its node,

@@ -18,6 +18,10 @@ type Settings struct {
 	ClusterQuotas bool
 	// GatedNamespaces selects the gated namespaces.
 	GatedNamespaces metav1.LabelSelector
+	// VMMode is how virtual machines are charged.
+	VMMode aaq.VmiCalcConfigName
+	// Sidecars is the number of sidecar evaluators.
+	Sidecars int
 
 	gated  labels.Selector
 	exempt []string
@@ -39,6 +43,8 @@ func InForce(objects []aaq.AAQ) aaq.AAQ {
 func NewSettings(spec aaq.AAQSpec, ownNamespace string) (Settings, error) {
 	s := Settings{
 		ClusterQuotas: spec.Configuration.AllowApplicationAwareClusterResourceQuota,
+		VMMode:        cmp.Or(spec.Configuration.VmiCalculatorConfiguration.ConfigName, aaq.DedicatedVirtualResources),
+		Sidecars:      len(spec.Configuration.SidecarEvaluators),
 		exempt:        slices.Compact([]string{metav1.NamespaceSystem, ownNamespace}),
 	}
 	if spec.NamespaceSelector == nil {

@@ -13,16 +13,19 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-// NamespaceQuota returns the part of a namespace quota that the gate holds: the keys that pods use.
+// NamespaceQuota returns the part of a namespace quota that the gate holds: every key but those
+// that count other objects. A sidecar evaluator may charge a pod to a key of its own.
 func NamespaceQuota(object *aaq.ApplicationAwareResourceQuota) ledger.Quota {
 	quota := newQuota(ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}, object.Annotations, object.Spec.ResourceQuotaSpec)
 	for key := range Delegated(object) {
-		delete(quota.Hard, ledger.Key(key))
+		if _, counted := charge.CountedResource(key); counted {
+			delete(quota.Hard, ledger.Key(key))
+		}
 	}
 	return quota
 }
 
-// Delegated returns the rest of a namespace quota, which a native ResourceQuota enforces.
+// Delegated returns the part of a namespace quota that goes into a native ResourceQuota.
 func Delegated(object *aaq.ApplicationAwareResourceQuota) corev1.ResourceList {
 	delegated := corev1.ResourceList{}
 	for key, hard := range object.Spec.Hard {

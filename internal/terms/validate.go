@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -88,23 +86,10 @@ func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec,
 	return append(errs, corevalidation.ValidateResourceQuotaSpec(&native, path)...)
 }
 
-// A limitText is a limit as it was written, whether as a number or as a string.
-type limitText string
-
-func (t *limitText) UnmarshalJSON(data []byte) error {
-	*t = limitText(strings.Trim(string(data), `"`))
-	return nil
-}
-
-// Parsing takes time in proportion to the exponent, so a long one is refused unread.
-var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
-
-const maxLimitLength = 64
-
 // decodeQuota reads the limits as text first, because a failure to decode one would not name it.
 func decodeQuota(data []byte, into charge.Stored) error {
 	type limits struct {
-		Hard map[string]limitText `json:"hard"`
+		Hard map[string]charge.Text `json:"hard"`
 	}
 	var text struct {
 		Spec struct {
@@ -124,14 +109,12 @@ func decodeQuota(data []byte, into charge.Stored) error {
 	return json.Unmarshal(data, into)
 }
 
-func validateLimits(hard map[string]limitText, path *field.Path) (errs field.ErrorList) {
+func validateLimits(hard map[string]charge.Text, path *field.Path) (errs field.ErrorList) {
 	for key, text := range hard {
-		if len(text) > maxLimitLength {
-			errs = append(errs, field.TooLong(path.Key(key), text, maxLimitLength))
-		} else if longExponent.MatchString(string(text)) {
-			errs = append(errs, field.Invalid(path.Key(key), text, "the exponent must have at most two digits"))
-		} else if quantity, err := resource.ParseQuantity(string(text)); err != nil {
-			errs = append(errs, field.Invalid(path.Key(key), text, "must be a quantity, such as 4, 500m or 16Gi"))
+		if len(text) > charge.MaxTextLength {
+			errs = append(errs, field.TooLong(path.Key(key), text, charge.MaxTextLength))
+		} else if quantity, err := text.Parse(); err != nil {
+			errs = append(errs, field.Invalid(path.Key(key), text, err.Error()))
 		} else if charge.Amount(quantity).Exceeds(ledger.Units(charge.MaxUnits)) {
 			errs = append(errs, field.Invalid(path.Key(key), text, "must be less than 8Ei"))
 		}

@@ -32,6 +32,13 @@ const (
 // ConditionEnforced is the condition that says whether a quota holds pods back.
 const ConditionEnforced = "Enforced"
 
+// ConditionCounted is on a quota only while it is False: the price of a pod that holds room is not
+// known, so the use may be more than the status says. Its reason is ReasonUnpricedPod.
+const (
+	ConditionCounted  = "Counted"
+	ReasonUnpricedPod = "UnpricedPod"
+)
+
 // Reasons of ConditionEnforced.
 const (
 	ReasonGated                 = "Gated"
@@ -49,4 +56,12 @@ const (
 	ResourceRequestsVmiCPUShort    corev1.ResourceName = "cpu/vmi"
 	ResourceRequestsVmiMemory      corev1.ResourceName = "requests.memory/vmi"
 	ResourceRequestsVmiMemoryShort corev1.ResourceName = "memory/vmi"
+)
+
+// Quota keys from AAQ's older API documents. They are charged as the /vmi keys of CPU and memory are.
+const (
+	ResourceRequestsVMCPU    corev1.ResourceName = "requests.cpu/vm"
+	ResourceRequestsVMMemory corev1.ResourceName = "requests.memory/vm"
+	ResourceLimitsVMCPU      corev1.ResourceName = "limits.cpu/vm"
+	ResourceLimitsVMMemory   corev1.ResourceName = "limits.memory/vm"
 )
