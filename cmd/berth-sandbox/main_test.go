@@ -29,6 +29,8 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	evaluator := filepath.Join(t.TempDir(), "evaluator")
+	goCommand(t, "build", "-o", evaluator, filepath.Join(examples, "evaluator"))
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
@@ -36,6 +38,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("HOME", env.WorkDir)
 			env.Setenv("KUBECONFIG", filepath.Join(env.WorkDir, "data", "kubeconfig"))
 			env.Setenv("EXAMPLES", examples)
+			env.Setenv("EVALUATOR", evaluator)
 			env.Setenv("KUBERNETES", moduleVersion(t, "k8s.io/kubernetes"))
 			return nil
 		},
@@ -56,9 +59,9 @@ func eventually(ts *testscript.TestScript, negated bool, args []string) {
 	}
 }
 
-func goList(t *testing.T, args ...string) string {
+func goCommand(t *testing.T, args ...string) string {
 	t.Helper()
-	output, err := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...).Output()
+	output, err := exec.CommandContext(t.Context(), "go", args...).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,16 +69,16 @@ func goList(t *testing.T, args ...string) string {
 }
 
 func moduleVersion(t *testing.T, module string) string {
-	return goList(t, "-m", "-f", "{{.Version}}", module)
+	return goCommand(t, "list", "-m", "-f", "{{.Version}}", module)
 }
 
 // Only the sandbox may pay for the servers, and the ledger must stay pure.
 func TestImports(t *testing.T) {
-	light := goList(t, "-deps", "../berth", "../../internal/controller", "../../client/...")
+	light := goCommand(t, "list", "-deps", "../berth", "../../internal/controller", "../../client/...", "../../evaluator")
 	if heavy := regexp.MustCompile(`go\.etcd\.io/.*|k8s\.io/kubernetes/cmd/.*`).FindString(light); heavy != "" {
 		t.Errorf("berth links %s", heavy)
 	}
-	if impure := regexp.MustCompile(`(?m)^(.*\..*|os|net|time|sync|context)$`).FindString(goList(t, "-f", `{{join .Imports "\n"}}`, "../../internal/ledger")); impure != "" {
+	if impure := regexp.MustCompile(`(?m)^(.*\..*|os|net|time|sync|context)$`).FindString(goCommand(t, "list", "-f", `{{join .Imports "\n"}}`, "../../internal/ledger")); impure != "" {
 		t.Errorf("the ledger imports %s", impure)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-dev/berth/evaluator"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -34,12 +35,17 @@ func newUp() *cobra.Command {
 			} else {
 				fmt.Fprintf(out, "Ready. Berth gates pods by %s.\n", s.Gating)
 			}
-			fmt.Fprintf(out, "\n  export KUBECONFIG=%q\n\nPress Ctrl-C to stop.\n", s.Kubeconfig())
+			fmt.Fprintf(out, "\n  export KUBECONFIG=%q\n", s.Kubeconfig())
+			if !options.Bare {
+				fmt.Fprintf(out, "  export %s=%q  # for sidecar evaluators\n", evaluator.DirVariable, s.SocketsDir())
+			}
+			fmt.Fprint(out, "\nPress Ctrl-C to stop.\n")
 			return s.Wait(cmd.Context())
 		},
 	}
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "the folder for data, credentials and logs")
 	cmd.Flags().BoolVar(&options.Bare, "bare", false, "leave out Berth and its CRDs")
+	cmd.Flags().StringVar(&options.SocketsDir, "sockets-dir", "", "where Berth looks for sidecar evaluators (default DIR/sockets)")
 	addGatingFlag(cmd, &options.Gating)
 	return cmd
 }

@@ -27,7 +27,7 @@ func newQueue(self string) *cobra.Command {
 		}
 		return view[inspect.List[inspect.Pod]]{
 			read:  func() (inspect.List[inspect.Pod], error) { return cluster.Queue(cmd.Context(), namespace) },
-			early: func(queue inspect.List[inspect.Pod]) bool { return slices.ContainsFunc(queue.Items, unjudged) },
+			early: func(queue inspect.List[inspect.Pod]) bool { return slices.ContainsFunc(queue.Items, inspect.Pod.Early) },
 			print: func(w io.Writer, queue inspect.List[inspect.Pod]) { printQueue(w, queue.Items, namespace) },
 		}.show(cmd, output)
 	}
@@ -47,6 +47,11 @@ func printQueue(w io.Writer, pods []inspect.Pod, namespace string) {
 		}
 		if namespace == "" {
 			name = pod.Namespace + "/" + name
+		}
+		if pod.Migration {
+			name += " (migration of vm/" + plain(pod.VM) + ")"
+		} else if pod.VM != "" {
+			name += " (vm/" + plain(pod.VM) + ")"
 		}
 		rows = append(rows, []string{position, name, fmt.Sprint(pod.Priority), since(pod.Created), plain(pod.Message)})
 	}

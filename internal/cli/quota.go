@@ -67,8 +67,10 @@ func printQuotas(w io.Writer, quotas []inspect.Quota, namespace string) {
 		if namespace == "" && !quota.Cluster {
 			name = quota.Namespace + "/" + name
 		}
-		if quota.Message != "" {
-			notes = append(notes, caution.Render(name+": "+plain(quota.Message)))
+		for _, note := range []string{quota.Message, quota.Doubt} {
+			if note != "" {
+				notes = append(notes, caution.Render(name+": "+plain(note)))
+			}
 		}
 		waiting := fmt.Sprint(quota.Waiting)
 		if quota.Order == aaq.OrderStrict {

@@ -9,31 +9,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/inspect"
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
 func newWhy(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "why POD",
-		Short:   "Explain why a pod waits",
-		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n  %[1]s why pod/train-7 --watch", self),
+		Use:     "why POD | vm/NAME",
+		Short:   "Explain why a pod or a virtual machine waits",
+		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return fmt.Errorf("name one pod, as in: %s why train-7", self)
+				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database", self)
 			}
 			return nil
 		},
 	}
 	target, output := newTarget(cmd), newOutput(cmd)
-	cmd.ValidArgsFunction = target.complete(func(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error) {
-		return cluster.PodNames(ctx, namespace)
-	})
+	cmd.ValidArgsFunction = target.complete(whyNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name := args[0]
+		why, name := (*inspect.Cluster).Why, args[0]
 		if kind, rest, qualified := strings.Cut(name, "/"); qualified {
-			if !slices.Contains([]string{"po", "pod", "pods"}, strings.ToLower(kind)) {
-				return fmt.Errorf("%q is not a pod; write NAME or pod/NAME, and give the namespace with -n", name)
+			switch kind = strings.ToLower(kind); {
+			case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")):
+				why = (*inspect.Cluster).WhyMachine
+			case !slices.Contains(podKinds, kind):
+				return fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, and give the namespace with -n", name)
 			}
 			name = rest
 		}
@@ -42,32 +44,66 @@ func newWhy(self string) *cobra.Command {
 			return err
 		}
 		return view[inspect.Pod]{
-			read:  func() (inspect.Pod, error) { return cluster.Why(cmd.Context(), namespace, name) },
-			early: unjudged,
+			read:  func() (inspect.Pod, error) { return why(cluster, cmd.Context(), namespace, name) },
+			early: inspect.Pod.Early,
 			print: printWhy,
 		}.show(cmd, output)
 	}
 	return cmd
 }
 
-func unjudged(pod inspect.Pod) bool { return pod.Reason == ledger.Unjudged }
+// The names that kubectl takes for each kind.
+var (
+	podKinds     = []string{"po", "pod", "pods"}
+	machineKinds = []string{"vm", "vms", "virtualmachine", "virtualmachines", "vmi", "vmis", "virtualmachineinstance", "virtualmachineinstances"}
+)
+
+func whyNames(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error) {
+	names, err := cluster.PodNames(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := cluster.MachineNames(ctx, namespace)
+	for _, machine := range machines {
+		names = append(names, "vm/"+machine)
+	}
+	return names, err
+}
 
 var advice = map[ledger.Kind]string{
 	ledger.NoRoom:    "It starts by itself when there is room.",
 	ledger.Behind:    "It starts by itself after the pods ahead of it.",
 	ledger.NeverFits: "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
 	ledger.Unstated:  "Replace it with a pod that specifies them.",
+	ledger.Unpriced:  "It is judged again by itself once the price is known.",
 	ledger.Refused:   "It holds no room meanwhile. Change the pod, or the policy that refuses it.",
 	ledger.Unjudged:  "If it goes on waiting, check that the controller is running.",
 }
 
+func adviceFor(pod inspect.Pod) string {
+	switch {
+	case pod.Migration && (pod.Reason == ledger.NoRoom || pod.Reason == ledger.NeverFits):
+		return "The machine runs on as it is. It migrates when there is room for what the new pod adds, unless KubeVirt gives up first."
+	case pod.VM != "" && pod.Reason == ledger.NeverFits:
+		return "It waits until the limit is raised. Otherwise, make the machine smaller and restart it."
+	case pod.VM != "" && pod.Reason == ledger.Unstated:
+		return "Specify them in the machine's resources, and restart it."
+	default:
+		return advice[pod.Reason]
+	}
+}
+
 func printWhy(w io.Writer, pod inspect.Pod) {
+	subject := "Pod " + pod.Namespace + "/" + pod.Name
+	if pod.VM != "" {
+		machine := explain.Machine(pod.Namespace+"/"+plain(pod.VM), pod.Migration)
+		subject = fmt.Sprintf("%s%s (pod %s)", strings.ToUpper(machine[:1]), machine[1:], pod.Name)
+	}
 	if pod.Position == 0 {
-		fmt.Fprintf(w, "Pod %s/%s is not waiting for quota: %s\n", pod.Namespace, pod.Name, plain(pod.Message))
+		fmt.Fprintf(w, "%s is not waiting for quota: %s\n", subject, plain(pod.Message))
 		return
 	}
-	fmt.Fprintf(w, "Pod %s/%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n",
-		pod.Namespace, pod.Name, since(pod.Created), pod.Position, plain(pod.Message))
+	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, since(pod.Created), pod.Position, plain(pod.Message))
 	if len(pod.Asks) > 0 {
 		rows := [][]string{{"QUOTA", "RESOURCE", "ASKS", "FREE", "LIMIT", "FITS"}}
 		for _, ask := range pod.Asks {
@@ -80,5 +116,5 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 		fmt.Fprintln(w)
 		printTable(w, rows)
 	}
-	fmt.Fprintf(w, "\n%s\n", advice[pod.Reason])
+	fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -35,6 +36,8 @@ type Options struct {
 	Gating install.Gating
 	// Address is where the webhooks listen. The API server must reach that very address.
 	Address string
+	// SocketsDir is where the sidecar evaluators listen.
+	SocketsDir string
 
 	// Lapse and EventRenewal have defaults that suit an API server with its own.
 	Lapse, EventRenewal time.Duration
@@ -66,10 +69,10 @@ func Run(ctx context.Context, options Options) error {
 
 	factory := informers.NewSharedInformerFactory(clients.aaq, 0)
 	g, err := gate.New(gate.Options{
-		Kube: clients.kube, Metadata: clients.metadata, Mapper: generic.RESTMapper(), Informers: factory,
-		Namespace: install.Namespace,
-		Arm:       func(ctx context.Context, rules gate.Rules) error { return admission.Apply(ctx, generic, rules) },
-		Lapse:     cmp.Or(options.Lapse, gate.DefaultLapse),
+		Kube: clients.kube, Metadata: clients.metadata, Dynamic: clients.dynamic, Mapper: generic.RESTMapper(), Informers: factory,
+		Namespace: install.Namespace, SocketsDir: options.SocketsDir,
+		Arm:   func(ctx context.Context, rules gate.Rules) error { return admission.Apply(ctx, generic, rules) },
+		Lapse: cmp.Or(options.Lapse, gate.DefaultLapse),
 	})
 	if err != nil {
 		return err
@@ -114,6 +117,7 @@ type clients struct {
 	kube     kubernetes.Interface
 	aaq      clientset.Interface
 	metadata metadata.Interface
+	dynamic  dynamic.Interface
 }
 
 func newClients(config *rest.Config) (c clients, err error) {
@@ -123,6 +127,9 @@ func newClients(config *rest.Config) (c clients, err error) {
 		return c, err
 	}
 	if c.aaq, err = clientset.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return c, err
 	}
 	c.metadata, err = metadata.NewForConfig(config)

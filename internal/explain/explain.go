@@ -9,13 +9,6 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-// The events on waiting pods come from EventSource, with one of two reasons.
-const (
-	EventSource  = "berth"
-	EventWaiting = "WaitingForQuota"
-	EventRefused = "ReleaseRefused"
-)
-
 // BehindPrefix begins the Message of a pod that is behind another.
 const BehindPrefix = "behind an earlier pod in the strict order of quota: "
 
@@ -71,6 +64,12 @@ func Brief(r *ledger.Reason) string {
 			parts = append(parts, string(key))
 		}
 		return fmt.Sprintf("%s requires requests: every container must specify %s", quota, strings.Join(parts, ", "))
+	case ledger.Unpriced:
+		if r.Quota.Name == "" {
+			return "the pod cannot be priced: " + r.Doubt.Why
+		}
+		// The other members of a cluster quota have no right to see the pod.
+		return fmt.Sprintf("the use of %s is not known, as %s", quota, Doubt(r.Doubt, !r.Quota.IsCluster()))
 	case ledger.Refused:
 		return "the pod fits, but its release was refused and will be retried: " + r.Refusal
 	default:
@@ -84,4 +83,21 @@ func QuotaName(id ledger.QuotaID) string {
 		return "cluster quota " + id.Name
 	}
 	return "quota " + id.Name
+}
+
+// Doubt says which pod holds an unknown amount, and why.
+func Doubt(doubt ledger.Doubt, named bool) string {
+	pod := "a pod"
+	if named {
+		pod = "pod " + doubt.ID.Name
+	}
+	return fmt.Sprintf("%s in namespace %s cannot be priced: %s", pod, doubt.ID.Namespace, doubt.Why)
+}
+
+// Machine names what a launcher is for.
+func Machine(name string, migration bool) string {
+	if migration {
+		return "the migration of virtual machine " + name
+	}
+	return "virtual machine " + name
 }

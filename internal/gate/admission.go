@@ -2,10 +2,10 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -20,6 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/sidecar"
 	"github.com/berth-dev/berth/internal/terms"
 )
 
@@ -29,6 +30,10 @@ const (
 	PathGate = "/gate"
 	// PathReserve takes room for a write that cannot wait, or denies it.
 	PathReserve = "/reserve"
+	// PathChange is PathReserve for a change that only a sidecar evaluator could charge for.
+	PathChange = "/change"
+	// PathHotPlug is PathReserve for a change to the size of a VirtualMachineInstance.
+	PathHotPlug = "/hot-plug"
 	// PathTerms checks and announces a write to a quota, a namespace or the AAQ object.
 	PathTerms = "/terms"
 )
@@ -38,6 +43,8 @@ func (g *Gate) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(PathGate, &admission.Webhook{Handler: admission.HandlerFunc(addGate)})
 	mux.Handle(PathReserve, &admission.Webhook{Handler: admission.HandlerFunc(g.admitWrite)})
+	mux.Handle(PathChange, &admission.Webhook{Handler: admission.HandlerFunc(g.admitChange)})
+	mux.Handle(PathHotPlug, &admission.Webhook{Handler: admission.HandlerFunc(g.admitHotPlug)})
 	mux.Handle(PathTerms, &admission.Webhook{Handler: admission.HandlerFunc(g.admitTerms)})
 	return mux
 }
@@ -67,25 +74,42 @@ func addGate(_ context.Context, request admission.Request) admission.Response {
 }
 
 func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admission.Response {
-	resource := schema.GroupVersionResource(request.Resource)
-	object, err := price(resource, request.Object.Raw, request.SubResource == "resize")
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	w := write{resource: schema.GroupVersionResource(request.Resource), dryRun: ptr.Deref(request.DryRun, false)}
+	d, object, err := priceAsOrdinary(w.resource, request.Object.Raw, request.SubResource == "resize")
+	var old ledger.Object
+	if err == nil && request.Operation == admissionv1.Update {
+		_, old, err = priceAsOrdinary(w.resource, request.OldObject.Raw, false)
+	}
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	var old ledger.Object
-	if request.Operation == admissionv1.Update {
-		if old, err = price(resource, request.OldObject.Raw, false); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
-		}
-	}
-	if !object.Cost.Exceeds(old.Cost) {
+	w.object, w.object.Version.Revision = object, old.Version.Revision
+	if ordinary := d == nil || d.launcher == nil && !g.sidecars.configured.Load(); ordinary && !object.Cost.Exceeds(old.Cost) {
 		return admission.Allowed("")
 	}
-	object.Version.Revision = old.Version.Revision
-	denial, err := g.reserve(ctx, write{resource, object, ptr.Deref(request.DryRun, false)})
+
+	if err := g.catchUp(ctx, object.ID.Namespace); err != nil {
+		return unavailable(fmt.Errorf("the quotas of namespace %s are changing; try again: %w", object.ID.Namespace, err))
+	}
+	if d != nil {
+		if w.object.Cost, err = g.draftCost(ctx, d); err != nil {
+			return unavailable(err)
+		}
+	}
+	denial, err := g.reserve(ctx, w)
+	if err != nil {
+		return unavailable(err)
+	}
+	return answer(denial)
+}
+
+// answer admits a write unless there is a reason not to.
+func answer(denial *ledger.Reason) admission.Response {
 	switch {
-	case err != nil:
-		return admission.Errored(http.StatusServiceUnavailable, err)
+	case !final(denial):
+		return unavailable(errors.New(explain.Message(denial)))
 	case denial != nil:
 		return admission.Denied(explain.Message(denial))
 	default:
@@ -93,26 +117,37 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 	}
 }
 
-// price returns what an object in an admission request would hold if it were stored.
-func price(resource schema.GroupVersionResource, data []byte, resized bool) (ledger.Object, error) {
+func unavailable(err error) admission.Response {
+	return admission.Errored(http.StatusServiceUnavailable, err)
+}
+
+// admitChange lets a running pod be changed while the sidecars cannot say what that costs, since
+// networks and controllers depend on such changes. The pod keeps its last price until they can.
+func (g *Gate) admitChange(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, changePatience)
+	defer cancel()
+	response := g.admitWrite(ctx, request)
+	if response.Result.Code == http.StatusServiceUnavailable {
+		return admission.Allowed("").WithWarnings("Berth has not checked this change against the quotas: " + response.Result.Message)
+	}
+	return response
+}
+
+// priceAsOrdinary returns what an object in an admission request would hold if it were stored, by
+// Kubernetes' own rules. For a pod it returns the draft too.
+func priceAsOrdinary(resource schema.GroupVersionResource, data []byte, resized bool) (*draft, ledger.Object, error) {
 	if resource != podResource {
 		stored := charge.Blank(resource.GroupResource())
 		err := json.Unmarshal(data, stored)
-		return charge.Object(resource.GroupResource(), stored), err
+		return nil, charge.Object(resource.GroupResource(), stored), err
 	}
-	pod := &corev1.Pod{}
-	if err := json.Unmarshal(data, pod); err != nil {
-		return ledger.Object{}, err
+	d, err := newDraft(data, resized)
+	if err != nil {
+		return nil, ledger.Object{}, err
 	}
-	object := charge.Pod(pod)
-	if len(pod.Spec.SchedulingGates) > 0 {
-		object.Cost = ledger.Cost{}
-	} else if deadline := charge.Deadline(pod); !deadline.IsZero() && time.Now().After(deadline) {
-		object.Cost = charge.Overdue(object.Cost)
-	} else if resized {
-		object.Cost = charge.ResizedPod(pod)
-	}
-	return object, nil
+	object := d.object
+	object.Cost = d.cost(nil, sidecar.Quote{})
+	return d, object, nil
 }
 
 func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admission.Response {
@@ -135,6 +170,9 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {
 			object, counts, warnings = quota, countedBy(quota.Spec.Quota), terms.IdleKeys(quota.Spec.Quota)
 		}
+		if g.sidecars.configured.Load() {
+			warnings = nil // they may charge any key
+		}
 	case namespaceResource:
 		object = &metav1.PartialObjectMetadata{}
 		err = json.Unmarshal(request.Object.Raw, object)
@@ -152,7 +190,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		// What a quota counts must pass through admission from the moment the quota is stored.
 		if len(counts) > 0 {
 			if err := g.arming.now(ctx); err != nil {
-				return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
+				return unavailable(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
 			}
 		}
 	}

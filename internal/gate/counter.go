@@ -18,13 +18,6 @@ import (
 	"github.com/berth-dev/berth/internal/charge"
 )
 
-// A counter watches one resource for as long as a cluster quota counts it.
-type counter struct {
-	synced  atomic.Bool
-	cancel  context.CancelFunc
-	stopped chan struct{}
-}
-
 func countedBy(spec corev1.ResourceQuotaSpec) (resources []schema.GroupResource) {
 	for key := range spec.Hard {
 		if resource, counted := charge.CountedResource(key); counted {
@@ -47,44 +40,23 @@ func (g *Gate) stillCounting(resource schema.GroupResource, namespace string) bo
 	return false
 }
 
-func (g *Gate) startCounter(ctx context.Context, resource schema.GroupResource) *counter {
-	ctx, cancel := context.WithCancel(ctx)
-	c := &counter{cancel: cancel, stopped: make(chan struct{})}
-	go func() {
-		defer close(c.stopped)
-		g.count(ctx, resource, c)
-	}()
-	return c
-}
-
-func (c *counter) stop() {
-	c.cancel()
-	<-c.stopped
-}
-
-func (g *Gate) count(ctx context.Context, resource schema.GroupResource, c *counter) {
-	source, err := g.sourceOf(ctx, resource)
-	if err != nil {
-		return
-	}
-	forget := func(r *record) { g.ledger.Forget(r.object.ID) }
-	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source,
-		ObjectType:    charge.Blank(resource),
-		Handler:       follow(g, func(r *record) { g.ledger.Observe(r.object) }, forget),
-		Transform: func(object any) (any, error) {
-			if stored, whole := object.(charge.Stored); whole {
-				return newRecord(stored, charge.Object(resource, stored)), nil
-			}
-			return object, nil
-		},
-	})
-	go func() { c.synced.Store(cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)) }()
-	informer.RunWithContext(ctx)
-	g.update(func() {
-		for _, object := range store.List() {
-			forget(object.(*record))
+// startCounter watches a resource, for as long as a cluster quota counts it.
+func (g *Gate) startCounter(ctx context.Context, resource schema.GroupResource) *watcher {
+	return startWatcher(ctx, func(ctx context.Context, synced *atomic.Bool) {
+		source, err := g.sourceOf(ctx, resource)
+		if err != nil {
+			return
 		}
+		runInformer(ctx, g, synced, func(r *record) { g.ledger.Observe(r.object) }, func(r *record) { g.ledger.Forget(r.object.ID) }, cache.InformerOptions{
+			ListerWatcher: source,
+			ObjectType:    charge.Blank(resource),
+			Transform: func(object any) (any, error) {
+				if stored, whole := object.(charge.Stored); whole {
+					return &record{ObjectMeta: nameOf(stored), object: charge.Object(resource, stored)}, nil
+				}
+				return object, nil
+			},
+		})
 	})
 }
 
@@ -99,7 +71,7 @@ func (g *Gate) sourceOf(ctx context.Context, resource schema.GroupResource) (sou
 			klog.V(2).InfoS("A cluster quota counts a resource that is not served", "resource", resource, "err", err)
 			return false, nil
 		}
-		source = g.metadataOf(served)
+		source = g.metadataOf(served, fields.Everything())
 		return true, nil
 	})
 	return source, err

@@ -220,7 +220,7 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		webhooks := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: in("", "berth-validate")}
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			return equal("webhooks", len(c.Webhooks), 4)
+			return equal("webhooks", len(c.Webhooks), 5)
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}

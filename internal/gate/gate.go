@@ -13,6 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
@@ -22,6 +25,7 @@ import (
 	"github.com/berth-dev/berth/client/informers"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // DefaultLapse is just over the 34 seconds after which the API server abandons a write.
@@ -31,6 +35,7 @@ const DefaultLapse = 35 * time.Second
 type Options struct {
 	Kube     kubernetes.Interface
 	Metadata metadata.Interface
+	Dynamic  dynamic.Interface
 	Mapper   meta.RESTMapper
 	// Informers must be started after New.
 	Informers informers.SharedInformerFactory
@@ -38,6 +43,8 @@ type Options struct {
 	Namespace string
 	// Arm makes the API server send the given requests to the gate's Handler.
 	Arm func(context.Context, Rules) error
+	// SocketsDir is where the sidecar evaluators listen.
+	SocketsDir string
 	// Lapse is how long after its admission a write may still land.
 	Lapse time.Duration
 }
@@ -49,6 +56,8 @@ type Gate struct {
 	ready    chan struct{}
 	releases workqueue.TypedDelayingInterface[*release]
 	lapsing  workqueue.TypedDelayingInterface[*expectation]
+	lookups  workqueue.TypedDelayingInterface[*pod]
+	renewals workqueue.TypedRateLimitingInterface[*pod]
 	backoff  workqueue.TypedRateLimiter[ledger.ID]
 	arming   arming
 
@@ -65,8 +74,12 @@ type Gate struct {
 	touched       map[ledger.QuotaID]struct{}
 	versions      map[ledger.ID]ledger.Version
 	announcements map[ledger.ID][]*announcement
-	deleting      map[ledger.ID]*deletingPod
-	counters      map[schema.GroupResource]*counter
+	counters      map[schema.GroupResource]*watcher
+	// pods has every pod by its namespace, and launchers those of each machine.
+	pods      podIndex[string]
+	launchers podIndex[machine]
+	kubeVirt  kubeVirt
+	sidecars  sidecars
 }
 
 // New returns a Gate that does nothing until Run.
@@ -80,6 +93,8 @@ func New(options Options) (*Gate, error) {
 		ready:    make(chan struct{}),
 		releases: workqueue.NewTypedDelayingQueue[*release](),
 		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
+		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
+		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry),
 		arming:   arming{wanted: make(chan struct{}, 1), asked: make(chan chan error)},
 
@@ -93,8 +108,16 @@ func New(options Options) (*Gate, error) {
 		touched:       map[ledger.QuotaID]struct{}{},
 		versions:      map[ledger.ID]ledger.Version{},
 		announcements: map[ledger.ID][]*announcement{},
-		deleting:      map[ledger.ID]*deletingPod{},
-		counters:      map[schema.GroupResource]*counter{},
+		counters:      map[schema.GroupResource]*watcher{},
+		pods:          podIndex[string]{},
+		launchers:     podIndex[machine]{},
+		kubeVirt: kubeVirt{
+			instances: map[types.NamespacedName]*vm.Instance{}, failed: map[types.UID]struct{}{}, platforms: map[types.NamespacedName]*vm.Platform{},
+			hotPlugs: map[machine][]*hotPlug{},
+		},
+		sidecars: sidecars{
+			pending: podIndex[string]{}, calls: map[string]int{}, turns: workqueue.NewTypedDelayingQueue[string](), admitted: expiring.NewExpiring(),
+		},
 	}
 	if err := g.watchTerms(); err != nil {
 		return nil, fmt.Errorf("watch quotas: %w", err)
@@ -111,11 +134,23 @@ func (g *Gate) Run(ctx context.Context) {
 	defer workers.Wait()
 	defer g.releases.ShutDown()
 	defer g.lapsing.ShutDown()
+	defer g.lookups.ShutDown()
+	defer g.renewals.ShutDown()
+	defer g.sidecars.turns.ShutDown()
 
 	pods, namespaces := g.watchPods(), g.watchNamespaces()
-	workers.Go(func() { pods.RunWithContext(ctx) })
 	workers.Go(func() { namespaces.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), append(g.synced, pods.HasSynced, namespaces.HasSynced)...) {
+	for _, optional := range g.watchKubeVirt() {
+		workers.Go(func() { optional.run(ctx) })
+		g.synced = append(g.synced, optional.synced)
+	}
+	// The settings say how much of a pod to keep, so pods come last.
+	if !cache.WaitForCacheSync(ctx.Done(), append(g.synced, namespaces.HasSynced)...) {
+		return
+	}
+	workers.Go(func() { g.findSidecars(ctx) })
+	workers.Go(func() { pods.RunWithContext(ctx) })
+	if !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
 		return
 	}
 	g.update(func() { g.counting = false })
@@ -126,6 +161,15 @@ func (g *Gate) Run(ctx context.Context) {
 	}
 	for range lapseWorkers {
 		workers.Go(func() { drain(ctx, g.lapsing, g.checkLapse) })
+	}
+	for range lookupWorkers {
+		workers.Go(func() { drain(ctx, g.lookups, g.lookUp) })
+	}
+	for range renewalWorkers {
+		workers.Go(func() { drain(ctx, g.renewals, g.renewReceipt) })
+	}
+	for range askWorkers {
+		workers.Go(func() { g.askInTurns(ctx) })
 	}
 	g.keepArmed(ctx)
 }
@@ -139,7 +183,7 @@ func (g *Gate) update(change func()) {
 		return
 	}
 	for _, reservation := range g.ledger.Decide() {
-		g.releases.Add(&release{Reservation: reservation})
+		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(g.pod(reservation.ID))})
 	}
 }
 
@@ -151,19 +195,5 @@ func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T],
 		}
 		work(ctx, item)
 		queue.Done(item)
-	}
-}
-
-// follow returns the handler that tells the gate about a kind of object.
-func follow[T metav1.Object](g *Gate, set, remove func(T)) cache.ResourceEventHandler {
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { g.update(func() { set(object.(T)) }) },
-		UpdateFunc: func(_, object any) { g.update(func() { set(object.(T)) }) },
-		DeleteFunc: func(object any) {
-			if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			g.update(func() { remove(object.(T)) })
-		},
 	}
 }

@@ -16,6 +16,8 @@ import (
 
 	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // Shorter than the defaults, so that tests can wait for them.
@@ -30,6 +32,7 @@ type cluster struct {
 	// mode is the way of gating that the controller is expected to choose.
 	mode       string
 	berth      *rest.Config
+	kubeVirt   *kubevirt.Controller
 	stopBerth  func()
 	namespaces int
 	mu         sync.Mutex
@@ -58,6 +61,9 @@ func TestMain(m *testing.M) {
 			if c.berth, err = s.InstallBerth(context.Background()); err != nil {
 				return err
 			}
+			if c.kubeVirt, err = kubevirt.Connect(s, vm.DefaultNamespace); err != nil {
+				return err
+			}
 			defer func() { c.stopBerth() }()
 			if err := c.startBerth(c.berth); err != nil {
 				return err
@@ -84,7 +90,7 @@ func (c *cluster) startBerth(config *rest.Config) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
+		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", SocketsDir: c.SocketsDir(), Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
 			panic(err)
 		}
 	})

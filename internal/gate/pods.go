@@ -10,19 +10,31 @@ import (
 
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
-// A record is all that is kept of a pod or a counted object.
+// A record is all that is kept of one version of a pod or a counted object.
 type record struct {
 	metav1.ObjectMeta
-	object   ledger.Object
+	// object has the ordinary price.
+	object ledger.Object
+
+	finished bool
 	deadline time.Time
+	launcher *vm.Launcher
+	receipt  *receipt
+	// whole is kept only while there are sidecar evaluators.
+	whole *wholePod
 }
 
-func newRecord(stored metav1.Object, object ledger.Object) *record {
+func nameOf(stored metav1.Object) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), ResourceVersion: stored.GetResourceVersion()}
+}
+
+func newPodRecord(stored *corev1.Pod) *record {
 	return &record{
-		ObjectMeta: metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), ResourceVersion: stored.GetResourceVersion()},
-		object:     object,
+		ObjectMeta: nameOf(stored), object: charge.Pod(stored), finished: charge.Finished(stored),
+		deadline: charge.Deadline(stored), launcher: vm.LauncherOf(stored), receipt: receiptOf(stored),
 	}
 }
 
@@ -32,12 +44,14 @@ func (g *Gate) watchPods() cache.Controller {
 		ObjectType:    &corev1.Pod{},
 		Handler:       follow(g, g.setPod, g.removePod),
 		Transform: func(object any) (any, error) {
-			pod, whole := object.(*corev1.Pod)
+			stored, whole := object.(*corev1.Pod)
 			if !whole {
 				return object, nil
 			}
-			r := newRecord(pod, charge.Pod(pod))
-			r.deadline = charge.Deadline(pod)
+			r := newPodRecord(stored)
+			if g.sidecars.configured.Load() {
+				r.whole = newWholePod(stored, r.object.Cost)
+			}
 			return r, nil
 		},
 	})
@@ -48,58 +62,89 @@ func (g *Gate) watchPods() cache.Controller {
 // removes the pod. Waiting this long for the second keeps a successor from being released between them.
 const deletionSlack = time.Second
 
-// A deletingPod is a pod whose room comes back at its deadline, with no further event.
-type deletingPod struct {
+// A pod is the latest record of a pod, and what the gate has learned about it over all its versions.
+type pod struct {
 	*record
+	// timer sets overdue at the deadline of a pod that is being deleted, with no further event.
 	timer   *time.Timer
 	overdue bool
+	// launch is set for a launcher, and appraisal while there are sidecar evaluators.
+	launch    *launch
+	appraisal *appraisal
 }
+
+func (g *Gate) pod(id ledger.ID) *pod { return g.pods[id.Namespace][id.Name] }
 
 func (g *Gate) setPod(r *record) {
-	id := r.object.ID
-	pod := g.deleting[id]
-	if pod != nil && pod.object.Version.UID != r.object.Version.UID {
-		g.removePod(pod.record)
-		pod = nil
+	p := g.pod(r.object.ID)
+	if p != nil && p.object.Version.UID != r.object.Version.UID {
+		g.removePod(p.record)
+		p = nil
 	}
-	if r.deadline.IsZero() {
-		g.ledger.Observe(r.object)
-		return
+	if p == nil {
+		p = &pod{}
+		g.pods.put(r.Namespace, r.Name, p)
 	}
-	wait := max(time.Until(r.deadline), deletionSlack)
-	switch {
-	case pod == nil:
-		pod = &deletingPod{overdue: g.counting && time.Now().After(r.deadline)}
-		pod.timer = time.AfterFunc(wait, func() { g.update(func() { g.passDeadline(pod) }) })
-		g.deleting[id] = pod
-	case !pod.deadline.Equal(r.deadline):
-		pod.timer.Reset(wait)
-	}
-	pod.record = r
-	g.observeDeleting(pod)
+	g.followDeadline(p, r.deadline)
+	p.record = r
+	g.followLauncher(p)
+	g.reappraise(p)
 }
 
-func (g *Gate) passDeadline(pod *deletingPod) {
-	if g.deleting[pod.object.ID] == pod {
-		pod.overdue = true
-		g.observeDeleting(pod)
+func (g *Gate) followDeadline(p *pod, deadline time.Time) {
+	switch wait := max(time.Until(deadline), deletionSlack); {
+	case deadline.IsZero():
+	case p.timer == nil:
+		p.overdue = g.counting && time.Now().After(deadline)
+		p.timer = time.AfterFunc(wait, func() { g.update(func() { g.passDeadline(p) }) })
+	case !p.deadline.Equal(deadline):
+		p.timer.Reset(wait)
 	}
 }
 
-func (g *Gate) observeDeleting(pod *deletingPod) {
-	object := pod.object
-	if pod.overdue {
-		object.Cost = charge.Overdue(object.Cost)
+func (g *Gate) passDeadline(p *pod) {
+	if g.pod(p.object.ID) == p {
+		p.overdue = true
+		g.reappraise(p)
 	}
-	g.ledger.Observe(object)
 }
 
 func (g *Gate) removePod(r *record) {
 	id := r.object.ID
-	if pod := g.deleting[id]; pod != nil {
-		pod.timer.Stop()
-		delete(g.deleting, id)
+	p := g.pod(id)
+	if p == nil {
+		return
 	}
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	g.pods.remove(id.Namespace, id.Name)
+	g.sidecars.pending.remove(id.Namespace, id.Name)
 	g.backoff.Forget(id)
 	g.ledger.Forget(id)
+	g.dropLauncher(p)
+}
+
+// A podIndex has pods by some key and then by name.
+type podIndex[K comparable] map[K]map[string]*pod
+
+func (index podIndex[K]) put(key K, name string, p *pod) {
+	if index[key] == nil {
+		index[key] = map[string]*pod{}
+	}
+	index[key][name] = p
+}
+
+func (index podIndex[K]) remove(key K, name string) {
+	if delete(index[key], name); len(index[key]) == 0 {
+		delete(index, key)
+	}
+}
+
+func (index podIndex[K]) each(visit func(*pod)) {
+	for _, pods := range index {
+		for _, p := range pods {
+			visit(p)
+		}
+	}
 }

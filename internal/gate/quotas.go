@@ -1,16 +1,13 @@
 package gate
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -50,23 +47,11 @@ func (g *Gate) watchTerms() error {
 
 func (g *Gate) watchNamespaces() cache.Controller {
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: g.metadataOf(namespaceResource),
+		ListerWatcher: g.metadataOf(namespaceResource, fields.Everything()),
 		ObjectType:    &metav1.PartialObjectMetadata{},
 		Handler:       followTerms(g, namespaceResource, g.setNamespace, g.removeNamespace),
 	})
 	return informer
-}
-
-func (g *Gate) metadataOf(resource schema.GroupVersionResource) cache.ListerWatcher {
-	client := g.options.Metadata.Resource(resource)
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, options)
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return client.Watch(ctx, options)
-		},
-	}
 }
 
 func sameTerms(a, b metav1.Object) bool {
@@ -77,6 +62,7 @@ func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
 		g.ledger.SetQuota(terms.NamespaceQuota(object))
+		g.wake(id.Namespace)
 	}
 	g.quotas[id], g.touched[id] = object, struct{}{}
 }
@@ -115,6 +101,7 @@ func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
 	}
 	g.namespaces[namespace.Name] = namespace
 	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), memberOf)
+	g.wake(namespace.Name)
 }
 
 func (g *Gate) removeNamespace(namespace *metav1.PartialObjectMetadata) {
@@ -158,7 +145,13 @@ func (g *Gate) applySettings() {
 		klog.ErrorS(err, "Keeping the last valid settings", "aaq", object.Name)
 		return
 	}
-	g.settings = settings
+	old := g.settings
+	if g.settings = settings; settings.Sidecars != old.Sidecars {
+		g.resetSidecars()
+	}
+	if settings.VMMode != old.VMMode {
+		g.priceMachines()
+	}
 	g.reselect()
 	for id := range g.quotas {
 		g.touched[id] = struct{}{}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -25,6 +27,7 @@ const (
 // A release is the ledger's decision to let a pod go.
 type release struct {
 	ledger.Reservation
+	receipt *receipt
 	// inDoubtSince is set once an attempt has had no answer. Such an attempt may land until it lapses.
 	inDoubtSince time.Time
 }
@@ -48,7 +51,7 @@ func (g *Gate) release(ctx context.Context, r *release) {
 		return
 	}
 
-	err := g.patch(ctx, r.Reservation)
+	err := g.patch(ctx, r)
 	refuse := func() {
 		g.ledger.Refuse(r.Reservation, err.Error())
 		time.AfterFunc(g.backoff.When(r.ID), func() { g.update(func() { g.ledger.Retry(r.Reservation) }) })
@@ -78,8 +81,12 @@ func (g *Gate) repeat(ctx context.Context, r *release, err error) {
 }
 
 // patch lands only on the very version that was priced, so it is safe to repeat.
-func (g *Gate) patch(ctx context.Context, r ledger.Reservation) error {
-	body := fmt.Appendf(nil, `{"metadata":{"uid":%q,"resourceVersion":"%d"},"spec":{"schedulingGates":null}}`, r.Base.UID, r.Base.Revision)
+func (g *Gate) patch(ctx context.Context, r *release) error {
+	meta := metav1.ObjectMeta{UID: types.UID(r.Base.UID), ResourceVersion: strconv.FormatUint(r.Base.Revision, 10)}
+	if r.receipt != nil {
+		meta.Annotations = map[string]string{ReceiptAnnotation: string(encode(r.receipt))}
+	}
+	body := fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null}}`, encode(&meta))
 	return g.options.Kube.CoreV1().RESTClient().Patch(types.MergePatchType).
 		Namespace(r.ID.Namespace).Resource(charge.Pods).Name(r.ID.Name).Body(body).
 		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown

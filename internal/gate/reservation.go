@@ -13,8 +13,12 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-// patience is how long an admission request may wait for the watches. The API server waits 10s.
-const patience = 5 * time.Second
+const (
+	// patience is how long an admission request may wait for the watches. The API server waits 10s.
+	patience = 5 * time.Second
+	// changePatience is shorter, because the change is admitted when it runs out.
+	changePatience = 2 * time.Second
+)
 
 var podResource = corev1.SchemeGroupVersion.WithResource(charge.Pods)
 
@@ -26,34 +30,37 @@ type write struct {
 	dryRun bool
 }
 
-// reserve takes room for a write, or returns the reason why there is none.
+// reserve takes room for a write, or returns the reason why there is none. The caller must catchUp first.
 func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	id := w.object.ID
-
-	if err := g.catchUp(ctx, id.Namespace); err != nil {
-		return nil, fmt.Errorf("the quotas of namespace %s are changing; try again: %w", id.Namespace, err)
-	}
-
-	err = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
+	err = g.await(ctx, func() bool {
 		if g.namespaces[id.Namespace] == nil || g.stillCounting(w.resource.GroupResource(), id.Namespace) {
-			return false, nil
+			return false
 		}
 		if w.dryRun {
 			denial = g.ledger.Check(id, w.object.Cost)
-			return true, nil
+		} else {
+			var reservation ledger.Reservation
+			if reservation, denial = g.ledger.Reserve(id, w.object.Version, w.object.Cost); denial == nil {
+				g.awaitWrite(w.resource, reservation, func() { g.ledger.Cancel(reservation) })
+			}
 		}
-		var reservation ledger.Reservation
-		if reservation, denial = g.ledger.Reserve(id, w.object.Version, w.object.Cost); denial == nil {
-			g.awaitWrite(w.resource, reservation, func() { g.ledger.Cancel(reservation) })
-		}
-		return true, nil
+		return final(denial)
 	})
-	if err != nil {
+	if err != nil && denial == nil {
 		return nil, fmt.Errorf("%s in namespace %s are still being counted; try again: %w", id.Resource, id.Namespace, err)
 	}
 	return denial, nil
+}
+
+// final reports whether to answer with a denial, or its absence, at once. Most doubts last for one call
+// to a sidecar.
+func final(denial *ledger.Reason) bool { return denial == nil || denial.Kind != ledger.Unpriced }
+
+// await repeats an update until it returns true or the context ends.
+func (g *Gate) await(ctx context.Context, attempt func() bool) error {
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
+		g.update(func() { done = attempt() })
+		return done, nil
+	})
 }

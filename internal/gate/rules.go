@@ -19,6 +19,10 @@ type Rules struct {
 	GatedNamespaces metav1.LabelSelector
 	// Counted has the resources, other than pods, that a cluster quota counts.
 	Counted []schema.GroupResource
+	// KubeVirtNamespace is that of the service account which creates launchers.
+	KubeVirtNamespace string
+	// Sidecars is whether there are sidecar evaluators, by which any change to a pod may raise its price.
+	Sidecars bool
 }
 
 // arming carries requests to keepArmed.
@@ -84,7 +88,7 @@ func (g *Gate) keepArmed(ctx context.Context) {
 func (g *Gate) rules() Rules {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	rules := Rules{GatedNamespaces: g.settings.GatedNamespaces}
+	rules := Rules{GatedNamespaces: g.settings.GatedNamespaces, KubeVirtNamespace: g.kubeVirt.namespace(), Sidecars: g.settings.Sidecars > 0}
 	if !g.settings.ClusterQuotas {
 		return rules
 	}

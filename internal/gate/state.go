@@ -1,9 +1,12 @@
 package gate
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // State is the gate's knowledge at one moment, for reports. The objects it returns are shared and
@@ -62,3 +65,34 @@ func (s State) Members(id ledger.QuotaID) []string { return s.gate.ledger.Member
 
 // Waiters is ledger.Ledger.Waiters.
 func (s State) Waiters(namespace string) []ledger.Waiter { return s.gate.ledger.Waiters(namespace) }
+
+// A Subject is a waiting pod that a sidecar prices, or that runs a virtual machine.
+type Subject struct {
+	// Launcher is set for the pod of a virtual machine, and Machine if a VirtualMachine owns its instance.
+	Launcher *vm.Launcher
+	Machine  *metav1.OwnerReference
+}
+
+// Subjects describes, by name, those of a namespace's waiters that are not ordinary pods.
+func (s State) Subjects(namespace string, waiters []ledger.Waiter) map[string]*Subject {
+	subjects := map[string]*Subject{}
+	if len(s.gate.launchers) == 0 && s.gate.settings.Sidecars == 0 {
+		return subjects
+	}
+	for _, waiter := range waiters {
+		p := s.gate.pods[namespace][waiter.Name]
+		if p == nil {
+			continue
+		}
+		if quote, _ := s.gate.quoteOf(p); quote.Matched || p.launch != nil {
+			subject := &Subject{Launcher: p.launcher}
+			if p.launch != nil {
+				if instance := s.gate.instance(p.launch.machine); instance != nil {
+					subject.Machine = instance.Machine
+				}
+			}
+			subjects[waiter.Name] = subject
+		}
+	}
+	return subjects
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -14,12 +15,17 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // A Pod says whether a pod waits, and why.
 type Pod struct {
-	Namespace string      `json:"namespace"`
-	Name      string      `json:"name"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// VM is the virtual machine that the pod is a launcher of. Migration is set if the pod waits to
+	// take that machine over from another.
+	VM        string      `json:"vm,omitempty"`
+	Migration bool        `json:"migration,omitempty"`
 	Priority  int32       `json:"priority"`
 	Created   metav1.Time `json:"created"`
 	// Position counts from 1 among the queued pods that were asked about.
@@ -28,7 +34,18 @@ type Pod struct {
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
+
+	// unheard is set for a queued pod that has no event, and so may have a price that is not known here.
+	unheard bool
 }
+
+// Early reports whether the answer may only mean that the controller's reports have not caught up.
+func (p Pod) Early() bool {
+	return p.Reason == ledger.Unjudged || p.unheard && time.Since(p.Created.Time) < firstEvent
+}
+
+// firstEvent is the age by which a pod that waits has its event.
+const firstEvent = 3 * time.Second
 
 // The reasons of pods that are not in the queue.
 const (
@@ -86,7 +103,11 @@ func (c *Cluster) NamespaceNames(ctx context.Context) (names []string, err error
 }
 
 func newPod(pod *corev1.Pod, reason ledger.Kind, message string) Pod {
-	return Pod{Namespace: pod.Namespace, Name: pod.Name, Priority: ptr.Deref(pod.Spec.Priority, 0), Created: pod.CreationTimestamp, Reason: reason, Message: message}
+	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Priority: ptr.Deref(pod.Spec.Priority, 0), Created: pod.CreationTimestamp, Reason: reason, Message: message}
+	if launcher := vm.LauncherOf(pod); launcher != nil {
+		p.VM, p.Migration = launcher.Name, launcher.Migration != "" && len(pod.Spec.SchedulingGates) > 0
+	}
+	return p
 }
 
 func outsideQueue(pod *corev1.Pod) Pod {

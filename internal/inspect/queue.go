@@ -2,10 +2,12 @@ package inspect
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -13,6 +15,7 @@ import (
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // Queue returns the waiting pods in release order, then those that other gates still hold.
@@ -47,21 +50,36 @@ func (c *Cluster) Queue(ctx context.Context, namespace string) (List[Pod], error
 	for _, queue := range queues.Items {
 		restoreArrivals(waiting, queue)
 	}
-	waiters := replay(quotas, waiting)
-
 	var events map[string]corev1.Event
-	if slices.ContainsFunc(waiters, func(w ledger.Waiter) bool { return w.Reason.Kind == ledger.Unjudged }) {
+	if len(waiting) > 0 {
 		if events, err = c.events(ctx, namespace); err != nil {
 			return list, err
 		}
 	}
-	for i, waiter := range waiters {
+	for id, object := range waiting {
+		waiting[id] = repriced(object, pods[object.Version.UID], events[object.Version.UID])
+	}
+	for i, waiter := range replay(quotas, waiting) {
 		pod := queued(pods[waiter.Place.UID], waiter.Reason, events[waiter.Place.UID])
 		pod.Position = i + 1
 		list.Items = append(list.Items, pod)
 	}
 	list.Items = append(list.Items, held...)
 	return list, nil
+}
+
+// repriced gives a pod the price that its event tells of, if the ordinary one does not apply.
+func repriced(object ledger.Object, pod *corev1.Pod, event corev1.Event) ledger.Object {
+	var ask explain.Ask
+	switch {
+	case event.Reason == explain.EventUnpriced:
+		object.Cost = ledger.Cost{}
+	case json.Unmarshal([]byte(event.Annotations[explain.AskAnnotation]), &ask) == nil:
+		object.Cost.Price, object.Cost.Unstated, object.Urgent = ledger.Price(ask.Price), ask.Unstated, ask.Urgent
+	case vm.LauncherOf(pod) != nil:
+		object.Cost = ledger.Cost{}
+	}
+	return object
 }
 
 // restoreArrivals hands the listed pods' revisions out again in the order of the list. Pods of one
@@ -122,6 +140,9 @@ func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters [
 // events returns Berth's event for each pod, by the pod's UID.
 func (c *Cluster) events(ctx context.Context, namespace string) (map[string]corev1.Event, error) {
 	list, err := c.kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "source=" + explain.EventSource})
+	if apierrors.IsForbidden(err) {
+		return map[string]corev1.Event{}, nil // ordinary pods can be explained without them
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -134,11 +155,18 @@ func (c *Cluster) events(ctx context.Context, namespace string) (map[string]core
 
 func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
 	pod := newPod(stored, reason.Kind, explain.Brief(reason))
-	if reason.Kind == ledger.Unjudged && event.Reason == explain.EventRefused {
+	pod.unheard = event.Name == ""
+	switch {
+	case reason.Kind != ledger.Unjudged:
+	case event.Reason == explain.EventRefused:
 		pod.Reason, pod.Message = ledger.Refused, event.Message
-	} else if reason.Kind == ledger.Unjudged && strings.HasPrefix(event.Message, explain.BehindPrefix) {
+	case event.Reason == explain.EventUnpriced:
+		pod.Reason, pod.Message = ledger.Unpriced, event.Message
+	case strings.HasPrefix(event.Message, explain.BehindPrefix):
 		// The earlier pod is in a namespace that was not asked about.
 		pod.Reason, pod.Message = ledger.Behind, event.Message
+	case pod.unheard && pod.VM != "":
+		pod.Message = "Berth's controller has not reported on it yet"
 	}
 	for _, f := range reason.Figures {
 		pod.Asks = append(pod.Asks, Ask{

@@ -26,7 +26,9 @@ type Quota struct {
 	Order     string `json:"order"`
 	Enforced  bool   `json:"enforced"`
 	// Message says why the quota is not enforced.
-	Message   string  `json:"message,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Doubt says why the use may be higher than shown.
+	Doubt     string  `json:"doubt,omitempty"`
 	Waiting   int32   `json:"waiting"`
 	Resources []Usage `json:"resources"`
 }
@@ -84,6 +86,9 @@ func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.Quota
 		if quota.Enforced, quota.Message = condition.Status == metav1.ConditionTrue, condition.Message; quota.Enforced {
 			quota.Message = ""
 		}
+	}
+	if condition := meta.FindStatusCondition(overview.Conditions, aaq.ConditionCounted); condition != nil {
+		quota.Doubt = condition.Message
 	}
 	for _, name := range slices.Sorted(maps.Keys(hard)) {
 		quota.Resources = append(quota.Resources, newUsage(ledger.Key(name), charge.Amount(used[name]), charge.Amount(hard[name])))

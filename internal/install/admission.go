@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,13 +18,15 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 // The names of the admission objects.
 const (
-	gateName     = "berth-gate"
-	guardName    = "berth-guard"
-	validateName = "berth-validate"
+	gateName      = "berth-gate"
+	guardName     = "berth-guard"
+	launchersName = "berth-launchers"
+	validateName  = "berth-validate"
 )
 
 // Parts of the CEL expressions below.
@@ -54,7 +57,7 @@ type Admission struct {
 // Apply configures admission, then removes the other way of gating if it was in use.
 func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules) error {
 	gated := selector(rules.GatedNamespaces)
-	objects := append(guard(gated), a.validation(gated, rules))
+	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), a.validation(gated, rules))
 	name := metav1.ObjectMeta{Name: gateName}
 	var unused []client.Object
 	if a.Gating == GatingPolicy {
@@ -104,19 +107,33 @@ func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfigurati
 
 // guard lets nobody but Berth remove the gate. As a policy it holds while Berth is down.
 func guard(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
+	return policy(guardName, admission.ValidatingAdmissionPolicySpec().
+		WithMatchConstraints(podsIn(gated, admissionv1.Update)).
+		WithValidations(
+			forbid(isBerth+" || !"+hasGate("oldObject")+" || "+hasGate("object"),
+				"only Berth may remove the scheduling gate "+aaq.SchedulingGate+"; it does so when the pod's quotas have room"),
+			admission.Validation().
+				WithExpression("!("+isBerth+" && "+hasGate("object")+")").
+				WithMessage("another admission plugin put the scheduling gate "+aaq.SchedulingGate+" back"),
+			keepsReceipt()))
+}
+
+func keepsReceipt() *admission.ValidationApplyConfiguration {
+	receipt := fmt.Sprintf("metadata.?annotations[?%q]", gate.ReceiptAnnotation)
+	return forbid(fmt.Sprintf("oldObject == null || !(%s) || %s", changed(receipt), isBerth),
+		"only Berth may write or remove the annotation "+gate.ReceiptAnnotation)
+}
+
+// forbid refuses a request unless an expression holds.
+func forbid(unless, message string) *admission.ValidationApplyConfiguration {
+	return admission.Validation().WithExpression(unless).WithReason(metav1.StatusReasonForbidden).WithMessage(message)
+}
+
+func policy(name string, spec *admission.ValidatingAdmissionPolicySpecApplyConfiguration) []runtime.ApplyConfiguration {
 	return []runtime.ApplyConfiguration{
-		admission.ValidatingAdmissionPolicy(guardName).WithSpec(admission.ValidatingAdmissionPolicySpec().
-			WithMatchConstraints(podsIn(gated, admissionv1.Update)).
-			WithValidations(admission.Validation().
-				WithExpression(isBerth+" || !"+hasGate("oldObject")+" || "+hasGate("object")).
-				WithReason(metav1.StatusReasonForbidden).
-				WithMessage("only Berth may remove the scheduling gate "+aaq.SchedulingGate+"; it does so when the pod's quotas have room"),
-				admission.Validation().
-					WithExpression("!("+isBerth+" && "+hasGate("object")+")").
-					WithMessage("another admission plugin put the scheduling gate "+aaq.SchedulingGate+" back")).
-			WithFailurePolicy(admissionv1.Fail)),
-		admission.ValidatingAdmissionPolicyBinding(guardName).WithSpec(admission.ValidatingAdmissionPolicyBindingSpec().
-			WithPolicyName(guardName).WithValidationActions(admissionv1.Deny)),
+		admission.ValidatingAdmissionPolicy(name).WithSpec(spec.WithFailurePolicy(admissionv1.Fail)),
+		admission.ValidatingAdmissionPolicyBinding(name).WithSpec(admission.ValidatingAdmissionPolicyBindingSpec().
+			WithPolicyName(name).WithValidationActions(admissionv1.Deny)),
 	}
 }
 
@@ -143,6 +160,10 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 	// Updates that cannot raise a cost, such as the removal of a finalizer, must not need Berth.
 	objects.WithMatchConditions(when("may-grow", "oldObject == null || "+changed("?spec")))
 
+	hotPlugs := a.validator("hot-plugs", gate.PathHotPlug).WithNamespaceSelector(gated).
+		WithRules(rule(vm.Instances.Group, vm.Instances.Resource).WithOperations(admissionv1.Update)).
+		WithMatchConditions(when("size-changes", changed("?spec.domain.cpu")+" || "+changed("?spec.domain.memory")+" || "+changed("?spec.domain.resources")))
+
 	terms := a.validator("quotas", gate.PathTerms).
 		WithRules(rule(aaq.GroupName, quotas, clusterQuotas, installations).WithOperations(admissionv1.Create, admissionv1.Update)).
 		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
@@ -153,7 +174,16 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
 
-	return admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, terms, namespaces)
+	config := admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, hotPlugs, terms, namespaces)
+	if rules.Sidecars {
+		// Networks and controllers must be able to mark running pods while Berth is down.
+		config.WithWebhooks(a.validator("changes", gate.PathChange).WithNamespaceSelector(gated).
+			WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Update)).
+			WithMatchConditions(when("price-may-change", "!("+isBerth+") && size("+gatesOf("oldObject")+") == 0 && ("+changed("spec")+" || "+
+				changed("metadata.?labels")+" || "+changed("metadata.?annotations")+" || "+changed("metadata.?ownerReferences")+")")).
+			WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3))
+	}
+	return config
 }
 
 func (a Admission) validator(name, path string) *admission.ValidatingWebhookApplyConfiguration {
@@ -174,8 +204,11 @@ func rule(group string, resources ...string) *admission.RuleWithOperationsApplyC
 }
 
 func podsIn(namespaces *metaconfig.LabelSelectorApplyConfiguration, operation admissionv1.OperationType) *admission.MatchResourcesApplyConfiguration {
-	return admission.MatchResources().WithNamespaceSelector(namespaces).WithResourceRules(
-		admission.NamedRuleWithOperations().WithAPIGroups(corev1.GroupName).WithAPIVersions("v1").WithResources(charge.Pods).WithOperations(operation))
+	return admission.MatchResources().WithNamespaceSelector(namespaces).WithResourceRules(coreRule(operation, charge.Pods))
+}
+
+func coreRule(operation admissionv1.OperationType, resources ...string) *admission.NamedRuleWithOperationsApplyConfiguration {
+	return admission.NamedRuleWithOperations().WithAPIGroups(corev1.GroupName).WithAPIVersions("v1").WithResources(resources...).WithOperations(operation)
 }
 
 func when(name, expression string) *admission.MatchConditionApplyConfiguration {

@@ -15,21 +15,21 @@ import (
 // Watch calls changed whenever one of the objects that Apply writes is edited or deleted, until the
 // context ends.
 func (a Admission) Watch(ctx context.Context, client metadata.Interface, changed func()) error {
-	names := map[string]string{
-		"validatingwebhookconfigurations":   validateName,
-		"validatingadmissionpolicies":       guardName,
-		"validatingadmissionpolicybindings": guardName,
+	type object struct{ resource, name string }
+	objects := []object{{"validatingwebhookconfigurations", validateName}}
+	for _, name := range []string{guardName, launchersName} {
+		objects = append(objects, object{"validatingadmissionpolicies", name}, object{"validatingadmissionpolicybindings", name})
 	}
 	if a.Gating == GatingPolicy {
-		names["mutatingadmissionpolicies"], names["mutatingadmissionpolicybindings"] = gateName, gateName
+		objects = append(objects, object{"mutatingadmissionpolicies", gateName}, object{"mutatingadmissionpolicybindings", gateName})
 	} else {
-		names["mutatingwebhookconfigurations"] = gateName
+		objects = append(objects, object{"mutatingwebhookconfigurations", gateName})
 	}
 	var informers sync.WaitGroup
-	for resource, name := range names {
-		informer := metadatainformer.NewFilteredMetadataInformer(client, admissionv1.SchemeGroupVersion.WithResource(resource), metav1.NamespaceAll, 0, nil,
+	for _, o := range objects {
+		informer := metadatainformer.NewFilteredMetadataInformer(client, admissionv1.SchemeGroupVersion.WithResource(o.resource), metav1.NamespaceAll, 0, nil,
 			func(list *metav1.ListOptions) {
-				list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+				list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, o.name).String()
 			}).Informer()
 		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { changed() }, DeleteFunc: func(any) { changed() }}); err != nil {
 			return err

@@ -4,10 +4,12 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/vm"
 )
 
 const (
@@ -32,10 +34,13 @@ func roles() []runtime.ApplyConfiguration {
 		allow(aaq.GroupName, quotas+"/status", clusterQuotas+"/status", queues+"/status").WithVerbs("update"),
 		allow(aaq.GroupName, views).WithVerbs("list", "watch", "create", "update", "delete"),
 		allow(aaq.GroupName, queues).WithVerbs("list", "watch", "create"),
+		allow(apiextensionsv1.GroupName, "customresourcedefinitions").WithVerbs("list", "watch"),
+		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
+		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
 			"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
-		).WithResourceNames(gateName, guardName, validateName).WithVerbs("list", "watch", "create", "patch", "delete"),
+		).WithResourceNames(gateName, guardName, launchersName, validateName).WithVerbs("list", "watch", "create", "patch", "delete"),
 	)
 	// A cluster quota may count any resource, so this role is as wide as that of Kubernetes' own
 	// quota controller. It stands apart so that it can be narrowed to what is counted.

@@ -75,6 +75,7 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	}
 	want := t.quota.DeepCopy()
 	t.write(&want.Status, enforced, want.Generation)
+	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, true)
 	if equality.Semantic.DeepEqual(want.Status, t.quota.Status) {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
@@ -35,7 +36,9 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	name := managedName(id.Namespace, id.Name)
 	if managed, err := r.managedCache.ResourceQuotas(name.Namespace).Get(name.Name); err == nil {
 		for key := range terms.Delegated(quota) {
-			usage.Used[ledger.Key(key)] = charge.Amount(managed.Status.Used[key])
+			if used, counted := managed.Status.Used[key]; counted {
+				usage.Used[ledger.Key(key)] = charge.Amount(used)
+			}
 		}
 	}
 	if err := r.managedError(name); err != nil && enforced.Status == metav1.ConditionTrue {
@@ -45,6 +48,7 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	want := quota.DeepCopy()
 	want.Status.ResourceQuotaStatus = quotaStatus(quota.Spec.Hard, usage.Used)
 	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, enforced, quota.Generation)
+	setCounted(&want.Status.QuotaOverview, usage.Doubt, true)
 	if equality.Semantic.DeepEqual(want.Status, quota.Status) {
 		return nil
 	}
@@ -71,6 +75,18 @@ func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus,
 	overview.Waiting = new(int32(waiting))
 	enforced.ObservedGeneration = generation
 	meta.SetStatusCondition(&overview.Conditions, enforced)
+}
+
+// setCounted says so while a pod holds an unknown amount of a quota.
+func setCounted(overview *aaq.QuotaOverview, doubt *ledger.Doubt, named bool) {
+	if doubt == nil {
+		meta.RemoveStatusCondition(&overview.Conditions, aaq.ConditionCounted)
+		return
+	}
+	meta.SetStatusCondition(&overview.Conditions, metav1.Condition{
+		Type: aaq.ConditionCounted, Status: metav1.ConditionFalse, Reason: aaq.ReasonUnpricedPod,
+		Message: "The use may be higher than shown, and no pod may add to it, as " + explain.Doubt(*doubt, named),
+	})
 }
 
 // enforcedIn says whether a quota is enforced in a namespace. what names the part that needs gating.

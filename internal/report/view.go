@@ -72,6 +72,7 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit fun
 	maps.Copy(annotations, want.Annotations)
 	want.Annotations, want.Spec = annotations, *t.quota.Spec.DeepCopy()
 	t.write(&want.Status, enforced, 0)
+	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, t.usage.Doubt != nil && t.usage.Doubt.ID.Namespace == m.Namespace)
 
 	if equality.Semantic.DeepEqual(want, have) {
 		return nil

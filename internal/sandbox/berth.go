@@ -73,7 +73,7 @@ func (s *Sandbox) startBerth(ctx context.Context) (err error) {
 	if err := writeKubeconfig(kubeconfig, config); err != nil {
 		return err
 	}
-	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0")
+	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0", "--sockets-dir="+s.SocketsDir())
 }
 
 // AwaitBerth returns once the API server has taken up Berth's roles and admission configuration. It

@@ -33,6 +33,8 @@ var (
 		corev1.ResourcePods:             resource.MustParse("1000"),
 		"hugepages-2Mi":                 resource.MustParse("64Gi"),
 		"nvidia.com/gpu":                resource.MustParse("8"),
+		"nvidia.com/mig-3g.40gb":        resource.MustParse("8"),
+		"devices.kubevirt.io/kvm":       resource.MustParse("1000"),
 	}
 	asKubelet = metav1.ApplyOptions{FieldManager: "simulated-kubelet", Force: true}
 )

@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,8 @@ type Options struct {
 	// Dir holds the data, keys and logs. It is made if it is missing.
 	Dir    string
 	Gating install.Gating
+	// SocketsDir is where the controller looks for sidecar evaluators. The default is sockets in Dir.
+	SocketsDir string
 	// Bare leaves out Berth and its CRDs.
 	Bare bool
 	// Executable is the program that holds the servers. The default is the running one.
@@ -65,6 +68,9 @@ func Start(ctx context.Context, options Options) (_ *Sandbox, err error) {
 		if options.Executable, err = os.Executable(); err != nil {
 			return nil, err
 		}
+	}
+	if options.SocketsDir, err = filepath.Abs(cmp.Or(options.SocketsDir, filepath.Join(options.Dir, "sockets"))); err != nil {
+		return nil, err
 	}
 	s := &Sandbox{options: options}
 	if err := s.claimDir(); err != nil {
@@ -108,9 +114,12 @@ func (s *Sandbox) path(elements ...string) string {
 // Kubeconfig returns the path of the administrator's kubeconfig.
 func (s *Sandbox) Kubeconfig() string { return s.path("kubeconfig") }
 
+// SocketsDir returns the folder in which sidecar evaluators must listen.
+func (s *Sandbox) SocketsDir() string { return s.options.SocketsDir }
+
 func (s *Sandbox) claimDir() error {
-	for _, dir := range []string{"credentials", "logs"} {
-		if err := os.MkdirAll(s.path(dir), 0o700); err != nil {
+	for _, dir := range []string{s.path("credentials"), s.path("logs"), s.SocketsDir()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,5 @@
-// Package demo shows two teams that submit more work than their quotas allow.
+// Package demo shows two teams that submit more work than their quotas allow, and a virtual machine
+// that migrates while its quota is full.
 package demo
 
 import (
@@ -52,10 +53,7 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 
 	time.Sleep(statusDelay)
 	for _, args := range []string{"quota -A", "queue -A", "why -n " + speech + " " + lastPod} {
-		fmt.Fprintf(out, "\n$ berth %s\n", args)
-		cmd := cli.New("berth", genericiooptions.IOStreams{Out: out, ErrOut: out})
-		cmd.SetArgs(append(strings.Fields(args), "--kubeconfig", s.Kubeconfig()))
-		if err := cmd.ExecuteContext(ctx); err != nil {
+		if err := showCommand(ctx, s, out, args); err != nil {
 			return err
 		}
 	}
@@ -66,8 +64,19 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 	if followErr != nil {
 		return followErr
 	}
-	_, err = fmt.Fprintf(out, "\nAll %d pods ran, and none was refused.\nFor a sandbox that stays up: berth-sandbox up --dir DIR\n", pods)
+	fmt.Fprintf(out, "\nAll %d pods ran, and none was refused.\n", pods)
+	if err := migrateAtFullQuota(ctx, s, out); err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(out, "\nFor a sandbox that stays up: berth-sandbox up --dir DIR\n")
 	return err
+}
+
+func showCommand(ctx context.Context, s *sandbox.Sandbox, out io.Writer, args string) error {
+	fmt.Fprintf(out, "\n$ berth %s\n", args)
+	cmd := cli.New("berth", genericiooptions.IOStreams{Out: out, ErrOut: out})
+	cmd.SetArgs(append(strings.Fields(args), "--kubeconfig", s.Kubeconfig()))
+	return cmd.ExecuteContext(ctx)
 }
 
 // follow tells when each pod starts and ends, until all have succeeded.

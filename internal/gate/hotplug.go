@@ -1,0 +1,114 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/vm"
+)
+
+// A hotPlug is an admitted change of an instance's size that the watch has not shown. Until it does,
+// no launcher of the instance is released.
+type hotPlug struct {
+	base ledger.Version
+	room []ledger.Reservation
+}
+
+// admitHotPlug checks a change of an instance's size. As a rule that change waits at the gate, with the
+// pod of the migration that carries it out. But KubeVirt also applies it at the end of a migration whose
+// pod is past the gate already, and then it must fit now.
+func (g *Gate) admitHotPlug(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	object, old := &unstructured.Unstructured{}, &metav1.PartialObjectMetadata{}
+	if err := errors.Join(object.UnmarshalJSON(request.Object.Raw), json.Unmarshal(request.OldObject.Raw, old)); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	m, instance := machine{types.NamespacedName{Namespace: request.Namespace, Name: request.Name}, old.UID}, vm.ReadInstance(object)
+	if err := g.catchUp(ctx, m.Namespace); err != nil {
+		return unavailable(err)
+	}
+
+	var denial *ledger.Reason
+	if g.await(ctx, func() bool {
+		pods := slices.Collect(maps.Values(g.launchers[m]))
+		if slices.ContainsFunc(pods, func(p *pod) bool { return g.ledger.Releasing(p.object.ID) }) {
+			return false
+		}
+		denial = g.reserveHotPlug(m, charge.Version(old), g.raisedCosts(instance, pods), ptr.Deref(request.DryRun, false))
+		return final(denial)
+	}) != nil && denial == nil {
+		return unavailable(errors.New("a launcher of the virtual machine is being released; try again"))
+	}
+	return answer(denial)
+}
+
+// raisedCosts returns the costs that a new state of an instance would raise, of launchers past the gate.
+func (g *Gate) raisedCosts(instance *vm.Instance, pods []*pod) (costs []ledger.Cost) {
+	for i, bill := range g.bills(instance, pods) {
+		p := pods[i]
+		quote, _ := g.quoteOf(p)
+		if cost := p.cost(bill, quote); bill != nil && !p.object.Waiting && cost.Exceeds(p.cost(p.launch.bill, quote)) {
+			costs = append(costs, cost)
+		}
+	}
+	return costs
+}
+
+// reserveHotPlug takes room in a machine's group, or returns the reason why there is none.
+func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cost, dryRun bool) *ledger.Reason {
+	if seen := g.instance(m); seen != nil && seen.Version.Follows(base) {
+		return nil // the write will conflict, and its next attempt will ask again
+	}
+	// The instance's own ID is taken if a cluster quota counts instances.
+	id := ledger.ID{Resource: "hot-plugs", Namespace: m.Namespace, Name: m.Name}
+	for _, cost := range costs {
+		if denial := g.ledger.Check(id, cost); denial != nil {
+			return denial
+		}
+	}
+	if dryRun {
+		return nil
+	}
+	h := &hotPlug{base: base}
+	for _, cost := range costs {
+		reservation, _ := g.ledger.Reserve(id, base, cost) // a group pays for its largest cost, and each fits
+		h.room = append(h.room, reservation)
+	}
+	g.kubeVirt.hotPlugs[m] = append(g.kubeVirt.hotPlugs[m], h)
+	g.priceMachine(m)
+	g.lapsing.AddAfter(&expectation{
+		resource: vm.Instances, id: id, base: base,
+		pending: func() bool { return slices.Contains(g.kubeVirt.hotPlugs[m], h) },
+		lapse:   func() { g.endHotPlugs(m, func(other *hotPlug) bool { return other == h }) },
+	}, g.options.Lapse)
+	return nil
+}
+
+// endHotPlugs drops those of a machine's hot-plugs that are over, and prices it.
+func (g *Gate) endHotPlugs(m machine, over func(*hotPlug) bool) {
+	all := g.kubeVirt.hotPlugs
+	for _, h := range all[m] {
+		if over(h) {
+			for _, reservation := range h.room {
+				g.ledger.Cancel(reservation)
+			}
+		}
+	}
+	if all[m] = slices.DeleteFunc(all[m], over); len(all[m]) == 0 {
+		delete(all, m)
+	}
+	g.priceMachine(m)
+}

@@ -1,0 +1,99 @@
+package gate
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+)
+
+var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// An optionalWatch follows a custom resource for as long as its CRD exists.
+type optionalWatch struct {
+	run func(context.Context)
+	// synced reports whether the objects have been listed, or the resource is not served.
+	synced cache.InformerSynced
+}
+
+// A digest is what is kept of one of its objects.
+type digest[T any] struct {
+	metav1.ObjectMeta
+	value T
+}
+
+// watchOptional calls set and remove under the lock, with what read makes of each object.
+func watchOptional[T any](g *Gate, resource schema.GroupVersionResource, read func(*unstructured.Unstructured) T, set, remove func(types.NamespacedName, T)) optionalWatch {
+	onDigest := func(handle func(types.NamespacedName, T)) func(*digest[T]) {
+		return func(d *digest[T]) { handle(types.NamespacedName{Namespace: d.Namespace, Name: d.Name}, d.value) }
+	}
+	client := g.options.Dynamic.Resource(resource)
+	watchObjects := func(ctx context.Context, settled *atomic.Bool) {
+		// A CRD is served a moment after it is stored. An informer would back off for half a minute.
+		if wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+			_, err := client.List(ctx, metav1.ListOptions{Limit: 1})
+			if apierrors.IsNotFound(err) {
+				settled.Store(true)
+			} else if err != nil && ctx.Err() == nil {
+				klog.ErrorS(err, "Cannot list, and will try again", "resource", resource.GroupResource())
+			}
+			return err == nil, nil
+		}) != nil {
+			return
+		}
+		runInformer(ctx, g, settled, onDigest(set), onDigest(remove), cache.InformerOptions{
+			ListerWatcher: &cache.ListWatch{
+				ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+					return client.List(ctx, options)
+				},
+				WatchFuncWithContext: client.Watch,
+			},
+			ObjectType: &unstructured.Unstructured{},
+			Transform: func(object any) (any, error) {
+				if whole, ok := object.(*unstructured.Unstructured); ok {
+					return &digest[T]{nameOf(whole), read(whole)}, nil
+				}
+				return object, nil
+			},
+		})
+	}
+
+	var (
+		life    context.Context
+		current atomic.Pointer[watcher]
+	)
+	stop := func(any) {
+		if w := current.Swap(nil); w != nil {
+			w.stop()
+		}
+	}
+	start := func(any) { current.Store(startWatcher(life, watchObjects)) }
+	_, definitions := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: g.metadataOf(crdResource, fields.OneTermEqualSelector(metav1.ObjectNameField, resource.GroupResource().String())),
+		ObjectType:    &metav1.PartialObjectMetadata{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: start, DeleteFunc: stop},
+	})
+	return optionalWatch{
+		run: func(ctx context.Context) {
+			defer stop(nil)
+			life = ctx
+			definitions.RunWithContext(ctx)
+		},
+		synced: func() bool {
+			listed := definitions.HasSynced()
+			w := current.Load()
+			return listed && (w == nil || w.synced.Load())
+		},
+	}
+}

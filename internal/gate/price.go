@@ -1,0 +1,50 @@
+package gate
+
+import (
+	"cmp"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/sidecar"
+	"github.com/berth-dev/berth/internal/vm"
+)
+
+// price tells the ledger what a pod costs now. The launchers of one machine are priced together.
+func (g *Gate) price(p *pod) {
+	if p.launch != nil {
+		g.priceMachine(p.launch.machine)
+	} else {
+		g.observe(p, nil, "")
+	}
+}
+
+// observe reports a pod, given its bill as a launcher or the reason why it has none yet.
+func (g *Gate) observe(p *pod, bill *vm.Bill, doubt string) {
+	object := p.object
+	quote, unquoted := g.quoteOf(p)
+	object.Cost, object.Doubt = p.cost(bill, quote), cmp.Or(doubt, unquoted)
+	object.Urgent = object.Waiting && bill != nil && bill.Target
+	g.ledger.Observe(object)
+	if _, due := g.renewal(p); due {
+		g.renewals.Add(p)
+	}
+}
+
+// cost sums what the machine and the sidecars charge. If neither does, the price is the ordinary one.
+func (p *pod) cost(bill *vm.Bill, quote sidecar.Quote) ledger.Cost {
+	switch cost := p.object.Cost; {
+	case bill != nil:
+		cost = bill.Cost
+		cost.Price = cost.Price.Plus(quote.Price)
+		return cost
+	case quote.Matched:
+		return ledger.Cost{Scope: cost.Scope, Price: quote.Price}
+	case p.overdue:
+		return charge.Overdue(cost)
+	default:
+		return cost
+	}
+}
+
+// charged reports whether a pod waits or is past its gates. Any other costs nothing.
+func (r *record) charged() bool { return len(r.object.Cost.Price) > 0 }
