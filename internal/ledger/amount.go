@@ -34,10 +34,13 @@ func (a Amount) Minus(b Amount) Amount {
 	return Amount{a.hi - b.hi - borrow, lo}
 }
 
-// Exceeds reports whether a > b.
-func (a Amount) Exceeds(b Amount) bool {
-	return cmp.Or(cmp.Compare(a.hi, b.hi), cmp.Compare(a.lo, b.lo)) > 0
+// Compare orders amounts as cmp.Compare does numbers.
+func (a Amount) Compare(b Amount) int {
+	return cmp.Or(cmp.Compare(a.hi, b.hi), cmp.Compare(a.lo, b.lo))
 }
+
+// Exceeds reports whether a > b.
+func (a Amount) Exceeds(b Amount) bool { return a.Compare(b) > 0 }
 
 // IsZero reports whether a is nothing.
 func (a Amount) IsZero() bool { return a == Amount{} }

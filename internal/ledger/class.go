@@ -39,13 +39,16 @@ func (a ask) cause(kind Kind) Cause {
 	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
 }
 
-// asks returns what a cost adds to a price that is held already. One that has yet to hold anything
-// may also leave out keys that the account requires.
-func (a *account) asks(cost Cost, held Price) (asks []ask, unstated []Key) {
-	for _, charge := range cost.Price {
-		growth := charge.Amount.Minus(held.Of(charge.Key))
-		if m := a.limits[charge.Key]; m != nil && !growth.IsZero() {
-			asks = append(asks, ask{m, growth})
+// asks returns what a cost adds to a price, and to the shares, that are held already. One that has
+// yet to hold anything may also leave out keys that the account requires.
+func (a *account) asks(ns *namespace, cost Cost, held Price) (asks []ask, unstated []Key) {
+	growth := cost.Price.Minus(held)
+	for _, share := range cost.Shares {
+		growth = growth.Plus(share.Price.Minus(ns.shares[share.Name].priceIn(a)))
+	}
+	for _, charge := range growth {
+		if m := a.limits[charge.Key]; m != nil {
+			asks = append(asks, ask{m, charge.Amount})
 		}
 	}
 	for _, key := range cost.Unstated {
@@ -69,14 +72,12 @@ func (c *class) link() {
 		if !a.covers(c.cost.Scope) {
 			continue
 		}
-		if c.key.doubt != "" {
-			if len(a.limits) > 0 {
-				c.accounts = append(c.accounts, a)
-				c.hopeless = &Reason{Cause: Cause{Kind: Unpriced}, Doubt: Doubt{Why: c.key.doubt}}
-			}
+		if c.key.doubt != "" && a.has(c.key.about.selects) {
+			c.accounts = append(c.accounts, a)
+			c.hopeless = &Reason{Cause: Cause{Kind: Unpriced}, Doubt: Doubt{Why: c.key.doubt}}
 			continue
 		}
-		asks, unstated := a.asks(c.cost, c.fellows.priceIn(a))
+		asks, unstated := a.asks(c.ns, c.cost, c.fellows.priceIn(a))
 		c.asks = append(c.asks, asks...)
 		if len(unstated) > 0 && c.hopeless == nil {
 			c.hopeless = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
@@ -85,7 +86,7 @@ func (c *class) link() {
 			c.accounts = append(c.accounts, a)
 		}
 		// A group that would outgrow a whole limit would close the line for as long as it waits.
-		outgrows := func(k ask) bool { return c.cost.Price.Of(k.limit.key).Exceeds(k.limit.hard) }
+		outgrows := func(k ask) bool { return c.cost.total(k.limit.key).Exceeds(k.limit.hard) }
 		if a.Strict && len(asks) > 0 && !slices.ContainsFunc(asks, outgrows) {
 			c.lines = append(c.lines, a.line(asks))
 		}
@@ -96,13 +97,17 @@ func (c *class) link() {
 }
 
 func (l *Ledger) enqueue(ns *namespace, e *entry) {
-	key, fellows := e.object.Cost.classKey(), ns.fellows(e, e.group())
-	if key.doubt = e.object.Doubt; len(fellows) > 0 {
+	cost := ns.anonymous(e.object.Cost)
+	key, fellows := cost.classKey(), ns.fellows(e, e.group())
+	if key.doubt, key.about = e.object.Doubt, e.object.About; len(fellows) > 0 {
 		key.alone = e
+	}
+	for _, share := range e.object.Cost.Shares {
+		ns.share(share.Name).queued[e] = struct{}{}
 	}
 	c := ns.classes[key]
 	if c == nil {
-		c = &class{ns: ns, key: key, cost: e.object.Cost, fellows: fellows}
+		c = &class{ns: ns, key: key, cost: cost, fellows: fellows}
 		c.link()
 		ns.classes[key] = c
 	}
@@ -124,6 +129,10 @@ func (l *Ledger) dequeue(e *entry) {
 		return
 	}
 	e.class = nil
+	for _, share := range e.object.Cost.Shares {
+		delete(c.ns.shares[share.Name].queued, e)
+		c.ns.pruneShare(share.Name)
+	}
 	c.pods.remove(e.place())
 	l.countWaiting(c, -1)
 	if e.place() != c.head {

@@ -16,6 +16,8 @@ type Cost struct {
 	// migrating virtual machine do. Together they are charged, for each key, the most that any of them
 	// costs, so one that waits asks only for what it adds to that.
 	Group string
+	// Shares are charged beside Price, and outside any group. Their names differ and are not empty.
+	Shares []Share
 }
 
 // Scope has the traits by which a quota may select objects. The ledger only compares them and hands
@@ -68,7 +70,42 @@ func (p Price) Plus(other Price) Price {
 	return NewPrice(sum)
 }
 
-// Exceeds reports whether some quota could charge more for c than for other.
+// Minus returns what a price has over another.
+func (p Price) Minus(other Price) Price {
+	if len(other) == 0 {
+		return p
+	}
+	var rest Price
+	for _, charge := range p {
+		if charge.Amount = charge.Amount.Minus(other.Of(charge.Key)); !charge.Amount.IsZero() {
+			rest = append(rest, charge)
+		}
+	}
+	return rest
+}
+
+// Max returns, for each key, the larger amount of two prices.
+func (p Price) Max(other Price) Price {
+	if len(p) == 0 {
+		return other
+	}
+	most := Amounts{}
+	for _, charge := range slices.Concat(p, other) {
+		most.Raise(charge.Key, charge.Amount)
+	}
+	return NewPrice(most)
+}
+
+// total returns what a cost adds to a key if none of it is held yet.
+func (c Cost) total(key Key) Amount {
+	sum := c.Price.Of(key)
+	for _, share := range c.Shares {
+		sum = sum.Plus(share.Price.Of(key))
+	}
+	return sum
+}
+
+// Exceeds reports whether some quota could charge more for c than for other, leaving shares aside.
 func (c Cost) Exceeds(other Cost) bool {
 	return slices.ContainsFunc(c.Price, func(charge Charge) bool {
 		return c.Scope != other.Scope || charge.Amount.Exceeds(other.Price.Of(charge.Key))
@@ -76,7 +113,8 @@ func (c Cost) Exceeds(other Cost) bool {
 }
 
 func (c Cost) equal(other Cost) bool {
-	return c.Scope == other.Scope && c.Group == other.Group && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated)
+	return c.Scope == other.Scope && c.Group == other.Group && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
+		slices.EqualFunc(c.Shares, other.Shares, Share.equal)
 }
 
 // classKey is equal for two waiting pods exactly when every quota would judge them alike.
@@ -84,19 +122,27 @@ type classKey struct {
 	scope   Scope
 	amounts string
 	doubt   string
+	about   Fragments
 	// alone is the pod itself, if what it asks depends on others in its group.
 	alone *entry
 }
 
 func (c Cost) classKey() classKey {
-	b := make([]byte, 0, 256)
-	for _, charge := range c.Price {
+	b := c.Price.appendTo(make([]byte, 0, 256))
+	for _, key := range c.Unstated {
+		b = append(append(b, key...), '?')
+	}
+	for _, share := range c.Shares {
+		b = share.Price.appendTo(append(append(append(b, '('), share.Name...), ')'))
+	}
+	return classKey{scope: c.Scope, amounts: string(b)}
+}
+
+func (p Price) appendTo(b []byte) []byte {
+	for _, charge := range p {
 		b = append(append(b, charge.Key...), '=')
 		b = binary.BigEndian.AppendUint64(b, charge.Amount.hi)
 		b = binary.BigEndian.AppendUint64(b, charge.Amount.lo)
 	}
-	for _, key := range c.Unstated {
-		b = append(append(b, key...), '?')
-	}
-	return classKey{scope: c.Scope, amounts: string(b)}
+	return b
 }

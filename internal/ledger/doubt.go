@@ -1,5 +1,19 @@
 package ledger
 
+import "strings"
+
+// Fragments selects the keys that contain one of its words. Without words it selects every key.
+type Fragments string
+
+func (f Fragments) selects(key Key) bool {
+	for word := range strings.FieldsSeq(string(f)) {
+		if strings.Contains(string(key), word) {
+			return true
+		}
+	}
+	return f == ""
+}
+
 // A Doubt is an object that holds an unknown amount of a quota.
 type Doubt struct {
 	ID ID

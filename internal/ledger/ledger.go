@@ -61,6 +61,7 @@ type namespace struct {
 	held      map[Scope]Amounts
 	reserving map[*entry]struct{}
 	groups    map[string]party
+	shares    map[string]*share
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -75,6 +76,7 @@ func (l *Ledger) namespace(name string) *namespace {
 			reserving: map[*entry]struct{}{},
 			doubted:   map[*entry]struct{}{},
 			groups:    map[string]party{},
+			shares:    map[string]*share{},
 		}
 		l.namespaces[name] = ns
 	}
@@ -103,6 +105,12 @@ func (l *Ledger) SetNamespace(name string, gated bool, clusterQuotas []string) {
 func (l *Ledger) Limited(name string) bool {
 	ns := l.namespaces[name]
 	return ns != nil && len(ns.accounts) > 0
+}
+
+// Limits reports whether a quota that applies in a namespace has a key that passes a test.
+func (l *Ledger) Limits(name string, test func(Key) bool) bool {
+	ns := l.namespaces[name]
+	return ns != nil && slices.ContainsFunc(ns.accounts, func(a *account) bool { return a.has(test) })
 }
 
 // DeleteNamespace undoes SetNamespace.

@@ -31,6 +31,8 @@ type Object struct {
 	// Doubt, if set, says why the cost is not known. Such an object is not released under any quota.
 	// If it is not waiting, nothing is released into the quotas that cover it.
 	Doubt string
+	// About narrows the doubt of a waiting object to some keys. A quota with none of them judges its cost.
+	About Fragments
 	// Urgent, Priority and Created, in seconds, order the waiting.
 	Urgent   bool
 	Priority int32
@@ -38,7 +40,7 @@ type Object struct {
 }
 
 func (o Object) sameClaim(other Object) bool {
-	return o.Waiting == other.Waiting && o.Doubt == other.Doubt && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
+	return o.Waiting == other.Waiting && o.Doubt == other.Doubt && o.About == other.About && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.

@@ -10,26 +10,15 @@ type party []*entry
 func (p party) priceIn(a *account) (price Price) {
 	for _, e := range p {
 		if held := e.held(); a.covers(held.Scope) {
-			price = maxPrice(price, held.Price)
+			price = price.Max(held.Price)
 		}
 		for _, r := range e.promised {
 			if a.covers(r.cost.Scope) {
-				price = maxPrice(price, r.cost.Price)
+				price = price.Max(r.cost.Price)
 			}
 		}
 	}
 	return price
-}
-
-func maxPrice(a, b Price) Price {
-	if len(a) == 0 {
-		return b
-	}
-	most := Amounts{}
-	for _, charge := range slices.Concat(a, b) {
-		most.Raise(charge.Key, charge.Amount)
-	}
-	return NewPrice(most)
 }
 
 // group returns the group of the observed object or, before there is one, of the reserved one.
@@ -56,7 +45,10 @@ func (l *Ledger) update(e *entry, change func()) {
 	fellows := ns.fellows(e, group)
 	l.lift(ns, append(fellows, e))
 
+	sharing := e.sharing()
 	change()
+	l.countHolds(ns, e.sharing(), 1)
+	l.countHolds(ns, sharing, -1)
 
 	if e.group() != group {
 		l.place(ns, group, fellows)

@@ -69,6 +69,16 @@ func (a *account) covers(scope Scope) bool {
 	return covered
 }
 
+// has reports whether the account limits a key that passes a test.
+func (a *account) has(test func(Key) bool) bool {
+	for key := range a.limits {
+		if test(key) {
+			return true
+		}
+	}
+	return false
+}
+
 // SetQuota adds a quota or replaces the one with its ID. A cluster quota applies in the namespaces
 // that name it in SetNamespace.
 func (l *Ledger) SetQuota(quota Quota) {
@@ -118,6 +128,9 @@ func (l *Ledger) join(ns *namespace, a *account) {
 	}
 	for _, group := range ns.groups {
 		l.take(ns, a, group.priceIn(a))
+	}
+	for _, s := range ns.shares {
+		l.take(ns, a, s.priceIn(a))
 	}
 	for e := range ns.doubted {
 		l.addDoubt(ns, a, e)

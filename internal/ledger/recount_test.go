@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -38,7 +39,7 @@ func TestAgainstRecount(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"quota": m.setQuota, "unquota": m.deleteQuota, "namespace": m.setNamespace,
 			"create": m.create, "create more": m.create, "create yet more": m.create,
-			"change": m.change, "reprice": m.reprice, "delete": m.delete, "reserve": m.reserve,
+			"change": m.change, "reprice": m.reprice, "try": m.try, "delete": m.delete, "reserve": m.reserve,
 			"settle": m.settle, "retry": m.retry, "decide": m.decide, "decide again": m.decide,
 			"": m.checkTotals,
 		})
@@ -96,6 +97,9 @@ func drawCost(t *rapid.T) ledger.Cost {
 		cost.Unstated = keys[:1]
 	}
 	cost.Group = rapid.SampledFrom([]string{"", "", "vm1", "vm2"}).Draw(t, "group")
+	for _, name := range rapid.SampledFrom([][]string{nil, nil, {"c1"}, {"c2"}, {"c1", "c3"}}).Draw(t, "shares") {
+		cost.Shares = append(cost.Shares, ledger.Share{Name: name, Price: ledger.NewPrice(ledger.Amounts{"gpu": ledger.Units(rapid.Uint64Range(1, 2).Draw(t, name))})})
+	}
 	return cost
 }
 
@@ -172,7 +176,7 @@ func (m *model) create(t *rapid.T) {
 	m.store(ledger.Object{
 		ID: drawID(t), Version: ledger.Version{UID: m.newUID()}, Cost: drawCost(t), Waiting: !rarely.Draw(t, "running"),
 		Priority: rapid.Int32Range(0, 1).Draw(t, "priority"), Created: rapid.Int64Range(0, 2).Draw(t, "created"),
-		Urgent: rarely.Draw(t, "urgent"), Doubt: drawDoubt(t),
+		Urgent: rarely.Draw(t, "urgent"), Doubt: drawDoubt(t), About: rapid.SampledFrom([]ledger.Fragments{"", "pu", "gp mem"}).Draw(t, "about"),
 	})
 }
 
@@ -189,6 +193,33 @@ func (m *model) reprice(t *rapid.T) {
 	pod := m.drawPod(t)
 	pod.Cost, pod.Doubt, pod.Urgent = drawCost(t), drawDoubt(t), rarely.Draw(t, "urgent")
 	m.ledger.Observe(pod.Object)
+}
+
+// try reprices a pod only if what that adds fits.
+func (m *model) try(t *rapid.T) {
+	pod, before := m.drawPod(t), map[ledger.QuotaID]ledger.Amounts{}
+	for id, q := range m.quotas {
+		before[id] = ledger.Amounts{}
+		for key := range q.Hard {
+			before[id][key] = m.used(q, key)
+		}
+	}
+	old, fits := pod.Cost, true
+	pod.Cost = drawCost(t)
+	for id, q := range m.quotas {
+		for key, hard := range q.Hard {
+			if used := m.used(q, key); used.Exceeds(before[id][key]) && (used.Exceeds(hard) || m.inDoubt(q, ledger.ID{})) {
+				fits = false
+			}
+		}
+	}
+	if reason := m.ledger.Try(pod.ID.Namespace, func() { m.ledger.Observe(pod.Object) }); fits != (reason == nil) {
+		t.Fatalf("recount says fits=%t, ledger says %+v", fits, reason)
+	}
+	if !fits {
+		pod.Cost = old
+		m.ledger.Observe(pod.Object)
+	}
 }
 
 func (m *model) delete(t *rapid.T) {
@@ -210,7 +241,7 @@ func (m *model) reserve(t *rapid.T) {
 	}
 	fits, party := true, append(m.fellows(id, group), id)
 	for _, q := range m.matching(id.Namespace, cost) {
-		asks, unstated := m.asks(q, cost, party)
+		asks, unstated := m.asks(q, id.Namespace, cost, party)
 		fits = fits && !unstated && !m.short(q, asks) && (len(asks) == 0 || !m.inDoubt(q, id))
 	}
 	r, reason := m.ledger.Reserve(id, base, cost)
@@ -309,13 +340,17 @@ func (m *model) matching(namespace string, cost ledger.Cost) []ledger.Quota {
 }
 
 // asks returns what a cost adds to what some objects hold of a quota, and whether it lacks required requests.
-func (m *model) asks(q ledger.Quota, cost ledger.Cost, party []ledger.ID) (asks ledger.Amounts, unstated bool) {
+func (m *model) asks(q ledger.Quota, namespace string, cost ledger.Cost, party []ledger.ID) (asks ledger.Amounts, unstated bool) {
 	asks, holds := ledger.Amounts{}, false
 	for _, key := range keys {
 		held := m.charge(q, party, key)
 		holds = holds || !held.IsZero()
-		if _, limited := q.Hard[key]; limited && cost.Price.Of(key).Exceeds(held) {
-			asks[key] = cost.Price.Of(key).Minus(held)
+		growth := cost.Price.Of(key).Minus(held)
+		for _, share := range cost.Shares {
+			growth = growth.Plus(share.Price.Of(key).Minus(m.shared(q, key)[ledger.ID{Namespace: namespace, Name: share.Name}]))
+		}
+		if _, limited := q.Hard[key]; limited && !growth.IsZero() {
+			asks[key] = growth
 		}
 	}
 	_, limited := q.Hard[keys[0]]
@@ -323,7 +358,7 @@ func (m *model) asks(q ledger.Quota, cost ledger.Cost, party []ledger.ID) (asks 
 }
 
 func (m *model) podAsks(q ledger.Quota, pod *modelPod) (ledger.Amounts, bool) {
-	return m.asks(q, pod.Cost, m.fellows(pod.ID, pod.Cost.Group))
+	return m.asks(q, pod.ID.Namespace, pod.Cost, m.fellows(pod.ID, pod.Cost.Group))
 }
 
 func (m *model) hopeless(pod *modelPod) bool {
@@ -334,7 +369,13 @@ func (m *model) hopeless(pod *modelPod) bool {
 				return true
 			}
 		}
-		return unstated || pod.Doubt != "" && len(q.Hard) > 0
+		for key := range q.Hard {
+			about := func(word string) bool { return strings.Contains(string(key), word) }
+			if pod.Doubt != "" && slices.ContainsFunc(strings.Split(string(pod.About), " "), about) {
+				return true
+			}
+		}
+		return unstated
 	})
 }
 
@@ -342,7 +383,11 @@ func (m *model) hopeless(pod *modelPod) bool {
 func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
 	asks, _ := m.podAsks(q, pod)
 	for key := range asks {
-		if pod.Cost.Price.Of(key).Exceeds(q.Hard[key]) {
+		whole := pod.Cost.Price
+		for _, share := range pod.Cost.Shares {
+			whole = whole.Plus(share.Price)
+		}
+		if whole.Of(key).Exceeds(q.Hard[key]) {
 			return nil
 		}
 	}
@@ -410,19 +455,39 @@ func (m *model) fellows(id ledger.ID, group string) []ledger.ID {
 	})
 }
 
+// holds returns the costs that an object holds, or may come to hold, in a quota.
+func (m *model) holds(q ledger.Quota, id ledger.ID) (costs []ledger.Cost) {
+	if pod := m.pods[id]; pod != nil && !pod.Waiting {
+		costs = append(costs, pod.Cost)
+	}
+	for _, p := range m.promises {
+		if p.ID == id {
+			costs = append(costs, p.cost)
+		}
+	}
+	return slices.DeleteFunc(costs, func(cost ledger.Cost) bool { return !m.applies(q, id.Namespace, cost) })
+}
+
 func (m *model) charge(q ledger.Quota, party []ledger.ID, key ledger.Key) (most ledger.Amount) {
 	for _, id := range party {
-		consider := func(cost ledger.Cost) {
-			if m.applies(q, id.Namespace, cost) && cost.Price.Of(key).Exceeds(most) {
+		for _, cost := range m.holds(q, id) {
+			if cost.Price.Of(key).Exceeds(most) {
 				most = cost.Price.Of(key)
 			}
 		}
-		if pod := m.pods[id]; pod != nil && !pod.Waiting {
-			consider(pod.Cost)
-		}
-		for _, p := range m.promises {
-			if p.ID == id {
-				consider(p.cost)
+	}
+	return most
+}
+
+// shared returns what a quota charges for each share.
+func (m *model) shared(q ledger.Quota, key ledger.Key) map[ledger.ID]ledger.Amount {
+	most := map[ledger.ID]ledger.Amount{}
+	for _, id := range m.ids() {
+		for _, cost := range m.holds(q, id) {
+			for _, share := range cost.Shares {
+				if name := (ledger.ID{Namespace: id.Namespace, Name: share.Name}); share.Price.Of(key).Exceeds(most[name]) {
+					most[name] = share.Price.Of(key)
+				}
 			}
 		}
 	}
@@ -440,6 +505,9 @@ func (m *model) used(q ledger.Quota, key ledger.Key) (sum ledger.Amount) {
 	}
 	for _, party := range parties {
 		sum = sum.Plus(m.charge(q, party, key))
+	}
+	for _, amount := range m.shared(q, key) {
+		sum = sum.Plus(amount)
 	}
 	return sum
 }

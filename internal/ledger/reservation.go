@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // A Reservation is room set aside for a write that has not been observed yet: the release of a pod,
 // a create, or an update that costs more.
@@ -36,7 +39,7 @@ func (l *Ledger) Check(id ID, cost Cost) *Reason {
 		if !a.covers(cost.Scope) {
 			continue
 		}
-		growth, unstated := a.asks(cost, p.priceIn(a))
+		growth, unstated := a.asks(ns, cost, p.priceIn(a))
 		if len(unstated) > 0 {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
@@ -48,6 +51,35 @@ func (l *Ledger) Check(id ID, cost Cost) *Reason {
 	}
 	if i := slices.IndexFunc(asks, ask.short); i >= 0 {
 		return &Reason{Cause: asks[i].cause(NoRoom), Figures: figures(asks)}
+	}
+	return nil
+}
+
+// Try runs a change that observes objects of one namespace, and returns the reason why what it adds
+// does not fit, or nil. After a reason the caller must undo the change before the next Decide.
+func (l *Ledger) Try(namespace string, change func()) *Reason {
+	var before []Figure
+	if ns := l.namespaces[namespace]; ns != nil {
+		for _, a := range ns.accounts {
+			for _, key := range slices.Sorted(maps.Keys(a.limits)) {
+				before = append(before, Figure{Quota: a.ID, Key: key, Used: a.limits[key].used, Hard: a.limits[key].hard})
+			}
+		}
+	}
+	change()
+	var grown []Figure
+	for _, f := range before {
+		a := l.accounts[f.Quota]
+		if f.Ask = a.limits[f.Key].used.Minus(f.Used); f.Ask.IsZero() {
+			continue
+		}
+		if doubt := a.doubt(); doubt != nil {
+			return &Reason{Cause: Cause{Kind: Unpriced, Quota: a.ID}, Doubt: *doubt}
+		}
+		grown = append(grown, f)
+	}
+	if i := slices.IndexFunc(grown, func(f Figure) bool { return f.Ask.Exceeds(f.Free()) }); i >= 0 {
+		return &Reason{Cause: Cause{Kind: NoRoom, Quota: grown[i].Quota, Key: grown[i].Key}, Figures: grown}
 	}
 	return nil
 }

@@ -22,11 +22,13 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict] [require] [only-terminating]
 //	unquota [NS/]NAME
-//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted]    observe a new version
+//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME]    observe a new version
 //	reserve NS/POD KEY=N... [terminating]
 //	land|cancel|refuse|retry|gone NS/POD
 //	queue NS
 //	used [NS/]NAME
+//
+// With shares:NAME, the amount of gpu is that of a share.
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(files) == 0 {
@@ -91,6 +93,15 @@ func (p *player) command(verb, subject string, args []string) {
 	if has("grouped") {
 		cost.Group = "vm"
 	}
+	var about ledger.Fragments
+	for _, arg := range args {
+		if name, found := strings.CutPrefix(arg, "shares:"); found {
+			price := ledger.NewPrice(ledger.Amounts{"gpu": amounts["gpu"]})
+			cost.Price, cost.Shares = cost.Price.Minus(price), []ledger.Share{{Name: name, Price: price}}
+		} else if key, found := strings.CutPrefix(arg, "about:"); found {
+			about = ledger.Fragments(key)
+		}
+	}
 
 	switch verb {
 	case "namespace":
@@ -104,7 +115,7 @@ func (p *player) command(verb, subject string, args []string) {
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
-		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent")}
+		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), About: about}
 		if has("doubted") {
 			object.Doubt = "no answer"
 		}
