@@ -30,7 +30,7 @@ func IsPodKey(key corev1.ResourceName) bool {
 	if matches(claimEvaluator.MatchingResources, key) {
 		return false
 	}
-	return matches(podEvaluator.MatchingResources, key) || shortVMIKeys.Has(key) ||
+	return matches(podEvaluator.MatchingResources, key) || shortVMIKeys.Has(key) || IsDeviceKey(key) ||
 		strings.HasPrefix(string(key), "requests.") || strings.HasPrefix(string(key), "limits.")
 }
 

@@ -61,5 +61,8 @@ func Format(key ledger.Key, amount ledger.Amount) string {
 
 func isBytes(key ledger.Key) bool {
 	name := string(key)
+	if IsDeviceKey(corev1.ResourceName(key)) {
+		_, name, _ = strings.Cut(name, DeviceDomain) // the name of a class says nothing about the unit
+	}
 	return strings.Contains(name, "memory") || strings.HasSuffix(name, "storage") || strings.Contains(name, corev1.ResourceHugePagesPrefix)
 }

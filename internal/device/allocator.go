@@ -1,0 +1,76 @@
+package device
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/dynamic-resource-allocation/structured"
+)
+
+// features has all that Kubernetes 1.37 has on by default. Where one is off, the API server drops its fields.
+var features = structured.Features{
+	AdminAccess: true, PrioritizedList: true, PartitionableDevices: true, DeviceTaints: true,
+	DeviceBindingAndStatus: true, ConsumableCapacity: true, FractionalCapacityRange: true,
+}
+
+// classLister gives the allocator its classes.
+type classLister map[string]*resourceapi.DeviceClass
+
+func (l classLister) List() (all []*resourceapi.DeviceClass, _ error) {
+	for _, class := range l {
+		all = append(all, class)
+	}
+	return all, nil
+}
+
+func (l classLister) Get(name string) (*resourceapi.DeviceClass, error) {
+	if l[name] == nil {
+		return nil, errors.New(Missing("DeviceClass", name))
+	}
+	return l[name], nil
+}
+
+// allocate asks the scheduler's allocator. No results and no error mean that the claims do not fit.
+func allocate(ctx context.Context, classes classLister, state structured.AllocatedState, slices []*resourceapi.ResourceSlice,
+	node *corev1.Node, claims []*resourceapi.ResourceClaim,
+) ([]resourceapi.AllocationResult, error) {
+	allocator, err := structured.NewAllocator(ctx, features, state, classes, slices, programs())
+	if err != nil {
+		return nil, err
+	}
+	return allocator.Allocate(ctx, node, claims)
+}
+
+type capacities = map[resourceapi.QualifiedName]resource.Quantity
+
+// consumption reports whether a device, if nobody used it, would have the capacity that an option asks.
+// For a device that can be shared it also returns what the option would take.
+func (o *option) consumption(ctx context.Context, d *device) (taken capacities, enough bool, err error) {
+	if !d.shareable() {
+		if o.Capacity != nil {
+			for name, asked := range o.Capacity.Requests {
+				if has, found := d.Capacity[name]; !found || asked.Cmp(has.Value) > 0 {
+					return nil, false, nil
+				}
+			}
+		}
+		return nil, true, nil
+	}
+	// The rules for rounding a request are not exported, so the allocator is offered this device alone.
+	alone := &resourceapi.ResourceSlice{Spec: resourceapi.ResourceSliceSpec{
+		AllNodes: new(true), Pool: resourceapi.ResourcePool{ResourceSliceCount: 1},
+		Devices: []resourceapi.Device{{Name: d.Name, AllowMultipleAllocations: new(true), Capacity: d.Capacity}},
+	}}
+	claim := &resourceapi.ResourceClaim{}
+	claim.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: o.Name, Exactly: &resourceapi.ExactDeviceRequest{
+		DeviceClassName: o.DeviceClassName, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: 1, Capacity: o.Capacity,
+	}}}
+	results, err := allocate(ctx, classLister{o.DeviceClassName: {}}, structured.AllocatedState{}, []*resourceapi.ResourceSlice{alone}, &corev1.Node{}, []*resourceapi.ResourceClaim{claim})
+	if len(results) == 0 {
+		return nil, false, err
+	}
+	return results[0].Devices.Results[0].ConsumedCapacity, true, nil
+}

@@ -1,0 +1,132 @@
+package device_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/berth-dev/berth/internal/device"
+)
+
+func question(claims ...*resourceapi.ResourceClaim) device.Question {
+	q := device.Question{Pod: &corev1.Pod{}, Nodes: nodes("a", "b"), KnowsClaims: true, KnowsNodes: true}
+	for i, c := range claims {
+		q.Needs = append(q.Needs, device.Need{Name: fmt.Sprint("c", i), Object: c})
+	}
+	return q
+}
+
+// counts gives the first funnel in short, with a mark on the step that leaves too few.
+func counts(d *device.Diagnosis) string {
+	var parts []string
+	for _, step := range d.Claims[0].Requests[0].Steps {
+		parts = append(parts, fmt.Sprint(step.Name, "=", step.Devices, map[bool]string{true: "!"}[step.TooFew]))
+	}
+	return strings.Join(parts, " ")
+}
+
+func TestFunnel(t *testing.T) {
+	small := slices{slice("a", "40Gi", "20Gi"), slice("b", "40Gi", "40Gi")}
+	numa := func(n int) string { return fmt.Sprintf("{attributes: {numa: {int: %d}, model: {string: T4}}}", n) }
+	incomplete := slice("a", "40Gi")
+	incomplete.Spec.Pool.ResourceSliceCount = 2
+	one := exactly("deviceClassName: gpu")
+
+	for name, c := range map[string]struct {
+		published      slices
+		claim          *resourceapi.ResourceClaim
+		held           string
+		steps, message string
+	}{
+		"fits":       {small, one, "", "published=4 class=4 untainted=4 free=4 oneNode=2", "fits on 2 of 2 nodes"},
+		"incomplete": {slices{incomplete}, one, "", "published=0! class=0 untainted=0 free=0 oneNode=0", "pool x.io/a is not used, as it has 1 of its 2 slices"},
+		"class":      {small, exactly("deviceClassName: big"), "", "published=4 class=0! untainted=0 free=0 oneNode=0", "0 of the 4 published are in class big"},
+		"size": {
+			small, exactly("deviceClassName: gpu", atLeast("30Gi"), atLeast("80Gi")), "",
+			"published=4 class=4 selector=3 selector=0! untainted=0 free=0 oneNode=0", "claim c0, request r: 3 match, the largest has 40Gi, you ask 80Gi",
+		},
+		"attribute": {
+			slices{slice("a", numa(0), numa(1))}, exactly("deviceClassName: gpu", `device.attributes["x.io"].model == "H100"`), "",
+			"published=2 class=2 selector=0! untainted=0 free=0 oneNode=0", "2 match, with model T4 (2)",
+		},
+		"capacity": {
+			small, exactly("deviceClassName: gpu, capacity: {requests: {memory: 50Gi}}"), "",
+			"published=4 class=4 capacity=0! untainted=0 free=0 oneNode=0", "the largest has 40Gi, you ask 50Gi",
+		},
+		"taint": {slices{slice("a", tainted)}, one, "", "published=1 class=1 untainted=0! free=0 oneNode=0", "tainted with broken:NoSchedule (1)"},
+		"held":  {slices{slice("a", "40Gi")}, one, "device: d0", "published=1 class=1 untainted=1 free=0! oneNode=0", "held by claims in team (1)"},
+		"held by an administrator": {
+			slices{slice("a", "40Gi")}, one, "device: d0, adminAccess: true", "published=1 class=1 untainted=1 free=1 oneNode=1", "fits on 1 of 2 nodes",
+		},
+		"shared": {
+			slices{slice("a", shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 21Gi}}"), "device: d0, shareID: s, consumedCapacity: {memory: 60Gi}",
+			"published=1 class=1 capacity=1 untainted=1 free=0! oneNode=0", "the most that one has left is 20Gi, you take 30Gi",
+		},
+		"spread": {small, exactly("deviceClassName: gpu, count: 3"), "", "published=4 class=4 untainted=4 free=4 oneNode=2!", "4 are free, but at most 2 on one node; you ask 3"},
+		"constraint": {
+			slices{slice("a", numa(0), numa(1))}, claim(`{requests: [{name: r, exactly: {deviceClassName: gpu, count: 2}}], constraints: [{matchAttribute: x.io/numa}]}`), "",
+			"published=2 class=2 untainted=2 free=2 oneNode=1!", "with the same x.io/numa",
+		},
+		"all": {
+			small[:1], exactly("deviceClassName: gpu, allocationMode: All"), "device: d0",
+			"published=2 class=2 untainted=2 free=1 oneNode=0!", "where all that match are untainted and free",
+		},
+		"together": {
+			slices{slice("a", "40Gi")}, claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}]}`), "",
+			"published=1 class=1 untainted=1 free=1 oneNode=1", "can meet all its requests together",
+		},
+		"error": {
+			slices{slice("a", "{}"), slice("b", "40Gi")}, exactly("deviceClassName: gpu", "true", atLeast("1Gi")), "",
+			"published=2 class=2 selector=2 selector=1 untainted=1 free=1 oneNode=1",
+			"gives up on every node, as claim c0, request r: selector 2 (" + atLeast("1Gi") + ") fails on device x.io/a/d0: no such key: memory",
+		},
+	} {
+		q := question(c.claim)
+		if c.held != "" {
+			q.Claims = append(q.Claims, allocated(exactly("deviceClassName: gpu"), "request: r, pool: a, "+c.held))
+		}
+		d := catalogOf(c.published).Diagnose(t.Context(), q)
+		if counts(d) != c.steps || !strings.Contains(d.Message, c.message) || (d.Verdict == device.Fits) != strings.HasPrefix(c.message, "fits") {
+			t.Errorf("%s: %s: %q after %s\nwant %q after %s", name, d.Verdict, d.Message, counts(d), c.message, c.steps)
+		}
+	}
+}
+
+func TestNodes(t *testing.T) {
+	q := question(exactly("deviceClassName: gpu"))
+	q.Nodes = nodes("a", "empty", "other-zone", "plugin", "tainted")
+	q.Nodes[2].Labels, q.Nodes[4].Spec.Taints = map[string]string{"zone": "other"}, []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+	q.Nodes[3].Status = *parse[corev1.NodeStatus]("{allocatable: {r: 1}}")
+	q.Pod.Spec.Affinity = parse[corev1.Affinity](
+		`{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: DoesNotExist}]}]}}}`)
+	catalog := catalogOf(slices{slice("a", "40Gi"), slice("other-zone", "40Gi"), slice("tainted", "40Gi")})
+
+	d := catalog.Diagnose(t.Context(), q)
+	if got, want := fmt.Sprint(d.SuitableNodes, d.UnsuitableNodes), "[a] [{claim c0, request r: too few devices are published [empty plugin]} "+
+		"{the pod does not tolerate its taint gpu:NoSchedule [tainted]} {the pod's node selector or affinity rules it out [other-zone]}]"; got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+	q.Needs[0].Name = device.ExtendedUse
+	if got := fmt.Sprint(catalog.Diagnose(t.Context(), q).SuitableNodes); got != "[a plugin]" {
+		t.Errorf("as an extended resource it suits %s", got)
+	}
+}
+
+func TestStepsFollowRights(t *testing.T) {
+	catalog, q := catalogOf(slices{slice("a", "40Gi")}), question(exactly("deviceClassName: gpu"))
+	check := func(verdict device.Verdict, steps string) {
+		t.Helper()
+		if d := catalog.Diagnose(t.Context(), q); d.Verdict != verdict || counts(d) != steps {
+			t.Errorf("%s after %s, want %s after %s", d.Verdict, counts(d), verdict, steps)
+		}
+	}
+	q.KnowsNodes = false
+	check(device.Undecided, "published=1 class=1 untainted=1 free=1")
+	q.KnowsClaims = false
+	check(device.Undecided, "published=1 class=1 untainted=1")
+	q.Needs[0].Object = exactly("deviceClassName: big")
+	check(device.DoesNotFit, "published=1 class=0! untainted=0")
+}

@@ -1,0 +1,101 @@
+package device_test
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcedefaults "k8s.io/kubernetes/pkg/apis/resource/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+const driver = "x.io"
+
+func parse[T any](text string) *T {
+	value := new(T)
+	if err := yaml.UnmarshalStrict([]byte(text), value); err != nil {
+		panic(fmt.Errorf("%s: %w", text, err))
+	}
+	return value
+}
+
+func selectors(expressions ...string) (list []resourceapi.DeviceSelector) {
+	for _, expression := range expressions {
+		list = append(list, resourceapi.DeviceSelector{CEL: &resourceapi.CELDeviceSelector{Expression: expression}})
+	}
+	return list
+}
+
+func class(name string, expressions ...string) *resourceapi.DeviceClass {
+	return &resourceapi.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: resourceapi.DeviceClassSpec{Selectors: selectors(expressions...)}}
+}
+
+func atLeast(memory string) string {
+	return fmt.Sprintf(`device.capacity["x.io"].memory.compareTo(quantity("%s")) >= 0`, memory)
+}
+
+// slice returns the one slice of a node's pool. Each device is the size of its memory, or YAML.
+func slice(node string, devices ...string) *resourceapi.ResourceSlice {
+	s := &resourceapi.ResourceSlice{ObjectMeta: metav1.ObjectMeta{Name: node}}
+	s.Spec = resourceapi.ResourceSliceSpec{Driver: driver, NodeName: &node, Pool: resourceapi.ResourcePool{Name: node, Generation: 1, ResourceSliceCount: 1}}
+	for i, text := range devices {
+		d := &resourceapi.Device{}
+		if strings.HasPrefix(text, "{") {
+			d = parse[resourceapi.Device](text)
+		} else {
+			d.Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceCapacity{"memory": {Value: resource.MustParse(text)}}
+		}
+		d.Name = fmt.Sprint("d", i)
+		s.Spec.Devices = append(s.Spec.Devices, *d)
+	}
+	return s
+}
+
+// claim reads a claim's spec.devices, and gives it its defaults.
+func claim(format string, args ...any) *resourceapi.ResourceClaim {
+	c := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "c"}}
+	c.Spec.Devices = *parse[resourceapi.DeviceClaim](fmt.Sprintf(format, args...))
+	resourcedefaults.SetObjectDefaults_ResourceClaim(c)
+	return c
+}
+
+// exactly returns a claim of one request, named r, with the given fields.
+func exactly(fields string, expressions ...string) *resourceapi.ResourceClaim {
+	c := claim("{requests: [{name: r, exactly: {%s}}]}", fields)
+	c.Spec.Devices.Requests[0].Exactly.Selectors = selectors(expressions...)
+	return c
+}
+
+// allocated gives a claim results, each in YAML without the driver.
+func allocated(c *resourceapi.ResourceClaim, results ...string) *resourceapi.ResourceClaim {
+	c.Status.Allocation = &resourceapi.AllocationResult{}
+	for _, text := range results {
+		c.Status.Allocation.Devices.Results = append(c.Status.Allocation.Devices.Results, *parse[resourceapi.DeviceRequestAllocationResult]("{driver: x.io, " + text + "}"))
+	}
+	return c
+}
+
+func nodes(names ...string) (list []*corev1.Node) {
+	for _, name := range names {
+		list = append(list, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	return list
+}
+
+// spelled shortens the keys of a price: gpu/devices is native quota's, and gpu/count Berth's.
+func spelled(price ledger.Price) string {
+	var parts []string
+	for _, c := range price {
+		if !strings.HasPrefix(string(c.Key), corev1.ResourceImplicitExtendedClaimsPerClass) {
+			key := strings.NewReplacer(charge.DeviceDomain, "/", corev1.ResourceClaimsPerClass, "/devices").Replace(string(c.Key))
+			parts = append(parts, key+"="+charge.Format(c.Key, c.Amount))
+		}
+	}
+	return strings.Join(parts, " ")
+}

@@ -1,0 +1,231 @@
+package device
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/berth-dev/berth/internal/charge"
+)
+
+// listed is how many examples a message gives.
+const listed = 5
+
+// findStop marks the first step that leaves too few, and describes the devices that it turns away.
+func (s *sieve) findStop(c *Catalog, held *holdings) {
+	i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.Devices < s.need() })
+	if i < 0 {
+		return
+	}
+	step := &s.Steps[i]
+	step.TooFew = true
+	var rejected []*device
+	for _, d := range s.devices {
+		if d.passed == i {
+			rejected = append(rejected, d.device)
+		}
+	}
+	var detail string
+	switch step.Name {
+	case StepPublished:
+		s.NearestMiss = c.unpublished(step.Devices, s.need())
+		return
+	case StepOneNode:
+		s.NearestMiss = fmt.Sprintf("%d are free, but at most %d %s; you ask %s", s.Steps[i-1].Devices, step.Devices, step.Description, s.asked())
+		return
+	case StepClass:
+		s.NearestMiss = fmt.Sprintf("%d of the %d published are %s, you ask %s; the others are from %s", step.Devices, s.Steps[0].Devices,
+			step.Description, s.asked(), top(countBy(rejected, func(d *device) string { return d.slice.Spec.Driver })))
+		return
+	case StepSelector:
+		detail = selectorMiss(expression(s.Selectors[i-2]), rejected)
+	case StepCapacity:
+		detail = capacityMiss(s.Capacity.Requests, rejected)
+	case StepUntainted:
+		detail = "tainted with " + top(countBy(rejected, func(d *device) string { return s.blockingTaint(d).String() }))
+	case StepFree:
+		detail = s.busy(held)
+	}
+	if s.NearestMiss = fmt.Sprintf("%d match, %s", len(rejected), detail); step.Devices > 0 {
+		s.NearestMiss = fmt.Sprintf("%d pass and you ask %s; %d more match up to here, %s", step.Devices, s.asked(), len(rejected), detail)
+	}
+}
+
+func (s *sieve) asked() string {
+	if s.all() {
+		return "all"
+	}
+	return strconv.Itoa(s.need())
+}
+
+func (c *Catalog) unpublished(published, need int) string {
+	text := fmt.Sprintf("%d are published, you ask %d", published, need)
+	if published == 0 {
+		text = "no driver publishes any device"
+	}
+	if i := slices.IndexFunc(c.pools, func(p *pool) bool { return !p.complete() }); i >= 0 {
+		p := c.pools[i]
+		text += fmt.Sprintf("; pool %s/%s is not used, as it has %d of its %d slices", p.driver, p.name, len(p.current), p.current[0].Spec.Pool.ResourceSliceCount)
+	}
+	return text
+}
+
+// reference finds what a selector reads of a device, and the quantity that it compares a capacity with.
+var reference = regexp.MustCompile(`device\.(attributes|capacity)\[\??["']([^"']+)["']\](?:\.\??(\w+)|\[\??["'](\w+)["']\])(?:\.\w+\(\s*quantity\(["']([^"']+)["']\))?`)
+
+// selectorMiss says what the rejected devices have, of all that a selector reads.
+func selectorMiss(expression string, rejected []*device) string {
+	var parts []string
+	for _, match := range reference.FindAllStringSubmatch(expression, listed) {
+		id := cmp.Or(match[3], match[4])
+		name := match[2] + "/" + id
+		if match[1] == "attributes" {
+			parts = append(parts, "with "+id+" "+top(tally(rejected, name)))
+		} else if asked, err := charge.Text(match[5]).Parse(); err == nil {
+			parts = append(parts, sizeMiss(rejected, name, &asked))
+		} else {
+			parts = append(parts, sizeMiss(rejected, name, nil))
+		}
+	}
+	if len(parts) == 0 {
+		return "such as " + rejected[0].String()
+	}
+	return strings.Join(slices.Compact(parts), "; ")
+}
+
+// capacityMiss names the first capacity that is too small in all the rejected devices.
+func capacityMiss(requests capacities, rejected []*device) string {
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		if asked := requests[name]; !slices.ContainsFunc(rejected, func(d *device) bool { return asked.Cmp(d.Capacity[name].Value) <= 0 }) {
+			return sizeMiss(rejected, string(name), &asked)
+		}
+	}
+	return "but none has, or lets one claim take, " + spell(requests)
+}
+
+func sizeMiss(devices []*device, name string, asked *resource.Quantity) string {
+	var sizes []resource.Quantity
+	for _, d := range devices {
+		if capacity, found := lookUp(d, d.Capacity, name); found {
+			sizes = append(sizes, capacity.Value)
+		}
+	}
+	id := identifier(resourceapi.QualifiedName(name))
+	if len(sizes) == 0 {
+		return "none has a capacity " + id
+	}
+	compare := func(a, b resource.Quantity) int { return a.Cmp(b) }
+	switch smallest, largest := slices.MinFunc(sizes, compare), slices.MaxFunc(sizes, compare); {
+	case asked != nil && largest.Cmp(*asked) < 0:
+		return fmt.Sprintf("the largest has %s, you ask %s (%s)", &largest, asked, id)
+	case asked != nil && smallest.Cmp(*asked) > 0:
+		return fmt.Sprintf("the smallest has %s, you ask %s (%s)", &smallest, asked, id)
+	default:
+		return "with " + id + " " + top(countBy(sizes, func(q resource.Quantity) string { return q.String() }))
+	}
+}
+
+// busy says what has taken the devices that match and are not free.
+func (s *sieve) busy(held *holdings) string {
+	var (
+		holders []string
+		roomy   string
+		most    resource.Quantity
+	)
+	for _, d := range s.devices {
+		if d.passed != s.usable-1 {
+			continue
+		}
+		for _, by := range held.holders[d.device] {
+			holders = append(holders, by.claim.Namespace)
+		}
+		for _, name := range slices.Sorted(maps.Keys(d.consumed)) {
+			if left, asked := held.remaining(d.device, name), d.consumed[name]; left.Cmp(asked) < 0 && (roomy == "" || left.Cmp(most) > 0) {
+				most, roomy = left, fmt.Sprintf("; the most that one has left is %s, you take %s (%s)", &left, &asked, identifier(name))
+			}
+		}
+	}
+	if len(holders) == 0 {
+		return "but they overlap partitions that are in use"
+	}
+	return "held by claims in " + top(countBy(holders, func(namespace string) string { return namespace })) + roomy
+}
+
+// lookUp finds an attribute or a capacity, whose name may leave out the domain of the device's driver.
+func lookUp[V any](d *device, all map[resourceapi.QualifiedName]V, name string) (V, bool) {
+	value, found := all[resourceapi.QualifiedName(name)]
+	if short, own := strings.CutPrefix(name, d.slice.Spec.Driver+"/"); own && !found {
+		value, found = all[resourceapi.QualifiedName(short)]
+	}
+	return value, found
+}
+
+// tally counts the devices that have each value of an attribute.
+func tally(devices []*device, name string) map[string]int {
+	counts := map[string]int{}
+	for _, d := range devices {
+		if attribute, found := lookUp(d, d.Attributes, name); found {
+			counts[attributeText(attribute)]++
+		}
+	}
+	return counts
+}
+
+func attributeText(a resourceapi.DeviceAttribute) string {
+	switch {
+	case a.StringValue != nil:
+		return *a.StringValue
+	case a.VersionValue != nil:
+		return *a.VersionValue
+	case a.IntValue != nil:
+		return strconv.FormatInt(*a.IntValue, 10)
+	case a.BoolValue != nil:
+		return strconv.FormatBool(*a.BoolValue)
+	default:
+		return "(a list)"
+	}
+}
+
+func countBy[T any](items []T, key func(T) string) map[string]int {
+	counts := map[string]int{}
+	for _, item := range items {
+		counts[key(item)]++
+	}
+	return counts
+}
+
+// top lists the most frequent values with their counts.
+func top(counts map[string]int) string {
+	if len(counts) == 0 {
+		return "not set"
+	}
+	values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	for i, value := range values {
+		values[i] = fmt.Sprintf("%s (%d)", value, counts[value])
+	}
+	return Some(values)
+}
+
+// Some joins the first few of a list.
+func Some(items []string) string {
+	if len(items) > listed {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:listed], ", "), len(items)-listed)
+	}
+	return strings.Join(items, ", ")
+}
+
+func spell(amounts capacities) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		amount := amounts[name]
+		parts = append(parts, fmt.Sprintf("%s %s", &amount, name))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,116 @@
+package device
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// Charges reports whether a claim could be charged to a key.
+func (c *Catalog) Charges(key ledger.Key) bool {
+	name, isRequest := strings.CutPrefix(string(key), corev1.DefaultResourceRequestsPrefix)
+	return charge.IsDeviceKey(corev1.ResourceName(key)) || isRequest && c.backing[corev1.ResourceName(name)] != nil
+}
+
+// requestKeys returns the keys that count the devices requested through a class, as native quota does.
+func (c *Catalog) requestKeys(class string) []ledger.Key {
+	keys := []ledger.Key{ledger.Key(class + corev1.ResourceClaimsPerClass), ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class)}
+	if stored := c.byName[class]; stored != nil && stored.Spec.ExtendedResourceName != nil {
+		keys = append(keys, ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName))
+	}
+	return keys
+}
+
+// identifier returns the name of a capacity or an attribute without its domain.
+func identifier(name resourceapi.QualifiedName) string {
+	return string(name[strings.IndexByte(string(name), '/')+1:])
+}
+
+// measures returns what one allocation takes of a device: what it consumed if the device is shared,
+// and else all of each capacity. A partition takes what it draws from its pool's counters.
+func (d *device) measures(consumed capacities) ledger.Amounts {
+	amounts := ledger.Amounts{}
+	if consumed == nil {
+		for _, set := range d.ConsumesCounters {
+			for name, counter := range set.Counters {
+				amounts[ledger.Key(name)] = amounts[ledger.Key(name)].Plus(charge.Amount(counter.Value))
+			}
+		}
+		for name, capacity := range d.Capacity {
+			if key := ledger.Key(identifier(name)); !d.drawsOn(string(key)) {
+				amounts.Raise(key, charge.Amount(capacity.Value))
+			}
+		}
+	}
+	for name, quantity := range consumed {
+		amounts.Raise(ledger.Key(identifier(name)), charge.Amount(quantity))
+	}
+	amounts[charge.DeviceCount] = ledger.Units(1)
+	return amounts
+}
+
+func (d *device) drawsOn(counter string) bool {
+	return slices.ContainsFunc(d.ConsumesCounters, func(set resourceapi.DeviceCounterConsumption) bool {
+		_, found := set.Counters[counter]
+		return found
+	})
+}
+
+// unitPrice returns what one allocation of a device costs, if it is requested through a class.
+func (c *Catalog) unitPrice(class string, classes []string, measures ledger.Amounts) ledger.Amounts {
+	amounts := ledger.Amounts{}
+	for _, key := range c.requestKeys(class) {
+		amounts[key] = ledger.Units(1)
+	}
+	for _, member := range classes {
+		for measure, amount := range measures {
+			amounts[ledger.Key(member+charge.DeviceDomain)+measure] = amount
+		}
+	}
+	return amounts
+}
+
+func (d *device) memberOf() []string {
+	d.slice.classify()
+	return d.classes
+}
+
+// nameable leaves out the keys that no quota can have, such as that of a capacity named _x.
+func nameable(price ledger.Price) ledger.Price {
+	return slices.DeleteFunc(price, func(c ledger.Charge) bool { return len(content.IsLabelKey(string(c.Key))) > 0 })
+}
+
+// Settle returns what an allocated claim costs. If a device of it is not published, the price is not
+// whole: it has only what the claim itself tells.
+func (c *Catalog) Settle(claim *Claim) (price ledger.Price, whole bool) {
+	options, whole := slices.Concat(claim.Shape.requests...), true
+	for i := range claim.results {
+		result := &claim.results[i]
+		j := slices.IndexFunc(options, func(o option) bool { return o.Name == result.Request })
+		if j < 0 || result.AdminAccess != nil && *result.AdminAccess {
+			continue
+		}
+		class, d := options[j].DeviceClassName, c.find(result)
+		classes := []string{class}
+		if d != nil {
+			classes = d.memberOf()
+		} else {
+			d, whole = &device{Device: &resourceapi.Device{}}, false
+		}
+		price = price.Plus(ledger.NewPrice(c.unitPrice(class, classes, d.measures(result.ConsumedCapacity))))
+	}
+	return nameable(price), whole
+}
+
+// SettlesAlike reports whether a claim is sure to cost the same in two catalogs.
+func (c *Catalog) SettlesAlike(other *Catalog, claim *Claim) bool {
+	return c.SameClasses(other) && !slices.ContainsFunc(claim.results, func(result resourceapi.DeviceRequestAllocationResult) bool {
+		return c.find(&result) != other.find(&result)
+	})
+}

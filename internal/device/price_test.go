@@ -1,0 +1,128 @@
+package device_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-dev/berth/internal/device"
+)
+
+const (
+	shareable = `{allowMultipleAllocations: true, capacity: {memory: {value: 80Gi, requestPolicy: {default: 10Gi, validRange: {min: 10Gi, step: 10Gi}}}}}`
+	tainted   = `{capacity: {memory: {value: 80Gi}}, taints: [{key: broken, effect: NoSchedule}]}`
+)
+
+type slices = []*resourceapi.ResourceSlice
+
+func catalogOf(published slices, rules ...*resourceapi.DeviceTaintRule) *device.Catalog {
+	return device.NewCatalog(device.Published{
+		Classes: []*resourceapi.DeviceClass{class("gpu", `device.driver == "x.io"`), class("big", atLeast("80Gi"))}, Slices: published, Rules: rules,
+	}, nil)
+}
+
+func TestQuote(t *testing.T) {
+	mixed := slices{slice("a", "80Gi", "40Gi"), slice("b", "40Gi", "40Gi", "40Gi", "40Gi")}
+	stale := slice("a", "80Gi")
+	stale.Name, stale.Spec.Pool.Generation = "stale", 0
+	attached := slice("fabric", "10Gi")
+	attached.Spec.NodeName, attached.Spec.AllNodes = nil, new(true)
+	either := claim(`{requests: [{name: r, firstAvailable: [{name: one, deviceClassName: big}, {name: two, deviceClassName: gpu, count: 2}]}]}`)
+
+	for name, c := range map[string]struct {
+		published   slices
+		claim       *resourceapi.ResourceClaim
+		want, doubt string
+	}{
+		"the largest":            {mixed, exactly("deviceClassName: gpu"), "big/count=1 big/memory=80Gi gpu/devices=1 gpu/count=1 gpu/memory=80Gi", ""},
+		"the largest of a node":  {mixed, exactly("deviceClassName: gpu, count: 2"), "big/count=1 big/memory=80Gi gpu/devices=2 gpu/count=2 gpu/memory=120Gi", ""},
+		"only nodes with enough": {mixed, exactly("deviceClassName: gpu, count: 3"), "gpu/devices=3 gpu/count=3 gpu/memory=120Gi", ""},
+		"no node with enough":    {mixed[1:], exactly("deviceClassName: gpu, count: 5"), "gpu/devices=5 gpu/count=5 gpu/memory=200Gi", ""},
+		"through another class":  {mixed, exactly("deviceClassName: big"), "big/devices=1 big/count=1 big/memory=80Gi gpu/count=1 gpu/memory=80Gi", ""},
+		"all":                    {mixed, exactly("deviceClassName: gpu, allocationMode: All"), "big/count=1 big/memory=80Gi gpu/devices=4 gpu/count=4 gpu/memory=160Gi", ""},
+		"all within reach":       {slices{mixed[1], attached}, exactly("deviceClassName: gpu, allocationMode: All"), "gpu/devices=5 gpu/count=5 gpu/memory=170Gi", ""},
+		"alternatives":           {mixed, either, "big/devices=1 big/count=1 big/memory=80Gi gpu/devices=2 gpu/count=2 gpu/memory=120Gi", ""},
+		"possible alternatives":  {mixed[1:], either, "gpu/devices=2 gpu/count=2 gpu/memory=80Gi", ""},
+		"admin access":           {nil, exactly("deviceClassName: gpu, adminAccess: true"), "", ""},
+		"a stale generation":     {slices{stale, slice("a", "40Gi")}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
+		"a taint":                {slices{slice("a", tainted, "40Gi")}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
+		"a tolerated taint": {
+			slices{slice("a", tainted, "40Gi")}, exactly("deviceClassName: gpu, tolerations: [{operator: Exists}]"),
+			"big/count=1 big/memory=80Gi gpu/devices=1 gpu/count=1 gpu/memory=80Gi", "",
+		},
+		"a share, rounded up": {
+			slices{slice("a", shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 11Gi}}"),
+			"big/count=1 big/memory=20Gi gpu/devices=1 gpu/count=1 gpu/memory=20Gi", "",
+		},
+		"the default share": {slices{slice("a", shareable)}, exactly("deviceClassName: gpu"), "big/count=1 big/memory=10Gi gpu/devices=1 gpu/count=1 gpu/memory=10Gi", ""},
+		"a part of a whole": {mixed[1:], exactly("deviceClassName: gpu, capacity: {requests: {memory: 1Gi}}"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
+		"a partition": {
+			slices{slice("a", `{consumesCounters: [{counterSet: card, counters: {memory: {value: 5Gi}}}], capacity: {y.io/cores: {value: 14}, _x: {value: 1}}}`)},
+			exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/cores=14 gpu/count=1 gpu/memory=5Gi", "",
+		},
+		"a selector that fails on one": {slices{slice("a", "{}", "40Gi")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
+		"a selector that fails on all": {slices{slice("a", "{}")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1", "fails on device x.io/a/d0: no such key: memory"},
+		"only tainted":                 {slices{slice("a", tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1", "has the taint broken:NoSchedule"},
+		"none":                         {nil, exactly("deviceClassName: gpu, count: 2"), "gpu/devices=2", "no published device matches request r"},
+		"no class":                     {mixed, exactly("deviceClassName: tpu"), "", "DeviceClass tpu does not exist"},
+	} {
+		quote := catalogOf(c.published).Quote(t.Context(), device.ShapeOf(c.claim.Spec.Devices.Requests))
+		if got := spelled(quote.Price); got != c.want || !strings.Contains(quote.Doubt.Why, c.doubt) || (c.doubt == "") != (quote.Doubt.Why == "") {
+			t.Errorf("%s: got %q with doubt %q, want %q with %q", name, got, quote.Doubt.Why, c.want, c.doubt)
+		}
+	}
+}
+
+func TestTaintRulesCount(t *testing.T) {
+	rule := parse[resourceapi.DeviceTaintRule](`{spec: {deviceSelector: {pool: a, device: d0}, taint: {key: drain, effect: NoExecute}}}`)
+	published := slices{slice("a", "60Gi", "40Gi")}
+	shape := device.ShapeOf(exactly("deviceClassName: gpu").Spec.Devices.Requests)
+	if got := spelled(catalogOf(published, rule).Quote(t.Context(), shape).Price); !strings.HasSuffix(got, "=40Gi") || len(published[0].Spec.Devices[0].Taints) > 0 {
+		t.Errorf("got %q, and the published slice has the taints %v", got, published[0].Spec.Devices[0].Taints)
+	}
+}
+
+func TestSettle(t *testing.T) {
+	catalog := catalogOf(slices{slice("a", "80Gi", "40Gi", "40Gi", shareable)})
+	for name, c := range map[string]struct {
+		claim *resourceapi.ResourceClaim
+		want  string
+		whole bool
+	}{
+		"the alternative chosen": {allocated(
+			claim(`{requests: [{name: r, firstAvailable: [{name: one, deviceClassName: big}, {name: two, deviceClassName: gpu, count: 2}]}]}`),
+			"request: r/two, pool: a, device: d1", "request: r/two, pool: a, device: d2"), "gpu/devices=2 gpu/count=2 gpu/memory=80Gi", true},
+		"a share": {
+			allocated(exactly("deviceClassName: gpu"), "request: r, pool: a, device: d3, shareID: s, consumedCapacity: {memory: 30Gi}"),
+			"big/count=1 big/memory=30Gi gpu/devices=1 gpu/count=1 gpu/memory=30Gi", true,
+		},
+		"admin access":       {allocated(exactly("deviceClassName: gpu, adminAccess: true"), "request: r, pool: a, device: d0, adminAccess: true"), "", true},
+		"a device that left": {allocated(exactly("deviceClassName: gpu"), "request: r, pool: gone, device: d0"), "gpu/devices=1 gpu/count=1", false},
+	} {
+		if price, whole := catalog.Settle(device.ReadClaim(c.claim)); spelled(price) != c.want || whole != c.whole {
+			t.Errorf("%s: got %q, whole: %t; want %q", name, spelled(price), whole, c.want)
+		}
+	}
+}
+
+func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
+	var classes []*resourceapi.DeviceClass
+	for name, second := range map[string]int64{"a": 1, "b": 2, "c": 2} {
+		c := class(name)
+		c.CreationTimestamp, c.Spec.ExtendedResourceName = metav1.NewTime(time.Unix(second, 0)), new("x.io/gpu")
+		classes = append(classes, c)
+	}
+	pod := parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {cpu: 1, x.io/gpu: 2, x.io/nic: 1, deviceclass.resource.kubernetes.io/a: 1}}}]}}`)
+	catalog := device.NewCatalog(device.Published{Classes: classes}, nil)
+	quote := catalog.Quote(t.Context(), device.ShapeOf(catalog.Backed(device.WantsOf(pod))))
+	if got, want := spelled(quote.Price), "a/devices=1 b/devices=2 requests.x.io/gpu=3"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if pod.Spec.NodeName = "served-by-a-plugin"; device.WantsOf(pod) != nil {
+		t.Error("a pod that got its node without a claim still wants DRA devices")
+	}
+}

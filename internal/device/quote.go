@@ -1,0 +1,265 @@
+package device
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// quoteTime is how long the selectors of one shape may take on all devices.
+const quoteTime = 5 * time.Second
+
+// A Quote is the most that a claim could cost once it is allocated.
+type Quote struct {
+	Price ledger.Price
+	Doubt Doubt
+}
+
+// A Doubt says why a price is not known, and for which keys.
+type Doubt struct {
+	Why   string
+	About ledger.Fragments
+}
+
+// Add makes the doubt about one of a pod's uses a part of that about the pod. The reason that is kept
+// is the first one that is about every key, or else the first.
+func (d *Doubt) Add(use string, other Doubt) {
+	switch {
+	case other.Why == "" || d.Why != "" && d.About == "":
+	case d.Why == "" || other.About == "":
+		*d = Doubt{Label(use) + ": " + other.Why, other.About}
+	default:
+		d.About += " " + other.About
+	}
+}
+
+// Equal reports whether two quotes say the same.
+func (q Quote) Equal(other Quote) bool {
+	return q.Doubt == other.Doubt && slices.Equal(q.Price, other.Price)
+}
+
+// Glance returns at once: with what Quote would say, if that is known, or else with the part of the
+// price that does not depend on published devices.
+func (c *Catalog) Glance(shape *Shape) (quote Quote, final bool) {
+	if known, found := c.quotes.Get(shape.ID); found {
+		return known.(Quote), true
+	}
+	if missing := c.missingClass(shape); missing != "" {
+		return Quote{Doubt: Doubt{Why: missing}}, true
+	}
+	return c.unsure(shape, "its selectors have not been tried on the published devices yet"), false
+}
+
+// missingClass names a class that a shape needs and that does not exist.
+func (c *Catalog) missingClass(shape *Shape) string {
+	for _, o := range slices.Concat(shape.requests...) {
+		if c.byName[o.DeviceClassName] == nil {
+			return Missing("DeviceClass", o.DeviceClassName)
+		}
+	}
+	return ""
+}
+
+// unsure quotes what a shape asks by number, and puts the rest in doubt.
+func (c *Catalog) unsure(shape *Shape, why string) Quote {
+	quote := Quote{Doubt: Doubt{why, charge.DeviceDomain}}
+	for _, options := range shape.requests {
+		most := ledger.Amounts{}
+		for _, o := range options {
+			for _, key := range c.requestKeys(o.DeviceClassName) {
+				switch {
+				case o.admin:
+				case o.all():
+					quote.Doubt.About += " " + ledger.Fragments(key)
+				default:
+					most.Raise(key, ledger.Units(uint64(o.Count)))
+				}
+			}
+		}
+		quote.Price = quote.Price.Plus(ledger.NewPrice(most))
+	}
+	quote.Price = nameable(quote.Price)
+	return quote
+}
+
+// Quote returns, for each key, the most that one node's devices could make a shape cost, whether they
+// are free or not. Requests are priced apart and constraints are ignored, which can only overstate.
+// The catalog may be nil if the caller cannot know it.
+func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
+	if c == nil {
+		return NewCatalog(Published{}, nil).unsure(shape, "your rights do not show the published devices")
+	}
+	quote, final := c.Glance(shape)
+	if final {
+		return quote
+	}
+	limited, cancel := context.WithTimeout(ctx, quoteTime)
+	defer cancel()
+	if quote = c.worst(limited, shape); limited.Err() != nil {
+		quote = c.unsure(shape, fmt.Sprintf("its selectors take more than %s on the published devices", quoteTime))
+	}
+	if ctx.Err() == nil {
+		c.quotes.Add(shape.ID, quote)
+	}
+	return quote
+}
+
+func (c *Catalog) worst(ctx context.Context, shape *Shape) Quote {
+	var requests [][]supply
+	nodes := map[string]struct{}{anyNode: {}}
+	for _, options := range shape.requests {
+		if len(options) == 0 || options[0].admin {
+			continue
+		}
+		var supplies []supply
+		var failure string
+		for i := range options {
+			s := c.supplyOf(ctx, &options[i])
+			for node := range s.offers {
+				nodes[node] = struct{}{}
+			}
+			if len(s.offers) > 0 {
+				supplies = append(supplies, s)
+			} else if failure == "" && s.obstacle != "" {
+				failure = "; " + s.obstacle
+			}
+		}
+		if len(supplies) == 0 {
+			return c.unsure(shape, "no published device matches request "+options[0].request+failure)
+		}
+		requests = append(requests, supplies)
+	}
+
+	var most ledger.Price
+	for node := range nodes {
+		most = most.Max(sum(requests, func(s supply) ledger.Price { return s.on(node) }))
+	}
+	if most == nil {
+		// No node has enough. One that is added will probably have devices like those there are.
+		most = sum(requests, supply.anywhere)
+	}
+	return Quote{Price: nameable(most)}
+}
+
+// sum adds up the dearest option of each request. It returns nil if a request has none with a price.
+func sum(requests [][]supply, price func(supply) ledger.Price) (total ledger.Price) {
+	for _, supplies := range requests {
+		var most ledger.Price
+		for _, s := range supplies {
+			most = most.Max(price(s))
+		}
+		if len(most) == 0 {
+			return nil
+		}
+		total = total.Plus(most)
+	}
+	return total
+}
+
+// anyNode has the devices that are not on one node. They are taken to be within reach of all.
+const anyNode = ""
+
+// A supply is the devices that match an option, by node.
+type supply struct {
+	*option
+	offers map[string]*offer
+	// obstacle is what kept out a device that might have matched.
+	obstacle string
+}
+
+// An offer has, for each key, the largest amounts among some devices, in falling order.
+type offer struct {
+	devices int
+	largest map[ledger.Key][]ledger.Amount
+}
+
+func (o *offer) put(key ledger.Key, amounts ...ledger.Amount) {
+	list := append(o.largest[key], amounts...)
+	slices.SortFunc(list, func(a, b ledger.Amount) int { return b.Compare(a) })
+	o.largest[key] = list[:min(len(list), resourceapi.AllocationResultsMaxSize)]
+}
+
+// supplyOf includes pools that are not complete, as they soon will be.
+func (c *Catalog) supplyOf(ctx context.Context, o *option) supply {
+	s, class := supply{option: o, offers: map[string]*offer{}}, c.byName[o.DeviceClassName]
+	for _, p := range c.pools {
+		for _, slice := range p.current {
+			for i, v := range slice.sift(ctx, class, o.Selectors) {
+				d := &slice.devices[i]
+				if v.err != nil && s.obstacle == "" {
+					s.obstacle = v.failure(class, o, d)
+				}
+				if v.passed < len(class.Spec.Selectors)+len(o.Selectors) {
+					continue
+				}
+				consumed, enough, _ := o.consumption(ctx, d) // a request that the allocator cannot round is not met
+				if taint := o.blockingTaint(d); enough && taint != nil {
+					s.obstacle = fmt.Sprintf("device %s would, but has the taint %s", d, taint)
+				} else if enough {
+					s.add(d.node(), c.unitPrice(class.Name, d.memberOf(), d.measures(consumed)))
+				}
+			}
+		}
+	}
+	return s
+}
+
+func (s supply) add(node string, price ledger.Amounts) {
+	if s.offers[node] == nil {
+		s.offers[node] = &offer{largest: map[ledger.Key][]ledger.Amount{}}
+	}
+	s.offers[node].devices++
+	for key, amount := range price {
+		s.offers[node].put(key, amount)
+	}
+}
+
+// on returns the most that the option could cost on a node, or nil if the node has too few devices.
+func (s supply) on(node string) ledger.Price {
+	within := offer{largest: map[ledger.Key][]ledger.Amount{}}
+	for _, site := range slices.Compact([]string{node, anyNode}) {
+		if o := s.offers[site]; o != nil {
+			within.devices += o.devices
+			for key, amounts := range o.largest {
+				within.put(key, amounts...)
+			}
+		}
+	}
+	if within.devices < s.need() {
+		return nil
+	}
+	total := ledger.Amounts{}
+	for key, amounts := range within.largest {
+		if !s.all() {
+			amounts = amounts[:min(len(amounts), s.need())]
+		}
+		for _, amount := range amounts {
+			total[key] = total[key].Plus(amount)
+		}
+	}
+	return ledger.NewPrice(total)
+}
+
+// anywhere returns what the option would cost if a node had enough of the largest device.
+func (s supply) anywhere() (price ledger.Price) {
+	largest := ledger.Amounts{}
+	for node, o := range s.offers {
+		price = price.Max(s.on(node))
+		for key, amounts := range o.largest {
+			largest.Raise(key, amounts[0])
+		}
+	}
+	if len(price) > 0 {
+		return price
+	}
+	for range min(s.need(), resourceapi.AllocationResultsMaxSize) {
+		price = price.Plus(ledger.NewPrice(largest))
+	}
+	return price
+}
