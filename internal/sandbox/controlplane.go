@@ -18,6 +18,13 @@ func (s *Sandbox) spawnKubernetes(name string, args ...string) error {
 	if s.options.EmulatedVersion != "" {
 		args = append(args, "--emulated-version="+s.options.EmulatedVersion)
 	}
+	if s.options.NoDRA {
+		args = append(args, "--feature-gates=DynamicResourceAllocation=false,DRAAdminAccess=false,DRAPrioritizedList=false,"+
+			"DRAResourceClaimDeviceStatus=false,DRASchedulerFilterTimeout=false")
+		if name == APIServer {
+			args = append(args, "--runtime-config=resource.k8s.io/v1=false")
+		}
+	}
 	return s.spawn(name, args...)
 }
 

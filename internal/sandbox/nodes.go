@@ -47,7 +47,10 @@ func (s *Sandbox) startNodes(ctx context.Context) error {
 		s.parts.Go(func() { runKubelet(s.life, s.Kube, name) })
 		s.parts.Go(func() { wait.UntilWithContext(s.life, func(ctx context.Context) { s.beat(ctx, name) }, heartbeat) })
 	}
-	return nil
+	if s.options.NoDRA {
+		return nil
+	}
+	return s.publishGPUs(ctx)
 }
 
 func (s *Sandbox) register(ctx context.Context, name string) error {

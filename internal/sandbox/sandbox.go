@@ -24,7 +24,7 @@ import (
 )
 
 // Notice says what is not real. Whatever starts a sandbox for a person shows it.
-const Notice = "The control plane is real. The nodes are simulated: no container runs."
+const Notice = "The control plane is real. The nodes are simulated, as are their GPUs: no container runs."
 
 const startTimeout = 3 * time.Minute
 
@@ -41,6 +41,8 @@ type Options struct {
 	Executable string
 	// EmulatedVersion, such as 1.34, has the servers offer only what that release does.
 	EmulatedVersion string
+	// NoDRA turns DRA off, which only an EmulatedVersion of 1.34 allows.
+	NoDRA bool
 }
 
 // A Sandbox is a running control plane. Its clients are an administrator's.
