@@ -34,6 +34,8 @@ const (
 	PathChange = "/change"
 	// PathHotPlug is PathReserve for a change to the size of a VirtualMachineInstance.
 	PathHotPlug = "/hot-plug"
+	// PathClaim is PathReserve for a ResourceClaim.
+	PathClaim = "/claim"
 	// PathTerms checks and announces a write to a quota, a namespace or the AAQ object.
 	PathTerms = "/terms"
 )
@@ -45,6 +47,7 @@ func (g *Gate) Handler() http.Handler {
 	mux.Handle(PathReserve, &admission.Webhook{Handler: admission.HandlerFunc(g.admitWrite)})
 	mux.Handle(PathChange, &admission.Webhook{Handler: admission.HandlerFunc(g.admitChange)})
 	mux.Handle(PathHotPlug, &admission.Webhook{Handler: admission.HandlerFunc(g.admitHotPlug)})
+	mux.Handle(PathClaim, &admission.Webhook{Handler: admission.HandlerFunc(g.admitClaim)})
 	mux.Handle(PathTerms, &admission.Webhook{Handler: admission.HandlerFunc(g.admitTerms)})
 	return mux
 }
@@ -154,13 +157,17 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	var (
 		resource = schema.GroupVersionResource(request.Resource)
 		object   metav1.Object
-		counts   []schema.GroupResource
+		checks   checks
 		warnings []string
 		err      error
 	)
 	switch resource {
 	case quotaResource:
-		object, err = terms.ParseNamespaceQuota(request.Object.Raw)
+		var quota *aaq.ApplicationAwareResourceQuota
+		if quota, err = terms.ParseNamespaceQuota(request.Object.Raw); err == nil {
+			object = quota
+			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
+		}
 	case installationResource:
 		if object, err = terms.ParseAAQ(request.Object.Raw); err == nil && request.Operation == admissionv1.Create {
 			err = g.checkSoleInstallation(object.GetName())
@@ -168,7 +175,8 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	case clusterQuotaResource:
 		var quota *aaq.ApplicationAwareClusterResourceQuota
 		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {
-			object, counts, warnings = quota, countedBy(quota.Spec.Quota), terms.IdleKeys(quota.Spec.Quota)
+			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), terms.IdleKeys(quota.Spec.Quota)
+			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.Quota) })
 		}
 		if g.sidecars.configured.Load() {
 			warnings = nil // they may charge any key
@@ -186,9 +194,9 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		object.SetResourceVersion("")
 	}
 	if !ptr.Deref(request.DryRun, false) {
-		g.announce(resource, object, counts)
+		g.announce(resource, object, checks)
 		// What a quota counts must pass through admission from the moment the quota is stored.
-		if len(counts) > 0 {
+		if checks.any() {
 			if err := g.arming.now(ctx); err != nil {
 				return unavailable(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
 			}

@@ -23,11 +23,19 @@ type announcement struct {
 	resource schema.GroupVersionResource
 	id       ledger.ID
 	base     ledger.Version
-	// counts has the resources that an announced cluster quota will count.
-	counts []schema.GroupResource
+	checks   checks
 	// over is closed when the write has been observed, or has lapsed.
 	over chan struct{}
 }
+
+// checks has the writes that an announced quota will need to see at admission.
+type checks struct {
+	// counts has the resources that a cluster quota counts.
+	counts []schema.GroupResource
+	claims bool
+}
+
+func (c checks) any() bool { return len(c.counts) > 0 || c.claims }
 
 func termsID(resource schema.GroupVersionResource, object metav1.Object) ledger.ID {
 	return ledger.ID{Resource: resource.Resource, Namespace: object.GetNamespace(), Name: object.GetName()}
@@ -49,8 +57,8 @@ func followTerms[T metav1.Object](g *Gate, resource schema.GroupVersionResource,
 }
 
 // announce notes a write that is about to be stored. The object carries the version it replaces.
-func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, counts []schema.GroupResource) {
-	a := &announcement{resource, termsID(resource, object), charge.Version(object), counts, make(chan struct{})}
+func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, checks checks) {
+	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, make(chan struct{})}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.versions[a.id].Follows(a.base) {
@@ -70,7 +78,7 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 			return false
 		}
 		close(a.over)
-		if len(a.counts) > 0 {
+		if a.checks.any() {
 			g.arming.want()
 		}
 		return true

@@ -49,6 +49,11 @@ func (g *Gate) draftCost(ctx context.Context, d *draft) (cost ledger.Cost, err e
 	if err := g.await(ctx, func() bool {
 		priced := d.charged() && g.ledger.Limited(d.Namespace)
 		asMachine, bySidecars = priced && d.launcher != nil && g.settings.VMMode != aaq.IgnoreVmiCalculator, priced && g.settings.Sidecars > 0
+		var old *basket
+		if p := g.pod(d.object.ID); p != nil && p.object.Version.UID == d.object.Version.UID {
+			old = p.basket
+		}
+		d.basket = g.newBasket(&d.pod, old, true)
 		return g.namespaces[d.Namespace] != nil
 	}); err != nil {
 		return cost, fmt.Errorf("namespace %s has not been seen yet; try again: %w", d.Namespace, err)

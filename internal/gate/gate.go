@@ -80,6 +80,7 @@ type Gate struct {
 	launchers podIndex[machine]
 	kubeVirt  kubeVirt
 	sidecars  sidecars
+	devices   devices
 }
 
 // New returns a Gate that does nothing until Run.
@@ -119,6 +120,7 @@ func New(options Options) (*Gate, error) {
 			pending: podIndex[string]{}, calls: map[string]int{}, turns: workqueue.NewTypedDelayingQueue[string](), admitted: expiring.NewExpiring(),
 		},
 	}
+	g.devices.init()
 	if err := g.watchTerms(); err != nil {
 		return nil, fmt.Errorf("watch quotas: %w", err)
 	}
@@ -137,10 +139,11 @@ func (g *Gate) Run(ctx context.Context) {
 	defer g.lookups.ShutDown()
 	defer g.renewals.ShutDown()
 	defer g.sidecars.turns.ShutDown()
+	defer g.devices.turns.ShutDown()
 
 	pods, namespaces := g.watchPods(), g.watchNamespaces()
 	workers.Go(func() { namespaces.RunWithContext(ctx) })
-	for _, optional := range g.watchKubeVirt() {
+	for _, optional := range append(g.watchKubeVirt(), g.watchDevices()...) {
 		workers.Go(func() { optional.run(ctx) })
 		g.synced = append(g.synced, optional.synced)
 	}
@@ -148,11 +151,17 @@ func (g *Gate) Run(ctx context.Context) {
 	if !cache.WaitForCacheSync(ctx.Done(), append(g.synced, namespaces.HasSynced)...) {
 		return
 	}
+	g.renewCatalog()
+	workers.Go(func() { g.keepCatalog(ctx) })
+	for range quoteWorkers {
+		workers.Go(func() { drain(ctx, g.devices.turns, g.quoteNext) })
+	}
 	workers.Go(func() { g.findSidecars(ctx) })
 	workers.Go(func() { pods.RunWithContext(ctx) })
 	if !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
 		return
 	}
+	g.awaitQuotes(ctx)
 	g.update(func() { g.counting = false })
 	close(g.ready)
 

@@ -38,12 +38,17 @@ type cluster struct {
 	mu         sync.Mutex
 }
 
-var clusters []*cluster
+var (
+	clusters []*cluster
+	// executable holds the servers.
+	executable string
+)
 
 // TestMain starts one cluster for each way of gating. The one that offers only what Kubernetes 1.34
 // does has no admission policies, so the controller must choose the webhook there by itself.
 func TestMain(m *testing.M) {
-	executable, cleanUp := servers()
+	var cleanUp func()
+	executable, cleanUp = servers()
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	if !testing.Verbose() {

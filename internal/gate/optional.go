@@ -20,24 +20,15 @@ import (
 
 var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
-// An optionalWatch follows a custom resource for as long as its CRD exists.
+// An optionalWatch follows a resource that a cluster may not serve.
 type optionalWatch struct {
 	run func(context.Context)
 	// synced reports whether the objects have been listed, or the resource is not served.
 	synced cache.InformerSynced
 }
 
-// A digest is what is kept of one of its objects.
-type digest[T any] struct {
-	metav1.ObjectMeta
-	value T
-}
-
-// watchOptional calls set and remove under the lock, with what read makes of each object.
+// watchOptional follows a custom resource, as runDigests does, for as long as its CRD exists.
 func watchOptional[T any](g *Gate, resource schema.GroupVersionResource, read func(*unstructured.Unstructured) T, set, remove func(types.NamespacedName, T)) optionalWatch {
-	onDigest := func(handle func(types.NamespacedName, T)) func(*digest[T]) {
-		return func(d *digest[T]) { handle(types.NamespacedName{Namespace: d.Namespace, Name: d.Name}, d.value) }
-	}
 	client := g.options.Dynamic.Resource(resource)
 	watchObjects := func(ctx context.Context, settled *atomic.Bool) {
 		// A CRD is served a moment after it is stored. An informer would back off for half a minute.
@@ -52,21 +43,12 @@ func watchOptional[T any](g *Gate, resource schema.GroupVersionResource, read fu
 		}) != nil {
 			return
 		}
-		runInformer(ctx, g, settled, onDigest(set), onDigest(remove), cache.InformerOptions{
-			ListerWatcher: &cache.ListWatch{
-				ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-					return client.List(ctx, options)
-				},
-				WatchFuncWithContext: client.Watch,
+		runDigests(ctx, g, settled, &cache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				return client.List(ctx, options)
 			},
-			ObjectType: &unstructured.Unstructured{},
-			Transform: func(object any) (any, error) {
-				if whole, ok := object.(*unstructured.Unstructured); ok {
-					return &digest[T]{nameOf(whole), read(whole)}, nil
-				}
-				return object, nil
-			},
-		})
+			WatchFuncWithContext: client.Watch,
+		}, &unstructured.Unstructured{}, read, set, remove)
 	}
 
 	var (

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -22,6 +23,7 @@ type record struct {
 	finished bool
 	deadline time.Time
 	launcher *vm.Launcher
+	wants    *device.Wants
 	receipt  *receipt
 	// whole is kept only while there are sidecar evaluators.
 	whole *wholePod
@@ -34,7 +36,7 @@ func nameOf(stored metav1.Object) metav1.ObjectMeta {
 func newPodRecord(stored *corev1.Pod) *record {
 	return &record{
 		ObjectMeta: nameOf(stored), object: charge.Pod(stored), finished: charge.Finished(stored),
-		deadline: charge.Deadline(stored), launcher: vm.LauncherOf(stored), receipt: receiptOf(stored),
+		deadline: charge.Deadline(stored), launcher: vm.LauncherOf(stored), wants: device.WantsOf(stored), receipt: receiptOf(stored),
 	}
 }
 
@@ -68,8 +70,10 @@ type pod struct {
 	// timer sets overdue at the deadline of a pod that is being deleted, with no further event.
 	timer   *time.Timer
 	overdue bool
-	// launch is set for a launcher, and appraisal while there are sidecar evaluators.
+	// launch is set for a launcher, basket for a pod that may have DRA devices, and appraisal while there
+	// are sidecar evaluators.
 	launch    *launch
+	basket    *basket
 	appraisal *appraisal
 }
 
@@ -122,6 +126,7 @@ func (g *Gate) removePod(r *record) {
 	g.sidecars.pending.remove(id.Namespace, id.Name)
 	g.backoff.Forget(id)
 	g.ledger.Forget(id)
+	g.dropBasket(p)
 	g.dropLauncher(p)
 }
 

@@ -20,9 +20,14 @@ func (g *Gate) price(p *pod) {
 
 // observe reports a pod, given its bill as a launcher or the reason why it has none yet.
 func (g *Gate) observe(p *pod, bill *vm.Bill, doubt string) {
+	g.fillBasket(p)
 	object := p.object
 	quote, unquoted := g.quoteOf(p)
 	object.Cost, object.Doubt = p.cost(bill, quote), cmp.Or(doubt, unquoted)
+	// A released pod gets no device that admission has not priced, so it is never in doubt for them.
+	if b := p.basket; b != nil && object.Waiting && object.Doubt == "" {
+		object.Doubt, object.About = b.doubt.Why, b.doubt.About
+	}
 	object.Urgent = object.Waiting && bill != nil && bill.Target
 	g.ledger.Observe(object)
 	if _, due := g.renewal(p); due {
@@ -31,19 +36,19 @@ func (g *Gate) observe(p *pod, bill *vm.Bill, doubt string) {
 }
 
 // cost sums what the machine and the sidecars charge. If neither does, the price is the ordinary one.
+// Devices come on top.
 func (p *pod) cost(bill *vm.Bill, quote sidecar.Quote) ledger.Cost {
-	switch cost := p.object.Cost; {
+	cost := p.object.Cost
+	switch {
 	case bill != nil:
 		cost = bill.Cost
 		cost.Price = cost.Price.Plus(quote.Price)
-		return cost
 	case quote.Matched:
-		return ledger.Cost{Scope: cost.Scope, Price: quote.Price}
+		cost = ledger.Cost{Scope: cost.Scope, Price: quote.Price}
 	case p.overdue:
-		return charge.Overdue(cost)
-	default:
-		return cost
+		cost = charge.Overdue(cost)
 	}
+	return p.basket.addTo(cost)
 }
 
 // charged reports whether a pod waits or is past its gates. Any other costs nothing.

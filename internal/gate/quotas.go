@@ -63,6 +63,7 @@ func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
 	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
 		g.ledger.SetQuota(terms.NamespaceQuota(object))
 		g.wake(id.Namespace)
+		g.arming.want()
 	}
 	g.quotas[id], g.touched[id] = object, struct{}{}
 }
@@ -71,6 +72,7 @@ func (g *Gate) removeQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	delete(g.quotas, id)
 	g.ledger.DeleteQuota(id)
+	g.arming.want()
 }
 
 func (g *Gate) setClusterQuota(object *aaq.ApplicationAwareClusterResourceQuota) {

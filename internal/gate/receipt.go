@@ -34,6 +34,15 @@ type receipt struct {
 	// Sidecars is what they asked, and Unmatched that none matched. That stands until they answer again.
 	Sidecars  *charge.List `json:"sidecars,omitempty"`
 	Unmatched bool         `json:"unmatched,omitempty"`
+	// Devices has what is reserved for each of the pod's claims.
+	Devices map[string]lot `json:"devices,omitempty"`
+}
+
+func (r *receipt) devices() map[string]lot {
+	if r == nil {
+		return nil
+	}
+	return r.Devices
 }
 
 // receiptOf returns nil unless the pod has been released, has not finished and has a receipt of its own.
@@ -60,10 +69,10 @@ func (r *receipt) quote() *sidecar.Quote {
 
 // newReceipt returns the receipt for a pod's present price, or nil if it needs none.
 func (g *Gate) newReceipt(p *pod) *receipt {
-	if p.launch == nil && p.appraisal == nil {
+	if p.launch == nil && p.appraisal == nil && p.basket == nil && p.receipt == nil {
 		return nil
 	}
-	r := receipt{UID: types.UID(p.object.Version.UID)}
+	r := receipt{UID: types.UID(p.object.Version.UID), Devices: p.basket.reserved(p.receipt)}
 	if l := p.launch; l != nil && l.bill != nil {
 		r.Guest = l.bill.Built
 	} else if l != nil {
@@ -74,7 +83,7 @@ func (g *Gate) newReceipt(p *pod) *receipt {
 	} else {
 		r.Unmatched = p.appraisal != nil && doubt == ""
 	}
-	if r == (receipt{UID: r.UID}) {
+	if r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0 {
 		return nil
 	}
 	return &r

@@ -8,10 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-dev/berth/internal/ledger"
 )
 
 // Rules is the part of the admission configuration that follows the cluster's quotas and settings.
@@ -23,6 +26,8 @@ type Rules struct {
 	KubeVirtNamespace string
 	// Sidecars is whether there are sidecar evaluators, by which any change to a pod may raise its price.
 	Sidecars bool
+	// Claims is whether any quota limits DRA devices.
+	Claims bool
 }
 
 // arming carries requests to keepArmed.
@@ -35,9 +40,12 @@ type arming struct {
 }
 
 // want has the rules brought up to date soon.
-func (a *arming) want() {
+func (a *arming) want() { signal(a.wanted) }
+
+// signal wakes the reader of a channel that has room for one, unless that is under way.
+func signal(wake chan<- struct{}) {
 	select {
-	case a.wanted <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -89,20 +97,33 @@ func (g *Gate) rules() Rules {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	rules := Rules{GatedNamespaces: g.settings.GatedNamespaces, KubeVirtNamespace: g.kubeVirt.namespace(), Sidecars: g.settings.Sidecars > 0}
-	if !g.settings.ClusterQuotas {
-		return rules
-	}
-	for _, quota := range g.clusterQuotas {
-		rules.Counted = append(rules.Counted, countedBy(quota.object.Spec.Quota)...)
+	for _, quota := range g.quotas {
+		rules.Claims = rules.Claims || g.limitsDevices(quota.Spec.ResourceQuotaSpec)
 	}
 	for _, list := range g.announcements {
 		for _, a := range list {
-			rules.Counted = append(rules.Counted, a.counts...)
+			rules.Counted, rules.Claims = append(rules.Counted, a.checks.counts...), rules.Claims || a.checks.claims
 		}
+	}
+	if !g.settings.ClusterQuotas {
+		rules.Counted = nil
+		return rules
+	}
+	for _, quota := range g.clusterQuotas {
+		rules.Counted, rules.Claims = append(rules.Counted, countedBy(quota.object.Spec.Quota)...), rules.Claims || g.limitsDevices(quota.object.Spec.Quota)
 	}
 	slices.SortFunc(rules.Counted, func(a, b schema.GroupResource) int { return cmp.Compare(a.String(), b.String()) })
 	rules.Counted = slices.Compact(rules.Counted)
 	return rules
+}
+
+func (g *Gate) limitsDevices(spec corev1.ResourceQuotaSpec) bool {
+	for key := range spec.Hard {
+		if g.devices.catalog.Charges(ledger.Key(key)) {
+			return true
+		}
+	}
+	return false
 }
 
 // keepCounters runs a counter for each given resource, and no other.

@@ -66,7 +66,7 @@ func (s State) Members(id ledger.QuotaID) []string { return s.gate.ledger.Member
 // Waiters is ledger.Ledger.Waiters.
 func (s State) Waiters(namespace string) []ledger.Waiter { return s.gate.ledger.Waiters(namespace) }
 
-// A Subject is a waiting pod that a sidecar prices, or that runs a virtual machine.
+// A Subject is a waiting pod that a sidecar prices, that asks for DRA devices, or that runs a virtual machine.
 type Subject struct {
 	// Launcher is set for the pod of a virtual machine, and Machine if a VirtualMachine owns its instance.
 	Launcher *vm.Launcher
@@ -76,7 +76,7 @@ type Subject struct {
 // Subjects describes, by name, those of a namespace's waiters that are not ordinary pods.
 func (s State) Subjects(namespace string, waiters []ledger.Waiter) map[string]*Subject {
 	subjects := map[string]*Subject{}
-	if len(s.gate.launchers) == 0 && s.gate.settings.Sidecars == 0 {
+	if len(s.gate.launchers) == 0 && s.gate.settings.Sidecars == 0 && len(s.gate.devices.pods[namespace]) == 0 {
 		return subjects
 	}
 	for _, waiter := range waiters {
@@ -84,7 +84,7 @@ func (s State) Subjects(namespace string, waiters []ledger.Waiter) map[string]*S
 		if p == nil {
 			continue
 		}
-		if quote, _ := s.gate.quoteOf(p); quote.Matched || p.launch != nil {
+		if quote, _ := s.gate.quoteOf(p); quote.Matched || p.launch != nil || p.basket != nil && len(p.basket.shares) > 0 {
 			subject := &Subject{Launcher: p.launcher}
 			if p.launch != nil {
 				if instance := s.gate.instance(p.launch.machine); instance != nil {

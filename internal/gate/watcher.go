@@ -8,8 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/berth-dev/berth/internal/charge"
 )
 
 // follow returns the handler that tells the gate about a kind of object.
@@ -72,5 +75,30 @@ func runInformer[T metav1.Object](ctx context.Context, g *Gate, synced *atomic.B
 		for _, object := range store.List() {
 			remove(object.(T))
 		}
+	})
+}
+
+// A digest is what is kept of an object.
+type digest[T any] struct {
+	metav1.ObjectMeta
+	value T
+}
+
+// runDigests is runInformer that calls set and remove with what read makes of each object.
+func runDigests[O charge.Stored, T any](ctx context.Context, g *Gate, synced *atomic.Bool, source cache.ListerWatcher, blank O,
+	read func(O) T, set, remove func(types.NamespacedName, T),
+) {
+	onDigest := func(handle func(types.NamespacedName, T)) func(*digest[T]) {
+		return func(d *digest[T]) { handle(types.NamespacedName{Namespace: d.Namespace, Name: d.Name}, d.value) }
+	}
+	runInformer(ctx, g, synced, onDigest(set), onDigest(remove), cache.InformerOptions{
+		ListerWatcher: source,
+		ObjectType:    blank,
+		Transform: func(object any) (any, error) {
+			if whole, ok := object.(O); ok {
+				return &digest[T]{nameOf(whole), read(whole)}, nil
+			}
+			return object, nil
+		},
 	})
 }

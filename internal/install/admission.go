@@ -17,6 +17,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -182,6 +183,15 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 			WithMatchConditions(when("price-may-change", "!("+isBerth+") && size("+gatesOf("oldObject")+") == 0 && ("+changed("spec")+" || "+
 				changed("metadata.?labels")+" || "+changed("metadata.?annotations")+" || "+changed("metadata.?ownerReferences")+")")).
 			WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3))
+	}
+	if rules.Claims {
+		// A claim's spec cannot change, so these are all the writes that give a pod a claim, or a claim devices.
+		claims := rule(device.Claims.Group, device.Claims.Resource).WithOperations(admissionv1.Create, admissionv1.Update)
+		status := rule(device.Claims.Group, device.Claims.Resource+"/status").WithOperations(admissionv1.Update)
+		claims.APIVersions, status.APIVersions = []string{device.Claims.Version}, []string{device.Claims.Version}
+		config.WithWebhooks(a.validator("claims", gate.PathClaim).WithNamespaceSelector(gated).WithRules(claims, status).
+			WithMatchConditions(when("may-grow", "oldObject == null || !oldObject.?status.allocation.hasValue() && (object.?status.allocation.hasValue() || "+
+				"has(object.metadata.ownerReferences) && ("+changed("metadata.?ownerReferences")+" || "+changed("metadata.?annotations")+"))")))
 	}
 	return config
 }

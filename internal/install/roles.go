@@ -4,11 +4,13 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/vm"
 )
 
@@ -25,6 +27,7 @@ func allow(group string, resources ...string) *rbac.PolicyRuleApplyConfiguration
 }
 
 func roles() []runtime.ApplyConfiguration {
+	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
 	controller := rbac.ClusterRole("berth-controller").WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch"),
 		allow(corev1.GroupName, "namespaces").WithVerbs("get", "list", "watch"),
@@ -37,6 +40,7 @@ func roles() []runtime.ApplyConfiguration {
 		allow(apiextensionsv1.GroupName, "customresourcedefinitions").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
 		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),
+		allow(resourceapi.GroupName, append([]string{device.Templates.Resource}, published...)...).WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
 			"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
@@ -51,8 +55,13 @@ func roles() []runtime.ApplyConfiguration {
 	tenant := rbac.ClusterRole("berth-view").
 		WithLabels(map[string]string{"rbac.authorization.k8s.io/aggregate-to-view": "true"}).
 		WithRules(allow(aaq.GroupName, quotas, views, queues).WithVerbs("get", "list", "watch"))
+	// This one shows the claims of every team, so it is bound to nobody.
+	viewer := rbac.ClusterRole(device.ViewRole).WithRules(
+		allow(resourceapi.GroupName, published...).WithVerbs("list"),
+		allow(corev1.GroupName, "nodes").WithVerbs("list"),
+	)
 
-	return []runtime.ApplyConfiguration{controller, bindToController(*controller.Name), counter, bindToController(*counter.Name), tenant}
+	return []runtime.ApplyConfiguration{controller, bindToController(*controller.Name), counter, bindToController(*counter.Name), tenant, viewer}
 }
 
 func bindToController(role string) runtime.ApplyConfiguration {
