@@ -51,8 +51,9 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	root.AddCommand(newQuota(name), newQueue(name), newWhy(name))
+	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name))
 	return root
 }

@@ -12,23 +12,29 @@ import (
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/inspect"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/manifest"
 )
 
 func newWhy(self string) *cobra.Command {
+	var files []string
 	cmd := &cobra.Command{
-		Use:     "why POD | vm/NAME",
-		Short:   "Explain why a pod or a virtual machine waits",
-		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database", self),
+		Use:     "why POD | vm/NAME | -f FILE",
+		Short:   "Explain why a pod or a virtual machine waits, for quota or for devices",
+		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database\n  %[1]s why -f job.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database", self)
+			if len(args)+min(len(files), 1) != 1 {
+				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database; or else a file, as in: %[1]s why -f job.yaml", self)
 			}
 			return nil
 		},
 	}
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, `explain what would become of the objects in a file, a folder or "-", without creating them`)
 	target, output := newTarget(cmd), newOutput(cmd)
 	cmd.ValidArgsFunction = target.complete(whyNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(files) > 0 {
+			return whyPlanned(cmd, files, target, output)
+		}
 		why, name := (*inspect.Cluster).Why, args[0]
 		if kind, rest, qualified := strings.Cut(name, "/"); qualified {
 			switch kind = strings.ToLower(kind); {
@@ -50,6 +56,46 @@ func newWhy(self string) *cobra.Command {
 		}.show(cmd, output)
 	}
 	return cmd
+}
+
+func whyPlanned(cmd *cobra.Command, files []string, target *target, output *output) error {
+	documents, err := manifest.Read(files, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	objects, err := manifest.Objects(documents)
+	if err != nil {
+		return err
+	}
+	cluster, namespace, err := target.connect()
+	if err != nil {
+		return err
+	}
+	return view[inspect.List[inspect.Pod]]{
+		read: func() (inspect.List[inspect.Pod], error) {
+			return cluster.WhyPlanned(cmd.Context(), namespace, objects)
+		},
+		print: printPlanned,
+	}.show(cmd, output)
+}
+
+func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
+	for i, pod := range list.Items {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		subject := plain(pod.Kind + " " + pod.Namespace + "/" + pod.Name)
+		if pod.Kind != "Pod" {
+			subject = "A pod of " + subject
+		}
+		verdict := "would wait"
+		if pod.Reason == inspect.NotWaiting {
+			verdict = "would not wait for quota"
+		}
+		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, plain(pod.Message))
+		printAsks(w, pod.Asks)
+		printDiagnosis(w, pod.Devices)
+	}
 }
 
 // The names that kubectl takes for each kind.
@@ -94,6 +140,7 @@ func adviceFor(pod inspect.Pod) string {
 }
 
 func printWhy(w io.Writer, pod inspect.Pod) {
+	defer printDiagnosis(w, pod.Devices)
 	subject := "Pod " + pod.Namespace + "/" + pod.Name
 	if pod.VM != "" {
 		machine := explain.Machine(pod.Namespace+"/"+plain(pod.VM), pod.Migration)
@@ -104,17 +151,22 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 		return
 	}
 	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, since(pod.Created), pod.Position, plain(pod.Message))
-	if len(pod.Asks) > 0 {
-		rows := [][]string{{"QUOTA", "RESOURCE", "ASKS", "FREE", "LIMIT", "FITS"}}
-		for _, ask := range pod.Asks {
-			fits := good.Render("yes")
-			if !ask.Fits {
-				fits = bad.Render("no")
-			}
-			rows = append(rows, []string{quotaLabel(ask.Quota, ask.Cluster), ask.Resource, ask.Ask.String(), ask.Free.String(), ask.Hard.String(), fits})
-		}
-		fmt.Fprintln(w)
-		printTable(w, rows)
-	}
+	printAsks(w, pod.Asks)
 	fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
+}
+
+func printAsks(w io.Writer, asks []inspect.Ask) {
+	if len(asks) == 0 {
+		return
+	}
+	rows := [][]string{{"QUOTA", "RESOURCE", "ASKS", "FREE", "LIMIT", "FITS"}}
+	for _, ask := range asks {
+		fits := good.Render("yes")
+		if !ask.Fits {
+			fits = bad.Render("no")
+		}
+		rows = append(rows, []string{quotaLabel(ask.Quota, ask.Cluster), ask.Resource, ask.Ask.String(), ask.Free.String(), ask.Hard.String(), fits})
+	}
+	fmt.Fprintln(w)
+	printTable(w, rows)
 }

@@ -1,4 +1,4 @@
-// Package inspect reads quotas and queues from the API, with no more than a tenant's rights.
+// Package inspect reads quotas, queues and devices from the API, with no more than a tenant's rights.
 //
 // Its types are the JSON and YAML output of the command line, so fields may be added but not changed.
 package inspect
@@ -15,6 +15,8 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	aaqclient "github.com/berth-dev/berth/client/clientset/typed/aaq/v1alpha1"
 )
+
+var errNotInstalled = errors.New("this cluster does not serve aaq.kubevirt.io/v1alpha1, so Berth is not installed on it; check --context")
 
 // A Cluster answers questions. Where one takes a namespace, an empty one means all.
 type Cluster struct {
@@ -47,7 +49,7 @@ type quotaObjects struct {
 func (c *Cluster) listQuotas(ctx context.Context, namespace string) (objects quotaObjects, err error) {
 	own, err := c.aaq.ApplicationAwareResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
-		return objects, errors.New("this cluster does not serve aaq.kubevirt.io/v1alpha1, so Berth is not installed on it; check --context")
+		return objects, errNotInstalled
 	} else if err != nil {
 		return objects, err
 	}

@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -22,6 +25,8 @@ import (
 type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
+	// Kind is set for a pod that does not exist: it is that of the object in the file.
+	Kind string `json:"kind,omitempty"`
 	// VM is the virtual machine that the pod is a launcher of. Migration is set if the pod waits to
 	// take that machine over from another.
 	VM        string      `json:"vm,omitempty"`
@@ -34,6 +39,8 @@ type Pod struct {
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
+	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
+	Devices *device.Diagnosis `json:"devices,omitempty"`
 
 	// unheard is set for a queued pod that has no event, and so may have a price that is not known here.
 	unheard bool
@@ -64,18 +71,25 @@ type Ask struct {
 
 // Why explains one pod.
 func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) {
-	queue, err := c.Queue(ctx, namespace)
-	if err != nil {
-		return Pod{}, err
+	queue, queueErr := c.Queue(ctx, namespace)
+	if queueErr != nil && !errors.Is(queueErr, errNotInstalled) {
+		return Pod{}, queueErr
 	}
+	stored, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w", namespace, err))
+	}
+	pod := outsideQueue(stored)
 	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
-		return queue.Items[i], nil
+		pod = queue.Items[i]
 	}
-	pod, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return Pod{}, fmt.Errorf("in namespace %s: %w", namespace, err)
+	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
+		pod.Devices, err = (&deviceView{Cluster: c}).diagnose(ctx, stored)
 	}
-	return outsideQueue(pod), nil
+	if pod.Devices == nil {
+		return pod, cmp.Or(err, queueErr)
+	}
+	return pod, nil // devices can be explained where Berth is not installed
 }
 
 // PodNames returns the names of a namespace's pods.

@@ -24,48 +24,64 @@ import (
 // figures are as fresh as that status. What only the controller can know comes from its events.
 func (c *Cluster) Queue(ctx context.Context, namespace string) (List[Pod], error) {
 	list := List[Pod]{Items: []Pod{}}
-	quotas, err := c.listQuotas(ctx, namespace)
+	q, err := c.readQueue(ctx, namespace)
 	if err != nil {
 		return list, err
 	}
-	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
-	if err != nil {
-		return list, err
-	}
-	queues, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return list, err
-	}
-
-	var held []Pod
-	waiting, pods := map[ledger.ID]ledger.Object{}, map[string]*corev1.Pod{}
-	for i := range unscheduled.Items {
-		pod := &unscheduled.Items[i]
-		if object := charge.Pod(pod); object.Waiting {
-			waiting[object.ID], pods[object.Version.UID] = object, pod
-		} else if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
-			held = append(held, outsideQueue(pod))
-		}
-	}
-	for _, queue := range queues.Items {
-		restoreArrivals(waiting, queue)
-	}
-	var events map[string]corev1.Event
-	if len(waiting) > 0 {
-		if events, err = c.events(ctx, namespace); err != nil {
-			return list, err
-		}
-	}
-	for id, object := range waiting {
-		waiting[id] = repriced(object, pods[object.Version.UID], events[object.Version.UID])
-	}
-	for i, waiter := range replay(quotas, waiting) {
-		pod := queued(pods[waiter.Place.UID], waiter.Reason, events[waiter.Place.UID])
+	for i, waiter := range replay(q.quotas, q.waiting) {
+		pod := queued(q.pods[waiter.Place.UID], waiter.Reason, q.events[waiter.Place.UID])
 		pod.Position = i + 1
 		list.Items = append(list.Items, pod)
 	}
-	list.Items = append(list.Items, held...)
+	list.Items = append(list.Items, q.held...)
 	return list, nil
+}
+
+// A queue is what the reasons of waiting pods are worked out from.
+type queue struct {
+	quotas  quotaObjects
+	waiting map[ledger.ID]ledger.Object
+	// pods and events are by the UID of a waiting pod.
+	pods   map[string]*corev1.Pod
+	events map[string]corev1.Event
+	// held has the pods that other gates still hold.
+	held []Pod
+}
+
+func (c *Cluster) readQueue(ctx context.Context, namespace string) (q queue, err error) {
+	if q.quotas, err = c.listQuotas(ctx, namespace); err != nil {
+		return q, err
+	}
+	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
+	if err != nil {
+		return q, err
+	}
+	orders, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return q, err
+	}
+
+	q.waiting, q.pods = map[ledger.ID]ledger.Object{}, map[string]*corev1.Pod{}
+	for i := range unscheduled.Items {
+		pod := &unscheduled.Items[i]
+		if object := charge.Pod(pod); object.Waiting {
+			q.waiting[object.ID], q.pods[object.Version.UID] = object, pod
+		} else if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
+			q.held = append(q.held, outsideQueue(pod))
+		}
+	}
+	for _, order := range orders.Items {
+		restoreArrivals(q.waiting, order)
+	}
+	if len(q.waiting) > 0 {
+		if q.events, err = c.events(ctx, namespace); err != nil {
+			return q, err
+		}
+	}
+	for id, object := range q.waiting {
+		q.waiting[id] = repriced(object, q.pods[object.Version.UID], q.events[object.Version.UID])
+	}
+	return q, nil
 }
 
 // repriced gives a pod the price that its event tells of, if the ordinary one does not apply.
@@ -165,7 +181,7 @@ func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
 	case strings.HasPrefix(event.Message, explain.BehindPrefix):
 		// The earlier pod is in a namespace that was not asked about.
 		pod.Reason, pod.Message = ledger.Behind, event.Message
-	case pod.unheard && pod.VM != "":
+	case pod.unheard && (pod.VM != "" || len(stored.Spec.ResourceClaims) > 0):
 		pod.Message = "Berth's controller has not reported on it yet"
 	}
 	for _, f := range reason.Figures {

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/berth-dev/berth/internal/device"
+)
+
+// printDiagnosis prints the part of an explanation that is about devices, if there is one.
+func printDiagnosis(w io.Writer, d *device.Diagnosis) {
+	if d == nil {
+		return
+	}
+	verdict := map[device.Verdict]string{device.Fits: good.Render("available"), device.DoesNotFit: bad.Render("not available"), device.Undecided: caution.Render("not known")}
+	fmt.Fprintf(w, "\nDevices are %s: %s\n", verdict[d.Verdict], plain(d.Message))
+	for _, need := range d.Claims {
+		label := "For " + device.Label(need.Name)
+		if need.Claim != "" {
+			label += " (ResourceClaim " + need.Claim + ")"
+		} else if need.Template != "" {
+			label += " (ResourceClaimTemplate " + need.Template + ")"
+		}
+		if len(need.Allocated) > 0 {
+			fmt.Fprintf(w, "\n%s, it has %s.\n", plain(label), device.Some(need.Allocated))
+		} else if need.Problem != "" {
+			fmt.Fprintf(w, "\n%s: %s.\n", plain(label), plain(need.Problem))
+		}
+		for _, funnel := range need.Requests {
+			printFunnel(w, plain(label), funnel)
+		}
+	}
+	if len(d.SuitableNodes) > 0 {
+		fmt.Fprintf(w, "\nSuitable nodes: %s\n", device.Some(d.SuitableNodes))
+	}
+	if len(d.UnsuitableNodes) > 0 {
+		fmt.Fprintln(w, "\nUnsuitable nodes:")
+	}
+	for _, group := range d.UnsuitableNodes {
+		fmt.Fprintf(w, "  %s: %s\n", device.Some(group.Nodes), plain(group.Reason))
+	}
+	printWithheld(w, d.Withheld, d.Role)
+}
+
+func printFunnel(w io.Writer, label string, funnel *device.Funnel) {
+	asks := "all that match on a node"
+	if funnel.Count > 0 {
+		asks = fmt.Sprint(funnel.Count)
+	}
+	fmt.Fprintf(w, "\n%s, request %s asks %s:\n", label, funnel.Request, asks)
+	width := len(fmt.Sprint(funnel.Steps[0].Devices))
+	for _, step := range funnel.Steps {
+		fmt.Fprintf(w, "  %*d  %s", width, step.Devices, plain(step.Description))
+		if step.TooFew {
+			fmt.Fprint(w, bad.Render("  <- too few"))
+		}
+		fmt.Fprintln(w)
+	}
+	if funnel.NearestMiss != "" {
+		fmt.Fprintf(w, "  Nearest miss: %s\n", plain(funnel.NearestMiss))
+	}
+	if funnel.Error != "" {
+		fmt.Fprintf(w, "  Error: %s\n", plain(funnel.Error))
+	}
+}

@@ -1,0 +1,189 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	resourceapi "k8s.io/api/resource/v1"
+)
+
+const (
+	groupPrefix = resourceapi.GroupName + "/"
+	// schedulingContext is the one kind that has no successor.
+	schedulingContext = "PodSchedulingContext"
+)
+
+var (
+	oldVersions = []string{"v1alpha3", "v1beta1", "v1beta2"}
+	// converters has what each kind needs beside its new version.
+	converters = map[string]func(*object){
+		"DeviceClass": (*object).class, "ResourceClaim": (*object).claim, "ResourceClaimTemplate": (*object).template, "ResourceSlice": (*object).slice,
+	}
+)
+
+// An object is one that is being converted.
+type object struct {
+	*conversion
+	document      *Document
+	node          *yaml.Node
+	kind, version string
+}
+
+func (o *object) String() string {
+	return strings.TrimSpace(fmt.Sprintf("%s: %s %s", o.document.at(o.node), o.kind, value(o.node, "metadata", "name")))
+}
+
+type conversion struct {
+	converted []*object
+	notes     []string
+	errs      []error
+	// added counts the slices that have been added to each pool.
+	added map[poolID]int
+}
+
+// Convert turns the objects of older versions of resource.k8s.io into v1, and leaves all others alone.
+// The notes say what had no place in v1. An object that would not be valid in v1 is an error.
+func Convert(documents []*Document) (result []*Document, notes []string, err error) {
+	c := &conversion{added: map[poolID]int{}}
+	for _, d := range documents {
+		result = append(result, d)
+		if d.root() == nil || !mentionsOld(d.root()) {
+			continue
+		}
+		expand(d.tree)
+		touched := len(c.converted) + len(c.notes)
+		nodes := c.convert(d, d.root(), "", "")
+		if touched < len(c.converted)+len(c.notes) {
+			d.text = ""
+		}
+		d.tree.Content = nodes[:min(len(nodes), 1)]
+		for _, extra := range nodes[len(d.tree.Content):] {
+			result = append(result, &Document{file: d.file, json: d.json, tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
+		}
+	}
+	for _, o := range c.converted {
+		o.countAdded()
+		if _, err := decode(o.node, groupPrefix+"v1", o.kind); err != nil {
+			c.errs = append(c.errs, fmt.Errorf("%s: %w", o, err))
+		}
+	}
+	return result, c.notes, errors.Join(c.errs...)
+}
+
+func mentionsOld(root *yaml.Node) (found bool) {
+	walk(root, func(n *yaml.Node) {
+		lower := strings.ToLower(n.Value)
+		found = found || strings.HasPrefix(lower, groupPrefix+"v1") && lower != groupPrefix+"v1"
+	})
+	return found
+}
+
+// typeOf returns the version and the kind of an object. The items of a list may leave theirs to it.
+func typeOf(n *yaml.Node, listVersion, listKind string) (apiVersion, kind string) {
+	if index(n, "apiVersion") < 0 && index(n, "kind") < 0 {
+		return listVersion, strings.TrimSuffix(listKind, "List")
+	}
+	return value(n, "apiVersion"), value(n, "kind")
+}
+
+// convert returns what stands in the place of an object: itself, nothing, or itself and one more.
+func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind string) []*yaml.Node {
+	apiVersion, kind := typeOf(n, listVersion, listKind)
+	version, inGroup := strings.CutPrefix(apiVersion, groupPrefix)
+	o, single := &object{c, d, n, kind, version}, strings.TrimSuffix(kind, "List")
+	if problem := misspelling(n, apiVersion, kind); problem != "" {
+		c.errs = append(c.errs, fmt.Errorf("%s: %s", d.at(n), problem))
+		return []*yaml.Node{n}
+	}
+	switch old := inGroup && slices.Contains(oldVersions, version); {
+	case inGroup && single == schedulingContext:
+		o.note("left out, as only the scheduler allocates now and it needs no such object; delete it, and use \"berth why POD\" to see suitable and unsuitable nodes", n)
+		return nil
+	case inGroup && (version == "v1alpha1" || version == "v1alpha2" || !old && version != "v1" && converters[single] != nil):
+		c.errs = append(c.errs, fmt.Errorf("%s: %s cannot be converted; only %s can", o, apiVersion, strings.Join(oldVersions, ", ")))
+	case single != kind:
+		if list := get(n, "items"); list != nil && list.Kind == yaml.SequenceNode {
+			var converted []*yaml.Node
+			for _, item := range list.Content {
+				converted = append(converted, c.convert(d, item, apiVersion, kind)...)
+			}
+			list.Content = converted
+		}
+		if old && converters[single] != nil {
+			o.setVersion()
+			d.text = ""
+		}
+	case old && converters[kind] != nil:
+		o.setVersion()
+		if pair := cut(get(n, "metadata"), "managedFields"); pair != nil {
+			o.note("metadata.managedFields left out, as it names the fields of the old version; the API server writes it anew")
+		}
+		converters[kind](o)
+		c.converted = append(c.converted, o)
+		if counters := o.splitCounters(); counters != nil {
+			return []*yaml.Node{n, counters}
+		}
+	}
+	return []*yaml.Node{n}
+}
+
+// misspelling finds what would let an object pass unconverted, only for the API server to refuse it.
+func misspelling(n *yaml.Node, apiVersion, kind string) string {
+	for pair := range slices.Chunk(n.Content, 2) {
+		if n.Kind == yaml.MappingNode && strings.EqualFold(pair[0].Value, "apiVersion") && strings.HasPrefix(strings.ToLower(pair[1].Value), groupPrefix) {
+			if right := strings.ToLower(pair[1].Value); apiVersion != right {
+				return fmt.Sprintf("write %q as %q", pair[0].Value+": "+pair[1].Value, "apiVersion: "+right)
+			}
+			if kind == "" {
+				return `the object has no "kind"`
+			}
+		}
+	}
+	for known := range converters {
+		for _, right := range []string{known, known + "List"} {
+			if strings.HasPrefix(apiVersion, groupPrefix) && strings.EqualFold(kind, right) && kind != right {
+				return fmt.Sprintf("write the kind %q as %q", kind, right)
+			}
+		}
+	}
+	return ""
+}
+
+func (o *object) setVersion() {
+	if version := get(o.node, "apiVersion"); version != nil {
+		version.Value = groupPrefix + "v1"
+	}
+}
+
+// note reports something to the user. What was removed for it stays at the head of the document, as a comment.
+func (o *object) note(message string, removed ...*yaml.Node) {
+	o.notes = append(o.notes, fmt.Sprintf("%s: %s", o, message))
+	for _, n := range removed {
+		was, _ := yaml.Marshal(n) // it has been read as YAML
+		o.keep("# " + strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
+	}
+}
+
+// keep saves comments whose place is gone.
+func (o *object) keep(comments ...string) {
+	o.document.tree.HeadComment = joinComments(append([]string{o.document.tree.HeadComment}, comments...)...)
+}
+
+// drop removes a field that has no successor, and says what to do instead unless it was empty.
+func (o *object) drop(instead string, path ...string) {
+	parent, key := get(o.node, path[:len(path)-1]...), path[len(path)-1]
+	if o.dropZero(parent, key); index(parent, key) >= 0 {
+		o.note(strings.Join(path, ".")+" left out, as it has no successor; "+instead, mapping(cut(parent, key)...))
+	}
+}
+
+func (o *object) dropZero(n *yaml.Node, keys ...string) {
+	for _, key := range keys {
+		if isZero(get(n, key)) {
+			o.keep(comments(cut(n, key)...)...)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/json"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubernetes/pkg/apis/resource"
+	resourceinstall "k8s.io/kubernetes/pkg/apis/resource/install"
+	"k8s.io/kubernetes/pkg/apis/resource/validation"
+)
+
+var kinds = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	resourceinstall.Install(scheme)
+	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme)
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
+})
+
+// Objects returns the objects of the core, apps, batch and resource.k8s.io groups, those of the last in
+// v1 and with their defaults. It takes the items out of lists, and leaves out other kinds.
+func Objects(documents []*Document) (objects []runtime.Object, err error) {
+	if documents, _, err = Convert(documents); err != nil {
+		return nil, err
+	}
+	var add func(d *Document, n *yaml.Node, listVersion, listKind string) error
+	add = func(d *Document, n *yaml.Node, listVersion, listKind string) error {
+		apiVersion, kind := typeOf(n, listVersion, listKind)
+		if !strings.HasSuffix(kind, "List") && kinds().Recognizes(schema.FromAPIVersionAndKind(apiVersion, kind)) {
+			object, err := decode(n, apiVersion, kind)
+			if objects = append(objects, object); err != nil {
+				return fmt.Errorf("%s: %s %s: %w", d.at(n), kind, value(n, "metadata", "name"), err)
+			}
+		}
+		for _, item := range items(n, "items") {
+			if err := add(d, item, apiVersion, kind); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for _, d := range documents {
+		expand(d.tree)
+		if err := add(d, d.root(), "", ""); err != nil {
+			return nil, err
+		}
+	}
+	return objects, nil
+}
+
+// decode reads a node as the API server would. It refuses unknown fields, and DRA objects that are not valid.
+func decode(n *yaml.Node, apiVersion, kind string) (runtime.Object, error) {
+	data, err := yaml.Marshal(clone(n))
+	if err != nil {
+		return nil, err
+	}
+	decoder := json.NewSerializerWithOptions(json.DefaultMetaFactory, kinds(), kinds(), json.SerializerOptions{Yaml: true, Strict: true})
+	object, _, err := decoder.Decode(data, new(schema.FromAPIVersionAndKind(apiVersion, kind)), nil)
+	if err != nil {
+		return nil, err
+	}
+	kinds().Default(object)
+	if !strings.HasPrefix(apiVersion, groupPrefix) {
+		return object, nil
+	}
+	internal, err := kinds().ConvertToVersion(object, resource.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	return object, validate(internal).ToAggregate()
+}
+
+func validate(object runtime.Object) field.ErrorList {
+	// What the client and the server would fill in.
+	complete := func(meta *metav1.ObjectMeta, namespace string) {
+		if meta.Name == "" && meta.GenerateName != "" {
+			meta.Name = meta.GenerateName + "x"
+		}
+		if meta.Namespace = cmp.Or(meta.Namespace, namespace); namespace == "" {
+			meta.Namespace = ""
+		}
+	}
+	switch typed := object.(type) {
+	case *resource.DeviceClass:
+		complete(&typed.ObjectMeta, "")
+		return validation.ValidateDeviceClass(typed)
+	case *resource.ResourceSlice:
+		complete(&typed.ObjectMeta, "")
+		return validation.ValidateResourceSlice(typed)
+	case *resource.ResourceClaim:
+		complete(&typed.ObjectMeta, metav1.NamespaceDefault)
+		return validation.ValidateResourceClaim(typed)
+	case *resource.ResourceClaimTemplate:
+		complete(&typed.ObjectMeta, metav1.NamespaceDefault)
+		return validation.ValidateResourceClaimTemplate(typed)
+	default:
+		return nil
+	}
+}
