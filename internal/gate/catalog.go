@@ -8,7 +8,6 @@ import (
 	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/klog/v2"
 
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
@@ -99,37 +97,14 @@ func watchServed[O charge.Stored, T any](g *Gate, resource schema.GroupVersionRe
 	var settled atomic.Bool
 	source := cache.NewListWatchFromClient(g.options.Kube.ResourceV1().RESTClient(), resource.Resource, metav1.NamespaceAll, fields.Everything())
 	return optionalWatch{synced: settled.Load, run: func(ctx context.Context) {
-		for {
-			_, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
-			if err == nil {
-				break
-			}
-			pause := time.Second
-			if apierrors.IsNotFound(err) {
-				pause = servedInterval
-				settled.Store(true)
-			} else if ctx.Err() == nil {
-				klog.ErrorS(err, "Cannot list, and will try again", "resource", resource.GroupResource())
-			}
-			if !sleep(ctx, pause) {
-				return
-			}
+		if !awaitServed(ctx, resource, source, servedInterval, &settled) {
+			return
 		}
 		if resource == device.Claims {
 			g.devices.served.Store(true)
 		}
 		runDigests(ctx, g, &settled, source, blank, read, set, remove)
 	}}
-}
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
 }
 
 // keepCatalog follows what is published until the context ends.

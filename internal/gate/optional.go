@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
@@ -30,25 +29,17 @@ type optionalWatch struct {
 // watchOptional follows a custom resource, as runDigests does, for as long as its CRD exists.
 func watchOptional[T any](g *Gate, resource schema.GroupVersionResource, read func(*unstructured.Unstructured) T, set, remove func(types.NamespacedName, T)) optionalWatch {
 	client := g.options.Dynamic.Resource(resource)
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, options)
+		},
+		WatchFuncWithContext: client.Watch,
+	}
 	watchObjects := func(ctx context.Context, settled *atomic.Bool) {
 		// A CRD is served a moment after it is stored. An informer would back off for half a minute.
-		if wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-			_, err := client.List(ctx, metav1.ListOptions{Limit: 1})
-			if apierrors.IsNotFound(err) {
-				settled.Store(true)
-			} else if err != nil && ctx.Err() == nil {
-				klog.ErrorS(err, "Cannot list, and will try again", "resource", resource.GroupResource())
-			}
-			return err == nil, nil
-		}) != nil {
-			return
+		if awaitServed(ctx, resource, source, time.Second, settled) {
+			runDigests(ctx, g, settled, source, &unstructured.Unstructured{}, read, set, remove)
 		}
-		runDigests(ctx, g, settled, &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return client.List(ctx, options)
-			},
-			WatchFuncWithContext: client.Watch,
-		}, &unstructured.Unstructured{}, read, set, remove)
 	}
 
 	var (
@@ -77,5 +68,35 @@ func watchOptional[T any](g *Gate, resource schema.GroupVersionResource, read fu
 			w := current.Load()
 			return listed && (w == nil || w.synced.Load())
 		},
+	}
+}
+
+// awaitServed reports whether a resource could be listed before the context ended. While the API server
+// does not know the resource, it sets settled and asks again at an interval.
+func awaitServed(ctx context.Context, resource schema.GroupVersionResource, source *cache.ListWatch, interval time.Duration, settled *atomic.Bool) bool {
+	for {
+		pause := time.Second
+		switch _, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1}); {
+		case err == nil:
+			return true
+		case apierrors.IsNotFound(err):
+			pause = interval
+			settled.Store(true)
+		case ctx.Err() == nil:
+			klog.ErrorS(err, "Cannot list, and will try again", "resource", resource.GroupResource())
+		}
+		if !sleep(ctx, pause) {
+			return false
+		}
+	}
+}
+
+// sleep reports whether the time passed before the context ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
 	}
 }

@@ -63,7 +63,9 @@ func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
 	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
 		g.ledger.SetQuota(terms.NamespaceQuota(object))
 		g.wake(id.Namespace)
-		g.arming.want()
+		if g.limitsDevices(object.Spec.ResourceQuotaSpec) || old != nil && g.limitsDevices(old.Spec.ResourceQuotaSpec) {
+			g.arming.want()
+		}
 	}
 	g.quotas[id], g.touched[id] = object, struct{}{}
 }
@@ -72,7 +74,9 @@ func (g *Gate) removeQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	delete(g.quotas, id)
 	g.ledger.DeleteQuota(id)
-	g.arming.want()
+	if g.limitsDevices(object.Spec.ResourceQuotaSpec) {
+		g.arming.want()
+	}
 }
 
 func (g *Gate) setClusterQuota(object *aaq.ApplicationAwareClusterResourceQuota) {

@@ -88,6 +88,8 @@ func (p Price) Minus(other Price) Price {
 func (p Price) Max(other Price) Price {
 	if len(p) == 0 {
 		return other
+	} else if len(other) == 0 {
+		return p
 	}
 	most := Amounts{}
 	for _, charge := range slices.Concat(p, other) {

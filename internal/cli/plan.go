@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/manifest"
+)
+
+// whyPlanned is "why -f".
+func whyPlanned(cmd *cobra.Command, files []string, target *target, output *output) error {
+	documents, err := manifest.Read(files, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	objects, err := manifest.Objects(documents)
+	if err != nil {
+		return err
+	}
+	cluster, namespace, err := target.connect()
+	if err != nil {
+		return err
+	}
+	return view[inspect.List[inspect.Pod]]{
+		read: func() (inspect.List[inspect.Pod], error) {
+			return cluster.WhyPlanned(cmd.Context(), namespace, objects)
+		},
+		print: printPlanned,
+	}.show(cmd, output)
+}
+
+func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
+	for i, pod := range list.Items {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		subject := plain(pod.Kind + " " + pod.Namespace + "/" + pod.Name)
+		if pod.Kind != "Pod" {
+			subject = "A pod of " + subject
+		}
+		verdict := "would wait"
+		if pod.Reason == inspect.NotWaiting {
+			verdict = "would not wait for quota"
+		}
+		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, plain(pod.Message))
+		printAsks(w, pod.Asks)
+		printDiagnosis(w, pod.Devices)
+	}
+}

@@ -1,0 +1,155 @@
+package manifest_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/api/resource/v1beta1"
+	"k8s.io/api/resource/v1beta2"
+	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/kubernetes/pkg/apis/resource"
+	resourcefuzzer "k8s.io/kubernetes/pkg/apis/resource/fuzzer"
+	resourceinstall "k8s.io/kubernetes/pkg/apis/resource/install"
+
+	"github.com/berth-dev/berth/internal/manifest"
+)
+
+// convert returns what it can, even with an error.
+func convert(text string) (output string, notes []string, err error) {
+	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
+	if err != nil {
+		return "", nil, err
+	}
+	documents, notes, err = manifest.Convert(documents)
+	data, formatErr := manifest.Format(documents)
+	if formatErr != nil {
+		panic(formatErr)
+	}
+	return string(data), notes, err
+}
+
+// TestAgainstKubernetes fills every field of each kind at random, and expects what Kubernetes' own
+// conversion gives.
+func TestAgainstKubernetes(t *testing.T) {
+	scheme := runtime.NewScheme()
+	resourceinstall.Install(scheme)
+	codecs := serializer.NewCodecFactory(scheme)
+	filler := fuzzer.FuzzerFor(fuzzer.MergeFuzzerFuncs(metafuzzer.Funcs, resourcefuzzer.Funcs), rand.NewSource(1), codecs).NilChance(0.2).NumElements(1, 2)
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range 100 {
+		slice := &resource.ResourceSlice{}
+		for _, object := range []runtime.Object{&resource.DeviceClass{}, &resource.ResourceClaim{}, &resource.ResourceClaimTemplate{}, slice} {
+			// A slice with both would be split in two.
+			if filler.Fill(object); len(slice.Spec.Devices) > 0 {
+				slice.Spec.SharedCounters = nil
+			}
+			old, err := scheme.ConvertToVersion(object, []schema.GroupVersion{v1beta1.SchemeGroupVersion, v1beta2.SchemeGroupVersion}[i%2])
+			check(err)
+			input, err := json.Marshal(old)
+			check(err)
+			output, _, _ := convert(string(input)) // random objects are not valid
+			want, err := runtime.Decode(codecs.UniversalDecoder(), input)
+			check(err)
+			got, kind, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder().Decode([]byte(output), nil, nil)
+			check(err)
+			if kind.GroupVersion() != resourceapi.SchemeGroupVersion || !equality.Semantic.DeepEqual(got, want) {
+				t.Fatalf("%s of %s differs: %s", kind, input, cmp.Diff(want, got))
+			}
+		}
+	}
+}
+
+func claim(version, requests string) string {
+	return fmt.Sprintf("apiVersion: resource.k8s.io/%s\nkind: ResourceClaim\nmetadata: {name: c}\nspec:\n  devices:\n    requests:\n%s", version, requests)
+}
+
+var (
+	oldClaim = claim("v1beta1", "    - name: r # the one\n      deviceClassName: gpu\n")
+	newClaim = claim("v1", "    - name: r # the one\n      exactly:\n        deviceClassName: gpu\n")
+)
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(oldClaim)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"clean": oldClaim, "CRLF": strings.ReplaceAll(oldClaim, "\n", "\r\n"), "BOM": "\ufeff" + oldClaim, "UTF-16": wide,
+		"empty documents": "---\n---\n" + oldClaim + "---\n\n---", "no last newline": strings.TrimSpace(oldClaim), "end marker": oldClaim + "...\n",
+	} {
+		if got, notes, err := convert(text); got != newClaim || len(notes) > 0 || err != nil {
+			t.Errorf("%s: got %q, %v and\n%s", name, notes, err, got)
+		}
+	}
+}
+
+func TestAliasesAreConvertedInEachPlace(t *testing.T) {
+	got, _, err := convert(claim("v1beta1", "    - &first {name: a, deviceClassName: gpu}\n    - {<<: *first, name: b, count: 2}\n"))
+	want := claim("v1", "    - {name: a, exactly: {deviceClassName: gpu}}\n    - {exactly: {deviceClassName: gpu, count: 2}, name: b}\n")
+	if got != want || err != nil {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+}
+
+func TestNothingIsDroppedSilently(t *testing.T) {
+	got, notes, err := convert(claim("v1alpha3", "    - {name: r, deviceClassName: gpu}\n") +
+		"  controller: a.io\nstatus: {deallocationRequested: true, allocation: {controller: b.io}}\n")
+	if err != nil || len(notes) != 3 {
+		t.Fatalf("got %q and %v", notes, err)
+	}
+	for i, field := range []string{"spec.controller", "status.deallocationRequested", "status.allocation.controller"} {
+		if !strings.HasPrefix(notes[i], "standard input:1: ResourceClaim c: "+field+" left out") {
+			t.Errorf("the note for %s is %q", field, notes[i])
+		}
+	}
+	for _, comment := range []string{"# controller: a.io\n", "# deallocationRequested: true\n", "# controller: b.io\n"} {
+		if !strings.Contains(got, comment) {
+			t.Errorf("%q is not in\n%s", comment, got)
+		}
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	bomb := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, c := range []struct{ text, want string }{
+		{oldClaim + "---\na: [\n", "line 10"},
+		{oldClaim + "      cuont: 2\n", `unknown field "spec.devices.requests[0].cuont"`},
+		{oldClaim + "      count: -1\n", "standard input:1: ResourceClaim c: spec.devices.requests[0].exactly.count"},
+		{oldClaim + "      deviceClassName: tpu\n", `"deviceClassName" already defined`},
+		{oldClaim + "      selectors: [{cel: {expression: 'device.'}}]\n", "compilation failed"},
+		{strings.Replace(oldClaim, "v1beta1", "v1alpha2", 1), "resource.k8s.io/v1alpha2 cannot be converted"},
+		{strings.Replace(oldClaim, "v1beta1", "V1beta1", 1), `as "apiVersion: resource.k8s.io/v1beta1"`},
+		{strings.Replace(oldClaim, "apiVersion", "apiversion", 1), `as "apiVersion: resource.k8s.io/v1beta1"`},
+		{strings.Replace(oldClaim, "ResourceClaim", "resourceclaim", 1), `as "ResourceClaim"`},
+		{strings.Replace(oldClaim, "kind", "Kind", 1), `has no "kind"`},
+		{"{\"kind\":\n\"List\",,}", "line 2: invalid character"},
+		{`{"kind": "List"`, "the JSON is not complete"},
+		{`{"a": ` + strings.Repeat("[", 20_000), "exceeded max depth"},
+		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
+		{bomb, "excessive aliasing"},
+		{strings.Repeat(" ", 64<<20+1), "larger than 64 MiB"},
+	} {
+		if _, _, err := convert(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.300q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+}
