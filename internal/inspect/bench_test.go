@@ -16,7 +16,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/inspect"
@@ -158,6 +158,7 @@ func BenchmarkWhy(b *testing.B) {
 	f := readFleet(b)
 	must(b, sandbox.Temporary(b.Context(), sandbox.Options{}, func(s *sandbox.Sandbox) error {
 		must(b, f.publish(b.Context(), s))
+		must(b, awaitQuiet(b.Context(), s))
 		cluster, err := inspect.Connect(s.Config)
 		must(b, err)
 		for _, c := range []struct {
@@ -171,6 +172,7 @@ func BenchmarkWhy(b *testing.B) {
 		} {
 			pod := sandbox.NewPod(c.claim.Namespace, c.claim.Name, nil)
 			pod.Spec.SchedulerName, pod.Spec.ResourceClaims = "none", []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &c.claim.Name}}
+			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 			must(b, s.Client.Create(b.Context(), c.claim))
 			must(b, s.Client.Create(b.Context(), pod))
 			b.Run(pod.Name, func(b *testing.B) {
@@ -197,15 +199,7 @@ func (f fleet) publish(ctx context.Context, s *sandbox.Sandbox) error {
 	writes.SetLimit(16)
 	writes.Go(func() error { return s.Client.Create(ctx, f.class) })
 	for _, name := range f.nodes {
-		writes.Go(func() error {
-			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-			if err := s.Client.Create(ctx, node); err != nil {
-				return err
-			}
-			ready := node.DeepCopy()
-			ready.Spec.Taints = nil
-			return s.Client.Patch(ctx, ready, client.MergeFrom(node))
-		})
+		writes.Go(func() error { return s.Client.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}) })
 	}
 	for _, slice := range f.slices {
 		writes.Go(func() error { return s.Client.Create(ctx, slice.DeepCopy()) })
@@ -223,4 +217,14 @@ func (f fleet) publish(ctx context.Context, s *sandbox.Sandbox) error {
 		}
 	}
 	return writes.Wait()
+}
+
+// awaitQuiet waits until the controller manager has given up on the fleet's nodes, which have no kubelet.
+func awaitQuiet(ctx context.Context, s *sandbox.Sandbox) error {
+	return wait.PollUntilContextTimeout(ctx, 5*time.Second, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
+		nodes, err := s.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "!" + sandbox.SimulatedLabel})
+		return err == nil && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool {
+			return !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+		}), err
+	})
 }

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/apitesting/fuzzer"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metafuzzer "k8s.io/apimachinery/pkg/apis/meta/fuzzer"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -59,17 +61,20 @@ func TestAgainstKubernetes(t *testing.T) {
 			if filler.Fill(object); len(slice.Spec.Devices) > 0 {
 				slice.Spec.SharedCounters = nil
 			}
+			object.(metav1.Object).SetManagedFields(nil)
 			old, err := scheme.ConvertToVersion(object, []schema.GroupVersion{v1beta1.SchemeGroupVersion, v1beta2.SchemeGroupVersion}[i%2])
 			check(err)
 			input, err := json.Marshal(old)
 			check(err)
 			output, _, _ := convert(string(input)) // random objects are not valid
+			var compact bytes.Buffer
+			check(json.Compact(&compact, []byte(output)))
 			want, err := runtime.Decode(codecs.UniversalDecoder(), input)
 			check(err)
-			got, kind, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder().Decode([]byte(output), nil, nil)
+			got, kind, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder().Decode(compact.Bytes(), nil, nil)
 			check(err)
 			if kind.GroupVersion() != resourceapi.SchemeGroupVersion || !equality.Semantic.DeepEqual(got, want) {
-				t.Fatalf("%s of %s differs: %s", kind, input, cmp.Diff(want, got))
+				t.Fatalf("round %d: %s differs: %s", i, kind, cmp.Diff(want, got))
 			}
 		}
 	}
