@@ -7,6 +7,8 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 )
 
+const shownReasons = 10
+
 // printDiagnosis prints the part of an explanation that is about devices, if there is one.
 func printDiagnosis(w io.Writer, d *device.Diagnosis) {
 	if d == nil {
@@ -36,7 +38,11 @@ func printDiagnosis(w io.Writer, d *device.Diagnosis) {
 	if len(d.UnsuitableNodes) > 0 {
 		fmt.Fprintln(w, "\nUnsuitable nodes:")
 	}
-	for _, group := range d.UnsuitableNodes {
+	for i, group := range d.UnsuitableNodes {
+		if i == shownReasons {
+			fmt.Fprintf(w, "  and others, for %d more reasons; -o yaml lists them all\n", len(d.UnsuitableNodes)-i)
+			break
+		}
 		fmt.Fprintf(w, "  %s: %s\n", device.Some(group.Nodes), plain(group.Reason))
 	}
 	printWithheld(w, d.Withheld, d.Role)

@@ -105,7 +105,7 @@ func TestNodes(t *testing.T) {
 	catalog := catalogOf(slices{slice("a", "40Gi"), slice("other-zone", "40Gi"), slice("tainted", "40Gi")})
 
 	d := catalog.Diagnose(t.Context(), q)
-	if got, want := fmt.Sprint(d.SuitableNodes, d.UnsuitableNodes), "[a] [{claim c0, request r: too few devices are published [empty plugin]} "+
+	if got, want := fmt.Sprint(d.SuitableNodes, d.UnsuitableNodes), "[a] [{claim c0, request r: it has no device published [empty plugin]} "+
 		"{the pod does not tolerate its taint gpu:NoSchedule [tainted]} {the pod's node selector or affinity rules it out [other-zone]}]"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}

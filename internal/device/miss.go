@@ -65,6 +65,13 @@ func (s *sieve) asked() string {
 	return strconv.Itoa(s.need())
 }
 
+func (s *sieve) tooFew() string {
+	if s.need() == 1 {
+		return "no device"
+	}
+	return fmt.Sprintf("fewer than %d devices", s.need())
+}
+
 func (c *Catalog) unpublished(published, need int) string {
 	text := fmt.Sprintf("%d are published, you ask %d", published, need)
 	if published == 0 {

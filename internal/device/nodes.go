@@ -89,8 +89,9 @@ type survey struct {
 type finding struct {
 	// reason is empty if the node is suitable.
 	reason string
-	fatal  bool
-	most   map[*sieve]int
+	// fatal is the allocator's error, if it would make the scheduler give up on all nodes.
+	fatal string
+	most  map[*sieve]int
 }
 
 // tryNodes gives the verdict, and the last step of each funnel.
@@ -107,8 +108,8 @@ func (c *Catalog) tryNodes(ctx context.Context, q Question, demands []demand, he
 		for sieve, n := range f.most {
 			most[sieve] = max(most[sieve], n)
 		}
-		if groups[f.reason] = append(groups[f.reason], nodes[i].Name); f.fatal && !aborted {
-			aborted, result.Message = true, givesUp+f.reason
+		if groups[f.reason] = append(groups[f.reason], nodes[i].Name); f.fatal != "" && !aborted {
+			aborted, result.Message = true, givesUp+f.fatal
 		}
 	}
 	for sieve := range s.devices {
@@ -154,7 +155,7 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 	pools := slices.Compact(slices.SortedFunc(slices.Values(s.near.from(node)), (*pool).compare))
 	// The allocator is spared only where it is sure to find nothing and to meet no error.
 	sure := !slices.ContainsFunc(pools, func(p *pool) bool { return len(p.stale) > 0 || !p.complete() })
-	var short, apart string
+	var short, apart, failing string
 	for _, d := range s.demands {
 		if d.need.byPlugin(d.sieves[0].Request, node) {
 			continue
@@ -165,17 +166,19 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 		)
 		for _, sieve := range d.sieves {
 			devices := s.devices[sieve].from(node)
-			sure = sure && !sieve.all() && !slices.ContainsFunc(devices, func(d sifted) bool { return d.fatal })
+			if sure = sure && !sieve.all(); failing == "" && slices.ContainsFunc(devices, func(d sifted) bool { return d.fatal }) {
+				sure, failing = false, d.label(sieve)+": it has a device on which the request cannot be evaluated"
+			}
 			step, f.most[sieve] = sieve.shortfall(devices), sieve.together(devices)
 			enough, together = enough || step == nil, together || f.most[sieve] >= sieve.need()
 		}
 		switch last := d.sieves[len(d.sieves)-1]; {
 		case !enough:
-			short = cmp.Or(short, fmt.Sprintf("%s: too few devices are %s", d.label(last), step.Description))
+			short = cmp.Or(short, d.label(last)+": it has "+last.tooFew()+" "+step.Description)
 		case !together && last.all():
 			apart = cmp.Or(apart, d.label(last)+": not all that match can be had")
 		case !together:
-			apart = cmp.Or(apart, d.label(last)+": too few devices meet the constraints")
+			apart = cmp.Or(apart, d.label(last)+": too few of its devices meet the constraints")
 		}
 	}
 	if f.reason = s.excluded(node); f.reason != "" {
@@ -192,8 +195,11 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 	}
 	claims := s.unallocated(node)
 	switch results, err := allocate(ctx, s.byName, s.held.state, published, node, claims); {
+	case errors.Is(err, structured.ErrFailedAllocationOnNode):
+		f.reason = Brief(err.Error())
 	case err != nil:
-		f.reason, f.fatal = Brief(err.Error()), !errors.Is(err, structured.ErrFailedAllocationOnNode)
+		f.fatal = Brief(err.Error())
+		f.reason = cmp.Or(failing, f.fatal)
 	case len(results) == len(claims):
 		f.reason = ""
 	default:

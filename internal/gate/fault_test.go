@@ -218,9 +218,10 @@ func TestStatusWritesAreCoalesced(t *testing.T) {
 func TestAdmissionIsRepaired(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		webhooks := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: in("", "berth-validate")}
+		w.limited("gpu.devices.berth.dev/count=1")
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			return equal("webhooks", len(c.Webhooks), 5)
+			return equal("webhooks", len(c.Webhooks), 6)
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}

@@ -23,6 +23,7 @@ import (
 	"k8s.io/kubernetes/pkg/apis/resource"
 	resourcefuzzer "k8s.io/kubernetes/pkg/apis/resource/fuzzer"
 	resourceinstall "k8s.io/kubernetes/pkg/apis/resource/install"
+	"sigs.k8s.io/randfill"
 
 	"github.com/berth-dev/berth/internal/manifest"
 )
@@ -48,6 +49,11 @@ func TestAgainstKubernetes(t *testing.T) {
 	resourceinstall.Install(scheme)
 	codecs := serializer.NewCodecFactory(scheme)
 	filler := fuzzer.FuzzerFor(fuzzer.MergeFuzzerFuncs(metafuzzer.Funcs, resourcefuzzer.Funcs), rand.NewSource(1), codecs).NilChance(0.2).NumElements(1, 2)
+	filler.Funcs(func(r *resource.DeviceRequest, c randfill.Continue) {
+		if c.FillNoCustom(r); r.Exactly != nil {
+			r.FirstAvailable = nil // no request has both
+		}
+	})
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
