@@ -54,11 +54,7 @@ func Convert(documents []*Document) (result []*Document, notes []string, err err
 			continue
 		}
 		expand(d.tree)
-		touched := len(c.converted) + len(c.notes)
 		nodes := c.convert(d, d.root(), "", "")
-		if touched < len(c.converted)+len(c.notes) {
-			d.text = ""
-		}
 		d.tree.Content = nodes[:min(len(nodes), 1)]
 		for _, extra := range nodes[len(d.tree.Content):] {
 			result = append(result, &Document{file: d.file, json: d.json, tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
@@ -114,7 +110,6 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		}
 		if old && converters[single] != nil {
 			o.setVersion()
-			d.text = ""
 		}
 	case old && converters[kind] != nil:
 		o.setVersion()
@@ -126,6 +121,8 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		if counters := o.splitCounters(); counters != nil {
 			return []*yaml.Node{n, counters}
 		}
+	case old:
+		o.note("left in " + apiVersion + ", as only DeviceClass, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
 	}
 	return []*yaml.Node{n}
 }
@@ -153,6 +150,7 @@ func misspelling(n *yaml.Node, apiVersion, kind string) string {
 }
 
 func (o *object) setVersion() {
+	o.document.text = ""
 	if version := get(o.node, "apiVersion"); version != nil {
 		version.Value = groupPrefix + "v1"
 	}
@@ -169,6 +167,7 @@ func (o *object) note(message string, removed ...*yaml.Node) {
 
 // keep saves comments whose place is gone.
 func (o *object) keep(comments ...string) {
+	o.document.text = ""
 	o.document.tree.HeadComment = joinComments(append([]string{o.document.tree.HeadComment}, comments...)...)
 }
 

@@ -101,7 +101,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, text := range map[string]string{
-		"clean": oldClaim, "CRLF": strings.ReplaceAll(oldClaim, "\n", "\r\n"), "BOM": "\ufeff" + oldClaim, "UTF-16": wide,
+		"clean": oldClaim, "CRLF": strings.ReplaceAll(oldClaim, "\n", "\r\n"), "CR": strings.ReplaceAll("---\n"+oldClaim, "\n", "\r"),
+		"BOM": "\ufeff" + oldClaim, "UTF-16": wide,
 		"empty documents": "---\n---\n" + oldClaim + "---\n\n---", "no last newline": strings.TrimSpace(oldClaim), "end marker": oldClaim + "...\n",
 	} {
 		if got, notes, err := convert(text); got != newClaim || len(notes) > 0 || err != nil {
@@ -136,6 +137,13 @@ func TestNothingIsDroppedSilently(t *testing.T) {
 	}
 }
 
+func TestOtherKindsOfAnOldVersionAreReported(t *testing.T) {
+	const rule = "apiVersion:   resource.k8s.io/v1alpha3\nkind: DeviceTaintRule\n"
+	if got, notes, err := convert(rule); got != rule || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1alpha3") || err != nil {
+		t.Errorf("got %q, %v and\n%s", notes, err, got)
+	}
+}
+
 func TestMistakes(t *testing.T) {
 	bomb := "a0: &a0 [x, x]\n"
 	for i := range 40 {
@@ -156,6 +164,7 @@ func TestMistakes(t *testing.T) {
 		{`{"kind": "List"`, "the JSON is not complete"},
 		{`{"a": ` + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
+		{"# only a comment\n---\n", "has no objects"},
 		{bomb, "excessive aliasing"},
 		{strings.Repeat(" ", 64<<20+1), "larger than 64 MiB"},
 	} {

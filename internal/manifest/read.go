@@ -63,6 +63,9 @@ func Read(paths []string, stdin io.Reader) (documents []*Document, err error) {
 			documents = append(documents, more...)
 		}
 	}
+	if !slices.ContainsFunc(documents, func(d *Document) bool { return d.root() != nil }) {
+		return nil, errors.New("the input has no objects")
+	}
 	return documents, nil
 }
 
@@ -111,7 +114,7 @@ func readFile(name string, from io.Reader) ([]*Document, error) {
 	if jsonStart.Match(data) {
 		parse = parseJSON
 	}
-	documents, err := parse(name, bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")))
+	documents, err := parse(name, lineEnd.ReplaceAll(data, []byte("\n")))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -119,6 +122,7 @@ func readFile(name string, from io.Reader) ([]*Document, error) {
 }
 
 var (
+	lineEnd   = regexp.MustCompile(`\r\n?`)
 	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
 	separator = regexp.MustCompile(`(?m)^---(?:[ \t]*\n|[ \t]+|\z)`)
 )
