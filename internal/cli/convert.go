@@ -35,11 +35,15 @@ Other objects pass through. What has no successor is reported on standard error.
 			if err != nil {
 				return err
 			}
-			for _, note := range notes {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain(note))
-			}
+			warn(cmd, notes)
 			_, err = cmd.OutOrStdout().Write(text)
 			return err
 		},
+	}
+}
+
+func warn(cmd *cobra.Command, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain(note))
 	}
 }

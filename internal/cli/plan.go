@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/manifest"
 )
 
@@ -16,10 +18,11 @@ func whyPlanned(cmd *cobra.Command, files []string, target *target, output *outp
 	if err != nil {
 		return err
 	}
-	objects, err := manifest.Objects(documents)
+	objects, notes, err := manifest.Objects(documents)
 	if err != nil {
 		return err
 	}
+	warn(cmd, append(notes, inspect.Caveats(objects)...))
 	cluster, namespace, err := target.connect()
 	if err != nil {
 		return err
@@ -32,6 +35,8 @@ func whyPlanned(cmd *cobra.Command, files []string, target *target, output *outp
 	}.show(cmd, output)
 }
 
+var plannedVerdicts = map[ledger.Kind]string{inspect.NotWaiting: "would not wait for quota", inspect.Undecided: "may or may not wait for quota"}
+
 func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 	for i, pod := range list.Items {
 		if i > 0 {
@@ -41,10 +46,7 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 		if pod.Kind != "Pod" {
 			subject = "A pod of " + subject
 		}
-		verdict := "would wait"
-		if pod.Reason == inspect.NotWaiting {
-			verdict = "would not wait for quota"
-		}
+		verdict := cmp.Or(plannedVerdicts[pod.Reason], "would wait")
 		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, plain(pod.Message))
 		printAsks(w, pod.Asks)
 		printDiagnosis(w, pod.Devices)

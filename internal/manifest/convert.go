@@ -53,11 +53,13 @@ func Convert(documents []*Document) (result []*Document, notes []string, err err
 		if d.root() == nil || !mentionsOld(d.root()) {
 			continue
 		}
-		expand(d.tree)
+		d.remarks = comments(d.tree)
+		d.prepare()
 		nodes := c.convert(d, d.root(), "", "")
 		d.tree.Content = nodes[:min(len(nodes), 1)]
 		for _, extra := range nodes[len(d.tree.Content):] {
-			result = append(result, &Document{file: d.file, json: d.json, tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
+			d.remarks = without(d.remarks, comments(extra))
+			result = append(result, &Document{file: d.file, json: d.json, remarks: comments(extra), tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
 		}
 	}
 	for _, o := range c.converted {
@@ -123,8 +125,20 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		}
 	case old:
 		o.note("left in " + apiVersion + ", as only DeviceClass, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
+	default:
+		c.noteNested(d, n)
 	}
 	return []*yaml.Node{n}
+}
+
+// noteNested reports the old objects that stand inside something that is neither an object of DRA nor a List.
+func (c *conversion) noteNested(d *Document, root *yaml.Node) {
+	walk(root, func(n *yaml.Node) {
+		apiVersion, kind := typeOf(n, "", "")
+		if version, inGroup := strings.CutPrefix(apiVersion, groupPrefix); inGroup && version != "v1" && n != root && index(n, "spec") >= 0 {
+			(&object{c, d, n, kind, version}).note("left in " + apiVersion + ", as it is neither a document nor an item of a List; convert it by itself")
+		}
+	})
 }
 
 // misspelling finds what would let an object pass unconverted, only for the API server to refuse it.
@@ -160,29 +174,24 @@ func (o *object) setVersion() {
 func (o *object) note(message string, removed ...*yaml.Node) {
 	o.notes = append(o.notes, fmt.Sprintf("%s: %s", o, message))
 	for _, n := range removed {
-		was, _ := yaml.Marshal(n) // it has been read as YAML
-		o.keep("# " + strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
+		was, _ := yaml.Marshal(clone(n)) // it has been read as YAML
+		d := o.document
+		d.text, d.tree.HeadComment = "", joinComments(d.tree.HeadComment, "# "+strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
 	}
-}
-
-// keep saves comments whose place is gone.
-func (o *object) keep(comments ...string) {
-	o.document.text = ""
-	o.document.tree.HeadComment = joinComments(append([]string{o.document.tree.HeadComment}, comments...)...)
 }
 
 // drop removes a field that has no successor, and says what to do instead unless it was empty.
 func (o *object) drop(instead string, path ...string) {
 	parent, key := get(o.node, path[:len(path)-1]...), path[len(path)-1]
-	if o.dropZero(parent, key); index(parent, key) >= 0 {
+	if dropZero(parent, key); index(parent, key) >= 0 {
 		o.note(strings.Join(path, ".")+" left out, as it has no successor; "+instead, mapping(cut(parent, key)...))
 	}
 }
 
-func (o *object) dropZero(n *yaml.Node, keys ...string) {
+func dropZero(n *yaml.Node, keys ...string) {
 	for _, key := range keys {
 		if isZero(get(n, key)) {
-			o.keep(comments(cut(n, key)...)...)
+			cut(n, key)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean": oldClaim, "CRLF": strings.ReplaceAll(oldClaim, "\n", "\r\n"), "CR": strings.ReplaceAll("---\n"+oldClaim, "\n", "\r"),
 		"BOM": "\ufeff" + oldClaim, "UTF-16": wide,
 		"empty documents": "---\n---\n" + oldClaim + "---\n\n---", "no last newline": strings.TrimSpace(oldClaim), "end marker": oldClaim + "...\n",
+		"directive": "%YAML 1.2\n---\n" + oldClaim,
 	} {
 		if got, notes, err := convert(text); got != newClaim || len(notes) > 0 || err != nil {
 			t.Errorf("%s: got %q, %v and\n%s", name, notes, err, got)
@@ -144,6 +146,122 @@ func TestOtherKindsOfAnOldVersionAreReported(t *testing.T) {
 	}
 }
 
+func TestNestedObjectsAreReported(t *testing.T) {
+	const old = `{"apiVersion": "resource.k8s.io/v1beta1", "kind": "DeviceClass", "spec": {}}`
+	for _, text := range []string{"[" + old + "]\n", "kind: Template\nobjects: [" + old + "]\n"} {
+		if got, notes, err := convert(text); got != text || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1beta1") || err != nil {
+			t.Errorf("got %q, %v and\n%s", notes, err, got)
+		}
+	}
+}
+
+const awkward = `apiVersion: resource.k8s.io/v1alpha3
+kind: DeviceClass
+metadata:
+  name: &name card
+  managedFields:
+  - manager: kubectl
+  labels:
+    name: *name
+spec:
+  suitableNodes:
+    nodeSelectorTerms:
+      []
+...
+---
+apiVersion: resource.k8s.io/v1alpha3
+kind: PodSchedulingContext
+spec:
+  selectedNode: n1
+---
+apiVersion: resource.k8s.io/v1beta1
+kind: ResourceSlice
+metadata:
+  name: s
+spec:
+  driver: x.io
+  nodeName: n1
+  allNodes: false
+  pool:
+    {name: p, resourceSliceCount: 1}
+  sharedCounters:
+  - name: card
+    counters:
+      memory: &size
+        value: 1Gi
+  devices:
+  - name: a
+    basic:
+      capacity:
+        memory: *size
+        other:
+          <<: *size
+  - name: b
+    basic: {}
+---
+apiVersion: resource.k8s.io/v1beta1
+kind: ResourceClaim
+metadata: {name: c}
+spec:
+  devices:
+    requests:
+    - deviceClassName: card
+      name: r
+      selectors:
+        [{cel: {expression: "true"}}]
+      firstAvailable: []`
+
+func objectsOf(t *testing.T, text string) []runtime.Object {
+	t.Helper()
+	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	objects, _, err := manifest.Objects(documents)
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	return objects
+}
+
+func TestACommentAnywhereIsKeptAndChangesNothing(t *testing.T) {
+	lines, want := strings.Split(awkward, "\n"), objectsOf(t, awkward)
+	for i, line := range lines {
+		indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
+		for _, commented := range []string{line + " # remark", line + "\n" + indent + "# remark", indent + "# remark\n" + line, line + "\n\n# remark\n"} {
+			got, _, err := convert(strings.Join(slices.Concat(lines[:i], []string{commented}, lines[i+1:]), "\n"))
+			if err != nil || strings.Count(got, "# remark") != 1 || !equality.Semantic.DeepEqual(objectsOf(t, got), want) {
+				t.Errorf("with %q: %v and\n%s", commented, err, got)
+			}
+		}
+	}
+}
+
+func TestTextStaysTheSame(t *testing.T) {
+	for _, note := range []string{`"\ta\nb"`, `" a\nb"`, ">+\n      a\n\n", ">\n      a\n\n      b\n", "|2\n        a\n      b\n", "|\n      a \n      b\n"} {
+		text := strings.Replace(oldClaim, "{name: c}", "\n  annotations:\n    note: "+note+"\n  name: c", 1)
+		if got, _, err := convert(text); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, text)) {
+			t.Errorf("%s: %v and\n%s", note, err, got)
+		}
+	}
+	const class = `{"apiVersion": "resource.k8s.io/v1beta1", "kind": "DeviceClass", "metadata": {"name": "a", "annotations": {"note": "\ta\nb"}}}`
+	if got, _, err := convert(class + "\n---\n" + class); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, class+class)) {
+		t.Errorf("JSON parted by ---: %v and\n%s", err, got)
+	}
+}
+
+func TestAMisspelledWorkloadIsNotPassedOver(t *testing.T) {
+	for text, want := range map[string]string{
+		"{apiVersion: v1, kind: pod}": `write kind "Pod" in "v1"`, "{apiVersion: batch/v1beta1, kind: CronJob}": `write kind "CronJob" in "batch/v1"`,
+		"{kind: Job}": `write kind "Job" in "batch/v1"`, "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job}": "<nil>", "{apiVersion: v1, kind: List}": "<nil>",
+	} {
+		documents, _ := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
+		if _, _, err := manifest.Objects(documents); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", text, err, want)
+		}
+	}
+}
+
 func TestMistakes(t *testing.T) {
 	bomb := "a0: &a0 [x, x]\n"
 	for i := range 40 {
@@ -165,6 +283,7 @@ func TestMistakes(t *testing.T) {
 		{`{"a": ` + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{"# only a comment\n---\n", "has no objects"},
+		{oldClaim + "      count: {{ .Values.count }}\n", "line 9: {{ is not YAML"},
 		{bomb, "excessive aliasing"},
 		{strings.Repeat(" ", 64<<20+1), "larger than 64 MiB"},
 	} {

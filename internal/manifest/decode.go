@@ -30,10 +30,11 @@ var kinds = sync.OnceValue(func() *runtime.Scheme {
 })
 
 // Objects returns the objects of the core, apps, batch and resource.k8s.io groups, those of the last in
-// v1 and with their defaults. It takes the items out of lists, and leaves out other kinds.
-func Objects(documents []*Document) (objects []runtime.Object, err error) {
-	if documents, _, err = Convert(documents); err != nil {
-		return nil, err
+// v1 and with their defaults. It takes the items out of lists, and leaves out other kinds. The notes
+// are those of Convert.
+func Objects(documents []*Document) (objects []runtime.Object, notes []string, err error) {
+	if documents, notes, err = Convert(documents); err != nil {
+		return nil, nil, err
 	}
 	var add func(d *Document, n *yaml.Node, listVersion, listKind string) error
 	add = func(d *Document, n *yaml.Node, listVersion, listKind string) error {
@@ -43,6 +44,8 @@ func Objects(documents []*Document) (objects []runtime.Object, err error) {
 			if objects = append(objects, object); err != nil {
 				return fmt.Errorf("%s: %s %s: %w", d.at(n), kind, value(n, "metadata", "name"), err)
 			}
+		} else if right := meant(apiVersion, kind); right != "" {
+			return fmt.Errorf("%s: Kubernetes has no kind %q in %q; write %s", d.at(n), kind, apiVersion, right)
 		}
 		for _, item := range items(n, "items") {
 			if err := add(d, item, apiVersion, kind); err != nil {
@@ -52,12 +55,25 @@ func Objects(documents []*Document) (objects []runtime.Object, err error) {
 		return nil
 	}
 	for _, d := range documents {
-		expand(d.tree)
+		d.prepare()
 		if err := add(d, d.root(), "", ""); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return objects, nil
+	return objects, notes, nil
+}
+
+// meant returns the right spelling of a workload's type, if the given one is not another group's.
+func meant(apiVersion, kind string) string {
+	if group, _, _ := strings.Cut(apiVersion, "/"); strings.Contains(group, ".") {
+		return ""
+	}
+	for known := range kinds().AllKnownTypes() {
+		if known.Version == "v1" && strings.EqualFold(known.Kind, kind) && !strings.HasSuffix(known.Kind, "List") {
+			return fmt.Sprintf("kind %q in %q", known.Kind, known.GroupVersion())
+		}
+	}
+	return ""
 }
 
 // decode reads a node as the API server would. It refuses unknown fields, and DRA objects that are not valid.

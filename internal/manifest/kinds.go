@@ -43,8 +43,8 @@ func (o *object) claimSpec(path ...string) {
 			continue
 		}
 		// Programs wrote the empty fields of the form that a request does not have.
-		if o.dropZero(request, "firstAvailable"); index(request, "firstAvailable") >= 0 {
-			o.dropZero(request, exactFields...)
+		if dropZero(request, "firstAvailable"); index(request, "firstAvailable") >= 0 {
+			dropZero(request, exactFields...)
 		}
 		var kept []*yaml.Node
 		exactly := mapping()
@@ -64,13 +64,12 @@ func (o *object) slice() {
 		return
 	}
 	spec := get(o.node, "spec")
-	o.dropZero(spec, "nodeName", "allNodes")
+	dropZero(spec, "nodeName", "allNodes")
 	for _, device := range items(spec, "devices") {
-		o.dropZero(device, "basic")
+		dropZero(device, "basic")
 		if at, basic := index(device, "basic"), get(device, "basic"); basic != nil && basic.Kind == yaml.MappingNode {
 			key, first := device.Content[at], basic.Content[0]
 			first.HeadComment = joinComments(key.HeadComment, key.LineComment, basic.HeadComment, basic.LineComment, first.HeadComment)
-			o.keep(key.FootComment, basic.FootComment)
 			device.Content = slices.Replace(device.Content, at, at+2, basic.Content...)
 		}
 		if capacity := get(device, "capacity"); capacity != nil && o.version == "v1alpha3" {

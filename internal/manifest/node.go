@@ -79,12 +79,30 @@ func walk(n *yaml.Node, visit func(*yaml.Node)) {
 	}
 }
 
-// comments returns all the comments in some trees.
+// comments returns the lines of all the comments in some trees.
 func comments(nodes ...*yaml.Node) (found []string) {
 	for _, n := range nodes {
-		walk(n, func(n *yaml.Node) { found = append(found, n.HeadComment, n.LineComment, n.FootComment) })
+		walk(n, func(n *yaml.Node) {
+			for line := range strings.Lines(joinComments(n.HeadComment, n.LineComment, n.FootComment)) {
+				if line = strings.TrimSpace(line); line != "" {
+					found = append(found, line)
+				}
+			}
+		})
 	}
 	return found
+}
+
+// without takes each of some lines out of a list, once.
+func without(all, some []string) []string {
+	counts := map[string]int{}
+	for _, line := range some {
+		counts[line]++
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(line string) bool {
+		counts[line]--
+		return counts[line] >= 0
+	})
 }
 
 func joinComments(all ...string) string {
@@ -98,6 +116,17 @@ func clone(n *yaml.Node) *yaml.Node {
 		c.Content = append(c.Content, clone(child))
 	}
 	return c
+}
+
+// restyle avoids the styles that the encoder gets wrong: it adds lines to folded text that has more
+// than one, and misplaces a first line that is indented.
+func restyle(n *yaml.Node) {
+	if n.Style == yaml.FoldedStyle && strings.Contains(strings.TrimSuffix(n.Value, "\n"), "\n") {
+		n.Style = yaml.LiteralStyle
+	}
+	if strings.Contains(n.Value, "\n") && strings.TrimLeft(n.Value, " \t\n") != n.Value {
+		n.Style = yaml.DoubleQuotedStyle
+	}
 }
 
 // expand replaces aliases and merge keys by copies, since what they share may convert differently in each place.
@@ -115,7 +144,6 @@ func expand(n *yaml.Node) {
 		return
 	}
 	merge := cut(n, "<<")
-	n.HeadComment = joinComments(append([]string{n.HeadComment}, comments(merge...)...)...)
 	sources := merge[1:]
 	if merge[1].Kind == yaml.SequenceNode {
 		sources = merge[1].Content

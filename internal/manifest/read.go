@@ -35,6 +35,8 @@ type Document struct {
 	text string
 	// tree is a yaml.DocumentNode. It has no content if there are only comments.
 	tree *yaml.Node
+	// remarks has the lines of the comments that the tree had before it changed.
+	remarks []string
 }
 
 func (d *Document) root() *yaml.Node {
@@ -42,6 +44,12 @@ func (d *Document) root() *yaml.Node {
 		return nil
 	}
 	return d.tree.Content[0]
+}
+
+// prepare makes the tree fit to be changed and encoded.
+func (d *Document) prepare() {
+	expand(d.tree)
+	walk(d.tree, restyle)
 }
 
 // at names the place of a node in a message.
@@ -110,10 +118,10 @@ func readFile(name string, from io.Reader) ([]*Document, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxSize>>20)
 	}
 	parse := parseYAML
-	if jsonStart.Match(data) {
+	if data = lineEnd.ReplaceAll(data, []byte("\n")); jsonStart.Match(data) && !separator.Match(data) {
 		parse = parseJSON
 	}
-	documents, err := parse(name, lineEnd.ReplaceAll(data, []byte("\n")))
+	documents, err := parse(name, data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -123,7 +131,7 @@ func readFile(name string, from io.Reader) ([]*Document, error) {
 var (
 	lineEnd   = regexp.MustCompile(`\r\n?`)
 	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
-	separator = regexp.MustCompile(`(?m)^---(?:[ \t]*\n|[ \t]+|\z)`)
+	separator = regexp.MustCompile(`(?m)^(?:(?:%YAML .*\n)?---|\.\.\.)(?:[ \t]*\n|[ \t]+|\z)`)
 )
 
 // parseYAML splits the text itself, so that a document which is not converted stays as it is.
@@ -133,6 +141,9 @@ func parseYAML(name string, data []byte) (documents []*Document, err error) {
 		if part := text[start:cut[0]]; strings.TrimSpace(part) != "" {
 			d := &Document{file: name, before: before, text: part}
 			if d.tree, err = parseDocument(part); err != nil {
+				if at := strings.Index(part, "{{"); at >= 0 && strings.Contains(err.Error(), "invalid map key") {
+					return nil, fmt.Errorf("line %d: {{ is not YAML; render the template first", before+1+strings.Count(part[:at], "\n"))
+				}
 				// Once more, for the right line in the message.
 				_, err = parseDocument(strings.Repeat("\n", before) + part)
 				return nil, err

@@ -3,6 +3,8 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -23,36 +25,47 @@ func Format(documents []*Document) ([]byte, error) {
 			out.WriteString(strings.TrimSuffix(d.text, "\n") + "\n")
 		case d.root() == nil && asJSON:
 		case d.root() == nil:
-			out.WriteString(d.tree.HeadComment + "\n")
+			out.WriteString(joinComments(append(without(d.remarks, comments(d.tree)), comments(d.tree)...)...) + "\n")
 		case asJSON:
 			err = json.Indent(&out, append(appendJSON(nil, d.root()), '\n'), "", "  ")
 		default:
-			err = writeYAML(&out, d.tree)
+			err = d.writeYAML(&out)
 		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", d.at(d.root()), err)
 		}
 	}
 	return out.Bytes(), nil
 }
 
-func writeYAML(out *bytes.Buffer, tree *yaml.Node) error {
-	encoder := yaml.NewEncoder(out)
+// writeYAML puts the comments whose place is gone at the head of the document.
+func (d *Document) writeYAML(out *bytes.Buffer) error {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	encoder.CompactSeqIndent()
-	walk(tree, func(n *yaml.Node) {
+	walk(d.tree, func(n *yaml.Node) {
 		for i := 1; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-			if list := n.Content[i]; list.Kind == yaml.SequenceNode && list.Style != yaml.FlowStyle && list.Column > n.Content[i-1].Column {
+			key, value := n.Content[i-1], n.Content[i]
+			if value.Kind == yaml.SequenceNode && value.Style != yaml.FlowStyle && value.Column > key.Column {
 				encoder.DefaultSeqIndent() // as the author has it
 			}
-		}
-		// The encoder adds lines to folded text that has more than one.
-		if n.Style == yaml.FoldedStyle && strings.Contains(strings.TrimSpace(n.Value), "\n") {
-			n.Style = yaml.LiteralStyle
+			// After a key's comment, the encoder would start {} or [] at the margin.
+			if value.Kind != yaml.ScalarNode && (len(value.Content) == 0 || value.Style == yaml.FlowStyle) {
+				key.HeadComment, key.LineComment = joinComments(key.HeadComment, key.LineComment), ""
+			}
 		}
 	})
-	if err := encoder.Encode(tree); err != nil {
+	if err := errors.Join(encoder.Encode(d.tree), encoder.Close()); err != nil {
 		return err
 	}
-	return encoder.Close()
+	written, err := parseDocument(text.String())
+	if err != nil {
+		return fmt.Errorf("the result cannot be written as YAML: %w", err)
+	}
+	for _, lost := range without(d.remarks, comments(written)) {
+		out.WriteString(lost + "\n")
+	}
+	out.WriteString(text.String())
+	return nil
 }
