@@ -73,6 +73,16 @@ func (p *pool) complete() bool {
 	return int64(len(p.current)) == p.current[0].Spec.Pool.ResourceSliceCount
 }
 
+// counter returns the size of a shared counter, if the slice that has it is there.
+func (p *pool) counter(set, name string) (size resourceapi.Counter, found bool) {
+	for _, s := range p.current {
+		if i := slices.IndexFunc(s.Spec.SharedCounters, func(c resourceapi.CounterSet) bool { return c.Name == set }); i >= 0 {
+			size, found = s.Spec.SharedCounters[i].Counters[name]
+		}
+	}
+	return size, found
+}
+
 type slice struct {
 	// ResourceSlice has the taints of the rules, and source is as published.
 	*resourceapi.ResourceSlice

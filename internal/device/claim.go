@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -144,12 +145,17 @@ func (w *Wants) Names(claim string) bool {
 	return slices.ContainsFunc(w.Uses, func(use Use) bool { return use.Claim == claim })
 }
 
-// Backed returns a request for each of a pod's extended resources that a class backs, named after it.
+// Backed returns a request for each of a pod's extended resources that a class backs or that names one,
+// whether or not it exists. The request is named after the resource.
 func (c *Catalog) Backed(wants *Wants) (requests []resourceapi.DeviceRequest) {
 	for _, name := range slices.Sorted(maps.Keys(wants.Extended)) {
-		if class := c.backing[name]; class != nil {
+		class, backed := strings.CutPrefix(string(name), resourceapi.ResourceDeviceClassPrefix)
+		if stored := c.backing[name]; stored != nil {
+			class, backed = stored.Name, true
+		}
+		if backed {
 			requests = append(requests, resourceapi.DeviceRequest{Name: string(name), Exactly: &resourceapi.ExactDeviceRequest{
-				DeviceClassName: class.Name, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: wants.Extended[name],
+				DeviceClassName: class, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: wants.Extended[name],
 			}})
 		}
 	}

@@ -4,28 +4,12 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
 )
-
-// Charges reports whether a claim could be charged to a key.
-func (c *Catalog) Charges(key ledger.Key) bool {
-	name, isRequest := strings.CutPrefix(string(key), corev1.DefaultResourceRequestsPrefix)
-	return charge.IsDeviceKey(corev1.ResourceName(key)) || isRequest && c.backing[corev1.ResourceName(name)] != nil
-}
-
-// requestKeys returns the keys that count the devices requested through a class, as native quota does.
-func (c *Catalog) requestKeys(class string) []ledger.Key {
-	keys := []ledger.Key{ledger.Key(class + corev1.ResourceClaimsPerClass), ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class)}
-	if stored := c.byName[class]; stored != nil && stored.Spec.ExtendedResourceName != nil {
-		keys = append(keys, ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName))
-	}
-	return keys
-}
 
 // identifier returns the name of a capacity or an attribute without its domain.
 func identifier(name resourceapi.QualifiedName) string {

@@ -31,6 +31,12 @@ func TestQuote(t *testing.T) {
 	stale.Name, stale.Spec.Pool.Generation = "stale", 0
 	attached := slice("fabric", "10Gi")
 	attached.Spec.NodeName, attached.Spec.AllNodes = nil, new(true)
+	part := func(size string) string {
+		return "{consumesCounters: [{counterSet: card, counters: {memory: {value: " + size + "}}}]}"
+	}
+	card := slices{slice("a", part("80Gi"), part("40Gi"), part("40Gi")), slice("a")}
+	card[1].Name, card[1].Spec.SharedCounters = "counters", *parse[[]resourceapi.CounterSet]("[{name: card, counters: {memory: {value: 80Gi}}}]")
+	pair := claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}]}`)
 	either := claim(`{requests: [{name: r, firstAvailable: [{name: one, deviceClassName: big}, {name: two, deviceClassName: gpu, count: 2}]}]}`)
 
 	for name, c := range map[string]struct {
@@ -64,6 +70,10 @@ func TestQuote(t *testing.T) {
 			slices{slice("a", `{consumesCounters: [{counterSet: card, counters: {memory: {value: 5Gi}}}], capacity: {y.io/cores: {value: 14}, _x: {value: 1}}}`)},
 			exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/cores=14 gpu/count=1 gpu/memory=5Gi", "",
 		},
+		"partitions that overlap":      {card, exactly("deviceClassName: gpu, count: 2"), "gpu/devices=2 gpu/count=2 gpu/memory=80Gi", ""},
+		"two requests for them":        {card, pair, "gpu/devices=2 gpu/count=2 gpu/memory=80Gi", ""},
+		"them beside a whole device":   {append(slices{slice("a", "10Gi")}, card...), pair, "gpu/devices=2 gpu/count=2 gpu/memory=100Gi", ""},
+		"them without their counters":  {card[:1], pair, "gpu/devices=2 gpu/count=2 gpu/memory=160Gi", ""},
 		"a selector that fails on one": {slices{slice("a", "{}", "40Gi")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
 		"a selector that fails on all": {slices{slice("a", "{}")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1", "fails on device x.io/a/d0: no such key: memory"},
 		"only tainted":                 {slices{slice("a", tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1", "has the taint broken:NoSchedule"},
@@ -122,7 +132,26 @@ func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
 	if got, want := spelled(quote.Price), "a/devices=1 b/devices=2 requests.x.io/gpu=3"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
+	if empty := device.NewCatalog(device.Published{}, nil); empty.Quote(t.Context(), device.ShapeOf(empty.Backed(device.WantsOf(pod)))).Doubt.Why != "DeviceClass a does not exist" {
+		t.Error("a pod that names a missing class has a price")
+	}
 	if pod.Spec.NodeName = "served-by-a-plugin"; device.WantsOf(pod) != nil {
 		t.Error("a pod that got its node without a claim still wants DRA devices")
+	}
+}
+
+func TestWarningsOfKeys(t *testing.T) {
+	catalog := catalogOf(slices{slice("a", "40Gi")})
+	for key, want := range map[corev1.ResourceName]string{
+		"gpu.devices.berth.dev/memory": "", "gpu.devices.berth.dev/count": "", "gpu.deviceclass.resource.k8s.io/devices": "",
+		"big.devices.berth.dev/anything": "", "requests.simulated.berth.dev/gpu": "", "pods": "",
+		"gpu.devices.berth.dev/Count":             `has "Count"; they have count, memory`,
+		"gpu.device.berth.dev/count":              "write <class>.devices.berth.dev/count",
+		"tpu.devices.berth.dev/count":             "DeviceClass tpu does not exist, and pods",
+		"tpu.deviceclass.resource.k8s.io/devices": "DeviceClass tpu does not exist",
+	} {
+		if got := catalog.Warning(key); !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", key, got, want)
+		}
 	}
 }

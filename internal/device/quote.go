@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	resourceapi "k8s.io/api/resource/v1"
-
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
 )
@@ -138,7 +136,7 @@ func (c *Catalog) worst(ctx context.Context, shape *Shape) Quote {
 
 	var most ledger.Price
 	for node := range nodes {
-		most = most.Max(sum(requests, func(s supply) ledger.Price { return s.on(node) }))
+		most = most.Max(withinCounters(sum(requests, func(s supply) ledger.Price { return s.on(node) }), slices.Concat(requests...), node))
 	}
 	if most == nil {
 		// No node has enough. One that is added will probably have devices like those there are.
@@ -160,106 +158,4 @@ func sum(requests [][]supply, price func(supply) ledger.Price) (total ledger.Pri
 		total = total.Plus(most)
 	}
 	return total
-}
-
-// anyNode has the devices that are not on one node. They are taken to be within reach of all.
-const anyNode = ""
-
-// A supply is the devices that match an option, by node.
-type supply struct {
-	*option
-	offers map[string]*offer
-	// obstacle is what kept out a device that might have matched.
-	obstacle string
-}
-
-// An offer has, for each key, the largest amounts among some devices, in falling order.
-type offer struct {
-	devices int
-	largest map[ledger.Key][]ledger.Amount
-}
-
-func (o *offer) put(key ledger.Key, amounts ...ledger.Amount) {
-	list := append(o.largest[key], amounts...)
-	slices.SortFunc(list, func(a, b ledger.Amount) int { return b.Compare(a) })
-	o.largest[key] = list[:min(len(list), resourceapi.AllocationResultsMaxSize)]
-}
-
-// supplyOf includes pools that are not complete, as they soon will be.
-func (c *Catalog) supplyOf(ctx context.Context, o *option) supply {
-	s, class := supply{option: o, offers: map[string]*offer{}}, c.byName[o.DeviceClassName]
-	for _, p := range c.pools {
-		for _, slice := range p.current {
-			for i, v := range slice.sift(ctx, class, o.Selectors) {
-				d := &slice.devices[i]
-				if v.err != nil && s.obstacle == "" {
-					s.obstacle = v.failure(class, o, d)
-				}
-				if v.passed < len(class.Spec.Selectors)+len(o.Selectors) {
-					continue
-				}
-				consumed, enough, _ := o.consumption(ctx, d) // a request that the allocator cannot round is not met
-				if taint := o.blockingTaint(d); enough && taint != nil {
-					s.obstacle = fmt.Sprintf("device %s would, but has the taint %s", d, taint)
-				} else if enough {
-					s.add(d.node(), c.unitPrice(class.Name, d.memberOf(), d.measures(consumed)))
-				}
-			}
-		}
-	}
-	return s
-}
-
-func (s supply) add(node string, price ledger.Amounts) {
-	if s.offers[node] == nil {
-		s.offers[node] = &offer{largest: map[ledger.Key][]ledger.Amount{}}
-	}
-	s.offers[node].devices++
-	for key, amount := range price {
-		s.offers[node].put(key, amount)
-	}
-}
-
-// on returns the most that the option could cost on a node, or nil if the node has too few devices.
-func (s supply) on(node string) ledger.Price {
-	within := offer{largest: map[ledger.Key][]ledger.Amount{}}
-	for _, site := range slices.Compact([]string{node, anyNode}) {
-		if o := s.offers[site]; o != nil {
-			within.devices += o.devices
-			for key, amounts := range o.largest {
-				within.put(key, amounts...)
-			}
-		}
-	}
-	if within.devices < s.need() {
-		return nil
-	}
-	total := ledger.Amounts{}
-	for key, amounts := range within.largest {
-		if !s.all() {
-			amounts = amounts[:min(len(amounts), s.need())]
-		}
-		for _, amount := range amounts {
-			total[key] = total[key].Plus(amount)
-		}
-	}
-	return ledger.NewPrice(total)
-}
-
-// anywhere returns what the option would cost if a node had enough of the largest device.
-func (s supply) anywhere() (price ledger.Price) {
-	largest := ledger.Amounts{}
-	for node, o := range s.offers {
-		price = price.Max(s.on(node))
-		for key, amounts := range o.largest {
-			largest.Raise(key, amounts[0])
-		}
-	}
-	if len(price) > 0 {
-		return price
-	}
-	for range min(s.need(), resourceapi.AllocationResultsMaxSize) {
-		price = price.Plus(ledger.NewPrice(largest))
-	}
-	return price
 }

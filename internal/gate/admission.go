@@ -165,7 +165,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	case quotaResource:
 		var quota *aaq.ApplicationAwareResourceQuota
 		if quota, err = terms.ParseNamespaceQuota(request.Object.Raw); err == nil {
-			object = quota
+			object, warnings = quota, g.deviceWarnings("spec.hard", quota.Spec.Hard)
 			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
 		}
 	case installationResource:
@@ -175,11 +175,11 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	case clusterQuotaResource:
 		var quota *aaq.ApplicationAwareClusterResourceQuota
 		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {
-			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), terms.IdleKeys(quota.Spec.Quota)
+			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), g.deviceWarnings("spec.quota.hard", quota.Spec.Quota.Hard)
 			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.Quota) })
-		}
-		if g.sidecars.configured.Load() {
-			warnings = nil // they may charge any key
+			if !g.sidecars.configured.Load() { // they may charge any key
+				warnings = append(warnings, terms.IdleKeys(quota.Spec.Quota)...)
+			}
 		}
 	case namespaceResource:
 		object = &metav1.PartialObjectMetadata{}

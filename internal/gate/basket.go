@@ -20,6 +20,8 @@ import (
 type basket struct {
 	// gated is set once the pod has been seen with a gate, and fixed once its prices are.
 	gated, fixed bool
+	// limits has the device keys of the quotas in the pod's namespace.
+	limits []ledger.Key
 	// lots has an entry for each use, by its name.
 	lots map[string]lot
 
@@ -83,7 +85,7 @@ func (g *Gate) newBasket(p *pod, old *basket, fix bool) *basket {
 	if old == nil {
 		old = &basket{}
 	}
-	b := &basket{gated: old.gated || p.object.Waiting || !p.charged(), lots: map[string]lot{}}
+	b := &basket{gated: old.gated || p.object.Waiting || !p.charged(), limits: g.deviceKeys(p.Namespace), lots: map[string]lot{}}
 	if !p.charged() {
 		return b
 	}
@@ -103,6 +105,10 @@ func (g *Gate) newBasket(p *pod, old *basket, fix bool) *basket {
 		}
 	}
 	return b
+}
+
+func (g *Gate) deviceKeys(namespace string) []ledger.Key {
+	return g.ledger.Limits(namespace, g.devices.catalog.Charges)
 }
 
 // A filler fills one basket.
@@ -235,7 +241,9 @@ func (f *filler) foresee(use device.Use) lot {
 
 func (f *filler) quote(use device.Use, shape *device.Shape) ledger.Price {
 	quote := f.estimate(f.refer(toShape, shape.ID), shape)
-	f.basket.doubt.Add(use.Name, quote.Doubt)
+	if f.basket.doubt.Add(use.Name, quote.Doubt); len(quote.Price) > 0 {
+		f.basket.doubt.Add(use.Name, f.catalog.Undefined(f.basket.limits))
+	}
 	return quote.Price
 }
 
@@ -247,18 +255,19 @@ func (b *basket) addTo(cost ledger.Cost) ledger.Cost {
 	return cost
 }
 
-// reserved returns the lots for a receipt, given the pod's present one. An allocation is in its claim for
-// all to see, so it leaves the receipt as it is.
-func (b *basket) reserved(present *receipt) map[string]lot {
-	if b == nil || present.devices() == nil && (b.fixed || !b.gated) {
+// recorded returns the lots for a receipt, given the pod's present one. They follow an allocation too,
+// because the next controller cannot price a device that is no longer published.
+func (b *basket) recorded(present *receipt) map[string]lot {
+	held := b != nil && b.gated && !b.fixed
+	if b == nil || !held && len(b.limits) == 0 {
 		return present.devices()
 	}
 	lots := maps.Clone(b.lots)
 	for name, l := range lots {
-		if old, found := present.devices()[name]; found && l.allocated {
-			lots[name] = old
-		} else if len(l.Price) == 0 {
+		if len(l.Price) == 0 {
 			delete(lots, name)
+		} else if !held && !l.allocated && present.devices() == nil {
+			return nil // a receipt would fix the price of a pod that no gate has held
 		}
 	}
 	return lots

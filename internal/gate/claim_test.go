@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -194,4 +195,26 @@ func TestWithoutDRA(t *testing.T) {
 	}); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestADeviceThatLeavesKeepsItsPriceThroughARestart(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		r := w.newRig("memory=120Gi")
+		small := r.slice(2, "40Gi", "20Gi")
+		w.create(r.slice(1, "80Gi"), small, r.template("any", 1, "!("+r.sized("20Gi")+")"), r.claim("c", 1))
+		gated := r.from("gated", "any", r.onceLabelled)
+		r.holds("memory=80Gi")
+		r.open(2)
+		w.running(gated)
+		first := w.running(r.naming("first", "c", r.onceLabelled))
+		pinned := w.running(r.naming("pinned", "c", func(p *corev1.Pod) { p.Spec.NodeName = first.Spec.NodeName }))
+		r.delete(first)
+		for pod, price := range map[*corev1.Pod]string{gated: "40Gi", pinned: "20Gi"} {
+			until(w, pod, func(p *corev1.Pod) error { return contains(p.Annotations[gate.ReceiptAnnotation], price) })
+		}
+		w.stopBerth()
+		r.delete(small)
+		w.must(w.startBerth(w.berth))
+		w.waits(r.from("next", "any"), r.keys("requested: memory=80Gi, used: memory=60Gi"))
+	})
 }

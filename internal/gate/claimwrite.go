@@ -36,7 +36,7 @@ func (g *Gate) admitClaim(ctx context.Context, request admission.Request) admiss
 	}
 	var catalog *device.Catalog
 	if err := g.await(ctx, func() bool {
-		if g.ledger.Limits(name.Namespace, g.devices.catalog.Charges) {
+		if len(g.deviceKeys(name.Namespace)) > 0 {
 			catalog = g.devices.catalog
 		}
 		return g.namespaces[name.Namespace] != nil

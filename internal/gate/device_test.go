@@ -233,6 +233,28 @@ func TestClassesThatOverlapShareABudgetAcrossNamespaces(t *testing.T) {
 	})
 }
 
+func TestABudgetHoldsWhileItsClassIsMissing(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		r := w.newRig("pods=9")
+		name := w.unique("budget")
+		budget := newQuota(r.ns, "budget", name+charge.DeviceDomain+"count=1")
+		w.create(r.class(name, "true"), budget, r.slice(1, "40Gi", "40Gi", "40Gi"), r.template("one", 1))
+		w.running(r.from("first", "one"))
+		second := r.from("second", "one")
+		w.waits(second, "exceeded quota: budget")
+		r.delete(r.class(name, "true"))
+		w.waits(second, "DeviceClass "+name+" does not exist")
+		w.running(w.pod(r.ns, "plain", ""))
+		w.create(r.class(name, "true"))
+		w.waits(second, "exceeded quota: budget")
+
+		r.delete(r.class(name, "true"))
+		w.waits(second, "does not exist")
+		w.patch(budget, `{"spec":{"hard":{%q:null,"pods":"9"}}}`, name+charge.DeviceDomain+"count")
+		w.running(second)
+	})
+}
+
 func TestDevicesFollowThePodsScope(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		r := w.newRig("count=9")

@@ -61,7 +61,7 @@ func (g *Gate) quoteNext(ctx context.Context, namespace string) {
 		quote = catalog.Quote(ctx, e.shape)
 	}
 	g.update(func() {
-		if e != nil && !e.quote.Equal(quote) && ctx.Err() == nil {
+		if e != nil && catalog.SameClasses(d.catalog) && !e.quote.Equal(quote) && ctx.Err() == nil {
 			e.quote = quote
 			g.priceAll(d.dependentsOf(r))
 		}

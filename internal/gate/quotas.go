@@ -62,7 +62,7 @@ func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
 		g.ledger.SetQuota(terms.NamespaceQuota(object))
-		g.wake(id.Namespace)
+		g.followQuotas(id.Namespace)
 		if g.limitsDevices(object.Spec.ResourceQuotaSpec) || old != nil && g.limitsDevices(old.Spec.ResourceQuotaSpec) {
 			g.arming.want()
 		}
@@ -74,6 +74,7 @@ func (g *Gate) removeQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	delete(g.quotas, id)
 	g.ledger.DeleteQuota(id)
+	g.followQuotas(id.Namespace)
 	if g.limitsDevices(object.Spec.ResourceQuotaSpec) {
 		g.arming.want()
 	}
@@ -107,7 +108,17 @@ func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
 	}
 	g.namespaces[namespace.Name] = namespace
 	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), memberOf)
-	g.wake(namespace.Name)
+	g.followQuotas(namespace.Name)
+}
+
+// followQuotas renews the prices that depend on which quotas apply in a namespace.
+func (g *Gate) followQuotas(namespace string) {
+	g.wake(namespace)
+	for _, p := range slices.Collect(maps.Values(g.devices.pods[namespace])) {
+		if !slices.Equal(p.basket.limits, g.deviceKeys(namespace)) {
+			g.price(p)
+		}
+	}
 }
 
 func (g *Gate) removeNamespace(namespace *metav1.PartialObjectMetadata) {

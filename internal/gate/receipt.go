@@ -34,7 +34,7 @@ type receipt struct {
 	// Sidecars is what they asked, and Unmatched that none matched. That stands until they answer again.
 	Sidecars  *charge.List `json:"sidecars,omitempty"`
 	Unmatched bool         `json:"unmatched,omitempty"`
-	// Devices has what is reserved for each of the pod's claims.
+	// Devices has what each of the pod's claims has reserved or, once it is allocated, costs.
 	Devices map[string]lot `json:"devices,omitempty"`
 }
 
@@ -72,7 +72,7 @@ func (g *Gate) newReceipt(p *pod) *receipt {
 	if p.launch == nil && p.appraisal == nil && p.basket == nil && p.receipt == nil {
 		return nil
 	}
-	r := receipt{UID: types.UID(p.object.Version.UID), Devices: p.basket.reserved(p.receipt)}
+	r := receipt{UID: types.UID(p.object.Version.UID), Devices: p.basket.recorded(p.receipt)}
 	if l := p.launch; l != nil && l.bill != nil {
 		r.Guest = l.bill.Built
 	} else if l != nil {

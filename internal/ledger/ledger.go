@@ -107,10 +107,19 @@ func (l *Ledger) Limited(name string) bool {
 	return ns != nil && len(ns.accounts) > 0
 }
 
-// Limits reports whether a quota that applies in a namespace has a key that passes a test.
-func (l *Ledger) Limits(name string, test func(Key) bool) bool {
-	ns := l.namespaces[name]
-	return ns != nil && slices.ContainsFunc(ns.accounts, func(a *account) bool { return a.has(test) })
+// Limits returns, in order, the keys that pass a test among those of the quotas that apply in a namespace.
+func (l *Ledger) Limits(name string, test func(Key) bool) (keys []Key) {
+	if ns := l.namespaces[name]; ns != nil {
+		for _, a := range ns.accounts {
+			for key := range a.limits {
+				if test(key) {
+					keys = append(keys, key)
+				}
+			}
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // DeleteNamespace undoes SetNamespace.

@@ -1,0 +1,73 @@
+package device
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+// Charges reports whether a claim could be charged to a key.
+func (c *Catalog) Charges(key ledger.Key) bool {
+	name, isRequest := strings.CutPrefix(string(key), corev1.DefaultResourceRequestsPrefix)
+	return charge.IsDeviceKey(corev1.ResourceName(key)) || isRequest && c.backing[corev1.ResourceName(name)] != nil
+}
+
+// requestKeys returns the keys that count the devices requested through a class, as native quota does.
+func (c *Catalog) requestKeys(class string) []ledger.Key {
+	keys := []ledger.Key{ledger.Key(class + corev1.ResourceClaimsPerClass), ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class)}
+	if stored := c.byName[class]; stored != nil && stored.Spec.ExtendedResourceName != nil {
+		keys = append(keys, ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName))
+	}
+	return keys
+}
+
+// Undefined returns the doubt that some limited keys put on any claim for devices. A key counts what
+// its class selects, so while that class is missing any device may belong to it.
+func (c *Catalog) Undefined(keys []ledger.Key) (doubt Doubt) {
+	for _, key := range keys {
+		if class, _, found := strings.Cut(string(key), charge.DeviceDomain); found && c.byName[class] == nil {
+			if doubt.About += ledger.Fragments(" " + key); doubt.Why == "" {
+				doubt.Why = fmt.Sprintf("a quota limits %s, but %s", key, Missing("DeviceClass", class))
+			}
+		}
+	}
+	return doubt
+}
+
+// Warning says why a key that seems meant for devices would not limit them as they are, if that is so.
+func (c *Catalog) Warning(key corev1.ResourceName) string {
+	class, measure, counts := strings.Cut(string(key), charge.DeviceDomain)
+	requested, requests := strings.CutSuffix(string(key), corev1.ResourceClaimsPerClass)
+	switch {
+	case requests && c.byName[requested] == nil:
+		return Missing("DeviceClass", requested)
+	case !counts && strings.Contains(string(key), ".berth.dev/") && !strings.HasPrefix(string(key), corev1.DefaultResourceRequestsPrefix):
+		return "no device is charged to this key; write <class>" + charge.DeviceDomain + charge.DeviceCount + ", or a capacity in place of count"
+	case !counts:
+		return ""
+	case c.byName[class] == nil:
+		return Missing("DeviceClass", class) + ", and pods that need any DRA device wait until it does"
+	}
+	measures := sets.New[string]()
+	for _, p := range c.pools {
+		for _, s := range p.current {
+			for i := range s.devices {
+				if d := &s.devices[i]; slices.Contains(d.memberOf(), class) {
+					for name := range d.measures(nil) {
+						measures.Insert(string(name))
+					}
+				}
+			}
+		}
+	}
+	if len(measures) == 0 || measures.Has(measure) {
+		return ""
+	}
+	return fmt.Sprintf("no published device of the class has %q; they have %s", measure, Some(sets.List(measures)))
+}
