@@ -45,7 +45,11 @@ const none = "-"
 func printInventory(w io.Writer, inventory device.Inventory) {
 	classes := [][]string{{"CLASS", "DEVICES", "HELD", "EXTENDED RESOURCE"}}
 	for _, c := range inventory.Classes {
-		classes = append(classes, []string{c.Name, fmt.Sprint(c.Devices), fmt.Sprint(c.Held), cmp.Or(c.ExtendedResource, none)})
+		held := fmt.Sprint(c.Held)
+		if slices.Contains(inventory.Withheld, device.Claims.Resource) {
+			held = "?"
+		}
+		classes = append(classes, []string{c.Name, fmt.Sprint(c.Devices), held, cmp.Or(c.ExtendedResource, none)})
 	}
 	pools := [][]string{{"DRIVER", "POOL", "DEVICES", "GENERATION", "STATE"}}
 	for _, p := range inventory.Pools {

@@ -69,7 +69,10 @@ func TestAgainstAllocator(t *testing.T) {
 		q := question(claims...)
 		q.Nodes, q.Claims = s.nodes, held
 		d := catalog.Diagnose(t.Context(), q)
-		if fits := len(suitable) > 0 && fatal == nil; fits != (d.Verdict == device.Fits) || fmt.Sprint(suitable) != fmt.Sprint(d.SuitableNodes) {
+		if fatal != nil {
+			suitable = nil
+		}
+		if fits := len(suitable) > 0; fits != (d.Verdict == device.Fits) || fmt.Sprint(suitable) != fmt.Sprint(d.SuitableNodes) {
 			t.Fatalf("the allocator suits %v, with error %v; Diagnose suits %v, and says %s: %s", suitable, fatal, d.SuitableNodes, d.Verdict, d.Message)
 		}
 		verdicts[d.Verdict]++

@@ -91,14 +91,14 @@ func (c *Catalog) Diagnose(ctx context.Context, q Question) *Diagnosis {
 	for i := range result.Claims {
 		demands = append(demands, c.demandsOf(ctx, &result.Claims[i], held)...)
 	}
+	if ctx.Err() != nil {
+		return &Diagnosis{Claims: q.Needs, Verdict: Undecided, Message: tooSlow}
+	}
 	broken := slices.IndexFunc(result.Claims, func(n Need) bool { return n.Problem != "" })
 	unread := slices.ContainsFunc(result.Claims, func(n Need) bool { return n.Object == nil })
 	aborted := broken < 0 && !unread && held != nil && q.KnowsNodes && c.tryNodes(ctx, q, demands, held, result)
-	if ctx.Err() != nil {
-		return &Diagnosis{Claims: q.Needs, Verdict: Undecided, Message: fmt.Sprintf("the search for devices did not end within %s", diagnosisTime)}
-	}
 	// The funnels say more than the allocator does, so they have the last word on what does not fit.
-	switch stop, failure := c.findStops(demands, held); {
+	switch stop, failure := findStops(demands, held, result.Verdict != Undecided); {
 	case broken >= 0:
 		result.Verdict, result.Message = DoesNotFit, Label(result.Claims[broken].Name)+": "+result.Claims[broken].Problem
 	case aborted && failure != "":
@@ -111,18 +111,23 @@ func (c *Catalog) Diagnose(ctx context.Context, q Question) *Diagnosis {
 
 const givesUp = "the scheduler gives up on every node, as "
 
+var tooSlow = fmt.Sprintf("the search for devices did not end within %s", diagnosisTime)
+
 // findStops ends the funnels. It describes the first request that none of its options can meet, and
-// the first selector that fails.
-func (c *Catalog) findStops(demands []demand, held *holdings) (stop, failure string) {
+// the first selector that fails. Only the nodes tell whether a device plugin has an extended resource.
+func findStops(demands []demand, held *holdings, triedNodes bool) (stop, failure string) {
 	for _, d := range demands {
 		for _, s := range d.sieves {
-			if s.findStop(c, held); s.Error != "" {
+			if s.findStop(held); s.Error != "" {
 				failure = cmp.Or(failure, d.label(s)+": "+s.Error)
 			}
 		}
-		if !slices.ContainsFunc(d.sieves, func(s *sieve) bool { return s.stop() == nil }) {
-			last := d.sieves[len(d.sieves)-1]
-			stop = cmp.Or(stop, d.label(last)+": "+last.NearestMiss)
+		if stop != "" || d.need.Name == ExtendedUse && !triedNodes || slices.ContainsFunc(d.sieves, func(s *sieve) bool { return s.stop() == nil }) {
+			continue
+		}
+		last := d.sieves[len(d.sieves)-1]
+		if stop = d.label(last) + ": " + last.NearestMiss; len(d.sieves) > 1 {
+			stop = "no alternative can be met; of the last, " + stop
 		}
 	}
 	return stop, failure

@@ -56,6 +56,23 @@ func TestFunnel(t *testing.T) {
 			small, exactly("deviceClassName: gpu, capacity: {requests: {memory: 50Gi}}"), "",
 			"published=4 class=4 capacity=0! untainted=0 free=0 oneNode=0", "the largest has 40Gi, you ask 50Gi",
 		},
+		"capacity with a domain": {
+			small, exactly("deviceClassName: gpu, capacity: {requests: {x.io/memory: 1Gi}}"), "",
+			"published=4 class=4 capacity=0! untainted=0 free=0 oneNode=0", "none has a capacity spelled x.io/memory; they have memory (4)",
+		},
+		"incomplete beside another": {
+			slices{incomplete, slice("b", "20Gi")}, exactly("deviceClassName: gpu", atLeast("30Gi")), "",
+			"published=1 class=1 selector=0! untainted=0 free=0 oneNode=0", "1 matches, the largest has 20Gi, you ask 30Gi (memory); pool x.io/a is not used",
+		},
+		"alternatives": {
+			small, claim(`{requests: [{name: r, firstAvailable: [{name: a, deviceClassName: big}, {name: b, deviceClassName: gpu, count: 5}]}]}`), "",
+			"published=4 class=0! untainted=0 free=0 oneNode=0", "no alternative can be met; of the last, claim c0, request r/b: 4 are published, you ask 5",
+		},
+		"a constraint across requests": {
+			slices{slice("a", numa(0), numa(1))},
+			claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}], constraints: [{matchAttribute: x.io/numa}]}`), "",
+			"published=2 class=2 untainted=2 free=2 oneNode=1", "all requests at once, with the same x.io/numa",
+		},
 		"taint": {slices{slice("a", tainted)}, one, "", "published=1 class=1 untainted=0! free=0 oneNode=0", "tainted with broken:NoSchedule (1)"},
 		"held":  {slices{slice("a", "40Gi")}, one, "device: d0", "published=1 class=1 untainted=1 free=0! oneNode=0", "held by claims in team (1)"},
 		"held by an administrator": {
@@ -76,7 +93,7 @@ func TestFunnel(t *testing.T) {
 		},
 		"together": {
 			slices{slice("a", "40Gi")}, claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}]}`), "",
-			"published=1 class=1 untainted=1 free=1 oneNode=1", "can meet all its requests together",
+			"published=1 class=1 untainted=1 free=1 oneNode=1", "has devices for all requests at once",
 		},
 		"error": {
 			slices{slice("a", "{}"), slice("b", "40Gi")}, exactly("deviceClassName: gpu", "true", atLeast("1Gi")), "",
@@ -113,6 +130,12 @@ func TestNodes(t *testing.T) {
 	if got := fmt.Sprint(catalog.Diagnose(t.Context(), q).SuitableNodes); got != "[a plugin]" {
 		t.Errorf("as an extended resource it suits %s", got)
 	}
+
+	q.Needs[0].Object = exactly("deviceClassName: gpu, count: 2")
+	d = catalogOf(slices{slice("a", "40Gi"), slice("tainted", "40Gi", "40Gi")}).Diagnose(t.Context(), q)
+	if !strings.Contains(d.Message, "at most 1 on one node that the pod may run on") || !strings.Contains(fmt.Sprint(d.UnsuitableNodes), "its device plugin has only 1 [plugin]") {
+		t.Errorf("two are asked, and it says %q and %v", d.Message, d.UnsuitableNodes)
+	}
 }
 
 func TestStepsFollowRights(t *testing.T) {
@@ -129,4 +152,6 @@ func TestStepsFollowRights(t *testing.T) {
 	check(device.Undecided, "published=1 class=1 untainted=1")
 	q.Needs[0].Object = exactly("deviceClassName: big")
 	check(device.DoesNotFit, "published=1 class=0! untainted=0")
+	q.Needs[0].Name = device.ExtendedUse
+	check(device.Undecided, "published=1 class=0! untainted=0")
 }

@@ -59,6 +59,8 @@ type sieve struct {
 	matching int
 	// usable is the number of steps that look at single devices.
 	usable int
+	// unused is an incomplete pool with a device that passes the selectors, or nil.
+	unused *pool
 }
 
 // A sifted device has passed some steps of a sieve.
@@ -85,6 +87,10 @@ func (c *Catalog) sieveOf(ctx context.Context, o *option, constraints []resource
 	for _, p := range c.pools {
 		if p.complete() {
 			current = append(current, p.current...)
+		} else if s.unused == nil && slices.ContainsFunc(p.current, func(slice *slice) bool {
+			return slices.Contains(slice.sift(ctx, class, o.Selectors), verdict{passed: len(class.Spec.Selectors) + len(o.Selectors)})
+		}) {
+			s.unused = p
 		}
 	}
 	verdicts := make([][]verdict, len(current))
@@ -197,18 +203,26 @@ func (s *sieve) together(devices []sifted) (most int) {
 	return most
 }
 
-// addLastStep adds the step that looks at nodes, given the most devices that one of them has.
-func (s *sieve) addLastStep(most int) {
+// addLastStep adds the step that looks at nodes, given the most devices that one of them has, and
+// whether the pod may not run on some.
+func (s *sieve) addLastStep(most int, excluded bool) {
 	description := "on one node"
+	if excluded {
+		description += " that the pod may run on"
+	}
 	if s.all() {
 		description += " where all that match are untainted and free"
 	}
-	for _, constraint := range s.constraints {
+	s.Steps = append(s.Steps, Step{Name: StepOneNode, Description: description + spellConstraints(s.constraints), Devices: most})
+}
+
+func spellConstraints(constraints []resourceapi.DeviceConstraint) (text string) {
+	for _, constraint := range constraints {
 		if name := constraint.MatchAttribute; name != nil {
-			description += ", with the same " + string(*name)
+			text += ", with the same " + string(*name)
 		} else if name := constraint.DistinctAttribute; name != nil {
-			description += ", each with another " + string(*name)
+			text += ", each with another " + string(*name)
 		}
 	}
-	s.Steps = append(s.Steps, Step{Name: StepOneNode, Description: description, Devices: most})
+	return text
 }

@@ -19,13 +19,18 @@ import (
 const listed = 5
 
 // findStop marks the first step that leaves too few, and describes the devices that it turns away.
-func (s *sieve) findStop(c *Catalog, held *holdings) {
+func (s *sieve) findStop(held *holdings) {
 	i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.Devices < s.need() })
 	if i < 0 {
 		return
 	}
-	step := &s.Steps[i]
-	step.TooFew = true
+	s.Steps[i].TooFew, s.NearestMiss = true, s.miss(i, held)
+	if p := s.unused; p != nil {
+		s.NearestMiss += fmt.Sprintf("; pool %s/%s is not used, as it has %d of its %d slices", p.driver, p.name, len(p.current), p.current[0].Spec.Pool.ResourceSliceCount)
+	}
+}
+
+func (s *sieve) miss(i int, held *holdings) string {
 	var rejected []*device
 	for _, d := range s.devices {
 		if d.passed == i {
@@ -33,17 +38,16 @@ func (s *sieve) findStop(c *Catalog, held *holdings) {
 		}
 	}
 	var detail string
+	step := s.Steps[i]
 	switch step.Name {
 	case StepPublished:
-		s.NearestMiss = c.unpublished(step.Devices, s.need())
-		return
+		return fmt.Sprintf("%d %s published, you ask %s", step.Devices, verb(step.Devices, "is", "are"), s.asked())
 	case StepOneNode:
-		s.NearestMiss = fmt.Sprintf("%d are free, but at most %d %s; you ask %s", s.Steps[i-1].Devices, step.Devices, step.Description, s.asked())
-		return
+		free := s.Steps[i-1].Devices
+		return fmt.Sprintf("%d %s free, but at most %d %s; you ask %s", free, verb(free, "is", "are"), step.Devices, step.Description, s.asked())
 	case StepClass:
-		s.NearestMiss = fmt.Sprintf("%d of the %d published are %s, you ask %s; the others are from %s", step.Devices, s.Steps[0].Devices,
+		return fmt.Sprintf("%d of the %d published %s %s, you ask %s; the rest are from %s", step.Devices, s.Steps[0].Devices, verb(step.Devices, "is", "are"),
 			step.Description, s.asked(), top(countBy(rejected, func(d *device) string { return d.slice.Spec.Driver })))
-		return
 	case StepSelector:
 		detail = selectorMiss(expression(s.Selectors[i-2]), rejected)
 	case StepCapacity:
@@ -53,9 +57,18 @@ func (s *sieve) findStop(c *Catalog, held *holdings) {
 	case StepFree:
 		detail = s.busy(held)
 	}
-	if s.NearestMiss = fmt.Sprintf("%d match, %s", len(rejected), detail); step.Devices > 0 {
-		s.NearestMiss = fmt.Sprintf("%d pass and you ask %s; %d more match up to here, %s", step.Devices, s.asked(), len(rejected), detail)
+	match := verb(len(rejected), "matches", "match")
+	if step.Devices == 0 {
+		return fmt.Sprintf("%d %s, %s", len(rejected), match, detail)
 	}
+	return fmt.Sprintf("%d %s and you ask %s; %d more %s up to here, %s", step.Devices, verb(step.Devices, "passes", "pass"), s.asked(), len(rejected), match, detail)
+}
+
+func verb(n int, singular, plural string) string {
+	if n == 1 {
+		return singular
+	}
+	return plural
 }
 
 func (s *sieve) asked() string {
@@ -70,18 +83,6 @@ func (s *sieve) tooFew() string {
 		return "no device"
 	}
 	return fmt.Sprintf("fewer than %d devices", s.need())
-}
-
-func (c *Catalog) unpublished(published, need int) string {
-	text := fmt.Sprintf("%d are published, you ask %d", published, need)
-	if published == 0 {
-		text = "no driver publishes any device"
-	}
-	if i := slices.IndexFunc(c.pools, func(p *pool) bool { return !p.complete() }); i >= 0 {
-		p := c.pools[i]
-		text += fmt.Sprintf("; pool %s/%s is not used, as it has %d of its %d slices", p.driver, p.name, len(p.current), p.current[0].Spec.Pool.ResourceSliceCount)
-	}
-	return text
 }
 
 // reference finds what a selector reads of a device, and the quantity that it compares a capacity with.
@@ -109,7 +110,17 @@ func selectorMiss(expression string, rejected []*device) string {
 
 // capacityMiss names the first capacity that is too small in all the rejected devices.
 func capacityMiss(requests capacities, rejected []*device) string {
+	names := map[string]int{}
+	for _, d := range rejected {
+		for name := range d.Capacity {
+			names[string(name)]++
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		// Unlike a selector, the allocator does not complete a name with the driver's domain.
+		if names[string(name)] == 0 && len(names) > 0 {
+			return fmt.Sprintf("none has a capacity spelled %s; they have %s", name, top(names))
+		}
 		if asked := requests[name]; !slices.ContainsFunc(rejected, func(d *device) bool { return asked.Cmp(d.Capacity[name].Value) <= 0 }) {
 			return sizeMiss(rejected, string(name), &asked)
 		}

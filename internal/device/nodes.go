@@ -23,56 +23,6 @@ type NodeGroup struct {
 	Nodes  []string `json:"nodes"`
 }
 
-// A reach finds the things that a node has access to.
-type reach[T any] struct {
-	named map[string][]T
-	// selected has the rest by their selector, which is nil for all nodes.
-	selected []selection[T]
-}
-
-type selection[T any] struct {
-	source   *corev1.NodeSelector
-	selector *nodeaffinity.LazyErrorNodeSelector
-	items    []T
-}
-
-func (r *reach[T]) put(node string, selector *corev1.NodeSelector, item T) {
-	if node != "" {
-		if r.named == nil {
-			r.named = map[string][]T{}
-		}
-		r.named[node] = append(r.named[node], item)
-		return
-	}
-	if n := len(r.selected); n == 0 || r.selected[n-1].source != selector {
-		r.selected = append(r.selected, selection[T]{source: selector})
-		if selector != nil {
-			r.selected[n].selector = nodeaffinity.NewLazyErrorNodeSelector(selector)
-		}
-	}
-	last := &r.selected[len(r.selected)-1]
-	last.items = append(last.items, item)
-}
-
-func (r *reach[T]) putDevice(d *device, item T) {
-	r.put(d.node(), cmp.Or(d.slice.Spec.NodeSelector, d.NodeSelector), item)
-}
-
-func (r *reach[T]) from(node *corev1.Node) []T {
-	items := slices.Clip(r.named[node.Name])
-	for _, s := range r.selected {
-		if s.selector == nil || selects(s.selector, node) {
-			items = append(items, s.items...)
-		}
-	}
-	return items
-}
-
-func selects(selector *nodeaffinity.LazyErrorNodeSelector, node *corev1.Node) bool {
-	matches, _ := selector.Match(node) // one that is not valid selects nothing
-	return matches
-}
-
 // A survey holds what trying one node after another needs.
 type survey struct {
 	*Catalog
@@ -91,7 +41,8 @@ type finding struct {
 	reason string
 	// fatal is the allocator's error, if it would make the scheduler give up on all nodes.
 	fatal string
-	most  map[*sieve]int
+	// most is nil for a node that the pod may not run on.
+	most map[*sieve]int
 }
 
 // tryNodes gives the verdict, and the last step of each funnel.
@@ -102,8 +53,13 @@ func (c *Catalog) tryNodes(ctx context.Context, q Question, demands []demand, he
 	findings := make([]finding, len(nodes))
 	inParallel(ctx, len(nodes), func(i int) { findings[i] = s.try(ctx, nodes[i]) })
 
+	if ctx.Err() != nil {
+		result.Message = tooSlow
+		return false
+	}
+
 	most, groups := map[*sieve]int{}, map[string][]string{}
-	result.Verdict, result.Message = DoesNotFit, "no node that the pod may run on can meet all its requests together"
+	result.Verdict, result.Message = DoesNotFit, "no node that the pod may run on has "+s.whole()
 	for i, f := range findings {
 		for sieve, n := range f.most {
 			most[sieve] = max(most[sieve], n)
@@ -112,13 +68,13 @@ func (c *Catalog) tryNodes(ctx context.Context, q Question, demands []demand, he
 			aborted, result.Message = true, givesUp+f.fatal
 		}
 	}
+	excluded := slices.ContainsFunc(findings, func(f finding) bool { return f.most == nil })
 	for sieve := range s.devices {
-		sieve.addLastStep(most[sieve])
+		sieve.addLastStep(most[sieve], excluded)
 	}
 	if suitable := groups[""]; len(suitable) > 0 && !aborted {
-		result.Verdict, result.Message = Fits, fmt.Sprintf("fits on %d of %d nodes", len(suitable), len(nodes))
+		result.Verdict, result.Message, result.SuitableNodes = Fits, fmt.Sprintf("fits on %d of %d nodes", len(suitable), len(nodes)), suitable
 	}
-	result.SuitableNodes = groups[""]
 	delete(groups, "")
 	for _, reason := range slices.Sorted(maps.Keys(groups)) {
 		result.UnsuitableNodes = append(result.UnsuitableNodes, NodeGroup{reason, groups[reason]})
@@ -151,13 +107,19 @@ func (s *survey) index() {
 }
 
 func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
+	if reason := s.excluded(node); reason != "" {
+		return finding{reason: reason}
+	}
 	f := finding{most: map[*sieve]int{}}
 	pools := slices.Compact(slices.SortedFunc(slices.Values(s.near.from(node)), (*pool).compare))
 	// The allocator is spared only where it is sure to find nothing and to meet no error.
 	sure := !slices.ContainsFunc(pools, func(p *pool) bool { return len(p.stale) > 0 || !p.complete() })
 	var short, apart, failing string
 	for _, d := range s.demands {
-		if d.need.byPlugin(d.sieves[0].Request, node) {
+		if first := d.sieves[0]; d.need.fromPlugin(first.Request, node) > 0 {
+			if has := d.need.fromPlugin(first.Request, node); has < int64(first.need()) {
+				f.reason = cmp.Or(f.reason, fmt.Sprintf("%s: its device plugin has only %d", d.label(first), has))
+			}
 			continue
 		}
 		var (
@@ -181,7 +143,7 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 			apart = cmp.Or(apart, d.label(last)+": too few of its devices meet the constraints")
 		}
 	}
-	if f.reason = s.excluded(node); f.reason != "" {
+	if f.reason != "" {
 		return f
 	}
 	if f.reason = short; short != "" && sure {
@@ -203,9 +165,23 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 	case len(results) == len(claims):
 		f.reason = ""
 	default:
-		f.reason = cmp.Or(short, apart, "its devices meet each request alone, but not all together")
+		f.reason = cmp.Or(short, apart, "it does not have "+s.whole())
 	}
 	return f
+}
+
+// whole names what a node lacks that has enough devices for each request, taken one by one.
+func (s *survey) whole() string {
+	text := "enough devices that can be had at once"
+	if len(s.demands) > 1 {
+		text = "devices for all requests at once"
+	}
+	for _, need := range s.needs {
+		if need.Object.Status.Allocation == nil {
+			text += spellConstraints(need.Object.Spec.Devices.Constraints)
+		}
+	}
+	return text
 }
 
 // excluded says why the scheduler would not look at a node's devices at all.
@@ -225,9 +201,12 @@ func (s *survey) excluded(node *corev1.Node) string {
 	return ""
 }
 
-// byPlugin reports whether a device plugin serves a request on a node, in which case no claim is made for it.
-func (n *Need) byPlugin(request string, node *corev1.Node) bool {
-	return n.Name == ExtendedUse && !node.Status.Allocatable.Name(corev1.ResourceName(request), "").IsZero()
+// fromPlugin returns how much a node's device plugin has for a request. If it has any, no claim is made.
+func (n *Need) fromPlugin(request string, node *corev1.Node) int64 {
+	if n.Name != ExtendedUse {
+		return 0
+	}
+	return node.Status.Allocatable.Name(corev1.ResourceName(request), "").Value()
 }
 
 // unallocated returns the claims that the scheduler would allocate on a node.
@@ -237,7 +216,7 @@ func (s *survey) unallocated(node *corev1.Node) (claims []*resourceapi.ResourceC
 		if need.Name == ExtendedUse && claim.Status.Allocation == nil {
 			claim = claim.DeepCopy()
 			claim.Spec.Devices.Requests = slices.DeleteFunc(claim.Spec.Devices.Requests, func(r resourceapi.DeviceRequest) bool {
-				return need.byPlugin(r.Name, node)
+				return need.fromPlugin(r.Name, node) > 0
 			})
 		}
 		if claim.Status.Allocation == nil {

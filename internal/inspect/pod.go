@@ -35,7 +35,7 @@ type Pod struct {
 	Created   metav1.Time `json:"created"`
 	// Position counts from 1 among the queued pods that were asked about.
 	Position int `json:"position,omitempty"`
-	// Reason is a ledger.Kind, OtherGates or NotWaiting.
+	// Reason is a ledger.Kind, OtherGates, NotWaiting or Undecided.
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
@@ -58,6 +58,8 @@ const firstEvent = 3 * time.Second
 const (
 	OtherGates ledger.Kind = "OtherGates"
 	NotWaiting ledger.Kind = "NotWaiting"
+	// Undecided is for a planned pod, a part of whose price the caller's rights do not show.
+	Undecided ledger.Kind = "Undecided"
 )
 
 // An Ask is what a pod would add to one limit.
@@ -145,7 +147,7 @@ func outsideQueue(pod *corev1.Pod) Pod {
 	}
 	message := "it is with the scheduler"
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+		if condition.Type == corev1.PodScheduled && condition.Reason != corev1.PodReasonSchedulingGated && condition.Message != "" {
 			message += ", which says: " + condition.Message
 		}
 	}
