@@ -151,7 +151,7 @@ func (s *sieve) pass(ctx context.Context, d *device, v verdict, classSelectors i
 	case !enough && s.Capacity != nil:
 	case s.blockingTaint(d) != nil:
 		result.passed = s.matching
-	case held != nil && !(enough && (s.admin || held.free(d, consumed))):
+	case held != nil && (!enough || !s.admin && !held.free(d, consumed)):
 		result.passed = s.matching + 1
 	default:
 		result.passed = s.usable

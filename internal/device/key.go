@@ -71,3 +71,16 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 	}
 	return fmt.Sprintf("no published device of the class has %q; they have %s", measure, Some(sets.List(measures)))
 }
+
+// Covered returns the part of a pod's ordinary price that the claim for its extended resources stands
+// for, given that claim's price. A device that the pod asks by its class is charged under the class's
+// other name too, but does not pay for one that it asks by that name and gets from a device plugin.
+func (c *Catalog) Covered(wants *Wants, claim ledger.Price) ledger.Price {
+	byClass := ledger.Amounts{}
+	for name, count := range wants.Extended {
+		if class := c.backing[name]; class != nil && class.Spec.ExtendedResourceName != nil && *class.Spec.ExtendedResourceName != string(name) {
+			byClass[ledger.Key(corev1.DefaultResourceRequestsPrefix+*class.Spec.ExtendedResourceName)] = ledger.Units(uint64(count))
+		}
+	}
+	return claim.Minus(ledger.NewPrice(byClass))
+}

@@ -1,6 +1,7 @@
 package device_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/ledger"
 )
 
 const (
@@ -152,6 +154,19 @@ func TestWarningsOfKeys(t *testing.T) {
 	} {
 		if got := catalog.Warning(key); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", key, got, want)
+		}
+	}
+}
+
+func TestAPluginsDeviceIsNotCoveredByAClaim(t *testing.T) {
+	gpu := class("gpu")
+	gpu.Spec.ExtendedResourceName = new("x.io/gpu")
+	catalog := device.NewCatalog(device.Published{Classes: []*resourceapi.DeviceClass{gpu}}, nil)
+	wants := device.WantsOf(parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {x.io/gpu: 2, deviceclass.resource.kubernetes.io/gpu: 1}}}]}}`))
+	for count, want := range map[int]uint64{3: 2, 1: 0} {
+		price := catalog.Quote(t.Context(), device.ShapeOf(exactly(fmt.Sprint("deviceClassName: gpu, count: ", count)).Spec.Devices.Requests)).Price
+		if covered := catalog.Covered(wants, price); covered.Of("requests.x.io/gpu") != ledger.Units(want) {
+			t.Errorf("a claim for %d covers %s, want %d", count, spelled(covered), want)
 		}
 	}
 }

@@ -41,7 +41,7 @@ type draw struct {
 }
 
 func (o *offer) put(key ledger.Key, amounts ...ledger.Amount) {
-	list := append(o.largest[key], amounts...)
+	list := slices.Concat(o.largest[key], amounts)
 	slices.SortFunc(list, func(a, b ledger.Amount) int { return b.Compare(a) })
 	o.largest[key] = list[:min(len(list), resourceapi.AllocationResultsMaxSize)]
 }

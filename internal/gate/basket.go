@@ -26,7 +26,7 @@ type basket struct {
 	lots map[string]lot
 
 	shares []ledger.Share
-	// extended is the share that stands for the pod's extended resources, which the pod does not pay twice.
+	// extended is the part of the ordinary price that a share stands for, which the pod does not pay twice.
 	extended   ledger.Price
 	doubt      device.Doubt
 	references []reference
@@ -161,7 +161,7 @@ func (f *filler) add(use device.Use, held lot) {
 	f.prices[name] = f.prices[name].Max(ofKnown)
 	f.prices[f.pod.object.Version.UID+"/"+use.Name] = ofOthers
 	if use.Name == device.ExtendedUse {
-		f.basket.extended = ofKnown.Max(ofOthers)
+		f.basket.extended = f.catalog.Covered(f.pod.wants, ofKnown.Max(ofOthers))
 	}
 }
 
