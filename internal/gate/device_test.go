@@ -356,7 +356,8 @@ func TestTaintedAndStaleDevicesAreNotReserved(t *testing.T) {
 		r := w.newRig("memory=40Gi")
 		current, stale, drained := r.slice(1, "40Gi"), r.slice(1, "90Gi"), r.slice(2, "80Gi")
 		stale.Spec.Pool.Name, current.Spec.Pool.Generation = current.Name, 1
-		w.create(current, stale, drained, r.template("any", 1))
+		// The gate sees slices in order, and may see the pod after any of them.
+		w.create(drained, current, stale, r.template("any", 1))
 		pod := r.from("pod", "any")
 		w.waits(pod, "can never fit", r.keys("requested: memory=80Gi"))
 		w.create(&resourceapi.DeviceTaintRule{ObjectMeta: in("", w.unique("drain")), Spec: resourceapi.DeviceTaintRuleSpec{
