@@ -98,6 +98,37 @@ func TestTaintRulesCount(t *testing.T) {
 	}
 }
 
+func TestAQuoteOutlastsChangesThatDoNotConcernIt(t *testing.T) {
+	type classes = []*resourceapi.DeviceClass
+	const whole = "gpu/devices=1 gpu/count=1 gpu/memory=40Gi"
+	gpu, idle, added := class("gpu"), class("idle", "false"), class("added")
+	shape := device.ShapeOf(exactly("deviceClassName: gpu").Spec.Devices.Requests)
+	for name, c := range map[string]struct {
+		// steps has the classes of each catalog in turn. The shape is quoted by the first alone.
+		steps       []classes
+		want, about string
+		doubted     bool
+	}{
+		"a taint rule alone":  {[]classes{{gpu}, {gpu}}, whole, "", false},
+		"another class goes":  {[]classes{{gpu, idle}, {gpu}}, whole, "", false},
+		"another class comes": {[]classes{{gpu}, {gpu, added}}, whole, "added.devices.berth.dev/", true},
+		"two changes":         {[]classes{{gpu, idle}, {gpu, idle, added}, {gpu, class("idle"), added}}, whole, "added.devices.berth.dev/ idle.devices.berth.dev/", true},
+		"its class changes":   {[]classes{{gpu}, {class("gpu", "false")}}, "gpu/devices=1", ".devices.berth.dev/", true},
+		"its class goes":      {[]classes{{gpu}, {}}, "", "", true},
+		"its class is absent": {[]classes{{}, {added}}, "", "", true},
+	} {
+		catalog := device.NewCatalog(device.Published{Classes: c.steps[0], Slices: slices{slice("a", "40Gi")}}, nil)
+		quote := catalog.Quote(t.Context(), shape)
+		for _, step := range c.steps[1:] {
+			next := device.NewCatalog(device.Published{Classes: step, Rules: []*resourceapi.DeviceTaintRule{{}}}, catalog)
+			quote, catalog = next.Carry(catalog, shape, quote), next
+		}
+		if spelled(quote.Price) != c.want || strings.TrimSpace(string(quote.Doubt.About)) != c.about || (quote.Doubt.Why != "") != c.doubted {
+			t.Errorf("%s: got %q with doubt %+v, want %q with doubt (%t) about %q", name, spelled(quote.Price), quote.Doubt, c.want, c.doubted, c.about)
+		}
+	}
+}
+
 func TestSettle(t *testing.T) {
 	catalog := catalogOf(slices{slice("a", "80Gi", "40Gi", "40Gi", shareable)})
 	for name, c := range map[string]struct {

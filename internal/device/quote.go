@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,8 +11,12 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-// quoteTime is how long the selectors of one shape may take on all devices.
-const quoteTime = 5 * time.Second
+const (
+	// quoteTime is how long the selectors of one shape may take on all devices.
+	quoteTime = 5 * time.Second
+
+	untried = "its selectors have not been tried on the published devices yet"
+)
 
 // A Quote is the most that a claim could cost once it is allocated.
 type Quote struct {
@@ -51,7 +56,30 @@ func (c *Catalog) Glance(shape *Shape) (quote Quote, final bool) {
 	if missing := c.missingClass(shape); missing != "" {
 		return Quote{Doubt: Doubt{Why: missing}}, true
 	}
-	return c.unsure(shape, "its selectors have not been tried on the published devices yet"), false
+	return c.unsure(shape, untried), false
+}
+
+// Carry returns at once what may stand for a shape until it is quoted again, given its quote from an
+// earlier catalog. Only the keys of a new or changed class are put in doubt: a pod in doubt is passed by
+// later ones, which a change that does not concern it must not cause.
+func (c *Catalog) Carry(earlier *Catalog, shape *Shape, last Quote) Quote {
+	if c.SameClasses(earlier) {
+		return last
+	}
+	changed := func(class string) bool { return c.byName[class] != earlier.byName[class] }
+	if slices.ContainsFunc(slices.Concat(shape.requests...), func(o option) bool { return changed(o.DeviceClassName) }) {
+		quote, _ := c.Glance(shape)
+		return quote
+	}
+	if last.Doubt.Why != "" && last.Doubt.About == "" {
+		return last // every key is in doubt already
+	}
+	for _, class := range c.sorted {
+		if changed(class.Name) {
+			last.Doubt = Doubt{cmp.Or(last.Doubt.Why, untried), last.Doubt.About + ledger.Fragments(" "+class.Name+charge.DeviceDomain)}
+		}
+	}
+	return last
 }
 
 // missingClass names a class that a shape needs and that does not exist.

@@ -142,9 +142,8 @@ func (g *Gate) renewCatalog() {
 			}
 		}
 		for shape, e := range d.estimates {
-			if d.requote(shape); !catalog.SameClasses(old) {
-				e.quote, _ = catalog.Glance(e.shape) // the last quote knows nothing of a new class
-			}
+			e.quote = catalog.Carry(old, e.shape, e.quote)
+			d.requote(shape)
 		}
 		if !catalog.SameClasses(old) {
 			d.pods.each(g.price) // a class may have come to back an extended resource

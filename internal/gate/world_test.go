@@ -258,7 +258,12 @@ func (w *world) released(pods ...*corev1.Pod) {
 
 func (w *world) running(pod *corev1.Pod) *corev1.Pod {
 	w.Helper()
-	return until(w, pod, func(p *corev1.Pod) error { return equal(p.Name, p.Status.Phase, corev1.PodRunning) })
+	return until(w, pod, func(p *corev1.Pod) error {
+		if p.Status.Phase != corev1.PodRunning {
+			return fmt.Errorf("%s is %s, want it running: %+v", p.Name, p.Status.Phase, p.Status.Conditions)
+		}
+		return nil
+	})
 }
 
 func (w *world) stillGated(pod *corev1.Pod) {
