@@ -24,6 +24,8 @@ type announcement struct {
 	id       ledger.ID
 	base     ledger.Version
 	checks   checks
+	// concerns is the one namespace whose decisions the write may change, or empty for all.
+	concerns string
 	// over is closed when the write has been observed, or has lapsed.
 	over chan struct{}
 }
@@ -58,9 +60,9 @@ func followTerms[T metav1.Object](g *Gate, resource schema.GroupVersionResource,
 
 // announce notes a write that is about to be stored. The object carries the version it replaces.
 func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, checks checks) {
-	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, make(chan struct{})}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, g.concerned(resource, object), make(chan struct{})}
 	if g.versions[a.id].Follows(a.base) {
 		return
 	}
@@ -70,6 +72,15 @@ func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Obje
 		pending: func() bool { return slices.Contains(g.announcements[a.id], a) },
 		lapse:   func() { g.endAnnouncements(a.id, func(other *announcement) bool { return other == a }) },
 	}, g.options.Lapse)
+}
+
+// concerned returns an announcement's concerns. A namespace that may be joining a cluster quota takes
+// room from the others.
+func (g *Gate) concerned(resource schema.GroupVersionResource, object metav1.Object) string {
+	if resource == namespaceResource && len(g.clusterQuotasOf(object)) == 0 {
+		return object.GetName()
+	}
+	return object.GetNamespace()
 }
 
 func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
@@ -94,13 +105,11 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for id, list := range g.announcements {
-		concerned := id.Namespace
-		if id.Resource == namespaceResource.Resource {
-			concerned = id.Name
-		}
-		if concerned == "" || concerned == namespace {
-			announced = append(announced, list...)
+	for _, list := range g.announcements {
+		for _, a := range list {
+			if a.concerns == "" || a.concerns == namespace {
+				announced = append(announced, a)
+			}
 		}
 	}
 	return announced

@@ -113,6 +113,18 @@ func TestPodSeenBeforeItsNamespaceJoins(t *testing.T) {
 	})
 }
 
+func TestPodSeenBeforeAnotherNamespaceJoins(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		stall := w.withSlowWatch("namespaces")
+		label, q := w.sharedQuota("pods=1")
+		member, late := w.namespace(label), w.namespace()
+		w.released(w.pod(late, "before", ""))
+		stall(2 * time.Second)
+		w.patch(namespaceNamed(late), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
+		w.waits(w.pod(member, "after", ""), "exceeded quota")
+	})
+}
+
 func TestReservationOutlastsSlowWatch(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		stall := w.withSlowWatch("pods")

@@ -100,15 +100,18 @@ func (g *Gate) removeClusterQuota(object *aaq.ApplicationAwareClusterResourceQuo
 }
 
 func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
-	var memberOf []string
+	g.namespaces[namespace.Name] = namespace
+	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), g.clusterQuotasOf(namespace))
+	g.followQuotas(namespace.Name)
+}
+
+func (g *Gate) clusterQuotasOf(namespace metav1.Object) (names []string) {
 	for name, quota := range g.clusterQuotas {
 		if g.settings.ClusterQuotas && quota.selects(namespace) {
-			memberOf = append(memberOf, name)
+			names = append(names, name)
 		}
 	}
-	g.namespaces[namespace.Name] = namespace
-	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), memberOf)
-	g.followQuotas(namespace.Name)
+	return names
 }
 
 // followQuotas renews the prices that depend on which quotas apply in a namespace.

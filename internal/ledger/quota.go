@@ -40,6 +40,8 @@ type account struct {
 	lines   []*line
 	waiting int
 	covered map[Scope]bool
+	// joined is the ledger's serial when a namespace last brought objects in.
+	joined uint64
 	// doubted has the entries whose part of the totals is not known, and parked the classes that
 	// wait for it.
 	doubted tree[*entry]
@@ -117,6 +119,9 @@ func (l *Ledger) join(ns *namespace, a *account) {
 	ns.accounts = append(ns.accounts, a)
 	slices.SortFunc(ns.accounts, compareQuotas)
 	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+	if len(ns.entries) > 0 {
+		a.joined = l.serial
+	}
 
 	for scope, held := range ns.held {
 		if a.covers(scope) {

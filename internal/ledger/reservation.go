@@ -114,11 +114,12 @@ func (l *Ledger) Outstanding(r Reservation) bool {
 // Releasing reports whether a pod's release has been decided, and has not been observed or given up.
 func (l *Ledger) Releasing(id ID) bool { return l.entry(id).releasing() }
 
-// Outdated reports whether the cost of a release's pod, or the quotas of its namespace, have changed
+// Outdated reports whether the cost of a release's pod, its quotas or their members have changed
 // since it was decided. Cancelling one that has not been sent has the pod judged on the new terms.
 func (l *Ledger) Outdated(r Reservation) bool {
 	ns, now := l.namespaces[r.ID.Namespace], l.entry(r.ID).object
-	return ns != nil && (r.serial <= ns.relinked || now.Doubt != r.doubt || !now.Cost.equal(r.cost))
+	joined := func(a *account) bool { return r.serial <= a.joined }
+	return ns != nil && (r.serial <= ns.relinked || slices.ContainsFunc(ns.accounts, joined) || now.Doubt != r.doubt || !now.Cost.equal(r.cost))
 }
 
 // Cancel gives back the room of a write that is known never to land. If the write was a release,
