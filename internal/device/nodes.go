@@ -116,8 +116,9 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 	sure := !slices.ContainsFunc(pools, func(p *pool) bool { return len(p.stale) > 0 || !p.complete() })
 	var short, apart, failing string
 	for _, d := range s.demands {
-		if first := d.sieves[0]; d.need.fromPlugin(first.Request, node) > 0 {
-			if has := d.need.fromPlugin(first.Request, node); has < int64(first.need()) {
+		first := d.sieves[0]
+		if has := d.need.fromPlugin(first.Request, node); has > 0 {
+			if has < int64(first.need()) {
 				f.reason = cmp.Or(f.reason, fmt.Sprintf("%s: its device plugin has only %d", d.label(first), has))
 			}
 			continue

@@ -163,8 +163,9 @@ func (c *Catalog) worst(ctx context.Context, shape *Shape) Quote {
 	}
 
 	var most ledger.Price
+	supplies := slices.Concat(requests...)
 	for node := range nodes {
-		most = most.Max(withinCounters(sum(requests, func(s supply) ledger.Price { return s.on(node) }), slices.Concat(requests...), node))
+		most = most.Max(withinCounters(sum(requests, func(s supply) ledger.Price { return s.on(node) }), supplies, node))
 	}
 	if most == nil {
 		// No node has enough. One that is added will probably have devices like those there are.

@@ -117,8 +117,12 @@ func (g *Gate) clusterQuotasOf(namespace metav1.Object) (names []string) {
 // followQuotas renews the prices that depend on which quotas apply in a namespace.
 func (g *Gate) followQuotas(namespace string) {
 	g.wake(namespace)
+	if len(g.devices.pods[namespace]) == 0 {
+		return
+	}
+	limits := g.deviceKeys(namespace)
 	for _, p := range slices.Collect(maps.Values(g.devices.pods[namespace])) {
-		if !slices.Equal(p.basket.limits, g.deviceKeys(namespace)) {
+		if !slices.Equal(p.basket.limits, limits) {
 			g.price(p)
 		}
 	}
