@@ -54,6 +54,6 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name))
+	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name), newVersion())
 	return root
 }
