@@ -37,6 +37,8 @@ type Options struct {
 	Metadata metadata.Interface
 	Dynamic  dynamic.Interface
 	Mapper   meta.RESTMapper
+	// Observer may be nil.
+	Observer Observer
 	// Informers must be started after New.
 	Informers informers.SharedInformerFactory
 	// Namespace is Berth's own.
@@ -192,7 +194,8 @@ func (g *Gate) update(change func()) {
 		return
 	}
 	for _, reservation := range g.ledger.Decide() {
-		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(g.pod(reservation.ID))})
+		p := g.pod(reservation.ID)
+		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created})
 	}
 }
 

@@ -28,6 +28,7 @@ const (
 type release struct {
 	ledger.Reservation
 	receipt *receipt
+	created int64
 	// inDoubtSince is set once an attempt has had no answer. Such an attempt may land until it lapses.
 	inDoubtSince time.Time
 }
@@ -52,6 +53,7 @@ func (g *Gate) release(ctx context.Context, r *release) {
 	}
 
 	err := g.patch(ctx, r)
+	g.tellObserver(ctx, r, err)
 	refuse := func() {
 		g.ledger.Refuse(r.Reservation, err.Error())
 		time.AfterFunc(g.backoff.When(r.ID), func() { g.update(func() { g.ledger.Retry(r.Reservation) }) })
