@@ -16,7 +16,8 @@ func newUp() *cobra.Command {
 		Use:   "up --dir DIR",
 		Short: "Run a sandbox until it is signalled",
 		Long: "Run a sandbox until it is signalled. DIR/kubeconfig appears once everything is ready. The data stays in DIR.\n" + sandbox.Notice + "\n" +
-			"A pod succeeds after the time in its " + sandbox.RunForAnnotation + " annotation, such as 30s. Without one it runs until it is deleted.",
+			"A pod succeeds after the time in its " + sandbox.RunForAnnotation + " annotation, such as 30s. Without one it runs until it is deleted.\n" +
+			"With --run: " + sandbox.ProgramsNotice,
 		Example: "  berth-sandbox up --dir ./sandbox\n  KUBECONFIG=./sandbox/kubeconfig berth-sandbox kubectl get nodes",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -25,6 +26,9 @@ func newUp() *cobra.Command {
 			}
 			out := cmd.OutOrStdout()
 			fmt.Fprintln(out, starting)
+			if len(options.Programs) > 0 {
+				fmt.Fprintln(out, sandbox.ProgramsNotice)
+			}
 			s, err := sandbox.Start(cmd.Context(), options)
 			if err != nil {
 				return err
@@ -46,6 +50,8 @@ func newUp() *cobra.Command {
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "the folder for data, credentials and logs")
 	cmd.Flags().BoolVar(&options.Bare, "bare", false, "leave out Berth and its CRDs")
 	cmd.Flags().StringVar(&options.SocketsDir, "sockets-dir", "", "where Berth looks for sidecar evaluators (default DIR/sockets)")
+	cmd.Flags().StringToStringVar(&options.Programs, "run", nil, "as `IMAGE=PROGRAM`, run that image's containers as local processes, with no isolation; may be repeated")
+	cmd.Flags().StringVar(&options.Servers, "servers", "", "a `folder` whose kube-apiserver, kube-controller-manager and kube-scheduler replace the built-in ones")
 	addGatingFlag(cmd, &options.Gating)
 	return cmd
 }

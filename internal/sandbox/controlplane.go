@@ -72,7 +72,14 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 		return nil, err
 	}
 
-	if err := errors.Join(s.connect(users[adminUser]), s.spawnKubernetes(APIServer,
+	if err := s.connect(users[adminUser]); err != nil {
+		return nil, err
+	}
+	flags, err := s.startPrograms(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.spawnKubernetes(APIServer, append(flags,
 		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcd.cert, "--etcd-certfile="+etcd.cert, "--etcd-keyfile="+etcd.key,
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+port,
 		// A loopback address cannot be the endpoint of the kubernetes Service.
@@ -82,7 +89,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+s.serviceAccountKey(), "--service-account-signing-key-file="+s.serviceAccountKey(),
 		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
-	)); err != nil {
+	)...); err != nil {
 		return nil, err
 	}
 	return users, await(ctx, APIServer, func() error {

@@ -73,12 +73,16 @@ func newUsers(tokenFile, address string, serving keyPair) (map[string]*rest.Conf
 	return users, os.WriteFile(tokenFile, tokens, 0o600)
 }
 
-// writeKubeconfig makes the file appear whole.
 func writeKubeconfig(path string, config *rest.Config) error {
+	return writeKubeconfigFor("", path, config)
+}
+
+// writeKubeconfigFor makes the file appear whole.
+func writeKubeconfigFor(namespace, path string, config *rest.Config) error {
 	if err := clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{contextName: {Server: config.Host, CertificateAuthorityData: config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{contextName: {Token: config.BearerToken}},
-		Contexts:       map[string]*clientcmdapi.Context{contextName: {Cluster: contextName, AuthInfo: contextName}},
+		Contexts:       map[string]*clientcmdapi.Context{contextName: {Cluster: contextName, AuthInfo: contextName, Namespace: namespace}},
 		CurrentContext: contextName,
 	}, path+".new"); err != nil {
 		return err

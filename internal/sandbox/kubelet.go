@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,6 +16,8 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/sandbox/program"
 )
 
 // RunForAnnotation says how long a pod runs on a simulated node before it succeeds, such as
@@ -33,21 +36,30 @@ func NewPod(namespace, name string, requests corev1.ResourceList) *corev1.Pod {
 }
 
 // A kubelet plays the kubelet of one simulated node: it writes the status that the node's pods would
-// have, and nothing else.
+// have. It runs only containers that have a program.
 type kubelet struct {
 	kube  kubernetes.Interface
 	pods  cache.Store
 	queue workqueue.TypedRateLimitingInterface[string]
+
+	programs *program.Runtime
+	// started has the pods with programs, by key.
+	started map[string]*program.Pod
 }
 
-func runKubelet(ctx context.Context, kube kubernetes.Interface, node string) {
+func runKubelet(ctx context.Context, kube kubernetes.Interface, programs *program.Runtime, node string) {
 	k := kubelet{kube: kube, queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](10*time.Millisecond, 5*time.Second))}
-	changed := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }
+	k.programs, k.started = programs, map[string]*program.Pod{}
+	changed := func(pod any) {
+		if key, err := cache.DeletionHandlingMetaNamespaceKeyFunc(pod); err == nil {
+			k.queue.Add(key)
+		}
+	}
 	var informer cache.Controller
 	k.pods, informer = cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(kube.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.OneTermEqualSelector("spec.nodeName", node)),
 		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, pod any) { changed(pod) }},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, pod any) { changed(pod) }, DeleteFunc: changed},
 	})
 	go informer.RunWithContext(ctx)
 	context.AfterFunc(ctx, k.queue.ShutDown)
@@ -59,14 +71,21 @@ func runKubelet(ctx context.Context, kube kubernetes.Interface, node string) {
 		}
 		k.queue.Done(key)
 	}
+	for _, processes := range k.started {
+		processes.Kill()
+	}
 }
 
 func (k kubelet) sync(ctx context.Context, key string) error {
 	cached, exists, err := k.pods.GetByKey(key)
+	pod, _ := cached.(*corev1.Pod)
+	if processes := k.started[key]; processes != nil && (!exists || pod.UID != processes.UID() || podutil.IsPodTerminal(pod)) {
+		processes.Kill()
+		delete(k.started, key)
+	}
 	if !exists {
 		return err
 	}
-	pod := cached.(*corev1.Pod)
 	pods := k.kube.CoreV1().Pods(pod.Namespace)
 	if podutil.IsPodTerminal(pod) {
 		if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
@@ -80,13 +99,24 @@ func (k kubelet) sync(ctx context.Context, key string) error {
 		want.Status.StartTime = new(metav1.Now().Rfc3339Copy())
 	}
 	fate := fateOf(want)
-	if left := time.Until(fate.at); fate.phase == "" || left > 0 {
-		setPhase(want, corev1.PodRunning)
-		if fate.phase != "" {
-			k.queue.AddAfter(key, left)
+	if left := time.Until(fate.at); fate.phase != "" && left > 0 {
+		k.queue.AddAfter(key, left)
+		fate.phase = ""
+	}
+	report := program.Report{Phase: cmp.Or(fate.phase, corev1.PodRunning)}
+	if k.started[key] == nil && fate.phase == "" && k.programs.Runs(pod) {
+		if processes, err := k.programs.Start(ctx, pod, func() { k.queue.Add(key) }); err == nil {
+			k.started[key] = processes
+		} else {
+			// A kubelet fails a pod for which it has no room.
+			report.Phase, want.Status.Reason, want.Status.Message = corev1.PodFailed, "OutOfpods", err.Error()
 		}
-	} else {
-		setPhase(want, fate.phase)
+	}
+	if processes := k.started[key]; processes != nil {
+		report = steer(processes, pod, fate.phase)
+	}
+	setStatus(want, report)
+	if report.Phase == fate.phase {
 		want.Status.Reason, want.Status.Message = fate.reason, fate.message
 	}
 	if equality.Semantic.DeepEqual(want.Status, pod.Status) {
@@ -94,6 +124,21 @@ func (k kubelet) sync(ctx context.Context, key string) error {
 	}
 	_, err = pods.UpdateStatus(ctx, want, metav1.UpdateOptions{})
 	return err
+}
+
+// steer stops a pod's programs if it is due to end in a phase, which it then has once they are gone.
+// That of a deleted pod goes by their exit codes.
+func steer(processes *program.Pod, pod *corev1.Pod, due corev1.PodPhase) program.Report {
+	report := processes.Report()
+	switch {
+	case pod.DeletionTimestamp != nil:
+		processes.StopWithin(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))
+	case due != "" && podutil.IsPodPhaseTerminal(report.Phase):
+		report.Phase = due
+	case due != "":
+		processes.Stop()
+	}
+	return report
 }
 
 // A fate is how and when a pod ends. Without a phase, it does not.
@@ -122,40 +167,4 @@ func fateOf(pod *corev1.Pod) (f fate) {
 		}
 	}
 	return f
-}
-
-func setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
-	status, start, running := &pod.Status, *pod.Status.StartTime, phase == corev1.PodRunning
-	status.Phase, status.ObservedGeneration = phase, pod.Generation
-
-	ready, state := corev1.ConditionTrue, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: start}}
-	if !running {
-		ready, state = corev1.ConditionFalse, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: start, FinishedAt: metav1.Now()}}
-	}
-	if phase == corev1.PodFailed {
-		state.Terminated.Reason, state.Terminated.ExitCode = "Error", 1
-	}
-	podutil.UpdatePodCondition(status, &corev1.PodCondition{Type: corev1.PodInitialized, Status: corev1.ConditionTrue})
-	podutil.UpdatePodCondition(status, &corev1.PodCondition{Type: corev1.ContainersReady, Status: ready})
-	podutil.UpdatePodCondition(status, &corev1.PodCondition{Type: corev1.PodReady, Status: ready})
-
-	// Reporting the resources of the spec makes every resize take effect at once.
-	statusOf := func(c corev1.Container) corev1.ContainerStatus {
-		return corev1.ContainerStatus{
-			Name: c.Name, Image: c.Image, ContainerID: "simulated://" + c.Name, State: state, Ready: running, Started: &running,
-			Resources: &corev1.ResourceRequirements{Requests: c.Resources.Requests, Limits: c.Resources.Limits}, AllocatedResources: c.Resources.Requests,
-		}
-	}
-	status.ContainerStatuses, status.InitContainerStatuses = nil, nil
-	for _, c := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, statusOf(c))
-	}
-	for _, c := range pod.Spec.InitContainers {
-		initStatus := statusOf(c)
-		if !podutil.IsRestartableInitContainer(&c) {
-			initStatus.Started = new(false)
-			initStatus.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: start, FinishedAt: start}}
-		}
-		status.InitContainerStatuses = append(status.InitContainerStatuses, initStatus)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordinationconfig "k8s.io/client-go/applyconfigurations/coordination/v1"
 	coreconfig "k8s.io/client-go/applyconfigurations/core/v1"
@@ -44,7 +45,7 @@ func (s *Sandbox) startNodes(ctx context.Context) error {
 		if err := s.register(ctx, name); err != nil {
 			return fmt.Errorf("register node %s: %w", name, err)
 		}
-		s.parts.Go(func() { runKubelet(s.life, s.Kube, name) })
+		s.parts.Go(func() { runKubelet(s.life, s.Kube, s.programs, name) })
 		s.parts.Go(func() { wait.UntilWithContext(s.life, func(ctx context.Context) { s.beat(ctx, name) }, heartbeat) })
 	}
 	if s.options.NoDRA {
@@ -61,13 +62,28 @@ func (s *Sandbox) register(ctx context.Context, name string) error {
 	return s.reportReady(ctx, name)
 }
 
-func (s *Sandbox) reportReady(ctx context.Context, name string) error {
-	var declared []string
+// declaredFeatures returns all that a node can declare, or none for a server that would refuse the field.
+func (s *Sandbox) declaredFeatures() (declared []string, err error) {
+	server, err := s.Kube.Discovery().ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+	if release, err := version.ParseGeneric(server.GitVersion); err != nil || release.LessThan(version.MajorMinor(1, 35)) {
+		return nil, err
+	}
 	for _, feature := range features.AllFeatures {
 		declared = append(declared, feature.Name())
 	}
 	slices.Sort(declared)
-	_, err := s.Kube.CoreV1().Nodes().ApplyStatus(ctx, coreconfig.Node(name).WithStatus(coreconfig.NodeStatus().
+	return declared, nil
+}
+
+func (s *Sandbox) reportReady(ctx context.Context, name string) error {
+	declared, err := s.declaredFeatures()
+	if err != nil {
+		return err
+	}
+	_, err = s.Kube.CoreV1().Nodes().ApplyStatus(ctx, coreconfig.Node(name).WithStatus(coreconfig.NodeStatus().
 		WithCapacity(nodeCapacity).WithAllocatable(nodeCapacity).WithDeclaredFeatures(declared...).
 		WithNodeInfo(coreconfig.NodeSystemInfo().WithKubeletVersion("simulated").WithContainerRuntimeVersion("simulated://none").WithOperatingSystem("linux")).
 		WithConditions(coreconfig.NodeCondition().WithType(corev1.NodeReady).WithStatus(corev1.ConditionTrue).

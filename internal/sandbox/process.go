@@ -7,10 +7,12 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"syscall"
+	"path/filepath"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/berth-dev/berth/internal/sandbox/child"
 )
 
 // ComponentCommand is the first argument of a child process. The second is the server's name.
@@ -25,6 +27,23 @@ const (
 	Berth             = "berth-controller"
 )
 
+// findServers returns the paths of Kubernetes' servers in a folder, if one is named.
+func findServers(dir string) (_ map[string]string, err error) {
+	if dir == "" {
+		return nil, nil
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	servers := map[string]string{}
+	for _, name := range []string{APIServer, ControllerManager, Scheduler} {
+		if servers[name], err = exec.LookPath(filepath.Join(dir, name)); err != nil {
+			return nil, fmt.Errorf("the folder of servers must hold %s: %w", name, err)
+		}
+	}
+	return servers, nil
+}
+
 // spawn starts a server. It is killed at Stop, which etcd survives as it does any crash.
 func (s *Sandbox) spawn(name string, args ...string) error {
 	log, err := os.Create(s.path("logs", name+".log"))
@@ -34,18 +53,24 @@ func (s *Sandbox) spawn(name string, args ...string) error {
 	defer log.Close()
 
 	cmd := exec.CommandContext(s.life, s.options.Executable, append([]string{ComponentCommand, name}, args...)...)
+	if path, external := s.servers[name]; external {
+		cmd = exec.CommandContext(s.life, path, args...)
+	}
+	if name == APIServer && s.programs != nil {
+		// A proxy of the user's knows no Service.
+		cmd.Env = append(os.Environ(), "NO_PROXY=*")
+	}
 	cmd.Stdout, cmd.Stderr = log, log
-	// Its own group keeps a Ctrl-C from reaching it ahead of Stop.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	// The child exits when this pipe closes, which the kernel sees to however this process ends.
+	// On any system, a built-in server exits when this pipe closes, which the kernel sees to however this process ends.
 	if _, err := cmd.StdinPipe(); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
+	exited, err := child.Start(cmd)
+	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
 	s.parts.Go(func() {
-		_ = cmd.Wait() // any exit is a failure, and the state says which
+		<-exited // any exit is a failure, and the state says which
 		s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
 	})
 	return nil

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/sandbox/program"
 )
 
 // Notice says what is not real. Whatever starts a sandbox for a person shows it.
@@ -43,6 +44,12 @@ type Options struct {
 	EmulatedVersion string
 	// NoDRA turns DRA off, which only an EmulatedVersion of 1.34 allows.
 	NoDRA bool
+	// Servers is a folder whose kube-apiserver, kube-controller-manager and kube-scheduler replace those
+	// of Executable.
+	Servers string
+	// Programs holds the local program that is an image's entrypoint, by image. Containers of that image
+	// run as processes of it, with no isolation.
+	Programs map[string]string
 }
 
 // A Sandbox is a running control plane. Its clients are an administrator's.
@@ -55,6 +62,10 @@ type Sandbox struct {
 
 	options Options
 	lock    *flock.Flock
+	// servers has the paths of those that Executable does not provide, by name.
+	servers map[string]string
+	// programs is nil without Programs.
+	programs *program.Runtime
 	// life ends at Stop, or with the cause when a server exits.
 	life  context.Context
 	end   context.CancelCauseFunc
@@ -74,7 +85,13 @@ func Start(ctx context.Context, options Options) (_ *Sandbox, err error) {
 	if options.SocketsDir, err = filepath.Abs(cmp.Or(options.SocketsDir, filepath.Join(options.Dir, "sockets"))); err != nil {
 		return nil, err
 	}
+	if options.Programs, err = findPrograms(options.Programs); err != nil {
+		return nil, err
+	}
 	s := &Sandbox{options: options}
+	if s.servers, err = findServers(options.Servers); err != nil {
+		return nil, err
+	}
 	if err := s.claimDir(); err != nil {
 		return nil, err
 	}
