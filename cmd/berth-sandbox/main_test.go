@@ -23,6 +23,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"berth-sandbox": main, "berth": berth, "kubectl-berth": berth, "kubectl_complete-berth": berth,
 		"kubectl": func() { component.Kubectl(os.Args[1:]) },
+		"denier":  denier,
 	})
 }
 
