@@ -1,41 +1,53 @@
-// Package controller runs the quota controller: the gate, its webhooks and the reporter.
-//
-// It takes no lease. Whoever starts it must see to it that only one runs for a cluster.
+// Package controller runs one replica of the quota controller. Every replica serves the webhooks. The
+// leader also runs the gate, the reporter and the operator.
 package controller
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-dev/berth/client/clientset"
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/informers"
+	aaqlisters "github.com/berth-dev/berth/client/listers/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/certs"
+	"github.com/berth-dev/berth/internal/election"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/metrics"
 	"github.com/berth-dev/berth/internal/report"
+	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/version"
 )
+
+// drainTime is how long a replica that was told to stop goes on answering, while it leaves the Service.
+const drainTime = 5 * time.Second
 
 // Options is what Run needs.
 type Options struct {
 	// Config authenticates as install.ServiceAccount.
 	Config *rest.Config
 	Gating install.Gating
-	// Address is where the webhooks listen. The API server must reach that very address.
+	// Address is where the webhooks listen. The other replicas must reach that very address.
 	Address string
+	// MetricsAddress is where the metrics and the probes listen.
+	MetricsAddress string
+	// Deployed is set in the pods of the Deployment, which the API server reaches through the Service.
+	// Otherwise it calls the leader's Address.
+	Deployed bool
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 
@@ -43,115 +55,136 @@ type Options struct {
 	Lapse, EventRenewal time.Duration
 }
 
-// Run works until the context ends.
-func Run(ctx context.Context, options Options) error {
-	config := rest.CopyConfig(options.Config)
-	// The API server's own flow control is the limit. One in the client would cap releases.
-	config.QPS, config.UserAgent = -1, "berth"
-	clients, err := newClients(config)
-	if err != nil {
+type replica struct {
+	Options
+	clients
+	installations aaqlisters.AAQLister
+	certs         *certs.Keeper
+	election      *election.Election
+	metrics       *metrics.Metrics
+	peers         *http.Client
+
+	// term is set while this replica leads, and office once it has counted everything.
+	term     atomic.Pointer[election.Term]
+	office   atomic.Pointer[office]
+	draining atomic.Bool
+}
+
+// Run works until the context ends, and then hands over.
+func Run(ctx context.Context, options Options) (err error) {
+	options.Lapse, options.EventRenewal = cmp.Or(options.Lapse, gate.DefaultLapse), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
+	r := &replica{Options: options}
+	if r.clients, err = newClients(options.Config); err != nil {
 		return err
 	}
-	generic, err := install.NewClient(config)
-	if err != nil {
+	if r.Gating, err = install.ChooseGating(options.Gating, r.generic.RESTMapper()); err != nil {
 		return err
 	}
-	gating, err := install.ChooseGating(options.Gating, generic.RESTMapper())
-	if err != nil {
-		return err
-	}
-	listener, caBundle, err := listen(ctx, options.Address)
+	webhooks, err := new(net.ListenConfig).Listen(ctx, "tcp", options.Address)
 	if err != nil {
 		return fmt.Errorf("serve webhooks: %w", err)
 	}
-	defer listener.Close()
-	admission := install.Admission{Gating: gating, URL: "https://" + listener.Addr().String(), CABundle: caBundle}
-
-	factory := informers.NewSharedInformerFactory(clients.aaq, 0)
-	g, err := gate.New(gate.Options{
-		Kube: clients.kube, Metadata: clients.metadata, Dynamic: clients.dynamic, Mapper: generic.RESTMapper(), Informers: factory,
-		Namespace: install.Namespace, SocketsDir: options.SocketsDir,
-		Arm:   func(ctx context.Context, rules gate.Rules) error { return admission.Apply(ctx, generic, rules) },
-		Lapse: cmp.Or(options.Lapse, gate.DefaultLapse),
-	})
+	defer webhooks.Close()
+	observers, err := new(net.ListenConfig).Listen(ctx, "tcp", options.MetricsAddress)
 	if err != nil {
-		return err
+		return fmt.Errorf("serve metrics: %w", err)
 	}
-	reporter, err := report.New(report.Options{
-		Gate: g, Kube: clients.kube, AAQ: clients.aaq, Informers: factory,
-		EventRenewal: cmp.Or(options.EventRenewal, report.DefaultEventRenewal),
-	})
-	if err != nil {
-		return err
-	}
+	defer observers.Close()
+	r.Address = webhooks.Addr().String()
+	klog.InfoS("Starting", "version", version.String(), "gating", r.Gating, "webhooks", r.Address, "metrics", observers.Addr())
 
+	// What a replica needs to answer outlives the context, for the drain.
 	var parts sync.WaitGroup
-	ctx, cancel := context.WithCancel(ctx)
-	defer factory.Shutdown()
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer parts.Wait()
-	defer cancel()
-	factory.Start(ctx.Done())
-	parts.Go(func() { g.Run(ctx) })
-	select {
-	case <-g.Ready():
-	case <-ctx.Done():
+	defer end()
+	installations := informers.NewSharedInformerFactory(r.aaq, 0).Aaq().V1alpha1().AAQs()
+	r.installations = installations.Lister()
+	r.assemble(webhooks.Addr().(*net.TCPAddr))
+	parts.Go(func() { installations.Informer().RunWithContext(life) })
+	parts.Go(func() { r.election.Watch(life) })
+	if !cache.WaitForCacheSync(ctx.Done(), installations.Informer().HasSynced) {
 		return nil
 	}
-	klog.InfoS("Everything is counted", "gating", gating, "webhooks", admission.URL)
-	parts.Go(func() { reporter.Run(ctx) })
-	parts.Go(func() {
-		if err := admission.Watch(ctx, clients.metadata, g.Rearm); err != nil {
-			klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
-		}
-	})
+	parts.Go(func() { r.certs.Run(life) })
+	if !cache.WaitForCacheSync(ctx.Done(), func() bool { return r.certs.Current() != nil }) {
+		return nil
+	}
 
-	server := &http.Server{Handler: g.Handler(), ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serve webhooks: %w", err)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	defer r.serve(webhooks, http.HandlerFunc(r.admit), fail)()
+	defer r.serve(observers, r.observe(), fail)()
+	for r.awaitTurn(ctx) {
+		if err := r.election.Lead(ctx, func(ctx context.Context, term *election.Term) string { return r.lead(ctx, term, fail) }); err != nil {
+			return err
+		}
+	}
+	if failure := (failure{}); errors.As(context.Cause(ctx), &failure) {
+		return failure.error
+	}
+	if r.draining.Store(true); r.Deployed {
+		time.Sleep(drainTime)
 	}
 	return nil
 }
 
-type clients struct {
-	kube     kubernetes.Interface
-	aaq      clientset.Interface
-	metadata metadata.Interface
-	dynamic  dynamic.Interface
+// A failure ends a replica for a cause of its own.
+type failure struct{ error }
+
+func (r *replica) assemble(address *net.TCPAddr) {
+	leading := func() bool {
+		term := r.term.Load()
+		return term != nil && term.Holds()
+	}
+	r.certs = &certs.Keeper{
+		Kube: r.kube, Secret: cache.NewObjectName(install.Namespace, install.Certificates), Host: address.IP.String(),
+		Serving: r.serving, Leading: leading,
+		Changed: func() {
+			if o := r.office.Load(); o != nil {
+				o.gate.Rearm()
+			}
+		},
+	}
+	if r.Deployed {
+		r.certs.Host = install.ServiceHost
+	}
+	r.election = election.New(election.Options{
+		Kube: r.kube, Lease: cache.NewObjectName(install.Namespace, install.Controller), Address: r.Address,
+		LastTerm: func(ctx context.Context) (int32, error) { return install.FenceTerm(ctx, r.generic) },
+	})
+	r.metrics = metrics.New(metrics.Replica{Leading: leading, CertificateExpiry: func() time.Time { return r.certs.Current().Server.Leaf.NotAfter }})
+	r.peers = r.newPeerClient()
 }
 
-func newClients(config *rest.Config) (c clients, err error) {
-	protobuf := rest.CopyConfig(config)
-	protobuf.ContentType = runtime.ContentTypeProtobuf
-	if c.kube, err = kubernetes.NewForConfig(protobuf); err != nil {
-		return c, err
+func (r *replica) allInstallations() (objects []aaq.AAQ) {
+	cached, _ := r.installations.List(labels.Everything()) // a cache has no errors
+	for _, object := range cached {
+		objects = append(objects, *object)
 	}
-	if c.aaq, err = clientset.NewForConfig(config); err != nil {
-		return c, err
-	}
-	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
-		return c, err
-	}
-	c.metadata, err = metadata.NewForConfig(config)
-	return c, err
+	return objects
 }
 
-// listen serves TLS with a key that lives in memory only.
-func listen(ctx context.Context, address string) (listener net.Listener, caBundle []byte, err error) {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, nil, err
-	}
-	chain, key, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	pair, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return nil, nil, err
-	}
-	if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err != nil {
-		return nil, nil, err
-	}
-	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}), chain, nil
+func (r *replica) serving() terms.Serving {
+	serving, _ := terms.NewServing(terms.InForce(r.allInstallations()).Spec) // the operator reports its mistakes
+	return serving
+}
+
+// awaitTurn reports whether this replica may stand for election, which it may not while AAQ is in charge.
+func (r *replica) awaitTurn(ctx context.Context) bool {
+	var said string
+	return ctx.Err() == nil && wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		obstacle := "AAQ is installed; to take over, run: berth install --replace-aaq"
+		_, err := r.kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, install.AAQValidator, metav1.GetOptions{})
+		if install.Absent(err) {
+			return true, nil
+		} else if err != nil {
+			obstacle = err.Error()
+		}
+		if obstacle != said && ctx.Err() == nil {
+			said = obstacle
+			klog.InfoS("Standing by", "because", obstacle)
+		}
+		return false, nil
+	}) == nil
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/berth-dev/berth/internal/terms"
 )
 
-// The paths that Handler serves.
+// The paths of the webhooks.
 const (
 	// PathGate adds the gate to a new pod.
 	PathGate = "/gate"
@@ -40,10 +40,12 @@ const (
 	PathTerms = "/terms"
 )
 
-// Handler serves the admission webhooks. Do not serve it before Ready.
+// AddGate serves PathGate, which needs no ledger.
+func AddGate() http.Handler { return &admission.Webhook{Handler: admission.HandlerFunc(addGate)} }
+
+// Handler serves the other admission webhooks. Do not serve it before Ready.
 func (g *Gate) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(PathGate, &admission.Webhook{Handler: admission.HandlerFunc(addGate)})
 	mux.Handle(PathReserve, &admission.Webhook{Handler: admission.HandlerFunc(g.admitWrite)})
 	mux.Handle(PathChange, &admission.Webhook{Handler: admission.HandlerFunc(g.admitChange)})
 	mux.Handle(PathHotPlug, &admission.Webhook{Handler: admission.HandlerFunc(g.admitHotPlug)})
@@ -63,15 +65,14 @@ func addGate(_ context.Context, request admission.Request) admission.Response {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added
-	// since the first call.
-	gates, canWait := pod.Spec.SchedulingGates, pod.Spec.NodeName == ""
-	switch gate := (corev1.PodSchedulingGate{Name: aaq.SchedulingGate}); {
-	case charge.HasGate(gates) == canWait:
-		return admission.Allowed("")
-	case canWait:
+	// since the first call. Nor does it allow the gate twice, which AAQ's webhook does not check.
+	gate := corev1.PodSchedulingGate{Name: aaq.SchedulingGate}
+	gates := slices.DeleteFunc(slices.Clone(pod.Spec.SchedulingGates), func(other corev1.PodSchedulingGate) bool { return other == gate })
+	if pod.Spec.NodeName == "" {
 		gates = append(gates, gate)
-	default:
-		gates = slices.DeleteFunc(gates, func(other corev1.PodSchedulingGate) bool { return other == gate })
+	}
+	if len(gates) == len(pod.Spec.SchedulingGates) {
+		return admission.Allowed("")
 	}
 	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/schedulingGates", gates))
 }
@@ -180,6 +181,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 			if !g.sidecars.configured.Load() { // they may charge any key
 				warnings = append(warnings, terms.IdleKeys(quota.Spec.Quota)...)
 			}
+			err = g.checkMayCount(ctx, checks.counts)
 		}
 	case namespaceResource:
 		object = &metav1.PartialObjectMetadata{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,15 +64,18 @@ func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Obje
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, g.concerned(resource, object), make(chan struct{})}
-	if g.versions[a.id].Follows(a.base) {
-		return
+	if !g.versions[a.id].Follows(a.base) {
+		g.addAnnouncement(a, g.options.Lapse)
 	}
+}
+
+func (g *Gate) addAnnouncement(a *announcement, within time.Duration) {
 	g.announcements[a.id] = append(g.announcements[a.id], a)
-	g.lapsing.AddAfter(&expectation{
-		resource: resource, id: a.id, base: a.base,
+	g.expect(&expectation{
+		resource: a.resource, id: a.id, base: a.base, announced: a,
 		pending: func() bool { return slices.Contains(g.announcements[a.id], a) },
 		lapse:   func() { g.endAnnouncements(a.id, func(other *announcement) bool { return other == a }) },
-	}, g.options.Lapse)
+	}, within)
 }
 
 // concerned returns an announcement's concerns. A namespace that may be joining a cluster quota takes
@@ -115,8 +119,12 @@ func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 	return announced
 }
 
-// catchUp waits until the ledger has every announced write that is stored and concerns a namespace.
+// catchUp waits until the ledger has every announced write that is stored and concerns a namespace, and
+// until no write of the last leader can take room there.
 func (g *Gate) catchUp(ctx context.Context, namespace string) error {
+	if err := g.awaitInherited(ctx, namespace); err != nil {
+		return err
+	}
 	announced := g.announcedFor(namespace)
 	if len(announced) == 0 {
 		return nil

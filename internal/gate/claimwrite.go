@@ -104,7 +104,7 @@ func (g *Gate) reserveClaim(name types.NamespacedName, write *claimVersion, dryR
 		undo()
 		return denial
 	}
-	g.lapsing.AddAfter(&expectation{
+	g.expect(&expectation{
 		resource: device.Claims, id: ledger.ID{Resource: device.Claims.Resource, Namespace: name.Namespace, Name: name.Name}, base: write.version,
 		pending: func() bool { return slices.Contains(g.devices.claims[name].versions(), write) },
 		lapse:   undo,

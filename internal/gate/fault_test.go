@@ -233,7 +233,7 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		w.limited("gpu.devices.berth.dev/count=1")
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			return equal("webhooks", len(c.Webhooks), 6)
+			return equal("webhooks", len(c.Webhooks), 8)
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}

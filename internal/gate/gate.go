@@ -41,14 +41,18 @@ type Options struct {
 	Observer Observer
 	// Informers must be started after New.
 	Informers informers.SharedInformerFactory
-	// Namespace is Berth's own.
-	Namespace string
+	// Namespace and ServiceAccount are Berth's own.
+	Namespace, ServiceAccount string
 	// Arm makes the API server send the given requests to the gate's Handler.
 	Arm func(context.Context, Rules) error
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 	// Lapse is how long after its admission a write may still land.
 	Lapse time.Duration
+	// Term goes with every write to a pod, so that admission can refuse those of a deposed leader.
+	Term int32
+	// Inherited has what Retire returned to the last leader.
+	Inherited []Unsettled
 }
 
 // A Gate holds pods until their quotas have room. Make one with New.
@@ -62,6 +66,8 @@ type Gate struct {
 	renewals workqueue.TypedRateLimitingInterface[*pod]
 	backoff  workqueue.TypedRateLimiter[ledger.ID]
 	arming   arming
+	// expected has, as its keys, every *expectation in lapsing.
+	expected sync.Map
 
 	mu     sync.Mutex
 	ledger *ledger.Ledger
@@ -83,6 +89,7 @@ type Gate struct {
 	kubeVirt  kubeVirt
 	sidecars  sidecars
 	devices   devices
+	handOver  handOver
 }
 
 // New returns a Gate that does nothing until Run.
@@ -123,6 +130,7 @@ func New(options Options) (*Gate, error) {
 		},
 	}
 	g.devices.init()
+	g.inherit(options.Inherited)
 	if err := g.watchTerms(); err != nil {
 		return nil, fmt.Errorf("watch quotas: %w", err)
 	}
@@ -190,12 +198,12 @@ func (g *Gate) update(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	change()
-	if g.counting {
+	if g.counting || g.handOver.retired {
 		return
 	}
 	for _, reservation := range g.ledger.Decide() {
 		p := g.pod(reservation.ID)
-		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created})
+		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.held(p.Namespace)})
 	}
 }
 

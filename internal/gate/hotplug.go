@@ -19,6 +19,9 @@ import (
 	"github.com/berth-dev/berth/internal/vm"
 )
 
+// hotPlugResource is in the ID of a hot-plug. The instance's own is taken if a cluster quota counts instances.
+const hotPlugResource = "hot-plugs"
+
 // A hotPlug is an admitted change of an instance's size that the watch has not shown. Until it does,
 // no launcher of the instance is released.
 type hotPlug struct {
@@ -72,8 +75,7 @@ func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cos
 	if seen := g.instance(m); seen != nil && seen.Version.Follows(base) {
 		return nil // the write will conflict, and its next attempt will ask again
 	}
-	// The instance's own ID is taken if a cluster quota counts instances.
-	id := ledger.ID{Resource: "hot-plugs", Namespace: m.Namespace, Name: m.Name}
+	id := ledger.ID{Resource: hotPlugResource, Namespace: m.Namespace, Name: m.Name}
 	for _, cost := range costs {
 		if denial := g.ledger.Check(id, cost); denial != nil {
 			return denial
@@ -89,7 +91,7 @@ func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cos
 	}
 	g.kubeVirt.hotPlugs[m] = append(g.kubeVirt.hotPlugs[m], h)
 	g.priceMachine(m)
-	g.lapsing.AddAfter(&expectation{
+	g.expect(&expectation{
 		resource: vm.Instances, id: id, base: base,
 		pending: func() bool { return slices.Contains(g.kubeVirt.hotPlugs[m], h) },
 		lapse:   func() { g.endHotPlugs(m, func(other *hotPlug) bool { return other == h }) },

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,16 +24,26 @@ type expectation struct {
 	// pending reports whether the write is still unseen, and lapse gives up on it.
 	pending func() bool
 	lapse   func()
+	// announced is set for a write of terms, which takes no room.
+	announced *announcement
+	due       time.Time
+}
+
+// expect checks on a write once it can no longer land.
+func (g *Gate) expect(e *expectation, within time.Duration) {
+	e.due = time.Now().Add(within)
+	g.expected.Store(e, nil)
+	g.lapsing.AddAfter(e, within)
 }
 
 // awaitWrite calls lapse, under the lock, if the write of a reservation never lands.
 func (g *Gate) awaitWrite(resource schema.GroupVersionResource, r ledger.Reservation, lapse func()) {
-	g.lapsing.AddAfter(&expectation{resource, r.ID, r.Base, func() bool {
+	g.expect(&expectation{resource: resource, id: r.ID, base: r.Base, lapse: lapse, pending: func() bool {
 		if resource != podResource && g.counters[resource.GroupResource()] == nil {
 			g.ledger.Cancel(r) // no watch is left to show it
 		}
 		return g.ledger.Outstanding(r)
-	}, lapse}, g.options.Lapse)
+	}}, g.options.Lapse)
 }
 
 // checkLapse gives up on a write that can no longer land and has not. It asks the API server, because
@@ -40,6 +51,7 @@ func (g *Gate) awaitWrite(resource schema.GroupVersionResource, r ledger.Reserva
 func (g *Gate) checkLapse(ctx context.Context, e *expectation) {
 	var pending bool
 	if g.update(func() { pending = e.pending() }); !pending {
+		g.expected.Delete(e)
 		return
 	}
 	// A list, since Berth may list what it counts but has no right to get it.
@@ -53,5 +65,6 @@ func (g *Gate) checkLapse(ctx context.Context, e *expectation) {
 		g.lapsing.AddAfter(e, patience)
 	default:
 		g.update(e.lapse)
+		g.expected.Delete(e)
 	}
 }

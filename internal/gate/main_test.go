@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"testing"
@@ -30,8 +31,10 @@ const (
 type cluster struct {
 	*sandbox.Sandbox
 	// mode is the way of gating that the controller is expected to choose.
-	mode       string
-	berth      *rest.Config
+	mode  string
+	berth *rest.Config
+	// metrics is the address at which the controller serves them.
+	metrics    string
 	kubeVirt   *kubevirt.Controller
 	stopBerth  func()
 	namespaces int
@@ -92,10 +95,18 @@ func TestMain(m *testing.M) {
 }
 
 func (c *cluster) startBerth(config *rest.Config) error {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	c.metrics = free.Addr().String()
+	if err := free.Close(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", SocketsDir: c.SocketsDir(), Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
+		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(), Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
 			panic(err)
 		}
 	})

@@ -118,7 +118,7 @@ func (g *Gate) renewReceipt(ctx context.Context, p *pod) {
 			text = encode(new(string(encode(wanted))))
 		}
 		body := fmt.Appendf(nil, `{"metadata":{"uid":%s,"annotations":{%q:%s}}}`, encode(&uid), ReceiptAnnotation, text)
-		_, err = g.options.Kube.CoreV1().Pods(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, body, metav1.PatchOptions{})
+		_, err = g.options.Kube.CoreV1().Pods(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: g.fieldManager()})
 	}
 	if client.IgnoreNotFound(err) == nil || ctx.Err() != nil {
 		g.renewals.Forget(p)

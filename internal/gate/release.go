@@ -31,12 +31,18 @@ type release struct {
 	created int64
 	// inDoubtSince is set once an attempt has had no answer. Such an attempt may land until it lapses.
 	inDoubtSince time.Time
+	// premature is set if it was decided while a write of the last leader could still take its room.
+	premature bool
 }
 
 // release makes one attempt to remove a pod's gate. The room stays reserved until the watch shows a
 // later version of the pod, unless the patch is known not to have landed.
 func (g *Gate) release(ctx context.Context, r *release) {
 	inDoubt := !r.inDoubtSince.IsZero()
+	if r.premature {
+		g.reconsider(r)
+		return
+	}
 	if err := g.catchUp(ctx, r.ID.Namespace); err != nil {
 		g.repeat(ctx, r, err)
 		return
@@ -46,7 +52,12 @@ func (g *Gate) release(ctx context.Context, r *release) {
 		if !inDoubt && g.ledger.Outdated(r.Reservation) {
 			g.ledger.Cancel(r.Reservation)
 		}
-		wanted = g.ledger.Outstanding(r.Reservation)
+		outstanding := g.ledger.Outstanding(r.Reservation)
+		if wanted = outstanding && !g.handOver.retired; wanted {
+			g.handOver.sent[r] = struct{}{}
+		} else if !outstanding {
+			delete(g.handOver.sent, r)
+		}
 	})
 	if !wanted {
 		return
@@ -72,7 +83,9 @@ func (g *Gate) release(ctx context.Context, r *release) {
 			r.inDoubtSince = time.Now()
 		}
 		g.repeat(ctx, r, err)
+		return
 	}
+	g.update(func() { delete(g.handOver.sent, r) })
 }
 
 func (g *Gate) repeat(ctx context.Context, r *release, err error) {
@@ -90,7 +103,7 @@ func (g *Gate) patch(ctx context.Context, r *release) error {
 	}
 	body := fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null}}`, encode(&meta))
 	return g.options.Kube.CoreV1().RESTClient().Patch(types.MergePatchType).
-		Namespace(r.ID.Namespace).Resource(charge.Pods).Name(r.ID.Name).Body(body).
+		Namespace(r.ID.Namespace).Resource(charge.Pods).Name(r.ID.Name).Param("fieldManager", g.fieldManager()).Body(body).
 		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
 		Do(ctx).Error()
 }

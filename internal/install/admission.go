@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
@@ -28,7 +28,15 @@ const (
 	guardName     = "berth-guard"
 	launchersName = "berth-launchers"
 	validateName  = "berth-validate"
+	fenceName     = "berth-fence"
 )
+
+// Propagation is how long the API servers get to take up a change of the admission configuration. Each
+// loads its policies once a second.
+const Propagation = 3 * time.Second
+
+// ReleasedByAnnotation names the administrator who has let a pod past its quotas.
+const ReleasedByAnnotation = "berth.dev/released-by"
 
 // Parts of the CEL expressions below.
 
@@ -37,6 +45,11 @@ const (
 const canWait = `(object.spec.?nodeName.orValue("") == "")`
 
 var isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
+
+// isForced is true of an administrator who says so. The right is checked for the whole cluster, so no
+// role in a namespace gives it.
+var isForced = fmt.Sprintf(`(object.metadata.?annotations[?%q].orValue("") == request.userInfo.username`+
+	` && authorizer.group("berth.dev").resource("gates").check("release").allowed())`, ReleasedByAnnotation)
 
 func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
 
@@ -50,40 +63,53 @@ func changed(field string) string { return fmt.Sprintf("object.%s != oldObject.%
 type Admission struct {
 	// Gating is GatingPolicy or GatingWebhook.
 	Gating Gating
-	// URL is where the gate's Handler is served, and CABundle what its certificate is checked with.
-	URL      string
-	CABundle []byte
+	// Address is where the webhooks are served, or empty for the Service. Prefix begins their paths.
+	Address, Prefix string
+	CABundle        []byte
 }
 
 // Apply configures admission, then removes the other way of gating if it was in use.
 func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules) error {
 	gated := selector(rules.GatedNamespaces)
 	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), a.validation(gated, rules))
-	name := metav1.ObjectMeta{Name: gateName}
-	var unused []client.Object
+	unused := gatingObjects(GatingPolicy)
 	if a.Gating == GatingPolicy {
-		objects = append(objects, gatingPolicy(gated)...)
-		unused = []client.Object{&admissionv1.MutatingWebhookConfiguration{ObjectMeta: name}}
+		objects, unused = append(objects, gatingPolicy(gated)...), gatingObjects(GatingWebhook)
 	} else {
 		objects = append(objects, a.gatingWebhook(gated))
-		unused = []client.Object{&admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: name}, &admissionv1.MutatingAdmissionPolicy{ObjectMeta: name}}
 	}
-	if err := apply(ctx, c, objects...); err != nil {
+	if err := Apply(ctx, c, objects...); err != nil {
 		return err
 	}
-	for _, object := range unused {
-		if err := c.Delete(ctx, object); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-			return err
-		}
+	if present, err := Existing(ctx, c, unused); err != nil || len(present) == 0 {
+		return err
 	}
-	return nil
+	if err := Settle(ctx); err != nil {
+		return err
+	}
+	return Delete(ctx, c, unused...)
+}
+
+// Settle returns after Propagation.
+func Settle(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(Propagation):
+		return nil
+	}
+}
+
+// Guard applies only the policy that lets nobody but Berth remove the gate.
+func Guard(ctx context.Context, c client.Client, gated metav1.LabelSelector) error {
+	return Apply(ctx, c, guard(selector(gated))...)
 }
 
 func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
 	return []runtime.ApplyConfiguration{
 		admission.MutatingAdmissionPolicy(gateName).WithSpec(admission.MutatingAdmissionPolicySpec().
 			WithMatchConstraints(podsIn(gated, admissionv1.Create)).
-			WithMatchConditions(when("gate-is-wrong", canWait+" != "+hasGate("object"))).
+			WithMatchConditions(when("gate-is-wrong", fmt.Sprintf("size(%s.filter(gate, gate.name == %q)) != (%s ? 1 : 0)", gatesOf("object"), aaq.SchedulingGate, canWait))).
 			WithMutations(admission.Mutation().WithPatchType(admissionv1.PatchTypeJSONPatch).WithJSONPatch(admission.JSONPatch().WithExpression(
 				fmt.Sprintf(`[JSONPatch{op: "add", path: "/spec/schedulingGates", value:
   (%[1]s.map(gate, gate.name).filter(name, name != %[2]q) + (%[3]s ? [%[2]q] : [])).map(name, Object.spec.schedulingGates{name: name})}]`,
@@ -106,12 +132,12 @@ func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfigurati
 		WithAdmissionReviewVersions("v1"))
 }
 
-// guard lets nobody but Berth remove the gate. As a policy it holds while Berth is down.
+// guard lets nobody but Berth, or an administrator in an emergency, remove the gate. As a policy it holds while Berth is down.
 func guard(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
 	return policy(guardName, admission.ValidatingAdmissionPolicySpec().
 		WithMatchConstraints(podsIn(gated, admissionv1.Update)).
 		WithValidations(
-			forbid(isBerth+" || !"+hasGate("oldObject")+" || "+hasGate("object"),
+			forbid(isBerth+" || !"+hasGate("oldObject")+" || "+hasGate("object")+" || "+isForced,
 				"only Berth may remove the scheduling gate "+aaq.SchedulingGate+"; it does so when the pod's quotas have room"),
 			admission.Validation().
 				WithExpression("!("+isBerth+" && "+hasGate("object")+")").
@@ -148,7 +174,7 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 		WithMatchConditions(when("cannot-wait", `size(`+gatesOf("object")+`) == 0 && (oldObject == null`+
 			` || request.?subResource.orValue("") == "resize"`+
 			` || has(object.spec.activeDeadlineSeconds) != has(oldObject.spec.activeDeadlineSeconds)`+
-			` || size(`+gatesOf("oldObject")+`) > 0 && !(`+isBerth+`))`))
+			` || size(`+gatesOf("oldObject")+`) > 0 && !(`+isBerth+`) && !`+isForced+`)`))
 
 	objects := a.validator("objects", gate.PathReserve).WithNamespaceSelector(gated)
 	for _, resource := range rules.Counted {
@@ -166,8 +192,17 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 		WithMatchConditions(when("size-changes", changed("?spec.domain.cpu")+" || "+changed("?spec.domain.memory")+" || "+changed("?spec.domain.resources")))
 
 	terms := a.validator("quotas", gate.PathTerms).
-		WithRules(rule(aaq.GroupName, quotas, clusterQuotas, installations).WithOperations(admissionv1.Create, admissionv1.Update)).
+		WithRules(rule(aaq.GroupName, quotas, clusterQuotas).WithOperations(admissionv1.Create, admissionv1.Update)).
 		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
+
+	// A sidecar or a placement can keep Berth from starting, so it must be possible to mend those without it.
+	changesQuota := "(oldObject == null || " + changed("?spec.namespaceSelector") + " || " +
+		changed("?spec.configuration.allowApplicationAwareClusterResourceQuota") + ")"
+	ofAAQ := rule(aaq.GroupName, installations).WithOperations(admissionv1.Create, admissionv1.Update)
+	selection := a.validator("selection", gate.PathTerms).WithRules(ofAAQ).WithMatchConditions(when("quota-changes", changesQuota))
+	settings := a.validator("settings", gate.PathTerms).WithRules(ofAAQ).
+		WithMatchConditions(when("settings-change", "!"+changesQuota+" && "+changed("?spec"))).
+		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(5)
 
 	// This one only lets the gate hear of a change early, so no namespace update depends on it.
 	namespaces := a.validator("namespaces", gate.PathTerms).
@@ -175,7 +210,7 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
 
-	config := admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, hotPlugs, terms, namespaces)
+	config := admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, hotPlugs, terms, selection, settings, namespaces)
 	if rules.Sidecars {
 		// Networks and controllers must be able to mark running pods while Berth is down.
 		config.WithWebhooks(a.validator("changes", gate.PathChange).WithNamespaceSelector(gated).
@@ -206,7 +241,11 @@ func (a Admission) validator(name, path string) *admission.ValidatingWebhookAppl
 }
 
 func (a Admission) endpoint(path string) *admission.WebhookClientConfigApplyConfiguration {
-	return admission.WebhookClientConfig().WithURL(a.URL + path).WithCABundle(a.CABundle...)
+	config := admission.WebhookClientConfig().WithCABundle(a.CABundle...)
+	if a.Address != "" {
+		return config.WithURL("https://" + a.Address + a.Prefix + path)
+	}
+	return config.WithService(admission.ServiceReference().WithNamespace(Namespace).WithName(Controller).WithPath(a.Prefix + path))
 }
 
 func rule(group string, resources ...string) *admission.RuleWithOperationsApplyConfiguration {
@@ -231,9 +270,4 @@ func selector(s metav1.LabelSelector) *metaconfig.LabelSelectorApplyConfiguratio
 		config.WithMatchExpressions(metaconfig.LabelSelectorRequirement().WithKey(e.Key).WithOperator(e.Operator).WithValues(e.Values...))
 	}
 	return config
-}
-
-// RemoveValidation deletes the validating webhooks. A controller applies them again when it starts.
-func RemoveValidation(ctx context.Context, c client.Client) error {
-	return client.IgnoreNotFound(c.Delete(ctx, &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: validateName}}))
 }

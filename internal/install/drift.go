@@ -2,9 +2,12 @@ package install
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/metadata"
@@ -12,24 +15,47 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Watch calls changed whenever one of the objects that Apply writes is edited or deleted, until the
+// AdmissionRef names an object of admissionregistration.k8s.io.
+func AdmissionRef(kind, name string) Ref {
+	return Ref{Kind: admissionv1.SchemeGroupVersion.WithKind(kind), Name: name}
+}
+
+func policyObjects(name string) []Ref {
+	return []Ref{AdmissionRef("ValidatingAdmissionPolicyBinding", name), AdmissionRef("ValidatingAdmissionPolicy", name)}
+}
+
+func gatingObjects(gating Gating) []Ref {
+	if gating == GatingPolicy {
+		return []Ref{AdmissionRef("MutatingAdmissionPolicyBinding", gateName), AdmissionRef("MutatingAdmissionPolicy", gateName)}
+	}
+	return []Ref{AdmissionRef("MutatingWebhookConfiguration", gateName)}
+}
+
+var validationObject = AdmissionRef("ValidatingWebhookConfiguration", validateName)
+
+// AdmissionObjects returns what the leader keeps for the given ways of gating.
+func AdmissionObjects(ways ...Gating) (refs []Ref) {
+	for _, gating := range ways {
+		refs = append(refs, gatingObjects(gating)...)
+	}
+	return slices.Concat(refs, []Ref{validationObject}, policyObjects(guardName), policyObjects(launchersName), policyObjects(fenceName))
+}
+
+// Reign returns the objects that belong to one line of leaders. Without them the next leader takes
+// itself for the first, and waits for nothing.
+func Reign() []Ref {
+	return append(policyObjects(fenceName), validationObject, Ref{coordinationv1.SchemeGroupVersion.WithKind("Lease"), Namespace, Controller})
+}
+
+// WatchAdmission calls changed whenever one of the AdmissionObjects is edited or deleted, until the
 // context ends.
-func (a Admission) Watch(ctx context.Context, client metadata.Interface, changed func()) error {
-	type object struct{ resource, name string }
-	objects := []object{{"validatingwebhookconfigurations", validateName}}
-	for _, name := range []string{guardName, launchersName} {
-		objects = append(objects, object{"validatingadmissionpolicies", name}, object{"validatingadmissionpolicybindings", name})
-	}
-	if a.Gating == GatingPolicy {
-		objects = append(objects, object{"mutatingadmissionpolicies", gateName}, object{"mutatingadmissionpolicybindings", gateName})
-	} else {
-		objects = append(objects, object{"mutatingwebhookconfigurations", gateName})
-	}
+func WatchAdmission(ctx context.Context, client metadata.Interface, gating Gating, changed func()) error {
 	var informers sync.WaitGroup
-	for _, o := range objects {
-		informer := metadatainformer.NewFilteredMetadataInformer(client, admissionv1.SchemeGroupVersion.WithResource(o.resource), metav1.NamespaceAll, 0, nil,
+	for _, ref := range AdmissionObjects(gating) {
+		resource, _ := meta.UnsafeGuessKindToResource(ref.Kind) // these have regular plurals
+		informer := metadatainformer.NewFilteredMetadataInformer(client, resource, metav1.NamespaceAll, 0, nil,
 			func(list *metav1.ListOptions) {
-				list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, o.name).String()
+				list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name).String()
 			}).Informer()
 		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { changed() }, DeleteFunc: func(any) { changed() }}); err != nil {
 			return err

@@ -1,4 +1,5 @@
-// Package install has the objects that Berth needs in a cluster, and applies them.
+// Package install has the objects that Berth needs in a cluster, and applies them. Objects has those
+// of an installation, and Admission those that the leader keeps.
 package install
 
 import (
@@ -13,7 +14,6 @@ import (
 	crdconfig "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coreconfig "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,9 +26,13 @@ const (
 	// Namespace is where Berth runs.
 	Namespace = "berth-system"
 	// ServiceAccount is the controller's.
-	ServiceAccount = "berth-controller"
-
-	fieldOwner = client.FieldOwner("berth")
+	ServiceAccount = Controller
+	// Controller names the Deployment, the Service and the Lease.
+	Controller = "berth-controller"
+	// Certificates names the Secret.
+	Certificates = "berth-certificates"
+	// AAQValidator names AAQ's validating webhooks. While they exist AAQ is in charge, and no replica leads.
+	AAQValidator = "aaq-validator"
 )
 
 //go:embed crds/*.yaml
@@ -44,19 +48,16 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: kinds})
 }
 
-// Base applies the CRDs, the namespace, the service account and the roles, and waits until the CRDs
-// are served. The controller applies the admission configuration itself: see Admission.
-func Base(ctx context.Context, c client.Client) error {
-	crds, err := readCRDs()
+// ApplyCRDs returns once they are served.
+func ApplyCRDs(ctx context.Context, c client.Client) error {
+	crds, err := CRDs()
 	if err != nil {
 		return err
 	}
-	objects := []runtime.ApplyConfiguration{coreconfig.Namespace(Namespace), coreconfig.ServiceAccount(ServiceAccount, Namespace)}
 	for _, crd := range crds {
-		objects = append(objects, crd)
-	}
-	if err := apply(ctx, c, append(objects, roles()...)...); err != nil {
-		return err
+		if err := Apply(ctx, c, crd); err != nil {
+			return err
+		}
 	}
 	for _, crd := range crds {
 		if err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
@@ -70,7 +71,8 @@ func Base(ctx context.Context, c client.Client) error {
 	return nil
 }
 
-func readCRDs() (crds []*crdconfig.CustomResourceDefinitionApplyConfiguration, err error) {
+// CRDs returns the definitions of the five kinds.
+func CRDs() (crds []*crdconfig.CustomResourceDefinitionApplyConfiguration, err error) {
 	paths, err := fs.Glob(crdFiles, "crds/*.yaml")
 	if err != nil {
 		return nil, err
@@ -87,13 +89,4 @@ func readCRDs() (crds []*crdconfig.CustomResourceDefinitionApplyConfiguration, e
 		crds = append(crds, crd)
 	}
 	return crds, nil
-}
-
-func apply(ctx context.Context, c client.Client, objects ...runtime.ApplyConfiguration) error {
-	for _, object := range objects {
-		if err := c.Apply(ctx, object, fieldOwner, client.ForceOwnership); err != nil {
-			return err
-		}
-	}
-	return nil
 }

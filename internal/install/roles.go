@@ -2,9 +2,13 @@ package install
 
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
@@ -27,29 +31,46 @@ func allow(group string, resources ...string) *rbac.PolicyRuleApplyConfiguration
 }
 
 func roles() []runtime.ApplyConfiguration {
+	keep := []string{"get", "list", "watch", "create", "patch", "delete"}
 	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
-	controller := rbac.ClusterRole("berth-controller").WithRules(
+	controller := rbac.ClusterRole(Controller).WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch"),
 		allow(corev1.GroupName, "namespaces").WithVerbs("get", "list", "watch"),
 		allow(corev1.GroupName, "events").WithVerbs("list", "watch", "create", "update"),
 		allow(corev1.GroupName, "resourcequotas").WithVerbs("get", "list", "watch", "create", "update", "delete"),
 		allow(aaq.GroupName, installations, quotas, clusterQuotas).WithVerbs("get", "list", "watch"),
-		allow(aaq.GroupName, quotas+"/status", clusterQuotas+"/status", queues+"/status").WithVerbs("update"),
+		allow(aaq.GroupName, installations+"/status", quotas+"/status", clusterQuotas+"/status", queues+"/status").WithVerbs("update"),
 		allow(aaq.GroupName, views).WithVerbs("list", "watch", "create", "update", "delete"),
 		allow(aaq.GroupName, queues).WithVerbs("list", "watch", "create"),
 		allow(apiextensionsv1.GroupName, "customresourcedefinitions").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
 		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),
 		allow(resourceapi.GroupName, append([]string{device.Templates.Resource}, published...)...).WithVerbs("list", "watch"),
+		allow(schedulingv1.GroupName, "priorityclasses").WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
-			"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
-		).WithResourceNames(gateName, guardName, launchersName, validateName).WithVerbs("list", "watch", "create", "patch", "delete"),
+		).WithResourceNames(gateName).WithVerbs(keep...),
+		allow(admissionv1.GroupName, "validatingadmissionpolicies", "validatingadmissionpolicybindings").
+			WithResourceNames(guardName, launchersName, fenceName).WithVerbs(keep...),
+		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(validateName).WithVerbs(keep...),
+		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(AAQValidator).WithVerbs("get"),
 	)
-	// A cluster quota may count any resource, so this role is as wide as that of Kubernetes' own
-	// quota controller. It stands apart so that it can be narrowed to what is counted.
+	// A right to create cannot be limited to a name.
+	own := rbac.Role(Controller, Namespace).WithRules(
+		allow(corev1.GroupName, "secrets").WithVerbs("create"),
+		allow(corev1.GroupName, "secrets").WithResourceNames(Certificates).WithVerbs("list", "watch", "update", "delete"),
+		allow(coordinationv1.GroupName, "leases").WithVerbs("create"),
+		allow(coordinationv1.GroupName, "leases").WithResourceNames(Controller).WithVerbs("get", "list", "watch", "update", "delete"),
+		allow(appsv1.GroupName, "deployments").WithResourceNames(Controller).WithVerbs("list", "watch", "patch"),
+	)
+	ownBinding := rbac.RoleBinding(Controller, Namespace).WithRoleRef(roleRef("Role", Controller)).WithSubjects(controllerSubject())
+	// These are what a cluster quota can count with no further grant. Secrets are not among them, since a
+	// right to list them is a right to read them.
 	counter := rbac.ClusterRole("berth-count-objects").WithRules(
-		allow(rbacv1.APIGroupAll, rbacv1.ResourceAll).WithVerbs("list", "watch"),
+		allow(corev1.GroupName, "configmaps", "persistentvolumeclaims", "replicationcontrollers", "services").WithVerbs("list", "watch"),
+		allow(appsv1.GroupName, "daemonsets", "deployments", "replicasets", "statefulsets").WithVerbs("list", "watch"),
+		allow(batchv1.GroupName, "cronjobs", "jobs").WithVerbs("list", "watch"),
+		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
 	)
 	// The edit and admin roles take in what the view role has.
 	tenant := rbac.ClusterRole("berth-view").
@@ -61,11 +82,18 @@ func roles() []runtime.ApplyConfiguration {
 		allow(corev1.GroupName, "nodes").WithVerbs("list"),
 	)
 
-	return []runtime.ApplyConfiguration{controller, bindToController(*controller.Name), counter, bindToController(*counter.Name), tenant, viewer}
+	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer}
 }
 
-func bindToController(role string) runtime.ApplyConfiguration {
-	return rbac.ClusterRoleBinding(role).
-		WithRoleRef(rbac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind("ClusterRole").WithName(role)).
-		WithSubjects(rbac.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(Namespace).WithName(ServiceAccount))
+// BindToController gives the controller a ClusterRole.
+func BindToController(role string) runtime.ApplyConfiguration {
+	return rbac.ClusterRoleBinding(role).WithRoleRef(roleRef("ClusterRole", role)).WithSubjects(controllerSubject())
+}
+
+func roleRef(kind, name string) *rbac.RoleRefApplyConfiguration {
+	return rbac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind(kind).WithName(name)
+}
+
+func controllerSubject() *rbac.SubjectApplyConfiguration {
+	return rbac.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(Namespace).WithName(ServiceAccount)
 }

@@ -78,6 +78,9 @@ func (l *Ledger) entry(id ID) *entry {
 	return &entry{id: id}
 }
 
+// Observed returns the version last observed under an ID, or the zero one.
+func (l *Ledger) Observed(id ID) Version { return l.entry(id).object.Version }
+
 // Observe reports the stored state of an object. It settles the reservations that were made against
 // earlier states: their writes have either landed or can no longer land. A state older than the one
 // known is ignored. The same state may be reported again with another cost.

@@ -14,7 +14,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	rbacconfig "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,16 +34,21 @@ const (
 // InstallBerth applies Berth's CRDs and roles and an AAQ object with cluster quotas on, and returns
 // how the controller connects. Start does this, and runs the controller, unless the sandbox is bare.
 func (s *Sandbox) InstallBerth(ctx context.Context) (*rest.Config, error) {
-	if err := install.Base(ctx, s.Client); err != nil {
+	// Here a cluster quota can count anything.
+	countAll := rbacconfig.ClusterRole("berth-sandbox-count-all").WithRules(
+		rbacconfig.PolicyRule().WithAPIGroups(rbacv1.APIGroupAll).WithResources(rbacv1.ResourceAll).WithVerbs("list", "watch"))
+	if err := errors.Join(
+		install.ApplyCRDs(ctx, s.Client),
+		install.Apply(ctx, s.Client, slices.Concat([]runtime.ApplyConfiguration{install.OwnNamespace(), countAll, install.BindToController(*countAll.Name)}, install.Rights())...),
+		// A folder that has been used holds the webhooks and the term of a controller which is gone. So is
+		// its API server, so no write of that controller can land.
+		install.Delete(ctx, s.Client, install.Reign()...),
+	); err != nil {
 		return nil, fmt.Errorf("install Berth: %w", err)
 	}
 	if err := await(ctx, "the AAQ object", func() error {
 		var existing aaq.AAQList
 		if err := s.Client.List(ctx, &existing); err != nil || len(existing.Items) > 0 {
-			return err
-		}
-		// A folder that has been used holds webhooks that point at a controller which is gone.
-		if err := install.RemoveValidation(ctx, s.Client); err != nil {
 			return err
 		}
 		return s.Client.Create(ctx, &aaq.AAQ{
@@ -73,7 +80,12 @@ func (s *Sandbox) startBerth(ctx context.Context) (err error) {
 	if err := writeKubeconfig(kubeconfig, config); err != nil {
 		return err
 	}
-	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0", "--sockets-dir="+s.SocketsDir())
+	addresses, err := freeAddresses(ctx, 1)
+	if err != nil {
+		return err
+	}
+	s.MetricsURL = "https://" + addresses[0] + "/metrics"
+	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0", "--metrics-address="+addresses[0], "--sockets-dir="+s.SocketsDir())
 }
 
 // AwaitBerth returns once the API server has taken up Berth's roles and admission configuration. It

@@ -59,6 +59,8 @@ type Sandbox struct {
 	Client client.WithWatch
 	// Gating is the way of gating that was chosen, unless the sandbox is bare.
 	Gating install.Gating
+	// MetricsURL is that of Berth's controller, unless the sandbox is bare.
+	MetricsURL string
 
 	options Options
 	lock    *flock.Flock

@@ -53,16 +53,6 @@ func ParseClusterQuota(data []byte) (*aaq.ApplicationAwareClusterResourceQuota, 
 	))
 }
 
-// ParseAAQ decodes the AAQ object from JSON and checks its selector.
-func ParseAAQ(data []byte) (*aaq.AAQ, error) {
-	object := &aaq.AAQ{}
-	if err := json.Unmarshal(data, object); err != nil {
-		return nil, err
-	}
-	return object, summarize(metavalidation.ValidateLabelSelector(
-		object.Spec.NamespaceSelector, metavalidation.LabelSelectorValidationOptions{}, specPath.Child("namespaceSelector")))
-}
-
 // IdleKeys returns a warning for each key of a cluster quota that is valid but limits nothing.
 func IdleKeys(spec corev1.ResourceQuotaSpec) (warnings []string) {
 	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {

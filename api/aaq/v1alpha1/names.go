@@ -46,6 +46,24 @@ const (
 	ReasonClusterQuotasDisabled = "ClusterQuotasDisabled"
 	ReasonInvalidSelector       = "InvalidSelector"
 	ReasonManagedQuotaFailed    = "ManagedQuotaFailed"
+	ReasonUninstalled           = "Uninstalled"
+)
+
+// The conditions of the AAQ object.
+const (
+	ConditionAvailable   = "Available"
+	ConditionProgressing = "Progressing"
+	ConditionDegraded    = "Degraded"
+)
+
+// Reasons of the AAQ object's conditions.
+const (
+	ReasonDeployStarted   = "DeployStarted"
+	ReasonDeployCompleted = "DeployCompleted"
+	ReasonUpgradeStarted  = "UpgradeStarted"
+	ReasonDeleteStarted   = "DeleteStarted"
+	ReasonConfigError     = "ConfigError"
+	ReasonReplicasUnready = "ReplicasUnready"
 )
 
 // Quota keys for virtual machines. Each short key means the same as its long one.

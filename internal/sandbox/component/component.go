@@ -72,6 +72,7 @@ func newBerthCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "how to reach the API server")
 	cmd.Flags().StringVar(&options.Address, "address", "", "where the webhooks listen")
+	cmd.Flags().StringVar(&options.MetricsAddress, "metrics-address", "", "where the metrics are served")
 	cmd.Flags().StringVar(&options.SocketsDir, "sockets-dir", "", "where the sidecar evaluators listen")
 	cmd.Flags().Var(&options.Gating, "gating", "how new pods get the gate")
 	return cmd

@@ -1,0 +1,66 @@
+package certs
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// The keys of the Secret, beside tls.crt and tls.key. The authorities and their keys are in one order.
+const (
+	bundleKey        = "ca.crt"
+	authorityKeysKey = "ca.key"
+	tokenKey         = "token"
+)
+
+func certificatePEM(c tls.Certificate) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: c.Leaf.Raw})
+}
+
+// Bundle returns the authorities in PEM.
+func (s Set) Bundle() (bundle []byte) {
+	for _, authority := range s.authorities {
+		bundle = append(bundle, certificatePEM(authority)...)
+	}
+	return bundle
+}
+
+func (s Set) encode() (map[string][]byte, error) {
+	key, err := keyutil.MarshalPrivateKeyToPEM(s.Server.PrivateKey)
+	data := map[string][]byte{tokenKey: []byte(s.Token), bundleKey: s.Bundle(), corev1.TLSCertKey: certificatePEM(s.Server), corev1.TLSPrivateKeyKey: key}
+	for _, authority := range s.authorities {
+		key, keyErr := keyutil.MarshalPrivateKeyToPEM(authority.PrivateKey)
+		data[authorityKeysKey], err = append(data[authorityKeysKey], key...), errors.Join(err, keyErr)
+	}
+	return data, err
+}
+
+// Decode reads the data of the Secret.
+func Decode(data map[string][]byte) (s Set, err error) {
+	if s.Token = string(data[tokenKey]); s.Token == "" {
+		return Set{}, errors.New(tokenKey + " is missing")
+	}
+	if s.Server, err = tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]); err != nil {
+		return Set{}, fmt.Errorf("%s: %w", corev1.TLSCertKey, err)
+	}
+	authorities, err := cert.ParseCertsPEM(data[bundleKey])
+	if err != nil {
+		return Set{}, fmt.Errorf("%s: %w", bundleKey, err)
+	}
+	keys := data[authorityKeysKey]
+	for _, leaf := range authorities {
+		// This takes the first key.
+		authority, err := tls.X509KeyPair(certificatePEM(tls.Certificate{Leaf: leaf}), keys)
+		if err != nil {
+			return Set{}, fmt.Errorf("%s: %w", authorityKeysKey, err)
+		}
+		s.authorities = append(s.authorities, authority)
+		_, keys = pem.Decode(keys)
+	}
+	return s, nil
+}

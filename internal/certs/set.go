@@ -1,0 +1,138 @@
+// Package certs makes and rotates the certificates that the replicas serve, and keeps them in a Secret.
+package certs
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+const (
+	// skew is how far a certificate is dated back, for clocks that are behind.
+	skew = 5 * time.Minute
+	// grace is how long an authority stays trusted after its last certificate was replaced.
+	grace = time.Minute
+)
+
+// A Set is all that the replicas share to serve webhooks. It is not changed once made.
+type Set struct {
+	// Token begins the path of every webhook. Any pod can reach the Service, and this keeps it from
+	// reserving room, since only an administrator can read the admission configuration.
+	Token  string
+	Server tls.Certificate
+	// authorities has the oldest first.
+	authorities []tls.Certificate
+}
+
+// Roots returns the authorities.
+func (s Set) Roots() *x509.CertPool {
+	pool := x509.NewCertPool()
+	for _, authority := range s.authorities {
+		pool.AddCert(authority.Leaf)
+	}
+	return pool
+}
+
+func issued(c tls.Certificate) time.Time { return c.Leaf.NotBefore.Add(skew) }
+
+// due reports whether a certificate is old enough to be replaced, or was made for another lifetime.
+func due(c tls.Certificate, lifetime terms.Lifetime, end, now time.Time) bool {
+	return !now.Before(issued(c).Add(lifetime.Duration-lifetime.RenewBefore)) || !c.Leaf.NotAfter.Equal(end.Truncate(time.Second))
+}
+
+// issuer returns the index of the authority that signed the serving certificate, or -1.
+func (s Set) issuer() int {
+	return slices.IndexFunc(s.authorities, func(authority tls.Certificate) bool {
+		return s.Server.Leaf != nil && bytes.Equal(s.Server.Leaf.AuthorityKeyId, authority.Leaf.SubjectKeyId)
+	})
+}
+
+// Renew returns the set that should follow this one, which may be the zero Set or the same. A new
+// authority signs nothing until it is trusted, unless no other is left.
+func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted func(authority *x509.Certificate) bool) (_ Set, err error) {
+	if s.Token == "" {
+		s.Token = strings.ToLower(rand.Text())
+	}
+	s.authorities = slices.DeleteFunc(slices.Clone(s.authorities), func(authority tls.Certificate) bool { return !now.Before(authority.Leaf.NotAfter) })
+	if i := s.issuer(); i > 0 && now.Sub(issued(s.Server)) > grace {
+		s.authorities = s.authorities[i:]
+	}
+	if n := len(s.authorities); n == 0 || due(s.authorities[n-1], wanted.CA, issued(s.authorities[n-1]).Add(wanted.CA.Duration), now) {
+		authority, err := newAuthority(now, wanted.CA.Duration)
+		if err != nil {
+			return Set{}, fmt.Errorf("make a certificate authority: %w", err)
+		}
+		s.authorities = append(s.authorities, authority)
+	}
+
+	issuer := s.issuer()
+	signer := max(issuer, 0)
+	for i := signer; i < len(s.authorities); i++ {
+		if trusted(s.authorities[i].Leaf) {
+			signer = i
+		}
+	}
+	end := func(start time.Time) time.Time {
+		return slices.MinFunc([]time.Time{start.Add(wanted.Server.Duration), s.authorities[signer].Leaf.NotAfter}, time.Time.Compare)
+	}
+	if signer != issuer || s.Server.Leaf.VerifyHostname(host) != nil || due(s.Server, wanted.Server, end(issued(s.Server)), now) {
+		if s.Server, err = newServer(now, end(now), host, s.authorities[signer]); err != nil {
+			return Set{}, fmt.Errorf("make a serving certificate: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func newAuthority(now time.Time, duration time.Duration) (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: fmt.Sprint("berth-ca@", now.Unix())},
+		NotBefore: now.Add(-skew), NotAfter: now.Add(duration),
+		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+	}
+	return sign(template, key, tls.Certificate{Leaf: template, PrivateKey: key})
+}
+
+// newServer uses RSA, as AAQ does, so that a list of ciphers written for AAQ still works.
+func newServer(now, end time.Time, host string, authority tls.Certificate) (tls.Certificate, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: host},
+		NotBefore: now.Add(-skew), NotAfter: end,
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	return sign(template, key, authority)
+}
+
+func sign(template *x509.Certificate, key crypto.Signer, authority tls.Certificate) (tls.Certificate, error) {
+	der, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key.Public(), authority.PrivateKey)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	leaf, err := x509.ParseCertificate(der)
+	return tls.Certificate{Certificate: [][]byte{der}, Leaf: leaf, PrivateKey: key}, err
+}

@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"net/http"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/client/clientset"
+	"github.com/berth-dev/berth/internal/install"
+)
+
+type clients struct {
+	kube     kubernetes.Interface
+	aaq      clientset.Interface
+	metadata metadata.Interface
+	dynamic  dynamic.Interface
+	generic  client.Client
+}
+
+func newClients(config *rest.Config) (c clients, err error) {
+	config = rest.CopyConfig(config)
+	// The API server's own flow control is the limit. One in the client would cap releases.
+	config.QPS, config.UserAgent = -1, "berth"
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return currentLists{next} })
+	protobuf := rest.CopyConfig(config)
+	protobuf.ContentType = runtime.ContentTypeProtobuf
+	if c.kube, err = kubernetes.NewForConfig(protobuf); err != nil {
+		return c, err
+	}
+	if c.aaq, err = clientset.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.metadata, err = metadata.NewForConfig(config); err != nil {
+		return c, err
+	}
+	c.generic, err = install.NewClient(config)
+	return c, err
+}
+
+// currentLists makes every informer start from the present. Where it cannot stream its first list it asks
+// for version 0, and an API server that is behind may then leave out the last leader's releases.
+type currentLists struct{ next http.RoundTripper }
+
+func (t currentLists) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodGet {
+		if query := request.URL.Query(); query.Get("resourceVersion") == "0" && !query.Has("watch") {
+			query.Del("resourceVersion")
+			request = request.Clone(request.Context())
+			request.URL.RawQuery = query.Encode()
+		}
+	}
+	return t.next.RoundTrip(request)
+}

@@ -1,0 +1,170 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-dev/berth/client/informers"
+	"github.com/berth-dev/berth/internal/election"
+	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/operator"
+	"github.com/berth-dev/berth/internal/report"
+)
+
+const (
+	// settleTime is how long a leader that resigns waits for its writes to land.
+	settleTime = 500 * time.Millisecond
+	// maxUnsettled keeps a legacy within the size of an annotation.
+	maxUnsettled = 200
+)
+
+// A legacy is what a leader must know of those before it. It passes between releases of Berth in the
+// lease, so fields may be added but not changed.
+type legacy struct {
+	// Wait is how much longer writes that nobody knows of may land.
+	Wait      metav1.Duration  `json:"wait"`
+	Unsettled []gate.Unsettled `json:"unsettled,omitempty"`
+}
+
+func (r *replica) legacyOf(term *election.Term) (l legacy) {
+	if !term.First && json.Unmarshal([]byte(term.Note), &l) != nil {
+		// The last leader's releases are admitted until every API server has the fence.
+		return legacy{Wait: metav1.Duration{Duration: max(term.Overlap, install.Propagation) + r.Lapse}}
+	}
+	return l
+}
+
+// An office is a leader that has counted everything.
+type office struct {
+	term    *election.Term
+	gate    *gate.Gate
+	handler http.Handler
+	// open ends when the leader gives no more answers.
+	open context.Context
+}
+
+// lead works until the context ends, and returns its note to the next leader.
+func (r *replica) lead(ctx context.Context, term *election.Term, fail context.CancelCauseFunc) (note string) {
+	r.term.Store(term)
+	defer r.term.Store(nil)
+	l := r.legacyOf(term)
+	klog.InfoS("Leading", "term", term.Number, "wait", l.Wait.Duration, "unsettled", len(l.Unsettled))
+	if r.raiseFence(ctx, term) {
+		calm := time.Now().Add(l.Wait.Duration)
+		select {
+		case <-ctx.Done():
+		case <-time.After(l.Wait.Duration):
+		}
+		l.Wait.Duration = max(time.Until(calm), 0)
+		if ctx.Err() == nil {
+			var err error
+			if l.Unsettled, err = r.govern(ctx, term, l.Unsettled); err != nil {
+				fail(failure{err})
+			}
+		}
+	}
+	klog.InfoS("No longer leading", "term", term.Number, "unsettled", len(l.Unsettled))
+	if len(l.Unsettled) > maxUnsettled {
+		return ""
+	}
+	text, _ := json.Marshal(l) // every legacy has a JSON form
+	return string(text)
+}
+
+// raiseFence reports whether the fence stands at this term.
+func (r *replica) raiseFence(ctx context.Context, term *election.Term) bool {
+	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		err := install.RaiseFence(ctx, r.generic, term.Number)
+		if err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Cannot fence off the last leader")
+		}
+		if errors.Is(err, install.ErrDeposed) {
+			return false, err
+		}
+		return err == nil, nil
+	}) == nil
+}
+
+// govern counts everything and then releases pods, until the context ends. It returns the writes, its own
+// or inherited, that may still land.
+func (r *replica) govern(ctx context.Context, term *election.Term, inherited []gate.Unsettled) ([]gate.Unsettled, error) {
+	ctx, deposed := context.WithCancel(ctx)
+	defer deposed()
+	factory := informers.NewSharedInformerFactory(r.aaq, 0)
+	g, err := gate.New(gate.Options{
+		Kube: r.kube, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
+		Namespace: install.Namespace, ServiceAccount: install.ServiceAccount, SocketsDir: r.SocketsDir,
+		Lapse: r.Lapse, Term: term.Number, Inherited: inherited,
+		Arm: func(_ context.Context, rules gate.Rules) error {
+			err := r.arm(ctx, term, rules)
+			if errors.Is(err, install.ErrDeposed) {
+				deposed()
+			}
+			return err
+		},
+	})
+	if err != nil {
+		return inherited, err
+	}
+	reporter, err := report.New(report.Options{Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal})
+	if err != nil {
+		return inherited, err
+	}
+
+	// The gate outlives the context, to see its last writes land.
+	var parts sync.WaitGroup
+	gateLife, stopGate := context.WithCancel(context.WithoutCancel(ctx))
+	defer factory.Shutdown()
+	defer parts.Wait()
+	defer stopGate()
+	factory.Start(gateLife.Done())
+	parts.Go(func() { g.Run(gateLife) })
+	select {
+	case <-g.Ready():
+		klog.InfoS("Everything is counted", "term", term.Number)
+		r.office.Store(&office{term, g, g.Handler(), ctx})
+		g.Rearm() // the certificates may have changed since it began
+		defer r.metrics.Follow(g, factory)()
+		parts.Go(func() { reporter.Run(ctx) })
+		parts.Go(func() {
+			(&operator.Operator{Kube: r.kube, Client: r.generic, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
+		})
+		parts.Go(func() {
+			if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {
+				klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
+			}
+		})
+		<-ctx.Done()
+		r.office.Store(nil)
+	case <-ctx.Done():
+	}
+	settling, cancel := context.WithTimeout(gateLife, settleTime)
+	defer cancel()
+	return g.Retire(settling), nil
+}
+
+// arm applies the admission configuration, unless a later leader has.
+func (r *replica) arm(ctx context.Context, term *election.Term, rules gate.Rules) error {
+	if err := install.RaiseFence(ctx, r.generic, term.Number); err != nil {
+		return err
+	}
+	set := r.certs.Current()
+	admission := install.Admission{Gating: r.Gating, Prefix: "/" + set.Token, CABundle: set.Bundle()}
+	if !r.Deployed {
+		admission.Address = r.Address
+	}
+	if err := admission.Apply(ctx, r.generic, rules); err != nil {
+		return err
+	}
+	r.certs.Published(set)
+	return nil
+}

@@ -1,0 +1,55 @@
+package controller
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/berth-dev/berth/internal/install"
+)
+
+// serve answers with TLS on a listener. stop waits for the requests under way.
+func (r *replica) serve(listener net.Listener, handler http.Handler, fail context.CancelCauseFunc) (stop func()) {
+	// The API server drops an idle connection after 90 seconds. If this side did so first, a request could cross it.
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: usualTimeout, IdleTimeout: 2 * time.Minute}
+	go func() {
+		if err := server.Serve(tls.NewListener(listener, &tls.Config{GetConfigForClient: r.tlsConfig})); !errors.Is(err, http.ErrServerClosed) {
+			fail(failure{fmt.Errorf("serve on %s: %w", listener.Addr(), err)})
+		}
+	}()
+	return func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+	}
+}
+
+// tlsConfig gives each connection the certificate and the profile of the moment.
+func (r *replica) tlsConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	serving := r.serving()
+	config := &tls.Config{
+		Certificates: []tls.Certificate{r.certs.Current().Server}, MinVersion: serving.MinVersion, CipherSuites: serving.CipherSuites,
+		NextProtos: []string{"http/1.1"},
+	}
+	// Below TLS 1.3, HTTP/2 forbids ciphers that a profile may allow.
+	if slices.Contains(hello.SupportedVersions, tls.VersionTLS13) {
+		config.NextProtos = []string{"h2", "http/1.1"}
+	}
+	return config, nil
+}
+
+// observe serves the metrics and the probes. A replica is ready whether or not there is a leader, since
+// it can add the gate without one.
+func (r *replica) observe() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", r.metrics.Handler())
+	mux.HandleFunc("GET "+install.HealthPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	return mux
+}
