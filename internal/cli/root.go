@@ -54,6 +54,7 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name), newVersion())
+	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name),
+		newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newController(), newVersion())
 	return root
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,6 +39,9 @@ const Propagation = 3 * time.Second
 // ReleasedByAnnotation names the administrator who has let a pod past its quotas.
 const ReleasedByAnnotation = "berth.dev/released-by"
 
+// ReleaseRight lets its holder do so. It is checked for the whole cluster, so no role in a namespace gives it.
+var ReleaseRight = authorizationv1.ResourceAttributes{Verb: "release", Group: "berth.dev", Resource: "gates"}
+
 // Parts of the CEL expressions below.
 
 // Kubernetes allows no gate on a pod that names its node. Another plugin may add the name after the
@@ -46,10 +50,9 @@ const canWait = `(object.spec.?nodeName.orValue("") == "")`
 
 var isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
 
-// isForced is true of an administrator who says so. The right is checked for the whole cluster, so no
-// role in a namespace gives it.
+// isForced is true of an administrator who says so.
 var isForced = fmt.Sprintf(`(object.metadata.?annotations[?%q].orValue("") == request.userInfo.username`+
-	` && authorizer.group("berth.dev").resource("gates").check("release").allowed())`, ReleasedByAnnotation)
+	` && authorizer.group(%q).resource(%q).check(%q).allowed())`, ReleasedByAnnotation, ReleaseRight.Group, ReleaseRight.Resource, ReleaseRight.Verb)
 
 func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
 

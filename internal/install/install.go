@@ -1,5 +1,5 @@
-// Package install has the objects that Berth needs in a cluster, and applies them. Objects has those
-// of an installation, and Admission those that the leader keeps.
+// Package install has the objects that Berth needs in a cluster, and applies them. Workload.Manifest has
+// those of an installation, and Admission those that the leader keeps.
 package install
 
 import (
@@ -54,25 +54,23 @@ func ApplyCRDs(ctx context.Context, c client.Client) error {
 	if err != nil {
 		return err
 	}
-	for _, crd := range crds {
-		if err := Apply(ctx, c, crd); err != nil {
-			return err
-		}
+	if err := Apply(ctx, c, crds...); err != nil {
+		return err
 	}
 	for _, crd := range crds {
 		if err := wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			var stored apiextensionsv1.CustomResourceDefinition
-			err := c.Get(ctx, client.ObjectKey{Name: *crd.Name}, &stored)
+			err := c.Get(ctx, client.ObjectKey{Name: RefOf(crd).Name}, &stored)
 			return apihelpers.IsCRDConditionTrue(&stored, apiextensionsv1.Established), err
 		}); err != nil {
-			return fmt.Errorf("wait for CRD %s: %w", *crd.Name, err)
+			return fmt.Errorf("wait for CRD %s: %w", RefOf(crd).Name, err)
 		}
 	}
 	return nil
 }
 
 // CRDs returns the definitions of the five kinds.
-func CRDs() (crds []*crdconfig.CustomResourceDefinitionApplyConfiguration, err error) {
+func CRDs() (crds []runtime.ApplyConfiguration, err error) {
 	paths, err := fs.Glob(crdFiles, "crds/*.yaml")
 	if err != nil {
 		return nil, err

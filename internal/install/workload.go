@@ -1,8 +1,6 @@
 package install
 
 import (
-	"fmt"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -26,12 +24,11 @@ const (
 	ServiceHost = Controller + "." + Namespace + ".svc"
 	// HealthPath answers once a replica has what it needs to serve.
 	HealthPath = "/healthz"
-	// VersionAnnotation on the Deployment's pods has the release that installed them.
-	VersionAnnotation = "berth.dev/version"
-	// GatingFlag begins the controller's argument for Workload.Gating.
-	GatingFlag = "--gating="
 
-	socketsVolume = "sockets-dir"
+	// versionAnnotation on the Deployment's pods has the release that installed them.
+	versionAnnotation = "berth.dev/version"
+	gatingFlag        = "--gating="
+	socketsVolume     = "sockets-dir"
 	// nonRoot is the image's user.
 	nonRoot = 65532
 )
@@ -66,7 +63,7 @@ func (w Workload) Objects() []runtime.ApplyConfiguration {
 	}
 	// There is no memory limit: use grows with the cluster's pods, and a kill would stop all releases.
 	pod := w.Pod(core.Container().
-		WithArgs("controller", "--ip=$(POD_IP)", GatingFlag+string(w.Gating)).
+		WithArgs("controller", "--ip=$(POD_IP)", gatingFlag+string(w.Gating)).
 		WithEnv(core.EnvVar().WithName("POD_IP").WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithAPIVersion("v1").WithFieldPath("status.podIP")))).
 		WithPorts(core.ContainerPort().WithName("webhooks").WithContainerPort(WebhookPort), core.ContainerPort().WithName("metrics").WithContainerPort(MetricsPort)).
 		WithVolumeMounts(core.VolumeMount().WithName(socketsVolume).WithMountPath(evaluator.DefaultDir)).
@@ -89,7 +86,7 @@ func (w Workload) Objects() []runtime.ApplyConfiguration {
 			WithStrategy(apps.DeploymentStrategy().WithType(appsv1.RollingUpdateDeploymentStrategyType).
 				WithRollingUpdate(apps.RollingUpdateDeployment().WithMaxSurge(one).WithMaxUnavailable(none))).
 			WithTemplate(core.PodTemplateSpec().WithLabels(ControllerLabels).
-				WithAnnotations(map[string]string{VersionAnnotation: w.Version, "kubectl.kubernetes.io/default-container": terms.ControllerContainer}).
+				WithAnnotations(map[string]string{versionAnnotation: w.Version, "kubectl.kubernetes.io/default-container": terms.ControllerContainer}).
 				WithSpec(pod))),
 	}
 }
@@ -124,27 +121,4 @@ func restrict(container *core.ContainerApplyConfiguration) *core.ContainerApplyC
 		security.WithCapabilities(core.Capabilities().WithDrop("ALL"))
 	}
 	return container
-}
-
-// Rollout says how far the Deployment is from having only ready replicas of its latest template.
-func Rollout(d *appsv1.Deployment) (progress string, complete bool) {
-	wanted, s := *d.Spec.Replicas, d.Status
-	if s.ObservedGeneration < d.Generation {
-		return "the Deployment has just changed", false
-	}
-	return fmt.Sprintf("%d of %d replicas are up to date, and %d are available", s.UpdatedReplicas, wanted, s.AvailableReplicas),
-		s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted
-}
-
-// RolloutTrouble returns why the Deployment cannot make its pods or has stopped making progress, or nothing.
-func RolloutTrouble(d *appsv1.Deployment) (trouble string) {
-	for _, c := range d.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
-			return c.Message
-		}
-		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
-			trouble = c.Message
-		}
-	}
-	return trouble
 }

@@ -37,7 +37,7 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 	progress, complete := "the controller runs outside the cluster", true
 	if d := f.deployment; d != nil {
 		if progress, complete = install.Rollout(d); !complete {
-			status.TargetVersion = cmp.Or(d.Spec.Template.Annotations[install.VersionAnnotation], f.version)
+			status.TargetVersion = cmp.Or(install.WorkloadOf(d).Version, f.version)
 		}
 	}
 	if complete && f.superseded == "" {

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/berth-dev/berth/evaluator"
+	"github.com/berth-dev/berth/internal/controller"
+	"github.com/berth-dev/berth/internal/install"
+)
+
+func newController() *cobra.Command {
+	var (
+		options = controller.Options{Deployed: true, SocketsDir: cmp.Or(os.Getenv(evaluator.DirVariable), evaluator.DefaultDir)}
+		ip      net.IP
+	)
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run one replica of the controller, as the pods of an installation do",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if ip == nil || ip.IsUnspecified() {
+				return errors.New("--ip must be the pod's own address")
+			}
+			log.SetLogger(klog.Background())
+			if options.Config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig(); err != nil {
+				return err
+			}
+			options.Address, options.MetricsAddress = net.JoinHostPort(ip.String(), fmt.Sprint(install.WebhookPort)), net.JoinHostPort(ip.String(), fmt.Sprint(install.MetricsPort))
+			return controller.Run(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().IPVar(&ip, "ip", nil, "the pod's address, on which it listens and the other replicas reach it")
+	cmd.Flags().Var(&options.Gating, "gating", "how new pods get the gate (default: policy where the cluster has it)")
+	return cmd
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func newRelease(self string) *cobra.Command {
+	var why string
+	cmd := &cobra.Command{
+		Use:   "release POD",
+		Short: "Let a waiting pod past its quotas, in an emergency",
+		Long: "Let a waiting pod past its quotas. It takes a cluster administrator, and works while Berth is down.\n" +
+			"The pod is charged, and an event says who released it.",
+		Example:           fmt.Sprintf("  %s release -n vision train-0 --reason 'restoring the database'", self),
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	target := newTarget(cmd)
+	cmd.Flags().StringVar(&why, "reason", "", "words to add to the event")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		namespace, _, err := target.flags.ToRawKubeConfigLoader().Namespace()
+		if err != nil {
+			return err
+		}
+		cluster, err := administer(cmd, target.flags)
+		if err != nil {
+			return err
+		}
+		return cluster.Release(cmd.Context(), types.NamespacedName{Namespace: namespace, Name: strings.TrimPrefix(args[0], "pod/")}, why)
+	}
+	return cmd
+}

@@ -1,0 +1,58 @@
+package install
+
+import (
+	"fmt"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// WorkloadOf reads back the choices that a Deployment was made with. It may be nil.
+func WorkloadOf(d *appsv1.Deployment) (w Workload) {
+	if d == nil {
+		return w
+	}
+	pod := d.Spec.Template
+	w.Version = pod.Annotations[versionAnnotation]
+	for _, secret := range pod.Spec.ImagePullSecrets {
+		w.PullSecrets = append(w.PullSecrets, secret.Name)
+	}
+	for _, container := range pod.Spec.Containers {
+		if container.Name != terms.ControllerContainer {
+			continue
+		}
+		w.Image = container.Image
+		for _, arg := range container.Args {
+			if gating, found := strings.CutPrefix(arg, gatingFlag); found {
+				w.Gating = Gating(gating)
+			}
+		}
+	}
+	return w
+}
+
+// Rollout says how far the Deployment is from having only ready replicas of its latest template.
+func Rollout(d *appsv1.Deployment) (progress string, complete bool) {
+	wanted, s := *d.Spec.Replicas, d.Status
+	if s.ObservedGeneration < d.Generation {
+		return "the Deployment has just changed", false
+	}
+	return fmt.Sprintf("%d of %d replicas are up to date, and %d are available", s.UpdatedReplicas, wanted, s.AvailableReplicas),
+		s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted
+}
+
+// RolloutTrouble returns why the Deployment cannot make its pods or has stopped making progress, or nothing.
+func RolloutTrouble(d *appsv1.Deployment) (trouble string) {
+	for _, c := range d.Status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			return c.Message
+		}
+		if c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionFalse {
+			trouble = c.Message
+		}
+	}
+	return trouble
+}

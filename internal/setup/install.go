@@ -1,0 +1,258 @@
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	semver "k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/version"
+)
+
+// ErrNoImage tells a newcomer where to get one.
+var ErrNoImage = errors.New("--image must name Berth's image, since none is published yet. To build one from a checkout and push it: " +
+	"go run ./tools/image --push REGISTRY/berth")
+
+// InstallOptions is what Install needs. What is left empty stays as it is installed.
+type InstallOptions struct {
+	Image       string
+	PullSecrets []string
+	Gating      *install.Gating
+	// Monitoring is, by default, whether the cluster has the Prometheus operator's CRDs.
+	Monitoring *bool
+
+	ReplaceAAQ, AllowDowngrade, DryRun bool
+}
+
+// Install installs or upgrades Berth, and returns once it is ready.
+func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
+	if fit := c.checkVersion(); fit.State == Failed {
+		return errors.New(fit.Message)
+	}
+	incumbent, err := c.findAAQ(ctx)
+	if err != nil {
+		return err
+	}
+	if traces := incumbent.traces(); len(traces) > 0 && !options.ReplaceAAQ {
+		return fmt.Errorf("AAQ is installed (%s). To take over its quotas and waiting pods, add --replace-aaq; with --dry-run that only shows the plan", strings.Join(traces, ", "))
+	}
+	if err := incumbent.unmanaged(); err != nil {
+		return err
+	}
+	workload, err := c.chooseWorkload(ctx, options)
+	if err != nil {
+		return err
+	}
+	if _, err := install.ChooseGating(workload.Gating, c.client.RESTMapper()); err != nil {
+		return err
+	}
+	monitoring, err := c.monitoringStep(options.Monitoring)
+	if err != nil {
+		return err
+	}
+
+	crds := step{"Apply the CRDs", func(ctx context.Context) error { return install.ApplyCRDs(ctx, c.client) }}
+	start := step{fmt.Sprintf("Start Berth %s from %s in namespace %s", workload.Version, workload.Image, install.Namespace),
+		func(ctx context.Context) error { return c.start(ctx, workload) }}
+	plan := []step{crds, start}
+	takingOver := len(incumbent.traces()) > 0
+	if takingOver {
+		plan = c.takeOver(incumbent, crds, start)
+	}
+	plan = append(append(plan, monitoring...), step{"Wait until Berth is in charge", c.awaitReady})
+	if takingOver || options.DryRun {
+		c.show(plan)
+	}
+	if options.DryRun {
+		return nil
+	}
+	if err := c.run(ctx, plan); err != nil {
+		return err
+	}
+	settings, err := c.settings(ctx)
+	if err != nil {
+		return err
+	}
+	c.say("Berth is ready. Quotas hold only where gating is on. %s", settings.HowToGate("NAME"))
+	return nil
+}
+
+func refuseHelm(d *appsv1.Deployment, command string) error {
+	if d != nil && d.Annotations["meta.helm.sh/release-name"] != "" {
+		return fmt.Errorf("this installation is the Helm release %q; use helm %s", d.Annotations["meta.helm.sh/release-name"], command)
+	}
+	return nil
+}
+
+// chooseWorkload fills in the options from the installation that is there.
+func (c *Cluster) chooseWorkload(ctx context.Context, options InstallOptions) (w install.Workload, err error) {
+	d, err := c.deployment(ctx, install.Namespace, install.Controller)
+	if err := errors.Join(err, refuseHelm(d, "upgrade")); err != nil {
+		return w, err
+	}
+	installed := install.WorkloadOf(d)
+	w = install.Workload{Image: cmp.Or(options.Image, installed.Image), PullSecrets: installed.PullSecrets, Gating: installed.Gating, Version: version.String()}
+	if options.PullSecrets != nil {
+		w.PullSecrets = options.PullSecrets
+	}
+	if options.Gating != nil {
+		w.Gating = *options.Gating
+	}
+	switch {
+	case w.Image == "":
+		return w, ErrNoImage
+	case isEarlier(w.Version, installed.Version) && !options.AllowDowngrade:
+		return w, fmt.Errorf("the cluster has Berth %s, and this program is the earlier %s. Its CRDs may lack fields that are in use; to go back anyway, add --allow-downgrade", installed.Version, w.Version)
+	case options.Image == "" && installed.Version != w.Version:
+		return w, fmt.Errorf("the cluster has Berth %s, and this program is %s; --image must name the image of %[2]s", installed.Version, w.Version)
+	}
+	return w, nil
+}
+
+func isEarlier(a, b string) bool {
+	first, errA := semver.ParseSemantic(a)
+	second, errB := semver.ParseSemantic(b)
+	return errA == nil && errB == nil && a != version.Unknown && b != version.Unknown && first.LessThan(second)
+}
+
+func (c *Cluster) monitoringStep(wanted *bool) ([]step, error) {
+	objects, err := install.Monitoring()
+	if err != nil {
+		return nil, err
+	}
+	served := true
+	for _, ref := range refsOf(objects) {
+		if _, err := c.client.RESTMapper().RESTMapping(ref.Kind.GroupKind(), ref.Kind.Version); install.Absent(err) {
+			served = false
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case wanted != nil && !*wanted:
+		return []step{{"Remove the ServiceMonitor, the alert rules and the dashboard", func(ctx context.Context) error { return install.Delete(ctx, c.client, refsOf(objects)...) }}}, nil
+	case served:
+		return []step{{"Apply the ServiceMonitor, the alert rules and the dashboard", func(ctx context.Context) error { return install.Apply(ctx, c.client, objects...) }}}, nil
+	case wanted != nil:
+		return nil, errors.New("--monitoring needs the CRDs of the Prometheus operator, which this cluster does not have")
+	}
+	return nil, nil
+}
+
+func refsOf(objects []runtime.ApplyConfiguration) (refs []install.Ref) {
+	for _, object := range objects {
+		refs = append(refs, install.RefOf(object))
+	}
+	return refs
+}
+
+// start applies the workload, and waits for its replicas.
+func (c *Cluster) start(ctx context.Context, w install.Workload) error {
+	if err := install.Apply(ctx, c.client, slices.Concat([]runtime.ApplyConfiguration{install.OwnNamespace()}, install.Rights(), w.Objects())...); err != nil {
+		return err
+	}
+	// The leader does this too, but the first pods may need the placement to start at all.
+	objects, err := c.installations(ctx)
+	if err != nil {
+		return err
+	}
+	spec := terms.InForce(objects).Spec
+	if err := terms.ValidateAAQ(spec); err != nil {
+		return fmt.Errorf("the AAQ object has a mistake: %w", err)
+	}
+	classErr := c.client.Get(ctx, client.ObjectKey{Name: install.PriorityClass(spec)}, &schedulingv1.PriorityClass{})
+	if err := errors.Join(client.IgnoreNotFound(classErr), install.ApplySettings(ctx, c.client, spec, classErr == nil)); err != nil {
+		return err
+	}
+	return c.await(ctx, c.rolledOut)
+}
+
+// rolledOut returns what keeps the replicas from being ready.
+func (c *Cluster) rolledOut(ctx context.Context) error {
+	d, err := c.deployment(ctx, install.Namespace, install.Controller)
+	if err != nil || d == nil {
+		return cmp.Or(err, errors.New("there is no Deployment "+install.Controller))
+	}
+	progress, complete := install.Rollout(d)
+	if complete {
+		return nil
+	}
+	pods, err := c.running(ctx, install.Namespace, install.ControllerLabels)
+	if err != nil {
+		return err
+	}
+	if trouble := cmp.Or(podTrouble(pods), install.RolloutTrouble(d)); trouble != "" {
+		progress += ": " + trouble
+	}
+	return errors.New(progress)
+}
+
+func podTrouble(pods []corev1.Pod) string {
+	for _, pod := range pods {
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				return fmt.Sprintf("pod %s has no node: %s", pod.Name, condition.Message)
+			}
+		}
+		for _, container := range pod.Status.ContainerStatuses {
+			cause := ""
+			if last := container.LastTerminationState.Terminated; last != nil {
+				cause = fmt.Sprintf("ended with code %d (%s) %s", last.ExitCode, last.Reason, last.Message)
+			} else if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
+				cause = "waits: " + waiting.Message
+			}
+			if cause != "" && !container.Ready {
+				return fmt.Sprintf("container %s of pod %s %s", container.Name, pod.Name, strings.TrimSpace(cause))
+			}
+		}
+	}
+	return ""
+}
+
+// awaitReady makes the AAQ object if there is none, and waits until the leader is seen to work.
+func (c *Cluster) awaitReady(ctx context.Context) error {
+	return c.await(ctx, func(ctx context.Context) error {
+		if err := c.probeLeader(ctx); err != nil {
+			return err
+		}
+		if err := c.probeGate(ctx); err != nil && !errors.Is(err, errInconclusive) {
+			return err
+		}
+		objects, err := c.installations(ctx)
+		if err != nil {
+			return err
+		}
+		if len(objects) == 0 {
+			if err := c.client.Create(ctx, &aaq.AAQ{ObjectMeta: metav1.ObjectMeta{Name: "aaq"}}); err != nil {
+				return err
+			}
+		}
+		return deployed(terms.InForce(objects).Status)
+	})
+}
+
+// deployed returns what the status of the AAQ object says is wrong.
+func deployed(status aaq.AAQStatus) error {
+	for _, condition := range status.Conditions {
+		if (condition.Type == aaq.ConditionAvailable) != (condition.Status == corev1.ConditionTrue) {
+			return fmt.Errorf("the AAQ object is in phase %s: %s", status.Phase, condition.Message)
+		}
+	}
+	if status.Phase != aaq.PhaseDeployed {
+		return errors.New("the leader has not written the status of the AAQ object")
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/election"
+	"github.com/berth-dev/berth/internal/install"
+)
+
+// UninstallOptions is what Uninstall needs.
+type UninstallOptions struct {
+	// Purge also deletes the CRDs, and so every quota, and the namespace.
+	Purge bool
+	// ReleaseOnly leaves the objects of the installation to the tool that applied them. The controller's own
+	// rights are enough for that.
+	ReleaseOnly bool
+	DryRun      bool
+}
+
+// Uninstall stops Berth and releases every waiting pod.
+func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error {
+	if !options.ReleaseOnly {
+		d, err := c.deployment(ctx, install.Namespace, install.Controller)
+		if err := errors.Join(err, refuseHelm(d, "uninstall")); err != nil {
+			return err
+		}
+	}
+	validator, err := install.Existing(ctx, c.client, []install.Ref{aaqValidator})
+	if err != nil {
+		return err
+	}
+	plan := []step{{"Stop the controller, and remove its admission configuration", c.stopController}}
+	switch {
+	case len(validator) == 0:
+		plan = append(plan, step{"Release every waiting pod", c.releaseAll})
+		if !options.Purge {
+			plan = append(plan, step{"Mark the quotas as not enforced", func(ctx context.Context) error { return c.await(ctx, c.markUninstalled) }})
+		}
+	case options.Purge:
+		return errors.New("AAQ is in charge of this cluster, and --purge would delete its quotas")
+	default:
+		c.say("AAQ is in charge of this cluster, so its waiting pods and quotas are left alone.")
+	}
+
+	objects, err := install.Workload{}.Manifest(true)
+	if err != nil {
+		return err
+	}
+	var installed, data []install.Ref
+	for _, ref := range slices.Backward(refsOf(objects)) {
+		if ref.Kind.Kind == "CustomResourceDefinition" || ref.Kind.Kind == "Namespace" {
+			data = append(data, ref)
+		} else {
+			installed = append(installed, ref)
+		}
+	}
+	if !options.ReleaseOnly {
+		plan = append(plan, step{"Delete the Deployment, the Service and the roles", func(ctx context.Context) error { return install.Delete(ctx, c.client, installed...) }})
+	}
+	if options.Purge {
+		plan = append(plan, step{"Delete the CRDs with every quota, and namespace " + install.Namespace, func(ctx context.Context) error { return c.purge(ctx, data) }})
+	}
+	if options.DryRun {
+		c.show(plan)
+		return nil
+	}
+	if err := c.run(ctx, plan); err != nil {
+		return err
+	}
+	if options.Purge {
+		c.say("Berth is uninstalled.")
+	} else {
+		c.say("Berth is uninstalled. The quotas, their CRDs and namespace %s stay; --purge deletes them.", install.Namespace)
+	}
+	return nil
+}
+
+func (c *Cluster) stopController(ctx context.Context) error {
+	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: install.Controller}}
+	if err := c.client.Patch(ctx, d, scaleToZero); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	// From the start, so that no write waits for a webhook that is going. A leader puts them back until it stops.
+	admission := install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook)
+	if err := c.await(ctx, func(ctx context.Context) error {
+		leader, err := c.leader(ctx)
+		if leader != "" {
+			err = fmt.Errorf("%s still leads", leader)
+		}
+		return errors.Join(err, c.stopped(ctx, install.Namespace, install.ControllerLabels), install.Delete(ctx, c.client, admission...))
+	}); err != nil {
+		return err
+	}
+	secret := install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("Secret"), Namespace: install.Namespace, Name: install.Certificates}
+	return install.Delete(ctx, c.client, append(install.Reign(), secret)...)
+}
+
+// leader returns the holder of the lease, unless it has expired.
+func (c *Cluster) leader(ctx context.Context) (string, error) {
+	var lease coordinationv1.Lease
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: install.Namespace, Name: install.Controller}, &lease)
+	if renewed := lease.Spec.RenewTime; renewed == nil || time.Since(renewed.Time) > election.LeaseDuration {
+		return "", client.IgnoreNotFound(err)
+	}
+	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+}
+
+// releaseAll ends with a pass that finds no pod to release.
+func (c *Cluster) releaseAll(ctx context.Context) error {
+	if err := install.Settle(ctx); err != nil {
+		return err
+	}
+	var released atomic.Int64
+	ungate := client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))
+	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	})
+	err := c.await(ctx, func(ctx context.Context) (again error) {
+		var patches errgroup.Group
+		patches.SetLimit(16)
+		listErr := pods.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
+			if pod := object.(*corev1.Pod); charge.HasGate(pod.Spec.SchedulingGates) {
+				again = errors.New("pods are still being gated")
+				patches.Go(func() error {
+					if err := c.client.Patch(ctx, pod, ungate); err != nil {
+						return client.IgnoreNotFound(fmt.Errorf("release pod %s/%s: %w", pod.Namespace, pod.Name, err))
+					}
+					released.Add(1)
+					return nil
+				})
+			}
+			return nil
+		})
+		if err := errors.Join(listErr, patches.Wait()); err != nil {
+			return err
+		}
+		return again
+	})
+	c.say("      released: %d", released.Load())
+	return err
+}
+
+func (c *Cluster) purge(ctx context.Context, refs []install.Ref) error {
+	// The garbage collector cannot follow an owner whose kind is gone.
+	var managed corev1.ResourceQuotaList
+	if err := c.client.List(ctx, &managed, client.MatchingLabels{aaq.ManagedLabel: "true"}); err != nil {
+		return err
+	}
+	for _, quota := range managed.Items {
+		if owner := metav1.GetControllerOf(&quota); owner != nil && owner.APIVersion == aaq.SchemeGroupVersion.String() {
+			refs = append(refs, install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("ResourceQuota"), Namespace: quota.Namespace, Name: quota.Name})
+		}
+	}
+	if err := install.Delete(ctx, c.client, refs...); err != nil {
+		return err
+	}
+	return c.await(ctx, func(ctx context.Context) error {
+		left, err := install.Existing(ctx, c.client, refs)
+		if len(left) > 0 {
+			return fmt.Errorf("%s is still being deleted", left[0])
+		}
+		return err
+	})
+}
