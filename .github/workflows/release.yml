@@ -30,9 +30,6 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache: false # CI's has other flags
-      - uses: azure/setup-helm@v4
-      - name: Package the chart
-        run: helm package charts/berth --version "${GITHUB_REF_NAME#v}" --app-version "$GITHUB_REF_NAME"
       - uses: docker/login-action@v3
         with:
           registry: ghcr.io
@@ -43,6 +40,14 @@ jobs:
         run: |
           image=$(go run ./tools/image --version "$GITHUB_REF_NAME" --push "ghcr.io/${GITHUB_REPOSITORY,,}")
           echo "BERTH_IMAGE=$image" >>"$GITHUB_ENV"
+      - uses: azure/setup-helm@v4
+      # From a copy, since GoReleaser refuses a changed checkout.
+      - name: Package the chart, with that image as its default
+        run: |
+          cp -RL charts/berth "$RUNNER_TEMP/chart"
+          sed -i "s|^image:.*|image: $BERTH_IMAGE|" "$RUNNER_TEMP/chart/values.yaml"
+          helm template "$RUNNER_TEMP/chart" --namespace berth-system --kube-version 1.37.0 | grep -F "$BERTH_IMAGE"
+          helm package "$RUNNER_TEMP/chart" --version "${GITHUB_REF_NAME#v}" --app-version "$GITHUB_REF_NAME"
       - name: Publish the archives and the chart
         uses: goreleaser/goreleaser-action@v6
         with:
