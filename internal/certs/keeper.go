@@ -100,7 +100,7 @@ func (k *Keeper) load(secret any) {
 		klog.ErrorS(err, "The certificates are damaged, and will be replaced", "secret", k.Secret)
 		return
 	}
-	if old := k.current.Swap(&s); old == nil || old.Token != s.Token || !bytes.Equal(old.Bundle(), s.Bundle()) {
+	if old := k.current.Swap(&s); old == nil || old.Token() != s.Token() || !bytes.Equal(old.Bundle(), s.Bundle()) {
 		k.Changed()
 	}
 }

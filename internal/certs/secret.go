@@ -15,7 +15,6 @@ import (
 const (
 	bundleKey        = "ca.crt"
 	authorityKeysKey = "ca.key"
-	tokenKey         = "token"
 )
 
 func certificatePEM(c tls.Certificate) []byte {
@@ -32,7 +31,7 @@ func (s Set) Bundle() (bundle []byte) {
 
 func (s Set) encode() (map[string][]byte, error) {
 	key, err := keyutil.MarshalPrivateKeyToPEM(s.Server.PrivateKey)
-	data := map[string][]byte{tokenKey: []byte(s.Token), bundleKey: s.Bundle(), corev1.TLSCertKey: certificatePEM(s.Server), corev1.TLSPrivateKeyKey: key}
+	data := map[string][]byte{bundleKey: s.Bundle(), corev1.TLSCertKey: certificatePEM(s.Server), corev1.TLSPrivateKeyKey: key}
 	for _, authority := range s.authorities {
 		key, keyErr := keyutil.MarshalPrivateKeyToPEM(authority.PrivateKey)
 		data[authorityKeysKey], err = append(data[authorityKeysKey], key...), errors.Join(err, keyErr)
@@ -42,9 +41,6 @@ func (s Set) encode() (map[string][]byte, error) {
 
 // Decode reads the data of the Secret.
 func Decode(data map[string][]byte) (s Set, err error) {
-	if s.Token = string(data[tokenKey]); s.Token == "" {
-		return Set{}, errors.New(tokenKey + " is missing")
-	}
 	if s.Server, err = tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey]); err != nil {
 		return Set{}, fmt.Errorf("%s: %w", corev1.TLSCertKey, err)
 	}

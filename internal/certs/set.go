@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth-dev/berth/internal/terms"
@@ -29,9 +28,6 @@ const (
 
 // A Set is all that the replicas share to serve webhooks. It is not changed once made.
 type Set struct {
-	// Token begins the path of every webhook. Any pod can reach the Service, and this keeps it from
-	// reserving room, since only an administrator can read the admission configuration.
-	Token  string
 	Server tls.Certificate
 	// authorities has the oldest first.
 	authorities []tls.Certificate
@@ -48,9 +44,14 @@ func (s Set) Roots() *x509.CertPool {
 
 func issued(c tls.Certificate) time.Time { return c.Leaf.NotBefore.Add(skew) }
 
+// Renewal returns the time at which a certificate is to be replaced.
+func Renewal(c tls.Certificate, lifetime terms.Lifetime) time.Time {
+	return issued(c).Add(lifetime.Duration - lifetime.RenewBefore)
+}
+
 // due reports whether a certificate is old enough to be replaced, or was made for another lifetime.
 func due(c tls.Certificate, lifetime terms.Lifetime, end, now time.Time) bool {
-	return !now.Before(issued(c).Add(lifetime.Duration-lifetime.RenewBefore)) || !c.Leaf.NotAfter.Equal(end.Truncate(time.Second))
+	return !now.Before(Renewal(c, lifetime)) || !c.Leaf.NotAfter.Equal(end.Truncate(time.Second))
 }
 
 // issuer returns the index of the authority that signed the serving certificate, or -1.
@@ -63,9 +64,6 @@ func (s Set) issuer() int {
 // Renew returns the set that should follow this one, which may be the zero Set or the same. A new
 // authority signs nothing until it is trusted, unless no other is left.
 func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted func(authority *x509.Certificate) bool) (_ Set, err error) {
-	if s.Token == "" {
-		s.Token = strings.ToLower(rand.Text())
-	}
 	s.authorities = slices.DeleteFunc(slices.Clone(s.authorities), func(authority tls.Certificate) bool { return !now.Before(authority.Leaf.NotAfter) })
 	if i := s.issuer(); i > 0 && now.Sub(issued(s.Server)) > grace {
 		s.authorities = s.authorities[i:]

@@ -3,7 +3,6 @@ package controller
 import (
 	"bytes"
 	"context"
-	"crypto/subtle"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -41,7 +40,7 @@ var (
 // admit serves the webhooks. Any replica can add the gate, and only the leader's ledger can say more.
 func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	token, name, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
-	if subtle.ConstantTimeCompare([]byte(token), []byte(r.certs.Current().Token)) != 1 {
+	if !r.certs.Current().Accepts(token) {
 		http.NotFound(w, request)
 		return
 	}

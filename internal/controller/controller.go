@@ -153,7 +153,11 @@ func (r *replica) assemble(address *net.TCPAddr) {
 		Kube: r.kube, Lease: cache.NewObjectName(install.Namespace, install.Controller), Address: r.Address,
 		LastTerm: func(ctx context.Context) (int32, error) { return install.FenceTerm(ctx, r.generic) },
 	})
-	r.metrics = metrics.New(metrics.Replica{Leading: leading, CertificateExpiry: func() time.Time { return r.certs.Current().Server.Leaf.NotAfter }})
+	r.metrics = metrics.New(metrics.Replica{
+		Leading:            leading,
+		CertificateExpiry:  func() time.Time { return r.certs.Current().Server.Leaf.NotAfter },
+		CertificateRenewal: func() time.Time { return certs.Renewal(r.certs.Current().Server, r.serving().Server) },
+	})
 	r.peers = r.newPeerClient()
 }
 

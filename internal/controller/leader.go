@@ -158,7 +158,7 @@ func (r *replica) arm(ctx context.Context, term *election.Term, rules gate.Rules
 		return err
 	}
 	set := r.certs.Current()
-	admission := install.Admission{Gating: r.Gating, Prefix: "/" + set.Token, CABundle: set.Bundle()}
+	admission := install.Admission{Gating: r.Gating, Prefix: "/" + set.Token(), CABundle: set.Bundle()}
 	if !r.Deployed {
 		admission.Address = r.Address
 	}

@@ -23,7 +23,11 @@ func (r *replica) serve(listener net.Listener, handler http.Handler, fail contex
 		}
 	}()
 	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		grace := time.Second
+		if r.Deployed {
+			grace = usualTimeout // there is another replica to answer them
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), grace)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
 			_ = server.Close()

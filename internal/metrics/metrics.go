@@ -32,8 +32,8 @@ var waitBuckets = []float64{2, 5, 15, 30, minute, 2 * minute, 5 * minute, 15 * m
 // A Replica answers for one copy of the controller. Each scrape calls its functions.
 type Replica struct {
 	Leading func() bool
-	// CertificateExpiry is that of the certificate being served.
-	CertificateExpiry func() time.Time
+	// CertificateExpiry and CertificateRenewal are those of the certificate being served.
+	CertificateExpiry, CertificateRenewal func() time.Time
 }
 
 // Metrics has the series of one replica. Make one with New.
@@ -72,6 +72,9 @@ func New(replica Replica) *Metrics {
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "berth_certificate_expiry_timestamp_seconds", Help: "When the certificate that this replica serves expires, in Unix time.",
 		}, func() float64 { return float64(replica.CertificateExpiry().Unix()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "berth_certificate_renewal_timestamp_seconds", Help: "When the certificate that this replica serves is due to be replaced, in Unix time.",
+		}, func() float64 { return float64(replica.CertificateRenewal().Unix()) }),
 	)
 	return m
 }

@@ -1,4 +1,4 @@
-# Rules for Prometheus 2.33 or later. Alerts on the leader's series drop its instance, so they keep their identity in a fail-over.
+# Alerts on the leader's series drop its instance, so they keep their identity in a fail-over.
 groups:
   - name: berth.records
     rules:
@@ -8,7 +8,7 @@ groups:
 
   - name: berth.controller
     rules:
-      # A crashed leader is replaced in about 50 seconds.
+      # A crashed leader is replaced in about 55 seconds.
       - alert: BerthNoLeader
         expr: absent(berth_counted == 1)
         for: 3m
@@ -65,22 +65,16 @@ groups:
             New pods under any quota have no price, and wait.
             The leader's log says how many answer. Mend the sidecar, or take it out of the AAQ object.
 
-      # Lifetimes go down to a minute, so the time left is measured when it was scraped, and against the most that
-      # this very certificate had left.
-      - alert: BerthCertificateExpiring
-        expr: |-
-          berth_certificate_expiry_timestamp_seconds - timestamp(berth_certificate_expiry_timestamp_seconds)
-          <= 0.1 * max_over_time((
-            berth_certificate_expiry_timestamp_seconds - timestamp(berth_certificate_expiry_timestamp_seconds)
-            and berth_certificate_expiry_timestamp_seconds == berth_certificate_expiry_timestamp_seconds @ end()
-          )[7d:5m])
+      # Against the time of the scrape, since a certificate may live for less than the time between two.
+      - alert: BerthCertificateNotRenewed
+        expr: timestamp(berth_certificate_renewal_timestamp_seconds) - berth_certificate_renewal_timestamp_seconds > 60
         for: 1m
         labels:
           severity: critical
         annotations:
           summary: Berth's serving certificate was not renewed.
           description: >-
-            The certificate of {{ $labels.instance }} has under a tenth of its life left.
+            The certificate of {{ $labels.instance }} is overdue by {{ $value | humanizeDuration }}.
             Once it expires, the API server cannot call Berth's webhooks, and writes that need them fail.
             The replicas' logs say why it is not renewed.
 

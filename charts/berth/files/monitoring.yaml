@@ -82,18 +82,15 @@ spec:
       for: 5m
       labels:
         severity: critical
-    - alert: BerthCertificateExpiring
+    - alert: BerthCertificateNotRenewed
       annotations:
-        description: The certificate of {{ $labels.instance }} has under a tenth of
-          its life left. Once it expires, the API server cannot call Berth's webhooks,
-          and writes that need them fail. The replicas' logs say why it is not renewed.
+        description: The certificate of {{ $labels.instance }} is overdue by {{ $value
+          | humanizeDuration }}. Once it expires, the API server cannot call Berth's
+          webhooks, and writes that need them fail. The replicas' logs say why it
+          is not renewed.
         summary: Berth's serving certificate was not renewed.
-      expr: |-
-        berth_certificate_expiry_timestamp_seconds - timestamp(berth_certificate_expiry_timestamp_seconds)
-        <= 0.1 * max_over_time((
-          berth_certificate_expiry_timestamp_seconds - timestamp(berth_certificate_expiry_timestamp_seconds)
-          and berth_certificate_expiry_timestamp_seconds == berth_certificate_expiry_timestamp_seconds @ end()
-        )[7d:5m])
+      expr: timestamp(berth_certificate_renewal_timestamp_seconds) - berth_certificate_renewal_timestamp_seconds
+        > 60
       for: 1m
       labels:
         severity: critical

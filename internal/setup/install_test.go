@@ -1,0 +1,118 @@
+package setup_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/setup"
+)
+
+func (w *world) deployment() *appsv1.Deployment {
+	w.Helper()
+	return get(w, &appsv1.Deployment{ObjectMeta: own(install.Controller)})
+}
+
+// failedChecks returns the names of those that berth check fails.
+func (w *world) failedChecks() (names []string) {
+	w.Helper()
+	output, _ := w.command(berth, "check", "-o", "json").Output() // it exits with 1
+	var report setup.Report
+	w.must(json.Unmarshal(output, &report))
+	for _, finding := range report.Items {
+		if finding.State == setup.Failed {
+			names = append(names, finding.Check)
+		}
+	}
+	return names
+}
+
+func TestInstallUpgradeAndUninstall(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
+	w.must(has(w.fails(berth, "install"), "go run ./tools/image --push"))
+	w.must(has(w.fails(berth, "install", "--image", "Not An Image"), "--image"))
+	w.must(has(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
+	w.must(has(w.install("--dry-run"), "Plan:"))
+	w.must(has(w.run(berth, "check"), "not installed."))
+	w.must(has(w.fails(berth, "install", "--image", "crashes", "--timeout=12s"), "gave up after 12s", "ended with code 3"))
+
+	w.must(has(w.install("--gating=webhook"), "Berth is ready"))
+	w.must(has(w.run(berth, "check"), "gates by webhook", "Berth is healthy."))
+	before := w.deployment().Generation
+	w.run(berth, "install")
+	w.must(is("generation after a second install", w.deployment().Generation, before))
+
+	// The upgrade also changes the way of gating, where there is a choice.
+	b := w.startBurst("busy")
+	w.must(has(w.fails(nextBerth, "install"), "--image must name the image of v1.1.0"))
+	w.run(nextBerth, "install", "--image", nextBerth, "--gating=")
+	b.flows()
+	w.must(errors.Join(b.stop()...))
+	status := get(w, theAAQ()).Status
+	w.must(is("versions", fmt.Sprint(status.Phase, " ", status.OperatorVersion, status.TargetVersion, status.ObservedVersion), "Deployed v1.1.0v1.1.0v1.1.0"))
+	w.must(has(w.events(metav1.NamespaceDefault, "aaq"), "UpgradeStarted", "DeployCompleted"))
+	w.must(has(w.fails(berth, "install", "--image", berth), "--allow-downgrade"))
+
+	quota := w.team("team", 1)
+	quota.Spec.Hard["secrets"] = resource.MustParse("1")
+	w.must(w.Client.Patch(w.Context(), quota, client.Merge))
+	w.released(w.pod("team", "first"))
+	w.emergency(quota)
+
+	waiting := w.waits(w.pod("team", "waiting"))
+	behind := sandbox.NewPod("team", "behind", cpus(1))
+	behind.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
+	w.must(w.Client.Create(w.Context(), behind))
+	w.must(has(w.fails(berth, "release", "-n", "team", "behind"), "other scheduling gates (example.com/other)"))
+	w.run(nextBerth, "uninstall")
+	w.must(is("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
+	w.must(is("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
+	w.must(is("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
+	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
+	w.run(nextBerth, "uninstall")
+
+	w.install()
+	w.waits(w.pod("team", "again"))
+	w.run(berth, "uninstall", "--purge")
+	w.must(is("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
+}
+
+// emergency releases pods of a full quota by force, with Berth up and then down.
+func (w *world) emergency(quota *aaq.ApplicationAwareResourceQuota) {
+	up, down := w.waits(w.pod("team", "up")), w.waits(w.pod("team", "down"))
+	w.run("kubectl", "-n", "team", "create", "role", "all", "--verb=*", "--resource=*.*")
+	w.run("kubectl", "-n", "team", "create", "rolebinding", "all", "--role=all", "--user=tenant")
+	w.must(has(w.fails(berth, "release", "-n", "team", "up", "--as=tenant"), "tenant may not release"))
+	w.must(has(w.fails("kubectl", "-n", "team", "--as=tenant", "patch", "pod", "up", "--type=merge", "-p",
+		`{"metadata":{"annotations":{"berth.dev/released-by":"tenant"}},"spec":{"schedulingGates":null}}`), "only Berth may remove"))
+	w.run(berth, "release", "-n", "team", "up", "--reason", "an outage")
+	w.must(has(w.events("team", up.Name), "ReleasedByAdministrator: admin released this pod", "an outage"))
+	w.must(has(w.fails(berth, "release", "-n", "team", "up"), "does not wait"))
+	w.uses(quota, 2)
+
+	policy := has(w.run(berth, "check"), "gates by policy") == nil
+	w.scale(0)
+	w.must(is("accepted while Berth is down", w.Client.Create(w.Context(), sandbox.NewPod("team", "meanwhile", cpus(1))) == nil, policy))
+	w.must(is("pinned pod accepted", w.Client.Create(w.Context(), pinned("team", "pinned")) == nil, false))
+	if failed := w.failedChecks(); !slices.Contains(failed, "replicas") || !slices.Contains(failed, "leader") {
+		w.Fatalf("with no replica, the checks that fail are %v", failed)
+	}
+	w.run(berth, "release", "-n", "team", "pod/down")
+	w.must(is("gated", w.gated(down), false))
+	w.run(nextBerth, "install")
+	w.uses(quota, 3)
+}
