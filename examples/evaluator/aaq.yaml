@@ -1,4 +1,4 @@
-# Lists the sidecar. In the sandbox no container runs: start the program yourself.
+# Adds the sidecar to the controller's pods. In the sandbox no container runs: start the program yourself.
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: AAQ
 metadata:

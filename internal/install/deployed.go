@@ -40,8 +40,11 @@ func Rollout(d *appsv1.Deployment) (progress string, complete bool) {
 	if s.ObservedGeneration < d.Generation {
 		return "the Deployment has just changed", false
 	}
-	return fmt.Sprintf("%d of %d replicas are up to date, and %d are available", s.UpdatedReplicas, wanted, s.AvailableReplicas),
-		s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted
+	progress = fmt.Sprintf("%d of %d replicas are up to date, and %d are available", s.UpdatedReplicas, wanted, s.AvailableReplicas)
+	if trouble := RolloutTrouble(d); trouble != "" {
+		progress += ": " + trouble
+	}
+	return progress, s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted
 }
 
 // RolloutTrouble returns why the Deployment cannot make its pods or has stopped making progress, or nothing.

@@ -87,12 +87,8 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 func (f facts) unsettled(progress string) verdict {
 	d := f.deployment
 	rolling := d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
-	v := verdict{aaq.PhaseDeployed, true, rolling, d.Status.AvailableReplicas < *d.Spec.Replicas, aaq.ReasonReplicasUnready, progress}
-	if rolling {
-		v.reason = aaq.ReasonDeployStarted
+	if d.Status.AvailableReplicas < *d.Spec.Replicas || install.RolloutTrouble(d) != "" {
+		return verdict{aaq.PhaseDeployed, true, rolling, true, aaq.ReasonReplicasUnready, progress}
 	}
-	if trouble := install.RolloutTrouble(d); trouble != "" {
-		v.degraded, v.reason, v.message = true, aaq.ReasonReplicasUnready, progress+": "+trouble
-	}
-	return v
+	return verdict{aaq.PhaseDeployed, true, true, false, aaq.ReasonDeployStarted, progress}
 }

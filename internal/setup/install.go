@@ -194,8 +194,8 @@ func (c *Cluster) rolledOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if trouble := cmp.Or(podTrouble(pods), install.RolloutTrouble(d)); trouble != "" {
-		progress += ": " + trouble
+	if trouble := podTrouble(pods); trouble != "" {
+		progress += "; " + trouble
 	}
 	return errors.New(progress)
 }

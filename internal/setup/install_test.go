@@ -1,6 +1,7 @@
 package setup_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,6 +40,20 @@ func (w *world) failedChecks() (names []string) {
 	return names
 }
 
+// interruptAt kills berth once it has printed some words.
+func (w *world) interruptAt(words string, args ...string) {
+	w.Helper()
+	cmd := w.command(berth, append(args, "--timeout=3m")...)
+	output, err := cmd.StdoutPipe()
+	w.must(errors.Join(err, cmd.Start()))
+	var said string
+	for lines := bufio.NewScanner(output); has(said, words) != nil && lines.Scan(); {
+		said += lines.Text() + "\n"
+	}
+	_, _ = cmd.Process.Kill(), cmd.Wait() // it may have ended, and the output tells
+	w.must(has(said, words))
+}
+
 func TestInstallUpgradeAndUninstall(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
@@ -48,7 +63,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(has(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
 	w.must(has(w.install("--dry-run"), "Plan:"))
 	w.must(has(w.run(berth, "check"), "not installed."))
-	w.must(has(w.fails(berth, "install", "--image", "crashes", "--timeout=12s"), "gave up after 12s", "ended with code 3"))
+	w.interruptAt("ended with code 3", "install", "--image", "crashes")
+	w.must(has(w.fails(berth, "install", "--timeout=8s"), "gave up after 8s"))
 
 	w.must(has(w.install("--gating=webhook"), "Berth is ready"))
 	w.must(has(w.run(berth, "check"), "gates by webhook", "Berth is healthy."))

@@ -56,9 +56,9 @@ func TestSettings(t *testing.T) {
 	// Only the API server knows what is wrong with these.
 	w.set(`{"infra":{"nodeSelector":{"not a label":"x"}}}`)
 	w.statusHas("Error", "ConfigError", "not a label")
+	w.released(w.pod("team", "meanwhile"))
 	w.set(`{"infra":null,"configuration":{"sidecarEvaluators":[{"name":"root","image":"x","securityContext":{"runAsUser":0}}]}}`)
 	w.statusHas("Degraded True", "violates PodSecurity")
-	w.released(w.pod("team", "meanwhile"))
 
 	w.set(`{"imagePullPolicy":"Never","priorityClass":"late","namespaceSelector":{},
 		"infra":{"nodeSelector":{"kubernetes.io/hostname":"simulated-2"},"tolerations":[{"key":"infra","operator":"Exists"}],

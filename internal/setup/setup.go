@@ -64,6 +64,9 @@ func (c *Cluster) run(ctx context.Context, plan []step) error {
 	for i, s := range plan {
 		c.say("[%d/%d] %s", i+1, len(plan), s.title)
 		if err := s.do(ctx); err != nil {
+			if ctx.Err() != nil {
+				err = fmt.Errorf("%w: %w", context.Cause(ctx), err)
+			}
 			return fmt.Errorf("step %d: %w\nIt is safe to run the command again, which goes on from here", i+1, err)
 		}
 	}
@@ -91,7 +94,7 @@ func (c *Cluster) await(ctx context.Context, check func(context.Context) error) 
 		}
 		return false, nil
 	}); err != nil {
-		return fmt.Errorf("%w: %w", context.Cause(ctx), cmp.Or(last, err))
+		return cmp.Or(last, err)
 	}
 	return nil
 }
