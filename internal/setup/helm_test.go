@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-dev/berth/internal/install"
@@ -74,8 +75,8 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	// The quota has stayed, and holds again under the printed manifest.
 	manifest := filepath.Join(w.dir, "berth.yaml")
 	w.must(os.WriteFile(manifest, []byte(w.run(berth, "install", "-o", "yaml", "--image", berth)), 0o600))
-	w.run("kubectl", "apply", "--server-side", "-f", manifest)
-	w.healthy()
+	w.run("kubectl", "apply", "--server-side", "-f", manifest, "-f", "../../examples/aaq.yaml")
+	w.replicasHave(func(pod corev1.PodSpec) error { return has(pod.Tolerations, "control-plane") })
 	w.waits(w.pod("team", "again"))
 	w.uses(quota, 2)
 }

@@ -11,9 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
@@ -84,8 +82,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(has(w.fails(berth, "install", "--image", berth), "--allow-downgrade"))
 
 	quota := w.team("team", 1)
-	quota.Spec.Hard["secrets"] = resource.MustParse("1")
-	w.must(w.Client.Patch(w.Context(), quota, client.Merge))
+	w.run("kubectl", "-n", "team", "patch", "arq", "team", "--type=merge", "-p", `{"spec":{"hard":{"secrets":1}}}`)
 	w.released(w.pod("team", "first"))
 	w.emergency(quota)
 
