@@ -1,4 +1,4 @@
-# Berth's image. None is published yet; to build one from a checkout and push it:
+# Berth's image. A release's chart has its own here. To build one from a checkout and push it:
 #   go run ./tools/image --push REGISTRY/berth
 image: ""
 # As in a pod: [{name: SECRET}]

@@ -19,12 +19,8 @@ import (
 	"github.com/berth-dev/berth/internal/terms"
 )
 
-const (
-	// skew is how far a certificate is dated back, for clocks that are behind.
-	skew = 5 * time.Minute
-	// grace is how long an authority stays trusted after its last certificate was replaced.
-	grace = time.Minute
-)
+// skew is how far a certificate is dated back, for clocks that are behind.
+const skew = 5 * time.Minute
 
 // A Set is all that the replicas share to serve webhooks. It is not changed once made.
 type Set struct {
@@ -51,7 +47,7 @@ func Renewal(c tls.Certificate, lifetime terms.Lifetime) time.Time {
 
 // due reports whether a certificate is old enough to be replaced, or was made for another lifetime.
 func due(c tls.Certificate, lifetime terms.Lifetime, end, now time.Time) bool {
-	return !now.Before(Renewal(c, lifetime)) || !c.Leaf.NotAfter.Equal(end.Truncate(time.Second))
+	return !now.Before(Renewal(c, lifetime)) || !c.Leaf.NotAfter.Equal(end)
 }
 
 // issuer returns the index of the authority that signed the serving certificate, or -1.
@@ -65,9 +61,8 @@ func (s Set) issuer() int {
 // authority signs nothing until it is trusted, unless no other is left.
 func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted func(authority *x509.Certificate) bool) (_ Set, err error) {
 	s.authorities = slices.DeleteFunc(slices.Clone(s.authorities), func(authority tls.Certificate) bool { return !now.Before(authority.Leaf.NotAfter) })
-	if i := s.issuer(); i > 0 && now.Sub(issued(s.Server)) > grace {
-		s.authorities = s.authorities[i:]
-	}
+	// The one before the issuer stays, for a replica or an API server that is behind.
+	s.authorities = s.authorities[max(s.issuer()-1, 0):]
 	if n := len(s.authorities); n == 0 || due(s.authorities[n-1], wanted.CA, issued(s.authorities[n-1]).Add(wanted.CA.Duration), now) {
 		authority, err := newAuthority(now, wanted.CA.Duration)
 		if err != nil {

@@ -60,7 +60,7 @@ func TestDaysOfRotation(t *testing.T) {
 		if !s.Server.Leaf.Equal(before.Server.Leaf) {
 			servers++
 		}
-		if len(s.authorities) > len(before.authorities) {
+		if !bytes.Equal(s.Bundle(), before.Bundle()) {
 			authorities++
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"time"
 
@@ -91,28 +90,13 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 
 // answer asks this replica's own gate.
 func (r *replica) answer(ctx context.Context, path string, review []byte) ([]byte, error) {
-	o := r.office.Load()
-	if o == nil {
-		if r.term.Load() != nil {
-			return nil, errNotCounted
-		}
-		return nil, errNoLeader
+	if o := r.office.Load(); o != nil {
+		return o.answer(ctx, path, review)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(o.open, cancel)()
-	request, err := newReview(ctx, path, review)
-	if err != nil {
-		return nil, err
+	if r.term.Load() != nil {
+		return nil, errNotCounted
 	}
-	response := httptest.NewRecorder()
-	o.handler.ServeHTTP(response, request)
-	// Checked last: a leader that was frozen or has resigned meanwhile must not grant what its successor
-	// does not know of.
-	if o.open.Err() != nil || !o.term.Holds() {
-		return nil, errNoLeader
-	}
-	return response.Body.Bytes(), nil
+	return nil, errNoLeader
 }
 
 func newReview(ctx context.Context, url string, review []byte) (*http.Request, error) {

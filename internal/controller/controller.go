@@ -63,6 +63,7 @@ type replica struct {
 	election      *election.Election
 	metrics       *metrics.Metrics
 	peers         *http.Client
+	parts         sync.WaitGroup
 
 	// term is set while this replica leads, and office once it has counted everything.
 	term     atomic.Pointer[election.Term]
@@ -94,19 +95,18 @@ func Run(ctx context.Context, options Options) (err error) {
 	klog.InfoS("Starting", "version", version.String(), "gating", r.Gating, "webhooks", r.Address, "metrics", observers.Addr())
 
 	// What a replica needs to answer outlives the context, for the drain.
-	var parts sync.WaitGroup
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer parts.Wait()
+	defer r.parts.Wait()
 	defer end()
 	installations := informers.NewSharedInformerFactory(r.aaq, 0).Aaq().V1alpha1().AAQs()
 	r.installations = installations.Lister()
 	r.assemble(webhooks.Addr().(*net.TCPAddr))
-	parts.Go(func() { installations.Informer().RunWithContext(life) })
-	parts.Go(func() { r.election.Watch(life) })
+	r.parts.Go(func() { installations.Informer().RunWithContext(life) })
+	r.parts.Go(func() { r.election.Watch(life) })
 	if !cache.WaitForCacheSync(ctx.Done(), installations.Informer().HasSynced) {
 		return nil
 	}
-	parts.Go(func() { r.certs.Run(life) })
+	r.parts.Go(func() { r.certs.Run(life) })
 	if !cache.WaitForCacheSync(ctx.Done(), func() bool { return r.certs.Current() != nil }) {
 		return nil
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,15 +39,6 @@ func (r *replica) legacyOf(term *election.Term) (l legacy) {
 		return legacy{Wait: metav1.Duration{Duration: max(term.Overlap, install.Propagation) + r.Lapse}}
 	}
 	return l
-}
-
-// An office is a leader that has counted everything.
-type office struct {
-	term    *election.Term
-	gate    *gate.Gate
-	handler http.Handler
-	// open ends when the leader gives no more answers.
-	open context.Context
 }
 
 // lead works until the context ends, and returns its note to the next leader.
@@ -115,47 +104,57 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 	if err != nil {
 		return inherited, err
 	}
-	reporter, err := report.New(report.Options{Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal})
-	if err != nil {
-		return inherited, err
-	}
 
-	// The gate outlives the context, to see its last writes land.
-	var parts sync.WaitGroup
+	// The gate outlives the context, to see its last writes land. Nothing waits here for it to end: an
+	// informer that is backing off takes its time.
 	gateLife, stopGate := context.WithCancel(context.WithoutCancel(ctx))
-	defer factory.Shutdown()
-	defer parts.Wait()
 	defer stopGate()
 	factory.Start(gateLife.Done())
-	parts.Go(func() { g.Run(gateLife) })
+	r.parts.Go(func() { g.Run(gateLife) })
 	select {
 	case <-g.Ready():
 		klog.InfoS("Everything is counted", "term", term.Number)
-		r.office.Store(&office{term, g, g.Handler(), ctx})
-		g.Rearm() // the certificates may have changed since it began
-		defer r.metrics.Follow(g, factory)()
-		parts.Go(func() { reporter.Run(ctx) })
-		parts.Go(func() {
-			(&operator.Operator{Kube: r.kube, Client: r.generic, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
-		})
-		parts.Go(func() {
-			if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {
-				klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
-			}
-		})
-		<-ctx.Done()
-		r.office.Store(nil)
+		err = r.holdOffice(ctx, term, g, factory)
 	case <-ctx.Done():
 	}
 	settling, cancel := context.WithTimeout(gateLife, settleTime)
 	defer cancel()
-	return g.Retire(settling), nil
+	return g.Retire(settling), err
+}
+
+// holdOffice answers admission, reports and operates, until the context ends.
+func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
+	reporter, err := report.New(report.Options{Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal})
+	if err != nil {
+		return err
+	}
+	factory.Start(ctx.Done())
+	o := &office{term: term, gate: g, handler: g.Handler(), open: ctx}
+	r.office.Store(o)
+	defer r.office.Store(nil)
+	g.Rearm() // the certificates may have changed since it began
+	defer r.metrics.Follow(g, factory)()
+	r.parts.Go(func() { reporter.Run(ctx) })
+	r.parts.Go(func() {
+		(&operator.Operator{Kube: r.kube, Client: r.generic, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
+	})
+	r.parts.Go(func() {
+		if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {
+			klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
+		}
+	})
+	<-ctx.Done()
+	o.close()
+	return nil
 }
 
 // arm applies the admission configuration, unless a later leader has.
 func (r *replica) arm(ctx context.Context, term *election.Term, rules gate.Rules) error {
 	if err := install.RaiseFence(ctx, r.generic, term.Number); err != nil {
 		return err
+	}
+	if !term.Holds() {
+		return errors.New("the lease has not been renewed")
 	}
 	set := r.certs.Current()
 	admission := install.Admission{Gating: r.Gating, Prefix: "/" + set.Token(), CABundle: set.Bundle()}

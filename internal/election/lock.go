@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
@@ -113,7 +115,7 @@ func (l *lock) win(ctx context.Context, lease *coordinationv1.Lease, record reso
 func (l *lock) resign(ctx context.Context, note string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return retry.OnError(wait.Backoff{Steps: math.MaxInt, Duration: glance}, func(error) bool { return ctx.Err() == nil }, func() error {
 		lease, err := l.leases.Get(ctx, l.options.Lease.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && !l.mine(lease) {
 			return nil

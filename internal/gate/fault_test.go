@@ -241,6 +241,10 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		until(w, guard, func(b *admissionv1.ValidatingAdmissionPolicyBinding) error {
 			return equal("policy", b.Spec.PolicyName, "berth-guard")
 		})
+		w.patch(guard, `{"metadata":{"labels":{"stays":"true"}},"spec":{"matchResources":{"objectSelector":{"matchLabels":{"only":"these"}}}}}`)
+		until(w, guard, func(b *admissionv1.ValidatingAdmissionPolicyBinding) error {
+			return errors.Join(equal("added selector", b.Spec.MatchResources, nil), equal("label", b.Labels["stays"], "true"))
+		})
 		w.must(w.AwaitBerth(w.Context()))
 	})
 }

@@ -81,7 +81,7 @@ func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules)
 	} else {
 		objects = append(objects, a.gatingWebhook(gated))
 	}
-	if err := Apply(ctx, c, objects...); err != nil {
+	if err := enforce(ctx, c, objects...); err != nil {
 		return err
 	}
 	if present, err := Existing(ctx, c, unused); err != nil || len(present) == 0 {

@@ -3,10 +3,12 @@ package install
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -51,6 +53,29 @@ func Apply(ctx context.Context, c client.Client, objects ...runtime.ApplyConfigu
 		ref := RefOf(object)
 		if err := c.Apply(ctx, object, FieldOwner, client.ForceOwnership); err != nil {
 			return fmt.Errorf("apply %s: %w", ref, err)
+		}
+	}
+	return nil
+}
+
+// enforce is Apply that also takes out what others have added, other than to the metadata. One more
+// condition is enough to turn an admission object off.
+func enforce(ctx context.Context, c client.Client, objects ...runtime.ApplyConfiguration) error {
+	for _, object := range objects {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return err
+		}
+		wanted := &unstructured.Unstructured{Object: content}
+		stored := wanted.DeepCopy()
+		if err := Apply(ctx, c, client.ApplyConfigurationFromUnstructured(stored)); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(stored.GetManagedFields(), func(f metav1.ManagedFieldsEntry) bool { return f.Manager != string(FieldOwner) && f.Subresource == "" }) {
+			wanted.Object["metadata"] = stored.Object["metadata"]
+			if err := c.Update(ctx, wanted, FieldOwner); err != nil {
+				return fmt.Errorf("restore %s: %w", RefOf(object), err)
+			}
 		}
 	}
 	return nil

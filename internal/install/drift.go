@@ -4,12 +4,15 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
@@ -48,20 +51,30 @@ func Reign() []Ref {
 }
 
 // WatchAdmission calls changed whenever one of the AdmissionObjects is edited or deleted, until the
-// context ends.
+// context ends. It does so at most once a second, in case another controller undoes each repair.
 func WatchAdmission(ctx context.Context, client metadata.Interface, gating Gating, changed func()) error {
-	var informers sync.WaitGroup
+	var (
+		informers sync.WaitGroup
+		edited    atomic.Bool
+	)
 	for _, ref := range AdmissionObjects(gating) {
 		resource, _ := meta.UnsafeGuessKindToResource(ref.Kind) // these have regular plurals
 		informer := metadatainformer.NewFilteredMetadataInformer(client, resource, metav1.NamespaceAll, 0, nil,
 			func(list *metav1.ListOptions) {
 				list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, ref.Name).String()
 			}).Informer()
-		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(_, _ any) { changed() }, DeleteFunc: func(any) { changed() }}); err != nil {
+		if _, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			UpdateFunc: func(_, _ any) { edited.Store(true) }, DeleteFunc: func(any) { edited.Store(true) },
+		}); err != nil {
 			return err
 		}
 		informers.Go(func() { informer.RunWithContext(ctx) })
 	}
+	wait.Until(func() {
+		if edited.Swap(false) {
+			changed()
+		}
+	}, time.Second, ctx.Done())
 	informers.Wait()
 	return nil
 }

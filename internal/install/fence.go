@@ -55,6 +55,6 @@ func RaiseFence(ctx context.Context, c client.Client, term int32) error {
 		if resourceVersion != "" {
 			fence.WithResourceVersion(resourceVersion)
 		}
-		return Apply(ctx, c, objects...)
+		return enforce(ctx, c, objects...)
 	})
 }

@@ -31,7 +31,7 @@ const (
 	Controller = "berth-controller"
 	// Certificates names the Secret.
 	Certificates = "berth-certificates"
-	// AAQValidator names AAQ's validating webhooks. While they exist AAQ is in charge, and no replica leads.
+	// AAQValidator names AAQ's validating webhooks. While they exist AAQ is in charge, and a replica that starts stands by.
 	AAQValidator = "aaq-validator"
 )
 

@@ -31,7 +31,8 @@ func allow(group string, resources ...string) *rbac.PolicyRuleApplyConfiguration
 }
 
 func roles() []runtime.ApplyConfiguration {
-	keep := []string{"get", "list", "watch", "create", "patch", "delete"}
+	// Deleting is for a change of gating, and for the chart's hook, which uninstalls under this account.
+	keep := []string{"get", "list", "watch", "create", "patch", "update", "delete"}
 	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
 	controller := rbac.ClusterRole(Controller).WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch"),

@@ -110,7 +110,7 @@ func (o *Operator) follow(ctx context.Context, spec aaq.AAQSpec, deployment *app
 		return false, err
 	}
 	// Whatever else is wrong may pass, so it is reported and tried again.
-	o.refusal = err
+	o.applied, o.refusal = settings{}, err
 	return true, nil
 }
 

@@ -144,9 +144,7 @@ func (r *Reporter) Run(ctx context.Context) {
 	for _, informer := range r.ownInformers {
 		workers.Go(func() { informer.RunWithContext(ctx) })
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), r.synced...) {
-		return
-	}
+	cache.WaitForCacheSync(ctx.Done(), r.synced...) // if the context ends first, the loops only close their queues
 	for _, run := range []func(context.Context){
 		r.quotas.run, r.clusterQuotas.run, r.ownViews.run, r.sweeps.run, r.sweptViews.run, r.queues.run, r.events.run, r.managed.run,
 	} {

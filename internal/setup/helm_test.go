@@ -51,7 +51,7 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 		t.Errorf("the chart differs from berth install:\n%s", diff)
 	}
 	w.must(has(w.fails("helm", "install", "berth", packaged, "--dry-run=server", "--set=image="+berth), "--namespace berth-system"))
-	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "none is published yet"))
+	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "go run ./tools/image"))
 	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=gating=both")...), "gating"))
 
 	w.run("helm", release("install", "--create-namespace", "--wait")...)

@@ -22,6 +22,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/election"
+	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
 )
 
@@ -43,21 +44,25 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 			return err
 		}
 	}
-	validator, err := install.Existing(ctx, c.client, []install.Ref{aaqValidator})
+	leaveToAAQ, err := c.aaqInCharge(ctx, options)
+	if err != nil {
+		return err
+	}
+	armed, err := install.Existing(ctx, c.client, install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook))
 	if err != nil {
 		return err
 	}
 	plan := []step{{"Stop the controller, and remove its admission configuration", c.stopController}}
-	switch {
-	case len(validator) == 0:
-		plan = append(plan, step{"Release every waiting pod", c.releaseAll})
+	if leaveToAAQ {
+		c.say("AAQ is in charge of this cluster, so its waiting pods and quotas are left alone.")
+	} else {
+		plan = append(plan, step{"Release every waiting pod", c.releaseAfter(install.Propagation)})
+		if len(armed) > 0 {
+			plan = append(plan, step{fmt.Sprintf("Wait %s for pods that were still being created, and release them", gate.DefaultLapse), c.releaseAfter(gate.DefaultLapse)})
+		}
 		if !options.Purge {
 			plan = append(plan, step{"Mark the quotas as not enforced", func(ctx context.Context) error { return c.await(ctx, c.markUninstalled) }})
 		}
-	case options.Purge:
-		return errors.New("AAQ is in charge of this cluster, and --purge would delete its quotas")
-	default:
-		c.say("AAQ is in charge of this cluster, so its waiting pods and quotas are left alone.")
 	}
 
 	objects, err := install.Workload{}.Manifest(true)
@@ -93,6 +98,24 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	return nil
 }
 
+// aaqInCharge reports whether the waiting pods are AAQ's. It refuses an uninstall that would harm them.
+func (c *Cluster) aaqInCharge(ctx context.Context, options UninstallOptions) (bool, error) {
+	if options.ReleaseOnly {
+		validator, err := install.Existing(ctx, c.client, []install.Ref{aaqValidator})
+		return len(validator) > 0, err
+	}
+	switch in, err := c.findAAQ(ctx); {
+	case err != nil || len(in.webhooks) == 0:
+		return false, err
+	case in.active[aaqController] == nil:
+		return false, errors.New("AAQ's webhooks still gate pods and its controller is stopped, so nothing would release them. " +
+			"First finish the takeover with berth install --replace-aaq, or start " + aaqOperator + " again")
+	case options.Purge:
+		return false, errors.New("AAQ is in charge of this cluster, and --purge would delete its quotas")
+	}
+	return true, nil
+}
+
 func (c *Cluster) stopController(ctx context.Context) error {
 	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: install.Controller}}
 	if err := c.client.Patch(ctx, d, scaleToZero); client.IgnoreNotFound(err) != nil {
@@ -123,11 +146,19 @@ func (c *Cluster) leader(ctx context.Context) (string, error) {
 	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
 }
 
+func (c *Cluster) releaseAfter(pause time.Duration) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+			return c.releaseAll(ctx)
+		}
+	}
+}
+
 // releaseAll ends with a pass that finds no pod to release.
 func (c *Cluster) releaseAll(ctx context.Context) error {
-	if err := install.Settle(ctx); err != nil {
-		return err
-	}
 	var released atomic.Int64
 	ungate := client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))
 	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

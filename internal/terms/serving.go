@@ -46,7 +46,7 @@ func lifetime(config *aaq.CertConfig, usual time.Duration, path *field.Path) (Li
 	fallback := Lifetime{usual, usual / 2}
 	l := fallback
 	if config != nil && config.Duration != nil {
-		l = Lifetime{config.Duration.Duration, config.Duration.Duration / 2}
+		l = Lifetime{config.Duration.Truncate(time.Second), config.Duration.Duration / 2}
 	}
 	if config != nil && config.RenewBefore != nil {
 		l.RenewBefore = config.RenewBefore.Duration

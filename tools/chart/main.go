@@ -27,7 +27,7 @@ func template(stream []byte) []byte {
 	stream = regexp.MustCompile(`(?m)^( *)imagePullSecrets:\n *- name: SECRETS$`).
 		ReplaceAll(stream, []byte("$1{{- with .Values.imagePullSecrets }}\n${1}imagePullSecrets: {{ toJson . }}\n$1{{- end }}"))
 	return []byte(strings.NewReplacer(
-		"IMAGE", `{{ required "Set image to Berth's image, since none is published yet. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}`,
+		"IMAGE", `{{ required "Set image to Berth's image. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}`,
 		"--gating=GATING", `{{ print "--gating=" .Values.gating | quote }}`,
 		"VERSION", "{{ .Chart.AppVersion | quote }}",
 	).Replace(string(stream)))
@@ -35,7 +35,8 @@ func template(stream []byte) []byte {
 
 // hook keeps helm uninstall from leaving pods behind a gate that nobody removes.
 func hook() *batch.JobApplyConfiguration {
-	pod := placeholders.Pod(core.Container().WithArgs("uninstall", "--release-only")).WithRestartPolicy(corev1.RestartPolicyNever)
+	pod := placeholders.Pod(core.Container().WithArgs("uninstall", "--release-only")).WithRestartPolicy(corev1.RestartPolicyNever).
+		WithTolerations(core.Toleration().WithOperator(corev1.TolerationOpExists)) // every node may be tainted
 	return batch.Job("berth-uninstall", install.Namespace).
 		WithAnnotations(map[string]string{"helm.sh/hook": "pre-delete", "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded"}).
 		WithSpec(batch.JobSpec().WithBackoffLimit(2).WithTemplate(core.PodTemplateSpec().WithSpec(pod)))

@@ -139,6 +139,7 @@ rules:
   - watch
   - create
   - patch
+  - update
   - delete
 - apiGroups:
   - admissionregistration.k8s.io
@@ -155,6 +156,7 @@ rules:
   - watch
   - create
   - patch
+  - update
   - delete
 - apiGroups:
   - admissionregistration.k8s.io
@@ -168,6 +170,7 @@ rules:
   - watch
   - create
   - patch
+  - update
   - delete
 - apiGroups:
   - admissionregistration.k8s.io
@@ -426,7 +429,7 @@ spec:
             fieldRef:
               apiVersion: v1
               fieldPath: status.podIP
-        image: {{ required "Set image to Berth's image, since none is published yet. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}
+        image: {{ required "Set image to Berth's image. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}
         livenessProbe:
           failureThreshold: 6
           httpGet:
@@ -522,7 +525,7 @@ spec:
       - args:
         - uninstall
         - --release-only
-        image: {{ required "Set image to Berth's image, since none is published yet. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}
+        image: {{ required "Set image to Berth's image. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}
         name: berth
         resources:
           requests:
@@ -548,3 +551,5 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: berth-controller
+      tolerations:
+      - operator: Exists
