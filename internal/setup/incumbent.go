@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -50,38 +50,46 @@ func (c *Cluster) findAAQ(ctx context.Context) (in incumbent, err error) {
 	if in.owned, err = c.ownedCRDs(ctx); err != nil {
 		return in, err
 	}
-	// Any tenant can name a Deployment as AAQ does, but only an administrator can bind a cluster role.
-	var namespace string
-	for _, name := range aaqParts {
-		var binding rbacv1.ClusterRoleBinding
-		if err := c.client.Get(ctx, client.ObjectKey{Name: name}, &binding); client.IgnoreNotFound(err) != nil {
-			return in, err
-		}
-		for _, subject := range binding.Subjects {
-			namespace = cmp.Or(namespace, subject.Namespace)
-		}
-	}
-	if namespace == "" {
-		return in, nil
+	namespaces, err := c.aaqNamespaces(ctx)
+	if err != nil {
+		return in, err
 	}
 	in.active = map[string]*appsv1.Deployment{}
-	for _, name := range aaqParts {
-		d, err := c.deployment(ctx, namespace, name)
-		if err != nil {
-			return in, err
-		}
-		if d == nil {
-			continue
-		}
-		pods, err := c.running(ctx, namespace, d.Spec.Selector.MatchLabels)
-		if err != nil {
-			return in, err
-		}
-		if *d.Spec.Replicas > 0 || len(pods) > 0 {
-			in.active[name] = d
+	for _, namespace := range namespaces {
+		for _, name := range aaqParts {
+			d, err := c.deployment(ctx, namespace, name)
+			if err != nil {
+				return in, err
+			}
+			if d == nil {
+				continue
+			}
+			pods, err := c.running(ctx, namespace, d.Spec.Selector.MatchLabels)
+			if err != nil {
+				return in, err
+			}
+			if *d.Spec.Replicas > 0 || len(pods) > 0 {
+				in.active[name] = d
+			}
 		}
 	}
 	return in, nil
+}
+
+// aaqNamespaces goes by service accounts: any tenant can name a Deployment as AAQ does, but only an
+// administrator can bind a cluster role. The bindings' own names are no guide, since OLM generates them.
+func (c *Cluster) aaqNamespaces(ctx context.Context) ([]string, error) {
+	var bindings rbacv1.ClusterRoleBindingList
+	err := c.client.List(ctx, &bindings)
+	namespaces := sets.New[string]()
+	for _, binding := range bindings.Items {
+		for _, subject := range binding.Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && slices.Contains(aaqParts, subject.Name) {
+				namespaces.Insert(subject.Namespace)
+			}
+		}
+	}
+	return sets.List(namespaces), err
 }
 
 func isAAQ(owner metav1.OwnerReference) bool { return owner.Kind == "AAQ" }
@@ -135,10 +143,11 @@ func (in incumbent) unmanaged() (err error) {
 	for _, object := range in.installations {
 		owner := metav1.GetControllerOf(&object)
 		switch {
-		case object.Labels[managedBy] == "hco-operator" || owner != nil && owner.Kind == "HyperConverged":
-			err = errors.Join(err, fmt.Errorf("the HyperConverged operator manages the AAQ object %[1]s, and would undo the takeover. "+
-				"First scale that operator to 0 (under OLM, in its ClusterServiceVersion), and take the label %[2]s and any owner reference off %[1]s. "+
-				"Do not turn off enableApplicationAwareQuota before the takeover: that deletes the AAQ object, and every quota with it", object.Name, managedBy))
+		case object.Labels[managedBy] == "hco-operator":
+			// That operator sets no owner, and deletes only what has its label app.
+			err = errors.Join(err, fmt.Errorf("the HyperConverged operator manages the AAQ object %[1]s, and would overwrite or delete it. "+
+				"First scale hco-operator to 0 (under OLM, in its ClusterServiceVersion), and take the labels app and %[2]s off %[1]s. "+
+				"Only then turn off application-aware quota in the HyperConverged object: with the labels on, that deletes the AAQ object, and every quota with it", object.Name, managedBy))
 		case owner != nil:
 			err = errors.Join(err, fmt.Errorf("%s %s manages the AAQ object %s. First stop its operator, and take the owner reference off", owner.Kind, owner.Name, object.Name))
 		}

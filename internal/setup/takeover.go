@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -27,27 +31,40 @@ func (c *Cluster) takeOver(in incumbent, crds, start step) (plan []step) {
 			plan = append(plan, s)
 		}
 	}
-	stop := func(name, title string) {
+	stop := func(name, title string, first func(context.Context) error) {
 		d := in.active[name]
 		add(d != nil, step{title, func(ctx context.Context) error {
+			if err := first(ctx); err != nil {
+				return err
+			}
 			if err := c.client.Patch(ctx, d, scaleToZero); err != nil {
 				return err
 			}
 			return c.await(ctx, func(ctx context.Context) error { return c.stopped(ctx, d.Namespace, d.Spec.Selector.MatchLabels) })
 		}})
 	}
+	if launch := start.do; in.active[aaqOperator] == nil {
+		// AAQ's controller may have stopped too.
+		start.do = func(ctx context.Context) error {
+			if err := c.spareBerth(ctx); err != nil {
+				return err
+			}
+			return launch(ctx)
+		}
+	}
 	// If Berth can stand by, a bad image shows before AAQ has been touched.
 	validates := slices.Contains(in.webhooks, aaqValidator)
 	add(validates, step{start.title + ", standing by", start.do})
-	stop(aaqOperator, "Stop AAQ's operator")
+	stop(aaqOperator, "Stop AAQ's operator", func(context.Context) error { return nil })
 	// An operator that still runs may put back what has been seen to be gone.
 	add(len(in.owned) > 0 || in.finalized() || in.active[aaqOperator] != nil, step{"Free the CRDs from the AAQ object, and remove its finalizer", c.disown})
 	add(true, crds)
-	stop(aaqController, "Stop AAQ's controller; new pods wait from here until Berth leads")
+	stop(aaqController, "Stop AAQ's controller; new pods wait from here until Berth leads", c.spareBerth)
 	add(validates, step{"Guard the gate with Berth's policy, and remove " + aaqValidator.String(), c.replaceValidator})
 	add(!validates, start)
 	add(slices.Contains(in.webhooks, aaqMutator), step{"Wait until Berth gates pods, and remove " + aaqMutator.String(), c.replaceMutator})
-	stop(aaqServer, "Stop AAQ's server")
+	// Every API server must have stopped calling it, even if an earlier run has only just removed the webhooks.
+	stop(aaqServer, "Stop AAQ's server", install.Settle)
 	return plan
 }
 
@@ -78,6 +95,25 @@ func (c *Cluster) disown(ctx context.Context) error {
 			}
 		}
 		return nil
+	})
+}
+
+// spareBerth keeps AAQ's gate off Berth's own pods, which nobody could release between the two controllers.
+func (c *Cluster) spareBerth(ctx context.Context) error {
+	spared := metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{install.Namespace}}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var mutator admissionv1.MutatingWebhookConfiguration
+		if err := c.client.Get(ctx, client.ObjectKey{Name: aaqMutator.Name}, &mutator); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		before := client.MergeFromWithOptions(mutator.DeepCopy(), client.MergeFromWithOptimisticLock{})
+		for _, webhook := range mutator.Webhooks {
+			// The API server has filled in the selector.
+			if s := webhook.NamespaceSelector; !slices.ContainsFunc(s.MatchExpressions, func(r metav1.LabelSelectorRequirement) bool { return reflect.DeepEqual(r, spared) }) {
+				s.MatchExpressions = append(s.MatchExpressions, spared)
+			}
+		}
+		return c.client.Patch(ctx, &mutator, before)
 	})
 }
 
@@ -116,13 +152,9 @@ func (c *Cluster) replaceMutator(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	// The probes reached one API server. The first pause is for the others, and the second lets them all
-	// stop calling AAQ's server before it goes.
+	// The probes reached one API server, and the pause is for the others.
 	if err := install.Settle(ctx); err != nil {
 		return err
 	}
-	if err := install.Delete(ctx, c.client, aaqMutator); err != nil {
-		return err
-	}
-	return install.Settle(ctx)
+	return install.Delete(ctx, c.client, aaqMutator)
 }
