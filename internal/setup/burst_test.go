@@ -41,7 +41,9 @@ type burst struct {
 	failures []error
 }
 
-func (w *world) startBurst(namespace string) *burst {
+func (w *world) startBurst(namespace string) *burst { return w.startBurstOf(namespace, true) }
+
+func (w *world) startBurstOf(namespace string, withPinned bool) *burst {
 	w.team(namespace, burstLimit)
 	ctx, cancel := context.WithCancel(w.Context())
 	b := &burst{w: w, namespace: namespace, cancel: cancel, holding: map[string]struct{}{}, waiting: map[string]struct{}{}}
@@ -59,7 +61,9 @@ func (w *world) startBurst(namespace string) *burst {
 			b.create(ctx, sandbox.NewPod(namespace, "", cpus(1)))
 		}
 	})
-	repeat(burstPace, func(ctx context.Context) { b.create(ctx, pinned(namespace, "")) })
+	if withPinned {
+		repeat(burstPace, func(ctx context.Context) { b.create(ctx, pinned(namespace, "")) })
+	}
 	repeat(3*burstPace, b.endSome)
 	w.Cleanup(b.workers.Wait)
 	b.flows()
