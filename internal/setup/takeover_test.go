@@ -27,7 +27,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/install"
 )
@@ -70,7 +69,7 @@ func TestTakeOverWithWebhook(t *testing.T) {
 	var system *corev1.Pod
 	w.takeOverInABurst(func() {
 		system = w.pod(metav1.NamespaceSystem, "system")
-		w.must(is("gated by AAQ", w.gated(system), true))
+		w.must(is("gated by AAQ", charge.HasGate(system.Spec.SchedulingGates), true))
 		// Nobody is left to release their successors.
 		for _, replica := range w.replicas() {
 			w.remove(&replica)
@@ -231,17 +230,16 @@ func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() erro
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			report(w.wouldGate(ctx, namespace))
 			err := w.Client.Patch(ctx, held.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`)), client.DryRunAll)
-			if !apierrors.IsForbidden(err) {
-				report(fmt.Errorf("the removal of the gate %s was not refused: %w", aaq.SchedulingGate, err))
-			}
+			report(is(fmt.Sprintf("the removal of a gate is forbidden (%v)", err), apierrors.IsForbidden(err), true))
 		}, burstPace)
 	})
 	return func() error {
 		cancel()
 		workers.Wait()
+		failures := slices.Collect(maps.Values(broken))
 		if aaqEnded == 0 || berthLed <= aaqEnded {
-			return fmt.Errorf("AAQ's controller ended at revision %d, and Berth led from %d", aaqEnded, berthLed)
+			failures = append(failures, fmt.Errorf("AAQ's controller ended at revision %d, and Berth led from %d", aaqEnded, berthLed))
 		}
-		return errors.Join(slices.Collect(maps.Values(broken))...)
+		return errors.Join(failures...)
 	}
 }
