@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
@@ -37,7 +39,10 @@ func (a *admin) with(cmd *cobra.Command, work func(context.Context, *setup.Clust
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), a.timeout, fmt.Errorf("gave up after %s", a.timeout))
 	defer cancel()
-	return work(ctx, cluster)
+	if err = work(ctx, cluster); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: User ") {
+		return fmt.Errorf("this takes a cluster administrator: %w", err)
+	}
+	return err
 }
 
 func administer(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) (*setup.Cluster, error) {

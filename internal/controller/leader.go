@@ -136,7 +136,7 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 	defer r.metrics.Follow(g, factory)()
 	r.parts.Go(func() { reporter.Run(ctx) })
 	r.parts.Go(func() {
-		(&operator.Operator{Kube: r.kube, Client: r.generic, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
+		(&operator.Operator{Kube: r.kube, Client: r.generic, Gate: g, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
 	})
 	r.parts.Go(func() {
 		if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {

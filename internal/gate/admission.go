@@ -170,14 +170,25 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
 		}
 	case installationResource:
-		if object, err = terms.ParseAAQ(request.Object.Raw); err == nil && request.Operation == admissionv1.Create {
-			err = g.checkSoleInstallation(object.GetName())
+		var installation *aaq.AAQ
+		if installation, err = terms.ParseAAQ(request.Object.Raw); err == nil {
+			object = installation
+			if mistake := terms.ValidateSidecars(installation.Spec); mistake != nil {
+				warnings = append(warnings, mistake.Error())
+			}
+			if request.Operation == admissionv1.Create {
+				err = g.checkSoleInstallation(installation.Name)
+			}
 		}
 	case clusterQuotaResource:
 		var quota *aaq.ApplicationAwareClusterResourceQuota
 		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {
 			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), g.deviceWarnings("spec.quota.hard", quota.Spec.Quota.Hard)
-			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.Quota) })
+			g.Read(func(s State) {
+				if checks.claims = g.limitsDevices(quota.Spec.Quota); !s.Settings().ClusterQuotas {
+					warnings = append(warnings, "cluster quotas are off; set spec.configuration.allowApplicationAwareClusterResourceQuota in the AAQ object")
+				}
+			})
 			if !g.sidecars.configured.Load() { // they may charge any key
 				warnings = append(warnings, terms.IdleKeys(quota.Spec.Quota)...)
 			}

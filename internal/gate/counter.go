@@ -41,12 +41,17 @@ func (g *Gate) checkMayCount(ctx context.Context, resources []schema.GroupResour
 			if err != nil {
 				return fmt.Errorf("cannot tell whether Berth may count %s; try again: %w", resource, err)
 			}
-			if !review.Status.Allowed {
-				return fmt.Errorf("spec.quota.hard: Berth has no right to count %[1]s. To give it that right: "+
-					"kubectl create clusterrole berth-count-%[1]s --verb=list,watch --resource=%[1]s && "+
-					"kubectl create clusterrolebinding berth-count-%[1]s --clusterrole=berth-count-%[1]s --serviceaccount=%[2]s:%[3]s",
-					resource, g.options.Namespace, g.options.ServiceAccount)
+			if review.Status.Allowed {
+				continue
 			}
+			if _, err := g.served(resource); meta.IsNoMatchError(err) {
+				return fmt.Errorf("spec.quota.hard: the cluster has no resource %s in its namespaces. A key names the plural and the group, as count/deployments.apps does. "+
+					"If its CRD is still to come, first let the service account %s/%s list and watch it", resource, g.options.Namespace, g.options.ServiceAccount)
+			}
+			return fmt.Errorf("spec.quota.hard: Berth has no right to count %[1]s. To give it that right: "+
+				"kubectl create clusterrole berth-count-%[1]s --verb=list,watch --resource=%[1]s && "+
+				"kubectl create clusterrolebinding berth-count-%[1]s --clusterrole=berth-count-%[1]s --serviceaccount=%[2]s:%[3]s",
+				resource, g.options.Namespace, g.options.ServiceAccount)
 		}
 	}
 	return nil

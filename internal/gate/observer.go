@@ -34,7 +34,10 @@ func (g *Gate) tellObserver(ctx context.Context, r *release, err error) {
 // Populated returns the namespaces that have pods, in no order.
 func (s State) Populated() []string { return slices.Collect(maps.Keys(s.gate.pods)) }
 
-// SidecarsHealthy reports whether all the sidecar evaluators that the settings ask for can be asked.
-func (s State) SidecarsHealthy() bool {
-	return s.gate.settings.Sidecars == 0 || s.gate.sidecars.outage == ""
+// SidecarOutage returns why the sidecar evaluators that the settings ask for cannot be asked, or nothing.
+func (s State) SidecarOutage() string {
+	if s.gate.settings.Sidecars == 0 {
+		return ""
+	}
+	return s.gate.sidecars.outage
 }

@@ -41,6 +41,9 @@ func Rollout(d *appsv1.Deployment) (progress string, complete bool) {
 		return "the Deployment has just changed", false
 	}
 	progress = fmt.Sprintf("%d of %d replicas are up to date, and %d are available", s.UpdatedReplicas, wanted, s.AvailableReplicas)
+	if old := s.Replicas - s.UpdatedReplicas; old > 0 {
+		progress += fmt.Sprintf(", counting %d to be replaced", old)
+	}
 	if trouble := RolloutTrouble(d); trouble != "" {
 		progress += ": " + trouble
 	}

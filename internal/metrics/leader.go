@@ -66,7 +66,7 @@ func (l *leader) collectSidecars(out chan<- prometheus.Metric) {
 		wanted  int
 		healthy bool
 	)
-	l.gate.Read(func(s gate.State) { wanted, healthy = s.Settings().Sidecars, s.SidecarsHealthy() })
+	l.gate.Read(func(s gate.State) { wanted, healthy = s.Settings().Sidecars, s.SidecarOutage() == "" })
 	out <- sidecarsWanted.at(float64(wanted))
 	out <- sidecarsHealthy.at(oneIf(healthy))
 }

@@ -5,6 +5,7 @@ package operator
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/explain"
+	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/terms"
 	"github.com/berth-dev/berth/internal/version"
@@ -36,6 +38,7 @@ const interval = 500 * time.Millisecond
 type Operator struct {
 	Kube   kubernetes.Interface
 	Client client.Client
+	Gate   *gate.Gate
 	// Installations returns the AAQ objects.
 	Installations func() []aaq.AAQ
 	// Deployed is false where the controller runs outside the cluster, with no Deployment.
@@ -79,9 +82,10 @@ func (o *Operator) sync(ctx context.Context) (err error) {
 	objects := o.Installations()
 	inForce := terms.InForce(objects)
 	f := facts{version: version.String(), mistake: terms.ValidateAAQ(inForce.Spec)}
+	o.Gate.Read(func(s gate.State) { f.outage = s.SidecarOutage() })
 	if stored := o.deployments.List(); o.Deployed && len(stored) > 0 {
 		f.deployment = stored[0].(*appsv1.Deployment)
-		if f.mistake == nil {
+		if f.mistake = errors.Join(f.mistake, terms.ValidateSidecars(inForce.Spec)); f.mistake == nil {
 			if settled, err := o.follow(ctx, inForce.Spec, f.deployment); !settled {
 				return err
 			}
@@ -124,7 +128,7 @@ func (o *Operator) writeStatus(ctx context.Context, object *aaq.AAQ, f facts) er
 		return client.IgnoreNotFound(err)
 	}
 	cause, kind, now := want.Status.Conditions[0], corev1.EventTypeNormal, metav1.Now()
-	if want.Status.Phase == aaq.PhaseError {
+	if !slices.Contains([]string{aaq.ReasonDeployStarted, aaq.ReasonDeployCompleted, aaq.ReasonUpgradeStarted, aaq.ReasonDeleteStarted}, cause.Reason) {
 		kind = corev1.EventTypeWarning
 	}
 	return o.Client.Create(ctx, &corev1.Event{

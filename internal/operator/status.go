@@ -20,6 +20,8 @@ type facts struct {
 	// deployment is nil if there is none.
 	deployment *appsv1.Deployment
 	mistake    error
+	// outage says why the sidecar evaluators cannot be asked.
+	outage string
 	// superseded names the object in force, if this is another.
 	superseded string
 }
@@ -52,6 +54,8 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 		v = verdict{aaq.PhaseDeleting, true, true, false, aaq.ReasonDeleteStarted, "Once this object is gone, the default settings apply. The quotas stay."}
 	case f.mistake != nil:
 		v = verdict{aaq.PhaseError, true, false, true, aaq.ReasonConfigError, f.mistake.Error()}
+	case complete && f.outage != "":
+		v = verdict{aaq.PhaseDeployed, true, false, true, aaq.ReasonSidecarsDown, "new pods under a quota wait, because " + f.outage}
 	case complete:
 		v = verdict{aaq.PhaseDeployed, true, false, false, aaq.ReasonDeployCompleted, progress}
 	case status.ObservedVersion == "":

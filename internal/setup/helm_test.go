@@ -53,6 +53,8 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	w.must(has(w.fails("helm", "install", "berth", packaged, "--dry-run=server", "--set=image="+berth), "--namespace berth-system"))
 	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "go run ./tools/image"))
 	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=gating=both")...), "gating"))
+	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=gating=policy")...), "needs Kubernetes 1.36"))
+	w.must(has(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null")...), `"--gating="`, "name: aaq\nspec: {}"))
 
 	w.run("helm", release("install", "--create-namespace", "--wait")...)
 	w.healthy()

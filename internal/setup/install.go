@@ -170,14 +170,22 @@ func (c *Cluster) start(ctx context.Context, w install.Workload) error {
 		return err
 	}
 	spec := terms.InForce(objects).Spec
-	if err := terms.ValidateAAQ(spec); err != nil {
+	if err := errors.Join(terms.ValidateAAQ(spec), terms.ValidateSidecars(spec)); err != nil {
 		return fmt.Errorf("the AAQ object has a mistake: %w", err)
 	}
-	classErr := c.client.Get(ctx, client.ObjectKey{Name: install.PriorityClass(spec)}, &schedulingv1.PriorityClass{})
-	if err := errors.Join(client.IgnoreNotFound(classErr), install.ApplySettings(ctx, c.client, spec, classErr == nil)); err != nil {
+	classExists, err := c.hasPriorityClass(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if err := install.ApplySettings(ctx, c.client, spec, classExists); err != nil {
 		return err
 	}
 	return c.await(ctx, c.rolledOut)
+}
+
+func (c *Cluster) hasPriorityClass(ctx context.Context, spec aaq.AAQSpec) (bool, error) {
+	err := c.client.Get(ctx, client.ObjectKey{Name: install.PriorityClass(spec)}, &schedulingv1.PriorityClass{})
+	return err == nil, client.IgnoreNotFound(err)
 }
 
 // rolledOut returns what keeps the replicas from being ready.

@@ -59,6 +59,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(has(w.fails(berth, "install"), "go run ./tools/image --push"))
 	w.must(has(w.fails(berth, "install", "--image", "Not An Image"), "--image"))
 	w.must(has(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
+	w.must(has(w.fails(berth, "install", "--image", berth, "--as=tenant"), "cluster administrator"))
 	w.must(has(w.install("--dry-run"), "Plan:"))
 	w.must(has(w.run(berth, "check"), "not installed."))
 	w.interruptAt("ended with code 3", "install", "--image", "crashes")
@@ -71,7 +72,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(is("generation after a second install", w.deployment().Generation, before))
 
 	// The upgrade also changes the way of gating, where there is a choice.
-	b := w.startBurst("busy")
+	b := w.startBurst("upgrading")
 	w.must(has(w.fails(nextBerth, "install"), "--image must name the image of v1.1.0"))
 	w.run(nextBerth, "install", "--image", nextBerth, "--gating=")
 	b.flows()
@@ -96,7 +97,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(is("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
 	w.must(is("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
 	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
-	w.run(nextBerth, "uninstall")
+	w.must(has(w.run(nextBerth, "uninstall"), "Berth was not installed"))
 
 	w.install()
 	w.waits(w.pod("team", "again"))

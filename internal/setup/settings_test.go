@@ -51,14 +51,22 @@ func TestSettings(t *testing.T) {
 	second := &aaq.AAQ{ObjectMeta: metav1.ObjectMeta{Name: "second"}}
 	w.must(has(w.Client.Create(w.Context(), second), "a cluster has one AAQ object"))
 	w.must(has(w.trySet(`{"certConfig":{"server":{"duration":"1h","renewBefore":"2h"}}}`), "spec.certConfig.server.renewBefore"))
-	w.must(has(w.trySet(`{"configuration":{"sidecarEvaluators":[{"name":"berth","image":"x"}]}}`), "another container"))
+	for _, duration := range []string{"30d", "99999999999h", "1..5h"} { // no replica could read the object again
+		w.must(has(w.trySet(`{"certConfig":{"ca":{"duration":"`+duration+`"}}}`), "spec.certConfig.ca.duration", "is invalid"))
+	}
+	w.must(has(w.run("kubectl", "patch", "aaq", "aaq", "--type=merge", "-p", `{"spec":{"configuration":{"sidecarEvaluators":[{"name":"berth"}]}}}`),
+		"Warning", "another container", "image: Required"))
+	w.statusHas("Error", "ConfigError", "another container")
 
 	// Only the API server knows what is wrong with these.
-	w.set(`{"infra":{"nodeSelector":{"not a label":"x"}}}`)
+	w.set(`{"infra":{"nodeSelector":{"not a label":"x"}},"configuration":null}`)
 	w.statusHas("Error", "ConfigError", "not a label")
 	w.released(w.pod("team", "meanwhile"))
 	w.set(`{"infra":null,"configuration":{"sidecarEvaluators":[{"name":"root","image":"x","securityContext":{"runAsUser":0}}]}}`)
 	w.statusHas("Degraded True", "violates PodSecurity")
+	w.set(`{"configuration":{"sidecarEvaluators":[{"name":"silent","image":"is-only-simulated"}]}}`)
+	w.statusHas("Degraded True SidecarsDown", "0 of 1 sidecar evaluators answer")
+	w.must(has(w.failedChecks(), "settings"))
 
 	w.set(`{"imagePullPolicy":"Never","priorityClass":"late","namespaceSelector":{},
 		"infra":{"nodeSelector":{"kubernetes.io/hostname":"simulated-2"},"tolerations":[{"key":"infra","operator":"Exists"}],
@@ -97,6 +105,8 @@ func TestSettings(t *testing.T) {
 func (w *world) countsSecretsOnlyWithAGrant() {
 	shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: "shared"}}
 	shared.Spec.Selector.LabelSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "team"}}
+	shared.Spec.Quota.Hard = corev1.ResourceList{"count/deployments": resource.MustParse("1")}
+	w.must(has(w.Client.Create(w.Context(), shared), "has no resource deployments"))
 	shared.Spec.Quota.Hard = corev1.ResourceList{"services": resource.MustParse("1"), "count/secrets": resource.MustParse("0")}
 	refusal := w.Client.Create(w.Context(), shared)
 	w.must(has(refusal, "no right to count secrets"))

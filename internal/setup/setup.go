@@ -11,6 +11,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/printers"
@@ -83,7 +84,7 @@ func (c *Cluster) await(ctx context.Context, check func(context.Context) error) 
 	if err := wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err := check(ctx)
 		if err == nil || ctx.Err() != nil {
-			return err == nil, nil
+			return err == nil, err
 		}
 		if last == nil || last.Error() != err.Error() {
 			last, since = err, time.Now()
@@ -97,6 +98,12 @@ func (c *Cluster) await(ctx context.Context, check func(context.Context) error) 
 		return cmp.Or(last, err)
 	}
 	return nil
+}
+
+// installed goes by the controller's role, which comes before its Deployment and goes after it.
+func (c *Cluster) installed(ctx context.Context) (bool, error) {
+	roles, err := install.Existing(ctx, c.client, []install.Ref{{Kind: rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), Name: install.Controller}})
+	return len(roles) > 0, err
 }
 
 // installations returns the AAQ objects, of which there are none without the CRD.

@@ -38,9 +38,13 @@ type UninstallOptions struct {
 
 // Uninstall stops Berth and releases every waiting pod.
 func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error {
+	wasInstalled := true
 	if !options.ReleaseOnly {
 		d, err := c.deployment(ctx, install.Namespace, install.Controller)
 		if err := errors.Join(err, refuseHelm(d, "uninstall")); err != nil {
+			return err
+		}
+		if wasInstalled, err = c.installed(ctx); err != nil {
 			return err
 		}
 	}
@@ -90,9 +94,14 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	if err := c.run(ctx, plan); err != nil {
 		return err
 	}
-	if options.Purge {
+	switch {
+	case options.ReleaseOnly:
+		c.say("Berth is stopped, and no pod waits for it. Its Deployment and roles are still there.")
+	case !wasInstalled:
+		c.say("Berth was not installed in this cluster.")
+	case options.Purge:
 		c.say("Berth is uninstalled.")
-	} else {
+	default:
 		c.say("Berth is uninstalled. The quotas, their CRDs and namespace %s stay; --purge deletes them.", install.Namespace)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package setup_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -170,8 +171,8 @@ func (w *world) scale(n int) {
 func (w *world) healthy() {
 	w.Helper()
 	w.eventually(func() error {
-		_, err := w.try(berth, "check")
-		return err
+		output, err := w.try(berth, "check")
+		return errors.Join(err, is("rolling out", has(output, "up to date") == nil, false))
 	})
 }
 

@@ -24,8 +24,8 @@ func ParseAAQ(data []byte) (*aaq.AAQ, error) {
 	return object, ValidateAAQ(object.Spec)
 }
 
-// ValidateAAQ returns the mistakes in the spec of the AAQ object. Those in the placement and in a
-// sidecar's other fields are left for the API server to find in the Deployment.
+// ValidateAAQ returns the mistakes in the spec of the AAQ object. Those in the placement are
+// left for the API server to find in the Deployment.
 func ValidateAAQ(spec aaq.AAQSpec) error {
 	_, errs := NewServing(spec)
 	errs = append(errs, metavalidation.ValidateLabelSelector(spec.NamespaceSelector, metavalidation.LabelSelectorValidationOptions{}, specPath.Child("namespaceSelector"))...)
@@ -34,11 +34,24 @@ func ValidateAAQ(spec aaq.AAQSpec) error {
 			errs = append(errs, field.Invalid(specPath.Child("priorityClass"), class, mistake))
 		}
 	}
+	return summarize(errs)
+}
+
+// ValidateSidecars returns what keeps the sidecar evaluators out of the controller's pods. Where the
+// controller runs outside the cluster, only their number counts.
+func ValidateSidecars(spec aaq.AAQSpec) error {
+	var errs field.ErrorList
 	names := []string{ControllerContainer}
 	for i, sidecar := range spec.Configuration.SidecarEvaluators {
+		path := specPath.Child("configuration", "sidecarEvaluators").Index(i)
 		if slices.Contains(names, sidecar.Name) {
-			errs = append(errs, field.Invalid(specPath.Child("configuration", "sidecarEvaluators").Index(i).Child("name"), sidecar.Name,
-				"another container of the controller's pods has this name"))
+			errs = append(errs, field.Invalid(path.Child("name"), sidecar.Name, "another container of the controller's pods has this name"))
+		}
+		for _, mistake := range validation.IsDNS1123Label(sidecar.Name) {
+			errs = append(errs, field.Invalid(path.Child("name"), sidecar.Name, mistake))
+		}
+		if sidecar.Image == "" {
+			errs = append(errs, field.Required(path.Child("image"), ""))
 		}
 		names = append(names, sidecar.Name)
 	}

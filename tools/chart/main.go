@@ -28,7 +28,7 @@ func template(stream []byte) []byte {
 		ReplaceAll(stream, []byte("$1{{- with .Values.imagePullSecrets }}\n${1}imagePullSecrets: {{ toJson . }}\n$1{{- end }}"))
 	return []byte(strings.NewReplacer(
 		"IMAGE", `{{ required "Set image to Berth's image. To build one from a checkout and push it: go run ./tools/image --push REGISTRY/berth" .Values.image | quote }}`,
-		"--gating=GATING", `{{ print "--gating=" .Values.gating | quote }}`,
+		"--gating=GATING", `{{ print "--gating=" (.Values.gating | default "") | quote }}`,
 		"VERSION", "{{ .Chart.AppVersion | quote }}",
 	).Replace(string(stream)))
 }

@@ -78,9 +78,15 @@ type AAQCertConfig struct {
 type CertConfig struct {
 	// Duration is how long the certificate is valid.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration in h, m and s, such as 720h or 1h30m"
 	Duration *metav1.Duration `json:"duration,omitempty"`
 	// RenewBefore is how long before its end the certificate is replaced.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration in h, m and s, such as 720h or 1h30m"
 	RenewBefore *metav1.Duration `json:"renewBefore,omitempty"`
 }
 

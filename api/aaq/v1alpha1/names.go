@@ -64,6 +64,7 @@ const (
 	ReasonDeleteStarted   = "DeleteStarted"
 	ReasonConfigError     = "ConfigError"
 	ReasonReplicasUnready = "ReplicasUnready"
+	ReasonSidecarsDown    = "SidecarsDown"
 )
 
 // Quota keys for virtual machines. Each short key means the same as its long one.

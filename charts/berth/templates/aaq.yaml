@@ -1,7 +1,8 @@
-{{- if .Values.aaq.create }}
+{{- $aaq := .Values.aaq | default dict }}
+{{- if ne (toString $aaq.create) "false" }}
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: AAQ
 metadata:
   name: aaq
-spec: {{ toJson (.Values.aaq.spec | default dict) }}
+spec: {{ toJson ($aaq.spec | default dict) }}
 {{- end }}

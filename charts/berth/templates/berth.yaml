@@ -422,7 +422,7 @@ spec:
       - args:
         - controller
         - --ip=$(POD_IP)
-        - {{ print "--gating=" .Values.gating | quote }}
+        - {{ print "--gating=" (.Values.gating | default "") | quote }}
         env:
         - name: POD_IP
           valueFrom:

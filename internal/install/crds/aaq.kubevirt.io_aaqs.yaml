@@ -57,22 +57,46 @@ spec:
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
+                        maxLength: 64
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s, such as 720h
+                            or 1h30m
+                          rule: self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') &&
+                            duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
                           is replaced.
+                        maxLength: 64
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s, such as 720h
+                            or 1h30m
+                          rule: self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') &&
+                            duration(self) >= duration('0s')
                     type: object
                   server:
                     description: CertConfig is the lifetime of one certificate.
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
+                        maxLength: 64
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s, such as 720h
+                            or 1h30m
+                          rule: self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') &&
+                            duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
                           is replaced.
+                        maxLength: 64
                         type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration in h, m and s, such as 720h
+                            or 1h30m
+                          rule: self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') &&
+                            duration(self) >= duration('0s')
                     type: object
                 type: object
               configuration:
