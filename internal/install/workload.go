@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// WebhookPort and MetricsPort are those of a replica. The second also has the probes.
+	// WebhookPort is that of a replica.
 	WebhookPort = 9443
+	// MetricsPort also has the probes.
 	MetricsPort = 8443
 	// ServiceHost is the name by which the API server knows the replicas.
 	ServiceHost = Controller + "." + Namespace + ".svc"
