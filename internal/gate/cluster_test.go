@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -119,11 +120,17 @@ func TestSettingsAreFollowed(t *testing.T) {
 		gates := func(namespace string, want int) {
 			w.eventually(func() error {
 				probe := newPod(namespace, "probe", "")
+				// Berth's namespace takes only restricted pods.
+				probe.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
+					RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				}
 				return errors.Join(w.Client.Create(w.Context(), probe, client.DryRunAll), equal("gates in "+namespace, len(probe.Spec.SchedulingGates), want))
 			})
 		}
 
 		w.patch(installation(), settings, "{}", false)
+		defer w.patch(installation(), settings, "null", true) // or a failure here would fail every later test
 		w.released(pod)
 		w.gone(viewOf(q, ns))
 		until(w, q, func(q *clusterQuota) error {
