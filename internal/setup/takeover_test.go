@@ -58,7 +58,9 @@ func TestTakeOverWithPolicy(t *testing.T) {
 	w.must(is("AAQ", w.stateOfAAQ(), before))
 
 	w.takeOverInABurst(func() {})
-	w.must(has(w.run(berth, "check"), "gates by policy"))
+	if checked := w.run(berth, "check"); *servers == "" { // another release may have no such policies
+		w.must(has(checked, "gates by policy"))
+	}
 }
 
 // AAQ gates every namespace here, Berth's own and kube-system too.
