@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"net"
 	"os"
 	"sync"
 	"testing"
@@ -94,16 +93,12 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-func (c *cluster) startBerth(config *rest.Config) error {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	c.metrics = free.Addr().String()
-	if err := free.Close(); err != nil {
-		return err
-	}
+func (c *cluster) startBerth(config *rest.Config) (err error) {
 	ctx, cancel := context.WithCancel(context.Background())
+	if c.metrics, err = sandbox.ReserveAddress(ctx); err != nil {
+		cancel()
+		return err
+	}
 	var running sync.WaitGroup
 	running.Go(func() {
 		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(), Lapse: lapse, EventRenewal: eventRenewal}); err != nil {

@@ -80,12 +80,12 @@ func (s *Sandbox) startBerth(ctx context.Context) (err error) {
 	if err := writeKubeconfig(kubeconfig, config); err != nil {
 		return err
 	}
-	addresses, err := freeAddresses(ctx, 1)
+	metrics, err := ReserveAddress(s.life)
 	if err != nil {
 		return err
 	}
-	s.MetricsURL = "https://" + addresses[0] + "/metrics"
-	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0", "--metrics-address="+addresses[0], "--sockets-dir="+s.SocketsDir())
+	s.MetricsURL = "https://" + metrics + "/metrics"
+	return s.spawn(Berth, "--kubeconfig="+kubeconfig, "--gating="+string(s.Gating), "--address="+loopback+":0", "--metrics-address="+metrics, "--sockets-dir="+s.SocketsDir())
 }
 
 // AwaitBerth returns once the API server has taken up Berth's roles and admission configuration. It

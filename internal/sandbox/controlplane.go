@@ -31,9 +31,12 @@ func (s *Sandbox) spawnKubernetes(name string, args ...string) error {
 // startAPIServer starts etcd and the API server, and returns how each user connects. All keys but
 // that of service accounts are new at each start.
 func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, error) {
-	addresses, err := freeAddresses(ctx, 3)
-	if err != nil {
-		return nil, err
+	var addresses [3]string
+	for i := range addresses {
+		var err error
+		if addresses[i], err = ReserveAddress(s.life); err != nil {
+			return nil, err
+		}
 	}
 	etcdURL, peerURL, address := "https://"+addresses[0], "https://"+addresses[1], addresses[2]
 	_, port, splitErr := net.SplitHostPort(address)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,19 +73,6 @@ func (s *Sandbox) spawn(name string, args ...string) error {
 		s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
 	})
 	return nil
-}
-
-// freeAddresses returns loopback addresses on which nothing listens.
-func freeAddresses(ctx context.Context, n int) (addresses []string, err error) {
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback+":0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // not before the others are chosen
-		addresses = append(addresses, listener.Addr().String())
-	}
-	return addresses, nil
 }
 
 // await repeats a check until it passes. If the context ends first, it reports the last failure.
