@@ -13,8 +13,10 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/gate"
 )
@@ -25,16 +27,25 @@ const (
 	// usualTimeout is that of a webhook which sets none. Its last part is kept for the answer.
 	usualTimeout = 10 * time.Second
 	answerTime   = 500 * time.Millisecond
-	retryPause   = 25 * time.Millisecond
+	// gatingTime is how long a new pod waits for the leader's word before it is gated.
+	gatingTime = time.Second
+	retryPause = 25 * time.Millisecond
 	// forwardedHeader marks a request from another replica, which is never forwarded again.
 	forwardedHeader = "Berth-Forwarded"
 )
 
 var (
-	addGate       = gate.AddGate()
 	errNoLeader   = errors.New("no replica leads")
 	errNotCounted = errors.New("its new leader has not counted everything yet")
 )
+
+// A call is one request to a webhook.
+type call struct {
+	admission.Request
+	path, uri string
+	review    []byte
+	forwarded bool
+}
 
 // admit serves the webhooks. Any replica can add the gate, and only the leader's ledger can say more.
 func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
@@ -46,52 +57,82 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	if r.draining.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	path := "/" + name
-	if path == gate.PathGate {
-		addGate.ServeHTTP(w, request)
+	c := &call{path: "/" + name, uri: request.URL.RequestURI(), forwarded: request.Header.Get(forwardedHeader) != ""}
+	var err error
+	if c.review, err = io.ReadAll(http.MaxBytesReader(w, request.Body, maxReview)); err != nil {
+		writeStatus(w, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("Berth reads an admission request of up to %d MiB: %v", maxReview>>20, err)))
 		return
 	}
-	review, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxReview))
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+	if err := json.Unmarshal(c.review, &admissionv1.AdmissionReview{Request: &c.AdmissionRequest}); err != nil {
+		writeStatus(w, apierrors.NewBadRequest("the request is no AdmissionReview: "+err.Error()))
 		return
 	}
 	timeout, err := time.ParseDuration(request.URL.Query().Get("timeout"))
 	if err != nil {
 		timeout = usualTimeout
 	}
-	ctx, cancel := context.WithTimeout(request.Context(), timeout-answerTime)
+	if timeout -= answerTime; c.path == gate.PathGate {
+		timeout = gatingTime
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), timeout)
 	defer cancel()
 
-	// A request outwaits a hand-over. Asking twice can only reserve room twice, and that lapses.
-	w.Header().Set("Content-Type", "application/json")
-	for forwarded := request.Header.Get(forwardedHeader) != ""; ; {
-		var answer []byte
-		if answer, err = r.answer(ctx, path, review); errors.Is(err, errNoLeader) && !forwarded {
-			answer, err = r.forward(ctx, request.URL.RequestURI(), review)
-		}
-		if err == nil {
-			_, _ = w.Write(answer) // it fails only if the caller has gone
-			return
-		}
-		if forwarded {
-			break
-		}
-		if time.Sleep(retryPause); ctx.Err() != nil {
-			break
+	answer, err := r.askLeader(ctx, c)
+	if err != nil && !c.forwarded {
+		if response, known := gate.Leaderless(c.path, c.Request); known {
+			answer, err = c.encode(response)
 		}
 	}
-	// An error, and not a denial, so that the webhook's failure policy decides.
-	status := apierrors.NewServiceUnavailable(fmt.Sprintf("Berth cannot decide now; try again: %v", err)).Status()
+	if err != nil {
+		// An error, and not a denial, so that the webhook's failure policy decides.
+		writeStatus(w, apierrors.NewServiceUnavailable(fmt.Sprintf("Berth cannot decide now; try again: %v", err)))
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(answer) // it fails only if the caller has gone
+}
+
+func writeStatus(w http.ResponseWriter, err *apierrors.StatusError) {
+	status := err.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
-	w.WriteHeader(http.StatusServiceUnavailable)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(int(status.Code))
 	_ = json.NewEncoder(w).Encode(status)
 }
 
+func (c *call) encode(response admission.Response) ([]byte, error) {
+	if err := response.Complete(c.Request); err != nil {
+		return nil, err
+	}
+	return json.Marshal(admissionv1.AdmissionReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}, Response: &response.AdmissionResponse,
+	})
+}
+
+// askLeader outwaits a hand-over, but not for a pod that can wait at the gate instead. Asking twice can only
+// reserve room twice, and that lapses.
+func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err error) {
+	for {
+		if answer, err = r.answer(ctx, c); errors.Is(err, errNoLeader) && !c.forwarded {
+			answer, err = r.forward(ctx, c)
+		}
+		if err == nil || c.forwarded || c.path == gate.PathGate {
+			return answer, err
+		}
+		if time.Sleep(retryPause); ctx.Err() != nil {
+			return nil, err
+		}
+	}
+}
+
 // answer asks this replica's own gate.
-func (r *replica) answer(ctx context.Context, path string, review []byte) ([]byte, error) {
+func (r *replica) answer(ctx context.Context, c *call) ([]byte, error) {
 	if o := r.office.Load(); o != nil {
-		return o.answer(ctx, path, review)
+		response, err := o.answer(ctx, c.path, c.Request)
+		if err != nil {
+			return nil, err
+		}
+		return c.encode(response)
 	}
 	if r.term.Load() != nil {
 		return nil, errNotCounted
@@ -99,24 +140,17 @@ func (r *replica) answer(ctx context.Context, path string, review []byte) ([]byt
 	return nil, errNoLeader
 }
 
-func newReview(ctx context.Context, url string, review []byte) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(review))
-	if err == nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	return request, err
-}
-
 // forward asks the leader. Its errors reach tenants, so they leave out the URL and the token in it.
-func (r *replica) forward(ctx context.Context, uri string, review []byte) ([]byte, error) {
+func (r *replica) forward(ctx context.Context, c *call) ([]byte, error) {
 	leader := r.election.Leader()
 	if leader == "" || leader == r.Address {
 		return nil, errNoLeader
 	}
-	request, err := newReview(ctx, "https://"+leader+uri, review)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+leader+c.uri, bytes.NewReader(c.review))
 	if err != nil {
 		return nil, fmt.Errorf("the lease has the address %q", leader)
 	}
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set(forwardedHeader, "true")
 	response, err := r.peers.Do(request)
 	if err != nil {

@@ -92,7 +92,7 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 	g, err := gate.New(gate.Options{
 		Kube: r.kube, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
 		Namespace: install.Namespace, ServiceAccount: install.ServiceAccount, SocketsDir: r.SocketsDir,
-		Lapse: r.Lapse, Term: term.Number, Inherited: inherited,
+		Decides: r.Gating == install.GatingWebhook, Lapse: r.Lapse, Term: term.Number, Inherited: inherited,
 		Arm: func(_ context.Context, rules gate.Rules) error {
 			err := r.arm(ctx, term, rules)
 			if errors.Is(err, install.ErrDeposed) {
@@ -129,7 +129,7 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 		return err
 	}
 	factory.Start(ctx.Done())
-	o := &office{term: term, gate: g, handler: g.Handler(), open: ctx}
+	o := newOffice(term, g)
 	r.office.Store(o)
 	defer r.office.Store(nil)
 	g.Rearm() // the certificates may have changed since it began

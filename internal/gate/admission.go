@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 
-	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -26,7 +23,7 @@ import (
 
 // The paths of the webhooks.
 const (
-	// PathGate adds the gate to a new pod.
+	// PathGate adds the gate to a new pod, unless it can go at once.
 	PathGate = "/gate"
 	// PathReserve takes room for a write that cannot wait, or denies it.
 	PathReserve = "/reserve"
@@ -40,41 +37,28 @@ const (
 	PathTerms = "/terms"
 )
 
-// AddGate serves PathGate, which needs no ledger.
-func AddGate() http.Handler { return &admission.Webhook{Handler: admission.HandlerFunc(addGate)} }
-
-// Handler serves the other admission webhooks. Do not serve it before Ready.
-func (g *Gate) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle(PathReserve, &admission.Webhook{Handler: admission.HandlerFunc(g.admitWrite)})
-	mux.Handle(PathChange, &admission.Webhook{Handler: admission.HandlerFunc(g.admitChange)})
-	mux.Handle(PathHotPlug, &admission.Webhook{Handler: admission.HandlerFunc(g.admitHotPlug)})
-	mux.Handle(PathClaim, &admission.Webhook{Handler: admission.HandlerFunc(g.admitClaim)})
-	mux.Handle(PathTerms, &admission.Webhook{Handler: admission.HandlerFunc(g.admitTerms)})
-	return mux
+// Admit answers a request to the webhook at a path. Do not call it before Ready.
+func (g *Gate) Admit(ctx context.Context, path string, request admission.Request) admission.Response {
+	switch path {
+	case PathGate:
+		return g.admitCreate(ctx, request)
+	case PathReserve:
+		return g.admitWrite(ctx, request)
+	case PathChange:
+		return g.admitChange(ctx, request)
+	case PathHotPlug:
+		return g.admitHotPlug(ctx, request)
+	case PathClaim:
+		return g.admitClaim(ctx, request)
+	case PathTerms:
+		return g.admitTerms(ctx, request)
+	default:
+		return admission.Errored(http.StatusNotFound, fmt.Errorf("there is no webhook at %.64q", path))
+	}
 }
 
-func addGate(_ context.Context, request admission.Request) admission.Response {
-	var pod struct {
-		Spec struct {
-			NodeName        string                     `json:"nodeName"`
-			SchedulingGates []corev1.PodSchedulingGate `json:"schedulingGates"`
-		} `json:"spec"`
-	}
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return admission.Errored(http.StatusBadRequest, err)
-	}
-	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added
-	// since the first call. Nor does it allow the gate twice, which AAQ's webhook does not check.
-	gate := corev1.PodSchedulingGate{Name: aaq.SchedulingGate}
-	gates := slices.DeleteFunc(slices.Clone(pod.Spec.SchedulingGates), func(other corev1.PodSchedulingGate) bool { return other == gate })
-	if pod.Spec.NodeName == "" {
-		gates = append(gates, gate)
-	}
-	if len(gates) == len(pod.Spec.SchedulingGates) {
-		return admission.Allowed("")
-	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/schedulingGates", gates))
+func createsPod(request admission.Request) bool {
+	return schema.GroupVersionResource(request.Resource) == podResource && request.Operation == admissionv1.Create
 }
 
 func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admission.Response {
@@ -94,8 +78,16 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 		return admission.Allowed("")
 	}
 
-	if err := g.catchUp(ctx, object.ID.Namespace); err != nil {
+	arrived := g.options.Decides && createsPod(request) && !w.dryRun
+	if err := g.catchUp(ctx, object.ID.Namespace); err != nil && arrived && d.stored.Spec.NodeName == "" {
+		return createAgain("the quotas of namespace " + object.ID.Namespace + " are changing")
+	} else if err != nil {
 		return unavailable(fmt.Errorf("the quotas of namespace %s are changing; try again: %w", object.ID.Namespace, err))
+	}
+	if arrived {
+		if response, answered := g.confirm(d, w); answered {
+			return response
+		}
 	}
 	if d != nil {
 		if w.object.Cost, err = g.draftCost(ctx, d); err != nil {

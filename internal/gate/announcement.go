@@ -119,12 +119,16 @@ func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 	return announced
 }
 
-// catchUp waits until the ledger has every announced write that is stored and concerns a namespace, and
-// until no write of the last leader can take room there.
+// catchUp is catchUpOnTerms, once no write of the last leader can take room in the namespace.
 func (g *Gate) catchUp(ctx context.Context, namespace string) error {
 	if err := g.awaitInherited(ctx, namespace); err != nil {
 		return err
 	}
+	return g.catchUpOnTerms(ctx, namespace)
+}
+
+// catchUpOnTerms waits until the ledger has every announced write that is stored and concerns a namespace.
+func (g *Gate) catchUpOnTerms(ctx context.Context, namespace string) error {
 	announced := g.announcedFor(namespace)
 	if len(announced) == 0 {
 		return nil

@@ -23,6 +23,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/informers"
+	"github.com/berth-dev/berth/internal/fair"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
 	"github.com/berth-dev/berth/internal/vm"
@@ -43,8 +44,10 @@ type Options struct {
 	Informers informers.SharedInformerFactory
 	// Namespace and ServiceAccount are Berth's own.
 	Namespace, ServiceAccount string
-	// Arm makes the API server send the given requests to the gate's Handler.
+	// Arm makes the API server send the given requests to Admit.
 	Arm func(context.Context, Rules) error
+	// Decides is set if new pods get the gate from PathGate, which leaves it off those that can go at once.
+	Decides bool
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 	// Lapse is how long after its admission a write may still land.
@@ -90,6 +93,7 @@ type Gate struct {
 	sidecars  sidecars
 	devices   devices
 	handOver  handOver
+	arrivals  arrivals
 }
 
 // New returns a Gate that does nothing until Run.
@@ -101,7 +105,7 @@ func New(options Options) (*Gate, error) {
 	g := &Gate{
 		options:  options,
 		ready:    make(chan struct{}),
-		releases: workqueue.NewTypedDelayingQueue[*release](),
+		releases: fair.NewQueue(func(r *release) string { return r.ID.Namespace }),
 		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
 		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
 		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),
@@ -121,6 +125,7 @@ func New(options Options) (*Gate, error) {
 		counters:      map[schema.GroupResource]*watcher{},
 		pods:          podIndex[string]{},
 		launchers:     podIndex[machine]{},
+		arrivals:      newArrivals(),
 		kubeVirt: kubeVirt{
 			instances: map[types.NamespacedName]*vm.Instance{}, failed: map[types.UID]struct{}{}, platforms: map[types.NamespacedName]*vm.Platform{},
 			hotPlugs: map[machine][]*hotPlug{},
@@ -172,8 +177,7 @@ func (g *Gate) Run(ctx context.Context) {
 		return
 	}
 	g.awaitQuotes(ctx)
-	g.update(func() { g.counting = false })
-	close(g.ready)
+	g.begin()
 
 	for range releaseWorkers {
 		workers.Go(func() { drain(ctx, g.releases, g.release) })
@@ -193,15 +197,29 @@ func (g *Gate) Run(ctx context.Context) {
 	g.keepArmed(ctx)
 }
 
+// begin ends the count.
+func (g *Gate) begin() {
+	g.update(func() { g.counting, g.arrivals.opens = false, time.Now().Add(openingTime) })
+	close(g.ready)
+}
+
 // update changes the facts, then sends off every release that the change allows.
 func (g *Gate) update(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	change()
+	g.decide()
+}
+
+func (g *Gate) decide() {
 	if g.counting || g.handOver.retired {
 		return
 	}
 	for _, reservation := range g.ledger.Decide() {
+		if a := g.arrivals.byID[reservation.ID]; a != nil {
+			a.room = reservation
+			continue
+		}
 		p := g.pod(reservation.ID)
 		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.held(p.Namespace)})
 	}

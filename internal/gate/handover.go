@@ -65,7 +65,7 @@ type handOver struct {
 }
 
 // Retire stops releases for good and waits, until the context ends, for the writes that were let through.
-// It returns those that may still land. The caller must have stopped using the answers of Handler.
+// It returns those that may still land. The caller must have stopped using the answers of Admit.
 func (g *Gate) Retire(ctx context.Context) (unsettled []Unsettled) {
 	collect := func() bool {
 		g.handOver.retired, unsettled = true, nil

@@ -20,6 +20,8 @@ type record struct {
 	// object has the ordinary price.
 	object ledger.Object
 
+	// origin is kept for a pod that has the gate.
+	origin   origin
 	finished bool
 	deadline time.Time
 	launcher *vm.Launcher
@@ -34,10 +36,14 @@ func nameOf(stored metav1.Object) metav1.ObjectMeta {
 }
 
 func newPodRecord(stored *corev1.Pod) *record {
-	return &record{
+	r := &record{
 		ObjectMeta: nameOf(stored), object: charge.Pod(stored), finished: charge.Finished(stored),
 		deadline: charge.Deadline(stored), launcher: vm.LauncherOf(stored), wants: device.WantsOf(stored), receipt: receiptOf(stored),
 	}
+	if r.object.Waiting {
+		r.origin, _ = originOf(stored)
+	}
+	return r
 }
 
 func (g *Gate) watchPods() cache.Controller {
@@ -88,6 +94,7 @@ func (g *Gate) setPod(r *record) {
 	if p == nil {
 		p = &pod{}
 		g.pods.put(r.Namespace, r.Name, p)
+		g.depart(g.arrivals.find(r.origin, wasGated))
 	}
 	g.followDeadline(p, r.deadline)
 	p.record = r

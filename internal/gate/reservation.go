@@ -37,20 +37,25 @@ func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err
 		if g.namespaces[id.Namespace] == nil || g.stillCounting(w.resource.GroupResource(), id.Namespace) {
 			return false
 		}
-		if w.dryRun {
-			denial = g.ledger.Check(id, w.object.Cost)
-		} else {
-			var reservation ledger.Reservation
-			if reservation, denial = g.ledger.Reserve(id, w.object.Version, w.object.Cost); denial == nil {
-				g.awaitWrite(w.resource, reservation, func() { g.ledger.Cancel(reservation) })
-			}
-		}
+		denial = g.take(w)
 		return final(denial)
 	})
 	if err != nil && denial == nil {
 		return nil, fmt.Errorf("%s in namespace %s are still being counted; try again: %w", id.Resource, id.Namespace, err)
 	}
 	return denial, nil
+}
+
+// take is one attempt of reserve.
+func (g *Gate) take(w write) *ledger.Reason {
+	if w.dryRun {
+		return g.ledger.Check(w.object.ID, w.object.Cost)
+	}
+	reservation, denial := g.ledger.Reserve(w.object.ID, w.object.Version, w.object.Cost)
+	if denial == nil {
+		g.awaitWrite(w.resource, reservation, func() { g.ledger.Cancel(reservation) })
+	}
+	return denial
 }
 
 // final reports whether to answer with a denial, or its absence, at once. Most doubts last for one call

@@ -131,7 +131,7 @@ func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfigurati
 		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
 		WithFailurePolicy(admissionv1.Fail).
 		WithReinvocationPolicy(admissionv1.IfNeededReinvocationPolicy).
-		WithSideEffects(admissionv1.SideEffectClassNone).
+		WithSideEffects(admissionv1.SideEffectClassNoneOnDryRun).
 		WithAdmissionReviewVersions("v1"))
 }
 

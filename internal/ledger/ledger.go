@@ -107,6 +107,12 @@ func (l *Ledger) Limited(name string) bool {
 	return ns != nil && len(ns.accounts) > 0
 }
 
+// Adjoin reports whether some quota applies in both of two namespaces, which may be the same.
+func (l *Ledger) Adjoin(a, b string) bool {
+	first, second := l.namespaces[a], l.namespaces[b]
+	return first != nil && slices.ContainsFunc(first.accounts, func(quota *account) bool { return quota.members[second] != nil })
+}
+
 // Limits returns, in order, the keys that pass a test among those of the quotas that apply in a namespace.
 func (l *Ledger) Limits(name string, test func(Key) bool) (keys []Key) {
 	if ns := l.namespaces[name]; ns != nil {

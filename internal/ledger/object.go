@@ -28,6 +28,8 @@ type Object struct {
 	// Cost is what the object holds or, if it is waiting, what it asks for.
 	Cost    Cost
 	Waiting bool
+	// Expected marks a stand-in for a pod that is being created. It is queued, but is no Waiter.
+	Expected bool
 	// Doubt, if set, says why the cost is not known. Such an object is not released under any quota.
 	// If it is not waiting, nothing is released into the quotas that cover it.
 	Doubt string

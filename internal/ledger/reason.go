@@ -101,7 +101,7 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 	for e := range ns.waiting {
 		reason := shared[e.class]
 		switch {
-		case reason == nil && e.refusal == "":
+		case e.object.Expected || reason == nil && e.refusal == "":
 			continue
 		case reason == nil:
 			reason = &Reason{Cause: Cause{Kind: Refused}, Refusal: e.refusal}

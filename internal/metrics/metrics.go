@@ -40,6 +40,7 @@ type Replica struct {
 type Metrics struct {
 	registry            *prometheus.Registry
 	waits               prometheus.Histogram
+	admitted            prometheus.Counter
 	refused, unanswered prometheus.Counter
 	followed            followed
 }
@@ -56,10 +57,13 @@ func New(replica Replica) *Metrics {
 		waits: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "berth_release_wait_seconds", Help: "Time from the creation of a pod to its release.", Buckets: waitBuckets,
 		}),
+		admitted: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "berth_admitted_pods_total", Help: "Pods that went ahead during their create, and so were never gated.",
+		}),
 		refused: failures.WithLabelValues("refused"), unanswered: failures.WithLabelValues("unanswered"),
 	}
 	m.registry.MustRegister(
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), m.waits, failures, &m.followed,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), m.waits, m.admitted, failures, &m.followed,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "berth_build_info", Help: "Always 1, with the version of Berth.", ConstLabels: prometheus.Labels{"version": version.String()},
 		}, func() float64 { return 1 }),
@@ -94,6 +98,9 @@ func (m *Metrics) Follow(g *gate.Gate, factory informers.SharedInformerFactory) 
 
 // Released implements gate.Observer.
 func (m *Metrics) Released(waited time.Duration) { m.waits.Observe(waited.Seconds()) }
+
+// Admitted implements gate.Observer.
+func (m *Metrics) Admitted() { m.admitted.Inc() }
 
 // ReleaseRefused implements gate.Observer.
 func (m *Metrics) ReleaseRefused() { m.refused.Inc() }
