@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -71,6 +72,9 @@ func printQuotas(w io.Writer, quotas []inspect.Quota, namespace string) {
 			if note != "" {
 				notes = append(notes, caution.Render(name+": "+plain(note)))
 			}
+		}
+		if quota.AsOf != nil {
+			notes = append(notes, name+": the total is that of "+quota.AsOf.Local().Format(time.DateTime)+"; the use here is current.")
 		}
 		waiting := fmt.Sprint(quota.Waiting)
 		if quota.Order == aaq.OrderStrict {

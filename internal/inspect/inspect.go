@@ -6,6 +6,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +61,14 @@ func (c *Cluster) listQuotas(ctx context.Context, namespace string) (objects quo
 	cluster, err := c.aaq.ApplicationAwareClusterResourceQuotas().List(ctx, metav1.ListOptions{})
 	if err != nil && !apierrors.IsForbidden(err) {
 		return objects, err
+	}
+	// The view of a large quota may have an old total.
+	for i := range views.Items {
+		view := &views.Items[i]
+		j := slices.IndexFunc(cluster.Items, func(q aaq.ApplicationAwareClusterResourceQuota) bool { return q.Name == view.Name })
+		if j >= 0 && view.Status.TotalTime != nil {
+			view.Status.Total, view.Status.Waiting, view.Status.TotalTime = cluster.Items[j].Status.Total, cluster.Items[j].Status.Waiting, nil
+		}
 	}
 	return quotaObjects{own.Items, views.Items, cluster.Items}, nil
 }

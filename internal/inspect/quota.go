@@ -28,9 +28,11 @@ type Quota struct {
 	// Message says why the quota is not enforced.
 	Message string `json:"message,omitempty"`
 	// Doubt says why the use may be higher than shown.
-	Doubt     string  `json:"doubt,omitempty"`
-	Waiting   int32   `json:"waiting"`
-	Resources []Usage `json:"resources"`
+	Doubt string `json:"doubt,omitempty"`
+	// AsOf is when the figures were copied, if they may have changed since.
+	AsOf      *metav1.Time `json:"asOf,omitempty"`
+	Waiting   int32        `json:"waiting"`
+	Resources []Usage      `json:"resources"`
 }
 
 // Usage is the state of one limit.
@@ -61,6 +63,7 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 				quota.Resources[j].UsedHere = new(view.Status.Namespaces[i].Status.Used[corev1.ResourceName(usage.Resource)])
 			}
 		}
+		quota.AsOf = view.Status.TotalTime
 		cluster[view.Name] = quota
 	}
 	if namespace == metav1.NamespaceAll {

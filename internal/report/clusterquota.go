@@ -32,16 +32,30 @@ func newTally(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, lis
 	return t
 }
 
+// maxListBytes keeps a status, with the limits repeated for each member, well under the size that etcd takes.
+const maxListBytes = 256 << 10
+
+// listCap returns how many members a status can list.
+func listCap(quota *aaq.ApplicationAwareClusterResourceQuota) int {
+	const perMember, perAmount = 128, 32
+	size := perMember
+	for key := range quota.Spec.Quota.Hard {
+		size += 2 * (len(key) + perAmount)
+	}
+	return min(maxListBytes/size, aaq.MaxListedNamespaces)
+}
+
 // firstSeen returns the members to list: those listed already, then others by name, up to the cap.
 func firstSeen(quota *aaq.ApplicationAwareClusterResourceQuota, members []string) (listed []string) {
 	slices.Sort(members)
+	most := listCap(quota)
 	for _, entry := range quota.Status.Namespaces {
-		if _, member := slices.BinarySearch(members, entry.Namespace); member && len(listed) < aaq.MaxListedNamespaces {
+		if _, member := slices.BinarySearch(members, entry.Namespace); member && len(listed) < most {
 			listed = append(listed, entry.Namespace)
 		}
 	}
 	for _, namespace := range members {
-		if len(listed) < aaq.MaxListedNamespaces && !slices.Contains(listed, namespace) {
+		if len(listed) < most && !slices.Contains(listed, namespace) {
 			listed = append(listed, namespace)
 		}
 	}

@@ -14,6 +14,9 @@ import (
 
 const (
 	loopWorkers = 4
+	// longestRest bounds the pause of a modest loop, and longestTurn any one turn.
+	longestRest = time.Second
+	longestTurn = 30 * time.Second
 	// A key that has not changed for this long has settled.
 	settleTime = 250 * time.Millisecond
 )
@@ -24,14 +27,20 @@ type loop[K comparable] struct {
 	name     string
 	interval time.Duration
 	sync     func(context.Context, K) error
-	queue    workqueue.TypedRateLimitingInterface[K]
+	// A modest loop has one worker, which rests for as long as it has worked. So the busier the API server
+	// is, the less it writes.
+	modest bool
+	queue  workqueue.TypedRateLimitingInterface[K]
 	// lastTurn has the time of each recent turn, and unsettled the keys that have just changed.
 	lastTurn, unsettled *cache.Expiring
 }
 
 func newLoop[K comparable](name string, interval time.Duration, sync func(context.Context, K) error) *loop[K] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 30*time.Second)
-	return &loop[K]{name, interval, sync, workqueue.NewTypedRateLimitingQueue(backoff), cache.NewExpiring(), cache.NewExpiring()}
+	return &loop[K]{
+		name: name, interval: interval, sync: sync,
+		queue: workqueue.NewTypedRateLimitingQueue(backoff), lastTurn: cache.NewExpiring(), unsettled: cache.NewExpiring(),
+	}
 }
 
 func (l *loop[K]) add(key K) {
@@ -54,11 +63,19 @@ func (l *loop[K]) delay(key K) time.Duration {
 
 func (l *loop[K]) run(ctx context.Context) {
 	var workers sync.WaitGroup
-	for range loopWorkers {
+	count := loopWorkers
+	if l.modest {
+		count = 1
+	}
+	for range count {
 		workers.Go(func() {
 			for key, shutdown := l.queue.Get(); !shutdown && ctx.Err() == nil; key, shutdown = l.queue.Get() {
+				start := time.Now()
 				l.turn(ctx, key)
 				l.queue.Done(key)
+				if worked := time.Since(start); l.modest && worked > time.Millisecond {
+					time.Sleep(min(worked, longestRest))
+				}
 			}
 		})
 	}
@@ -73,7 +90,9 @@ func (l *loop[K]) turn(ctx context.Context, key K) {
 		return
 	}
 	l.lastTurn.Set(key, time.Now(), 2*l.interval)
-	err := l.sync(ctx, key)
+	limited, cancel := context.WithTimeout(ctx, longestTurn)
+	defer cancel()
+	err := l.sync(limited, key)
 	if err == nil || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		l.queue.Forget(key)
 		return

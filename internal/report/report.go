@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/flowcontrol"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/clientset"
@@ -35,8 +34,7 @@ const (
 	// statusInterval is the least time between two writes of one object.
 	statusInterval = time.Second
 	// A change in one member of a cluster quota reaches the views of the others in a sweep.
-	sweepInterval  = 2 * time.Second
-	sweptPerSecond = 100
+	sweepInterval = 2 * time.Second
 
 	// DefaultEventRenewal is a little under the hour for which the API server keeps an event.
 	DefaultEventRenewal = 50 * time.Minute
@@ -80,6 +78,8 @@ type Reporter struct {
 	mu sync.Mutex
 	// managedErrors has, for each quota whose managed ResourceQuota cannot be written, the cause.
 	managedErrors map[types.NamespacedName]error
+	// rounds has the cluster quotas that are too large to sweep at each change.
+	rounds map[string]round
 }
 
 // New returns a Reporter that does nothing until Run.
@@ -100,12 +100,14 @@ func New(options Options) (*Reporter, error) {
 		managedCache:  corelisters.NewResourceQuotaLister(managed.GetIndexer()),
 		eventCache:    corelisters.NewEventLister(events.GetIndexer()),
 		managedErrors: map[types.NamespacedName]error{},
+		rounds:        map[string]round{},
 	}
 	r.quotas = newLoop("quota status", statusInterval, r.syncQuota)
 	r.clusterQuotas = newLoop("cluster quota status", statusInterval, r.syncClusterQuota)
-	r.ownViews = newLoop("applied view", statusInterval, r.viewWriter(context.Cause))
+	r.ownViews = newLoop("applied view", statusInterval, r.viewWriter(true))
 	r.sweeps = newLoop("sweep", sweepInterval, r.sweep)
-	r.sweptViews = newLoop("applied view", 0, r.viewWriter(flowcontrol.NewTokenBucketRateLimiter(sweptPerSecond, sweptPerSecond).Wait))
+	r.sweptViews = newLoop("applied view", 0, r.viewWriter(false))
+	r.ownViews.modest, r.sweptViews.modest = true, true
 	r.queues = newLoop("queue", statusInterval, r.syncQueue)
 	r.events = newLoop("events", statusInterval, r.syncEvents)
 	r.managed = newLoop("managed ResourceQuota", 0, r.syncManaged)

@@ -14,27 +14,17 @@ import (
 	"github.com/berth-dev/berth/internal/terms"
 )
 
-// sweep queues every member's view of a cluster quota.
-func (r *Reporter) sweep(_ context.Context, name string) error {
-	id := ledger.QuotaID{Name: name}
-	var members []string
-	r.gate.Read(func(s gate.State) { members = s.Members(id) })
-	for _, namespace := range members {
-		r.sweptViews.add(ledger.Membership{Quota: id, Namespace: namespace})
-	}
-	return nil
+// viewWriter returns a sync for views. Unless it is to follow the total, that alone is no reason to write
+// the view of a large quota.
+func (r *Reporter) viewWriter(followTotal bool) func(context.Context, ledger.Membership) error {
+	return func(ctx context.Context, m ledger.Membership) error { return r.syncView(ctx, m, followTotal) }
 }
 
-// viewWriter returns a sync for views that calls permit before each write.
-func (r *Reporter) viewWriter(permit func(context.Context) error) func(context.Context, ledger.Membership) error {
-	return func(ctx context.Context, m ledger.Membership) error { return r.syncView(ctx, m, permit) }
-}
-
-func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit func(context.Context) error) error {
+func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTotal bool) error {
 	var (
-		t        tally
-		enforced metav1.Condition
-		active   bool
+		t             tally
+		enforced      metav1.Condition
+		active, large bool
 	)
 	r.gate.Read(func(s gate.State) {
 		if _, member := s.UsedIn(m.Quota, m.Namespace); !member {
@@ -43,7 +33,7 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit fun
 		// Past the cap, the list is partial anyway, and a copy in each of thousands of views would
 		// fill the API's storage.
 		quota, listed := s.ClusterQuota(m.Quota.Name), []string{m.Namespace}
-		if s.Usage(m.Quota).Members <= aaq.MaxListedNamespaces {
+		if large = s.Usage(m.Quota).Members > listCap(quota); !large {
 			listed = firstSeen(quota, s.Members(m.Quota))
 		}
 		t, enforced = newTally(s, quota, listed), enforcedIn(s, m.Namespace, "here")
@@ -74,11 +64,15 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, permit fun
 	t.write(&want.Status, enforced, 0)
 	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, t.usage.Doubt != nil && t.usage.Doubt.ID.Namespace == m.Namespace)
 
-	if equality.Semantic.DeepEqual(want, have) {
+	compared := *want
+	if status, old := &compared.Status, have.Status; large && !followTotal {
+		status.Total.Used, status.Summary, status.Waiting, status.NamespaceCount = old.Total.Used, old.Summary, old.Waiting, old.NamespaceCount
+	}
+	if equality.Semantic.DeepEqual(&compared, have) && large == (have.Status.TotalTime != nil) {
 		return nil
 	}
-	if err := permit(ctx); err != nil {
-		return err
+	if want.Status.TotalTime = nil; large {
+		want.Status.TotalTime = new(metav1.Now())
 	}
 	if exists {
 		_, err = views.Update(ctx, want, metav1.UpdateOptions{})

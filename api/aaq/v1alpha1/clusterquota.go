@@ -75,8 +75,11 @@ type ClusterResourceQuotaSelector struct {
 type ApplicationAwareClusterResourceQuotaStatus struct {
 	// Total covers every member, listed or not.
 	Total corev1.ResourceQuotaStatus `json:"total"`
-	// Namespaces lists at most 100 members, in the order they were first seen. When there are more,
-	// a view lists its own namespace alone.
+	// TotalTime is when a view copied Total, if it has too many fellows to follow every change.
+	// +optional
+	TotalTime *metav1.Time `json:"totalTime,omitempty"`
+	// Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+	// seen. When there are more, a view lists its own namespace alone.
 	// +optional
 	// +nullable
 	Namespaces []ResourceQuotaStatusByNamespace `json:"namespaces,omitempty"`
