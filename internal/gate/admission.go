@@ -157,7 +157,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 	switch resource {
 	case quotaResource:
 		var quota *aaq.ApplicationAwareResourceQuota
-		if quota, err = terms.ParseNamespaceQuota(request.Object.Raw); err == nil {
+		if quota, err = terms.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw); err == nil {
 			object, warnings = quota, g.deviceWarnings("spec.hard", quota.Spec.Hard)
 			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
 		}
@@ -174,7 +174,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		}
 	case clusterQuotaResource:
 		var quota *aaq.ApplicationAwareClusterResourceQuota
-		if quota, err = terms.ParseClusterQuota(request.Object.Raw); err == nil {
+		if quota, err = terms.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw); err == nil {
 			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), g.deviceWarnings("spec.quota.hard", quota.Spec.Quota.Hard)
 			g.Read(func(s State) {
 				if checks.claims = g.limitsDevices(quota.Spec.Quota); !s.Settings().ClusterQuotas {

@@ -1,12 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
@@ -27,8 +27,6 @@ type announcement struct {
 	checks   checks
 	// concerns is the one namespace whose decisions the write may change, or empty for all.
 	concerns string
-	// over is closed when the write has been observed, or has lapsed.
-	over chan struct{}
 }
 
 // checks has the writes that an announced quota will need to see at admission.
@@ -63,7 +61,7 @@ func followTerms[T metav1.Object](g *Gate, resource schema.GroupVersionResource,
 func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, checks checks) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, g.concerned(resource, object), make(chan struct{})}
+	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, g.concerned(resource, object)}
 	if !g.versions[a.id].Follows(a.base) {
 		g.addAnnouncement(a, g.options.Lapse)
 	}
@@ -73,10 +71,13 @@ func (g *Gate) addAnnouncement(a *announcement, within time.Duration) {
 	g.announcements[a.id] = append(g.announcements[a.id], a)
 	g.expect(&expectation{
 		resource: a.resource, id: a.id, base: a.base, announced: a,
-		pending: func() bool { return slices.Contains(g.announcements[a.id], a) },
+		pending: func() bool { return g.unseen(a) },
 		lapse:   func() { g.endAnnouncements(a.id, func(other *announcement) bool { return other == a }) },
 	}, within)
 }
+
+// unseen reports whether an announced write has neither been observed nor lapsed.
+func (g *Gate) unseen(a *announcement) bool { return slices.Contains(g.announcements[a.id], a) }
 
 // concerned returns an announcement's concerns. A namespace that may be joining a cluster quota takes
 // room from the others.
@@ -92,7 +93,6 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 		if !ended(a) {
 			return false
 		}
-		close(a.over)
 		if a.checks.any() {
 			g.arming.want()
 		}
@@ -105,7 +105,7 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 	}
 }
 
-// announcedFor returns the announcements that may change a decision in a namespace.
+// announcedFor returns, in a fixed order, the announcements that may change a decision in a namespace.
 func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -116,6 +116,7 @@ func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
 			}
 		}
 	}
+	slices.SortFunc(announced, func(a, b *announcement) int { return cmp.Compare(a.base.UID, b.base.UID) })
 	return announced
 }
 
@@ -136,17 +137,15 @@ func (g *Gate) catchUpOnTerms(ctx context.Context, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, a := range announced {
-		stored, err := g.options.Metadata.Resource(a.resource).Namespace(a.id.Namespace).Get(ctx, a.id.Name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) || err == nil && !charge.Version(stored).Follows(a.base) {
-			continue
-		}
+		stored, err := g.store.version(ctx, a.resource, a.id.Namespace, a.id.Name)
 		if err != nil {
 			return err
 		}
-		select {
-		case <-a.over:
-		case <-ctx.Done():
-			return fmt.Errorf("the watch of %s is behind: %w", a.id.Resource, ctx.Err())
+		if !stored.Follows(a.base) {
+			continue
+		}
+		if err := g.await(ctx, func() bool { return !g.unseen(a) }); err != nil {
+			return fmt.Errorf("the watch of %s is behind: %w", a.id.Resource, err)
 		}
 	}
 	return nil

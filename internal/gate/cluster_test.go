@@ -10,9 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/terms"
 )
 
 func byNamespace(status aaq.ApplicationAwareClusterResourceQuotaStatus) string {
@@ -78,10 +80,46 @@ func TestManyMembers(t *testing.T) {
 		q = w.clusterUses(q, "pods=1")
 		w.must(errors.Join(equal("listed", len(q.Status.Namespaces), 100), equal("members", *q.Status.NamespaceCount, 102),
 			enforced(q.Status.QuotaOverview, metav1.ConditionFalse, "not enforced in 100 of its 102 namespaces")))
-		for namespace, own := range map[string]string{first: "pods=0", last: "pods=1"} {
+		shows := func(namespace, own, total string) {
 			until(w, viewOf(q, namespace), func(v *appliedView) error {
-				return errors.Join(equal("listed", byNamespace(v.Status), namespace+": "+own+" of pods=5"), equal("total", spelled(v.Status.Total.Used), "pods=1"))
+				return errors.Join(equal("listed", byNamespace(v.Status), namespace+": "+own), equal("total", spelled(v.Status.Total.Used), total),
+					equal("dated", v.Status.TotalTime != nil, true))
 			})
+		}
+		shows(last, "pods=1 of pods=5", "pods=1")
+
+		// New limits reach every view, and a pod only a few.
+		viewsWith := func(summary string) (count int) {
+			var views aaq.ApplicationAwareAppliedClusterResourceQuotaList
+			w.must(w.Client.List(w.Context(), &views, client.MatchingFields{"metadata.name": q.Name}))
+			for _, view := range views.Items {
+				if view.Status.Summary == summary {
+					count++
+				}
+			}
+			return count
+		}
+		w.patch(q, `{"spec":{"quota":{"hard":{"pods":6}}}}`)
+		w.eventually(func() error { return equal("views with the new limit", viewsWith("pods: 1/6"), 102) })
+		w.released(w.pod(first, "pod", ""))
+		shows(first, "pods=1 of pods=6", "pods=2")
+		w.eventually(func() error { return equal("other views follow", viewsWith("pods: 2/6") >= 10, true) })
+		w.must(equal("most views are left alone", viewsWith("pods: 1/6") > 50, true))
+	})
+}
+
+func TestTheLargestQuotaCanBeStored(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		var hard []string
+		for i := range terms.MaxKeys + 1 {
+			hard = append(hard, fmt.Sprintf("requests.%s.com/%063d=1", strings.Repeat("long.", 47)+"a", i))
+		}
+		w.denied(w.Client.Create(w.Context(), newQuota(w.namespace(), "team", strings.Join(hard, " "))), "must have at most 256 items")
+		label, q := w.sharedQuota(strings.Join(hard[1:], " "))
+		members := []string{w.namespace(label), w.namespace(label), w.namespace(label)}
+		until(w, q, func(q *clusterQuota) error { return equal("members", ptr.Deref(q.Status.NamespaceCount, 0), 3) })
+		for _, namespace := range members {
+			until(w, viewOf(q, namespace), func(v *appliedView) error { return equal("keys", len(v.Status.Total.Used), terms.MaxKeys) })
 		}
 	})
 }

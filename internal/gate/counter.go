@@ -82,7 +82,7 @@ func (g *Gate) startCounter(ctx context.Context, resource schema.GroupResource) 
 			ObjectType:    charge.Blank(resource),
 			Transform: func(object any) (any, error) {
 				if stored, whole := object.(charge.Stored); whole {
-					return &record{ObjectMeta: nameOf(stored), object: charge.Object(resource, stored)}, nil
+					return newRecord(charge.Object(resource, stored)), nil
 				}
 				return object, nil
 			},

@@ -322,7 +322,7 @@ func TestADeviceThatLeavesIsStillCharged(t *testing.T) {
 // Kubernetes 1.34 has shares, partitions, taints and extended resources only as alpha features.
 func inPolicyMode(t *testing.T, test func(*world)) {
 	t.Parallel()
-	test(&world{T: t, cluster: clusters[0]})
+	test(&world{T: t, cluster: clusters()[0]})
 }
 
 func TestSharesAndPartitionsPayForWhatTheyConsume(t *testing.T) {

@@ -61,6 +61,7 @@ type Options struct {
 // A Gate holds pods until their quotas have room. Make one with New.
 type Gate struct {
 	options  Options
+	store    store
 	synced   []cache.InformerSynced
 	ready    chan struct{}
 	releases workqueue.TypedDelayingInterface[*release]
@@ -98,12 +99,25 @@ type Gate struct {
 
 // New returns a Gate that does nothing until Run.
 func New(options Options) (*Gate, error) {
+	g, err := newGate(options, apiServer{options})
+	if err != nil {
+		return nil, err
+	}
+	if err := g.watchTerms(); err != nil {
+		return nil, fmt.Errorf("watch quotas: %w", err)
+	}
+	return g, nil
+}
+
+// newGate returns a Gate without watches.
+func newGate(options Options, store store) (*Gate, error) {
 	settings, err := terms.NewSettings(aaq.AAQSpec{}, options.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	g := &Gate{
 		options:  options,
+		store:    store,
 		ready:    make(chan struct{}),
 		releases: fair.NewQueue(func(r *release) string { return r.ID.Namespace }),
 		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
@@ -136,9 +150,6 @@ func New(options Options) (*Gate, error) {
 	}
 	g.devices.init()
 	g.inherit(options.Inherited)
-	if err := g.watchTerms(); err != nil {
-		return nil, fmt.Errorf("watch quotas: %w", err)
-	}
 	return g, nil
 }
 
@@ -149,12 +160,7 @@ func (g *Gate) Ready() <-chan struct{} { return g.ready }
 func (g *Gate) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	defer g.releases.ShutDown()
-	defer g.lapsing.ShutDown()
-	defer g.lookups.ShutDown()
-	defer g.renewals.ShutDown()
-	defer g.sidecars.turns.ShutDown()
-	defer g.devices.turns.ShutDown()
+	defer g.closeQueues()
 
 	pods, namespaces := g.watchPods(), g.watchNamespaces()
 	workers.Go(func() { namespaces.RunWithContext(ctx) })
@@ -195,6 +201,15 @@ func (g *Gate) Run(ctx context.Context) {
 		workers.Go(func() { g.askInTurns(ctx) })
 	}
 	g.keepArmed(ctx)
+}
+
+func (g *Gate) closeQueues() {
+	g.releases.ShutDown()
+	g.lapsing.ShutDown()
+	g.lookups.ShutDown()
+	g.renewals.ShutDown()
+	g.sidecars.turns.ShutDown()
+	g.devices.turns.ShutDown()
 }
 
 // begin ends the count.

@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,12 +14,6 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
 )
-
-// TermPrefix and the term make the field manager of every write to a pod. That is the one part of a
-// request which admission sees and the pod does not keep.
-const TermPrefix = "berth-term-"
-
-func (g *Gate) fieldManager() string { return fmt.Sprint(TermPrefix, g.options.Term) }
 
 // An Unsettled is a write that a leader has let through, and that may still land. It passes between
 // releases of Berth, so fields may be added but not changed.
@@ -95,7 +88,7 @@ func (g *Gate) inherit(writes []Unsettled) {
 		resource := schema.GroupVersionResource(u.Resource)
 		id, base := ledger.ID{Resource: u.Entry, Namespace: u.Namespace, Name: u.Name}, ledger.Version{UID: u.UID, Revision: u.Revision}
 		if u.Terms {
-			a := &announcement{resource: resource, id: id, base: base, checks: checks{claims: u.Claims}, concerns: u.Namespace, over: make(chan struct{})}
+			a := &announcement{resource: resource, id: id, base: base, checks: checks{claims: u.Claims}, concerns: u.Namespace}
 			for _, counted := range u.Counts {
 				a.checks.counts = append(a.checks.counts, schema.ParseGroupResource(counted))
 			}

@@ -32,7 +32,7 @@ type migration struct {
 func (g *Gate) watchKubeVirt() []optionalWatch {
 	return []optionalWatch{
 		watchOptional(g, vm.Instances, vm.ReadInstance, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }),
-		watchOptional(g, vm.Migrations, readMigration, g.setMigration, func(_ types.NamespacedName, m migration) { delete(g.kubeVirt.failed, m.uid) }),
+		watchOptional(g, vm.Migrations, readMigration, g.setMigration, g.removeMigration),
 		watchOptional(g, vm.Platforms, readPlatform, g.setPlatform, func(name types.NamespacedName, _ *vm.Platform) { g.setPlatform(name, nil) }),
 	}
 }
@@ -67,6 +67,8 @@ func (g *Gate) setMigration(name types.NamespacedName, m migration) {
 		g.priceMachine(machine{name, types.UID(instance.Version.UID)})
 	}
 }
+
+func (g *Gate) removeMigration(_ types.NamespacedName, m migration) { delete(g.kubeVirt.failed, m.uid) }
 
 func readPlatform(object *unstructured.Unstructured) *vm.Platform {
 	platform, err := vm.ReadPlatform(object)

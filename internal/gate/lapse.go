@@ -4,13 +4,9 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
@@ -54,14 +50,11 @@ func (g *Gate) checkLapse(ctx context.Context, e *expectation) {
 		g.expected.Delete(e)
 		return
 	}
-	// A list, since Berth may list what it counts but has no right to get it.
-	stored, err := g.options.Metadata.Resource(e.resource).Namespace(e.id.Namespace).List(ctx,
-		metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, e.id.Name).String()})
-	switch {
-	case err != nil && !apierrors.IsNotFound(err):
+	switch stored, err := g.store.version(ctx, e.resource, e.id.Namespace, e.id.Name); {
+	case err != nil:
 		klog.ErrorS(err, "Cannot tell whether a write landed, and will ask again", "resource", e.id.Resource, "object", klog.KRef(e.id.Namespace, e.id.Name))
 		g.lapsing.AddAfter(e, patience)
-	case err == nil && len(stored.Items) > 0 && charge.Version(&stored.Items[0]).Follows(e.base):
+	case stored.Follows(e.base):
 		g.lapsing.AddAfter(e, patience)
 	default:
 		g.update(e.lapse)

@@ -7,13 +7,10 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/vm"
 )
 
@@ -184,12 +181,12 @@ func (g *Gate) lookUp(ctx context.Context, p *pod) {
 func (g *Gate) storedRevision(ctx context.Context, m machine) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	stored, err := g.options.Metadata.Resource(vm.Instances).Namespace(m.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
-	if client.IgnoreNotFound(err) != nil {
+	stored, err := g.store.version(ctx, vm.Instances, m.Namespace, m.Name)
+	if err != nil {
 		return 0, fmt.Errorf("read VirtualMachineInstance %s: %w", m.NamespacedName, err)
 	}
-	if err != nil || stored.UID != m.uid {
+	if stored.UID != string(m.uid) {
 		return 0, nil
 	}
-	return charge.Version(stored).Revision, nil
+	return stored.Revision, nil
 }

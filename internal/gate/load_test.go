@@ -81,7 +81,7 @@ func (w *world) runLoad(load map[string][]string, teamLimits, sharedLimits strin
 	ctx, cancel := context.WithTimeout(w.Context(), timeout)
 	defer cancel()
 	writes, ctx := errgroup.WithContext(ctx)
-	changes, err := w.WatchPods(ctx)
+	changes, err := w.WatchPods(ctx, corev1.NamespaceAll)
 	w.must(err)
 	defer changes.Stop()
 	for batch := range slices.Chunk(pods, len(pods)/16+1) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -40,14 +41,19 @@ type cluster struct {
 	mu         sync.Mutex
 }
 
+// executable holds the servers.
+var executable string
+
+// sandboxes has the clusters, which stop when ended does.
 var (
-	clusters []*cluster
-	// executable holds the servers.
-	executable string
+	sandboxes      errgroup.Group
+	ended, stopAll = context.WithCancel(context.Background())
 )
 
-// TestMain starts one cluster for each way of gating. The one that offers only what Kubernetes 1.34
-// does has no admission policies, so the controller must choose the webhook there by itself.
+// clusters starts one for each way of gating. The one that offers only what Kubernetes 1.34 does has no
+// admission policies, so the controller must choose the webhook there by itself.
+var clusters = sync.OnceValue(func() []*cluster { return []*cluster{startCluster("policy", ""), startCluster("webhook", "1.34")} })
+
 func TestMain(m *testing.M) {
 	var cleanUp func()
 	executable, cleanUp = servers()
@@ -61,11 +67,22 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 
-	code := 1
-	with := func(mode, version string, then func() error) error {
-		return sandbox.Temporary(context.Background(), sandbox.Options{Bare: true, Executable: executable, EmulatedVersion: version}, func(s *sandbox.Sandbox) (err error) {
-			c := &cluster{Sandbox: s, mode: mode}
-			if c.berth, err = s.InstallBerth(context.Background()); err != nil {
+	code := m.Run()
+	stopAll()
+	if err := sandboxes.Wait(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	cleanUp()
+	os.Exit(code)
+}
+
+func startCluster(mode, version string) *cluster {
+	c, started := &cluster{mode: mode}, make(chan error, 2)
+	sandboxes.Go(func() error {
+		err := sandbox.Temporary(context.Background(), sandbox.Options{Bare: true, Executable: executable, EmulatedVersion: version}, func(s *sandbox.Sandbox) (err error) {
+			c.Sandbox = s
+			if c.berth, err = s.InstallBerth(ended); err != nil {
 				return err
 			}
 			if c.kubeVirt, err = kubevirt.Connect(s, vm.DefaultNamespace); err != nil {
@@ -75,22 +92,17 @@ func TestMain(m *testing.M) {
 			if err := c.startBerth(c.berth); err != nil {
 				return err
 			}
-			clusters = append(clusters, c)
-			return then()
-		})
-	}
-	err := with("policy", "", func() error {
-		return with("webhook", "1.34", func() error {
-			code = m.Run()
+			started <- nil
+			<-ended.Done()
 			return nil
 		})
+		started <- err
+		return err
 	})
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
+	if err := <-started; err != nil {
+		panic(err)
 	}
-	cleanUp()
-	os.Exit(code)
+	return c
 }
 
 func (c *cluster) startBerth(config *rest.Config) (err error) {
@@ -122,7 +134,7 @@ func inBothModes(t *testing.T, test func(*world)) {
 
 // aloneInBothModes is for tests that change what all namespaces share.
 func aloneInBothModes(t *testing.T, test func(*world)) {
-	for _, c := range clusters {
+	for _, c := range clusters() {
 		t.Run(c.mode, func(t *testing.T) {
 			t.Parallel()
 			test(&world{T: t, cluster: c})

@@ -1,11 +1,13 @@
 package gate
 
 import (
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-dev/berth/internal/charge"
@@ -16,7 +18,7 @@ import (
 
 // A record is all that is kept of one version of a pod or a counted object.
 type record struct {
-	metav1.ObjectMeta
+	types.NamespacedName
 	// object has the ordinary price.
 	object ledger.Object
 
@@ -31,15 +33,19 @@ type record struct {
 	whole *wholePod
 }
 
-func nameOf(stored metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: stored.GetNamespace(), Name: stored.GetName(), ResourceVersion: stored.GetResourceVersion()}
+func newRecord(object ledger.Object) *record {
+	return &record{NamespacedName: types.NamespacedName{Namespace: object.ID.Namespace, Name: object.ID.Name}, object: object}
+}
+
+// GetObjectMeta lets an informer keep records, which an ObjectMeta of their own would make half as large again.
+func (r *record) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, ResourceVersion: strconv.FormatUint(r.object.Version.Revision, 10)}
 }
 
 func newPodRecord(stored *corev1.Pod) *record {
-	r := &record{
-		ObjectMeta: nameOf(stored), object: charge.Pod(stored), finished: charge.Finished(stored),
-		deadline: charge.Deadline(stored), launcher: vm.LauncherOf(stored), wants: device.WantsOf(stored), receipt: receiptOf(stored),
-	}
+	r := newRecord(charge.Pod(stored))
+	r.finished, r.deadline = charge.Finished(stored), charge.Deadline(stored)
+	r.launcher, r.wants, r.receipt = vm.LauncherOf(stored), device.WantsOf(stored), receiptOf(stored)
 	if r.object.Waiting {
 		r.origin, _ = originOf(stored)
 	}

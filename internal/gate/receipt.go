@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -117,8 +116,7 @@ func (g *Gate) renewReceipt(ctx context.Context, p *pod) {
 		if wanted != nil {
 			text = encode(new(string(encode(wanted))))
 		}
-		body := fmt.Appendf(nil, `{"metadata":{"uid":%s,"annotations":{%q:%s}}}`, encode(&uid), ReceiptAnnotation, text)
-		_, err = g.options.Kube.CoreV1().Pods(id.Namespace).Patch(ctx, id.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: g.fieldManager()})
+		err = g.store.patchPod(ctx, id, fmt.Appendf(nil, `{"metadata":{"uid":%s,"annotations":{%q:%s}}}`, encode(&uid), ReceiptAnnotation, text))
 	}
 	if client.IgnoreNotFound(err) == nil || ctx.Err() != nil {
 		g.renewals.Forget(p)

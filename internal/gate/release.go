@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
@@ -101,11 +100,7 @@ func (g *Gate) patch(ctx context.Context, r *release) error {
 	if r.receipt != nil {
 		meta.Annotations = map[string]string{ReceiptAnnotation: string(encode(r.receipt))}
 	}
-	body := fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null}}`, encode(&meta))
-	return g.options.Kube.CoreV1().RESTClient().Patch(types.MergePatchType).
-		Namespace(r.ID.Namespace).Resource(charge.Pods).Name(r.ID.Name).Param("fieldManager", g.fieldManager()).Body(body).
-		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
-		Do(ctx).Error()
+	return g.store.patchPod(ctx, r.ID, fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null}}`, encode(&meta)))
 }
 
 // refused reports whether a write was turned down before it reached storage, for a cause that the

@@ -16,7 +16,7 @@ import (
 )
 
 // follow returns the handler that tells the gate about a kind of object.
-func follow[T metav1.Object](g *Gate, set, remove func(T)) cache.ResourceEventHandler {
+func follow[T any](g *Gate, set, remove func(T)) cache.ResourceEventHandler {
 	return cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { g.update(func() { set(object.(T)) }) },
 		UpdateFunc: func(_, object any) { g.update(func() { set(object.(T)) }) },
@@ -66,7 +66,7 @@ func (w *watcher) stop() {
 }
 
 // runInformer follows objects until the context ends, and then removes them all.
-func runInformer[T metav1.Object](ctx context.Context, g *Gate, synced *atomic.Bool, set, remove func(T), options cache.InformerOptions) {
+func runInformer[T any](ctx context.Context, g *Gate, synced *atomic.Bool, set, remove func(T), options cache.InformerOptions) {
 	options.Handler = follow(g, set, remove)
 	store, informer := cache.NewInformerWithOptions(options)
 	go func() { synced.Store(cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)) }()
@@ -96,7 +96,7 @@ func runDigests[O charge.Stored, T any](ctx context.Context, g *Gate, synced *at
 		ObjectType:    blank,
 		Transform: func(object any) (any, error) {
 			if whole, ok := object.(O); ok {
-				return &digest[T]{nameOf(whole), read(whole)}, nil
+				return &digest[T]{metav1.ObjectMeta{Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion()}, read(whole)}, nil
 			}
 			return object, nil
 		},

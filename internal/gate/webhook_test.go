@@ -13,21 +13,23 @@ import (
 
 // foreignWebhook sets up somebody else's mutating webhook on the pods of one namespace. It runs after
 // Berth's, by the order of their names.
-func (w *world) foreignWebhook(namespace string, operation admissionv1.OperationType, answer func(admission.Request) admission.Response) {
+func (w *world) foreignWebhook(namespace string, operation admissionv1.OperationType, answer func(admission.Request) admission.Response) *admissionv1.MutatingWebhookConfiguration {
 	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
 		return answer(request)
 	})})
 	w.Cleanup(server.Close)
-	w.create(&admissionv1.MutatingWebhookConfiguration{
+	config := &admissionv1.MutatingWebhookConfiguration{
 		ObjectMeta: in("", w.unique("other")),
 		Webhooks: []admissionv1.MutatingWebhook{{
 			Name:              "other.example.com",
 			ClientConfig:      admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
 			NamespaceSelector: only(namespace),
 			Rules:             []admissionv1.RuleWithOperations{on(operation, "pods")},
-			SideEffects:       new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+			SideEffects:       new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"}, TimeoutSeconds: new(int32(30)),
 		}},
-	})
+	}
+	w.create(config)
+	return config
 }
 
 func (w *world) injectSidecar(namespace, requests string) {

@@ -25,10 +25,10 @@ import (
 
 // The names of the admission objects.
 const (
-	gateName      = "berth-gate"
+	GateName      = "berth-gate"
 	guardName     = "berth-guard"
 	launchersName = "berth-launchers"
-	validateName  = "berth-validate"
+	ValidateName  = "berth-validate"
 	fenceName     = "berth-fence"
 )
 
@@ -110,7 +110,7 @@ func Guard(ctx context.Context, c client.Client, gated metav1.LabelSelector) err
 
 func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyConfiguration {
 	return []runtime.ApplyConfiguration{
-		admission.MutatingAdmissionPolicy(gateName).WithSpec(admission.MutatingAdmissionPolicySpec().
+		admission.MutatingAdmissionPolicy(GateName).WithSpec(admission.MutatingAdmissionPolicySpec().
 			WithMatchConstraints(podsIn(gated, admissionv1.Create)).
 			WithMatchConditions(when("gate-is-wrong", fmt.Sprintf("size(%s.filter(gate, gate.name == %q)) != (%s ? 1 : 0)", gatesOf("object"), aaq.SchedulingGate, canWait))).
 			WithMutations(admission.Mutation().WithPatchType(admissionv1.PatchTypeJSONPatch).WithJSONPatch(admission.JSONPatch().WithExpression(
@@ -119,12 +119,12 @@ func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.A
 					gatesOf("object"), aaq.SchedulingGate, canWait)))).
 			WithFailurePolicy(admissionv1.Fail).
 			WithReinvocationPolicy(admissionv1.IfNeededReinvocationPolicy)),
-		admission.MutatingAdmissionPolicyBinding(gateName).WithSpec(admission.MutatingAdmissionPolicyBindingSpec().WithPolicyName(gateName)),
+		admission.MutatingAdmissionPolicyBinding(GateName).WithSpec(admission.MutatingAdmissionPolicyBindingSpec().WithPolicyName(GateName)),
 	}
 }
 
 func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) runtime.ApplyConfiguration {
-	return admission.MutatingWebhookConfiguration(gateName).WithWebhooks(admission.MutatingWebhook().
+	return admission.MutatingWebhookConfiguration(GateName).WithWebhooks(admission.MutatingWebhook().
 		WithName("gate.berth.dev").
 		WithClientConfig(a.endpoint(gate.PathGate)).
 		WithNamespaceSelector(gated).
@@ -213,7 +213,7 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
 
-	config := admission.ValidatingWebhookConfiguration(validateName).WithWebhooks(pods, objects, hotPlugs, terms, selection, settings, namespaces)
+	config := admission.ValidatingWebhookConfiguration(ValidateName).WithWebhooks(pods, objects, hotPlugs, terms, selection, settings, namespaces)
 	if rules.Sidecars {
 		// Networks and controllers must be able to mark running pods while Berth is down.
 		config.WithWebhooks(a.validator("changes", gate.PathChange).WithNamespaceSelector(gated).

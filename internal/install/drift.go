@@ -29,12 +29,12 @@ func policyObjects(name string) []Ref {
 
 func gatingObjects(gating Gating) []Ref {
 	if gating == GatingPolicy {
-		return []Ref{AdmissionRef("MutatingAdmissionPolicyBinding", gateName), AdmissionRef("MutatingAdmissionPolicy", gateName)}
+		return []Ref{AdmissionRef("MutatingAdmissionPolicyBinding", GateName), AdmissionRef("MutatingAdmissionPolicy", GateName)}
 	}
-	return []Ref{AdmissionRef("MutatingWebhookConfiguration", gateName)}
+	return []Ref{AdmissionRef("MutatingWebhookConfiguration", GateName)}
 }
 
-var validationObject = AdmissionRef("ValidatingWebhookConfiguration", validateName)
+var validationObject = AdmissionRef("ValidatingWebhookConfiguration", ValidateName)
 
 // AdmissionObjects returns what the leader keeps for the given ways of gating.
 func AdmissionObjects(ways ...Gating) (refs []Ref) {

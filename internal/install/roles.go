@@ -50,10 +50,10 @@ func roles() []runtime.ApplyConfiguration {
 		allow(schedulingv1.GroupName, "priorityclasses").WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
-		).WithResourceNames(gateName).WithVerbs(keep...),
+		).WithResourceNames(GateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingadmissionpolicies", "validatingadmissionpolicybindings").
 			WithResourceNames(guardName, launchersName, fenceName).WithVerbs(keep...),
-		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(validateName).WithVerbs(keep...),
+		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(ValidateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(AAQValidator).WithVerbs("get"),
 	)
 	// A right to create cannot be limited to a name.

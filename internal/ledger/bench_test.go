@@ -10,9 +10,9 @@ import (
 // BenchmarkEvent times one pod's way through a full quota (wait, release, run, end) beside n running
 // pods and n waiting ones that cannot fit, each of a different size.
 func BenchmarkEvent(b *testing.B) {
-	for _, n := range []uint64{1_000, 100_000} {
+	for _, n := range []uint64{500, 500_000} {
 		for _, strict := range []bool{false, true} {
-			b.Run(fmt.Sprintf("pods=%d/strict=%t", n, strict), func(b *testing.B) {
+			b.Run(fmt.Sprintf("pods=%d/strict=%t", 2*n, strict), func(b *testing.B) {
 				l := ledger.New()
 				l.SetNamespace("a", true, nil)
 				l.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: "a", Name: "q"}, Hard: ledger.Amounts{"cpu": ledger.Units(n + 1)}, Strict: strict})

@@ -27,16 +27,37 @@ const (
 	pricingTime = 2 * time.Second
 )
 
-// slimEvent keeps what is needed to decide on a renewal.
+// A said is what is kept of an event, to decide on its renewal.
+type said struct {
+	namespace, name, resourceVersion string
+	// cause and ask are its annotations.
+	cause, ask  string
+	first, last time.Time
+	count       int32
+}
+
+// GetObjectMeta lets an informer keep it.
+func (s *said) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: s.namespace, Name: s.name, ResourceVersion: s.resourceVersion}
+}
+
 func slimEvent(object any) (any, error) {
 	event, whole := object.(*corev1.Event)
 	if !whole {
 		return object, nil
 	}
-	return &corev1.Event{
-		ObjectMeta:     metav1.ObjectMeta{Namespace: event.Namespace, Name: event.Name, ResourceVersion: event.ResourceVersion, Annotations: event.Annotations},
-		FirstTimestamp: event.FirstTimestamp, LastTimestamp: event.LastTimestamp, Count: event.Count,
+	return &said{
+		event.Namespace, event.Name, event.ResourceVersion, event.Annotations[causeAnnotation], event.Annotations[explain.AskAnnotation],
+		event.FirstTimestamp.Time, event.LastTimestamp.Time, event.Count,
 	}, nil
+}
+
+// lastSaid returns an event of Berth's, or one that is yet to be made.
+func (r *Reporter) lastSaid(namespace, name string) *said {
+	if cached, exists, _ := r.eventCache.GetByKey(namespace + "/" + name); exists { // a store in memory has no errors
+		return cached.(*said)
+	}
+	return &said{namespace: namespace, name: name, first: time.Now()}
 }
 
 // causeOf digests a reason without its use and limit, which move all the time.
@@ -109,11 +130,8 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 			causes[waiter.Reason] = causeOf(waiter.Reason)
 		}
 		for _, n := range notices(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
-			have, err := r.eventCache.Events(namespace).Get(n.name)
-			if err != nil {
-				have = &corev1.Event{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: n.name}, FirstTimestamp: metav1.Now()}
-			}
-			if left := r.eventRenewal - time.Since(have.LastTimestamp.Time); left > 0 && n.saidBy(have) {
+			have := r.lastSaid(namespace, n.name)
+			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have) {
 				nextTurn = min(nextTurn, left)
 				continue
 			}
@@ -133,21 +151,19 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	return nil
 }
 
-func (n notice) saidBy(event *corev1.Event) bool {
-	same := func(name string) bool { return event.Annotations[name] == n.annotations[name] }
-	return same(causeAnnotation) && same(explain.AskAnnotation)
+func (n notice) saidBy(event *said) bool {
+	return event.cause == n.annotations[causeAnnotation] && event.ask == n.annotations[explain.AskAnnotation]
 }
 
-func (r *Reporter) writeEvent(ctx context.Context, have *corev1.Event, n notice) (err error) {
-	event := have.DeepCopy()
-	event.Annotations, event.InvolvedObject = n.annotations, n.about
-	event.Source.Component, event.ReportingController = explain.EventSource, explain.EventSource
-	event.Type, event.Reason, event.Message = corev1.EventTypeWarning, explain.EventReason(n.reason.Kind), explain.Message(n.reason)+n.suffix
-	event.LastTimestamp = metav1.Now()
-	event.Count++
-
-	events := r.kube.CoreV1().Events(have.Namespace)
-	if have.ResourceVersion == "" {
+func (r *Reporter) writeEvent(ctx context.Context, have *said, n notice) (err error) {
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: have.namespace, Name: have.name, ResourceVersion: have.resourceVersion, Annotations: n.annotations},
+		InvolvedObject: n.about, Source: corev1.EventSource{Component: explain.EventSource}, ReportingController: explain.EventSource,
+		Type: corev1.EventTypeWarning, Reason: explain.EventReason(n.reason.Kind), Message: explain.Message(n.reason) + n.suffix,
+		FirstTimestamp: metav1.NewTime(have.first), LastTimestamp: metav1.Now(), Count: have.count + 1,
+	}
+	events := r.kube.CoreV1().Events(have.namespace)
+	if have.resourceVersion == "" {
 		_, err = events.Create(ctx, event, metav1.CreateOptions{})
 	} else {
 		_, err = events.Update(ctx, event, metav1.UpdateOptions{})

@@ -64,7 +64,7 @@ type Reporter struct {
 	viewCache    aaqlisters.ApplicationAwareAppliedClusterResourceQuotaLister
 	queueCache   aaqlisters.AAQJobQueueConfigLister
 	managedCache corelisters.ResourceQuotaLister
-	eventCache   corelisters.EventLister
+	eventCache   cache.Store
 
 	quotas        *loop[ledger.QuotaID]
 	clusterQuotas *loop[string]
@@ -85,10 +85,9 @@ type Reporter struct {
 // New returns a Reporter that does nothing until Run.
 func New(options Options) (*Reporter, error) {
 	kinds := options.Informers.Aaq().V1alpha1()
-	byNamespace := func() cache.Indexers { return cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc} }
-	managed := coreinformers.NewFilteredResourceQuotaInformer(options.Kube, metav1.NamespaceAll, 0, byNamespace(),
+	managed := coreinformers.NewFilteredResourceQuotaInformer(options.Kube, metav1.NamespaceAll, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
 		func(list *metav1.ListOptions) { list.LabelSelector = aaq.ManagedLabel + "=true" })
-	events := coreinformers.NewFilteredEventInformer(options.Kube, metav1.NamespaceAll, 0, byNamespace(),
+	events := coreinformers.NewFilteredEventInformer(options.Kube, metav1.NamespaceAll, 0, nil,
 		func(list *metav1.ListOptions) { list.FieldSelector = "source=" + explain.EventSource })
 
 	r := &Reporter{
@@ -98,7 +97,7 @@ func New(options Options) (*Reporter, error) {
 		viewCache:     kinds.ApplicationAwareAppliedClusterResourceQuotas().Lister(),
 		queueCache:    kinds.AAQJobQueueConfigs().Lister(),
 		managedCache:  corelisters.NewResourceQuotaLister(managed.GetIndexer()),
-		eventCache:    corelisters.NewEventLister(events.GetIndexer()),
+		eventCache:    events.GetStore(),
 		managedErrors: map[types.NamespacedName]error{},
 		rounds:        map[string]round{},
 	}

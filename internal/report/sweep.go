@@ -30,7 +30,7 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 	r.gate.Read(func(s gate.State) {
 		if members = s.Members(id); len(members) > 0 && len(members) > listCap(s.ClusterQuota(name)) {
 			quota := s.ClusterQuota(name)
-			now.terms = fmt.Sprint(quota.UID, quota.Generation, terms.Annotations(quota), s.Usage(id).Doubt, s.Settings().GatedNamespaces.String())
+			now.terms = fmt.Sprint(quota.UID, quota.Generation, terms.Annotations(quota), s.Usage(id).Doubt, s.Settings().GatedNamespaces)
 		}
 	})
 	r.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -43,9 +44,22 @@ func findServers(dir string) (_ map[string]string, err error) {
 	return servers, nil
 }
 
+// A process is one run of a server.
+type process struct {
+	args   []string
+	cmd    *exec.Cmd
+	exited <-chan struct{}
+	// halted is set if its exit is no failure.
+	halted atomic.Bool
+}
+
 // spawn starts a server. It is killed at Stop, which etcd survives as it does any crash.
 func (s *Sandbox) spawn(name string, args ...string) error {
-	log, err := os.Create(s.path("logs", name+".log"))
+	mode := os.O_TRUNC
+	if s.processes[name] != nil {
+		mode = os.O_APPEND
+	}
+	log, err := os.OpenFile(s.path("logs", name+".log"), os.O_WRONLY|os.O_CREATE|mode, 0o666)
 	if err != nil {
 		return err
 	}
@@ -64,15 +78,32 @@ func (s *Sandbox) spawn(name string, args ...string) error {
 	if _, err := cmd.StdinPipe(); err != nil {
 		return err
 	}
-	exited, err := child.Start(cmd)
-	if err != nil {
+	p := &process{args: args, cmd: cmd}
+	if p.exited, err = child.Start(cmd); err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
+	s.processes[name] = p
 	s.parts.Go(func() {
-		<-exited // any exit is a failure, and the state says which
-		s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
+		if <-p.exited; !p.halted.Load() {
+			s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
+		}
 	})
 	return nil
+}
+
+// Halt ends a server with a signal. Once it has exited, resume starts it again on the same addresses, and
+// does not wait for it to be ready. Neither may be called by two goroutines at once.
+func (s *Sandbox) Halt(name string, signal os.Signal) (resume func() error, err error) {
+	p := s.processes[name]
+	if p == nil {
+		return nil, fmt.Errorf("the sandbox does not run %s", name)
+	}
+	p.halted.Store(true)
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		return nil, fmt.Errorf("halt %s: %w", name, err)
+	}
+	<-p.exited
+	return func() error { return s.spawn(name, p.args...) }, nil
 }
 
 // await repeats a check until it passes. If the context ends first, it reports the last failure.

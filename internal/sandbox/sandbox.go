@@ -66,6 +66,8 @@ type Sandbox struct {
 	lock    *flock.Flock
 	// servers has the paths of those that Executable does not provide, by name.
 	servers map[string]string
+	// processes has the latest of each server.
+	processes map[string]*process
 	// programs is nil without Programs.
 	programs *program.Runtime
 	// life ends at Stop, or with the cause when a server exits.
@@ -90,7 +92,7 @@ func Start(ctx context.Context, options Options) (_ *Sandbox, err error) {
 	if options.Programs, err = findPrograms(options.Programs); err != nil {
 		return nil, err
 	}
-	s := &Sandbox{options: options}
+	s := &Sandbox{options: options, processes: map[string]*process{}}
 	if s.servers, err = findServers(options.Servers); err != nil {
 		return nil, err
 	}

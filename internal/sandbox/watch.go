@@ -16,9 +16,9 @@ import (
 // where it was.
 type PodWatch struct{ *watchtools.RetryWatcher }
 
-// WatchPods starts to watch the pods of all namespaces. The caller must Stop the watch.
-func (s *Sandbox) WatchPods(ctx context.Context) (PodWatch, error) {
-	pods := s.Kube.CoreV1().Pods(metav1.NamespaceAll)
+// WatchPods starts to watch the pods of a namespace, or of all. The caller must Stop the watch.
+func (s *Sandbox) WatchPods(ctx context.Context, namespace string) (PodWatch, error) {
+	pods := s.Kube.CoreV1().Pods(namespace)
 	now, err := pods.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return PodWatch{}, err

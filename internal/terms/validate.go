@@ -30,19 +30,23 @@ var (
 	}
 )
 
-// ParseNamespaceQuota decodes a namespace quota from JSON, and refuses what native quota would.
-func ParseNamespaceQuota(data []byte) (*aaq.ApplicationAwareResourceQuota, error) {
+// MaxKeys keeps a quota, with its status, under the size that etcd takes even if every key is as long as a key can be.
+const MaxKeys = 256
+
+// ParseNamespaceQuota decodes a namespace quota from JSON, and refuses what native quota would. If the
+// quota replaces one that has more than MaxKeys, which is given as old, it may have as many.
+func ParseNamespaceQuota(data, old []byte) (*aaq.ApplicationAwareResourceQuota, error) {
 	object := &aaq.ApplicationAwareResourceQuota{}
-	if err := decodeQuota(data, object); err != nil {
+	if err := decodeQuota(data, old, object); err != nil {
 		return nil, err
 	}
 	return object, summarize(validateQuota(object.Annotations, object.Spec.ResourceQuotaSpec, specPath))
 }
 
 // ParseClusterQuota is ParseNamespaceQuota for a cluster quota, whose selector it checks too.
-func ParseClusterQuota(data []byte) (*aaq.ApplicationAwareClusterResourceQuota, error) {
+func ParseClusterQuota(data, old []byte) (*aaq.ApplicationAwareClusterResourceQuota, error) {
 	object := &aaq.ApplicationAwareClusterResourceQuota{}
-	if err := decodeQuota(data, object); err != nil {
+	if err := decodeQuota(data, old, object); err != nil {
 		return nil, err
 	}
 	selector, path := object.Spec.Selector, specPath.Child("selector")
@@ -76,30 +80,38 @@ func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec,
 	return append(errs, corevalidation.ValidateResourceQuotaSpec(&native, path)...)
 }
 
+type limitsText struct {
+	Hard map[string]charge.Text `json:"hard"`
+}
+
+// quotaText has the limits of either kind of quota.
+type quotaText struct {
+	Spec struct {
+		limitsText
+		Quota limitsText `json:"quota"`
+	} `json:"spec"`
+}
+
 // decodeQuota reads the limits as text first, because a failure to decode one would not name it.
-func decodeQuota(data []byte, into charge.Stored) error {
-	type limits struct {
-		Hard map[string]charge.Text `json:"hard"`
-	}
-	var text struct {
-		Spec struct {
-			limits
-			Quota limits `json:"quota"`
-		} `json:"spec"`
-	}
+func decodeQuota(data, old []byte, into charge.Stored) error {
+	var text, before quotaText
 	if err := json.Unmarshal(data, &text); err != nil {
 		return err
 	}
+	_ = json.Unmarshal(old, &before) // a new quota has none
 	if err := summarize(slices.Concat(
-		validateLimits(text.Spec.Hard, specPath.Child("hard")),
-		validateLimits(text.Spec.Quota.Hard, specPath.Child("quota", "hard")),
+		validateLimits(text.Spec.Hard, before.Spec.Hard, specPath.Child("hard")),
+		validateLimits(text.Spec.Quota.Hard, before.Spec.Quota.Hard, specPath.Child("quota", "hard")),
 	)); err != nil {
 		return err
 	}
 	return json.Unmarshal(data, into)
 }
 
-func validateLimits(hard map[string]charge.Text, path *field.Path) (errs field.ErrorList) {
+func validateLimits(hard, before map[string]charge.Text, path *field.Path) (errs field.ErrorList) {
+	if len(hard) > max(MaxKeys, len(before)) {
+		return field.ErrorList{field.TooMany(path, len(hard), MaxKeys)}
+	}
 	for key, text := range hard {
 		if len(text) > charge.MaxTextLength {
 			errs = append(errs, field.TooLong(path.Key(key), text, charge.MaxTextLength))

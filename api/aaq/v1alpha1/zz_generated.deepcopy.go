@@ -439,6 +439,10 @@ func (in *ApplicationAwareClusterResourceQuotaSpec) DeepCopy() *ApplicationAware
 func (in *ApplicationAwareClusterResourceQuotaStatus) DeepCopyInto(out *ApplicationAwareClusterResourceQuotaStatus) {
 	*out = *in
 	in.Total.DeepCopyInto(&out.Total)
+	if in.TotalTime != nil {
+		in, out := &in.TotalTime, &out.TotalTime
+		*out = (*in).DeepCopy()
+	}
 	if in.Namespaces != nil {
 		in, out := &in.Namespaces, &out.Namespaces
 		*out = make([]ResourceQuotaStatusByNamespace, len(*in))

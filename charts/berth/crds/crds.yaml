@@ -4145,8 +4145,8 @@ spec:
                 type: integer
               namespaces:
                 description: |-
-                  Namespaces lists at most 100 members, in the order they were first seen. When there are more,
-                  a view lists its own namespace alone.
+                  Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+                  seen. When there are more, a view lists its own namespace alone.
                 items:
                   description: ResourceQuotaStatusByNamespace is one member's part
                     of a cluster quota.
@@ -4214,6 +4214,11 @@ spec:
                       in the namespace.
                     type: object
                 type: object
+              totalTime:
+                description: TotalTime is when a view copied Total, if it has too
+                  many fellows to follow every change.
+                format: date-time
+                type: string
               waiting:
                 description: Waiting is the number of waiting pods that ask for something
                   this quota limits.
@@ -4495,8 +4500,8 @@ spec:
                 type: integer
               namespaces:
                 description: |-
-                  Namespaces lists at most 100 members, in the order they were first seen. When there are more,
-                  a view lists its own namespace alone.
+                  Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+                  seen. When there are more, a view lists its own namespace alone.
                 items:
                   description: ResourceQuotaStatusByNamespace is one member's part
                     of a cluster quota.
@@ -4564,6 +4569,11 @@ spec:
                       in the namespace.
                     type: object
                 type: object
+              totalTime:
+                description: TotalTime is when a view copied Total, if it has too
+                  many fellows to follow every change.
+                format: date-time
+                type: string
               waiting:
                 description: Waiting is the number of waiting pods that ask for something
                   this quota limits.

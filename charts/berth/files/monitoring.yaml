@@ -437,12 +437,13 @@ data:
           "id": 17,
           "type": "timeseries",
           "title": "Releases and errors",
-          "description": "Attempts to release a pod, by how they ended.",
+          "description": "Attempts to release a pod, by how they ended, and pods that needed none.",
           "gridPos": {"x": 0, "y": 32, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {"refId": "A", "expr": "sum(rate(berth_release_wait_seconds_count[$__rate_interval]))", "legendFormat": "released"},
-            {"refId": "B", "expr": "sum by (outcome) (rate(berth_release_errors_total[$__rate_interval]))", "legendFormat": "{{outcome}}"}
+            {"refId": "B", "expr": "sum by (outcome) (rate(berth_release_errors_total[$__rate_interval]))", "legendFormat": "{{outcome}}"},
+            {"refId": "C", "expr": "sum(rate(berth_admitted_pods_total[$__rate_interval]))", "legendFormat": "never gated"}
           ],
           "fieldConfig": {"defaults": {"unit": "ops", "min": 0}},
           "options": {"tooltip": {"mode": "multi", "sort": "desc"}}

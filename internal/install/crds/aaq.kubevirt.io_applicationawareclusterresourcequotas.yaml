@@ -264,8 +264,8 @@ spec:
                 type: integer
               namespaces:
                 description: |-
-                  Namespaces lists at most 100 members, in the order they were first seen. When there are more,
-                  a view lists its own namespace alone.
+                  Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+                  seen. When there are more, a view lists its own namespace alone.
                 items:
                   description: ResourceQuotaStatusByNamespace is one member's part
                     of a cluster quota.
@@ -333,6 +333,11 @@ spec:
                       in the namespace.
                     type: object
                 type: object
+              totalTime:
+                description: TotalTime is when a view copied Total, if it has too
+                  many fellows to follow every change.
+                format: date-time
+                type: string
               waiting:
                 description: Waiting is the number of waiting pods that ask for something
                   this quota limits.

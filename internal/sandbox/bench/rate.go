@@ -1,93 +1,90 @@
 package bench
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"slices"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/install"
 )
+
+const fewNamespaces = 10
 
 // A system is one way to limit namespaces, with its result in each round.
 type system struct {
-	title, prefix string
-	setUp         func(ctx context.Context, s *sandbox.Sandbox, namespace string, pods int) error
+	title         string
+	in            spread
+	setUp         setUp
 	rates, writes []float64
 }
 
-func (y *system) namespace(i int) string { return fmt.Sprint(y.prefix, "-", i%namespaces) }
-
-func withoutQuota(ctx context.Context, s *sandbox.Sandbox, namespace string, _ int) error {
-	return s.CreateNamespace(ctx, namespace, nil)
+func (b *bench) rate(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	systems := []*system{
+		{title: "no quota", in: spread{"none", fewNamespaces}, setUp: b.withoutQuota},
+		{title: "native ResourceQuota", in: spread{"native", fewNamespaces}, setUp: b.withNativeQuota},
+		{title: "Berth", in: spread{"berth", fewNamespaces}, setUp: b.withBerth},
+	}
+	if b.Gating == install.GatingWebhook {
+		systems = append(systems, &system{title: "the same webhooks, doing nothing", in: spread{"bare", fewNamespaces}, setUp: b.withBareWebhooks})
+	}
+	return b.compare(ctx, fmt.Sprintf("%d pods over %d namespaces", b.Pods, fewNamespaces), "NO QUOTA", systems)
 }
 
-func withNativeQuota(ctx context.Context, s *sandbox.Sandbox, namespace string, pods int) error {
-	if err := s.CreateNamespace(ctx, namespace, nil); err != nil {
-		return err
-	}
-	return s.Client.Create(ctx, &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "bench"}, Spec: roomFor(pods)})
-}
-
-func withBerth(ctx context.Context, s *sandbox.Sandbox, namespace string, pods int) error {
-	if err := s.CreateNamespace(ctx, namespace, map[string]string{aaq.GatingLabel: "true"}); err != nil {
-		return err
-	}
-	return s.Client.Create(ctx, &aaq.ApplicationAwareResourceQuota{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "bench"},
-		Spec:       aaq.ApplicationAwareResourceQuotaSpec{ResourceQuotaSpec: roomFor(pods)},
+// members has no quota beside Berth, since the API server has costs of its own for each namespace.
+func (b *bench) members(ctx context.Context) error {
+	title := func(quota string, n int) string { return fmt.Sprintf("%s, %d namespaces", quota, n) }
+	return b.compare(ctx, fmt.Sprintf("%d pods over all namespaces", b.Pods), "THE FIRST", []*system{
+		{title: title("cluster quota", fewNamespaces), in: spread{"few", fewNamespaces}, setUp: b.withClusterQuota},
+		{title: title("cluster quota", b.Members), in: spread{"many", b.Members}, setUp: b.withClusterQuota},
+		{title: title("no quota", fewNamespaces), in: spread{"none-few", fewNamespaces}, setUp: b.withoutQuota},
+		{title: title("no quota", b.Members), in: spread{"none-many", b.Members}, setUp: b.withoutQuota},
 	})
 }
 
-func measureRates(ctx context.Context, s *sandbox.Sandbox, options Options, progress io.Writer) ([]*system, error) {
-	systems := []*system{
-		{title: "no quota", prefix: "none", setUp: withoutQuota},
-		{title: "native ResourceQuota", prefix: "native", setUp: withNativeQuota},
-		{title: "Berth", prefix: "berth", setUp: withBerth},
-	}
+// compare gives the rate of each system as a share of that of the first.
+func (b *bench) compare(ctx context.Context, title, first string, systems []*system) error {
 	for _, y := range systems {
-		for i := range namespaces {
-			if err := y.setUp(ctx, s, y.namespace(i), options.Pods); err != nil {
-				return nil, err
-			}
+		if err := y.setUp(ctx, y.in, b.Pods); err != nil {
+			return fmt.Errorf("%s: %w", y.title, err)
 		}
 	}
 	// Round 0 warms up. Each round begins with another system.
-	for round := range options.Rounds + 1 {
+	for round := range b.Rounds + 1 {
 		for i := range systems {
 			y := systems[(round+i)%len(systems)]
-			rate, writes, err := y.round(ctx, s, options.Pods)
+			rate, writes, err := b.round(ctx, y.in)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", y.title, err)
+				return fmt.Errorf("%s: %w", y.title, err)
 			}
 			if round > 0 {
 				y.rates, y.writes = append(y.rates, rate), append(y.writes, writes)
-				fmt.Fprintf(progress, "round %d: %s: %.0f pods/s\n", round, y.title, rate)
+				b.say("round %d: %s: %.0f pods/s", round, y.title, rate)
 			}
 		}
 	}
-	return systems, nil
+	rows := []string{"SYSTEM\tPODS/S\tSHARE OF " + first + "\tAPI WRITES PER POD"}
+	for _, y := range systems {
+		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.2f\t%.2f", y.title, median(y.rates), median(y.rates)/median(systems[0].rates), median(y.writes)))
+	}
+	return b.print(fmt.Sprintf("%s from %d clients, medians of %d interleaved rounds", title, clients, b.Rounds), rows...)
 }
 
 // round times from the first create until the last pod is seen without a gate, then deletes the pods.
-func (y *system) round(ctx context.Context, s *sandbox.Sandbox, pods int) (rate, writesPerPod float64, err error) {
-	before, err := settledWrites(ctx, s)
+func (b *bench) round(ctx context.Context, in spread) (rate, writesPerPod float64, err error) {
+	before, err := b.settledWrites(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	changes, err := s.WatchPods(groupCtx)
+	changes, err := b.WatchPods(groupCtx, corev1.NamespaceAll)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -95,64 +92,24 @@ func (y *system) round(ctx context.Context, s *sandbox.Sandbox, pods int) (rate,
 
 	start := time.Now()
 	var elapsed time.Duration
-	group.Go(func() error { return createPods(groupCtx, s, pods, y.namespace) })
+	group.Go(func() error { return b.createPods(groupCtx, in, 0, b.Pods) })
 	group.Go(func() error {
 		defer func() { elapsed = time.Since(start) }()
 		free := sets.New[string]()
 		return changes.Until(func(_ watch.EventType, pod *corev1.Pod) bool {
-			return len(pod.Spec.SchedulingGates) == 0 && free.Insert(pod.Name).Len() == pods
+			return len(pod.Spec.SchedulingGates) == 0 && free.Insert(pod.Name).Len() == b.Pods
 		})
 	})
 	if err := group.Wait(); err != nil {
 		return 0, 0, err
 	}
 
-	after, err := settledWrites(ctx, s)
+	after, err := b.settledWrites(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	var deletions errgroup.Group
-	for i := range namespaces {
-		deletions.Go(func() error {
-			return s.Kube.CoreV1().Pods(y.namespace(i)).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	return float64(b.Pods) / elapsed.Seconds(), (after.total() - before.total()) / float64(b.Pods),
+		inParallel(ctx, b.Pods, clients, func(ctx context.Context, i int) error {
+			return b.Kube.CoreV1().Pods(in.namespace(i)).Delete(ctx, fmt.Sprint("pod-", i), metav1.DeleteOptions{})
 		})
-	}
-	return float64(pods) / elapsed.Seconds(), (after - before) / float64(pods), deletions.Wait()
-}
-
-func createPods(ctx context.Context, s *sandbox.Sandbox, n int, namespace func(i int) string) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(clients)
-	for i := range n {
-		group.Go(func() error {
-			_, err := s.Kube.CoreV1().Pods(namespace(i)).Create(ctx, newPod(namespace(i), fmt.Sprint("pod-", i)), metav1.CreateOptions{})
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-// settledWrites returns the API server's own count of write requests, from anyone and with any
-// outcome, but for the nodes' heartbeats.
-func settledWrites(ctx context.Context, s *sandbox.Sandbox) (total float64, err error) {
-	time.Sleep(settle)
-	text, err := s.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
-	if err != nil {
-		return 0, err
-	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
-	if err != nil {
-		return 0, err
-	}
-	for _, metric := range families["apiserver_request_total"].GetMetric() {
-		labels := map[string]string{}
-		for _, label := range metric.GetLabel() {
-			labels[label.GetName()] = label.GetValue()
-		}
-		if labels["resource"] != "leases" && slices.Contains([]string{"POST", "PUT", "PATCH", "APPLY", "DELETE"}, labels["verb"]) {
-			total += metric.GetCounter().GetValue()
-		}
-	}
-	return total, nil
 }

@@ -31,7 +31,7 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 	if err := createTeams(ctx, s); err != nil {
 		return err
 	}
-	changes, err := s.WatchPods(ctx)
+	changes, err := s.WatchPods(ctx, corev1.NamespaceAll)
 	if err != nil {
 		return err
 	}

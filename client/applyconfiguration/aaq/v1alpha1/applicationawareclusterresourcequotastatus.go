@@ -3,8 +3,9 @@
 package v1alpha1
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/core/v1"
-	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
+	applyconfigurationsmetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
 // ApplicationAwareClusterResourceQuotaStatusApplyConfiguration represents a declarative configuration of the ApplicationAwareClusterResourceQuotaStatus type for use
@@ -14,8 +15,10 @@ import (
 type ApplicationAwareClusterResourceQuotaStatusApplyConfiguration struct {
 	// Total covers every member, listed or not.
 	Total *v1.ResourceQuotaStatusApplyConfiguration `json:"total,omitempty"`
-	// Namespaces lists at most 100 members, in the order they were first seen. When there are more,
-	// a view lists its own namespace alone.
+	// TotalTime is when a view copied Total, if it has too many fellows to follow every change.
+	TotalTime *metav1.Time `json:"totalTime,omitempty"`
+	// Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+	// seen. When there are more, a view lists its own namespace alone.
 	Namespaces []ResourceQuotaStatusByNamespaceApplyConfiguration `json:"namespaces,omitempty"`
 	// NamespaceCount is the number of members.
 	NamespaceCount                  *int32 `json:"namespaceCount,omitempty"`
@@ -33,6 +36,14 @@ func ApplicationAwareClusterResourceQuotaStatus() *ApplicationAwareClusterResour
 // If called multiple times, the Total field is set to the value of the last call.
 func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithTotal(value *v1.ResourceQuotaStatusApplyConfiguration) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
 	b.Total = value
+	return b
+}
+
+// WithTotalTime sets the TotalTime field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the TotalTime field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithTotalTime(value metav1.Time) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.TotalTime = &value
 	return b
 }
 
@@ -76,7 +87,7 @@ func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithWaiti
 // WithConditions adds the given value to the Conditions field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Conditions field.
-func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithConditions(values ...*metav1.ConditionApplyConfiguration) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithConditions(values ...*applyconfigurationsmetav1.ConditionApplyConfiguration) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
 	for i := range values {
 		if values[i] == nil {
 			panic("nil value passed to WithConditions")

@@ -1,0 +1,170 @@
+package gate_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-dev/berth/internal/charge"
+)
+
+// withWebhook returns the cluster that decides during the create, once it does. The test runs alone, since
+// a change to anyone's terms may get a pod gated.
+func withWebhook(t *testing.T) *world {
+	w := &world{T: t, cluster: clusters()[1]}
+	w.decides()
+	return w
+}
+
+func (w *world) decides() {
+	ns := w.namespace()
+	w.eventually(func() error { return bornGated(w.pod(ns, w.unique("probe"), ""), false) })
+}
+
+// bornGated checks the pod that a create has returned.
+func bornGated(pod *corev1.Pod, want bool) error {
+	return equal(pod.Name+" created with the gate", charge.HasGate(pod.Spec.SchedulingGates), want)
+}
+
+// settled is limited, once Berth has seen the quota.
+func (w *world) settled(hard string, annotations ...string) (string, *quota) {
+	ns, q := w.limited(hard, annotations...)
+	return ns, until(w, q, func(q *quota) error { return equal("limits", spelled(q.Status.Hard), hard) })
+}
+
+func TestAPodThatFitsIsNeverGated(t *testing.T) {
+	w := withWebhook(t)
+	before, _ := w.sample("berth_admitted_pods_total", "")
+	ns, q := w.settled("cpu=3")
+	first, large, small := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2"), w.pod(ns, "small", "cpu=1")
+	w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, false)))
+	w.measures("berth_admitted_pods_total", "", before+2)
+	w.uses(q, "cpu=3")
+	w.remove(first)
+	w.released(large)
+}
+
+func TestANewPodDoesNotPassInStrictOrder(t *testing.T) {
+	w := withWebhook(t)
+	stall := w.withSlowWatch("pods")
+	w.decides()
+	ns, _ := w.settled("cpu=3", "berth.dev/order=strict")
+	stall(lapse / 2)
+	first, large, small := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2"), w.pod(ns, "small", "cpu=1")
+	w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
+	w.waits(small, "large")
+}
+
+func TestRacingCreatesPassNoLimit(t *testing.T) {
+	w := withWebhook(t)
+	ns, q := w.settled("pods=5")
+	w.must(equal("created", w.race(40, func(i int) error {
+		pod := newPod(ns, "", "")
+		// Without a token, nothing tells one of these creates from another.
+		pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%2 == 0)
+		return w.Client.Create(w.Context(), pod)
+	}), 40))
+	until(w, q, func(q *quota) error {
+		return errors.Join(equal("waiting", *q.Status.Waiting, 35), equal("use", spelled(q.Status.Used), "pods=5"))
+	})
+	var pods corev1.PodList
+	w.must(w.Client.List(w.Context(), &pods, client.InNamespace(ns)))
+	free := 0
+	for i := range pods.Items {
+		if bornGated(&pods.Items[i], false) == nil {
+			free++
+		}
+	}
+	w.must(equal("pods past the gate", free, 5))
+}
+
+func TestAPodEnlargedAfterItsLastPricing(t *testing.T) {
+	w := withWebhook(t)
+	ns, q := w.settled("cpu=2")
+	// The second plugin has Berth called again and then the first, which only now adds its container.
+	first := w.foreignWebhook(ns, admissionv1.Create, func(request admission.Request) admission.Response {
+		if !bytes.Contains(request.Object.Raw, []byte("wants-more")) {
+			return admission.Allowed("")
+		}
+		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/containers/-", container("injected", "cpu=2", "")))
+	})
+	first.Webhooks[0].ReinvocationPolicy = new(admissionv1.IfNeededReinvocationPolicy)
+	w.must(w.Client.Update(w.Context(), first))
+	w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
+		return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/labels", pairs("wants-more=true")))
+	})
+	w.eventually(func() error {
+		probe := newPod(ns, "probe", "")
+		w.must(w.Client.Create(w.Context(), probe, client.DryRunAll))
+		return equal("containers", len(probe.Spec.Containers), 2)
+	})
+
+	w.waits(w.pod(ns, "grows", "cpu=1"), "requested: cpu=3")
+	w.released(w.pod(ns, "fits", ""))
+	w.uses(q, "cpu=2")
+}
+
+func TestACreateThatFailsBeforeValidationGivesItsRoomBack(t *testing.T) {
+	w := withWebhook(t)
+	ns, q := w.settled("pods=1")
+	dry := newPod(ns, "dry", "")
+	w.must(w.Client.Create(w.Context(), dry, client.DryRunAll))
+	first := w.pod(ns, "first", "")
+	w.must(errors.Join(bornGated(dry, true), bornGated(first, false)))
+	w.remove(first)
+	w.uses(q, "pods=0")
+
+	w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
+	w.released(w.pod(ns, "next", ""))
+	w.uses(q, "pods=1")
+}
+
+func TestACreateThatSpansTwoLeaders(t *testing.T) {
+	w := withWebhook(t)
+	ns, q := w.settled("pods=1")
+	var once sync.Once
+	arrived, resume := make(chan struct{}), make(chan struct{})
+	w.foreignWebhook(ns, admissionv1.Create, func(request admission.Request) admission.Response {
+		if request.Name == "slow" {
+			once.Do(func() {
+				close(arrived)
+				<-resume
+			})
+		}
+		return admission.ValidationResponse(request.Name != "probe", "the slow webhook is there")
+	})
+	w.eventually(func() error {
+		return denial(w.Client.Create(w.Context(), newPod(ns, "probe", ""), client.DryRunAll), "the slow webhook is there")
+	})
+
+	slow, created := newPod(ns, "slow", ""), make(chan error)
+	go func() { created <- w.Client.Create(w.Context(), slow) }()
+	<-arrived
+	w.stopBerth()
+	w.must(w.startBerth(w.berth))
+	w.released(w.pod(ns, "quick", ""))
+	close(resume)
+	w.must(<-created)
+	w.waits(slow)
+	w.uses(q, "pods=1")
+}
+
+func TestAnAdmissionRequestMayNotBeTooLarge(t *testing.T) {
+	w := withWebhook(t)
+	var config admissionv1.MutatingWebhookConfiguration
+	w.must(w.Client.Get(w.Context(), client.ObjectKey{Name: "berth-gate"}, &config))
+	for size, want := range map[int]int{7 << 20: http.StatusBadRequest, 7<<20 + 1: http.StatusRequestEntityTooLarge} {
+		response, err := scraper.Post(*config.Webhooks[0].ClientConfig.URL, "application/json", bytes.NewReader(make([]byte, size)))
+		w.must(err)
+		w.must(errors.Join(response.Body.Close(), equal("status", response.StatusCode, want)))
+	}
+}

@@ -1,0 +1,256 @@
+package gate
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the first seed of TestSimulation")
+	seedCount = flag.Uint64("seeds", 3000, "the number of its seeds")
+)
+
+// TestSimulation runs the gate and its ledger in a model of a cluster where everything is late at times.
+// The seed fixes the work, the faults and the order of every step.
+func TestSimulation(t *testing.T) {
+	seeds, workers := *seedCount, uint64(runtime.GOMAXPROCS(0))
+	if testing.Short() {
+		seeds /= 10
+	}
+	var (
+		mu      sync.Mutex
+		reached = map[milestone]int{}
+	)
+	t.Run("seeds", func(t *testing.T) {
+		for worker := range workers {
+			t.Run(fmt.Sprint(worker), func(t *testing.T) {
+				t.Parallel()
+				for seed := *firstSeed + worker; seed < *firstSeed+seeds; seed += workers {
+					s := simulate(t, seed, nil)
+					if s.failure != "" {
+						t.Fatalf("%s\nseed %d: %s", simulate(t, seed, &strings.Builder{}).log, seed, s.failure)
+					}
+					mu.Lock()
+					for m, count := range s.reached {
+						reached[m] += count
+					}
+					mu.Unlock()
+				}
+			})
+		}
+	})
+	for _, m := range milestones {
+		if t.Logf("%10d %s", reached[m], m); reached[m] == 0 && seeds >= 100 && !t.Failed() {
+			t.Errorf("no seed has %s", m)
+		}
+	}
+}
+
+func TestSimulationRepeatsItself(t *testing.T) {
+	for seed := range uint64(50) {
+		first, second := simulate(t, seed, &strings.Builder{}).log.String(), simulate(t, seed, &strings.Builder{}).log.String()
+		if first != second {
+			t.Fatalf("seed %d ran as\n%s\nand then as\n%s", seed, first, second)
+		}
+	}
+}
+
+// A milestone is something that the seeds must come to between them, or they prove little.
+type milestone string
+
+const (
+	gotRelease    milestone = "releases"
+	gotAhead      milestone = "pods that went ahead during their create"
+	gotRepeat     milestone = "creates that had to be repeated"
+	gotDenial     milestone = "writes denied for a quota"
+	gotLateWrite  milestone = "releases that landed after their error"
+	gotFull       milestone = "writes that filled a limit exactly"
+	gotGrowth     milestone = "guests that grew"
+	gotAllocation milestone = "allocations"
+	gotRelist     milestone = "relists"
+	gotCrash      milestone = "crashes"
+	gotLegacy     milestone = "hand-overs with unsettled writes"
+	gotWaiter     milestone = "pods that rightly waited at rest"
+)
+
+var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotWaiter}
+
+// A simulation is one seed's run. Its clock is that of testing/synctest.
+//
+// Each step runs at a nanosecond of its own and wakes at most one of the gate's goroutines. All the gate's
+// waits are whole milliseconds, so no two goroutines ever run at once.
+type simulation struct {
+	random *rand.Rand
+	start  time.Time
+	agenda []simStep
+	// posted has the steps that the gate's goroutines ask for.
+	mu     sync.Mutex
+	posted []func()
+	// calm is set once there are no more faults.
+	calm bool
+	// webhook is the way of gating.
+	webhook bool
+
+	simCluster
+	leader *simLeader
+	uids   int
+
+	reached map[milestone]int
+	log     *strings.Builder
+	failure string
+}
+
+type simStep struct {
+	at  time.Time
+	run func()
+}
+
+func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), reached: map[milestone]int{}, log: log}
+	synctest.Test(t, func(*testing.T) {
+		s.start, s.webhook = time.Now(), s.chance(50)
+		s.furnish()
+		s.elect(nil)
+		defer func() { s.leader.stop() }()
+
+		at := 2 * time.Second
+		for range 10 + s.random.IntN(20) {
+			if at += s.milliseconds(10); s.chance(25) {
+				at += s.milliseconds(simPick(s, 300, 3_000, 40_000))
+			}
+			s.after(at, s.work)
+			if s.chance(15) {
+				s.after(at+s.milliseconds(20), s.fault)
+			}
+		}
+		s.after(at+time.Second, func() { s.calm = true })
+		s.settle()
+		s.checkRest()
+		s.endRunningWork()
+		s.settle()
+		s.checkRest()
+	})
+	return s
+}
+
+func (s *simulation) work() {
+	switch namespace, n := simPick(s, simNamespaces...), s.random.IntN(100); {
+	case n < 30:
+		s.submitPod(namespace)
+	case n < 45:
+		s.submitDevicePod(namespace)
+	case n < 55:
+		s.startMachine(namespace)
+	case n < 67:
+		s.disturbMachine()
+	case n < 93:
+		s.disturbPod()
+	case n < 95:
+		s.publishLargeDevices()
+	default:
+		s.changeTerms(namespace)
+	}
+}
+
+func (s *simulation) fault() {
+	switch n := s.random.IntN(100); {
+	case !s.leader.serving:
+	case n < 10:
+		s.leader.crash()
+	case n < 35:
+		s.leader.resign()
+	default:
+		simPick[simResource](s, &s.pods, &s.pods, &s.pods, &s.claims, &s.instances, &s.migrations, &s.quotas, &s.clusterQuotas, &s.namespaces).upset()
+	}
+}
+
+// settle runs until nothing has happened for longer than the gate ever waits.
+func (s *simulation) settle() {
+	const mostSteps = 50_000
+	for last, steps := time.Now(), 0; s.failure == ""; steps++ {
+		s.leader.collect()
+		s.mu.Lock()
+		for _, run := range s.posted {
+			s.soon(run)
+		}
+		s.posted = nil
+		s.mu.Unlock()
+
+		// A pause is short after a step, when the gate's timers are likely to be.
+		pause := min(max(time.Since(last), 10*time.Millisecond), 10*time.Second)
+		var run func()
+		switch {
+		case steps > mostSteps:
+			s.fail("the cluster does not come to rest")
+		case len(s.agenda) > 0 && time.Until(s.agenda[0].at) <= pause:
+			pause, run, s.agenda = max(time.Until(s.agenda[0].at), 0), s.agenda[0].run, s.agenda[1:]
+		case len(s.agenda) == 0 && time.Since(last) > longestRetry+DefaultLapse:
+			return
+		}
+		time.Sleep(pause.Truncate(time.Millisecond) + time.Nanosecond)
+		if synctest.Wait(); run != nil {
+			run()
+			synctest.Wait()
+			last = time.Now()
+		}
+	}
+}
+
+// at has a step run after all that are due no later.
+func (s *simulation) at(at time.Time, run func()) {
+	i, _ := slices.BinarySearchFunc(s.agenda, at, func(step simStep, at time.Time) int { return cmp.Or(step.at.Compare(at), -1) })
+	s.agenda = slices.Insert(s.agenda, i, simStep{at, run})
+}
+
+func (s *simulation) after(delay time.Duration, run func()) { s.at(time.Now().Add(delay), run) }
+func (s *simulation) soon(run func())                       { s.after(s.latency(), run) }
+
+// latency is how long one message takes. A few take longer than any timeout.
+func (s *simulation) latency() time.Duration {
+	switch n := s.random.IntN(100); {
+	case s.calm || n < 90:
+		return s.milliseconds(5)
+	case n < 98:
+		return s.milliseconds(2_000)
+	default:
+		return s.milliseconds(60_000)
+	}
+}
+
+func (s *simulation) milliseconds(most int) time.Duration {
+	return time.Duration(s.random.IntN(most+1)) * time.Millisecond
+}
+
+func (s *simulation) chance(percent int) bool  { return s.random.IntN(100) < percent }
+func (s *simulation) unlucky(percent int) bool { return !s.calm && s.chance(percent) }
+func (s *simulation) between(low, high int) int64 {
+	return int64(low + s.random.IntN(high-low+1))
+}
+
+func simPick[T any](s *simulation, from ...T) T { return from[s.random.IntN(len(from))] }
+
+func (s *simulation) newUID() types.UID {
+	s.uids++
+	return types.UID(fmt.Sprintf("u%03d", s.uids))
+}
+
+func (s *simulation) note(format string, args ...any) {
+	if s.log != nil {
+		fmt.Fprintf(s.log, "%9.3f %s\n", time.Since(s.start).Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (s *simulation) fail(format string, args ...any) {
+	s.failure = cmp.Or(s.failure, fmt.Sprintf(format, args...))
+}
