@@ -146,8 +146,12 @@ func TestReleaseWithoutAnswerKeepsItsRoom(t *testing.T) {
 			}
 			return next.RoundTrip(request)
 		})
-		ns, _ := w.limited("pods=1")
-		unlucky, next := w.pod(ns, "unlucky", ""), w.pod(ns, "next", "")
+		ns, q := w.limited("pods=0")
+		unlucky := w.pod(ns, "unlucky", "")
+		w.waits(unlucky)
+		w.patch(q, `{"spec":{"hard":{"pods":1}}}`)
+		w.uses(q, "pods=1")
+		next := w.pod(ns, "next", "")
 		w.waits(next)
 		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", ""), client.DryRunAll), "exceeded quota")
 
@@ -162,8 +166,7 @@ func TestReleaseWithoutAnswerKeepsItsRoom(t *testing.T) {
 func TestPodResizedAsItIsReleased(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		var once sync.Once
-		ns, _ := w.limited("cpu=2")
-		pod := newPod(ns, "grows", "cpu=1")
+		ns, q := w.limited("cpu=0")
 		w.withNetwork(func(request *http.Request, next http.RoundTripper) (_ *http.Response, err error) {
 			if request.Method == http.MethodPatch && strings.HasSuffix(request.URL.Path, "/pods/grows") {
 				once.Do(func() { err = w.resize(newPod(ns, "grows", ""), "3") })
@@ -173,7 +176,8 @@ func TestPodResizedAsItIsReleased(t *testing.T) {
 			}
 			return next.RoundTrip(request)
 		})
-		w.create(pod)
+		pod := w.pod(ns, "grows", "cpu=1")
+		w.patch(q, `{"spec":{"hard":{"cpu":2}}}`)
 		w.waits(pod, "requested: cpu=3")
 	})
 }

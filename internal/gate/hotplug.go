@@ -50,7 +50,7 @@ func (g *Gate) admitHotPlug(ctx context.Context, request admission.Request) admi
 		if slices.ContainsFunc(pods, func(p *pod) bool { return g.ledger.Releasing(p.object.ID) }) {
 			return false
 		}
-		denial = g.reserveHotPlug(m, charge.Version(old), g.raisedCosts(instance, pods), ptr.Deref(request.DryRun, false))
+		denial = g.reserveHotPlug(m, charge.Version(old), g.costsWith(instance, pods), ptr.Deref(request.DryRun, false))
 		return final(denial)
 	}) != nil && denial == nil {
 		return unavailable(errors.New("a launcher of the virtual machine is being released; try again"))
@@ -58,13 +58,13 @@ func (g *Gate) admitHotPlug(ctx context.Context, request admission.Request) admi
 	return answer(denial)
 }
 
-// raisedCosts returns the costs that a new state of an instance would raise, of launchers past the gate.
-func (g *Gate) raisedCosts(instance *vm.Instance, pods []*pod) (costs []ledger.Cost) {
+// costsWith returns what the launchers past the gate would cost with a new state of an instance. Those that
+// would not rise count too: the watch may show an earlier, cheaper state before this one.
+func (g *Gate) costsWith(instance *vm.Instance, pods []*pod) (costs []ledger.Cost) {
 	for i, bill := range g.bills(instance, pods) {
-		p := pods[i]
-		quote, _ := g.quoteOf(p)
-		if cost := p.cost(bill, quote); bill != nil && !p.object.Waiting && cost.Exceeds(p.cost(p.launch.bill, quote)) {
-			costs = append(costs, cost)
+		if p := pods[i]; bill != nil && !p.object.Waiting {
+			quote, _ := g.quoteOf(p)
+			costs = append(costs, p.cost(bill, quote))
 		}
 	}
 	return costs

@@ -143,6 +143,30 @@ func TestHotPlugHoldsItsRoomWhileTheWatchIsBehind(t *testing.T) {
 	})
 }
 
+// The last change costs no more than the size that Berth has seen, but the watch shows the smaller one first.
+func TestHotPlugBackToTheSeenSizeHoldsItsRoom(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		w.step(w.kubeVirt.Install)
+		stall := w.withSlowWatch("virtualmachineinstances")
+		ns, q := w.limited("cpu/vmi=4")
+		m := w.booted(ns, "a", 2, "4Gi")
+		w.step(m.Migrate)
+		w.running(m.Target)
+		w.must(m.HotPlug(w.Context(), 4, "4Gi"))
+		eager := w.machine(ns, "eager", 2, "1Gi")
+		w.waits(eager.Source, "used: cpu/vmi=4")
+
+		stall(3 * time.Second)
+		w.must(m.HotPlug(w.Context(), 2, "4Gi"))
+		w.must(m.HotPlug(w.Context(), 4, "4Gi"))
+		stall(0)
+		w.step(m.HandOver, m.EndSource, m.Complete)
+		w.waits(w.machine(ns, "later", 1, "1Gi").Source, "used: cpu/vmi=4")
+		w.uses(q, "cpu/vmi=4")
+		w.stillGated(eager.Source)
+	})
+}
+
 // A waiting machine would take any room that a migration let go of, for however short a time.
 func TestChargeHoldsWhicheverWatchIsBehind(t *testing.T) {
 	for _, resource := range []string{"pods", "virtualmachineinstances", "virtualmachineinstancemigrations"} {

@@ -51,7 +51,7 @@ func TestSimulation(t *testing.T) {
 		}
 	})
 	for _, m := range milestones {
-		if t.Logf("%10d %s", reached[m], m); reached[m] == 0 && seeds >= 100 && !t.Failed() {
+		if fmt.Printf("%10d %s\n", reached[m], m); reached[m] == 0 && seeds >= 100 && !t.Failed() {
 			t.Errorf("no seed has %s", m)
 		}
 	}
@@ -124,12 +124,12 @@ func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 		s.elect(nil)
 		defer func() { s.leader.stop() }()
 
-		at := 2 * time.Second
+		at, work := 2*time.Second, s.chooseWork()
 		for range 10 + s.random.IntN(20) {
 			if at += s.milliseconds(10); s.chance(25) {
 				at += s.milliseconds(simPick(s, 300, 3_000, 40_000))
 			}
-			s.after(at, s.work)
+			s.after(at, simPick(s, work...))
 			if s.chance(15) {
 				s.after(at+s.milliseconds(20), s.fault)
 			}
@@ -144,23 +144,21 @@ func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 	return s
 }
 
-func (s *simulation) work() {
-	switch namespace, n := simPick(s, simNamespaces...), s.random.IntN(100); {
-	case n < 30:
-		s.submitPod(namespace)
-	case n < 45:
-		s.submitDevicePod(namespace)
-	case n < 55:
-		s.startMachine(namespace)
-	case n < 67:
-		s.disturbMachine()
-	case n < 93:
-		s.disturbPod()
-	case n < 95:
-		s.publishLargeDevices()
-	default:
-		s.changeTerms(namespace)
+// chooseWork returns what users do in this run, as often as each is likely. Runs that leave some of it out
+// go deeper into the rest.
+func (s *simulation) chooseWork() []func() {
+	in := func(do func(namespace string)) func() { return func() { do(simPick(s, simNamespaces...)) } }
+	work := []func(){in(s.submitPod), in(s.submitPod), s.disturbPod, s.disturbPod}
+	if s.chance(50) {
+		work = append(work, in(s.submitDevicePod), in(s.submitDevicePod), in(s.submitDevicePod), s.disturbPod, s.publishLargeDevices)
 	}
+	if s.chance(50) {
+		work = append(work, in(s.startMachine), in(s.startMachine), s.disturbMachine, s.disturbMachine, s.disturbMachine, s.disturbMachine)
+	}
+	if s.chance(40) {
+		work = append(work, in(s.changeTerms))
+	}
+	return work
 }
 
 func (s *simulation) fault() {
