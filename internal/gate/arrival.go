@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -47,7 +48,7 @@ type arrival struct {
 	object ledger.Object
 	// room is the ledger's last decision to let it go.
 	room ledger.Reservation
-	// gated is the webhook's answer. If unsure, the pod's real price may be another.
+	// gated is the webhook's answer. If unsure, the pod's price is not known, and it takes no room.
 	gated, unsure bool
 	timer         *time.Timer
 }
@@ -59,6 +60,9 @@ type arrivals struct {
 	// unsure counts such arrivals by namespace, and ungated the ones that validation has yet to confirm.
 	unsure  map[string]int
 	ungated int
+	// missed has the namespaces where a gated arrival ended unseen, each with the serial of that time. Either
+	// its create failed or the watch is behind, and the first later arrival that the watch shows tells which.
+	missed map[string]uint64
 	// Every pod is gated until opens, in a namespace until its time in wary, and once closed is set.
 	opens  time.Time
 	wary   map[string]time.Time
@@ -66,7 +70,10 @@ type arrivals struct {
 }
 
 func newArrivals() arrivals {
-	return arrivals{byOrigin: map[origin][]*arrival{}, byID: map[ledger.ID]*arrival{}, unsure: map[string]int{}, wary: map[string]time.Time{}}
+	return arrivals{
+		byOrigin: map[origin][]*arrival{}, byID: map[ledger.ID]*arrival{},
+		unsure: map[string]int{}, missed: map[string]uint64{}, wary: map[string]time.Time{},
+	}
 }
 
 // arrive queues a pod that is being created, and has the ledger decide.
@@ -78,7 +85,7 @@ func (g *Gate) arrive(from origin, pod ledger.Object) *arrival {
 		ID: ledger.ID{Resource: token, Namespace: pod.ID.Namespace, Name: pod.ID.Name}, Version: ledger.Version{UID: token, Revision: all.serial},
 		Cost: pod.Cost, Waiting: true, Expected: true, Priority: pod.Priority, Created: math.MaxInt64,
 	}}
-	a.timer = time.AfterFunc(arrivalTime, func() { g.update(func() { g.depart(a) }) })
+	a.timer = time.AfterFunc(arrivalTime, func() { g.update(func() { g.expire(a) }) })
 	all.byOrigin[from], all.byID[a.object.ID] = append(all.byOrigin[from], a), a
 	g.ledger.Observe(a.object)
 	g.decide()
@@ -109,11 +116,39 @@ func (g *Gate) depart(a *arrival) {
 	if all.unsure[namespace]--; all.unsure[namespace] == 0 {
 		delete(all.unsure, namespace)
 	}
+}
+
+func (g *Gate) expire(a *arrival) {
+	if all := &g.arrivals; a.gated && all.byID[a.object.ID] == a {
+		all.missed[a.object.ID.Namespace] = all.serial
+	}
+	g.depart(a)
+}
+
+// seen ends the arrival, if there is one, of a gated pod that the watch has shown.
+func (g *Gate) seen(from origin) {
+	all := &g.arrivals
+	a := all.find(from, wasGated)
+	if a == nil {
+		return
+	}
+	g.depart(a)
+	maps.DeleteFunc(all.missed, func(_ string, serial uint64) bool { return serial < a.object.Version.Revision })
+	if !a.unsure {
+		return
+	}
 	// The pod may want room that has gone to a later one.
 	for _, later := range all.byID {
-		if later.gated && g.ledger.Adjoin(namespace, later.object.ID.Namespace) {
+		if later.gated && !later.unsure && g.ledger.Adjoin(a.object.ID.Namespace, later.object.ID.Namespace) {
 			g.ledger.Cancel(later.room)
 		}
+	}
+}
+
+// beWary has all pods of a namespace gated for at least so long.
+func (all *arrivals) beWary(namespace string, least time.Duration) {
+	if until := time.Now().Add(least); until.After(all.wary[namespace]) {
+		all.wary[namespace] = until
 	}
 }
 
@@ -138,10 +173,14 @@ func (g *Gate) open(namespace string) bool {
 	if _, wary := all.wary[namespace]; wary || all.closed || now.Before(all.opens) || g.held(namespace) {
 		return false
 	}
-	for other := range all.unsure {
+	return !g.adjoinsAny(namespace, maps.Keys(all.unsure)) && !g.adjoinsAny(namespace, maps.Keys(all.missed))
+}
+
+func (g *Gate) adjoinsAny(namespace string, others iter.Seq[string]) bool {
+	for other := range others {
 		if g.ledger.Adjoin(namespace, other) {
-			return false
+			return true
 		}
 	}
-	return true
+	return false
 }

@@ -17,6 +17,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/ledger"
 )
 
 // gatingPatience is how long a create may wait for the watches before its pod is simply gated.
@@ -67,14 +68,14 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added since
 	// the first call.
 	gates, canWait := stored.Spec.SchedulingGates, stored.Spec.NodeName == ""
-	if !canWait || ptr.Deref(request.DryRun, false) || g.sidecars.configured.Load() {
+	if !canWait || !g.options.Decides || ptr.Deref(request.DryRun, false) || g.sidecars.configured.Load() {
 		return withGate(gates, canWait)
 	}
 	ctx, cancel := context.WithTimeout(ctx, gatingPatience)
 	defer cancel()
 	current := g.catchUpOnTerms(ctx, request.Namespace) == nil
 
-	stored.Namespace, stored.Spec.SchedulingGates = request.Namespace, nil
+	stored.Namespace, stored.Spec.SchedulingGates, stored.Status = request.Namespace, nil, corev1.PodStatus{}
 	from, own := originOf(stored)
 	r := newPodRecord(stored)
 	r.object.ID.Name = cmp.Or(stored.Name, stored.GenerateName)
@@ -88,10 +89,14 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 		if othersGate || stored.Name != "" && g.pod(r.object.ID) != nil {
 			return
 		}
-		a := g.arrive(from, r.object)
-		if a.unsure = !g.pricedAsOrdinary(r); a.unsure {
+		// The API server fills in a pod's own resources only after every mutation.
+		if stored.Spec.Resources != nil || !g.pricedAsOrdinary(r) {
+			g.arrive(from, ledger.Object{ID: r.object.ID}).unsure = true
 			g.arrivals.unsure[r.Namespace]++
-		} else if gated = !current || charge.HasGate(gates) || !g.hasRoom(a) || !g.open(r.Namespace); !gated {
+			return
+		}
+		a := g.arrive(from, r.object)
+		if gated = !current || charge.HasGate(gates) || !g.hasRoom(a) || !g.open(r.Namespace); !gated {
 			a.gated = false
 			g.arrivals.ungated++
 		}
@@ -114,24 +119,28 @@ func (g *Gate) confirm(d *draft, w write) (response admission.Response, answered
 	g.update(func() {
 		priced := func(a *arrival) bool { return !a.gated && !w.object.Cost.Exceeds(a.object.Cost) }
 		a := g.arrivals.find(from, priced, wasUngated, func(*arrival) bool { return own })
-		if d.stored.Spec.NodeName != "" || a != nil && a.gated {
+		// Either another plugin took the gate off, or the arrival is that of a pod from the same template.
+		stripped := a != nil && a.gated && (a.unsure || d.stored.GenerateName == "")
+		if d.stored.Spec.NodeName != "" || stripped {
 			g.depart(a)
 			return
 		}
 		ordinary := g.pricedAsOrdinary(d.record)
 		if a == nil || !priced(a) || !ordinary {
-			if a != nil {
-				g.arrivals.wary[d.Namespace] = time.Now().Add(waryTime)
+			if a != nil && !a.gated {
+				g.arrivals.beWary(d.Namespace, waryTime)
 			}
 			g.depart(a)
 			a = g.arrive(from, w.object)
 		}
 		next := ordinary && g.hasRoom(a)
 		g.depart(a)
-		if response, answered = createAgain("the pod has lost the room that it was to go ahead with"), true; next && g.take(w) == nil {
-			response = admission.Allowed("")
+		if response, answered = admission.Allowed(""), true; next && g.take(w) == nil {
 			g.tellAdmitted()
+			return
 		}
+		g.arrivals.beWary(d.Namespace, arrivalTime) // or the next attempt could end in the same way
+		response = createAgain("the pod has lost the room that it was to go ahead with")
 	})
 	return response, answered
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -57,11 +58,27 @@ func TestANewPodDoesNotPassInStrictOrder(t *testing.T) {
 	w := withWebhook(t)
 	stall := w.withSlowWatch("pods")
 	w.decides()
-	ns, _ := w.settled("cpu=3", "berth.dev/order=strict")
-	stall(lapse / 2)
-	first, large, small := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2"), w.pod(ns, "small", "cpu=1")
-	w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
-	w.waits(small, "large")
+	const pastItsPlace = 5500 * time.Millisecond
+	for _, pause := range []time.Duration{0, pastItsPlace} {
+		ns, _ := w.settled("cpu=3", "berth.dev/order=strict")
+		stall(pause + lapse/2)
+		first, large := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2")
+		time.Sleep(pause)
+		small := w.pod(ns, "small", "cpu=1")
+		w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
+		w.waits(small, "large")
+	}
+}
+
+func TestWhatTheAPIServerSetsLastCostsNoRepeatedCreate(t *testing.T) {
+	w := withWebhook(t)
+	ns, _ := w.settled("cpu=1")
+	limited, finished := newPod(ns, "limited", ""), newPod(ns, "finished", "cpu=2")
+	limited.Spec.Resources, finished.Status.Phase = &corev1.ResourceRequirements{Limits: amounts("cpu=2")}, corev1.PodSucceeded
+	w.create(limited, finished)
+	w.waits(limited, "requested: cpu=2")
+	w.waits(finished, "requested: cpu=2")
+	w.must(bornGated(w.pod(ns, "small", "cpu=1"), false))
 }
 
 func TestRacingCreatesPassNoLimit(t *testing.T) {
@@ -69,8 +86,10 @@ func TestRacingCreatesPassNoLimit(t *testing.T) {
 	ns, q := w.settled("pods=5")
 	w.must(equal("created", w.race(40, func(i int) error {
 		pod := newPod(ns, "", "")
-		// Without a token, nothing tells one of these creates from another.
-		pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%2 == 0)
+		// Without a token, or with the template's own, nothing tells one of these creates from another.
+		if pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%3 == 0); i%3 == 1 {
+			pod.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-fixed"}}
+		}
 		return w.Client.Create(w.Context(), pod)
 	}), 40))
 	until(w, q, func(q *quota) error {

@@ -100,7 +100,7 @@ func (g *Gate) setPod(r *record) {
 	if p == nil {
 		p = &pod{}
 		g.pods.put(r.Namespace, r.Name, p)
-		g.depart(g.arrivals.find(r.origin, wasGated))
+		g.seen(r.origin)
 	}
 	g.followDeadline(p, r.deadline)
 	p.record = r

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -76,7 +77,11 @@ func (c *Cluster) judgePlanned(ctx context.Context, pod *corev1.Pod, catalog *de
 		return queued(pod, waiters[slices.IndexFunc(waiters, func(w ledger.Waiter) bool { return w.Name == g.object.ID.Name })].Reason, corev1.Event{})
 	}
 	judged := judge(g.doubt)
-	switch {
+	switch dated := q.quotas.dated(pod.Namespace); {
+	case dated != "" && judged.Reason != ledger.Unjudged:
+		judged.Message += " (" + dated + ")"
+	case dated != "":
+		judged.Reason, judged.Message = Undecided, "it may fit its quotas, but "+dated
 	case judged.Reason != ledger.Unjudged:
 	case g.unseen.Why != "" && judge(g.unseen).Reason == ledger.Unpriced:
 		judged.Reason, judged.Message = Undecided, g.unseen.Why
@@ -96,6 +101,16 @@ func (q quotaObjects) keys() (keys []ledger.Key) {
 	}
 	slices.Sort(keys)
 	return keys
+}
+
+// dated says that a total may be old, if the caller has it only from a view that tells so.
+func (q quotaObjects) dated(namespace string) string {
+	for i := range q.views {
+		if view := &q.views[i]; view.Namespace == namespace && view.Status.TotalTime != nil {
+			return "the total of cluster quota " + view.Name + " is that of " + view.Status.TotalTime.UTC().Format(time.RFC3339)
+		}
+	}
+	return ""
 }
 
 // enforced reports whether there is a quota, and the namespace is gated.

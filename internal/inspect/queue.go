@@ -31,6 +31,9 @@ func (c *Cluster) Queue(ctx context.Context, namespace string) (List[Pod], error
 	for i, waiter := range replay(q.quotas, q.waiting) {
 		pod := queued(q.pods[waiter.Place.UID], waiter.Reason, q.events[waiter.Place.UID])
 		pod.Position = i + 1
+		if dated := q.quotas.dated(pod.Namespace); dated != "" {
+			pod.Message += " (" + dated + ")"
+		}
 		list.Items = append(list.Items, pod)
 	}
 	list.Items = append(list.Items, q.held...)

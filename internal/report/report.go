@@ -157,9 +157,18 @@ func (r *Reporter) Run(ctx context.Context) {
 // dispatch queues the objects that the gate's latest changes may have outdated.
 func (r *Reporter) dispatch() {
 	changes, quotas := r.gate.TakeChanges()
+	members := map[ledger.QuotaID]int{}
+	for membership := range changes.Usage {
+		members[membership.Quota]++
+	}
 	for membership := range changes.Usage {
 		quotas[membership.Quota] = struct{}{}
-		if membership.Quota.IsCluster() {
+		switch {
+		case !membership.Quota.IsCluster():
+		case members[membership.Quota] > aaq.MaxListedNamespaces:
+			// New limits or a new leader. No tenant's own change must wait behind all these.
+			r.sweptViews.add(membership)
+		default:
 			r.ownViews.add(membership)
 		}
 	}

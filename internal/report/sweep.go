@@ -19,6 +19,14 @@ type round struct {
 	terms, last string
 }
 
+// sweepAll has the next sweep of a cluster quota look at every view.
+func (r *Reporter) sweepAll(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.rounds, name)
+	r.sweeps.add(name)
+}
+
 // sweep queues the views of a cluster quota that has changed. If it has too many members to list and only
 // its use has changed, it queues the next few.
 func (r *Reporter) sweep(_ context.Context, name string) error {

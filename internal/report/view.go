@@ -79,5 +79,8 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	} else {
 		_, err = views.Create(ctx, want, metav1.CreateOptions{})
 	}
+	if large && t.usage.Doubt != nil {
+		r.sweepAll(m.Quota.Name) // a doubt can begin and end between two sweeps
+	}
 	return err
 }

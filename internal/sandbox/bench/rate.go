@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,10 +19,11 @@ const fewNamespaces = 10
 
 // A system is one way to limit namespaces, with its result in each round.
 type system struct {
-	title         string
-	in            spread
-	setUp         setUp
-	rates, writes []float64
+	title  string
+	in     spread
+	setUp  setUp
+	rates  []float64
+	writes float64
 }
 
 func (b *bench) rate(ctx context.Context) error {
@@ -56,43 +58,55 @@ func (b *bench) compare(ctx context.Context, title, first string, systems []*sys
 			return fmt.Errorf("%s: %w", y.title, err)
 		}
 	}
-	// Round 0 warms up. Each round begins with another system.
-	for round := range b.Rounds + 1 {
+	// The round that counts the writes also warms up.
+	for _, y := range systems {
+		if err := b.countRound(ctx, y); err != nil {
+			return fmt.Errorf("%s: %w", y.title, err)
+		}
+	}
+	for round := range b.Rounds {
 		for i := range systems {
-			y := systems[(round+i)%len(systems)]
-			rate, writes, err := b.round(ctx, y.in)
-			if err != nil {
+			y := systems[(round+i)%len(systems)] // each round begins with another
+			rate, err := b.fill(ctx, y.in)
+			if err := errors.Join(err, b.empty(ctx, y.in)); err != nil {
 				return fmt.Errorf("%s: %w", y.title, err)
 			}
-			if round > 0 {
-				y.rates, y.writes = append(y.rates, rate), append(y.writes, writes)
-				b.say("round %d: %s: %.0f pods/s", round, y.title, rate)
-			}
+			y.rates = append(y.rates, rate)
+			b.say("round %d: %s: %.0f pods/s", round+1, y.title, rate)
 		}
 	}
 	rows := []string{"SYSTEM\tPODS/S\tSHARE OF " + first + "\tAPI WRITES PER POD"}
 	for _, y := range systems {
-		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.2f\t%.2f", y.title, median(y.rates), median(y.rates)/median(systems[0].rates), median(y.writes)))
+		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.2f\t%.2f", y.title, median(y.rates), median(y.rates)/median(systems[0].rates), y.writes))
 	}
 	return b.print(fmt.Sprintf("%s from %d clients, medians of %d interleaved rounds", title, clients, b.Rounds), rows...)
 }
 
-// round times from the first create until the last pod is seen without a gate, then deletes the pods.
-func (b *bench) round(ctx context.Context, in spread) (rate, writesPerPod float64, err error) {
+func (b *bench) countRound(ctx context.Context, y *system) error {
 	before, err := b.settledWrites(ctx)
 	if err != nil {
-		return 0, 0, err
+		return err
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	changes, err := b.WatchPods(groupCtx, corev1.NamespaceAll)
+	if _, err := b.fill(ctx, y.in); err != nil {
+		return err
+	}
+	after, err := b.settledWrites(ctx)
+	y.writes = (after.total() - before.total()) / float64(b.Pods)
+	return errors.Join(err, b.empty(ctx, y.in))
+}
+
+// fill returns the rate from the first create until the last pod is seen without a gate.
+func (b *bench) fill(ctx context.Context, in spread) (float64, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	changes, err := b.WatchPods(ctx, corev1.NamespaceAll)
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	defer changes.Stop()
 
 	start := time.Now()
 	var elapsed time.Duration
-	group.Go(func() error { return b.createPods(groupCtx, in, 0, b.Pods) })
+	group.Go(func() error { return b.createPods(ctx, in, 0, b.Pods) })
 	group.Go(func() error {
 		defer func() { elapsed = time.Since(start) }()
 		free := sets.New[string]()
@@ -100,16 +114,14 @@ func (b *bench) round(ctx context.Context, in spread) (rate, writesPerPod float6
 			return len(pod.Spec.SchedulingGates) == 0 && free.Insert(pod.Name).Len() == b.Pods
 		})
 	})
-	if err := group.Wait(); err != nil {
-		return 0, 0, err
-	}
+	err = group.Wait()
+	return float64(b.Pods) / elapsed.Seconds(), err
+}
 
-	after, err := b.settledWrites(ctx)
-	if err != nil {
-		return 0, 0, err
-	}
-	return float64(b.Pods) / elapsed.Seconds(), (after.total() - before.total()) / float64(b.Pods),
-		inParallel(ctx, b.Pods, clients, func(ctx context.Context, i int) error {
-			return b.Kube.CoreV1().Pods(in.namespace(i)).Delete(ctx, fmt.Sprint("pod-", i), metav1.DeleteOptions{})
-		})
+// empty deletes the pods of fill, and leaves time for the status writes that follow.
+func (b *bench) empty(ctx context.Context, in spread) error {
+	defer time.Sleep(time.Second)
+	return inParallel(ctx, b.Pods, clients, func(ctx context.Context, i int) error {
+		return b.Kube.CoreV1().Pods(in.namespace(i)).Delete(ctx, fmt.Sprint("pod-", i), metav1.DeleteOptions{})
+	})
 }
