@@ -26,6 +26,8 @@ func newClients(config *rest.Config) (c clients, err error) {
 	config = rest.CopyConfig(config)
 	// The API server's own flow control is the limit. One in the client would cap releases.
 	config.QPS, config.UserAgent = -1, "berth"
+	// The API server would compress each event of a watch on its own, which costs it more than the rest of the event.
+	config.DisableCompression = true
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return currentLists{next} })
 	protobuf := rest.CopyConfig(config)
 	protobuf.ContentType = runtime.ContentTypeProtobuf

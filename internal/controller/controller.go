@@ -103,7 +103,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	r.assemble(webhooks.Addr().(*net.TCPAddr))
 	r.parts.Go(func() { installations.Informer().RunWithContext(life) })
 	r.parts.Go(func() { r.election.Watch(life) })
-	if !cache.WaitForCacheSync(ctx.Done(), installations.Informer().HasSynced) {
+	if !cache.WaitFor(ctx, "", installations.Informer().HasSyncedChecker()) {
 		return nil
 	}
 	r.parts.Go(func() { r.certs.Run(life) })

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/berth-dev/berth/internal/install"
@@ -36,17 +35,12 @@ func (r *replica) serve(listener net.Listener, handler http.Handler, fail contex
 }
 
 // tlsConfig gives each connection the certificate and the profile of the moment.
-func (r *replica) tlsConfig(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+func (r *replica) tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 	serving := r.serving()
-	config := &tls.Config{
+	return &tls.Config{
 		Certificates: []tls.Certificate{r.certs.Current().Server}, MinVersion: serving.MinVersion, CipherSuites: serving.CipherSuites,
-		NextProtos: []string{"http/1.1"},
-	}
-	// Below TLS 1.3, HTTP/2 forbids ciphers that a profile may allow.
-	if slices.Contains(hello.SupportedVersions, tls.VersionTLS13) {
-		config.NextProtos = []string{"h2", "http/1.1"}
-	}
-	return config, nil
+		NextProtos: []string{"http/1.1"}, // the API server speaks nothing else to a Service
+	}, nil
 }
 
 // observe serves the metrics and the probes. A replica is ready whether or not there is a leader, since

@@ -116,7 +116,7 @@ func (e *Election) Lead(ctx context.Context, lead func(context.Context, *Term) (
 	if err != nil {
 		return err
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), e.informer.HasSynced) {
+	if !cache.WaitFor(ctx, "", e.informer.HasSyncedChecker()) {
 		return nil
 	}
 	// The lease is renewed until lead has returned, even if the context has ended.

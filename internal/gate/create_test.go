@@ -66,7 +66,7 @@ func TestANewPodDoesNotPassInStrictOrder(t *testing.T) {
 		time.Sleep(pause)
 		small := w.pod(ns, "small", "cpu=1")
 		w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
-		w.waits(small, "large")
+		w.waits(small, "behind an earlier pod")
 	}
 }
 

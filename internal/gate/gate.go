@@ -179,7 +179,7 @@ func (g *Gate) Run(ctx context.Context) {
 	}
 	workers.Go(func() { g.findSidecars(ctx) })
 	workers.Go(func() { pods.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), pods.HasSynced) {
+	if !cache.WaitFor(ctx, "", pods.HasSyncedChecker()) {
 		return
 	}
 	g.awaitQuotes(ctx)

@@ -1,76 +1,10 @@
 package gate
 
 import (
-	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
-
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
-	"github.com/berth-dev/berth/internal/vm"
 )
-
-// A record is all that is kept of one version of a pod or a counted object.
-type record struct {
-	types.NamespacedName
-	// object has the ordinary price.
-	object ledger.Object
-
-	// origin is kept for a pod that has the gate.
-	origin   origin
-	finished bool
-	deadline time.Time
-	launcher *vm.Launcher
-	wants    *device.Wants
-	receipt  *receipt
-	// whole is kept only while there are sidecar evaluators.
-	whole *wholePod
-}
-
-func newRecord(object ledger.Object) *record {
-	return &record{NamespacedName: types.NamespacedName{Namespace: object.ID.Namespace, Name: object.ID.Name}, object: object}
-}
-
-// GetObjectMeta lets an informer keep records, which an ObjectMeta of their own would make half as large again.
-func (r *record) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, ResourceVersion: strconv.FormatUint(r.object.Version.Revision, 10)}
-}
-
-func newPodRecord(stored *corev1.Pod) *record {
-	r := newRecord(charge.Pod(stored))
-	r.finished, r.deadline = charge.Finished(stored), charge.Deadline(stored)
-	r.launcher, r.wants, r.receipt = vm.LauncherOf(stored), device.WantsOf(stored), receiptOf(stored)
-	if r.object.Waiting {
-		r.origin, _ = originOf(stored)
-	}
-	return r
-}
-
-func (g *Gate) watchPods() cache.Controller {
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(g.options.Kube.CoreV1().RESTClient(), charge.Pods, metav1.NamespaceAll, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
-		Handler:       follow(g, g.setPod, g.removePod),
-		Transform: func(object any) (any, error) {
-			stored, whole := object.(*corev1.Pod)
-			if !whole {
-				return object, nil
-			}
-			r := newPodRecord(stored)
-			if g.sidecars.configured.Load() {
-				r.whole = newWholePod(stored, r.object.Cost)
-			}
-			return r, nil
-		},
-	})
-	return informer
-}
 
 // An immediate deletion is two writes: one sets a deadline that has already passed, and the next
 // removes the pod. Waiting this long for the second keeps a successor from being released between them.

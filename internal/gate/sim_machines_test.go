@@ -17,7 +17,9 @@ import (
 type simInstance struct {
 	metav1.ObjectMeta
 	wanted, running int64
-	node            string
+	// peak is the most that was wanted since the last migration ended, and built what that was at its end.
+	peak, built int64
+	node        string
 	// arriving is set from the move to a new node until the status has the new size. KubeVirt makes no
 	// hot-plug then.
 	arriving bool
@@ -152,7 +154,7 @@ func (s *simulation) keepSize(instance *simInstance, source *corev1.Pod) {
 					if i.wanted > i.running {
 						s.reached[gotGrowth]++
 					}
-					i.running, i.arriving = i.wanted, false
+					i.running, i.arriving, i.built, i.peak = i.wanted, false, i.peak, i.wanted
 				})
 				s.keepSize(instance, target)
 			})
@@ -183,6 +185,7 @@ func (s *simulation) hotPlug(earlier *simInstance) {
 	}
 	changed := *old
 	changed.wanted = s.between(1, 5)
+	changed.peak = max(old.peak, changed.wanted)
 	s.admit(simReview{path: PathHotPlug, resource: vm.Instances, object: &changed, old: old}, func(uint64) bool {
 		return s.instances.now(old) == old && s.changeInstance(old, func(i *simInstance) { *i = changed })
 	}, nil)

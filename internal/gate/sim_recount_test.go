@@ -149,16 +149,28 @@ func (s *simulation) askOf(pod *corev1.Pod) simUse {
 	return ask
 }
 
+// prepaid returns the most that guests which wait to grow may pay already. One that shrank during its last
+// migration has a launcher that was released for more than it runs.
+func (s *simulation) prepaid(a simAccount) (use simUse) {
+	for _, i := range s.instances.rows {
+		if slices.Contains(a.members, i.Namespace) {
+			use[0] += max(min(i.built, i.wanted)-i.running, 0)
+		}
+	}
+	return use
+}
+
 // checkRest checks that the ledger is exact, and that no pod waits without need.
 func (s *simulation) checkRest() {
 	if s.failure != "" {
 		return
 	}
 	accounts := s.recount()
-	for _, a := range accounts {
-		used := s.leader.ledger.Usage(a.id).Used
+	for i, a := range accounts {
+		used, most := s.leader.ledger.Usage(a.id).Used, a.used.plus(s.prepaid(a))
+		accounts[i].used = most
 		for k, key := range simKeys {
-			if got := used[ledger.Key(key)]; got != ledger.Units(uint64(a.used[k])) {
+			if got := used[ledger.Key(key)]; ledger.Units(uint64(a.used[k])).Exceeds(got) || got.Exceeds(ledger.Units(uint64(most[k]))) {
 				s.fail("at rest the ledger has %s of %s in quota %v, and the recount %d", got, key, a.id, a.used[k])
 			}
 		}

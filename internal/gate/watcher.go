@@ -69,7 +69,7 @@ func (w *watcher) stop() {
 func runInformer[T any](ctx context.Context, g *Gate, synced *atomic.Bool, set, remove func(T), options cache.InformerOptions) {
 	options.Handler = follow(g, set, remove)
 	store, informer := cache.NewInformerWithOptions(options)
-	go func() { synced.Store(cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)) }()
+	go func() { synced.Store(cache.WaitFor(ctx, "", informer.HasSyncedChecker())) }()
 	informer.RunWithContext(ctx)
 	g.update(func() {
 		for _, object := range store.List() {

@@ -23,9 +23,7 @@ func (b *bench) withBareWebhooks(ctx context.Context, in spread, _ int) error {
 		gating     registrationv1.MutatingWebhookConfiguration
 		validation registrationv1.ValidatingWebhookConfiguration
 	)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(allow))
-	server.EnableHTTP2 = true
-	server.StartTLS()
+	server := httptest.NewTLSServer(http.HandlerFunc(allow))
 	context.AfterFunc(ctx, server.Close)
 	authority, err := cert.EncodeCertificates(server.Certificate())
 	if err := errors.Join(err,

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/sandbox"
 )
@@ -94,9 +93,9 @@ func (p *probe) restart(ctx context.Context) (float64, error) {
 	return p.untilFree(resume)
 }
 
-// list times one request for all pods, in protobuf, with their decoding.
+// list times one request for all pods, with their decoding. Protobuf without compression is the fastest way.
 func (b *bench) list(ctx context.Context) (float64, error) {
 	start := time.Now()
-	_, err := b.Kube.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	err := b.Kube.CoreV1().RESTClient().Get().UseProtobufAsDefault().Resource("pods").SetHeader("Accept-Encoding", "identity").Do(ctx).Into(&corev1.PodList{})
 	return millisecondsSince(start), err
 }
