@@ -138,7 +138,9 @@ func (r *replay) follow(ctx context.Context) {
 func (r *replay) see(ctx context.Context, change watch.EventType, pod *corev1.Pod) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if change == watch.Deleted {
+	// A deletion is two writes, and a fault may come between them. The first sets a deadline that has
+	// passed, from which on no quota counts the pod.
+	if change == watch.Deleted || ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 {
 		delete(r.holding, pod.UID)
 		return
 	}
@@ -190,7 +192,10 @@ func (r *replay) awaitStarted(n int) {
 func (r *replay) checkEnd(ctx context.Context) {
 	w := r.w
 	r.mu.Lock()
-	w.Logf("the recount listed %d times; the fullest share of each quota: %.4v", r.lists, r.fullest)
+	for _, quota := range sets.List(sets.KeySet(r.fullest)) {
+		w.Logf("at its fullest, %s reached %.4f of a limit", quota, r.fullest[quota])
+	}
+	w.Logf("the recount listed %d times", r.lists)
 	w.must(is("the load has come near the cluster quota", r.fullest[everyone] > 0.9, true))
 	started := r.started.Len()
 	r.mu.Unlock()

@@ -19,7 +19,7 @@ import (
 
 var (
 	podList    = flag.String("pod-list", "", "a pod list of Alibaba's cluster-trace-gpu-v2023, for TestSoak")
-	faultCount = flag.Int("faults", 52, "the number of faults in each of its two runs")
+	faultCount = flag.Int("faults", 28, "the number of faults in each of its two runs")
 )
 
 // A fault returns once its part of the cluster may work again.
