@@ -1,11 +1,14 @@
 package controller
 
 import (
+	"net"
 	"net/http"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +23,9 @@ type clients struct {
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	generic  client.Client
+	// releases has a connection of its own. On that of the watches, the replies to one namespace's many releases
+	// would hold up the events that free another's room.
+	releases rest.Interface
 }
 
 func newClients(config *rest.Config) (c clients, err error) {
@@ -34,6 +40,12 @@ func newClients(config *rest.Config) (c clients, err error) {
 	if c.kube, err = kubernetes.NewForConfig(protobuf); err != nil {
 		return c, err
 	}
+	protobuf.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext // a client with its own dialer shares no connection
+	core, err := corev1.NewForConfig(protobuf)
+	if err != nil {
+		return c, err
+	}
+	c.releases = core.RESTClient()
 	if c.aaq, err = clientset.NewForConfig(config); err != nil {
 		return c, err
 	}

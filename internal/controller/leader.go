@@ -90,7 +90,7 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 	defer deposed()
 	factory := informers.NewSharedInformerFactory(r.aaq, 0)
 	g, err := gate.New(gate.Options{
-		Kube: r.kube, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
+		Kube: r.kube, Releases: r.releases, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
 		Namespace: install.Namespace, ServiceAccount: install.ServiceAccount, SocketsDir: r.SocketsDir,
 		Decides: r.Gating == install.GatingWebhook, Lapse: r.Lapse, Term: term.Number, Inherited: inherited,
 		Arm: func(_ context.Context, rules gate.Rules) error {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
@@ -38,6 +39,8 @@ type Options struct {
 	Metadata metadata.Interface
 	Dynamic  dynamic.Interface
 	Mapper   meta.RESTMapper
+	// Releases is a client of the core group, for the writes to pods.
+	Releases rest.Interface
 	// Observer may be nil.
 	Observer Observer
 	// Informers must be started after New.

@@ -14,7 +14,7 @@ import (
 // podPage is how many pods are asked for at a time. Up to three pages are in memory.
 const podPage = 1000
 
-// pagedSource has an informer list its objects, which takes half as long as to have them streamed.
+// pagedSource has an informer list its objects, where it would have them streamed one by one.
 type pagedSource struct{ *cache.ListWatch }
 
 func (pagedSource) IsWatchListSemanticsUnSupported() bool { return true }

@@ -50,7 +50,7 @@ func (s apiServer) version(ctx context.Context, resource schema.GroupVersionReso
 }
 
 func (s apiServer) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {
-	return s.Kube.CoreV1().RESTClient().Patch(types.MergePatchType).
+	return s.Releases.Patch(types.MergePatchType).
 		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(TermPrefix, s.Term)).Body(patch).
 		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
 		Do(ctx).Error()
