@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -182,31 +183,47 @@ func TestPodResizedAsItIsReleased(t *testing.T) {
 	})
 }
 
+// releaseShare is how many releases of one namespace are on their way at most.
+const releaseShare = 8
+
+// withStuckReleases makes room for more pods than the controller has workers, and holds their releases on the way.
+func (w *world) withStuckReleases() (q *quota, resume func()) {
+	const pods = 50
+	ns, q := w.limited("pods=0")
+	var sent atomic.Int32
+	held, resume := context.WithCancel(w.Context())
+	w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+		if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, ns+"/pods/") {
+			sent.Add(1)
+			<-held.Done()
+		}
+		return next.RoundTrip(request)
+	})
+	for i := range pods {
+		w.pod(ns, fmt.Sprint("pod-", i), "")
+	}
+	w.patch(q, `{"spec":{"hard":{"pods":%d}}}`, pods)
+	w.eventually(func() error { return equal("patches on their way", sent.Load(), releaseShare) })
+	return q, resume
+}
+
 func TestQuotaLoweredAheadOfQueuedReleases(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
-		const pods, workers = 50, 32
-		ns, q := w.limited("pods=0")
-		var (
-			held sync.RWMutex
-			sent atomic.Int32
-		)
-		w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
-			if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, ns+"/pods/") {
-				sent.Add(1)
-				held.RLock()
-				defer held.RUnlock()
-			}
-			return next.RoundTrip(request)
-		})
-		for i := range pods {
-			w.pod(ns, fmt.Sprint("pod-", i), "")
-		}
-		held.Lock()
-		w.patch(q, `{"spec":{"hard":{"pods":%d}}}`, pods)
-		w.eventually(func() error { return equal("patches on their way", sent.Load(), workers) })
+		q, resume := w.withStuckReleases()
 		w.patch(q, `{"spec":{"hard":{"pods":0}}}`)
-		held.Unlock()
-		w.uses(q, fmt.Sprint("pods=", workers))
+		resume()
+		w.uses(q, fmt.Sprint("pods=", releaseShare))
+	})
+}
+
+func TestStuckReleasesHoldUpNoOtherNamespace(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		_, resume := w.withStuckReleases()
+		defer resume()
+		ns, q := w.limited("pods=0")
+		pod := w.pod(ns, "other", "")
+		w.patch(q, `{"spec":{"hard":{"pods":1}}}`)
+		w.released(pod)
 	})
 }
 

@@ -122,7 +122,7 @@ func newGate(options Options, store store) (*Gate, error) {
 		options:  options,
 		store:    store,
 		ready:    make(chan struct{}),
-		releases: fair.NewQueue(func(r *release) string { return r.ID.Namespace }),
+		releases: fair.NewQueue(releaseShare, func(r *release) string { return r.ID.Namespace }),
 		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
 		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
 		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),

@@ -19,8 +19,10 @@ import (
 
 const (
 	releaseWorkers = 32
-	firstRetry     = 500 * time.Millisecond
-	longestRetry   = time.Minute
+	// releaseShare is how many of the workers one namespace may keep busy.
+	releaseShare = 8
+	firstRetry   = 500 * time.Millisecond
+	longestRetry = time.Minute
 )
 
 // A release is the ledger's decision to let a pod go.
