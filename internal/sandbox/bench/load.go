@@ -113,6 +113,19 @@ func (b *bench) withClusterQuota(ctx context.Context, in spread, pods int) error
 	return b.Client.Create(ctx, quota)
 }
 
+// withLimitRanges adds an empty LimitRange to each namespace. For one without, the API server lists them
+// every 30 seconds, and the create waits up to 100 ms for that. It would be all that a measure of many shows.
+func (b *bench) withLimitRanges(first setUp) setUp {
+	return func(ctx context.Context, in spread, pods int) error {
+		if err := first(ctx, in, pods); err != nil {
+			return err
+		}
+		return inParallel(ctx, in.count, clients, func(ctx context.Context, i int) error {
+			return b.Client.Create(ctx, &corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: in.namespace(i), Name: quotaName}})
+		})
+	}
+}
+
 // awaitEvents returns once a namespace has n of them.
 func (b *bench) awaitEvents(ctx context.Context, namespace string, n int) error {
 	return wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {

@@ -44,10 +44,10 @@ func (b *bench) rate(ctx context.Context) error {
 func (b *bench) members(ctx context.Context) error {
 	title := func(quota string, n int) string { return fmt.Sprintf("%s, %d namespaces", quota, n) }
 	return b.compare(ctx, fmt.Sprintf("%d pods over all namespaces", b.Pods), "THE FIRST", []*system{
-		{title: title("cluster quota", fewNamespaces), in: spread{"few", fewNamespaces}, setUp: b.withClusterQuota},
-		{title: title("cluster quota", b.Members), in: spread{"many", b.Members}, setUp: b.withClusterQuota},
-		{title: title("no quota", fewNamespaces), in: spread{"none-few", fewNamespaces}, setUp: b.withoutQuota},
-		{title: title("no quota", b.Members), in: spread{"none-many", b.Members}, setUp: b.withoutQuota},
+		{title: title("cluster quota", fewNamespaces), in: spread{"few", fewNamespaces}, setUp: b.withLimitRanges(b.withClusterQuota)},
+		{title: title("cluster quota", b.Members), in: spread{"many", b.Members}, setUp: b.withLimitRanges(b.withClusterQuota)},
+		{title: title("no quota", fewNamespaces), in: spread{"none-few", fewNamespaces}, setUp: b.withLimitRanges(b.withoutQuota)},
+		{title: title("no quota", b.Members), in: spread{"none-many", b.Members}, setUp: b.withLimitRanges(b.withoutQuota)},
 	})
 }
 
