@@ -77,7 +77,7 @@ func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cos
 	}
 	id := ledger.ID{Resource: hotPlugResource, Namespace: m.Namespace, Name: m.Name}
 	for _, cost := range costs {
-		if denial := g.ledger.Check(id, cost); denial != nil {
+		if denial := g.ledger.Check(id, base, cost); denial != nil {
 			return denial
 		}
 	}

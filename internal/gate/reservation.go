@@ -49,7 +49,7 @@ func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err
 // take is one attempt of reserve.
 func (g *Gate) take(w write) *ledger.Reason {
 	if w.dryRun {
-		return g.ledger.Check(w.object.ID, w.object.Cost)
+		return g.ledger.Check(w.object.ID, w.object.Version, w.object.Cost)
 	}
 	reservation, denial := g.ledger.Reserve(w.object.ID, w.object.Version, w.object.Cost)
 	if denial == nil {

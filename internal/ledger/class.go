@@ -32,8 +32,9 @@ type ask struct {
 	amount Amount
 }
 
-func (a ask) short() bool    { return a.amount.Exceeds(a.limit.free()) }
-func (a ask) tooLarge() bool { return a.amount.Exceeds(a.limit.hard) }
+func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) }
+func (a ask) tooLarge() bool  { return a.amount.Exceeds(a.limit.hard) }
+func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
 
 func (a ask) cause(kind Kind) Cause {
 	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}

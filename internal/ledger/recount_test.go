@@ -242,6 +242,10 @@ func (m *model) reserve(t *rapid.T) {
 	fits, party := true, append(m.fellows(id, group), id)
 	for _, q := range m.matching(id.Namespace, cost) {
 		asks, unstated := m.asks(q, id.Namespace, cost, party)
+		whole, _ := m.asks(q, id.Namespace, cost, m.fellows(id, group))
+		for key := range whole {
+			fits = fits && (base.Revision > 0 || !m.used(q, key).Exceeds(q.Hard[key]))
+		}
 		fits = fits && !unstated && !m.short(q, asks) && (len(asks) == 0 || !m.inDoubt(q, id))
 	}
 	r, reason := m.ledger.Reserve(id, base, cost)

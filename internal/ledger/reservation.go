@@ -20,10 +20,10 @@ type Reservation struct {
 
 func (r Reservation) is(other Reservation) bool { return r.serial == other.serial }
 
-// Check returns the reason why an object cannot come to cost this much, or nil if it can. Only the
-// growth over what the object or its group holds has to fit. The queue is not consulted, since such a write
-// cannot wait in it.
-func (l *Ledger) Check(id ID, cost Cost) *Reason {
+// Check returns the reason why a write cannot replace base with a state of this cost, or nil if it can.
+// Only the growth over what the object or its group holds has to fit. The queue is not consulted, since
+// such a write cannot wait in it.
+func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 	ns := l.namespaces[id.Namespace]
 	if ns == nil {
 		return nil
@@ -33,7 +33,8 @@ func (l *Ledger) Check(id ID, cost Cost) *Reason {
 	if ns.entries[id] != nil {
 		group = e.group()
 	}
-	p := append(ns.fellows(e, group), e)
+	fellows := ns.fellows(e, group)
+	p := append(fellows, e)
 	var asks []ask
 	for _, a := range ns.accounts {
 		if !a.covers(cost.Scope) {
@@ -42,6 +43,12 @@ func (l *Ledger) Check(id ID, cost Cost) *Reason {
 		growth, unstated := a.asks(ns, cost, p.priceIn(a))
 		if len(unstated) > 0 {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
+		}
+		// A create may take the room of another of its name, unless that room is past a lowered limit.
+		if base.Revision == 0 {
+			if whole, _ := a.asks(ns, cost, fellows.priceIn(a)); slices.ContainsFunc(whole, ask.overdrawn) {
+				growth = whole
+			}
 		}
 		// A write that prices the one object in doubt leaves none.
 		if doubt := a.doubt(); doubt != nil && cost.Scope.Pod && len(growth) > 0 && (doubt.ID != id || a.doubted.size > 1) {
@@ -93,7 +100,7 @@ func (l *Ledger) Reserve(id ID, base Version, cost Cost) (Reservation, *Reason) 
 		// The write will conflict, and its next attempt will ask again.
 		return Reservation{ID: id, Base: base}, nil
 	}
-	if reason := l.Check(id, cost); reason != nil {
+	if reason := l.Check(id, base, cost); reason != nil {
 		return Reservation{}, reason
 	}
 	return l.promise(e, Reservation{Base: base, cost: cost}), nil
