@@ -239,7 +239,7 @@ func (g *Gate) decide() {
 			continue
 		}
 		p := g.pod(reservation.ID)
-		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.held(p.Namespace)})
+		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.setAside(reservation)})
 	}
 }
 

@@ -52,6 +52,8 @@ type handOver struct {
 	// inherited has the last leader's writes that may yet take room. any is read without the lock.
 	inherited []*expectation
 	any       atomic.Bool
+	// premature has the room of the releases that were decided while their namespace was held.
+	premature map[string][]ledger.Reservation
 	// sent has the releases that are on their way or have had no answer.
 	sent    map[*release]struct{}
 	retired bool
@@ -83,7 +85,7 @@ func (g *Gate) Retire(ctx context.Context) (unsettled []Unsettled) {
 
 func (g *Gate) inherit(writes []Unsettled) {
 	h := &g.handOver
-	h.sent = map[*release]struct{}{}
+	h.sent, h.premature = map[*release]struct{}{}, map[string][]ledger.Reservation{}
 	for _, u := range writes {
 		resource := schema.GroupVersionResource(u.Resource)
 		id, base := ledger.ID{Resource: u.Entry, Namespace: u.Namespace, Name: u.Name}, ledger.Version{UID: u.UID, Revision: u.Revision}
@@ -134,7 +136,7 @@ func (g *Gate) lastSeen(e *expectation) (seen ledger.Version, followed bool) {
 func (g *Gate) held(namespace string) bool {
 	h := &g.handOver
 	if len(h.inherited) == 0 {
-		h.any.Store(false)
+		h.any.Store(len(h.premature) > 0)
 		return false
 	}
 	shared := func(name string) []string {
@@ -157,19 +159,39 @@ func (g *Gate) awaitInherited(ctx context.Context, namespace string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if g.await(ctx, func() bool { return !g.held(namespace) }) != nil {
+	if g.await(ctx, func() bool { return g.thaw(namespace) }) != nil {
 		return errors.New("a write that Berth's last leader admitted may still land")
 	}
 	return nil
 }
 
-// reconsider has a premature release decided again once its namespace is not held.
+// setAside notes a release as premature, if it is. So is one that may lean on the room of such a release.
+func (g *Gate) setAside(r ledger.Reservation) (premature bool) {
+	h, namespace := &g.handOver, r.ID.Namespace
+	if premature = len(h.premature[namespace]) > 0 || g.held(namespace); premature {
+		h.premature[namespace] = append(h.premature[namespace], r)
+	}
+	return premature
+}
+
+// thaw reports whether a namespace is free, and then has its premature releases decided again. They go
+// back together, or pods that share a claim would each find it paid for by another.
+func (g *Gate) thaw(namespace string) bool {
+	if g.held(namespace) {
+		return false
+	}
+	for _, r := range g.handOver.premature[namespace] {
+		g.ledger.Cancel(r)
+	}
+	delete(g.handOver.premature, namespace)
+	return true
+}
+
+// reconsider keeps a premature release until its namespace is not held.
 func (g *Gate) reconsider(r *release) {
 	g.update(func() {
-		if g.held(r.ID.Namespace) {
+		if !g.thaw(r.ID.Namespace) {
 			g.releases.AddAfter(r, firstRetry)
-		} else {
-			g.ledger.Cancel(r.Reservation)
 		}
 	})
 }

@@ -57,6 +57,18 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+func TestSimulationOfRareCases(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a create under the name of a failed one, after a limit is lowered":     304963,
+		"a create under the name of a deleted pod, after a limit is lowered":    450807,
+		"pods that share a claim, decided before the last leader's write lands": 311568,
+	} {
+		if failure := simulate(t, seed, nil).failure; failure != "" {
+			t.Errorf("%s: seed %d: %s", name, seed, failure)
+		}
+	}
+}
+
 func TestSimulationRepeatsItself(t *testing.T) {
 	for seed := range uint64(50) {
 		first, second := simulate(t, seed, &strings.Builder{}).log.String(), simulate(t, seed, &strings.Builder{}).log.String()
