@@ -34,13 +34,12 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 		group = e.group()
 	}
 	fellows := ns.fellows(e, group)
-	p := append(fellows, e)
 	var asks []ask
 	for _, a := range ns.accounts {
 		if !a.covers(cost.Scope) {
 			continue
 		}
-		growth, unstated := a.asks(ns, cost, p.priceIn(a))
+		growth, unstated := a.asks(ns, cost, append(fellows, e).priceIn(a))
 		if len(unstated) > 0 {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
