@@ -45,6 +45,19 @@ func TestTenantsTakeTurns(t *testing.T) {
 	q.handsOut("a1 b1 c1 a2 b2 a3 a4")
 }
 
+func TestLateTenantsJoinTheTurns(t *testing.T) {
+	q := newTrial(t, 10)
+	each("a1 a2 a3 a4 a5 a1 b1 b2", q.Add)
+	each("a1 b1 a2 b2 a3", func(want string) {
+		if got, _ := q.Get(); got != want {
+			t.Fatalf("the queue hands out %q, want %q", got, want)
+		}
+		q.Done(want)
+	})
+	each("c1 b3", q.Add)
+	q.handsOut("a4 c1 b3 a5")
+}
+
 func TestTenantKeepsToItsShare(t *testing.T) {
 	q := newTrial(t, 2)
 	each("a1 a2 a3 a4 a5", q.Add)
