@@ -20,8 +20,8 @@ import (
 // takeOver plans what is left of the way from AAQ to Berth. The order keeps three promises wherever it
 // is cut off:
 //
-//   - Every new pod is gated. AAQ's operator, which empties its webhooks when another part stops, goes
-//     first, and its gating goes only after Berth's has been seen to work.
+//   - No new pod escapes its quotas. AAQ's operator, which empties its webhooks when another part stops,
+//     goes first, and its gating goes only after Berth's has been seen to work.
 //   - At most one controller releases pods. No replica of Berth leads while AAQ's validator exists, and
 //     that goes after AAQ's controller.
 //   - Nobody else can remove a gate. Berth's guard comes before the validator goes.

@@ -185,7 +185,7 @@ func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() erro
 		mu      sync.Mutex
 		broken  = map[string]error{}
 		// The sandbox has one etcd, so revisions order the writes to all kinds.
-		aaqEnded, berthLed int
+		aaqEnded, berthLed, firstUngated int
 	)
 	w.Cleanup(workers.Wait)
 	report := func(err error) {
@@ -211,8 +211,10 @@ func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() erro
 		workers.Go(func() { informer.RunWithContext(ctx) })
 		cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 	}
-	follow(w.Kube.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{}, cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(pod any, listed bool) {
-		report(is("a pod was created with the gate", listed || charge.HasGate(pod.(*corev1.Pod).Spec.SchedulingGates), true))
+	follow(w.Kube.CoreV1().RESTClient(), "pods", namespace, &corev1.Pod{}, cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(object any, listed bool) {
+		if pod := object.(*corev1.Pod); !listed && !charge.HasGate(pod.Spec.SchedulingGates) {
+			note(&firstUngated, pod, true)
+		}
 	}})
 	follow(w.Kube.CoreV1().RESTClient(), "pods", aaqNamespace, &corev1.Pod{}, cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
 		if pod := object.(*corev1.Pod); pod.Spec.ServiceAccountName == aaqController {
@@ -241,6 +243,10 @@ func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() erro
 		failures := slices.Collect(maps.Values(broken))
 		if aaqEnded == 0 || berthLed <= aaqEnded {
 			failures = append(failures, fmt.Errorf("AAQ's controller ended at revision %d, and Berth led from %d", aaqEnded, berthLed))
+		}
+		// Only Berth's webhook may leave the gate off, for a pod that fits. The burst checks that it does fit.
+		if firstUngated != 0 && firstUngated < berthLed {
+			failures = append(failures, fmt.Errorf("a pod was created without the gate at revision %d, and Berth led from %d", firstUngated, berthLed))
 		}
 		return errors.Join(failures...)
 	}
