@@ -13,8 +13,11 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/install"
 )
 
 func TestRestart(t *testing.T) {
@@ -39,6 +42,33 @@ func TestRestart(t *testing.T) {
 		w.waits(w.pod(ns, "after", "cpu=1"))
 		if now := w.waits(third); now.Count > event.Count && now.LastTimestamp.Sub(event.LastTimestamp.Time) < eventRenewal {
 			w.Error("the restart renewed an event whose reason had not changed")
+		}
+	})
+}
+
+// The note is spelled out because it passes between releases. Earlier ones name no prices.
+func TestNoteFromTheLastLeader(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		priced, q := w.limited("cpu=3")
+		unpriced, _ := w.limited("cpu=3")
+		write := func(namespace, rest string) string {
+			return fmt.Sprintf(`{"resource":{"group":"","version":"v1","resource":"pods"},"entry":"pods","namespace":%q,"within":"1m",%s}`, namespace, rest)
+		}
+		w.stopBerth()
+		note := `{"wait":"0s","unsettled":[` + strings.Join([]string{
+			write(priced, `"name":"coming","uid":"1","price":{"cpu":"2"},"scope":{"priorityClass":"high"}`),
+			write(priced, `"name":"gone","uid":"2","revision":7,"price":{"cpu":"1"}`),
+			write(priced, `"name":"gone-too","uid":"3","revision":7`),
+			write(unpriced, `"name":"coming","uid":"4"`),
+		}, ",") + "]}"
+		w.patch(&coordinationv1.Lease{ObjectMeta: in(install.Namespace, install.Controller)}, `{"metadata":{"annotations":{"berth.dev/hand-over":%q}}}`, note)
+		w.must(w.startBerth(w.berth))
+
+		w.create(pinned(priced, "fits", "cpu=1"))
+		w.denied(w.Client.Create(w.Context(), pinned(priced, "more", "cpu=1")), "exceeded quota")
+		w.uses(q, "cpu=3")
+		if err := w.Client.Create(w.Context(), pinned(unpriced, "held", "cpu=1")); err == nil || !strings.Contains(err.Error(), "last leader") {
+			w.Errorf("beside a write of unknown cost, a create ended with %v", err)
 		}
 	})
 }

@@ -217,7 +217,10 @@ func (g *Gate) closeQueues() {
 
 // begin ends the count.
 func (g *Gate) begin() {
-	g.update(func() { g.counting, g.arrivals.opens = false, time.Now().Add(openingTime) })
+	g.update(func() {
+		g.dismissOrphans()
+		g.counting, g.arrivals.opens = false, time.Now().Add(openingTime)
+	})
 	close(g.ready)
 }
 

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -15,41 +14,9 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-// An Unsettled is a write that a leader has let through, and that may still land. It passes between
-// releases of Berth, so fields may be added but not changed.
-type Unsettled struct {
-	Resource metav1.GroupVersionResource `json:"resource"`
-	// Entry, Namespace and Name are the ledger's ID, and UID and Revision the version that is replaced.
-	Entry     string `json:"entry"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-	UID       string `json:"uid"`
-	Revision  uint64 `json:"revision,omitempty"`
-	// Within is how much longer it may take.
-	Within metav1.Duration `json:"within"`
-	// Terms is set for an announcement, whose checks are Counts and Claims.
-	Terms  bool     `json:"terms,omitempty"`
-	Counts []string `json:"counts,omitempty"`
-	Claims bool     `json:"claims,omitempty"`
-}
-
-func (e *expectation) unsettled() Unsettled {
-	u := Unsettled{
-		Resource: metav1.GroupVersionResource(e.resource), Entry: e.id.Resource, Namespace: e.id.Namespace, Name: e.id.Name,
-		UID: e.base.UID, Revision: e.base.Revision, Within: metav1.Duration{Duration: max(time.Until(e.due), 0)},
-	}
-	if a := e.announced; a != nil {
-		u.Terms, u.Claims = true, a.checks.claims
-		for _, resource := range a.checks.counts {
-			u.Counts = append(u.Counts, resource.String())
-		}
-	}
-	return u
-}
-
 // handOver is what the gate has from the last leader, and keeps for the next.
 type handOver struct {
-	// inherited has the last leader's writes that may yet take room. any is read without the lock.
+	// inherited has the last leader's writes that may yet take an unknown amount of room. any is read without the lock.
 	inherited []*expectation
 	any       atomic.Bool
 	// premature has the room of the releases that were decided while their namespace was held.
@@ -57,30 +24,6 @@ type handOver struct {
 	// sent has the releases that are on their way or have had no answer.
 	sent    map[*release]struct{}
 	retired bool
-}
-
-// Retire stops releases for good and waits, until the context ends, for the writes that were let through.
-// It returns those that may still land. The caller must have stopped using the answers of Admit.
-func (g *Gate) Retire(ctx context.Context) (unsettled []Unsettled) {
-	collect := func() bool {
-		g.handOver.retired, unsettled = true, nil
-		for r := range g.handOver.sent {
-			if g.ledger.Outstanding(r.Reservation) {
-				e := expectation{resource: podResource, id: r.ID, base: r.Base, due: time.Now().Add(g.options.Lapse)}
-				unsettled = append(unsettled, e.unsettled())
-			}
-		}
-		for key := range g.expected.Range {
-			if e := key.(*expectation); e.pending() {
-				unsettled = append(unsettled, e.unsettled())
-			} else {
-				g.expected.Delete(e)
-			}
-		}
-		return len(unsettled) == 0
-	}
-	_ = g.await(ctx, collect) // it tries at least once, and what is left is the result
-	return unsettled
 }
 
 func (g *Gate) inherit(writes []Unsettled) {
@@ -97,6 +40,11 @@ func (g *Gate) inherit(writes []Unsettled) {
 			g.addAnnouncement(a, u.Within.Duration)
 			continue
 		}
+		if len(u.Price) > 0 {
+			r := g.ledger.Assume(id, base, u.cost())
+			g.expect(g.writeOf(resource, r, func() { g.ledger.Cancel(r) }), u.Within.Duration)
+			continue
+		}
 		e := &expectation{resource: resource, id: id, base: base}
 		e.lapse = func() {
 			h.inherited = slices.DeleteFunc(h.inherited, func(other *expectation) bool { return other == e })
@@ -111,6 +59,17 @@ func (g *Gate) inherit(writes []Unsettled) {
 		g.expect(e, u.Within.Duration)
 	}
 	h.any.Store(len(h.inherited) > 0)
+}
+
+// dismissOrphans gives up on the last leader's writes to pods that the count has not found. Those are gone,
+// and no watch will say so.
+func (g *Gate) dismissOrphans() {
+	for key := range g.expected.Range {
+		e := key.(*expectation)
+		if p := g.pod(e.id); e.resource == podResource && e.base.Revision > 0 && (p == nil || p.object.Version.UID != e.base.UID) {
+			e.lapse()
+		}
+	}
 }
 
 // lastSeen returns the version that the gate knows of a write's object, and whether any watch would show it.
@@ -131,8 +90,8 @@ func (g *Gate) lastSeen(e *expectation) (seen ledger.Version, followed bool) {
 	}
 }
 
-// held reports whether a write of the last leader may yet take room in a quota of a namespace. Its cost
-// is not handed over, so nothing else is let into those quotas until it has landed or lapsed.
+// held reports whether a write of the last leader may yet take an unknown amount of room in a quota of a
+// namespace. Nothing else is let into those quotas until it has landed or lapsed.
 func (g *Gate) held(namespace string) bool {
 	h := &g.handOver
 	if len(h.inherited) == 0 {

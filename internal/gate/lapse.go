@@ -17,6 +17,8 @@ type expectation struct {
 	resource schema.GroupVersionResource
 	id       ledger.ID
 	base     ledger.Version
+	// cost is set for the write of a reservation.
+	cost ledger.Cost
 	// pending reports whether the write is still unseen, and lapse gives up on it.
 	pending func() bool
 	lapse   func()
@@ -34,12 +36,16 @@ func (g *Gate) expect(e *expectation, within time.Duration) {
 
 // awaitWrite calls lapse, under the lock, if the write of a reservation never lands.
 func (g *Gate) awaitWrite(resource schema.GroupVersionResource, r ledger.Reservation, lapse func()) {
-	g.expect(&expectation{resource: resource, id: r.ID, base: r.Base, lapse: lapse, pending: func() bool {
+	g.expect(g.writeOf(resource, r, lapse), g.options.Lapse)
+}
+
+func (g *Gate) writeOf(resource schema.GroupVersionResource, r ledger.Reservation, lapse func()) *expectation {
+	return &expectation{resource: resource, id: r.ID, base: r.Base, cost: r.Cost(), lapse: lapse, pending: func() bool {
 		if resource != podResource && g.counters[resource.GroupResource()] == nil {
 			g.ledger.Cancel(r) // no watch is left to show it
 		}
 		return g.ledger.Outstanding(r)
-	}}, g.options.Lapse)
+	}}
 }
 
 // checkLapse gives up on a write that can no longer land and has not. It asks the API server, because

@@ -124,6 +124,9 @@ func (l *simLeader) resign() {
 		slices.SortFunc(unsettled, func(a, b Unsettled) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		return func() {
 			l.s.reached[gotLegacy] += min(len(unsettled), 1)
+			for _, u := range unsettled {
+				l.s.reached[gotPrice] += min(len(u.Price), 1)
+			}
 			l.stop()
 			l.s.elect(unsettled)
 		}

@@ -93,10 +93,11 @@ const (
 	gotRelist     milestone = "relists"
 	gotCrash      milestone = "crashes"
 	gotLegacy     milestone = "hand-overs with unsettled writes"
+	gotPrice      milestone = "unsettled writes whose room was handed over"
 	gotWaiter     milestone = "pods that rightly waited at rest"
 )
 
-var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotWaiter}
+var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotPrice, gotWaiter}
 
 // A simulation is one seed's run. Its clock is that of testing/synctest.
 //

@@ -18,6 +18,9 @@ type Reservation struct {
 	release bool
 }
 
+// Cost returns what the object will hold if the write lands.
+func (r Reservation) Cost() Cost { return r.cost }
+
 func (r Reservation) is(other Reservation) bool { return r.serial == other.serial }
 
 // Check returns the reason why a write cannot replace base with a state of this cost, or nil if it can.
@@ -44,7 +47,7 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
 		// A create may take the room of another of its name, unless that room is past a lowered limit.
-		if base.Revision == 0 {
+		if base.Revision == 0 && ns.entries[id] != nil {
 			if whole, _ := a.asks(ns, cost, fellows.priceIn(a)); slices.ContainsFunc(whole, ask.overdrawn) {
 				growth = whole
 			}
@@ -103,6 +106,12 @@ func (l *Ledger) Reserve(id ID, base Version, cost Cost) (Reservation, *Reason) 
 		return Reservation{}, reason
 	}
 	return l.promise(e, Reservation{Base: base, cost: cost}), nil
+}
+
+// Assume is Reserve for a write that another ledger has let through, whether or not it fits in this one.
+// Call it before the object is observed.
+func (l *Ledger) Assume(id ID, base Version, cost Cost) Reservation {
+	return l.promise(l.entry(id), Reservation{Base: base, cost: cost})
 }
 
 func (l *Ledger) promise(e *entry, r Reservation) Reservation {

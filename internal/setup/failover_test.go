@@ -133,12 +133,12 @@ func TestCleanHandOver(t *testing.T) {
 
 		w.released(w.pod("elsewhere", namespace))
 		w.must(is("released into reserved room", w.gated(next), true))
-		w.must(has(w.Client.Create(w.Context(), pinned(namespace, "another")), "last leader"))
+		w.must(has(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota"))
+		w.uses(quota, 1)
 		verdict <- lands
 		w.must(is("written", <-written == nil, lands))
 		if lands {
-			w.eventually(func() error { return has(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota") })
-			w.uses(quota, 1)
+			w.must(has(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota"))
 			w.must(is("released past the limit", w.gated(next), true))
 		} else {
 			w.released(next)
