@@ -109,8 +109,8 @@ func (c *call) encode(response admission.Response) ([]byte, error) {
 	})
 }
 
-// askLeader outwaits a hand-over, but not for a pod that can wait at the gate instead. Asking twice can only
-// reserve room twice, and that lapses.
+// askLeader outwaits a hand-over, but not for a pod that can wait at the gate instead. A write that is asked
+// about twice holds its room once.
 func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err error) {
 	for {
 		if answer, err = r.answer(ctx, c); errors.Is(err, errNoLeader) && !c.forwarded {

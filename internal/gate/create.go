@@ -117,8 +117,14 @@ func (g *Gate) pricedAsOrdinary(r *record) bool {
 func (g *Gate) confirm(d *draft, w write) (response admission.Response, answered bool) {
 	from, own := originOf(d.stored)
 	g.update(func() {
+		// A replica asks again if the answer is lost.
+		if g.ledger.Reserved(w.object.ID, w.object.Version) && g.take(w) == nil {
+			response, answered = admission.Allowed(""), true
+			return
+		}
 		priced := func(a *arrival) bool { return !a.gated && !w.object.Cost.Exceeds(a.object.Cost) }
-		a := g.arrivals.find(from, priced, wasUngated, func(*arrival) bool { return own })
+		exact := func(a *arrival) bool { return priced(a) && !a.object.Cost.Exceeds(w.object.Cost) }
+		a := g.arrivals.find(from, exact, priced, wasUngated, func(*arrival) bool { return own })
 		// Either another plugin took the gate off, or the arrival is that of a pod from the same template.
 		stripped := a != nil && a.gated && (a.unsure || d.stored.GenerateName == "")
 		if d.stored.Spec.NodeName != "" || stripped {

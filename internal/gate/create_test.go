@@ -2,20 +2,26 @@ package gate_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
+	reviewv1 "k8s.io/api/admission/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/gate"
 )
 
 // withWebhook returns the cluster that decides during the create, once it does. The test runs alone, since
@@ -177,12 +183,64 @@ func TestACreateThatSpansTwoLeaders(t *testing.T) {
 	w.uses(q, "pods=1")
 }
 
+func (w *world) webhookURL(path string) string {
+	config, err := stored(w, &admissionv1.MutatingWebhookConfiguration{ObjectMeta: in("", "berth-gate")})
+	w.must(err)
+	return strings.TrimSuffix(*config.Webhooks[0].ClientConfig.URL, gate.PathGate) + path
+}
+
+// goesAhead calls a webhook about a new pod as the API server does, and returns nil if it leaves the pod as it is.
+func (w *world) goesAhead(path string, pod *corev1.Pod) error {
+	review := reviewv1.AdmissionReview{Request: &reviewv1.AdmissionRequest{
+		Resource: metav1.GroupVersionResource{Version: "v1", Resource: "pods"}, Operation: reviewv1.Create,
+		Namespace: pod.Namespace, Object: runtime.RawExtension{Object: pod},
+	}}
+	body, err := json.Marshal(review)
+	w.must(err)
+	response, err := scraper.Post(w.webhookURL(path), "application/json", bytes.NewReader(body))
+	w.must(err)
+	w.must(errors.Join(json.NewDecoder(response.Body).Decode(&review), response.Body.Close()))
+	if answer := review.Response; !answer.Allowed || answer.Patch != nil {
+		return fmt.Errorf("%s answers %v %s", path, answer.Result, answer.Patch)
+	}
+	return nil
+}
+
+func TestARepeatedValidationNeedsNoMoreRoom(t *testing.T) {
+	w := withWebhook(t)
+	ns, _ := w.settled("pods=1")
+	pod := newPod(ns, "pod", "")
+	w.must(w.goesAhead(gate.PathGate, pod))
+	pod.UID = "first"
+	w.must(errors.Join(w.goesAhead(gate.PathReserve, pod), w.goesAhead(gate.PathReserve, pod)))
+	pod.UID = "second"
+	w.must(contains(fmt.Sprint(w.goesAhead(gate.PathReserve, pod)), "create the pod again"))
+}
+
+func TestCreatesThatLookAlikeKeepTheirOwnRoom(t *testing.T) {
+	w := withWebhook(t)
+	ns, _ := w.settled("cpu=9")
+	large, small := newPod(ns, "", "cpu=2"), newPod(ns, "", "cpu=1")
+	large.GenerateName, small.GenerateName = "same-", "same-"
+	w.must(errors.Join(w.goesAhead(gate.PathGate, large), w.goesAhead(gate.PathGate, small)))
+	large.Name, large.UID, small.Name, small.UID = "same-large", "large", "same-small", "small"
+	w.must(errors.Join(w.goesAhead(gate.PathReserve, small), w.goesAhead(gate.PathReserve, large)))
+	w.must(bornGated(w.pod(ns, "next", "cpu=1"), false))
+}
+
+func TestAPodThatIsNeverStoredIsNotCountedAsWaiting(t *testing.T) {
+	w := withWebhook(t)
+	ns, q := w.settled("pods=0")
+	w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
+	w.pod(ns, "real", "")
+	q = until(w, q, func(q *quota) error { return equal("any waiting", *q.Status.Waiting > 0, true) })
+	w.must(equal("waiting", *q.Status.Waiting, 1))
+}
+
 func TestAnAdmissionRequestMayNotBeTooLarge(t *testing.T) {
 	w := withWebhook(t)
-	var config admissionv1.MutatingWebhookConfiguration
-	w.must(w.Client.Get(w.Context(), client.ObjectKey{Name: "berth-gate"}, &config))
 	for size, want := range map[int]int{7 << 20: http.StatusBadRequest, 7<<20 + 1: http.StatusRequestEntityTooLarge} {
-		response, err := scraper.Post(*config.Webhooks[0].ClientConfig.URL, "application/json", bytes.NewReader(make([]byte, size)))
+		response, err := scraper.Post(w.webhookURL(gate.PathGate), "application/json", bytes.NewReader(make([]byte, size)))
 		w.must(err)
 		w.must(errors.Join(response.Body.Close(), equal("status", response.StatusCode, want)))
 	}

@@ -9,6 +9,8 @@ type class struct {
 	key  classKey
 	cost Cost
 	pods tree[*entry]
+	// waiters counts those of them that are not merely expected.
+	waiters int
 	// fellows are the others in the group of its one pod.
 	fellows party
 
@@ -118,7 +120,7 @@ func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	}
 	e.class = c
 	c.pods.insert(e.place(), Amount{}, e)
-	l.countWaiting(c, 1)
+	l.countWaiter(c, e, 1)
 	if first {
 		l.enter(c)
 	}
@@ -135,7 +137,7 @@ func (l *Ledger) dequeue(e *entry) {
 		c.ns.pruneShare(share.Name)
 	}
 	c.pods.remove(e.place())
-	l.countWaiting(c, -1)
+	l.countWaiter(c, e, -1)
 	if e.place() != c.head {
 		return
 	}
@@ -144,6 +146,13 @@ func (l *Ledger) dequeue(e *entry) {
 		l.enter(c)
 	} else {
 		delete(c.ns.classes, c.key)
+	}
+}
+
+func (l *Ledger) countWaiter(c *class, e *entry, delta int) {
+	if !e.object.Expected {
+		c.waiters += delta
+		l.countWaiting(c, delta)
 	}
 }
 

@@ -155,13 +155,13 @@ func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []
 func (l *Ledger) relink(ns *namespace, change func()) {
 	for _, c := range ns.classes {
 		l.withdraw(c)
-		l.countWaiting(c, -c.pods.size)
+		l.countWaiting(c, -c.waiters)
 	}
 	change()
 	ns.relinked = l.serial
 	for _, c := range ns.classes {
 		c.link()
-		l.countWaiting(c, c.pods.size)
+		l.countWaiting(c, c.waiters)
 		l.enter(c)
 	}
 	l.changes.Queues[ns.name] = struct{}{}

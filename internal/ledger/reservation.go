@@ -126,6 +126,11 @@ func (l *Ledger) Outstanding(r Reservation) bool {
 	return slices.ContainsFunc(l.entry(r.ID).promised, r.is)
 }
 
+// Reserved reports whether room is set aside for some write that would replace base.
+func (l *Ledger) Reserved(id ID, base Version) bool {
+	return slices.ContainsFunc(l.entry(id).promised, func(r Reservation) bool { return r.Base == base })
+}
+
 // Releasing reports whether a pod's release has been decided, and has not been observed or given up.
 func (l *Ledger) Releasing(id ID) bool { return l.entry(id).releasing() }
 
