@@ -21,8 +21,9 @@ import (
 const (
 	// settleTime is how long a leader that resigns waits for its writes to land.
 	settleTime = 500 * time.Millisecond
-	// maxUnsettled keeps a legacy within the size of an annotation.
+	// maxUnsettled keeps a legacy without prices within maxNote, and that is within the size of an annotation.
 	maxUnsettled = 200
+	maxNote      = 200 << 10
 )
 
 // A legacy is what a leader must know of those before it. It passes between releases of Berth in the
@@ -31,6 +32,21 @@ type legacy struct {
 	// Wait is how much longer writes that nobody knows of may land.
 	Wait      metav1.Duration  `json:"wait"`
 	Unsettled []gate.Unsettled `json:"unsettled,omitempty"`
+}
+
+// note leaves out the prices, or everything, if there is too much to tell.
+func (l legacy) note() string {
+	if len(l.Unsettled) > maxUnsettled {
+		return ""
+	}
+	text, _ := json.Marshal(l) // every legacy has a JSON form
+	if len(text) > maxNote {
+		for i := range l.Unsettled {
+			l.Unsettled[i].Price = nil
+		}
+		text, _ = json.Marshal(l)
+	}
+	return string(text)
 }
 
 func (r *replica) legacyOf(term *election.Term) (l legacy) {
@@ -62,11 +78,7 @@ func (r *replica) lead(ctx context.Context, term *election.Term, fail context.Ca
 		}
 	}
 	klog.InfoS("No longer leading", "term", term.Number, "unsettled", len(l.Unsettled))
-	if len(l.Unsettled) > maxUnsettled {
-		return ""
-	}
-	text, _ := json.Marshal(l) // every legacy has a JSON form
-	return string(text)
+	return l.note()
 }
 
 // raiseFence reports whether the fence stands at this term.

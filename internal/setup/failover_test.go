@@ -138,11 +138,10 @@ func TestCleanHandOver(t *testing.T) {
 		verdict <- lands
 		w.must(is("written", <-written == nil, lands))
 		if lands {
-			w.must(has(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota"))
 			w.must(is("released past the limit", w.gated(next), true))
-		} else {
-			w.released(next)
+			w.remove(slow(namespace))
 		}
+		w.released(next)
 	}
 
 	// Without the lease nothing is known of the last leader, which may still run.

@@ -57,7 +57,7 @@ func TestTakeOverWithPolicy(t *testing.T) {
 	w.must(has(bad, "standing by"))
 	w.must(is("AAQ", w.stateOfAAQ(), before))
 
-	w.takeOverInABurst(func() {})
+	w.takeOverInABurst(*servers == "", func() {})
 	if checked := w.run(berth, "check"); *servers == "" { // another release may have no such policies
 		w.must(has(checked, "gates by policy"))
 	}
@@ -69,7 +69,7 @@ func TestTakeOverWithWebhook(t *testing.T) {
 	w := newWorld(t, "1.34")
 	w.startAAQ(&metav1.LabelSelector{})
 	var system *corev1.Pod
-	w.takeOverInABurst(func() {
+	w.takeOverInABurst(false, func() {
 		system = w.pod(metav1.NamespaceSystem, "system")
 		w.must(is("gated by AAQ", charge.HasGate(system.Spec.SchedulingGates), true))
 		// Nobody is left to release their successors.
@@ -82,13 +82,13 @@ func TestTakeOverWithWebhook(t *testing.T) {
 }
 
 // takeOverInABurst kills the takeover at every step. It calls paused once, when neither side releases pods.
-func (w *world) takeOverInABurst(paused func()) {
+func (w *world) takeOverInABurst(byPolicy bool, paused func()) {
 	quota := w.team("full", 1)
 	first := w.pod("full", "first")
 	w.released(first)
 	second := w.pod("full", "second")
 	b := w.startBurstOf("busy", false)
-	verdict := w.witness(b.namespace, second)
+	verdict := w.witness(b.namespace, second, byPolicy)
 
 	plan := regexp.MustCompile(`(?m)^ +\d+\. (.*)$`).FindAllStringSubmatch(w.install("--replace-aaq", "--dry-run"), -1)
 	begun := w.installInFits(func(title string) {
@@ -178,7 +178,7 @@ func (w *world) installInFits(between func(title string)) (begun []string) {
 }
 
 // witness follows a takeover from before its start. Its verdict names each promise that was broken.
-func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() error) {
+func (w *world) witness(namespace string, held *corev1.Pod, byPolicy bool) (verdict func() error) {
 	ctx, cancel := context.WithCancel(w.Context())
 	var (
 		workers sync.WaitGroup
@@ -245,7 +245,7 @@ func (w *world) witness(namespace string, held *corev1.Pod) (verdict func() erro
 			failures = append(failures, fmt.Errorf("AAQ's controller ended at revision %d, and Berth led from %d", aaqEnded, berthLed))
 		}
 		// Only Berth's webhook may leave the gate off, for a pod that fits. The burst checks that it does fit.
-		if firstUngated != 0 && firstUngated < berthLed {
+		if firstUngated != 0 && (byPolicy || firstUngated < berthLed) {
 			failures = append(failures, fmt.Errorf("a pod was created without the gate at revision %d, and Berth led from %d", firstUngated, berthLed))
 		}
 		return errors.Join(failures...)

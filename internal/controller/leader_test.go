@@ -1,0 +1,32 @@
+package controller
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/election"
+	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/ledger"
+)
+
+func TestANoteKeepsThePricesThatFitInTheLease(t *testing.T) {
+	for keys, kept := range map[int]int{8: 8, 200: 0} {
+		amounts := ledger.Amounts{}
+		for i := range keys {
+			amounts[ledger.Key(fmt.Sprint("requests.example.com/widget-", i))] = ledger.Units(1)
+		}
+		write := gate.Unsettled{Entry: "pods", Name: "pod", Price: charge.List(ledger.NewPrice(amounts))}
+		note := legacy{Unsettled: slices.Repeat([]gate.Unsettled{write}, maxUnsettled)}.note()
+		if err := validation.ValidateAnnotationsSize(map[string]string{"note": note}); err != nil {
+			t.Fatal(err)
+		}
+		read := (&replica{}).legacyOf(&election.Term{Note: note}).Unsettled
+		if len(read) != maxUnsettled || !slices.Equal(read[0].Price, write.Price[:kept]) {
+			t.Errorf("with %d keys, the note is %.200s", keys, note)
+		}
+	}
+}
