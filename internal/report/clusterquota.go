@@ -32,17 +32,18 @@ func newTally(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, lis
 	return t
 }
 
-// maxListBytes keeps a status, with the limits repeated for each member, well under the size that etcd takes.
-const maxListBytes = 256 << 10
+// maxObjectBytes keeps a quota, with its limits repeated for each member, under the 1.5 MiB that etcd takes.
+const maxObjectBytes = 1280 << 10
 
 // listCap returns how many members a status can list.
 func listCap(quota *aaq.ApplicationAwareClusterResourceQuota) int {
-	const perMember, perAmount = 128, 32
+	// The spec, the total, their managed fields and kubectl's annotation take less than this many members.
+	const perMember, perAmount, others = 128, 32, 4
 	size := perMember
 	for key := range quota.Spec.Quota.Hard {
 		size += 2 * (len(key) + perAmount)
 	}
-	return min(maxListBytes/size, aaq.MaxListedNamespaces)
+	return min(max(maxObjectBytes/size-others, 0), aaq.MaxListedNamespaces)
 }
 
 // firstSeen returns the members to list: those listed already, then others by name, up to the cap.

@@ -75,10 +75,10 @@ type ClusterResourceQuotaSelector struct {
 type ApplicationAwareClusterResourceQuotaStatus struct {
 	// Total covers every member, listed or not.
 	Total corev1.ResourceQuotaStatus `json:"total"`
-	// TotalTime is when a view copied Total, if it has too many fellows to follow every change.
+	// TotalTime is when a view copied Total, if there are too many views for each to follow every change.
 	// +optional
 	TotalTime *metav1.Time `json:"totalTime,omitempty"`
-	// Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+	// Namespaces lists at most 100 members, or as many as 1.25 MiB hold, in the order they were first
 	// seen. When there are more, a view lists its own namespace alone.
 	// +optional
 	// +nullable

@@ -264,7 +264,7 @@ spec:
                 type: integer
               namespaces:
                 description: |-
-                  Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+                  Namespaces lists at most 100 members, or as many as 1.25 MiB hold, in the order they were first
                   seen. When there are more, a view lists its own namespace alone.
                 items:
                   description: ResourceQuotaStatusByNamespace is one member's part
@@ -334,8 +334,8 @@ spec:
                     type: object
                 type: object
               totalTime:
-                description: TotalTime is when a view copied Total, if it has too
-                  many fellows to follow every change.
+                description: TotalTime is when a view copied Total, if there are too
+                  many views for each to follow every change.
                 format: date-time
                 type: string
               waiting:

@@ -15,9 +15,9 @@ import (
 type ApplicationAwareClusterResourceQuotaStatusApplyConfiguration struct {
 	// Total covers every member, listed or not.
 	Total *v1.ResourceQuotaStatusApplyConfiguration `json:"total,omitempty"`
-	// TotalTime is when a view copied Total, if it has too many fellows to follow every change.
+	// TotalTime is when a view copied Total, if there are too many views for each to follow every change.
 	TotalTime *metav1.Time `json:"totalTime,omitempty"`
-	// Namespaces lists at most 100 members, or as many as 256 KiB hold, in the order they were first
+	// Namespaces lists at most 100 members, or as many as 1.25 MiB hold, in the order they were first
 	// seen. When there are more, a view lists its own namespace alone.
 	Namespaces []ResourceQuotaStatusByNamespaceApplyConfiguration `json:"namespaces,omitempty"`
 	// NamespaceCount is the number of members.
