@@ -104,8 +104,8 @@ func (v valve) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// withSlowWatch returns a function that stalls the controller's watch of a resource for a time.
-func (w *world) withSlowWatch(resource string) (stall func(time.Duration)) {
+// withValve returns the lock of a valve on the controller's watch of a resource.
+func (w *world) withValve(resource string) *sync.Mutex {
 	var shut sync.Mutex
 	w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
 		response, err := next.RoundTrip(request)
@@ -114,6 +114,12 @@ func (w *world) withSlowWatch(resource string) (stall func(time.Duration)) {
 		}
 		return response, err
 	})
+	return &shut
+}
+
+// withSlowWatch returns a function that stalls the controller's watch of a resource for a time.
+func (w *world) withSlowWatch(resource string) (stall func(time.Duration)) {
+	shut := w.withValve(resource)
 	return func(duration time.Duration) {
 		shut.Lock()
 		time.AfterFunc(duration, shut.Unlock)

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -110,11 +111,14 @@ func TestLauncherOlderThanBerthIsTrusted(t *testing.T) {
 func TestLauncherSeenBeforeItsInstance(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		w.step(w.kubeVirt.Install)
-		stall := w.withSlowWatch("virtualmachineinstances")
+		shut := w.withValve("virtualmachineinstances")
 		ns, _ := w.limited("cpu/vmi=1")
-		stall(5 * time.Second)
+		shut.Lock()
+		open := sync.OnceFunc(shut.Unlock)
+		defer open()
 		m := w.machine(ns, "a", 2, "1Gi")
 		w.must(equal("reason", w.waits(m.Source, "its VirtualMachineInstance has not been seen").Reason, "WaitingForPrice"))
+		open()
 		w.waits(m.Source, "requested: cpu/vmi=2")
 	})
 }
@@ -135,8 +139,11 @@ func TestLauncherWithoutAReadableInstance(t *testing.T) {
 		// The garbage collector leaves a pod alone if it does not know the kind of its owner.
 		stray := kubevirt.NewLauncher(next.Instance)
 		stray.OwnerReferences[0].UID, stray.OwnerReferences[0].APIVersion = "gone", "kubevirt.io/v0"
+		stray.GenerateName = "stray-"
+		start := time.Now()
 		w.must(w.kubeVirt.Create(w.Context(), stray))
-		w.waits(stray, "has not been seen")
+		w.released(stray)
+		w.must(equal("waited for its instance", time.Since(start) > 10*time.Second, true))
 		w.uses(q, "cpu/vmi=3 pods=1")
 	})
 }
