@@ -99,7 +99,7 @@ func (o *object) splitCounters() *yaml.Node {
 	counters := clone(o.node)
 	cut(get(counters, "metadata"), "uid")
 	cut(get(counters, "metadata"), "resourceVersion")
-	if name := get(counters, "metadata", "name"); name != nil {
+	if name := get(counters, "metadata", "name"); !isZero(name) && name.ShortTag() == stringTag {
 		name.Value += "-counters"
 	}
 	spec = get(counters, "spec")
