@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -93,12 +94,15 @@ func resizeAnswered(pod *corev1.Pod) bool {
 }
 
 func podCost(pod *corev1.Pod, resizeAnswered bool) ledger.Cost {
-	priced := *pod
-	priced.DeletionTimestamp = nil
+	priced := pod
+	if pod.DeletionTimestamp != nil || !resizeAnswered {
+		priced = new(*pod)
+		priced.DeletionTimestamp = nil
+	}
 	if !resizeAnswered {
 		priced.Status.Conditions = nil
 	}
-	usage := must(core.PodUsageFunc(&priced, clock.RealClock{}))
+	usage := must(core.PodUsageFunc(priced, clock.RealClock{}))
 	return ledger.Cost{Scope: podScope(pod), Price: ledger.NewPrice(Amounts(usage)), Unstated: unstated(pod)}
 }
 
@@ -107,12 +111,11 @@ func unstated(pod *corev1.Pod) (keys []ledger.Key) {
 	if resourcehelper.IsPodLevelResourcesSet(pod) {
 		return nil
 	}
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		var noRequest, noLimit bool
-		for i := range containers {
-			_, requested := containers[i].Resources.Requests[name]
-			_, limited := containers[i].Resources.Limits[name]
+		for container := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
+			_, requested := container.Resources.Requests[name]
+			_, limited := container.Resources.Limits[name]
 			noRequest, noLimit = noRequest || !requested, noLimit || !limited
 		}
 		if noRequest {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
@@ -35,8 +36,8 @@ func podScope(pod *corev1.Pod) ledger.Scope {
 	return ledger.Scope{
 		Pod:                    true,
 		Terminating:            core.IsTerminating(pod),
-		BestEffort:             matchesAll(podEvaluator, pod, exists(corev1.ResourceQuotaScopeBestEffort)),
-		CrossNamespaceAffinity: matchesAll(podEvaluator, pod, exists(corev1.ResourceQuotaScopeCrossNamespacePodAffinity)),
+		BestEffort:             qos.GetPodQOS(pod) == corev1.PodQOSBestEffort,
+		CrossNamespaceAffinity: pod.Spec.Affinity != nil && matchesAll(podEvaluator, pod, exists(corev1.ResourceQuotaScopeCrossNamespacePodAffinity)),
 		PriorityClass:          pod.Spec.PriorityClassName,
 	}
 }

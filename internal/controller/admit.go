@@ -63,7 +63,7 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 		writeStatus(w, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("Berth reads an admission request of up to %d MiB: %v", maxReview>>20, err)))
 		return
 	}
-	if err := json.Unmarshal(c.review, &admissionv1.AdmissionReview{Request: &c.AdmissionRequest}); err != nil {
+	if err := gate.Decode(c.review, &admissionv1.AdmissionReview{Request: &c.AdmissionRequest}); err != nil {
 		writeStatus(w, apierrors.NewBadRequest("the request is no AdmissionReview: "+err.Error()))
 		return
 	}

@@ -131,6 +131,9 @@ func WantsOf(pod *corev1.Pod) *Wants {
 }
 
 func extendedOf(pod *corev1.Pod) map[corev1.ResourceName]int64 {
+	if !namesExtended(pod) {
+		return nil // as for most pods, which are spared the sum
+	}
 	extended := map[corev1.ResourceName]int64{}
 	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		if schedulerutil.IsDRAExtendedResourceName(name) && amount.Sign() > 0 {
@@ -138,6 +141,19 @@ func extendedOf(pod *corev1.Pod) map[corev1.ResourceName]int64 {
 		}
 	}
 	return extended
+}
+
+func namesExtended(pod *corev1.Pod) bool {
+	names := func(list corev1.ResourceList) bool {
+		for name := range list {
+			if schedulerutil.IsDRAExtendedResourceName(name) {
+				return true
+			}
+		}
+		return false
+	}
+	requests := func(c corev1.Container) bool { return names(c.Resources.Requests) }
+	return slices.ContainsFunc(pod.Spec.Containers, requests) || slices.ContainsFunc(pod.Spec.InitContainers, requests) || names(pod.Spec.Overhead)
 }
 
 // Names reports whether a pod is known to use a claim.

@@ -125,16 +125,16 @@ func (g *Gate) catchUp(ctx context.Context, namespace string) error {
 	if err := g.awaitInherited(ctx, namespace); err != nil {
 		return err
 	}
-	return g.catchUpOnTerms(ctx, namespace)
+	return g.catchUpOnTerms(ctx, namespace, patience)
 }
 
 // catchUpOnTerms waits until the ledger has every announced write that is stored and concerns a namespace.
-func (g *Gate) catchUpOnTerms(ctx context.Context, namespace string) error {
+func (g *Gate) catchUpOnTerms(ctx context.Context, namespace string, within time.Duration) error {
 	announced := g.announcedFor(namespace)
 	if len(announced) == 0 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	for _, a := range announced {
 		stored, err := g.store.version(ctx, a.resource, a.id.Namespace, a.id.Name)

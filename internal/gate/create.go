@@ -10,7 +10,6 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -35,7 +34,7 @@ func Leaderless(path string, request admission.Request) (admission.Response, boo
 	if path != PathGate && (path != PathReserve || !createsPod(request)) {
 		return admission.Response{}, false
 	}
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+	if err := Decode(request.Object.Raw, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, err), true
 	}
 	if path == PathGate {
@@ -62,7 +61,7 @@ func withGate(present []corev1.PodSchedulingGate, wanted bool) admission.Respons
 // a later plugin changes the pod. Its answer binds nobody: validation confirms it on the final pod.
 func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admission.Response {
 	stored := &corev1.Pod{}
-	if err := json.Unmarshal(request.Object.Raw, stored); err != nil {
+	if err := Decode(request.Object.Raw, stored); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
 	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added since
@@ -71,9 +70,7 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 	if !canWait || !g.options.Decides || ptr.Deref(request.DryRun, false) || g.sidecars.configured.Load() {
 		return withGate(gates, canWait)
 	}
-	ctx, cancel := context.WithTimeout(ctx, gatingPatience)
-	defer cancel()
-	current := g.catchUpOnTerms(ctx, request.Namespace) == nil
+	current := g.catchUpOnTerms(ctx, request.Namespace, gatingPatience) == nil
 
 	stored.Namespace, stored.Spec.SchedulingGates, stored.Status = request.Namespace, nil, corev1.PodStatus{}
 	from, own := originOf(stored)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
@@ -30,7 +29,7 @@ type draft struct {
 // newDraft prices a pod as an ordinary one. One that has a gate holds nothing.
 func newDraft(data []byte, resized bool) (*draft, error) {
 	stored := &corev1.Pod{}
-	if err := json.Unmarshal(data, stored); err != nil {
+	if err := Decode(data, stored); err != nil {
 		return nil, err
 	}
 	d := &draft{pod{record: newPodRecord(stored)}, stored}

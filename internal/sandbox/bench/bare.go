@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
 )
 
@@ -44,7 +46,7 @@ func (b *bench) withBareWebhooks(ctx context.Context, in spread, _ int) error {
 
 func allow(w http.ResponseWriter, request *http.Request) {
 	var review admissionv1.AdmissionReview
-	if err := json.NewDecoder(request.Body).Decode(&review); err != nil || review.Request == nil {
+	if body, err := io.ReadAll(request.Body); err != nil || gate.Decode(body, &review) != nil || review.Request == nil {
 		http.Error(w, "the request is no AdmissionReview", http.StatusBadRequest)
 		return
 	}
