@@ -103,6 +103,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	r.assemble(webhooks.Addr().(*net.TCPAddr))
 	r.parts.Go(func() { installations.Informer().RunWithContext(life) })
 	r.parts.Go(func() { r.election.Watch(life) })
+	r.parts.Go(func() { paceCollector(life) })
 	if !cache.WaitFor(ctx, "", installations.Informer().HasSyncedChecker()) {
 		return nil
 	}
