@@ -30,7 +30,10 @@ type loop[K comparable] struct {
 	// A modest loop has one worker, which rests for as long as it has worked. So the busier the API server
 	// is, the less it writes.
 	modest bool
-	queue  workqueue.TypedRateLimitingInterface[K]
+	// A patient loop waits up to five, and lets a key settle before its first turn too. What is written during
+	// a burst is outdated at once, and takes the API server's time from the burst itself.
+	patient bool
+	queue   workqueue.TypedRateLimitingInterface[K]
 	// lastTurn has the time of each recent turn, and unsettled the keys that have just changed.
 	lastTurn, unsettled *cache.Expiring
 }
@@ -43,7 +46,18 @@ func newLoop[K comparable](name string, interval time.Duration, sync func(contex
 	}
 }
 
+func (l *loop[K]) longestWait() time.Duration {
+	if l.patient {
+		return 5 * l.interval
+	}
+	return 2 * l.interval
+}
+
 func (l *loop[K]) add(key K) {
+	_, recent := l.lastTurn.Get(key)
+	if _, unsettled := l.unsettled.Get(key); l.patient && !recent && !unsettled {
+		l.lastTurn.Set(key, time.Now().Add(-l.interval), l.longestWait()-l.interval)
+	}
 	l.unsettled.Set(key, nil, settleTime)
 	l.queue.Add(key)
 }
@@ -56,7 +70,7 @@ func (l *loop[K]) delay(key K) time.Duration {
 	}
 	left := l.interval - time.Since(last.(time.Time))
 	if _, unsettled := l.unsettled.Get(key); unsettled && left <= 0 {
-		return min(pollInterval, left+l.interval)
+		return min(pollInterval, left-l.interval+l.longestWait())
 	}
 	return left
 }
@@ -89,7 +103,7 @@ func (l *loop[K]) turn(ctx context.Context, key K) {
 		l.queue.AddAfter(key, delay)
 		return
 	}
-	l.lastTurn.Set(key, time.Now(), 2*l.interval)
+	l.lastTurn.Set(key, time.Now(), l.longestWait())
 	limited, cancel := context.WithTimeout(ctx, longestTurn)
 	defer cancel()
 	err := l.sync(limited, key)

@@ -1,0 +1,45 @@
+package report
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestPatientLoopWaitsForTheEndOfABurstButNotForEver(t *testing.T) {
+	for name, test := range map[string]struct {
+		changes int
+		// turns has the time of each, in tenths of a second.
+		turns []time.Duration
+	}{
+		"one change":    {1, []time.Duration{3}},
+		"a short burst": {5, []time.Duration{7}},
+		"a long burst":  {95, []time.Duration{40, 90, 100}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var turns []time.Duration
+				start := time.Now()
+				l := newLoop("test", time.Second, func(context.Context, string) error {
+					turns = append(turns, time.Since(start)/(time.Second/10))
+					return nil
+				})
+				l.patient = true
+				go func() {
+					for range test.changes {
+						l.add("key")
+						time.Sleep(pollInterval + time.Microsecond)
+					}
+				}()
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				l.run(ctx)
+				if !slices.Equal(turns, test.turns) {
+					t.Errorf("turns at %d, want %d", turns, test.turns)
+				}
+			})
+		})
+	}
+}
