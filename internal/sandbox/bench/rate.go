@@ -66,7 +66,7 @@ func (b *bench) compare(ctx context.Context, title, first string, systems []*sys
 	}
 	for round := range b.Rounds {
 		for i := range systems {
-			y := systems[(round+i)%len(systems)] // each round begins with another
+			y := systems[turn(round, i, len(systems))]
 			rate, err := b.fill(ctx, y.in)
 			if err := errors.Join(err, b.empty(ctx, y.in)); err != nil {
 				return fmt.Errorf("%s: %w", y.title, err)
@@ -80,6 +80,18 @@ func (b *bench) compare(ctx context.Context, title, first string, systems []*sys
 		rows = append(rows, fmt.Sprintf("%s\t%.0f\t%.2f\t%.2f", y.title, median(y.rates), median(y.rates)/median(systems[0].rates), y.writes))
 	}
 	return b.print(fmt.Sprintf("%s from %d clients, medians of %d interleaved rounds", title, clients, b.Rounds), rows...)
+}
+
+// turn says which of n systems is the ith of a round. The rounds form a Williams square, in which each system
+// follows every other, so that what one leaves behind does not always slow the same one.
+func turn(round, i, n int) int {
+	if round/n%2 == 1 {
+		i = n - 1 - i
+	}
+	if i%2 == 1 {
+		return (round + (i+1)/2) % n
+	}
+	return (round + n - i/2) % n
 }
 
 func (b *bench) countRound(ctx context.Context, y *system) error {
