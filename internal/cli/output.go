@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// statusDelay is a little more than the time by which status may be behind.
+	// statusDelay is a little more than the time by which status may be behind, except in a burst.
 	statusDelay  = 1200 * time.Millisecond
 	pollInterval = time.Second
 	clearScreen  = "\x1b[H\x1b[2J"

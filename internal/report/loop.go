@@ -19,6 +19,8 @@ const (
 	longestTurn = 30 * time.Second
 	// A key that has not changed for this long has settled.
 	settleTime = 250 * time.Millisecond
+	// patience is how long a change that can wait is held for its key to settle.
+	patience = 5 * time.Second
 )
 
 // A loop brings one kind of object up to date, each at most once in an interval, so that the changes
@@ -30,10 +32,12 @@ type loop[K comparable] struct {
 	// A modest loop has one worker, which rests for as long as it has worked. So the busier the API server
 	// is, the less it writes.
 	modest bool
-	// A patient loop waits up to five, and lets a key settle before its first turn too. What is written during
-	// a burst is outdated at once, and takes the API server's time from the burst itself.
-	patient bool
-	queue   workqueue.TypedRateLimitingInterface[K]
+	// canWait, if set, says whether a key's turn may be held until its burst ends. What is written during one
+	// is outdated at once, and takes the API server's time from the burst itself.
+	canWait func(K) bool
+	// firstChange has, for each key of such a loop, the time of the first change since its last turn.
+	firstChange sync.Map
+	queue       workqueue.TypedRateLimitingInterface[K]
 	// lastTurn has the time of each recent turn, and unsettled the keys that have just changed.
 	lastTurn, unsettled *cache.Expiring
 }
@@ -46,17 +50,9 @@ func newLoop[K comparable](name string, interval time.Duration, sync func(contex
 	}
 }
 
-func (l *loop[K]) longestWait() time.Duration {
-	if l.patient {
-		return 5 * l.interval
-	}
-	return 2 * l.interval
-}
-
 func (l *loop[K]) add(key K) {
-	_, recent := l.lastTurn.Get(key)
-	if _, unsettled := l.unsettled.Get(key); l.patient && !recent && !unsettled {
-		l.lastTurn.Set(key, time.Now().Add(-l.interval), l.longestWait()-l.interval)
+	if l.canWait != nil {
+		l.firstChange.LoadOrStore(key, time.Now())
 	}
 	l.unsettled.Set(key, nil, settleTime)
 	l.queue.Add(key)
@@ -64,13 +60,17 @@ func (l *loop[K]) add(key K) {
 
 // delay returns how long a key must still wait for its turn.
 func (l *loop[K]) delay(key K) time.Duration {
+	_, unsettled := l.unsettled.Get(key)
+	if first, changed := l.firstChange.Load(key); changed && unsettled && time.Since(first.(time.Time)) < patience && l.canWait(key) {
+		return pollInterval
+	}
 	last, recent := l.lastTurn.Get(key)
 	if !recent {
 		return 0
 	}
 	left := l.interval - time.Since(last.(time.Time))
-	if _, unsettled := l.unsettled.Get(key); unsettled && left <= 0 {
-		return min(pollInterval, left-l.interval+l.longestWait())
+	if unsettled && left <= 0 {
+		return min(pollInterval, left+l.interval)
 	}
 	return left
 }
@@ -103,7 +103,8 @@ func (l *loop[K]) turn(ctx context.Context, key K) {
 		l.queue.AddAfter(key, delay)
 		return
 	}
-	l.lastTurn.Set(key, time.Now(), l.longestWait())
+	l.lastTurn.Set(key, time.Now(), 2*l.interval)
+	l.firstChange.Delete(key)
 	limited, cancel := context.WithTimeout(ctx, longestTurn)
 	defer cancel()
 	err := l.sync(limited, key)

@@ -8,15 +8,18 @@ import (
 	"time"
 )
 
-func TestPatientLoopWaitsForTheEndOfABurstButNotForEver(t *testing.T) {
+func TestLoopHoldsOnlyWhatCanWaitAndNotForEver(t *testing.T) {
 	for name, test := range map[string]struct {
 		changes int
+		// urgentAt is the time from which the key cannot wait.
+		urgentAt time.Duration
 		// turns has the time of each, in tenths of a second.
 		turns []time.Duration
 	}{
-		"one change":    {1, []time.Duration{3}},
-		"a short burst": {5, []time.Duration{7}},
-		"a long burst":  {95, []time.Duration{40, 90, 100}},
+		"one change":                {1, time.Hour, []time.Duration{3}},
+		"a short burst":             {5, time.Hour, []time.Duration{7}},
+		"a long burst":              {85, time.Hour, []time.Duration{50, 87}},
+		"a burst that turns urgent": {15, 1200 * time.Millisecond, []time.Duration{12, 22}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -26,7 +29,7 @@ func TestPatientLoopWaitsForTheEndOfABurstButNotForEver(t *testing.T) {
 					turns = append(turns, time.Since(start)/(time.Second/10))
 					return nil
 				})
-				l.patient = true
+				l.canWait = func(string) bool { return time.Since(start) < test.urgentAt }
 				go func() {
 					for range test.changes {
 						l.add("key")

@@ -56,6 +56,12 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	return err
 }
 
+// holdsNobody reports whether no pod waits under a quota. The reason of one that does is read from the status.
+func (r *Reporter) holdsNobody(id ledger.QuotaID) (nobody bool) {
+	r.gate.Read(func(s gate.State) { nobody = s.Usage(id).Waiting == 0 })
+	return nobody
+}
+
 // quotaStatus gives every limited key a use, if only zero.
 func quotaStatus(hard corev1.ResourceList, used ledger.Amounts) corev1.ResourceQuotaStatus {
 	status := corev1.ResourceQuotaStatus{Hard: hard.DeepCopy(), Used: corev1.ResourceList{}}

@@ -106,7 +106,7 @@ func New(options Options) (*Reporter, error) {
 	r.ownViews = newLoop("applied view", statusInterval, r.viewWriter(true))
 	r.sweeps = newLoop("sweep", sweepInterval, r.sweep)
 	r.sweptViews = newLoop("applied view", 0, r.viewWriter(false))
-	r.quotas.patient, r.clusterQuotas.patient = true, true
+	r.quotas.canWait = r.holdsNobody
 	r.ownViews.modest, r.sweptViews.modest = true, true
 	r.queues = newLoop("queue", statusInterval, r.syncQueue)
 	r.events = newLoop("events", statusInterval, r.syncEvents)
