@@ -104,7 +104,7 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 	g, err := gate.New(gate.Options{
 		Kube: r.kube, Releases: r.releases, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
 		Namespace: install.Namespace, ServiceAccount: install.ServiceAccount, SocketsDir: r.SocketsDir,
-		Decides: r.Gating == install.GatingWebhook, Lapse: r.Lapse, Term: term.Number, Inherited: inherited,
+		Decides: r.Gating == install.GatingWebhook, Lapse: r.Lapse, Uptake: install.Propagation, Term: term.Number, Inherited: inherited,
 		Arm: func(_ context.Context, rules gate.Rules) error {
 			err := r.arm(ctx, term, rules)
 			if errors.Is(err, install.ErrDeposed) {

@@ -199,13 +199,13 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		object.SetResourceVersion("")
 	}
 	if !ptr.Deref(request.DryRun, false) {
-		g.announce(resource, object, checks)
 		// What a quota counts must pass through admission from the moment the quota is stored.
 		if checks.any() {
-			if err := g.arming.now(ctx); err != nil {
+			if err := g.armFor(ctx, checks); err != nil {
 				return unavailable(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
 			}
 		}
+		g.announce(resource, object, checks)
 	}
 	return admission.Allowed("").WithWarnings(warnings...)
 }

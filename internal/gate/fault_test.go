@@ -14,6 +14,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -159,6 +160,38 @@ func TestPodSeenBeforeAnotherNamespaceJoins(t *testing.T) {
 		stall(2 * time.Second)
 		w.patch(namespaceNamed(late), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
 		w.waits(w.pod(member, "after", ""), "exceeded quota")
+	})
+}
+
+func TestObjectsRightAfterTheirQuota(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		// The write of the quota's webhook rule is answered at once, and takes effect half a second later.
+		var delays atomic.Bool
+		w.withNetwork(func(request *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if request.Method == http.MethodPatch && strings.Contains(request.URL.Path, "/validatingwebhookconfigurations/") && delays.Swap(false) {
+				late := request.Clone(context.Background())
+				var err error
+				if late.Body, err = request.GetBody(); err != nil {
+					return nil, err
+				}
+				time.AfterFunc(time.Second/2, func() {
+					if response, err := next.RoundTrip(late); err == nil {
+						_ = response.Body.Close()
+					}
+				})
+				request.URL.RawQuery += "&dryRun=All"
+			}
+			return next.RoundTrip(request)
+		})
+		label, q := w.sharedQuota("pods=1")
+		ns := w.namespace(label)
+		w.clusterUses(q, "pods=0")
+		delays.Store(true)
+		w.patch(q, `{"spec":{"quota":{"hard":{"count/limitranges":"1"}}}}`)
+		w.must(equal("admitted", w.race(5, func(i int) error {
+			return w.Client.Create(w.Context(), &corev1.LimitRange{ObjectMeta: in(ns, fmt.Sprint("range-", i))})
+		}), 1))
+		w.remove(q)
 	})
 }
 

@@ -49,6 +49,8 @@ type Options struct {
 	Namespace, ServiceAccount string
 	// Arm makes the API server send the given requests to Admit.
 	Arm func(context.Context, Rules) error
+	// Uptake is how long after Arm the API servers may still go by the old rules.
+	Uptake time.Duration
 	// Decides is set if new pods get the gate from PathGate, which leaves it off those that can go at once.
 	Decides bool
 	// SocketsDir is where the sidecar evaluators listen.
@@ -127,7 +129,7 @@ func newGate(options Options, store store) (*Gate, error) {
 		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
 		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry),
-		arming:   arming{wanted: make(chan struct{}, 1), asked: make(chan chan error)},
+		arming:   arming{wanted: make(chan struct{}, 1), asked: make(chan chan armed), held: map[*checks]bool{}},
 
 		ledger:        ledger.New(),
 		counting:      true,

@@ -30,10 +30,25 @@ type Rules struct {
 	Claims bool
 }
 
+// sendMore reports whether the rules send writes to a quota's checks that others do not.
+func (r Rules) sendMore(others Rules) bool {
+	return r.Claims && !others.Claims ||
+		slices.ContainsFunc(r.Counted, func(resource schema.GroupResource) bool { return !slices.Contains(others.Counted, resource) })
+}
+
+// armed is an answer of keepArmed.
+type armed struct {
+	// inForce is when the rules can be relied on.
+	inForce time.Time
+	err     error
+}
+
 // arming carries requests to keepArmed.
 type arming struct {
 	wanted chan struct{}
-	asked  chan chan error
+	asked  chan chan armed
+	// held has the checks of recent writes to quotas. The gate's lock guards it.
+	held map[*checks]bool
 	// disturbed is set when the API server may not have what was last armed: after a failure, or a
 	// change by others.
 	disturbed atomic.Bool
@@ -50,12 +65,34 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// now returns when the rules are up to date.
-func (a *arming) now(ctx context.Context) error {
-	answer := make(chan error, 1)
+// armFor returns when the given checks are in force. They stay so for as long as a write may take, so
+// that one which meets a conflict and is tried again does not wait twice.
+func (g *Gate) armFor(ctx context.Context, c checks) error {
+	g.mu.Lock()
+	g.arming.held[&c] = true
+	g.mu.Unlock()
+	defer func() {
+		time.AfterFunc(g.options.Lapse, func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			delete(g.arming.held, &c)
+			g.arming.want()
+		})
+	}()
+
+	answer := make(chan armed, 1)
 	select {
-	case a.asked <- answer:
-		return <-answer
+	case g.arming.asked <- answer:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	result := <-answer
+	if result.err != nil {
+		return result.err
+	}
+	select {
+	case <-time.After(time.Until(result.inForce)):
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -70,9 +107,12 @@ func (g *Gate) Rearm() {
 // keepArmed makes the admission configuration, and the counters behind it, follow the rules.
 func (g *Gate) keepArmed(ctx context.Context) {
 	defer g.keepCounters(ctx, nil)
-	var armed Rules
+	var (
+		applied Rules
+		inForce time.Time
+	)
 	for g.arming.want(); ; {
-		answer := make(chan error, 1)
+		answer := make(chan armed, 1)
 		select {
 		case <-ctx.Done():
 			return
@@ -80,16 +120,20 @@ func (g *Gate) keepArmed(ctx context.Context) {
 		case answer = <-g.arming.asked:
 		}
 		var err error
-		if rules := g.rules(); g.arming.disturbed.Swap(false) || !equality.Semantic.DeepEqual(rules, armed) {
+		if rules := g.rules(); g.arming.disturbed.Swap(false) || !equality.Semantic.DeepEqual(rules, applied) {
 			g.keepCounters(ctx, rules.Counted)
-			armed = rules
 			if err = g.options.Arm(ctx, rules); err != nil && ctx.Err() == nil {
+				rules = Rules{}
 				g.arming.disturbed.Store(true)
 				klog.ErrorS(err, "Cannot configure admission, and will try again")
 				time.AfterFunc(time.Second, g.arming.want)
 			}
+			if rules.sendMore(applied) {
+				inForce = time.Now().Add(g.options.Uptake)
+			}
+			applied = rules
 		}
-		answer <- err
+		answer <- armed{inForce, err}
 	}
 }
 
@@ -100,9 +144,15 @@ func (g *Gate) rules() Rules {
 	for _, quota := range g.quotas {
 		rules.Claims = rules.Claims || g.limitsDevices(quota.Spec.ResourceQuotaSpec)
 	}
+	add := func(c *checks) {
+		rules.Counted, rules.Claims = append(rules.Counted, c.counts...), rules.Claims || c.claims
+	}
+	for c := range g.arming.held {
+		add(c)
+	}
 	for _, list := range g.announcements {
 		for _, a := range list {
-			rules.Counted, rules.Claims = append(rules.Counted, a.checks.counts...), rules.Claims || a.checks.claims
+			add(&a.checks)
 		}
 	}
 	if !g.settings.ClusterQuotas {
