@@ -101,7 +101,7 @@ func (w Workload) Pod(container *core.ContainerApplyConfiguration) *core.PodSpec
 			WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
 			WithSecurityContext(core.SecurityContext().WithReadOnlyRootFilesystem(true)).
 			WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{
-				corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
+				corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi"),
 			}))))
 	for _, secret := range w.PullSecrets {
 		pod.WithImagePullSecrets(core.LocalObjectReference().WithName(secret))
