@@ -14,7 +14,10 @@ for type in Affinity Container ResourceQuotaSpec ResourceQuotaStatus ScopeSelect
 done
 
 rm -rf applyconfiguration clientset informers listers ../internal/install/crds
-go tool controller-gen object crd paths=../api/... output:crd:dir=../internal/install/crds
+go tool controller-gen object paths=../api/...
+go tool controller-gen crd paths=$types output:crd:dir=../internal/install/crds
+go tool controller-gen crd paths=../api/berth/v1alpha1 output:crd:dir=../internal/pool/cluster
+rm ../internal/pool/cluster/berth.dev_pools.yaml # a Pool is a file, which no cluster stores
 go tool applyconfiguration-gen --output-dir applyconfiguration --output-pkg $out/applyconfiguration \
   --external-applyconfigurations "$external" $types
 go tool client-gen --output-dir . --output-pkg $out --clientset-name clientset --fake-clientset=false \

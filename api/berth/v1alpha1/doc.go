@@ -1,0 +1,9 @@
+// Package v1alpha1 holds the kinds of berth.dev/v1alpha1.
+//
+// A Pool is read from a file and is never stored in a cluster. A ProvisionedMachine is the record that
+// `berth pool apply` keeps of each machine in the cluster that it built.
+//
+// +kubebuilder:object:generate=true
+// +groupName=berth.dev
+// +groupGoName=Berth
+package v1alpha1

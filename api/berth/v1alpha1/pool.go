@@ -1,0 +1,237 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// A Pool is a list of Linux hosts, and the cluster that they are to form.
+//
+// +kubebuilder:object:root=true
+type Pool struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	Spec PoolSpec `json:"spec"`
+}
+
+// PoolSpec needs only machines and, for more than one master, a virtual IP or a load balancer.
+type PoolSpec struct {
+	// The hosts.
+	// +kubebuilder:validation:MinItems=1
+	Machines []Machine `json:"machines"`
+	// How to log in to each machine that does not say so itself.
+	// +optional
+	SSH Login `json:"ssh,omitzero"`
+
+	// An address that keepalived moves between the masters, at which the API answers.
+	// +optional
+	VirtualIP *VirtualIP `json:"virtualIP,omitempty"`
+	// The host, or host:port, of your own balancer in front of the masters, in place of a virtual IP.
+	// The port is the API servers' by default.
+	// +optional
+	LoadBalancer string `json:"loadBalancer,omitempty"`
+	// The addresses of pods and services, and what connects pods.
+	// +optional
+	Network Network `json:"network,omitzero"`
+	// The versions to install.
+	// +optional
+	Versions Versions `json:"versions,omitzero"`
+
+	// Flags of the API server, without dashes in front. secure-port moves the API from port 6443.
+	// +optional
+	KubeAPIServer map[string]string `json:"kubeAPIServer,omitempty"`
+	// Flags of the controller manager, without dashes in front.
+	// +optional
+	KubeControllerManager map[string]string `json:"kubeControllerManager,omitempty"`
+	// Flags of the scheduler, without dashes in front.
+	// +optional
+	KubeScheduler map[string]string `json:"kubeScheduler,omitempty"`
+	// Fields of a KubeletConfiguration of kubelet.config.k8s.io/v1beta1.
+	// +optional
+	Kubelet *runtime.RawExtension `json:"kubelet,omitempty"`
+	// Fields of a KubeProxyConfiguration of kubeproxy.config.k8s.io/v1alpha1.
+	// +optional
+	KubeProxy *runtime.RawExtension `json:"kubeProxy,omitempty"`
+	// How keepalived runs, if there is a virtual IP.
+	// +optional
+	Keepalived Keepalived `json:"keepalived,omitzero"`
+	// How kubeadm runs.
+	// +optional
+	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
+	// How Berth's own controller gets onto the cluster.
+	// +optional
+	Berth Berth `json:"berth,omitzero"`
+
+	// Where the control plane's images are, if not at registry.k8s.io.
+	// +optional
+	ImageRepository string `json:"imageRepository,omitempty"`
+	// For a registry such as docker.io, the URLs that containerd tries before it.
+	// +optional
+	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
+	// The proxy through which hosts pull images and packages.
+	// +optional
+	Proxy Proxy `json:"proxy,omitzero"`
+	// Certificates in PEM that each host is to trust, such as a private registry's.
+	// +optional
+	TrustedCAs []string `json:"trustedCAs,omitempty"`
+
+	// The cluster's own certificates.
+	// +optional
+	Certificates Certificates `json:"certificates,omitzero"`
+	// A file with more Secrets. A relative path starts at the pool file's folder.
+	// +optional
+	SecretsFile string `json:"secretsFile,omitempty"`
+}
+
+// A VirtualIP is held by one master at a time.
+type VirtualIP struct {
+	// A free address in the masters' subnet.
+	Address string `json:"address"`
+	// The VRRP router id, which no other cluster on the network segment may have. The default is the
+	// last byte of the address, or 255 for 0.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=255
+	// +optional
+	RouterID int32 `json:"routerID,omitempty"`
+}
+
+// A NetworkPlugin connects pods.
+//
+// +kubebuilder:validation:Enum=flannel;none
+type NetworkPlugin string
+
+// The network plugins. With none, nodes are not ready until you install one.
+const (
+	NetworkFlannel NetworkPlugin = "flannel"
+	NetworkNone    NetworkPlugin = "none"
+)
+
+// Network cannot change once the cluster is built, other than in its plugin and backend.
+type Network struct {
+	// The pods' network. The default is 10.244.0.0/16.
+	// +optional
+	Pods string `json:"pods,omitempty"`
+	// The services' network, of the same family. The default is 10.96.0.0/12.
+	// +optional
+	Services string `json:"services,omitempty"`
+	// The services' DNS domain. The default is cluster.local.
+	// +optional
+	Domain string `json:"domain,omitempty"`
+	// The default is flannel.
+	// +optional
+	Plugin NetworkPlugin `json:"plugin,omitempty"`
+	// The Backend of flannel's configuration. The default is Type: vxlan.
+	// +optional
+	Backend map[string]string `json:"backend,omitempty"`
+}
+
+// Versions are written as 1.2.3, with or without a v. One that is left out stays as it is installed. On a
+// new cluster it is the bundle's, or else the default of this release of Berth.
+type Versions struct {
+	// Of kubeadm, the kubelet, kubectl and the control plane.
+	// +optional
+	Kubernetes string `json:"kubernetes,omitempty"`
+	// +optional
+	Containerd string `json:"containerd,omitempty"`
+	// +optional
+	Runc string `json:"runc,omitempty"`
+	// Of the CNI plugins.
+	// +optional
+	CNI string `json:"cni,omitempty"`
+	// +optional
+	Flannel string `json:"flannel,omitempty"`
+	// The tag of etcd's image, such as 3.6.5-0. The default is kubeadm's choice.
+	// +optional
+	Etcd string `json:"etcd,omitempty"`
+	// The tag of keepalived's image, if that names none.
+	// +optional
+	Keepalived string `json:"keepalived,omitempty"`
+}
+
+// Keepalived comes from the distribution's package, unless it is given an image.
+type Keepalived struct {
+	// An image with keepalived and sh on its PATH, to run as a static pod.
+	// +optional
+	Image string `json:"image,omitempty"`
+	// Send VRRP to each master's address, for networks without multicast.
+	// +optional
+	Unicast bool `json:"unicast,omitempty"`
+	// Numbers for the vrrp_instance block: advert_int, preempt_delay, version, and those that begin with garp_.
+	// +optional
+	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// Kubeadm has what is passed on to `kubeadm init` and `kubeadm join`.
+type Kubeadm struct {
+	// Preflight checks to pass over, such as NumCPU. Berth's own checks of the same name are passed over too.
+	// +optional
+	IgnorePreflightErrors []string `json:"ignorePreflightErrors,omitempty"`
+	// Leave out CoreDNS, to install another DNS server.
+	// +optional
+	SkipCoreDNS bool `json:"skipCoreDNS,omitempty"`
+	// Leave out kube-proxy, for a network plugin that does its work.
+	// +optional
+	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
+	// +optional
+	Timeouts KubeadmTimeouts `json:"timeouts,omitzero"`
+}
+
+// KubeadmTimeouts have the names and defaults that they have in kubeadm.k8s.io/v1beta4.
+type KubeadmTimeouts struct {
+	// +optional
+	ControlPlaneComponentHealthCheck *metav1.Duration `json:"controlPlaneComponentHealthCheck,omitempty"`
+	// +optional
+	KubeletHealthCheck *metav1.Duration `json:"kubeletHealthCheck,omitempty"`
+	// +optional
+	KubernetesAPICall *metav1.Duration `json:"kubernetesAPICall,omitempty"`
+	// +optional
+	EtcdAPICall *metav1.Duration `json:"etcdAPICall,omitempty"`
+	// +optional
+	TLSBootstrap *metav1.Duration `json:"tlsBootstrap,omitempty"`
+	// +optional
+	Discovery *metav1.Duration `json:"discovery,omitempty"`
+	// +optional
+	UpgradeManifests *metav1.Duration `json:"upgradeManifests,omitempty"`
+}
+
+// Berth is the controller that enforces quota.
+type Berth struct {
+	// The image to run. By default it is the bundle's, or else one that is made from the berth program
+	// that applies the pool, which must then be a static Linux build for the hosts' architecture.
+	// +optional
+	Image string `json:"image,omitempty"`
+	// Build the cluster only, and leave Berth's controller as it is.
+	// +optional
+	Skip bool `json:"skip,omitempty"`
+}
+
+// A Proxy is used by containerd and the package manager.
+type Proxy struct {
+	// +optional
+	HTTP string `json:"http,omitempty"`
+	// +optional
+	HTTPS string `json:"https,omitempty"`
+	// Hosts, domains and networks to reach directly, besides the cluster's own.
+	// +optional
+	NoProxy []string `json:"noProxy,omitempty"`
+}
+
+// Certificates names Secrets of the pool file. kubeadm makes whatever is not named.
+type Certificates struct {
+	// More names and addresses for the API servers' certificates.
+	// +optional
+	ExtraNames []string `json:"extraNames,omitempty"`
+	// A Secret with the keys tls.crt and tls.key.
+	// +optional
+	APIServerCASecret string `json:"apiServerCASecret,omitempty"`
+	// A Secret with the keys tls.crt and tls.key.
+	// +optional
+	FrontProxyCASecret string `json:"frontProxyCASecret,omitempty"`
+	// A Secret with the keys tls.crt and tls.key.
+	// +optional
+	EtcdCASecret string `json:"etcdCASecret,omitempty"`
+	// A Secret with the key privatekey and, optionally, publickey.
+	// +optional
+	ServiceAccountKeySecret string `json:"serviceAccountKeySecret,omitempty"`
+}
