@@ -1,0 +1,51 @@
+// Package supply says where the programs and images of a pool's hosts come from: upstream's
+// downloads, or a bundle. It also makes bundles.
+//
+// It runs on the operator's machine and never contacts a host of the pool. Whatever it hands out has
+// been checked against a digest, which upstream published or a bundle's index recorded. Opening a
+// [Source] makes no request and reads no payload, so a run that needs nothing pays nothing.
+package supply
+
+import (
+	"context"
+	"io"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/remote"
+)
+
+// A Source supplies hosts. Its methods may be called for many hosts at once, and share their work.
+type Source interface {
+	// Offer must not be changed by the caller.
+	Offer() Offer
+	// Files are ready to upload, with archives unpacked, since hosts may lack tar.
+	Files(ctx context.Context, c Component, version, arch string) ([]remote.File, error)
+	// OpenImage gives one of the offer's images as an archive for `ctr -n k8s.io images import -`.
+	OpenImage(ctx context.Context, name, arch string) (io.ReadCloser, error)
+	// Close ends the use of the files and images.
+	Close() error
+}
+
+// An Offer is what a planner needs to know of a source.
+type Offer struct {
+	// Bundled says that hosts have no internet.
+	Bundled bool `json:"bundled,omitempty"`
+	// Versions are a bundle's own, or else the defaults of this release. They have no leading v.
+	Versions berth.Versions `json:"versions,omitzero"`
+	// BerthImage is what the controller is to run. It is empty with spec.berth.skip.
+	BerthImage string `json:"berthImage,omitempty"`
+	// Images are to be loaded into containerd, by architecture. Hosts pull all others.
+	Images map[string][]Image `json:"images,omitempty"`
+	// Lacks says, by architecture, why such a host cannot be supplied, and what to do about it.
+	Lacks map[string]string `json:"lacks,omitempty"`
+}
+
+// An Image is one to load.
+type Image struct {
+	// Name is in full, as containerd lists it and as it completes the name in a pod.
+	Name        string `json:"name,omitempty"`
+	MastersOnly bool   `json:"mastersOnly,omitempty"`
+}
+
+// Architectures are those that hosts may have.
+var Architectures = []string{"amd64", "arm64"}
