@@ -1,0 +1,132 @@
+package cctl
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A component is a part of the control plane that takes flags.
+type component struct {
+	// field is its name in both the state and the pool.
+	field string
+	// gone has its flags of Kubernetes 1.10 and 1.12 that 1.37 does not have.
+	gone []string
+	// refused has the flags that are dropped for a reason of their own.
+	refused map[string]string
+}
+
+const (
+	ownEtcd  = "the new cluster's etcd is kubeadm's, with its own address and certificates"
+	noClouds = "cloud providers are no longer built into Kubernetes; run your cloud's controller manager"
+)
+
+var (
+	apiServer = component{
+		field: "kubeAPIServer",
+		gone: strings.Fields(`authorization-rbac-super-user basic-auth-file deserialization-cache-size enable-swagger-ui
+			etcd-quorum-read insecure-bind-address insecure-port kubelet-https master-service-namespace
+			repair-malformed-updates ssh-keyfile ssh-user storage-version storage-versions target-ram-mb tls-ca-file`),
+		refused: map[string]string{
+			"experimental-encryption-provider-config": gone + "; its successor is encryption-provider-config",
+			"service-account-api-audiences":           gone + "; its successor is api-audiences",
+			"cloud-provider":                          noClouds,
+			"cloud-config":                            noClouds,
+			"etcd-servers":                            ownEtcd,
+			"etcd-cafile":                             ownEtcd,
+			"etcd-certfile":                           ownEtcd,
+			"etcd-keyfile":                            ownEtcd,
+		},
+	}
+	controllerManager = component{
+		field: "kubeControllerManager",
+		gone: strings.Fields(`deleting-pods-burst deleting-pods-qps deployment-controller-sync-period enable-taint-manager
+			horizontal-pod-autoscaler-downscale-delay horizontal-pod-autoscaler-upscale-delay
+			horizontal-pod-autoscaler-use-rest-clients insecure-experimental-approve-all-kubelet-csrs-for-group
+			register-retry-count`),
+		refused: map[string]string{
+			"pod-eviction-timeout":                  gone + "; pods now leave a lost node after the API server's default-unreachable-toleration-seconds, 300 by default",
+			"experimental-cluster-signing-duration": gone + "; its successor is cluster-signing-duration",
+			"cloud-provider":                        noClouds,
+			"cloud-config":                          noClouds,
+		},
+	}
+	scheduler = component{
+		field: "kubeScheduler",
+		gone: strings.Fields(`algorithm-provider failure-domains hard-pod-affinity-symmetric-weight lock-object-name
+			lock-object-namespace policy-config-file policy-configmap policy-configmap-namespace scheduler-name
+			use-legacy-policy-config`),
+	}
+
+	// goneFromAll has the flags of the insecure port, and of logging to files.
+	goneFromAll = strings.Fields("address port alsologtostderr log-backtrace-at log-dir logtostderr stderrthreshold")
+	// gonePlugins has the admission plugins of Kubernetes 1.10 and 1.12 that 1.37 does not have.
+	gonePlugins = strings.Fields(`DenyEscalatingExec DenyExecOnPrivileged InitialResources Initializers
+		PersistentVolumeLabel PodPreset PodSecurityPolicy SecurityContextDeny`)
+)
+
+// carryFlags returns the flags that the component still takes, or nil.
+func (im *importer) carryFlags(c component, from map[string]string) map[string]string {
+	flags := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(from)) {
+		// Kubernetes reads _ in the name of a flag as -.
+		name := strings.ReplaceAll(strings.ToLower(strings.TrimLeft(key, "-")), "_", "-")
+		subject := c.field + "." + shown(name)
+		_, repeated := flags[name]
+		switch {
+		case c.refused[name] != "":
+			im.drop(subject, "%s", c.refused[name])
+		case slices.Contains(c.gone, name) || slices.Contains(goneFromAll, name):
+			im.drop(subject, gone)
+		case repeated:
+			im.drop(c.field+"."+shown(key), "the flag is there twice, in two spellings")
+		default:
+			value := im.pruneList(subject, name, from[key])
+			if value != "" || from[key] == "" {
+				flags[name] = value
+			}
+			if strings.HasPrefix(value, "/") && name != "etcd-prefix" {
+				im.check(subject, "it names a path, which must be on every master and inside a folder that kubeadm mounts, such as /etc/kubernetes/pki")
+			}
+		}
+	}
+	if len(flags) == 0 {
+		return nil
+	}
+	return flags
+}
+
+// pruneList takes out of a flag's value the items that would keep its component from starting.
+func (im *importer) pruneList(subject, flag, value string) string {
+	var keep func(name string) bool
+	switch flag {
+	case "feature-gates":
+		keep = func(name string) bool { return im.keepGate(subject, name) }
+	case "admission-control", "enable-admission-plugins", "disable-admission-plugins":
+		keep = func(name string) bool {
+			if slices.Contains(gonePlugins, name) {
+				im.drop(subject+" "+name, gone)
+			}
+			return !slices.Contains(gonePlugins, name)
+		}
+	case "runtime-config":
+		keep = func(name string) bool {
+			// The stable versions of 2018 are still there, as are the switches such as api/all.
+			old := strings.Contains(name, "alpha1") || strings.Contains(name, "beta1") || strings.Contains(name, "beta2") || name == "api/legacy"
+			if old {
+				im.drop(subject+" "+name, "it names a version of the API that is gone or has other resources now")
+			}
+			return !old
+		}
+	default:
+		return value
+	}
+	var kept []string
+	for item := range strings.SplitSeq(value, ",") {
+		item = strings.TrimSpace(item)
+		if name, _, _ := strings.Cut(item, "="); item != "" && keep(strings.TrimSpace(name)) {
+			kept = append(kept, item)
+		}
+	}
+	return strings.Join(kept, ",")
+}

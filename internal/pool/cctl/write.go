@@ -1,0 +1,52 @@
+package cctl
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/berth-dev/berth/internal/pool/poolfile"
+)
+
+// Write creates a pool file and, beside it, the file of Secrets that it names, which only the owner may
+// read. It replaces no file, and after an error neither file is left. secretsPath is empty if the pool
+// has no Secrets.
+func (r *Result) Write(path string) (secretsPath string, err error) {
+	pool := r.Pool.DeepCopy()
+	var secrets []byte
+	if len(r.Secrets) > 0 {
+		secretsPath = strings.TrimSuffix(path, filepath.Ext(path)) + "-secrets.yaml"
+		pool.Spec.SecretsFile = filepath.Base(secretsPath)
+		if secrets, err = poolfile.Marshal(nil, r.Secrets...); err != nil {
+			return "", err
+		}
+	}
+	text, err := poolfile.Marshal(pool)
+	if err != nil {
+		return "", err
+	}
+	// The pool file goes first, so that no key is written in vain.
+	if err := create(path, text, 0o644); err != nil || secretsPath == "" {
+		return "", err
+	}
+	if err := create(secretsPath, secrets, 0o600); err != nil {
+		return "", errors.Join(err, os.Remove(path))
+	}
+	return secretsPath, nil
+}
+
+// create writes a new file whole, or not at all. It does not follow a link.
+func create(path string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(fmt.Errorf("write %s: %w", path, err), os.Remove(path))
+	}
+	return nil
+}
