@@ -26,8 +26,8 @@ import (
 
 func year(y int) time.Time { return time.Date(y, time.March, 1, 0, 0, 0, 0, time.UTC) }
 
-// now is in the past, and the CAs that are valid at it last long enough for the real clock too.
-var now = year(2020)
+// now is far off, so that the CAs which are valid then are valid by the real clock too.
+var now = year(2100)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,7 +41,7 @@ var material = sync.OnceValue(func() map[string][]byte {
 	all := map[string][]byte{"token": []byte("abcdef.0123456789abcdef")}
 	for name, life := range map[string][2]int{
 		"first": {2019, 2200}, "second": {2019, 2200}, "third": {2019, 2200}, "leaf": {2019, 2200}, "signer": {}, "login": {},
-		"expired": {2009, 2019}, "expiring": {2011, 2021}, "early": {2021, 2200},
+		"expired": {2019, 2099}, "expiring": {2019, 2101}, "early": {2101, 2200},
 	} {
 		key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 		template := &x509.Certificate{

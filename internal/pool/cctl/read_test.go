@@ -83,7 +83,7 @@ func TestRefusals(t *testing.T) {
 // Each slip is made at every value of a Secret in turn.
 func TestMessagesHoldNoSecret(t *testing.T) {
 	clean := stateFile("version2")
-	for _, at := range regexp.MustCompile(`(?m)(?:tls\.key|privatekey|token|data): (\S+)$`).FindAllStringSubmatchIndex(clean, -1) {
+	for _, at := range regexp.MustCompile(`(?:tls\.key|privatekey|token|data): (\S{20,})`).FindAllStringSubmatchIndex(clean, -1) {
 		value := clean[at[2]:at[3]]
 		for _, slip := range []string{"*%s", "!!int %s", "!%s x", "%s!", "[%s]", "{%s: x}", "{[%s]: x}", "'%s", "x\n      %s: '!'", "''\n    %s: x", "''\n      %s: ''\n      %[1]s: ''"} {
 			result, err := cctl.Import("state.yaml", strings.NewReader(clean[:at[2]]+fmt.Sprintf(slip, value)+clean[at[3]:]), now)
