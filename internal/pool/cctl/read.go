@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -14,7 +15,7 @@ import (
 
 // The limits of a state file. A machine takes about 1.5 KB and 130 values, and cctl nests 12 deep.
 const (
-	maxSize  = 8 << 20
+	maxSize  = 4 << 20
 	maxDepth = 32
 	// maxValues bounds what aliases expand to.
 	maxValues = 1 << 20
@@ -36,7 +37,7 @@ func readDocument(from io.Reader) (root *yaml.Node, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(err, data)
 		}
 		if len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
@@ -53,12 +54,28 @@ func readDocument(from io.Reader) (root *yaml.Node, err error) {
 	return root, checkLimits(root, 0, &left)
 }
 
-// syntaxError rewords the one error of the parser that quotes the input.
-func syntaxError(err error) error {
+// slips are what editors and web pages put into a file, and the parser's errors do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`\x{a0}`), "has a no-break space; use a plain one"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; delete it"},
+}
+
+// syntaxError names the likely cause, and rewords the one error of the parser that quotes the input.
+func syntaxError(err error, data []byte) error {
 	if strings.Contains(err.Error(), "unknown anchor") {
 		return errors.New("a value begins with *, which in YAML names an anchor, but there is no such anchor; put the value in quotes")
 	}
-	return fmt.Errorf("it is not YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("it is not YAML: %s (line %d %s)", problem, 1+bytes.Count(data[:at[0]], []byte("\n")), slip.advice)
+		}
+	}
+	return fmt.Errorf("it is not YAML: %s", problem)
 }
 
 // checkLimits follows aliases, so that nothing after it has to guard against their cycles or their growth.
