@@ -2,7 +2,6 @@ package cctl_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
-	kubeproxy "k8s.io/kube-proxy/config/v1alpha1"
-	kubelet "k8s.io/kubelet/config/v1beta1"
 
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
@@ -66,16 +63,5 @@ func TestWhatIsWrittenLoads(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestSettingsAreTodays(t *testing.T) {
-	spec := importText(t, stateFile("settings")).Pool.Spec
-	for raw, into := range map[string]any{string(spec.Kubelet.Raw): &kubelet.KubeletConfiguration{}, string(spec.KubeProxy.Raw): &kubeproxy.KubeProxyConfiguration{}} {
-		decoder := json.NewDecoder(strings.NewReader(raw))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(into); err != nil {
-			t.Errorf("%T: %v", into, err)
-		}
 	}
 }

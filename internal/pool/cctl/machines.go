@@ -45,6 +45,7 @@ func (im *importer) carryMachines() error {
 	}
 	im.carryCredentials()
 	im.shareLogin()
+	im.omitDefaultNames()
 	im.noteMachines()
 	im.dropVersions()
 	return nil
@@ -60,9 +61,6 @@ func (im *importer) convertMachine(from *machine, host sshprovider.ProvisionedMa
 		Login:    berth.Login{Port: int32(max(-1, min(ssh.Port, math.MaxInt32))), CredentialSecret: ssh.CredentialSecret.Name},
 		HostKeys: slices.DeleteFunc(slices.Clone(ssh.PublicKeys), func(key string) bool { return key == "" }),
 		Labels:   from.Spec.Metadata.Labels,
-	}
-	if strings.EqualFold(m.Name, m.Host) {
-		m.Name = ""
 	}
 	master, node := im.rolesOf(from)
 	// Under cctl, a master ran pods unless a taint said otherwise.
@@ -145,6 +143,16 @@ func takeCommon[T comparable](machines []berth.Machine, field func(*berth.Machin
 		common, *field(&machines[i]) = *field(&machines[i]), zero
 	}
 	return common
+}
+
+// omitDefaultNames keeps the name of each Node. The default is the host, unless the machine has a port
+// of its own. An IPv6 address is no name for a Node, so there the default has to do.
+func (im *importer) omitDefaultNames() {
+	for i := range im.Pool.Spec.Machines {
+		if m := &im.Pool.Spec.Machines[i]; strings.EqualFold(m.Name, m.Host) && (m.Port == 0 || strings.Contains(m.Host, ":")) {
+			m.Name = ""
+		}
+	}
 }
 
 // noteMachines says once what holds for several machines.
