@@ -10,7 +10,7 @@ func newPool(self string) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
-	// Commands go here, one to a line.
+		newPoolImport(self),
 	)
 	return cmd
 }
