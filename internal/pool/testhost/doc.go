@@ -1,0 +1,45 @@
+// Package testhost makes Linux hosts out of namespaces, for the pool's tests. A package that uses it
+// calls [Main] from its TestMain.
+//
+// The tests need root, sshd, sudo, keepalived, iproute2 and util-linux, and BERTH_TEST_KUBERNETES must
+// name a folder with Kubernetes' programs. Without these they are skipped, or fail if BERTH_TEST_HOSTS=1.
+//
+// # Isolation
+//
+// The test binary runs as the first process of its own mount, network, PID, IPC and UTS namespaces, so
+// it reaches nothing but its hosts, and its end is the end of them all. Each host has a further set.
+// Its files are in memory, over the machine's /usr. The only folder of the machine that it can write
+// is a temporary one for its logs. Its /proc and /sys are read-only, and its root cannot mount, make
+// devices, load modules or change swap.
+//
+// # What is real
+//
+//   - sshd, sudo, bash and the usual tools, keepalived, and the network between the hosts.
+//   - kube-apiserver, kube-controller-manager, kube-scheduler and kubectl. The servers run as plain
+//     processes, with the commands of kubeadm's manifests and a few more flags: longer timeouts, and
+//     calls to webhooks that go straight to their pods.
+//   - etcd, likewise, but at this module's version whatever the manifest's image is.
+//   - kubeadm's version, config, certs, token and kubeconfig commands.
+//   - These phases of kubeadm init: certs, kubeconfig, etcd, control-plane, kubelet-start,
+//     upload-config, mark-control-plane, bootstrap-token and addon.
+//   - These phases of kubeadm join, with its discovery by token: control-plane-prepare, kubelet-start,
+//     etcd-join and control-plane-join. The kubelet's TLS bootstrap is Kubernetes' own code.
+//   - Berth's controller, as a plain process, once [Network.SetBerth] has been called.
+//
+// # What stands in
+//
+//   - kubeadm init and join, which run those phases one by one. Their preflight looks only for
+//     leftovers, busy ports and a running containerd. Their waits are the stand-in's, and fail at once
+//     if a static pod's image was not imported. No phase of kubeadm reset is real.
+//   - systemd. Of a unit it reads ExecStart, Environment and EnvironmentFile, with drop-ins, and it
+//     restarts nothing by itself.
+//   - The kubelet. It runs static pods, mirrors them, and keeps its Node ready. Static pods outlive it,
+//     and Berth's do not. Every other pod is only reported as running: so there is no kube-proxy,
+//     cluster DNS, pod network, exec or logs.
+//   - containerd, which reads no configuration, and ctr, which keeps the names of imported images.
+//     runc and the CNI plugins only print a version.
+//   - modprobe, sysctl, swapoff, apt-get, dnf, update-ca-certificates and update-ca-trust, which are
+//     recorded and not run. Installing keepalived puts the machine's own on the PATH.
+//   - The system: /etc/os-release is made up, and cgroup v2 is only a file that says so. IP forwarding
+//     is on, and swap off, from the start.
+package testhost

@@ -1,0 +1,165 @@
+package standin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	kubernetesDir       = "/etc/kubernetes/"
+	manifestsDir        = kubernetesDir + "manifests/"
+	kubeletKubeconfig   = kubernetesDir + "kubelet.conf"
+	bootstrapKubeconfig = kubernetesDir + "bootstrap-kubelet.conf"
+	pkiDir              = kubernetesDir + "pki/"
+	etcdDir             = "/var/lib/etcd"
+)
+
+// A workflow is kubeadm's init or join.
+type workflow struct {
+	command string
+	steps   []step
+}
+
+// A step is a real phase, or else a function. Real phases heed the configuration's skipPhases themselves.
+type step struct {
+	name string
+	// phase is the arguments that select it.
+	phase string
+	run   func(context.Context, *setup) error
+	// mastersOnly leaves the step out of a worker's join.
+	mastersOnly bool
+}
+
+var (
+	initWorkflow = workflow{"init", []step{
+		{name: "preflight", run: preflight},
+		{name: "certs", phase: "certs all"},
+		{name: "kubeconfig", phase: "kubeconfig all"},
+		{name: "etcd", phase: "etcd local"},
+		{name: "control-plane", phase: "control-plane all"},
+		{name: "kubelet-start", phase: "kubelet-start"},
+		{name: "wait", run: awaitControlPlane},
+		{name: "upload-config", phase: "upload-config all"},
+		{name: "mark-control-plane", phase: "mark-control-plane"},
+		{name: "bootstrap-token", phase: "bootstrap-token --skip-token-print"},
+		{name: "addon", phase: "addon all"},
+	}}
+	joinWorkflow = workflow{"join", []step{
+		{name: "preflight", run: preflight},
+		{name: "prepare", phase: "control-plane-prepare all", mastersOnly: true},
+		{name: "kubelet-start", phase: "kubelet-start"},
+		{name: "etcd-add", run: joinEtcd, mastersOnly: true},
+		{name: "bootstrap", run: awaitBootstrap},
+		{name: "mark-control-plane", phase: "control-plane-join all", mastersOnly: true},
+		{name: "wait", run: awaitControlPlane, mastersOnly: true},
+	}}
+)
+
+func kubeadm(ctx context.Context, args []string) error {
+	options := parseFlags(args)
+	switch args[0] {
+	case "init":
+		return initWorkflow.run(ctx, options)
+	case "join":
+		return joinWorkflow.run(ctx, options)
+	}
+	return reset(ctx, options)
+}
+
+func (w workflow) run(ctx context.Context, options flags) error {
+	for name := range options {
+		if !slices.Contains([]string{"config", "skip-token-print", "ignore-preflight-errors"}, name) {
+			return fmt.Errorf("the stand-in for kubeadm %s has no option --%s", w.command, name)
+		}
+	}
+	s, err := readSetup(w.command, options)
+	if err != nil {
+		return err
+	}
+	if err := s.kubeadm(ctx, "config validate").Run(); err != nil {
+		return fmt.Errorf("kubeadm config validate: %w", err)
+	}
+	for _, step := range w.steps {
+		if step.mastersOnly && !s.master {
+			continue
+		}
+		if err := reach(w.point("before", step)); err != nil {
+			return err
+		}
+		if step.run != nil {
+			err = step.run(ctx, s)
+		} else {
+			err = s.kubeadm(ctx, w.command+" phase "+step.phase).Run()
+		}
+		if err != nil {
+			return fmt.Errorf("error execution phase %s: %w", step.name, err)
+		}
+		if err := reach(w.point("after", step)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w workflow) point(when string, s step) string { return w.command + ":" + when + "-" + s.name }
+
+// kubeadm returns a command of the real one.
+func (s *setup) kubeadm(ctx context.Context, args string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, programsDir+"kubeadm", append(strings.Fields(args), "--config", s.file)...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd
+}
+
+func joinEtcd(ctx context.Context, s *setup) error {
+	if !armed(learnerPoint) {
+		return s.kubeadm(ctx, "join phase etcd-join").Run()
+	}
+	// kubeadm writes the manifest once it has added the learner, which cannot be promoted before it runs.
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	go func() {
+		for ctx.Err() == nil && !exists(manifestsDir+"etcd.yaml") {
+			time.Sleep(5 * time.Millisecond)
+		}
+		interrupt()
+	}()
+	if err := s.kubeadm(ctx, "join phase etcd-join").Run(); ctx.Err() == nil {
+		return err
+	}
+	return reach(learnerPoint)
+}
+
+// awaitBootstrap does the work of a phase that kubeadm does not offer by itself.
+func awaitBootstrap(ctx context.Context, s *setup) error {
+	defer os.Remove(bootstrapKubeconfig)
+	return await(ctx, s.bootstrapTimeout, func() error {
+		if !exists(kubeletKubeconfig) {
+			return errors.New("the kubelet has not finished its TLS bootstrap")
+		}
+		return nil
+	})
+}
+
+func awaitControlPlane(ctx context.Context, s *setup) error {
+	pods, err := readManifests(manifestsDir)
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		if err := checkImported(pod.container().Image); err != nil {
+			return err
+		}
+	}
+	return await(ctx, s.controlPlaneTimeout, func() (err error) {
+		for _, pod := range pods {
+			err = errors.Join(err, pod.probe())
+		}
+		return err
+	})
+}

@@ -1,0 +1,60 @@
+package standin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
+)
+
+// A setup is what the stand-in itself needs from kubeadm's configuration file.
+type setup struct {
+	file          string
+	first, master bool
+	apiPort       int32
+	// ignored names preflight checks.
+	ignored                               []string
+	controlPlaneTimeout, bootstrapTimeout time.Duration
+}
+
+func readSetup(command string, options flags) (*setup, error) {
+	file, err := os.Open(options["config"])
+	if err != nil {
+		return nil, fmt.Errorf("--config: %w", err)
+	}
+	defer file.Close()
+	kind := map[string]string{"init": "InitConfiguration", "join": "JoinConfiguration"}[command]
+	for decoder := yaml.NewYAMLOrJSONDecoder(file, 4096); ; {
+		var document struct {
+			Kind             string
+			NodeRegistration v1beta4.NodeRegistrationOptions
+			LocalAPIEndpoint v1beta4.APIEndpoint
+			ControlPlane     *v1beta4.JoinControlPlane
+			Timeouts         v1beta4.Timeouts
+		}
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("%s has no %s", file.Name(), kind)
+		} else if err != nil {
+			return nil, err
+		}
+		if document.Kind != kind {
+			continue
+		}
+		if document.ControlPlane != nil {
+			document.LocalAPIEndpoint = document.ControlPlane.LocalAPIEndpoint
+		}
+		return &setup{
+			file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
+			apiPort:             cmp.Or(document.LocalAPIEndpoint.BindPort, 6443),
+			ignored:             append(options.list("ignore-preflight-errors"), document.NodeRegistration.IgnorePreflightErrors...),
+			controlPlaneTimeout: cmp.Or(document.Timeouts.ControlPlaneComponentHealthCheck, &metav1.Duration{Duration: 4 * time.Minute}).Duration,
+			bootstrapTimeout:    cmp.Or(document.Timeouts.TLSBootstrap, &metav1.Duration{Duration: 5 * time.Minute}).Duration,
+		}, nil
+	}
+}

@@ -1,0 +1,114 @@
+package standin
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	unitsDir = "/run/testhost/units/"
+	// settleTime is how long a service must last for its start to count.
+	settleTime = 300 * time.Millisecond
+)
+
+var unitWord = regexp.MustCompile(`(?:[^\s"]|"[^"]*")+`)
+
+// A service is as much of a unit as is needed to start it.
+type service struct {
+	command, environmentFiles []string
+	environment               map[string]string
+}
+
+func startUnit(path string) error {
+	name := filepath.Base(path)
+	dropIns, err := filepath.Glob("/etc/systemd/system/" + name + ".d/*.conf")
+	if err != nil {
+		return err
+	}
+	s := service{environment: map[string]string{}}
+	for _, file := range append([]string{path}, dropIns...) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		s.read(string(text))
+	}
+	cmd, err := s.prepare()
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	// A service does not inherit its caller's.
+	syscall.Umask(0o022)
+	ended, err := daemon(unitsDir+strings.TrimSuffix(name, ".service")).start(cmd, "-")
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	select {
+	case <-ended:
+		return fmt.Errorf("the job for %s failed: %s", name, cmd.ProcessState)
+	case <-time.After(settleTime):
+		return nil
+	}
+}
+
+func (s *service) read(text string) {
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(line, "%%", "%")), "="); key {
+		case "ExecStart":
+			s.command = words(value)
+		case "EnvironmentFile":
+			s.environmentFiles = append(s.environmentFiles, value)
+		case "Environment":
+			s.assign(value)
+		}
+	}
+}
+
+func (s *service) assign(assignments string) {
+	for _, word := range words(assignments) {
+		if name, value, found := strings.Cut(word, "="); found {
+			s.environment[name] = value
+		}
+	}
+}
+
+func (s *service) prepare() (*exec.Cmd, error) {
+	for _, file := range s.environmentFiles {
+		file, optional := strings.CutPrefix(file, "-")
+		text, err := os.ReadFile(file)
+		if err != nil && !optional {
+			return nil, err
+		}
+		s.assign(string(text))
+	}
+	if len(s.command) == 0 || !filepath.IsAbs(s.command[0]) {
+		return nil, fmt.Errorf("ExecStart is %q, and must start with an absolute path", s.command)
+	}
+	cmd := exec.Command(s.command[0])
+	for _, word := range s.command[1:] {
+		if name, isVariable := strings.CutPrefix(word, "$"); isVariable {
+			cmd.Args = append(cmd.Args, words(s.environment[name])...)
+		} else {
+			cmd.Args = append(cmd.Args, word)
+		}
+	}
+	cmd.Env = []string{hostPath}
+	for name, value := range s.environment {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return cmd, nil
+}
+
+// words splits at spaces outside double quotes, and drops the quotes.
+func words(text string) (found []string) {
+	for _, word := range unitWord.FindAllString(text, -1) {
+		found = append(found, strings.ReplaceAll(word, `"`, ""))
+	}
+	return found
+}
