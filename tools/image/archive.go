@@ -11,11 +11,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	oci "github.com/opencontainers/image-spec/specs-go/v1"
-)
 
-// containerdName holds the whole name for containerd, and so for kind. skopeo looks up the tag.
-const containerdName = "io.containerd.image.name"
+	"github.com/berth-dev/berth/internal/image"
+)
 
 // archive is a place for the tar of an OCI layout, and the image's name in it.
 type archive struct {
@@ -51,8 +49,7 @@ func (a *archive) write(index v1.ImageIndex, scratch string) error {
 	if err != nil {
 		return err
 	}
-	names := map[string]string{containerdName: a.name.String(), oci.AnnotationRefName: a.name.Tag()}
-	if err := dir.AppendIndex(index, layout.WithAnnotations(names)); err != nil {
+	if err := dir.AppendIndex(index, layout.WithAnnotations(image.NameAnnotations(a.name))); err != nil {
 		return err
 	}
 	draft, err := a.draft()
@@ -60,7 +57,7 @@ func (a *archive) write(index v1.ImageIndex, scratch string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	if err := errors.Join(writeTar(draft, os.DirFS(string(dir)), 0o644), draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(image.WriteTar(draft, os.DirFS(string(dir))), draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), a.path)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"fmt"
 	"io"
@@ -13,14 +11,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-	"github.com/google/go-containerregistry/pkg/v1/types"
-	oci "github.com/opencontainers/image-spec/specs-go/v1"
-)
 
-const (
-	entrypoint = "/berth"
-	user       = "65532:65532" // numeric, or the kubelet cannot check runAsNonRoot
+	"github.com/berth-dev/berth/internal/image"
 )
 
 // builder makes images that hold one program and nothing else.
@@ -31,49 +23,28 @@ type builder struct {
 }
 
 func (b builder) index(ctx context.Context, platforms []v1.Platform) (v1.ImageIndex, error) {
-	index := mutate.Annotations(empty.Index, b.labels()).(v1.ImageIndex)
+	index := mutate.Annotations(empty.Index, image.Labels(b.version)).(v1.ImageIndex)
 	for _, platform := range platforms {
 		fmt.Fprintf(b.log, "Building %s for %s. The first build takes minutes.\n", b.version, platform)
-		image, err := b.image(ctx, platform)
+		built, err := b.image(ctx, platform)
 		if err != nil {
 			return nil, fmt.Errorf("building for %s: %w", platform, err)
 		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &platform}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: built, Descriptor: v1.Descriptor{Platform: &platform}})
 	}
 	return index, nil
 }
 
 func (b builder) image(ctx context.Context, platform v1.Platform) (v1.Image, error) {
-	root := filepath.Join(b.dir, platform.Architecture)
-	if err := b.compile(ctx, platform, filepath.Join(root, entrypoint)); err != nil {
+	path := filepath.Join(b.dir, platform.Architecture)
+	if err := b.compile(ctx, platform, path); err != nil {
 		return nil, err
 	}
-	var files bytes.Buffer
-	if err := writeTar(&files, os.DirFS(root), 0o755); err != nil {
-		return nil, err
-	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(files.Bytes())), nil }
-	layer, err := tarball.LayerFromOpener(open, tarball.WithMediaType(types.OCILayer), tarball.WithCompressionLevel(gzip.DefaultCompression), tarball.WithCompressedCaching)
+	program, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-
-	image := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	image, err = mutate.ConfigFile(image, &v1.ConfigFile{
-		OS:           platform.OS,
-		Architecture: platform.Architecture,
-		Created:      v1.Time{Time: epoch},
-		RootFS:       v1.RootFS{Type: "layers"},
-		Config:       v1.Config{Entrypoint: []string{entrypoint}, User: user, Labels: b.labels()},
-	})
-	if err != nil {
-		return nil, err
-	}
-	image, err = mutate.Append(image, mutate.Addendum{Layer: layer, History: v1.History{Created: v1.Time{Time: epoch}, CreatedBy: "go build " + b.program}})
-	if err != nil {
-		return nil, err
-	}
-	return mutate.Annotations(image, b.labels()).(v1.Image), nil
+	return image.Build(program, platform.Architecture, b.version)
 }
 
 // compile has the compiler flags of .goreleaser.yaml, so that a release compiles each package once.
@@ -87,14 +58,4 @@ func (b builder) compile(ctx context.Context, platform v1.Platform, output strin
 		return fmt.Errorf("go build: %w", err)
 	}
 	return nil
-}
-
-func (b builder) labels() map[string]string {
-	return map[string]string{
-		oci.AnnotationTitle:       "Berth",
-		oci.AnnotationDescription: "Quota for Kubernetes that makes work wait instead of fail",
-		oci.AnnotationSource:      "https://" + modulePath,
-		oci.AnnotationVersion:     b.version,
-		oci.AnnotationLicenses:    "Apache-2.0",
-	}
 }

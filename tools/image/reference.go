@@ -2,9 +2,10 @@ package main
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/berth-dev/berth/internal/image"
 )
 
 // parseReference completes a name as container runtimes do, but with the version as default tag.
@@ -19,6 +20,5 @@ func parseReference(text, version string) (reference.NamedTagged, error) {
 	if tagged, ok := named.(reference.NamedTagged); ok {
 		return tagged, nil
 	}
-	// A tag cannot hold a plus. Helm replaces it in the same way.
-	return reference.WithTag(named, strings.ReplaceAll(version, "+", "_"))
+	return reference.WithTag(named, image.Tag(version))
 }
