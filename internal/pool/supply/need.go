@@ -1,0 +1,45 @@
+package supply
+
+import (
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/image"
+)
+
+// A purpose says who runs an image.
+type purpose string
+
+const (
+	forKubeadm    purpose = "kubeadm"
+	forFlannel    purpose = "flannel"
+	forKeepalived purpose = "keepalived"
+	forBerth      purpose = "berth"
+)
+
+// A need is an image that a pool runs.
+type need struct {
+	Image
+	purpose purpose
+}
+
+// namedNeeds returns the images that follow from the pool file alone: all but kubeadm's, and Berth's
+// unless the file names it.
+func namedNeeds(spec *berth.PoolSpec, flannelVersion string) ([]need, error) {
+	var needs []need
+	if spec.Network.Plugin != berth.NetworkNone {
+		flannel, plugin := FlannelImages(flannelVersion)
+		needs = append(needs, need{Image{Name: flannel}, forFlannel}, need{Image{Name: plugin}, forFlannel})
+	}
+	if name := KeepalivedImage(spec); name != "" {
+		needs = append(needs, need{Image{Name: name, MastersOnly: true}, forKeepalived})
+	}
+	if spec.Berth.Image != "" && !spec.Berth.Skip {
+		needs = append(needs, need{Image{Name: spec.Berth.Image}, forBerth})
+	}
+	for i, n := range needs {
+		var err error
+		if needs[i].Name, err = image.FullName(n.Name); err != nil {
+			return nil, err
+		}
+	}
+	return needs, nil
+}

@@ -1,0 +1,115 @@
+package supply
+
+import (
+	"archive/zip"
+	"cmp"
+	"compress/flate"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/berth-dev/berth/internal/image"
+	"github.com/berth-dev/berth/internal/version"
+)
+
+// entryTime is the earliest that a zip file can hold. With it, the same contents give the same bundle.
+var entryTime = time.Date(1980, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// write returns the bundle's size. The index comes last, when the digests are known.
+func (m *maker) write(ctx context.Context, out *writer, found findings) (int64, error) {
+	held := map[string]contents{}
+	for _, arch := range m.architectures {
+		held[arch] = contents{Programs: map[Component][]entry{}}
+	}
+	for _, f := range found.programs {
+		m.say("Adding %s", f.release)
+		c, arch := f.release.component, f.release.arch
+		for _, p := range f.programs {
+			e, err := out.add(ctx, p.name, path.Join(arch, string(c), p.name), zip.Deflate, func(w io.Writer) error { return copyFile(w, p.path) })
+			if err != nil {
+				return 0, fmt.Errorf("%s: %w", f.release, err)
+			}
+			held[arch].Programs[c] = append(held[arch].Programs[c], e)
+		}
+	}
+	for _, f := range found.images {
+		m.say("Adding %s for %s", f.need.Name, f.arch)
+		section := held[f.arch]
+		base, _, _ := strings.Cut(path.Base(strings.ReplaceAll(f.need.Name, "@", ":")), ":")
+		member := fmt.Sprintf("%s/images/%02d-%s.tar", f.arch, len(section.Images)+1, base)
+		// Layers are compressed already.
+		e, err := out.add(ctx, f.need.Name, member, zip.Store, func(w io.Writer) error { return image.Export(w, f.need.Name, f.image) })
+		if err != nil {
+			return 0, fmt.Errorf("image %s for %s: %w", f.need.Name, f.arch, err)
+		}
+		section.Images = append(section.Images, imageEntry{e, f.need.purpose, f.need.MastersOnly})
+		held[f.arch] = section
+	}
+	return out.finish(ctx, index{Format: indexFormat, MadeBy: version.String(), Versions: indexVersions(m.versions),
+		Kubeadm: kubeadmChoiceOf(m.spec), BerthImage: found.berthImage, Architectures: held})
+}
+
+// A writer fills a draft beside the bundle's path.
+type writer struct {
+	path    string
+	draft   *os.File
+	archive *zip.Writer
+}
+
+func newWriter(path string) (*writer, error) {
+	// The rename would replace a device or a link, and not write to it.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return nil, cmp.Or(errors.Unwrap(err), err)
+	}
+	archive := zip.NewWriter(draft)
+	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
+	return &writer{path, draft, archive}, nil
+}
+
+func (w *writer) add(ctx context.Context, name, path string, method uint16, fill func(io.Writer) error) (entry, error) {
+	member, err := w.archive.CreateHeader(&zip.FileHeader{Name: path, Method: method, Modified: entryTime})
+	if err != nil {
+		return entry{}, err
+	}
+	t := newTally(ctx)
+	if err := fill(io.MultiWriter(t, member)); err != nil {
+		return entry{}, err
+	}
+	return entry{Name: name, Path: path, Size: t.size, SHA256: t.digest()}, nil
+}
+
+func (w *writer) finish(ctx context.Context, i index) (int64, error) {
+	_, err := w.add(ctx, indexName, indexName, zip.Deflate, func(member io.Writer) error {
+		encoder := json.NewEncoder(member)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(i)
+	})
+	if err != nil {
+		return 0, err
+	}
+	if err := w.archive.Close(); err != nil {
+		return 0, err
+	}
+	size, err := w.draft.Seek(0, io.SeekCurrent)
+	if err := errors.Join(err, w.draft.Chmod(0o644), w.draft.Sync(), w.draft.Close()); err != nil {
+		return 0, err
+	}
+	return size, os.Rename(w.draft.Name(), w.path)
+}
+
+// discard does nothing after finish.
+func (w *writer) discard() {
+	w.draft.Close()
+	os.Remove(w.draft.Name())
+}
