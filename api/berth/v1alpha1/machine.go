@@ -67,9 +67,10 @@ type Login struct {
 	// A Secret with any of the keys username, ssh-privatekey, passphrase and sudo-password.
 	// +optional
 	CredentialSecret string `json:"credentialSecret,omitempty"`
-	// Hosts to go through, in order, each as [user@]host[:port].
+	// Hosts to go through, in order, each as [user@]host[:port]. On a machine, an empty list sets aside
+	// those of spec.ssh.
 	// +optional
-	JumpHosts []string `json:"jumpHosts,omitempty"`
+	JumpHosts []string `json:"jumpHosts,omitzero"`
 }
 
 // The keys of the Secrets that a pool names, besides tls.crt and tls.key.

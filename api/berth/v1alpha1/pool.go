@@ -109,10 +109,11 @@ const (
 
 // Network cannot change once the cluster is built, other than in its plugin and backend.
 type Network struct {
-	// The pods' network. The default is 10.244.0.0/16.
+	// The pods' network. The default is 10.244.0.0/16, or fd00:10:244::/56 if the services' network or else
+	// the virtual IP is IPv6.
 	// +optional
 	Pods string `json:"pods,omitempty"`
-	// The services' network, of the same family. The default is 10.96.0.0/12.
+	// The services' network, of the same family. The default is 10.96.0.0/12 or fd00:10:96::/112.
 	// +optional
 	Services string `json:"services,omitempty"`
 	// The services' DNS domain. The default is cluster.local.

@@ -1,45 +1,104 @@
 // Package poolfile reads, checks and writes the file that describes a pool.
+//
+// Loading parses the YAML, converts it along the Go types, fills in defaults and checks the result. No stage
+// stops at a mistake, so that all are reported together. It contacts no host, and no error holds a Secret's value.
 package poolfile
 
 import (
-	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strconv"
-
-	corev1 "k8s.io/api/core/v1"
+	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/remote"
 )
+
+// DefaultPath is where commands look for a pool file.
+const DefaultPath = "pool.yaml"
 
 // A File is a pool with the Secrets that it names.
 type File struct {
 	// Pool has its defaults and is valid.
 	Pool *berth.Pool
+
+	folder  string
+	secrets map[string]*secret
+	pki     map[string][]byte
 }
 
-// Load reads a pool file, and the file of Secrets that it may name.
-func Load(path string) (*File, error) { return nil, errors.ErrUnsupported }
-
-// Parse is Load for a file that is already read. Relative paths start at name's folder.
-func Parse(name string, data []byte) (*File, error) { return nil, errors.ErrUnsupported }
-
-// Target says how to log in to a machine, which may be one that is no longer in the file.
-func (f *File) Target(m berth.Machine) (remote.Target, error) {
-	return remote.Target{}, errors.ErrUnsupported
+// Load reads a pool file, and the file of Secrets that it may name. Mistakes in them come as [Problems].
+func Load(path string) (*File, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
 }
 
-// PKI returns the user's own CAs and service account key, by their paths under /etc/kubernetes/pki.
-func (f *File) PKI() map[string][]byte { return nil }
+// Read is [Load] for a stream. Relative paths start at name's folder.
+func Read(name string, from io.Reader) (*File, error) {
+	data, err := readAll(from)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return Parse(name, data)
+}
 
-// Marshal writes a pool and its Secrets as YAML documents.
-func Marshal(pool *berth.Pool, secrets ...*corev1.Secret) ([]byte, error) {
-	return nil, errors.ErrUnsupported
+// Parse is [Load] for a file that is already read. Relative paths start at name's folder.
+func Parse(name string, data []byte) (*File, error) {
+	l := &loader{File: &File{folder: filepath.Dir(name), secrets: map[string]*secret{}}}
+	if l.readPool(name, data) {
+		l.readSecretsFile()
+		respell(&l.Pool.Spec)
+		setDefaults(l.Pool)
+		l.check()
+	}
+	if len(l.problems) > 0 {
+		return nil, l.problems.sorted(name)
+	}
+	// This comes last, so that a mistake in spec.ssh is not reported for each machine.
+	for i := range l.Pool.Spec.Machines {
+		m := &l.Pool.Spec.Machines[i]
+		m.Login = l.inherit(m.Login)
+	}
+	return l.File, nil
 }
 
 // APIPort returns the port on which each API server listens.
 func APIPort(spec *berth.PoolSpec) int {
-	if port, err := strconv.Atoi(spec.KubeAPIServer["secure-port"]); err == nil {
+	if port, ok := parsePort(spec.KubeAPIServer["secure-port"]); ok {
 		return port
 	}
 	return 6443
 }
+
+func parsePort(text string) (int, bool) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	return int(port), err == nil && text[0] != '0' // a flag with 0 in front is read as octal
+}
+
+// resolve returns where a path of the pool file leads.
+func (f *File) resolve(path string) (string, error) {
+	if rest, found := strings.CutPrefix(path, "~/"); found {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, rest), err
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path, nil
+	}
+	return filepath.Join(f.folder, path), nil
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readAll(file)
+}
+
+// readAll stops as soon as the input is known to be too large.
+func readAll(from io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(from, maxSize+1)) }
