@@ -30,7 +30,8 @@
 //
 //   - kubeadm init and join, which run those phases one by one. Their preflight looks only for
 //     leftovers, busy ports and a running containerd. Their waits are the stand-in's, and fail at once
-//     if a static pod's image was not imported. No phase of kubeadm reset is real.
+//     if a static pod's image was not imported. Only addons can be skipped.
+//   - kubeadm reset, all of it. It removes the same files and the etcd member.
 //   - systemd. Of a unit it reads ExecStart, Environment and EnvironmentFile, with drop-ins, and it
 //     restarts nothing by itself.
 //   - The kubelet. It runs static pods, mirrors them, and keeps its Node ready. Static pods outlive it,

@@ -84,9 +84,7 @@ func (h *Host) boot() {
 	cmd := exec.Command("/bin/bash", n.shared("boot"), h.folder, n.shared(""), h.Address+"/16", n.address(gatewayByte), n.podRange(h.number),
 		"stand-in="+self, "keepalived="+keepalivedProgram)
 	for _, name := range kubernetesPrograms {
-		program, err := filepath.Abs(kubernetesProgram(name))
-		n.must(err)
-		cmd.Args = append(cmd.Args, name+"="+program)
+		cmd.Args = append(cmd.Args, name+"="+kubernetesProgram(name))
 	}
 	log, err := os.OpenFile(h.state("logs", "sshd"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	n.must(err)

@@ -63,8 +63,8 @@ func checkPrerequisites() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return errors.New("they need root on Linux")
 	}
-	if os.Getenv(kubernetesVariable) == "" {
-		return fmt.Errorf("%s must name a folder with %s", kubernetesVariable, strings.Join(kubernetesPrograms, ", "))
+	if !filepath.IsAbs(os.Getenv(kubernetesVariable)) {
+		return fmt.Errorf("%s must be the absolute path of a folder with %s", kubernetesVariable, strings.Join(kubernetesPrograms, ", "))
 	}
 	var missing []error
 	for _, program := range systemPrograms {

@@ -26,7 +26,7 @@ type workflow struct {
 	steps   []step
 }
 
-// A step is a real phase, or else a function. Real phases heed the configuration's skipPhases themselves.
+// A step is a real phase, or else a function.
 type step struct {
 	name string
 	// phase is the arguments that select it.
@@ -48,7 +48,7 @@ var (
 		{name: "upload-config", phase: "upload-config all"},
 		{name: "mark-control-plane", phase: "mark-control-plane"},
 		{name: "bootstrap-token", phase: "bootstrap-token --skip-token-print"},
-		{name: "addon", phase: "addon all"},
+		{name: "addon", run: applyAddons},
 	}}
 	joinWorkflow = workflow{"join", []step{
 		{name: "preflight", run: preflight},
@@ -82,6 +82,12 @@ func (w workflow) run(ctx context.Context, options flags) error {
 	if err != nil {
 		return err
 	}
+	for _, phase := range s.skipped {
+		// The stand-in never runs the last two.
+		if !slices.Contains([]string{"addon", "addon/coredns", "addon/kube-proxy", "show-join-command", "upload-certs"}, phase) {
+			return fmt.Errorf("the stand-in for kubeadm cannot skip phase %s", phase)
+		}
+	}
 	if err := s.kubeadm(ctx, "config validate").Run(); err != nil {
 		return fmt.Errorf("kubeadm config validate: %w", err)
 	}
@@ -114,6 +120,19 @@ func (s *setup) kubeadm(ctx context.Context, args string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, programsDir+"kubeadm", append(strings.Fields(args), "--config", s.file)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd
+}
+
+// applyAddons heeds skipPhases, which kubeadm does not when it is asked for one phase.
+func applyAddons(ctx context.Context, s *setup) error {
+	for _, addon := range []string{"coredns", "kube-proxy"} {
+		if slices.Contains(s.skipped, "addon") || slices.Contains(s.skipped, "addon/"+addon) {
+			continue
+		}
+		if err := s.kubeadm(ctx, "init phase addon "+addon).Run(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func joinEtcd(ctx context.Context, s *setup) error {

@@ -18,8 +18,8 @@ type setup struct {
 	file          string
 	first, master bool
 	apiPort       int32
-	// ignored names preflight checks.
-	ignored                               []string
+	// ignored names preflight checks, and skipped phases.
+	ignored, skipped                      []string
 	controlPlaneTimeout, bootstrapTimeout time.Duration
 }
 
@@ -36,6 +36,7 @@ func readSetup(command string, options flags) (*setup, error) {
 			NodeRegistration v1beta4.NodeRegistrationOptions
 			LocalAPIEndpoint v1beta4.APIEndpoint
 			ControlPlane     *v1beta4.JoinControlPlane
+			SkipPhases       []string
 			Timeouts         v1beta4.Timeouts
 		}
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -53,6 +54,7 @@ func readSetup(command string, options flags) (*setup, error) {
 			file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
 			apiPort:             cmp.Or(document.LocalAPIEndpoint.BindPort, 6443),
 			ignored:             append(options.list("ignore-preflight-errors"), document.NodeRegistration.IgnorePreflightErrors...),
+			skipped:             document.SkipPhases,
 			controlPlaneTimeout: cmp.Or(document.Timeouts.ControlPlaneComponentHealthCheck, &metav1.Duration{Duration: 4 * time.Minute}).Duration,
 			bootstrapTimeout:    cmp.Or(document.Timeouts.TLSBootstrap, &metav1.Duration{Duration: 5 * time.Minute}).Duration,
 		}, nil
