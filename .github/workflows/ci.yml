@@ -27,11 +27,16 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
-      - name: Keep the linter and its cache
+      - name: Keep the tools and the linter's cache
         uses: actions/cache@v4
         with:
           path: |
             ~/go/berth-tools
             ~/.cache/golangci-lint
           key: lint-${{ runner.os }}-${{ hashFiles('.ci/run', '.golangci.yml', 'go.sum') }}
-      - run: .ci/run
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Check, as root for the pool's test hosts
+        run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
+      - name: Let the caches be read for saving
+        if: always()
+        run: sudo chown -R "$USER" ~/go ~/.cache
