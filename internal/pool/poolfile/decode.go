@@ -164,6 +164,9 @@ func (s *source) convertMap(n *yaml.Node, t reflect.Type, field string) (map[str
 		}
 		if s.lines[at] = p.line; isNull(p.value) && t.Elem().Kind() == reflect.Bool {
 			s.lose(p.line, at, "must be true or false")
+		} else if isNull(p.value) && p.value.Value == "" && n.Style&yaml.FlowStyle != 0 {
+			// {a: b,c} has the keys a and c.
+			s.lose(p.line, at, `has no value; between braces, put a value with a comma in quotes, and write "" for an empty one`)
 		}
 		object[p.key] = s.convert(p.value, t.Elem(), at, p.line)
 	}

@@ -42,8 +42,12 @@ func parseYAML(data []byte) ([]*yaml.Node, *Problem) {
 		return nil, &Problem{Line: 1, Message: err.Error()}
 	}
 	data = lineEnd.ReplaceAll(data, []byte("\n"))
-	if at := bytes.IndexFunc(data, isNotText); at >= 0 {
-		return nil, &Problem{Line: lineAt(data, at), Message: "this line has a control character, or is not in UTF-8"}
+	// The parser refuses these too, but names no line.
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) || bytes.ContainsFunc(line, isControl) {
+			return nil, &Problem{Line: number, Message: "this line has a control character, or is not in UTF-8"}
+		}
 	}
 	var roots []*yaml.Node
 	var used usage
@@ -65,9 +69,7 @@ func parseYAML(data []byte) ([]*yaml.Node, *Problem) {
 	}
 }
 
-func isNotText(r rune) bool {
-	return r == utf8.RuneError || unicode.IsControl(r) && r != '\n' && r != '\t'
-}
+func isControl(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }
 
 func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:max(0, offset)], []byte("\n")) }
 
