@@ -189,6 +189,9 @@ func (s *handshake) run(ctx context.Context, jump *connection, keys []identity, 
 		cancel(unreachableError{fmt.Errorf("no answer within %v", h.settings.connectTimeout)})
 	})
 	defer timer.Stop()
+	defer time.AfterFunc(time.Until(deadline)+authTimeout, func() {
+		cancel(unreachableError{errors.New("the login did not finish, perhaps because the agent waits for a confirmation")})
+	}).Stop()
 
 	raw, err := h.dialTransport(ctx, jump)
 	if ctx.Err() != nil && err != nil {
@@ -211,9 +214,7 @@ func (s *handshake) run(ctx context.Context, jump *connection, keys []identity, 
 		User:              h.settings.user,
 		HostKeyAlgorithms: s.trust.algorithms(),
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			if s.hostKey == nil {
-				timer.Reset(authTimeout)
-			}
+			timer.Stop()
 			return s.checkHostKey(key)
 		},
 		Auth: []ssh.AuthMethod{ssh.PublicKeysCallback(func() ([]ssh.Signer, error) {
