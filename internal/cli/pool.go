@@ -10,6 +10,10 @@ func newPool(self string) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(
+		newPoolInit(self),
+		newPoolCheck(self),
+		newPoolSchema(self),
+		newPoolBundle(self),
 		newPoolImport(self),
 	)
 	return cmd

@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
+)
+
+func newPoolCheck(self string) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find the mistakes in a pool file",
+		Long: `Check reads a pool file and its Secrets as apply does, and lists every mistake with its line. If there is
+none, it shows the pool with its defaults. It contacts no host.`,
+		Example: fmt.Sprintf("  %[1]s pool check\n  %[1]s pool check -f lab.yaml", self),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("name the file with -f, as in: %s pool check -f %s", self, args[0])
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var file *poolfile.File
+			if path == "-" {
+				file, err = poolfile.Read("standard input", cmd.InOrStdin())
+			} else {
+				file, err = poolfile.Load(path)
+			}
+			if errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%w; name a pool file with -f, or write one with: %s pool init HOST", err, self)
+			} else if err != nil {
+				return err
+			}
+			printPoolSummary(cmd.OutOrStdout(), file.Pool)
+			return nil
+		},
+	}
+	cmd.Flags().StringVarP(&path, "file", "f", poolfile.DefaultPath, `the pool file, or "-" for standard input`)
+	return cmd
+}
+
+func printPoolSummary(w io.Writer, pool *berth.Pool) {
+	spec := &pool.Spec
+	port := strconv.Itoa(poolfile.APIPort(spec))
+	api := "port " + port + " of the master"
+	if vip := spec.VirtualIP; vip != nil {
+		api = fmt.Sprintf("%s, a virtual IP with router id %d", net.JoinHostPort(vip.Address, port), vip.RouterID)
+	} else if spec.LoadBalancer != "" {
+		api = spec.LoadBalancer + ", your load balancer"
+	}
+	printTable(w, [][]string{
+		{"Pool:", pool.Name},
+		{"Kubernetes:", cmp.Or(spec.Versions.Kubernetes, "as installed, or else the default")},
+		{"API:", api},
+		{"Pods:", fmt.Sprintf("%s, plugin %s", spec.Network.Pods, spec.Network.Plugin)},
+		{"Services:", fmt.Sprintf("%s, domain %s", spec.Network.Services, spec.Network.Domain)},
+	})
+	fmt.Fprintln(w)
+	rows := [][]string{{"NAME", "ROLES", "SSH"}}
+	for _, m := range spec.Machines {
+		var roles []string
+		for _, role := range m.Roles {
+			roles = append(roles, string(role))
+		}
+		rows = append(rows, []string{m.Name, strings.Join(roles, ","), describePoolLogin(&m)})
+	}
+	printTable(w, rows)
+}
+
+func describePoolLogin(m *berth.Machine) string {
+	text := m.Host
+	if m.Port != 0 {
+		text = net.JoinHostPort(text, strconv.Itoa(int(m.Port)))
+	}
+	if m.User != "" {
+		text = m.User + "@" + text
+	}
+	if len(m.JumpHosts) > 0 {
+		text += " through " + strings.Join(m.JumpHosts, ", ")
+	}
+	if m.CredentialSecret != "" {
+		text += " with the Secret " + m.CredentialSecret
+	}
+	return text
+}
