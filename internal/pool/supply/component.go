@@ -71,7 +71,8 @@ func (c Component) folder() string {
 }
 
 // FlannelImages returns the images of a flannel release, whose version is given without v.
-// The plugin is released apart from flannel, and does not follow its version.
+// The plugin is released apart from flannel, and does not follow its version. What is returned for
+// a version must never change, since bundles that were made earlier hold those images.
 func FlannelImages(version string) (flannel, cniPlugin string) {
 	return "ghcr.io/flannel-io/flannel:v" + version, "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3"
 }

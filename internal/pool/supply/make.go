@@ -32,9 +32,7 @@ type BundleOptions struct {
 type Summary struct {
 	Architectures []string
 	Versions      berth.Versions
-	// Images counts those of one architecture.
-	Images int
-	Size   int64
+	Size          int64
 	// Warnings are for the user to read before taking the bundle to where there is no internet.
 	Warnings []string
 }
@@ -116,7 +114,7 @@ func (m *maker) make(ctx context.Context, path string) (_ Summary, err error) {
 		return Summary{}, fmt.Errorf("writing %s: %w", path, err)
 	}
 	m.warnAboutHosts()
-	return Summary{m.architectures, m.versions, len(found.images) / len(m.architectures), size, m.warnings}, nil
+	return Summary{m.architectures, m.versions, size, m.warnings}, nil
 }
 
 func (m *maker) useFolders(ctx context.Context, local *folders) {

@@ -26,7 +26,7 @@ func TestBundleFromPlainPrograms(t *testing.T) {
 	path, summary := made(t, m)
 
 	versions := berth.Versions{Kubernetes: "1.34.3", Containerd: defaults.Containerd, Runc: "1.5.0", CNI: defaults.CNI, Flannel: "0.28.9", Keepalived: "2.3.3"}
-	equal(t, "summary", summary, Summary{Architectures: []string{"amd64"}, Versions: versions, Images: 11, Size: must(os.Stat(path)).Size()})
+	equal(t, "summary", summary, Summary{Architectures: []string{"amd64"}, Versions: versions, Size: must(os.Stat(path)).Size()})
 	source, own := opened(t, path, spec), inspectSelf(m.berthProgram).name
 	equal(t, "offer", source.Offer(), Offer{Bundled: true, Versions: versions, BerthImage: own,
 		Lacks: map[string]string{"arm64": "the bundle is only for amd64; make one with arm64 in --arch"},
