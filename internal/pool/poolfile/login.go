@@ -61,6 +61,9 @@ func (f *File) inherit(own berth.Login) berth.Login {
 // A directory's users have names such as CORP\ann and ann@corp.example.
 var userPattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@\\+-]{0,255}\$?$`)
 
+// maxJumps bounds a list that is copied to every machine.
+const maxJumps = 16
+
 const userRule = "must be a user name, without spaces or quotes"
 
 // checkAccess checks all that goes into a Target but for the Secret.
@@ -103,6 +106,9 @@ func (s *source) checkLogin(field string, login *berth.Login) {
 		s.report(at, portRule)
 	}
 	s.checkPath(child(field, "identityFile"), login.IdentityFile)
+	if len(login.JumpHosts) > maxJumps {
+		s.report(child(field, "jumpHosts"), "may have at most %d hosts", maxJumps)
+	}
 	for i, jump := range login.JumpHosts {
 		if user, host, _, err := remote.ParseAddress(jump); err != nil || !isSSHHost(host) || user != "" && !userPattern.MatchString(user) {
 			s.report(item(child(field, "jumpHosts"), i), "must be one [user@]host[:port]")

@@ -157,6 +157,7 @@ func TestLimits(t *testing.T) {
 		"exceeded max depth":                         strings.Repeat("[", 1<<20),
 		"longer than 512 bytes":                      strings.Repeat("k", 600) + ": v",
 		"pool.yaml:5: this line has a control":       oneMaster + "# caf\xe9\n",
+		"at most 16 hosts":                           oneMaster + "  ssh: {jumpHosts: [" + strings.Repeat("a,", 17) + "]}",
 		"the first 100 mistakes":                     head + "  machines: [" + strings.Repeat("{x: y},", 5000) + "]",
 	} {
 		_, err := poolfile.Read("pool.yaml", strings.NewReader(text))

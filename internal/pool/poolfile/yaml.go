@@ -86,9 +86,16 @@ func explainSyntax(data []byte, err error) *Problem {
 		line, _ := strconv.Atoi(match[1]) // the first line goes unnamed
 		problem.Line, problem.Message = max(1, line), problem.Message+": "+match[2]
 	}
-	if lines := bytes.SplitN(data, []byte("\n"), problem.Line+1); len(lines) >= problem.Line &&
-		bytes.HasPrefix(bytes.TrimLeft(lines[problem.Line-1], " "), []byte("\t")) {
+	// The parser may notice a mistake one line late.
+	lines := strings.SplitN(string(data), "\n", problem.Line+1)
+	last := min(problem.Line, len(lines))
+	switch near := "\n" + strings.Join(lines[max(0, last-2):last], "\n"); {
+	case strings.HasPrefix(strings.TrimLeft(lines[last-1], " "), "\t"):
 		problem.Message += "; indent with spaces, not tabs"
+	case strings.Contains(near, "\n```"):
+		problem.Message += "; take out the lines with ```"
+	case strings.Contains(near, "\u00a0"):
+		problem.Message += "; replace the no-break space on this line or the one before with a plain one"
 	}
 	return problem
 }
