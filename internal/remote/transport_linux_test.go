@@ -41,7 +41,7 @@ func TestProxyCommand(t *testing.T) {
 	s := startServer(t)
 	client := newTestClient(t, Options{},
 		"Host broken", "ProxyCommand sh -c 'echo no route to %h >&2; exit 1'",
-		"Host behind", `ProxyCommand bash -c 'exec 3<>/dev/tcp/127.0.0.1/%p; cat <&3 & exec cat >&3'`)
+		"Host behind", `ProxyCommand bash -c 'exec 3<>/dev/tcp/127.0.0.1/%p 4<&0; cat <&4 >&3 & exec cat <&3'`)
 	target := s.target(t, "root")
 	target.Host = "behind"
 	check(t, runOnAll(t, client.Host(target)))
