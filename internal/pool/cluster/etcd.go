@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/berth-dev/berth/internal/pool/facts"
+)
+
+// An etcdRequest is one to etcd's JSON gateway, which spares the program a gRPC client.
+type etcdRequest struct {
+	ID           uint64 `json:"ID,string,omitempty"`
+	Linearizable bool   `json:"linearizable,omitempty"`
+}
+
+type etcdAnswer struct {
+	Members []facts.Member `json:"members"`
+	// Message is an error's.
+	Message string `json:"message"`
+}
+
+func (m *Master) askEtcd(ctx context.Context, call string, request etcdRequest) ([]facts.Member, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.etcdURL+"/v3/cluster/member/"+call, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := m.etcd.RoundTrip(post)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	var answer etcdAnswer
+	err = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&answer)
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.New(cmp.Or(answer.Message, response.Status))
+	}
+	slices.SortFunc(answer.Members, func(a, b facts.Member) int { return cmp.Compare(a.ID, b.ID) })
+	return answer.Members, err
+}
+
+// Members fails without a quorum.
+func (m *Master) Members(ctx context.Context) ([]facts.Member, error) {
+	return m.askEtcd(ctx, "list", etcdRequest{Linearizable: true})
+}
+
+// RemoveMember tries for a while, since etcd refuses until all others have been in touch for five
+// seconds. etcd itself refuses a removal that would cost its quorum.
+func (m *Master) RemoveMember(ctx context.Context, id uint64) error {
+	return Await(ctx, time.Minute, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, probeLimit)
+		defer cancel()
+		members, err := m.Members(ctx)
+		if err == nil && slices.ContainsFunc(members, func(member facts.Member) bool { return member.ID == id }) {
+			_, err = m.askEtcd(ctx, "remove", etcdRequest{ID: id})
+		}
+		if err != nil {
+			return fmt.Errorf("etcd: %w", err)
+		}
+		return nil
+	})
+}
+
+// cause drops the URL that net/http puts before an error.
+func cause(err error) error {
+	if wrapped, is := errors.AsType[*url.Error](err); is {
+		return wrapped.Err
+	}
+	return err
+}

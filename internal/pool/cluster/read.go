@@ -1,0 +1,96 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
+)
+
+// probeLimit outlasts an election of etcd's leader.
+const probeLimit = 10 * time.Second
+
+// Probe asks the master's etcd and API server how they are, all at once.
+func (m *Master) Probe(ctx context.Context) *facts.Serving {
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	var (
+		agreed, own           []facts.Member
+		silent, alone, broken error
+		report                []byte
+		asks                  sync.WaitGroup
+	)
+	asks.Go(func() { own, silent = m.askEtcd(ctx, "list", etcdRequest{}) })
+	asks.Go(func() { agreed, alone = m.Members(ctx) })
+	asks.Go(func() { report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx) })
+	asks.Wait()
+
+	switch {
+	case alone != nil && silent != nil:
+		return &facts.Serving{Trouble: "its etcd does not answer: " + silent.Error()}
+	case alone != nil:
+		return &facts.Serving{Members: own, Trouble: "its etcd has no quorum"}
+	case broken != nil:
+		return &facts.Serving{Members: agreed, Quorum: true, Trouble: "its API server is not ready: " + failedChecks(string(report), cause(broken))}
+	}
+	return &facts.Serving{Members: agreed, Quorum: true}
+}
+
+func failedChecks(report string, err error) string {
+	var failed []string
+	for _, word := range strings.Fields(report) {
+		if check, is := strings.CutPrefix(word, "[-]"); is {
+			failed = append(failed, check)
+		}
+	}
+	if len(failed) == 0 {
+		return err.Error()
+	}
+	return "it fails " + strings.Join(failed, ", ")
+}
+
+// Read learns what the API has, all at once. The caller adds what Probe and others know.
+func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
+	var (
+		c       = &facts.Cluster{Nodes: map[string]facts.Node{}}
+		nodes   corev1.NodeList
+		flannel appsv1.DaemonSet
+	)
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() error { return m.client.List(ctx, &nodes) })
+	reads.Go(func() error {
+		return client.IgnoreNotFound(m.client.Get(ctx, client.ObjectKey{Namespace: render.FlannelNamespace, Name: render.FlannelDaemonSet}, &flannel))
+	})
+	reads.Go(func() error {
+		var records berth.ProvisionedMachineList
+		err := m.client.List(ctx, &records)
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		c.Records = map[string]berth.ProvisionedMachine{}
+		for _, record := range records.Items {
+			c.Records[record.Name] = record
+		}
+		return err
+	})
+	if err := reads.Wait(); err != nil {
+		return nil, fmt.Errorf("reading the cluster: %w", cause(err))
+	}
+	for _, node := range nodes.Items {
+		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Version: node.Status.NodeInfo.KubeletVersion,
+			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != ""}
+	}
+	c.Flannel = facts.Flannel{Version: flannel.Annotations[render.VersionAnnotation], Digest: flannel.Annotations[render.DigestAnnotation]}
+	return c, nil
+}

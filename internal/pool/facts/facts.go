@@ -1,0 +1,191 @@
+// Package facts has what is known of a pool's hosts and of its cluster, as plain values, and the
+// script that learns it from a host. Learning changes nothing.
+package facts
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+)
+
+// Pool is all that a plan is made from, besides the pool file.
+type Pool struct {
+	// Hosts has, by name, each machine of the file and each that the cluster has a record of.
+	Hosts map[string]*Host
+	// Cluster is nil if no master serves.
+	Cluster *Cluster
+	// EndpointAnswers is looked into only while no host has a membership.
+	EndpointAnswers bool
+}
+
+// A Family is a group of distributions that share a package manager.
+type Family string
+
+// The families.
+const (
+	Debian Family = "debian"
+	RHEL   Family = "rhel"
+)
+
+// The services that are asked about.
+const (
+	Containerd = "containerd"
+	Kubelet    = "kubelet"
+	Keepalived = "keepalived"
+	Firewalld  = "firewalld"
+)
+
+// A Host is what one machine said of itself.
+type Host struct {
+	// Unreachable says why it said nothing.
+	Unreachable string
+
+	// System is its own name for its distribution. Family is empty if it is none that Berth knows.
+	System string
+	Family Family
+	// Arch is as Go names it, if Berth knows it.
+	Arch              string
+	Systemd, CgroupV2 bool
+	// Skew is how far its clock is ahead of this program's.
+	Skew time.Duration
+	// Missing are the programs that were looked for and not found.
+	Missing   []string
+	Addresses []Address
+	// Routed are the interfaces that have a default route.
+	Routed []string
+
+	// These three are learnt only from a host without a membership.
+	CPUs, MemoryMiB int
+	Listening       []int
+
+	// LockedBy is who holds its lock. Busy says that a step still runs, whose apply may be gone.
+	LockedBy string
+	Busy     bool
+
+	Membership *Membership
+	// Installed has the version of each component whose programs are all there.
+	Installed map[string]string
+	// PauseTag is the tag of the pause image that its kubeadm wants.
+	PauseTag string
+	// Digests has the SHA-256 of each configuration file, by path.
+	Digests map[string]string
+	// Pending are the parts of the configuration that were being changed, and may not be in force.
+	Pending []string
+	Active  []string
+	Images  []string
+
+	// What kubeadm has left. CA is the digest of the cluster's certificate.
+	CA                               string
+	KubeletConf, Manifests, EtcdData bool
+
+	// Only a master has these. Serving is nil until it has been asked.
+	Credentials Credentials
+	Serving     *Serving
+}
+
+// An Address is one of global scope.
+type Address struct {
+	Interface string
+	Prefix    netip.Prefix
+}
+
+// Credentials open a master's API server and etcd. They are never printed.
+type Credentials struct {
+	AdminConf, EtcdCA, EtcdCert, EtcdKey []byte `json:"-"`
+}
+
+// Serving is what a master's own etcd and API server answered.
+type Serving struct {
+	// Members is etcd's list, which it gives without a quorum too.
+	Members []Member
+	// Quorum says that its etcd is in touch with a majority.
+	Quorum bool
+	// Trouble is empty if there is a quorum and the API server is ready.
+	Trouble string
+}
+
+// Runs reports whether a service is active.
+func (h *Host) Runs(service string) bool { return slices.Contains(h.Active, service) }
+
+// Holds reports whether an address is on one of the host's interfaces.
+func (h *Host) Holds(address netip.Addr) bool {
+	return slices.ContainsFunc(h.Addresses, func(a Address) bool { return a.Prefix.Addr() == address })
+}
+
+// In reports whether the host has a membership in the given state.
+func (h *Host) In(state State) bool { return h.Membership != nil && h.Membership.State == state }
+
+// HasKubernetes reports whether kubeadm has left anything on the host.
+func (h *Host) HasKubernetes() bool { return h.CA != "" || h.KubeletConf || h.Manifests || h.EtcdData }
+
+// Intact reports whether the host has the files that it needs to run as what it joined as.
+func (h *Host) Intact() bool {
+	return h.Membership != nil && h.KubeletConf && (!h.Membership.Master || h.Manifests && h.EtcdData)
+}
+
+// Serves reports whether the cluster can be managed through the host.
+func (h *Host) Serves() bool { return h.In(Joined) && h.Serving != nil && h.Serving.Trouble == "" }
+
+// A Cluster is what one master said of the whole.
+type Cluster struct {
+	// Via is that master.
+	Via     string
+	Members []Member
+	Nodes   map[string]Node
+	// Records is nil if the cluster does not serve their kind.
+	Records map[string]berth.ProvisionedMachine
+	// Flannel is zero unless an apply has installed it.
+	Flannel Flannel
+	// BerthImage is empty unless Berth's installation has run to its end.
+	BerthImage string
+}
+
+// A Node is the part of one that a pool decides, or waits for.
+type Node struct {
+	Ready   bool
+	Version string
+	Labels  map[string]string
+	Taints  []corev1.Taint
+	// Drained says that it was cordoned by an apply, and not by a person.
+	Drained bool
+}
+
+// Flannel is as it was last applied.
+type Flannel struct{ Version, Digest string }
+
+// A Member is one of etcd, as its JSON gateway lists it. It has no name until it has started.
+type Member struct {
+	ID         uint64   `json:"ID,string"`
+	Name       string   `json:"name"`
+	PeerURLs   []string `json:"peerURLs"`
+	ClientURLs []string `json:"clientURLs"`
+	Learner    bool     `json:"isLearner"`
+}
+
+// Voters counts the members that are not learners.
+func Voters(members []Member) int {
+	return len(slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Learner }))
+}
+
+// Is reports whether the member is that of a machine.
+func (m Member) Is(machine *berth.Machine) bool {
+	if m.Name != "" {
+		return m.Name == machine.Name
+	}
+	return slices.ContainsFunc(m.PeerURLs, func(peer string) bool {
+		parsed, err := url.Parse(peer)
+		return err == nil && parsed.Hostname() == machine.Address
+	})
+}
+
+// Votes reports whether a host's etcd has a quorum, and in this cluster: one that lost its data and
+// started again has a quorum of its own.
+func (c *Cluster) Votes(h *Host) bool {
+	return h != nil && h.Serving != nil && h.Serving.Quorum &&
+		slices.EqualFunc(h.Serving.Members, c.Members, func(a, b Member) bool { return a.ID == b.ID })
+}

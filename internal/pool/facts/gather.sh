@@ -1,0 +1,62 @@
+# Prints pairs of a key and a value, each ended by NUL. It starts few programs, as it runs on every host
+# at every apply.
+say() { printf '%s\0%s\0' "$1" "$2"; }
+ask() { printf '%s\0' "$1"; "${@:2}" 2>/dev/null || true; printf '\0'; }
+has() { if [ -e "$2" ]; then say "$1" ""; fi; }
+show() {
+  local text=
+  if [ -f "$2" ]; then
+    IFS= read -r -d '' text <"$2" || true
+    say "$1" "$text"
+  fi
+}
+held() { [ -e "$1" ] && ! flock --nonblock --shared 8 8<"$1"; }
+shopt -s nullglob
+
+printf 'time\0%(%s)T\0' -1
+say arch "$HOSTTYPE"
+if [ -r /etc/os-release ]; then . /etc/os-release; fi
+say system "${PRETTY_NAME:-${ID:-an unknown system}}"
+say like "${ID:-} ${ID_LIKE:-}"
+has systemd /run/systemd/system
+has cgroup2 /sys/fs/cgroup/cgroup.controllers
+for program in $programs; do
+  type -P "$program" >/dev/null || say missing "$program"
+done
+ask addresses ip -oneline address show scope global
+ask routes ip -4 route show default
+ask routes ip -6 route show default
+ask active systemctl is-active $services
+
+if held "$lock" 2>/dev/null; then show locked "$lock"; fi
+if held "$step_lock" 2>/dev/null; then say busy ""; fi
+
+show membership "$state/membership.json"
+if [ ! -e "$state/membership.json" ]; then
+  ask cpus nproc
+  read -r _ memory _ </proc/meminfo
+  say memory "$memory"
+  ask sockets grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6
+fi
+
+for stamp in "$state"/installed/*; do
+  {
+    read -r version || continue
+    while read -r path; do [ -x "$path" ] || continue 2; done
+    say installed "${stamp##*/} $version"
+  } <"$stamp"
+done
+show pause "$state/pause-tag"
+for part in "$state"/pending/*; do say pending "${part##*/}"; done
+ask digests sha256sum /etc/kubernetes/pki/ca.crt $patterns
+if [ -e "$state/installed/containerd" ]; then ask images timeout 20 ctr -n k8s.io images ls -q; fi
+
+has kubelet-conf /etc/kubernetes/kubelet.conf
+has manifests /etc/kubernetes/manifests/kube-apiserver.yaml
+has etcd-data /var/lib/etcd/member
+if [ -e "$state/membership.json" ]; then
+  show admin-conf /etc/kubernetes/admin.conf
+  show etcd-ca /etc/kubernetes/pki/etcd/ca.crt
+  show etcd-cert /etc/kubernetes/pki/etcd/healthcheck-client.crt
+  show etcd-key /etc/kubernetes/pki/etcd/healthcheck-client.key
+fi

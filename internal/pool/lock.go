@@ -1,0 +1,115 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/remote"
+)
+
+// A hold is the locks of a pool's hosts.
+type hold struct {
+	// lose ends the work that relies on them.
+	lose context.CancelCauseFunc
+
+	mutex sync.Mutex
+	locks map[string]*remote.Lock
+}
+
+func lockedError(machine, holder string) error {
+	return fmt.Errorf("%s is locked by %s. Wait for that to end: the lock goes with its connection", machine, holder)
+}
+
+// take locks the hosts that were reached and are not yet held. One goes first, so that of two applies
+// that start together, one gets all.
+func (p *Pool) take(ctx context.Context, h *hold, seen *facts.Pool) (took bool, err error) {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(seen.Hosts)), func(name string) bool {
+		return seen.Hosts[name].Unreachable != "" || h.locks[name] != nil || p.isTwin(name, seen)
+	})
+	if len(names) == 0 {
+		return false, nil
+	}
+	holder := whoAmI()
+	if err := p.lock(ctx, h, names[0], holder); err != nil {
+		return false, err
+	}
+	var locking errgroup.Group
+	for _, name := range names[1:] {
+		locking.Go(func() error { return p.lock(ctx, h, name, holder) })
+	}
+	return true, locking.Wait()
+}
+
+// isTwin reports whether a machine that has left the file is now another of it, as after a wipe and a
+// new name. Its host is locked under that name, and not touched under this one.
+func (p *Pool) isTwin(name string, seen *facts.Pool) bool {
+	for _, m := range p.spec().Machines {
+		if m.Name == name {
+			return false
+		}
+	}
+	has := seen.Hosts[name].Membership
+	return has == nil || has.Machine != name || has.Pool != p.file.Pool.Name
+}
+
+func (p *Pool) lock(ctx context.Context, h *hold, name, holder string) error {
+	lock, err := p.link(name).host.Lock(ctx, facts.LockFile, holder)
+	if locked, is := errors.AsType[*remote.LockedError](err); is {
+		return lockedError(name, locked.Holder)
+	} else if err != nil {
+		return fmt.Errorf("%s: locking: %w", name, err)
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.locks[name] = lock
+	go func() {
+		select {
+		case <-lock.Lost():
+			h.lose(fmt.Errorf("%s: %w, and its lock with it", name, remote.ErrDropped))
+		case <-ctx.Done():
+		}
+	}()
+	return nil
+}
+
+func (h *hold) release() {
+	h.lose(nil)
+	var releases sync.WaitGroup
+	for _, lock := range h.locks {
+		releases.Go(lock.Release)
+	}
+	releases.Wait()
+}
+
+// outwait returns once no step of an earlier apply runs.
+func (p *Pool) outwait(ctx context.Context, seen *facts.Pool, observer Observer) (waited bool, err error) {
+	for _, name := range slices.Sorted(maps.Keys(seen.Hosts)) {
+		if seen.Hosts[name].Busy {
+			observer.Say(name + ": waiting for a step that an earlier apply left running")
+			if _, err := p.link(name).host.Run(ctx, guarded("", nil)); err != nil {
+				return false, fmt.Errorf("%s: %w", name, err)
+			}
+			waited = true
+		}
+	}
+	return waited, nil
+}
+
+func whoAmI() string {
+	name := "someone"
+	if me, err := user.Current(); err == nil {
+		name = me.Username
+	}
+	machine, _ := os.Hostname()
+	return fmt.Sprintf("%s on %s (process %d, since %s)", name, machine, os.Getpid(), time.Now().UTC().Format(time.RFC3339))
+}

@@ -1,0 +1,161 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/render"
+)
+
+const readLimit = time.Minute
+
+// Look gathers the facts, and changes nothing. It takes one command on each host, and then one exchange
+// with the etcd and the API server of each master, all side by side.
+func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
+	machines := p.spec().Machines
+	seen := &facts.Pool{Hosts: p.Gather(ctx, machines)}
+
+	// The cluster is read through the first master on the chance that it serves, while all are probed.
+	var (
+		hopeful string
+		early   *facts.Cluster
+	)
+	masters := p.openMasters(machines, seen)
+	reading, stop := context.WithCancel(ctx)
+	defer stop()
+	var read sync.WaitGroup
+	if i := slices.IndexFunc(masters, func(name string) bool { return seen.Hosts[name].In(facts.Joined) }); i >= 0 {
+		hopeful = masters[i]
+		read.Go(func() { early, _ = p.read(reading, hopeful) }) // a failure is met again below, if it matters
+	}
+	p.probe(ctx, masters, seen)
+	via := bestOf(masters, seen)
+	if via != hopeful {
+		stop()
+	}
+	read.Wait()
+
+	if via == "" {
+		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
+		return seen, context.Cause(ctx)
+	}
+	if seen.Cluster = early; via != hopeful || early == nil {
+		var err error
+		if seen.Cluster, err = p.read(ctx, via); err != nil {
+			return nil, errors.Join(errors.New("through "+via), err)
+		}
+	}
+	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members
+
+	var departed []berth.Machine
+	for name, record := range seen.Cluster.Records {
+		if seen.Hosts[name] == nil {
+			record.Spec.Name = name
+			departed = append(departed, record.Spec)
+		}
+	}
+	maps.Copy(seen.Hosts, p.Gather(ctx, departed))
+	p.probe(ctx, p.openMasters(departed, seen), seen)
+	return seen, context.Cause(ctx)
+}
+
+// Gather asks hosts about themselves, all at once.
+func (p *Pool) Gather(ctx context.Context, machines []berth.Machine) map[string]*facts.Host {
+	var (
+		answers = make([]*facts.Host, len(machines))
+		asks    sync.WaitGroup
+	)
+	for i, m := range machines {
+		asks.Go(func() {
+			if link, err := p.linkTo(m); err != nil {
+				answers[i] = &facts.Host{Unreachable: err.Error()}
+			} else {
+				answers[i] = facts.Gather(ctx, link.host, render.Patterns())
+			}
+		})
+	}
+	asks.Wait()
+	hosts := map[string]*facts.Host{}
+	for i, m := range machines {
+		hosts[m.Name] = answers[i]
+	}
+	return hosts
+}
+
+// openMasters returns those that are worth asking.
+func (p *Pool) openMasters(machines []berth.Machine, seen *facts.Pool) (names []string) {
+	for _, m := range machines {
+		host := seen.Hosts[m.Name]
+		if has := host.Membership; has == nil || !has.Master || has.Pool != p.file.Pool.Name {
+			continue
+		}
+		if err := p.link(m.Name).open(host); err != nil {
+			host.Serving = &facts.Serving{Trouble: err.Error()}
+			continue
+		}
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+func (p *Pool) probe(ctx context.Context, masters []string, seen *facts.Pool) {
+	var probes sync.WaitGroup
+	for _, name := range masters {
+		probes.Go(func() { seen.Hosts[name].Serving = p.link(name).master.Probe(ctx) })
+	}
+	probes.Wait()
+}
+
+// bestOf prefers the master that knows most members, since one that lost its data knows only itself.
+func bestOf(masters []string, seen *facts.Pool) (best string) {
+	most := 0
+	for _, name := range masters {
+		if host := seen.Hosts[name]; host.Serves() && host.Intact() && len(host.Serving.Members) > most {
+			best, most = name, len(host.Serving.Members)
+		}
+	}
+	return best
+}
+
+func (p *Pool) read(ctx context.Context, via string) (*facts.Cluster, error) {
+	ctx, cancel := context.WithTimeout(ctx, readLimit)
+	defer cancel()
+	var (
+		master = p.link(via).master
+		seen   *facts.Cluster
+		image  string
+		reads  errgroup.Group
+	)
+	reads.Go(func() (err error) { seen, err = master.Read(ctx); return err })
+	reads.Go(func() (err error) { image, err = p.controller.Image(ctx, master.Config); return err })
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	seen.BerthImage = image
+	return seen, nil
+}
+
+// endpointAnswers looks for a cluster that no host of the file knows of.
+func (p *Pool) endpointAnswers(ctx context.Context, seen *facts.Pool) bool {
+	endpoint, from := plan.SharedEndpoint(p.spec()), ""
+	for _, m := range p.spec().Machines {
+		host := seen.Hosts[m.Name]
+		if host.Membership != nil {
+			return false
+		}
+		if from == "" && host.Unreachable == "" && m.Has(berth.RoleMaster) {
+			from = m.Name
+		}
+	}
+	return endpoint != "" && from != "" && cluster.Answers(ctx, p.link(from).host.Dial, endpoint)
+}

@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/render"
+)
+
+func (p *planner) defineKind() {
+	if p.cluster.Records == nil {
+		p.stage(Step{Action: DefineKind, Title: "define the kind ProvisionedMachine"})
+	}
+}
+
+func (p *planner) hasFlannel() bool { return p.Pool.Spec.Network.Plugin == berth.NetworkFlannel }
+
+func (p *planner) applyFlannel() {
+	switch has := p.cluster.Flannel; {
+	case p.hasFlannel() && has.Digest != p.Pool.FlannelDigest():
+		if p.offer.Bundled && p.offer.Versions.Flannel != p.Pool.Versions.Flannel {
+			p.refuse("", "the cluster needs flannel %s, which the bundle lacks; set versions.flannel and bundle again", p.Pool.Versions.Flannel)
+		}
+		p.stage(Step{Action: ApplyFlannel, Title: "apply flannel " + p.Pool.Versions.Flannel})
+	case !p.hasFlannel() && has.Digest != "":
+		p.warn("", "flannel still runs; once another network is in place, delete the namespace %s", render.FlannelNamespace)
+	}
+}
+
+// awaitNodes does not wait for a network that the user has yet to install.
+func (p *planner) awaitNodes(joiners []*machine) {
+	var steps []Step
+	for _, m := range joiners {
+		if p.hasFlannel() {
+			steps = append(steps, m.step(AwaitNode, "wait until its Node is ready"))
+		}
+	}
+	p.stage(steps...)
+}
+
+// chooseBerthImage leaves a controller that runs alone if this program cannot supply its own, as one
+// built for another system cannot.
+func (p *planner) chooseBerthImage() {
+	runs := p.cluster.BerthImage
+	lacking := slices.ContainsFunc(p.machines, func(m *machine) bool { return p.offer.Lacks[m.Arch] != "" })
+	if p.offer.BerthImage != runs && (runs == "" || !lacking || p.Pool.Spec.Berth.Image != "") {
+		p.berthImage = p.offer.BerthImage
+	}
+}
+
+func (p *planner) installBerth() {
+	if p.berthImage == "" {
+		return
+	}
+	open := only(p.machines, func(m *machine) bool {
+		return !slices.ContainsFunc(render.Taints(&m.Machine), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+	})
+	switch {
+	case len(open) == 0 && p.cluster.BerthImage == "" && len(p.absent) == 0:
+		p.refuse("", "no machine takes ordinary pods, so Berth's controller has nowhere to run; give one the role Node and no taint, or set berth.skip")
+	case !p.hasFlannel() && !slices.ContainsFunc(open, func(m *machine) bool { return p.cluster.Nodes[m.Name].Ready }):
+		p.warn("", "Berth's controller needs a ready Node; install your network plugin, and apply again")
+	default:
+		p.stage(Step{Action: InstallBerth, Title: "install Berth from " + p.berthImage, Images: []string{p.berthImage}})
+	}
+}

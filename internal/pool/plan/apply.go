@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+type planner struct {
+	*Plan
+	offer supply.Offer
+	seen  *facts.Pool
+	// cluster is the one seen, or else an empty one.
+	cluster *facts.Cluster
+	// machines are those of the file that can be reached, absent the others, and departed those that have left it.
+	machines, absent, departed []*machine
+	// berthImage is what the controller is to run. It is empty if that stays as it is.
+	berthImage string
+}
+
+// Apply plans the work that makes the hosts into what a valid pool, with its defaults, describes.
+func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *Plan {
+	p := newPlanner(pool, offer, seen)
+	p.settle()
+	p.preflight()
+	stopped := only(p.machines, p.isStoppedMaster)
+	switch {
+	case !slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) || m.host.In(facts.Joining) }):
+		p.found()
+	case len(stopped) > 0 || seen.Cluster == nil:
+		p.revive(stopped)
+	default:
+		p.grow()
+	}
+	if len(p.Problems) > 0 {
+		p.Stages = nil
+	}
+	return p.Plan
+}
+
+func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {
+	p := &planner{offer: offer, seen: seen, cluster: seen.Cluster,
+		Plan: &Plan{Pool: &render.Pool{Name: pool.Name, Spec: &pool.Spec}, Nodes: map[string]*render.Node{}}}
+	if p.cluster == nil {
+		p.cluster = &facts.Cluster{}
+	}
+	add := func(m berth.Machine) *machine {
+		host := seen.Hosts[m.Name]
+		p.Nodes[m.Name] = &render.Node{Machine: m, Family: host.Family, Arch: host.Arch, PauseTag: host.PauseTag}
+		return &machine{p.Nodes[m.Name], host}
+	}
+	for _, listed := range pool.Spec.Machines {
+		if m := add(listed); m.reachable() {
+			p.machines = append(p.machines, m)
+		} else {
+			p.absent = append(p.absent, m)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.cluster.Records)) {
+		if p.Nodes[name] == nil {
+			record := p.cluster.Records[name].Spec
+			record.Name = name
+			p.departed = append(p.departed, add(record))
+		}
+	}
+	return p
+}
+
+// found plans a new cluster. No host has got further than founding one, so nothing of value is erased.
+func (p *planner) found() {
+	if p.seen.EndpointAnswers {
+		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)
+	}
+	p.prepare(p.machines)
+	p.reset(only(p.machines, func(m *machine) bool { return m.host.Membership != nil }))
+	first := slices.IndexFunc(p.machines, (*machine).isMaster)
+	if first < 0 {
+		return // every master is unreachable, which has been said
+	}
+	founder := p.machines[first]
+	steps := []Step{founder.step(Claim, "check that no cluster answers at %s", p.Pool.Endpoint)}
+	if p.Pool.RunsKeepalived(founder.Node) {
+		steps = append(steps, configure(founder, render.Keepalived))
+	}
+	p.stage(append(steps, founder.step(Found, "start the cluster with kubeadm init"))...)
+	p.defineKind()
+	p.stage(record(founder))
+	p.applyFlannel()
+	p.join(slices.Delete(slices.Clone(p.machines), first, first+1))
+	p.awaitNodes(p.machines)
+	p.installBerth()
+}
+
+// grow plans for a cluster that answers. What is dead leaves first, since etcd takes no new member
+// while one is down. What lives leaves last, so that its pods have somewhere to go.
+func (p *planner) grow() {
+	etcd := p.newEtcd()
+	joiners := only(p.machines, func(m *machine) bool { return !p.isMember(m) })
+	members := only(p.machines, p.isMember)
+	p.reportDown(members)
+	p.prepare(p.machines)
+	p.defineKind()
+
+	for _, m := range only(p.departed, func(m *machine) bool { return !p.isAlive(m) }) {
+		p.remove(m, etcd)
+	}
+	p.clear(joiners, etcd)
+	p.refresh(members)
+	p.applyFlannel()
+	if masters := only(joiners, (*machine).isMaster); len(masters) > 0 {
+		etcd.admit(masters)
+	}
+	p.join(joiners)
+	p.awaitNodes(joiners)
+	for _, m := range only(p.departed, p.isAlive) {
+		p.remove(m, etcd)
+	}
+	p.installBerth()
+}
+
+func (m *machine) isMaster() bool { return m.Master() }
+
+// isMember reports whether a machine of the file is in the cluster, running or not.
+func (p *planner) isMember(m *machine) bool {
+	_, inEtcd := p.member(m)
+	return m.host.In(facts.Joined) && m.host.Intact() && (inEtcd || !m.Master())
+}
+
+func (p *planner) member(m *machine) (facts.Member, bool) {
+	recorded := p.cluster.Records[m.Name].Spec
+	for _, member := range p.cluster.Members {
+		if member.Is(&m.Machine) || recorded.Name != "" && member.Is(&recorded) {
+			return member, true
+		}
+	}
+	return facts.Member{}, false
+}

@@ -1,0 +1,123 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
+)
+
+// join records each machine before it joins, so that it can be found and removed however far it got.
+// keepalived starts after the join, or a master could take the virtual IP with nothing behind it.
+func (p *planner) join(joiners []*machine) {
+	var workers []Step
+	for _, m := range joiners {
+		var steps []Step
+		if _, recorded := p.cluster.Records[m.Name]; !recorded || p.cluster.Records[m.Name].Spec.Address != m.Address {
+			steps = append(steps, m.step(Enrol, "record that it joins"))
+		}
+		if !m.Master() {
+			workers = append(append(workers, steps...), m.step(Join, "join as a worker"), record(m))
+			continue
+		}
+		steps = append(steps, m.step(Join, "join the control plane and etcd"))
+		if p.Pool.RunsKeepalived(m.Node) {
+			steps = append(steps, configure(m, render.Keepalived))
+		}
+		p.stage(append(steps, record(m))...)
+	}
+	p.stage(workers...)
+}
+
+// clear removes what is left of a machine that was wiped, damaged or cut off, so that it can join.
+// A member goes before its data, since its vote may be needed to remove it.
+func (p *planner) clear(joiners []*machine, etcd *etcd) {
+	// Those that are down go first, as they only count against the quorum.
+	up := func(m *machine) bool { return p.cluster.Votes(m.host) }
+	for _, m := range slices.Concat(only(joiners, func(m *machine) bool { return !up(m) }), only(joiners, up)) {
+		p.stage(etcd.remove(m)...)
+	}
+	_, knowsItself := p.cluster.Records[p.cluster.Via]
+	var steps []Step
+	for _, m := range joiners {
+		if m.host.In(facts.Joined) && m.host.EtcdData && !knowsItself {
+			p.refuse(m.Name, "it has etcd data, but is not in the cluster that %[1]s serves, which has no record of this pool. If %[1]s has lost its data, take it out with berth pool reset %[1]s", p.cluster.Via)
+		}
+		if m.host.Membership != nil {
+			steps = append(steps, reset(m))
+		}
+		if _, registered := p.cluster.Nodes[m.Name]; registered {
+			if _, recorded := p.cluster.Records[m.Name]; !recorded && m.host.Membership == nil {
+				p.refuse(m.Name, "the cluster has a Node of this name that is no machine of the pool; delete that Node, or choose another name")
+			}
+			steps = append(steps, m.step(DeleteNode, "delete its old Node"))
+		}
+	}
+	p.stage(steps...)
+}
+
+func (p *planner) reset(machines []*machine) {
+	var steps []Step
+	for _, m := range machines {
+		steps = append(steps, reset(m))
+	}
+	p.stage(steps...)
+}
+
+// reset needs consent only where the host had joined, and so may have pods and data.
+func reset(m *machine) Step {
+	if m.host.In(facts.Joined) {
+		return m.step(Reset, "erase its Kubernetes files and etcd data, which no longer fit the cluster").destroying(true)
+	}
+	return m.step(Reset, "erase what it left while %s", m.host.Membership.State)
+}
+
+// refresh keeps the machines that have joined running, and their Nodes and records true.
+func (p *planner) refresh(members []*machine) {
+	var steps []Step
+	for _, m := range members {
+		node, registered := p.cluster.Nodes[m.Name]
+		if !m.host.Runs(facts.Kubelet) || !registered { // a kubelet registers only when it starts
+			steps = append(steps, start(m))
+		}
+		if p.Pool.RunsKeepalived(m.Node) &&
+			(!p.Pool.InForce(render.Keepalived, m.Node, m.host) || p.Pool.KeepalivedIsPackaged() && !m.host.Runs(facts.Keepalived)) {
+			steps = append(steps, configure(m, render.Keepalived))
+		}
+		has, wanted := p.cluster.Records[m.Name], RecordOf(m.Node, p.cluster.Members)
+		if !registered || !marked(node, &m.Machine) || !equality.Semantic.DeepEqual(has.Spec, wanted.Spec) || !equality.Semantic.DeepEqual(has.Status, wanted.Status) {
+			steps = append(steps, record(m))
+		}
+	}
+	p.stage(steps...)
+}
+
+func record(m *machine) Step { return m.step(Record, "set its labels and taints, and record it") }
+
+func marked(node facts.Node, m *berth.Machine) bool {
+	for key, value := range m.Labels {
+		if has, set := node.Labels[key]; !set || has != value {
+			return false
+		}
+	}
+	return !node.Drained && !slices.ContainsFunc(render.Taints(m), func(wanted corev1.Taint) bool {
+		return !slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&wanted) && t.Value == wanted.Value })
+	})
+}
+
+// RecordOf returns what the cluster is to keep of a node that has joined.
+func RecordOf(n *render.Node, members []facts.Member) berth.ProvisionedMachine {
+	record := berth.ProvisionedMachine{Spec: n.Machine, Status: berth.ProvisionedMachineStatus{Node: n.Name, Versions: n.Versions}}
+	record.Name = n.Name
+	for _, member := range members {
+		if member.Is(&n.Machine) {
+			record.Status.EtcdMember = &berth.EtcdMember{ID: strconv.FormatUint(member.ID, 16), Name: member.Name, PeerURLs: member.PeerURLs, ClientURLs: member.ClientURLs}
+		}
+	}
+	return record
+}

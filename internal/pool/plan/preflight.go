@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+const (
+	// kubeadm's own limits for a master.
+	leastCPUs, leastMemoryMiB = 2, 1700
+	// kubeadm dates certificates five minutes back, and a host further behind refuses them.
+	greatestSkew = 2 * time.Minute
+)
+
+var trustTools = map[facts.Family]string{facts.Debian: "update-ca-certificates", facts.RHEL: "update-ca-trust"}
+
+func (p *planner) preflight() {
+	for _, m := range p.absent {
+		if _, recorded := p.cluster.Records[m.Name]; recorded {
+			p.warn(m.Name, "it is left out: %s. If it is gone for good, remove it from the file", m.host.Unreachable)
+			p.Absent = append(p.Absent, m.Name)
+		} else if !slices.ContainsFunc(p.machines, p.isStoppedMaster) { // once they run, its record may be found
+			p.refuse(m.Name, "%s", m.host.Unreachable)
+		}
+	}
+	for i, m := range p.machines {
+		p.checkSystem(m)
+		if m.host.Membership == nil {
+			p.checkNewcomer(m)
+		} else {
+			p.checkMembership(m)
+		}
+		if twins := only(p.machines[:i], func(other *machine) bool { return other.Address == m.Address }); len(twins) > 0 && m.Address != "" {
+			p.refuse(m.Name, "it has the address %s, as %s has; if they are two hosts, set the address of each", m.Address, names(twins))
+		}
+	}
+	p.checkOneCluster()
+}
+
+func (p *planner) checkSystem(m *machine) {
+	h := m.host
+	if h.Family == "" {
+		p.refuse(m.Name, "it runs %s; the Debian and RHEL families are supported", h.System)
+	}
+	if !slices.Contains(supply.Architectures, h.Arch) {
+		p.refuse(m.Name, "it is %s; amd64 and arm64 are supported", h.Arch)
+	}
+	if !h.Systemd {
+		p.refuse(m.Name, "it does not run systemd")
+	}
+	needed := facts.Tools
+	if len(p.Pool.Spec.TrustedCAs) > 0 {
+		needed = append(slices.Clone(needed), trustTools[h.Family])
+	}
+	if lacking := slices.DeleteFunc(slices.Clone(h.Missing), func(tool string) bool { return !slices.Contains(needed, tool) }); len(lacking) > 0 {
+		p.refuse(m.Name, "install what it lacks: %s", strings.Join(lacking, ", "))
+	}
+}
+
+// checkNewcomer does early, and for all hosts, what kubeadm would do late and for one.
+func (p *planner) checkNewcomer(m *machine) {
+	h := m.host
+	if h.HasKubernetes() {
+		p.refuse(m.Name, "it has files of a cluster that Berth did not build, in /etc/kubernetes or /var/lib/etcd. If they are not needed, run kubeadm reset there and empty /var/lib/etcd")
+		return
+	}
+	check := func(name string, failed bool, format string, args ...any) {
+		if failed && !p.Pool.Ignores(name) {
+			p.refuse(m.Name, format+" (check "+name+")", args...)
+		}
+	}
+	ports := []int{10250}
+	if m.Master() {
+		check("NumCPU", h.CPUs < leastCPUs, "it has %d CPU, and a master needs %d", h.CPUs, leastCPUs)
+		check("Mem", h.MemoryMiB < leastMemoryMiB, "it has %d MiB of memory, and a master needs %d", h.MemoryMiB, leastMemoryMiB)
+		ports = append(ports, p.Pool.APIPort, 2379, 2380, 10257, 10259)
+	}
+	for _, port := range ports {
+		check("Port-"+strconv.Itoa(port), slices.Contains(h.Listening, port), "something listens on its port %d", port)
+	}
+	if kubernetes, err := version.ParseGeneric(m.Versions.Kubernetes); err == nil && kubernetes.Minor() >= 35 && !h.CgroupV2 &&
+		(!p.Pool.AllowsCgroupV1() || !p.Pool.Ignores("SystemVerification")) {
+		p.refuse(m.Name, "it has cgroup v1, on which Kubernetes %s does not start; boot it with systemd.unified_cgroup_hierarchy=1", m.Versions.Kubernetes)
+	}
+	if masters := only(p.machines, (*machine).isMaster); len(masters) > 0 {
+		skew := (h.Skew - masters[0].host.Skew).Abs()
+		check("Clock", skew > greatestSkew, "its clock is %s from that of %s; synchronise them", skew, masters[0].Name)
+	}
+	address, _ := netip.ParseAddr(m.Address)
+	for _, network := range []string{p.Pool.Spec.Network.Pods, p.Pool.Spec.Network.Services} {
+		if prefix, _ := netip.ParsePrefix(network); prefix.Contains(address) {
+			p.refuse(m.Name, "its address is inside the cluster's own network %s; choose another in spec.network", network)
+		}
+	}
+	if p.Pool.RunsKeepalived(m.Node) && h.Runs(facts.Keepalived) {
+		p.refuse(m.Name, "keepalived runs there for something else; stop it, or use loadBalancer in place of virtualIP")
+	}
+	if vip := p.Pool.Spec.VirtualIP; vip != nil && !h.Runs(facts.Keepalived) {
+		if virtual, _ := netip.ParseAddr(vip.Address); h.Holds(virtual) {
+			p.refuse(m.Name, "it has the virtual IP %s as an address of its own; choose a free one", vip.Address)
+		}
+	}
+	if h.Runs(facts.Firewalld) {
+		p.warn(m.Name, "firewalld runs, and Berth opens no ports; see the list in the manual")
+	}
+}
+
+func (p *planner) checkMembership(m *machine) {
+	has := m.host.Membership
+	if has.Pool != p.Pool.Name {
+		p.refuse(m.Name, "it is in the pool %q, at %s; remove it from that one first", has.Pool, has.Endpoint)
+		return
+	}
+	if has.Machine != m.Name && (has.State == facts.Joined || has.State == facts.Joining) {
+		p.refuse(m.Name, "it is in the cluster as %s, and a Node cannot be renamed; set its name to that, or remove it and add it again", has.Machine)
+	}
+	if has.State != facts.Joined {
+		return
+	}
+	if has.Master != m.Master() {
+		p.refuse(m.Name, "a machine cannot gain or lose the role Master in place; remove it from the file, apply, and add it again")
+	}
+	if has.Address != m.Address {
+		p.refuse(m.Name, "it joined with the address %s; to change that, remove it from the file, apply, and add it again", has.Address)
+	}
+	// A single master's address is not known while it cannot be reached.
+	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") {
+		p.refuse(m.Name, "its cluster is at %s, and the file says %s; that cannot change", has.Endpoint, p.Pool.Endpoint)
+	}
+	wanted, all := p.Pool.Settings(), map[string]string{}
+	maps.Copy(all, wanted)
+	maps.Copy(all, has.Settings)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if was, set := has.Settings[name]; was != wanted[name] {
+			if !set {
+				was = "unset"
+			}
+			p.refuse(m.Name, "spec.%s was %s when the cluster was built, and apply cannot change it on a running one", name, was)
+		}
+	}
+	for _, c := range supply.Components {
+		if runs := m.host.Installed[string(c)]; runs != "" && runs != c.In(m.Versions) {
+			p.refuse(m.Name, "it runs %s %s, and apply cannot change that to %s on a running cluster", c, runs, c.In(m.Versions))
+		}
+	}
+}
+
+// checkOneCluster finds hosts of two pools that have the same name and endpoint.
+func (p *planner) checkOneCluster() {
+	joined := only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.CA != "" })
+	if len(joined) == 0 {
+		return
+	}
+	first := joined[max(0, slices.IndexFunc(joined, func(m *machine) bool { return m.Name == p.cluster.Via }))]
+	for _, m := range only(joined, func(m *machine) bool { return m.host.CA != first.host.CA }) {
+		p.refuse(m.Name, "it is in another cluster than %s, by its CA; take it out with berth pool reset %s", first.Name, m.Name)
+	}
+}

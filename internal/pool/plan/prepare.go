@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+var partTitles = map[render.Part]string{
+	render.Kernel: "kernel modules and forwarding", render.Trust: "the trusted CAs", render.Containerd: "containerd",
+	render.Kubelet: "the kubelet's service", render.Keepalived: "keepalived",
+}
+
+func configure(m *machine, part render.Part) Step {
+	step := m.step(Configure, "configure %s", partTitles[part])
+	step.Part = part
+	return step
+}
+
+// prepare gives hosts what they need before kubeadm runs, and keeps it so afterwards.
+func (p *planner) prepare(machines []*machine) {
+	p.chooseBerthImage()
+	var steps []Step
+	for _, m := range machines {
+		steps = append(steps, p.preparation(m)...)
+	}
+	p.stage(steps...)
+}
+
+func (p *planner) preparation(m *machine) (steps []Step) {
+	stale := func(part render.Part) bool { return !p.Pool.InForce(part, m.Node, m.host) }
+	if stale(render.Kernel) {
+		steps = append(steps, configure(m, render.Kernel))
+	}
+	if stale(render.Trust) {
+		steps = append(steps, configure(m, render.Trust))
+	}
+	installs := p.installs(m)
+	steps = append(steps, installs...)
+	if p.Pool.RunsKeepalived(m.Node) && p.Pool.KeepalivedIsPackaged() && slices.Contains(m.host.Missing, facts.Keepalived) {
+		if p.offer.Bundled {
+			p.refuse(m.Name, "it lacks keepalived, and a bundle has no packages; install the package, or set keepalived.image and bundle again")
+		}
+		steps = append(steps, m.step(InstallKeepalived, "install the keepalived package"))
+	}
+	if stale(render.Containerd) || stale(render.Trust) || len(installs) > 0 || !m.host.Runs(facts.Containerd) {
+		steps = append(steps, configure(m, render.Containerd))
+	}
+	if stale(render.Kubelet) {
+		steps = append(steps, configure(m, render.Kubelet))
+	}
+	if images := p.missingImages(m); len(images) > 0 {
+		step := m.step(LoadImages, "load %s", count(len(images), "image"))
+		step.Images = images
+		steps = append(steps, step)
+	}
+	if lack := p.offer.Lacks[m.Arch]; lack != "" && (len(installs) > 0 || p.berthImage != "") {
+		p.refuse(m.Name, "%s", lack)
+	}
+	return steps
+}
+
+func (p *planner) installs(m *machine) (steps []Step) {
+	for _, c := range supply.Components {
+		wanted := c.In(m.Versions)
+		if m.host.Installed[string(c)] == wanted && (c != supply.Kubernetes || m.PauseTag != "") {
+			continue
+		}
+		if has := c.In(p.offer.Versions); p.offer.Bundled && has != wanted {
+			p.refuse(m.Name, "it needs %s %s, and the bundle has %s; set versions.%[1]s and bundle again", c, wanted, has)
+		}
+		step := m.step(Install, "install %s %s", c, wanted)
+		step.Component = c
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+func (p *planner) missingImages(m *machine) (images []string) {
+	for _, image := range p.offer.Images[m.Arch] {
+		if (m.Master() || !image.MastersOnly) && !slices.Contains(m.host.Images, image.Name) {
+			images = append(images, image.Name)
+		}
+	}
+	return images
+}
+
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

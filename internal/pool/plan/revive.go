@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/berth-dev/berth/internal/pool/facts"
+)
+
+// hasMemberData reports whether a master may have a vote in etcd, as one can whose join was cut off.
+func hasMemberData(m *machine) bool {
+	return m.Master() && m.host.Intact() && (m.host.In(facts.Joined) || m.host.In(facts.Joining))
+}
+
+// isStoppedMaster leaves out one that has lost its data: started, a first master would be a new cluster.
+func (p *planner) isStoppedMaster(m *machine) bool {
+	return hasMemberData(m) && (!m.host.Runs(facts.Kubelet) || !m.host.Runs(facts.Containerd)) &&
+		(p.seen.Cluster == nil || p.isMember(m))
+}
+
+// revive plans as far as a control plane that answers. The rest depends on what it then says.
+func (p *planner) revive(stopped []*machine) {
+	able := only(p.machines, hasMemberData)
+	if !slices.ContainsFunc(able, func(m *machine) bool { return m.host.In(facts.Joined) }) {
+		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file; to start again from nothing, run berth pool reset")
+		return
+	}
+	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < majority(voters) {
+		p.refuse("", "etcd has no quorum: it needs %d of its %d members, and only %s can be reached with its data. Bring another back; nothing can be added or removed until then",
+			majority(voters), voters, names(able))
+		return
+	}
+	var steps []Step
+	for _, m := range stopped {
+		steps = append(steps, start(m))
+	}
+	p.stage(steps...)
+	p.stage(Step{Action: AwaitAPI, Title: "wait for the control plane, and plan again"})
+}
+
+func start(m *machine) Step { return m.step(Start, "start containerd and the kubelet") }
+
+func votersSeenBy(masters []*machine) (most int) {
+	for _, m := range masters {
+		if m.host.Serving != nil {
+			most = max(most, facts.Voters(m.host.Serving.Members))
+		}
+	}
+	return most
+}
+
+// reportDown names the masters that run and yet do not serve, which no step is known to mend.
+func (p *planner) reportDown(members []*machine) {
+	for _, m := range only(members, (*machine).isMaster) {
+		if m.host.Serves() && p.cluster.Votes(m.host) {
+			continue
+		}
+		trouble := "its etcd is not in the cluster of " + p.cluster.Via
+		if m.host.Serving != nil && m.host.Serving.Trouble != "" {
+			trouble = m.host.Serving.Trouble
+		}
+		p.warn(m.Name, "it does not serve: %s. If that lasts, remove it from the file, apply, and add it again", trouble)
+		p.Absent = append(p.Absent, m.Name)
+	}
+}

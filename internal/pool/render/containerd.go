@@ -1,0 +1,130 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+const (
+	containerdConfig = "/etc/containerd/config.toml"
+	containerdUnit   = "/etc/systemd/system/containerd.service"
+	containerdProxy  = containerdUnit + ".d/berth-proxy.conf"
+	registriesFolder = "/etc/berth/registries"
+)
+
+// The configurations of containerd 2 and 1.7 take the pause image and the folder of registries.
+const (
+	containerd2 = `version = 3
+
+[plugins."io.containerd.cri.v1.images".pinned_images]
+sandbox = %q
+
+[plugins."io.containerd.cri.v1.images".registry]
+config_path = %q
+
+[plugins."io.containerd.cri.v1.runtime"]
+enable_cdi = true
+cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
+
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc.options]
+SystemdCgroup = true
+
+[plugins."io.containerd.nri.v1.nri"]
+disable = false
+`
+	containerd1 = `version = 2
+
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = %q
+enable_cdi = true
+cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
+
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = %q
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+SystemdCgroup = true
+
+[plugins."io.containerd.nri.v1.nri"]
+disable = false
+`
+	// KillMode lets containers live through a restart.
+	containerdService = `[Unit]
+Description=containerd container runtime
+After=network.target local-fs.target
+
+[Service]
+Type=notify
+ExecStart=/usr/local/bin/containerd
+KillMode=process
+Delegate=yes
+Restart=always
+RestartSec=5
+OOMScoreAdjust=-999
+LimitNPROC=infinity
+LimitCORE=infinity
+LimitNOFILE=1048576
+TasksMax=infinity
+
+[Install]
+WantedBy=multi-user.target
+`
+)
+
+func (p *Pool) containerd(n *Node) []File {
+	layout := containerd2
+	if strings.HasPrefix(n.Versions.Containerd, "1.") {
+		layout = containerd1
+	}
+	pause := cmp.Or(p.Spec.ImageRepository, "registry.k8s.io") + "/pause:" + n.PauseTag
+	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder)}, {containerdUnit, 0o644, Header + containerdService}}
+
+	if proxy := p.ProxyVariables(); len(proxy) > 0 {
+		text := Header + "[Service]\n"
+		for _, name := range slices.Sorted(maps.Keys(proxy)) {
+			text += fmt.Sprintf("Environment=%q\n", strings.ToUpper(name)+"="+strings.ReplaceAll(proxy[name], "%", "%%"))
+		}
+		files = append(files, File{containerdProxy, 0o600, text}) // the URL may have a password
+	}
+	for _, registry := range slices.Sorted(maps.Keys(p.Spec.RegistryMirrors)) {
+		text := Header
+		for _, mirror := range p.Spec.RegistryMirrors[registry] {
+			text += fmt.Sprintf("\n[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n", mirror)
+			// containerd puts /v2 after a path, which is wrong for one that has it further up, as Harbor's do.
+			if parsed, err := url.Parse(mirror); err == nil && strings.HasPrefix(parsed.Path, "/v2/") {
+				text += "override_path = true\n"
+			}
+		}
+		files = append(files, File{registriesFolder + "/" + registry + "/hosts.toml", 0o644, text})
+	}
+	return files
+}
+
+// ProxyVariables are named in lower case. They leave out the hosts' addresses, so that a new host does
+// not restart containerd on all others.
+func (p *Pool) ProxyVariables() map[string]string {
+	proxy, variables := p.Spec.Proxy, map[string]string{}
+	if proxy.HTTP != "" {
+		variables["http_proxy"] = proxy.HTTP
+	}
+	if proxy.HTTPS != "" {
+		variables["https_proxy"] = proxy.HTTPS
+	}
+	if len(variables) > 0 {
+		endpoint, _, _ := net.SplitHostPort(p.Endpoint)
+		own := []string{"localhost", "127.0.0.1", "::1", endpoint, p.Spec.Network.Pods, p.Spec.Network.Services, ".svc", "." + p.Spec.Network.Domain}
+		variables["no_proxy"] = strings.Join(append(own, proxy.NoProxy...), ",")
+	}
+	return variables
+}

@@ -1,0 +1,167 @@
+package render
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	bootstrap "k8s.io/kubernetes/cmd/kubeadm/app/apis/bootstraptoken/v1"
+	kubeadm "k8s.io/kubernetes/cmd/kubeadm/app/apis/kubeadm/v1beta4"
+	"sigs.k8s.io/yaml"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+)
+
+// MasterTaint keeps ordinary pods off a Master that is not a Node too.
+var MasterTaint = corev1.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}
+
+// Taints are all that the pool puts on a machine's Node.
+func Taints(m *berth.Machine) []corev1.Taint {
+	taints := append([]corev1.Taint{}, m.Taints...) // for nil, kubeadm would taint every master
+	if !m.Has(berth.RoleNode) && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&MasterTaint) }) {
+		taints = append(taints, MasterTaint)
+	}
+	return taints
+}
+
+// InitConfiguration is for `kubeadm init --config`.
+func (p *Pool) InitConfiguration(n *Node) string {
+	spec := p.Spec
+	first := &kubeadm.InitConfiguration{
+		TypeMeta: kubeadmKind("InitConfiguration"), NodeRegistration: p.registration(n), LocalAPIEndpoint: p.localEndpoint(n), Timeouts: p.timeouts(),
+		// kubeadm insists on making one, which nothing uses.
+		BootstrapTokens: []bootstrap.BootstrapToken{{TTL: &metav1.Duration{Duration: time.Minute}}},
+	}
+	if spec.Kubeadm.SkipCoreDNS {
+		first.SkipPhases = append(first.SkipPhases, "addon/coredns")
+	}
+	if spec.Kubeadm.SkipKubeProxy {
+		first.SkipPhases = append(first.SkipPhases, "addon/kube-proxy")
+	}
+	apiServer := maps.Clone(spec.KubeAPIServer)
+	delete(apiServer, "secure-port") // kubeadm sets it, and the probes, from the local endpoint
+	cluster := &kubeadm.ClusterConfiguration{
+		TypeMeta: kubeadmKind("ClusterConfiguration"), ClusterName: p.Name, KubernetesVersion: "v" + p.Versions.Kubernetes,
+		ControlPlaneEndpoint: p.Endpoint, ImageRepository: spec.ImageRepository,
+		Networking:        kubeadm.Networking{PodSubnet: spec.Network.Pods, ServiceSubnet: spec.Network.Services, DNSDomain: spec.Network.Domain},
+		Etcd:              kubeadm.Etcd{Local: &kubeadm.LocalEtcd{DataDir: "/var/lib/etcd", ImageMeta: kubeadm.ImageMeta{ImageTag: spec.Versions.Etcd}}},
+		APIServer:         kubeadm.APIServer{ControlPlaneComponent: component(apiServer), CertSANs: spec.Certificates.ExtraNames},
+		ControllerManager: component(spec.KubeControllerManager), Scheduler: component(spec.KubeScheduler),
+		DNS: kubeadm.DNS{Disabled: spec.Kubeadm.SkipCoreDNS}, Proxy: kubeadm.Proxy{Disabled: spec.Kubeadm.SkipKubeProxy},
+	}
+	text := documents(first) + documents(cluster) + withKind(spec.Kubelet, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration")
+	if !spec.Kubeadm.SkipKubeProxy {
+		text += withKind(spec.KubeProxy, "kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration")
+	}
+	return text
+}
+
+// JoinConfiguration is for `kubeadm join --config`.
+func (p *Pool) JoinConfiguration(n *Node, token, caHash string) string {
+	join := &kubeadm.JoinConfiguration{
+		TypeMeta: kubeadmKind("JoinConfiguration"), NodeRegistration: p.registration(n), Timeouts: p.timeouts(),
+		Discovery: kubeadm.Discovery{BootstrapToken: &kubeadm.BootstrapTokenDiscovery{Token: token, APIServerEndpoint: p.Endpoint, CACertHashes: []string{caHash}}},
+	}
+	if n.Master() {
+		join.ControlPlane = &kubeadm.JoinControlPlane{LocalAPIEndpoint: p.localEndpoint(n)}
+	}
+	return documents(join)
+}
+
+// Membership is the note that a node keeps.
+func (p *Pool) Membership(n *Node) facts.Membership {
+	return facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
+}
+
+// Settings are those that kubeadm builds into the cluster, by their names in the pool file, as JSON.
+// Those that are not set are left out, so that one can be added to this list.
+func (p *Pool) Settings() map[string]string {
+	spec, settings := p.Spec, map[string]string{}
+	for name, value := range map[string]string{
+		"network.pods": compact(spec.Network.Pods), "network.services": compact(spec.Network.Services), "network.domain": compact(spec.Network.Domain),
+		"kubeAPIServer": compact(spec.KubeAPIServer), "kubeControllerManager": compact(spec.KubeControllerManager), "kubeScheduler": compact(spec.KubeScheduler),
+		"kubelet": compact(spec.Kubelet), "kubeProxy": compact(spec.KubeProxy), "imageRepository": compact(spec.ImageRepository),
+		"versions.etcd": compact(spec.Versions.Etcd), "certificates.extraNames": compact(slices.Sorted(slices.Values(spec.Certificates.ExtraNames))),
+		"kubeadm.skipCoreDNS": compact(spec.Kubeadm.SkipCoreDNS), "kubeadm.skipKubeProxy": compact(spec.Kubeadm.SkipKubeProxy),
+	} {
+		if !slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value) {
+			settings[name] = value
+		}
+	}
+	return settings
+}
+
+// compact goes through YAML, which puts keys in order.
+func compact[T any](value T) string { return string(must(yaml.YAMLToJSON(must(json.Marshal(value))))) }
+
+func (p *Pool) registration(n *Node) kubeadm.NodeRegistrationOptions {
+	ignored := p.Spec.Kubeadm.IgnorePreflightErrors
+	// A disk of its own for etcd has lost+found. Berth has checked that there is no data.
+	if !p.Ignores("all") {
+		ignored = append(slices.Clone(ignored), "DirAvailable--var-lib-etcd")
+	}
+	return kubeadm.NodeRegistrationOptions{
+		Name: n.Name, CRISocket: "unix:///run/containerd/containerd.sock", Taints: Taints(&n.Machine), IgnorePreflightErrors: ignored,
+		// Left to itself, the kubelet may choose the virtual IP.
+		KubeletExtraArgs: []kubeadm.Arg{{Name: "node-ip", Value: n.Address}},
+	}
+}
+
+// Ignores reports whether a preflight check is to be passed over.
+func (p *Pool) Ignores(check string) bool {
+	return slices.ContainsFunc(p.Spec.Kubeadm.IgnorePreflightErrors, func(name string) bool {
+		return strings.EqualFold(name, check) || strings.EqualFold(name, "all")
+	})
+}
+
+func (p *Pool) localEndpoint(n *Node) kubeadm.APIEndpoint {
+	return kubeadm.APIEndpoint{AdvertiseAddress: n.Address, BindPort: int32(p.APIPort)}
+}
+
+func (p *Pool) timeouts() *kubeadm.Timeouts {
+	if p.Spec.Kubeadm.Timeouts == (berth.KubeadmTimeouts{}) {
+		return nil
+	}
+	return new(kubeadm.Timeouts(p.Spec.Kubeadm.Timeouts))
+}
+
+func component(flags map[string]string) (c kubeadm.ControlPlaneComponent) {
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		c.ExtraArgs = append(c.ExtraArgs, kubeadm.Arg{Name: name, Value: flags[name]})
+	}
+	return c
+}
+
+func kubeadmKind(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: kubeadm.SchemeGroupVersion.String(), Kind: kind}
+}
+
+// withKind passes on only the fields that the user gave. Their Go type would add the zero values of all
+// others, some of which an older kubeadm does not know.
+func withKind(given *runtime.RawExtension, apiVersion, kind string) string {
+	if given == nil {
+		return ""
+	}
+	fields := map[string]json.RawMessage{}
+	if err := json.Unmarshal(given.Raw, &fields); err != nil || len(fields) == 0 {
+		return ""
+	}
+	fields["apiVersion"], fields["kind"] = must(json.Marshal(apiVersion)), must(json.Marshal(kind))
+	return "---\n" + string(must(yaml.Marshal(fields)))
+}
+
+func documents(object runtime.Object) string { return "---\n" + string(must(yaml.Marshal(object))) }
+
+// must is for encoding values that were themselves decoded, or written here.
+func must(data []byte, err error) []byte {
+	if err != nil {
+		panic(err)
+	}
+	return data
+}

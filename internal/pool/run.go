@@ -1,0 +1,206 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/remote"
+)
+
+const (
+	// kubeadm's own, for the control plane and for a kubelet.
+	defaultPatience = 4 * time.Minute
+	installLimit    = 10 * time.Minute
+	requestLimit    = 2 * time.Minute
+)
+
+// A runner carries out one plan.
+type runner struct {
+	*work
+	plan *plan.Plan
+	seen *facts.Pool
+	// via is the master through which the cluster is changed. Founding sets it.
+	via string
+}
+
+// run lets every machine of a stage go as far as it can, and then stops if one has failed.
+func (w *work) run(ctx context.Context, p *plan.Plan, seen *facts.Pool) error {
+	r := &runner{work: w, plan: p, seen: seen}
+	if seen.Cluster != nil {
+		r.via = seen.Cluster.Via
+	}
+	for _, stage := range p.Stages {
+		var (
+			lanes    = plan.Lanes(stage)
+			failures = make([]error, len(lanes))
+			running  errgroup.Group
+			counting sync.Mutex
+		)
+		running.SetLimit(w.Parallel)
+		for i, lane := range lanes {
+			running.Go(func() error {
+				for _, step := range lane {
+					if failures[i] = r.observed(ctx, step); failures[i] != nil {
+						break
+					}
+					counting.Lock()
+					w.result.Steps++
+					counting.Unlock()
+				}
+				return nil
+			})
+		}
+		if err := errors.Join(append(failures, running.Wait())...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) observed(ctx context.Context, step plan.Step) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	r.Observer.Begin(step)
+	err := r.step(ctx, step)
+	r.Observer.End(step, err)
+	if err != nil {
+		return fmt.Errorf("%s: %w", plan.Remark{Machine: step.Machine, Text: step.Title}, err)
+	}
+	return nil
+}
+
+func (r *runner) step(ctx context.Context, step plan.Step) error {
+	node := r.plan.Nodes[step.Machine]
+	switch step.Action {
+	case plan.Install:
+		return r.install(ctx, node, step.Component)
+	case plan.InstallKeepalived:
+		return r.installKeepalived(ctx, node)
+	case plan.Configure:
+		return r.configure(ctx, node, step.Part)
+	case plan.LoadImages:
+		return r.loadImages(ctx, node, step.Images)
+	case plan.Start:
+		return r.script(ctx, node, startScript, nil)
+	case plan.Claim:
+		return r.claim(ctx, node)
+	case plan.Found:
+		return r.found(ctx, node)
+	case plan.Join:
+		return r.join(ctx, node)
+	case plan.Yield:
+		return r.script(ctx, node, yieldScript, keepalivedVariables())
+	case plan.MarkLeaving:
+		return r.mark(ctx, node, *r.seen.Hosts[node.Name].Membership, facts.Leaving)
+	case plan.Reset:
+		return r.reset(ctx, node)
+	case plan.AwaitAPI:
+		return r.awaitAPI(ctx)
+	case plan.AwaitNode:
+		return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Ready(ctx, node.Name) })
+	case plan.Drain:
+		return r.master().Drain(ctx, node.Name, r.DrainTimeout)
+	case plan.RemoveMember:
+		return r.master().RemoveMember(ctx, step.Member)
+	case plan.InstallBerth:
+		ctx, cancel := context.WithTimeoutCause(ctx, installLimit, fmt.Errorf("gave up after %s", installLimit))
+		defer cancel()
+		return r.controller.Install(ctx, r.master().Config, step.Images[0])
+	case plan.Record:
+		return r.record(ctx, step.Machine)
+	}
+	// These are tried again, since the API pauses whenever etcd's membership changes.
+	return cluster.Await(ctx, requestLimit, func(ctx context.Context) error {
+		switch step.Action {
+		case plan.DefineKind:
+			return r.master().DefineKind(ctx)
+		case plan.Enrol:
+			record := plan.RecordOf(node, nil)
+			record.Status = berth.ProvisionedMachineStatus{}
+			return r.master().Record(ctx, record)
+		case plan.DeleteNode:
+			return r.master().DeleteNode(ctx, node.Name)
+		case plan.Forget:
+			return r.master().Forget(ctx, node.Name)
+		case plan.ApplyFlannel:
+			return r.master().Apply(ctx, r.plan.Pool.Flannel()...)
+		}
+		panic("no step does " + step.Action)
+	})
+}
+
+func (r *runner) master() *cluster.Master { return r.link(r.via).master }
+
+func (r *runner) host(name string) *remote.Host { return r.link(name).host }
+
+func (r *runner) patience() time.Duration {
+	if given := r.spec().Kubeadm.Timeouts.ControlPlaneComponentHealthCheck; given != nil {
+		return given.Duration
+	}
+	return defaultPatience
+}
+
+// record changes the Node first, while the record still says which labels and taints were the pool's.
+func (r *runner) record(ctx context.Context, name string) error {
+	node := r.plan.Nodes[name]
+	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
+		earlier, err := r.master().Recorded(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := r.master().Mark(ctx, &earlier, &node.Machine); err != nil {
+			return err
+		}
+		var members []facts.Member
+		if node.Master() {
+			if members, err = r.master().Members(ctx); err != nil {
+				return err
+			}
+		}
+		return r.master().Record(ctx, plan.RecordOf(node, members))
+	})
+}
+
+// awaitAPI waits for a master that serves, and then for each that was started and that etcd still lists.
+func (r *runner) awaitAPI(ctx context.Context) error {
+	machines := r.spec().Machines
+	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
+		now := &facts.Pool{Hosts: map[string]*facts.Host{}}
+		for name, host := range r.seen.Hosts {
+			now.Hosts[name] = new(*host)
+		}
+		masters := r.openMasters(machines, now)
+		r.probe(ctx, masters, now)
+		via := bestOf(masters, now)
+		var troubles []error
+		for _, m := range machines {
+			host := now.Hosts[m.Name]
+			if host.Serving != nil && host.Serving.Trouble != "" && (via == "" || r.starts(m.Name) && host.In(facts.Joined) && lists(now.Hosts[via], &m)) {
+				troubles = append(troubles, fmt.Errorf("%s: %s", m.Name, host.Serving.Trouble))
+			}
+		}
+		if via == "" && len(troubles) == 0 {
+			return errors.New("no master serves")
+		}
+		return errors.Join(troubles...)
+	})
+}
+
+func (r *runner) starts(name string) bool {
+	return slices.ContainsFunc(r.plan.Steps(), func(step plan.Step) bool { return step.Action == plan.Start && step.Machine == name })
+}
+
+func lists(master *facts.Host, m *berth.Machine) bool {
+	return slices.ContainsFunc(master.Serving.Members, func(member facts.Member) bool { return member.Is(m) })
+}

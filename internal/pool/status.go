@@ -1,0 +1,168 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"k8s.io/client-go/tools/clientcmd"
+	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+// A Status is what `berth pool status` prints. Its JSON is a format for machines.
+type Status struct {
+	Name string `json:"name"`
+	// Healthy says that every machine is Ready, and that none is left to remove.
+	Healthy  bool   `json:"healthy"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Etcd is absent while no master serves.
+	Etcd       *EtcdStatus     `json:"etcd,omitempty"`
+	BerthImage string          `json:"berthImage,omitempty"`
+	Machines   []MachineStatus `json:"machines"`
+}
+
+// EtcdStatus counts voting members. Spare is how many more can fail before the quorum is lost.
+type EtcdStatus struct {
+	Members int `json:"members"`
+	Up      int `json:"up"`
+	Spare   int `json:"spare"`
+}
+
+// A MachineState is one word for a machine.
+type MachineState string
+
+// The states.
+const (
+	Ready       MachineState = "Ready"
+	NotReady    MachineState = "NotReady"
+	Unjoined    MachineState = "New"
+	Interrupted MachineState = "Interrupted"
+	Stopped     MachineState = "Stopped"
+	Unreachable MachineState = "Unreachable"
+	Foreign     MachineState = "Foreign"
+	Removed     MachineState = "Removed"
+)
+
+// A MachineStatus is that of one in the file, or of one that has left it and is still in the cluster.
+type MachineStatus struct {
+	Name           string       `json:"name"`
+	Host           string       `json:"host"`
+	Roles          []berth.Role `json:"roles"`
+	State          MachineState `json:"state"`
+	Reason         string       `json:"reason,omitempty"`
+	Address        string       `json:"address,omitempty"`
+	Kubernetes     string       `json:"kubernetes,omitempty"`
+	EtcdMember     string       `json:"etcdMember,omitempty"`
+	HoldsVirtualIP bool         `json:"holdsVirtualIP,omitempty"`
+	LockedBy       string       `json:"lockedBy,omitempty"`
+}
+
+// Status works on a pool in any state.
+func (p *Pool) Status(ctx context.Context) (*Status, error) {
+	seen, err := p.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Name: p.file.Pool.Name, Healthy: true}
+	c := cmp.Or(seen.Cluster, &facts.Cluster{})
+	machines, listed := slices.Clone(p.spec().Machines), len(p.spec().Machines)
+	for _, name := range slices.Sorted(maps.Keys(c.Records)) {
+		if !slices.ContainsFunc(machines, func(m berth.Machine) bool { return m.Name == name }) {
+			machines = append(machines, c.Records[name].Spec)
+			machines[len(machines)-1].Name = name
+		}
+	}
+	var virtual netip.Addr
+	if vip := p.spec().VirtualIP; vip != nil {
+		virtual, _ = netip.ParseAddr(vip.Address)
+	}
+	up := 0
+	for i, m := range machines {
+		host := seen.Hosts[m.Name]
+		s := MachineStatus{Name: m.Name, Host: m.Host, Roles: m.Roles, Address: c.Records[m.Name].Spec.Address,
+			Kubernetes: host.Installed[string(supply.Kubernetes)], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy}
+		if s.State, s.Reason = p.stateOf(m.Name, seen); i >= listed {
+			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"
+		}
+		if has := host.Membership; has != nil && s.State != Foreign {
+			s.Address, status.Endpoint = has.Address, cmp.Or(status.Endpoint, has.Endpoint)
+		}
+		if j := slices.IndexFunc(c.Members, func(member facts.Member) bool { return member.Is(&m) }); j >= 0 {
+			s.EtcdMember = strconv.FormatUint(c.Members[j].ID, 16)
+			if c.Votes(host) {
+				up++
+			}
+		}
+		status.Healthy = status.Healthy && s.State == Ready
+		status.Machines = append(status.Machines, s)
+	}
+	if seen.Cluster != nil {
+		voters := facts.Voters(c.Members)
+		status.Etcd, status.BerthImage = &EtcdStatus{Members: voters, Up: up, Spare: max(0, up-(voters/2+1))}, c.BerthImage
+	}
+	return status, nil
+}
+
+func (p *Pool) stateOf(name string, seen *facts.Pool) (state MachineState, reason string) {
+	host := seen.Hosts[name]
+	switch has := host.Membership; {
+	case host.Unreachable != "":
+		return Unreachable, host.Unreachable
+	case has == nil && host.HasKubernetes():
+		return Foreign, "it has files of a cluster that Berth did not build"
+	case has == nil:
+		return Unjoined, ""
+	case has.Pool != p.file.Pool.Name || has.Machine != name:
+		return Foreign, fmt.Sprintf("it is %s of the pool %q", has.Machine, has.Pool)
+	case has.State != facts.Joined:
+		return Interrupted, fmt.Sprintf("it was %s; apply goes on from there", has.State)
+	case !host.Intact():
+		return NotReady, "it has lost its Kubernetes files or etcd data; apply joins it again"
+	case !host.Runs(facts.Kubelet) || !host.Runs(facts.Containerd):
+		return Stopped, "containerd or the kubelet does not run; apply starts them"
+	case has.Master && !host.Serves():
+		return NotReady, host.Serving.Trouble
+	case seen.Cluster == nil:
+		return NotReady, "no master serves"
+	case has.Master && !seen.Cluster.Votes(host):
+		return NotReady, "its etcd is not in the cluster of " + seen.Cluster.Via
+	case !seen.Cluster.Nodes[name].Ready:
+		return NotReady, "its Node is not ready"
+	}
+	return Ready, ""
+}
+
+// Kubeconfig returns an administrator's, named after the pool. It needs a master's SSH, and no API.
+func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
+	masters := slices.DeleteFunc(slices.Clone(p.spec().Machines), func(m berth.Machine) bool { return !m.Has(berth.RoleMaster) })
+	hosts, name := p.Gather(ctx, masters), p.file.Pool.Name
+	failures := []error{errors.New("no master has a kubeconfig")}
+	for _, m := range masters {
+		host := hosts[m.Name]
+		if !host.In(facts.Joined) || host.Membership.Pool != name {
+			failures = append(failures, fmt.Errorf("%s: %s", m.Name, cmp.Or(host.Unreachable, "it has not joined this pool")))
+			continue
+		}
+		admin, err := clientcmd.RESTConfigFromKubeConfig(host.Credentials.AdminConf)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: its admin.conf: %w", m.Name, err))
+			continue
+		}
+		return &kubeconfig.Config{
+			Clusters:       map[string]*kubeconfig.Cluster{name: {Server: admin.Host, CertificateAuthorityData: admin.CAData}},
+			AuthInfos:      map[string]*kubeconfig.AuthInfo{name + "-admin": {ClientCertificateData: admin.CertData, ClientKeyData: admin.KeyData}},
+			Contexts:       map[string]*kubeconfig.Context{name: {Cluster: name, AuthInfo: name + "-admin"}},
+			CurrentContext: name,
+		}, nil
+	}
+	return nil, errors.Join(failures...)
+}
