@@ -30,8 +30,8 @@ var (
 	// The kubelet is left out, so that no host can run it.
 	kubernetesPrograms = []string{"kubeadm", "kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
-	// unavailable says why this process cannot have hosts. It is nil only inside the namespaces.
-	unavailable = errors.New("TestMain does not call testhost.Main")
+	// errUnavailable says why this process cannot have hosts. It is nil only inside the namespaces.
+	errUnavailable = errors.New("TestMain does not call testhost.Main")
 )
 
 const (
@@ -46,14 +46,16 @@ func Main(m *testing.M) {
 	standin.Dispatch()
 	switch {
 	case os.Getenv(isolatedVariable) == "":
-		if unavailable = checkPrerequisites(); unavailable == nil {
-			unavailable = runIsolated()
+		code, err := runIsolated()
+		if err == nil {
+			os.Exit(code)
 		}
+		errUnavailable = err
 	case os.Getpid() != 1:
-		unavailable = errors.New("a test started this process")
+		errUnavailable = errors.New("a test started this process")
 	default:
-		if unavailable = settle(); unavailable == nil {
-			unavailable = ip("link set lo up")
+		if errUnavailable = settle(); errUnavailable == nil {
+			errUnavailable = ip("link set lo up")
 		}
 	}
 	os.Exit(m.Run())
@@ -80,14 +82,17 @@ func checkPrerequisites() error {
 
 func kubernetesProgram(name string) string { return filepath.Join(os.Getenv(kubernetesVariable), name) }
 
-// runIsolated starts this binary again and exits as it does. It returns only if that cannot start.
-func runIsolated() error {
+// runIsolated runs this binary again, in new namespaces. With an error, it has not started.
+func runIsolated() (exitCode int, _ error) {
+	if err := checkPrerequisites(); err != nil {
+		return 0, err
+	}
 	// The kernel ends the child with the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	self, err := os.Executable()
 	if err != nil {
-		return err
+		return 0, err
 	}
 	cmd := exec.Command(self, os.Args[1:]...)
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
@@ -95,23 +100,23 @@ func runIsolated() error {
 	cmd.SysProcAttr = newNamespaces()
 	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("make namespaces: %w", err)
+		return 0, fmt.Errorf("make namespaces: %w", err)
 	}
-	if err := cmd.Wait(); err != nil {
-		os.Exit(max(1, cmd.ProcessState.ExitCode()))
+	if cmd.Wait() != nil {
+		// After a signal the code is -1.
+		exitCode = max(1, cmd.ProcessState.ExitCode())
 	}
-	os.Exit(0)
-	return nil
+	return exitCode, nil
 }
 
 func requireHosts(tb testing.TB) {
 	tb.Helper()
 	switch {
-	case unavailable == nil:
+	case errUnavailable == nil:
 	case os.Getenv(requiredVariable) == "1":
-		tb.Fatalf("%s=1, but there are no test hosts: %v", requiredVariable, unavailable)
+		tb.Fatalf("%s=1, but there are no test hosts: %v", requiredVariable, errUnavailable)
 	default:
-		tb.Skipf("no test hosts: %v", unavailable)
+		tb.Skipf("no test hosts: %v", errUnavailable)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Command, followed by its name, starts a stand-in on a host.
+	// Command starts the stand-in whose name follows it, on a host.
 	Command = self + " " + marker
 
 	marker = "testhost-stand-in"

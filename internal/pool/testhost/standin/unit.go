@@ -1,6 +1,8 @@
 package standin
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -50,8 +52,8 @@ func startUnit(path string) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	select {
-	case <-ended:
-		return fmt.Errorf("the job for %s failed: %s", name, cmd.ProcessState)
+	case err := <-ended:
+		return fmt.Errorf("the job for %s failed: %w", name, cmp.Or(err, errors.New("its process exited")))
 	case <-time.After(settleTime):
 		return nil
 	}
