@@ -36,8 +36,8 @@ var kubeadmImages = []string{
 
 var flannelImages = []string{"ghcr.io/flannel-io/flannel:v0.28.9", "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3"}
 
-func kubeadmScript(version string, images []string) string {
-	return fmt.Sprintf("#!/bin/sh\ncase $1 in\nversion) echo v%s ;;\nconfig) printf '%%s\\n' %s ;;\nesac\n", version, strings.Join(images, " "))
+func kubeadmScript(images []string) string {
+	return fmt.Sprintf("#!/bin/sh\ncase $1 in\nversion) echo v1.34.3 ;;\nconfig) printf '%%s\\n' %s ;;\nesac\n", strings.Join(images, " "))
 }
 
 func newSpec() *berth.PoolSpec {
@@ -55,7 +55,7 @@ func fill(t *testing.T, folder, arch string) {
 	for _, name := range []string{"kubelet", "kubectl", "containerd", "containerd-shim-runc-v2", "ctr", "runc", "cni/bridge", "cni/loopback", "cni/LICENSE"} {
 		write(t, filepath.Join(folder, name), name+" for "+arch)
 	}
-	write(t, filepath.Join(folder, "kubeadm"), kubeadmScript("1.34.3", kubeadmImages))
+	write(t, filepath.Join(folder, "kubeadm"), kubeadmScript(kubeadmImages))
 	save(t, filepath.Join(folder, "images", "kubeadm.tar"), arch, kubeadmImages...)
 	save(t, filepath.Join(folder, "images", "flannel.tar"), arch, flannelImages...)
 }

@@ -59,7 +59,7 @@ func newInternet(t *testing.T) *internet {
 		runcList += digestOf("runc for "+arch) + "  runc." + arch + "\n"
 		n.publish(forArch(containerdURL, arch), ".sha256sum", containerdArchive("containerd for "+arch))
 		n.publish(forArch(cniURL, arch), ".sha256", tarGz(map[string]string{"./bridge": "bridge for " + arch, "./LICENSE": "text", "./README.md": "text"}))
-		for name, content := range map[string]string{"kubeadm": kubeadmScript("1.34.3", kubeadmImages), "kubectl": "kubectl for " + arch, "kubelet": "kubelet for " + arch} {
+		for name, content := range map[string]string{"kubeadm": kubeadmScript(kubeadmImages), "kubectl": "kubectl for " + arch, "kubelet": "kubelet for " + arch} {
 			url := "dl.k8s.io/release/v1.34.3/bin/linux/" + arch + "/" + name
 			n.files[url], n.files[url+".sha256"] = content, digestOf(content)
 		}

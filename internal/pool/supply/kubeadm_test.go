@@ -43,7 +43,7 @@ func TestKubeadmIsAskedWithThePoolsSettings(t *testing.T) {
 	spec.ImageRepository, spec.Versions.Etcd = "registry.example/k8s", "3.6.11-0"
 	spec.Network.Plugin, spec.Kubeadm.SkipCoreDNS, spec.Kubeadm.SkipKubeProxy = berth.NetworkNone, true, true
 	listed := []string{"registry.example/k8s/kube-proxy:v1.34.3", "registry.example/k8s/coredns:v9", "registry.example/k8s/pause:9", "registry.example/k8s/etcd:3.6.11-0"}
-	script := write(t, filepath.Join(folder, "kubeadm"), kubeadmScript("1.34.3", listed)+`[ $1 = version ] || cp "$5" "$0.yaml"`)
+	script := write(t, filepath.Join(folder, "kubeadm"), kubeadmScript(listed)+`[ $1 = version ] || cp "$5" "$0.yaml"`)
 	check(t, os.Chmod(script, 0o700))
 	save(t, filepath.Join(folder, "own.tar"), "amd64", listed[2:]...)
 
@@ -54,7 +54,7 @@ func TestKubeadmIsAskedWithThePoolsSettings(t *testing.T) {
 
 func TestWithoutAKubeadmToAsk(t *testing.T) {
 	for name, c := range map[string]struct{ native, kubeadm, want string }{
-		"another system": {"", kubeadmScript("1.34.3", nil), "there is none for this system"},
+		"another system": {"", kubeadmScript(nil), "there is none for this system"},
 		"not a program":  {"amd64", "just text", "it does not start on this machine"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,7 +24,7 @@ func TestOnlineSuppliesEachComponent(t *testing.T) {
 	equal(t, "containerd", supplied(t, source, Containerd, "2.3.9", "amd64"), map[string]string{
 		"/usr/local/bin/containerd": "containerd for amd64", "/usr/local/bin/containerd-shim-runc-v2": "containerd for amd64", "/usr/local/bin/ctr": "containerd for amd64"})
 	equal(t, "kubernetes", supplied(t, source, Kubernetes, "1.34.3", "amd64"), map[string]string{
-		"/usr/local/bin/kubeadm": kubeadmScript("1.34.3", kubeadmImages), "/usr/local/bin/kubectl": "kubectl for amd64", "/usr/local/bin/kubelet": "kubelet for amd64"})
+		"/usr/local/bin/kubeadm": kubeadmScript(kubeadmImages), "/usr/local/bin/kubectl": "kubectl for amd64", "/usr/local/bin/kubelet": "kubelet for amd64"})
 	_, err := source.OpenImage(t.Context(), "registry.k8s.io/pause:3.10.1", "amd64")
 	fails(t, err, "not among those to load")
 }
