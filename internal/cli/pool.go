@@ -1,20 +1,108 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/berth-dev/berth/internal/pool"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
+	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/setup"
+)
 
 func newPool(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "pool",
-		Short: "Build a cluster from machines that have only SSH",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Use:     "pool",
+		Short:   "Build a cluster from machines that have only SSH",
+		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n  %[1]s pool apply\n  %[1]s pool kubeconfig > kubeconfig", self),
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(
-		newPoolInit(self),
-		newPoolCheck(self),
-		newPoolSchema(self),
-		newPoolBundle(self),
-		newPoolImport(self),
-	)
+	cmd.AddCommand(newPoolInit(self), newPoolCheck(self), newPoolSchema(self), newPoolBundle(self), newPoolImport(self),
+		newPoolApply(self), newPoolStatus(self), newPoolKubeconfig(self), newPoolReset(self))
 	return cmd
+}
+
+// loadPool reads a pool file, or standard input for "-".
+func loadPool(cmd *cobra.Command, self, path string) (*poolfile.File, error) {
+	if path == "-" {
+		return poolfile.Read("standard input", cmd.InOrStdin())
+	}
+	file, err := poolfile.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; name a pool file with -f, or write one with: %s pool init HOST", err, self)
+	}
+	return file, err
+}
+
+// noPoolArgs catches a file that is named without -f.
+func noPoolArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("name the file with -f, as in: %s -f %s", cmd.CommandPath(), args[0])
+	}
+	return nil
+}
+
+// poolAccess has the flags of a command that logs in to a pool's hosts.
+type poolAccess struct {
+	self, path string
+	ssh        remote.Options
+}
+
+func newPoolAccess(cmd *cobra.Command, self string) *poolAccess {
+	a, flags := &poolAccess{self: self}, cmd.Flags()
+	flags.StringVarP(&a.path, "file", "f", poolfile.DefaultPath, `the pool file, or "-" for standard input`)
+	flags.StringVar(&a.ssh.ConfigFile, "ssh-config", "", "a file to read in place of ~/.ssh/config")
+	flags.BoolVar(&a.ssh.AcceptNewHostKeys, "accept-new-host-keys", false, "trust hosts whose keys are not on record, and record them; a changed key is still refused")
+	cmd.Args, cmd.ValidArgsFunction = noPoolArgs, cobra.NoFileCompletions
+	return a
+}
+
+func (a *poolAccess) with(cmd *cobra.Command, work func(*pool.Pool, *poolfile.File, *console) error) error {
+	file, err := loadPool(cmd, a.self, a.path)
+	if err != nil {
+		return err
+	}
+	console := newConsole(cmd)
+	if a.ssh.Prompter = nil; console.attended() {
+		a.ssh.Prompter = console
+	}
+	client, err := remote.NewClient(a.ssh)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return work(pool.New(file, client, poolController{console}), file, console)
+}
+
+// poolController installs Berth on a pool's cluster as `berth install` does.
+type poolController struct{ console *console }
+
+func (poolController) Image(ctx context.Context, config *rest.Config) (string, error) {
+	cluster, err := setup.Connect(config, io.Discard)
+	if err != nil {
+		return "", err
+	}
+	return cluster.InstalledImage(ctx)
+}
+
+func (c poolController) Install(ctx context.Context, config *rest.Config, image string) error {
+	cluster, err := setup.Connect(config, c)
+	if err != nil {
+		return err
+	}
+	return cluster.Install(ctx, setup.InstallOptions{Image: image})
+}
+
+// Write takes the installer's lines, which come whole.
+func (c poolController) Write(line []byte) (int, error) {
+	c.console.Say("    " + strings.TrimSuffix(string(line), "\n"))
+	return len(line), nil
 }

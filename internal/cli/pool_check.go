@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"strconv"
 	"strings"
@@ -23,24 +21,12 @@ func newPoolCheck(self string) *cobra.Command {
 		Short: "Find the mistakes in a pool file",
 		Long: `Check reads a pool file and its Secrets as apply does, and lists every mistake with its line. If there is
 none, it shows the pool with its defaults. It contacts no host.`,
-		Example: fmt.Sprintf("  %[1]s pool check\n  %[1]s pool check -f lab.yaml", self),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("name the file with -f, as in: %s pool check -f %s", self, args[0])
-			}
-			return nil
-		},
+		Example:           fmt.Sprintf("  %[1]s pool check\n  %[1]s pool check -f lab.yaml", self),
+		Args:              noPoolArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			var file *poolfile.File
-			if path == "-" {
-				file, err = poolfile.Read("standard input", cmd.InOrStdin())
-			} else {
-				file, err = poolfile.Load(path)
-			}
-			if errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("%w; name a pool file with -f, or write one with: %s pool init HOST", err, self)
-			} else if err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			file, err := loadPool(cmd, self, path)
+			if err != nil {
 				return err
 			}
 			printPoolSummary(cmd.OutOrStdout(), file.Pool)

@@ -33,7 +33,9 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 	)
 	asks.Go(func() { own, silent = m.askEtcd(ctx, "list", etcdRequest{}) })
 	asks.Go(func() { agreed, alone = m.Members(ctx) })
-	asks.Go(func() { report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx) })
+	asks.Go(func() {
+		report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	})
 	asks.Wait()
 
 	switch {

@@ -64,7 +64,9 @@ func (p *Pool) flannelConfig() string {
 }
 
 // FlannelDigest changes with flannel's version and configuration.
-func (p *Pool) FlannelDigest() string { return Digest(p.Versions.Flannel + cniConfig + p.flannelConfig()) }
+func (p *Pool) FlannelDigest() string {
+	return Digest(p.Versions.Flannel + cniConfig + p.flannelConfig())
+}
 
 // Flannel returns its objects. The last has the annotations, so they are there only once all are.
 func (p *Pool) Flannel() []runtime.ApplyConfiguration {

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-dev/berth/internal/pool"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
+)
+
+func newPoolReset(self string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reset [MACHINE...]",
+		Short: "Erase the cluster from a pool's hosts",
+		Long: `Reset erases the cluster, with all that it stores, from every host of the pool, after consent. The installed
+programs and images stay.
+
+With names, it erases only those machines, without draining them, and the next apply joins them again. To take a
+machine out for good, remove it from the file and apply.`,
+		Example: fmt.Sprintf("  %[1]s pool reset --dry-run\n  %[1]s pool reset\n  %[1]s pool reset gpu-3 && %[1]s pool apply", self),
+	}
+	access, change := newPoolAccess(cmd, self), newPoolChange(cmd)
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *console) error {
+			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Reset(cmd.Context(), names, options) },
+				func(result pool.Result) string {
+					if result.Steps == 0 {
+						return "Nothing to do: there is no cluster of this pool on the hosts."
+					}
+					return "Erased. The packet filter's rules go at each host's next boot."
+				})
+		})
+	}
+	return cmd
+}

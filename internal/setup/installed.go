@@ -1,0 +1,46 @@
+package setup
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/install"
+)
+
+// InstalledImage returns the controller's image, or nothing unless an installation has run to its end.
+// It takes one round trip: its two requests go together, and need no discovery.
+func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
+	var (
+		deployment *appsv1.Deployment
+		objects    aaq.AAQList
+		reads      errgroup.Group
+	)
+	reads.Go(func() (err error) {
+		deployment, err = c.kube.AppsV1().Deployments(install.Namespace).Get(ctx, install.Controller, metav1.GetOptions{})
+		return err
+	})
+	reads.Go(func() error {
+		data, err := c.kube.Discovery().RESTClient().Get().AbsPath("/apis", aaq.SchemeGroupVersion.String(), "aaqs").DoRaw(ctx)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(data, &objects)
+	})
+	if err := reads.Wait(); apierrors.IsNotFound(err) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	// The object is made last, and gets its status from the leader.
+	if !slices.ContainsFunc(objects.Items, func(object aaq.AAQ) bool { return object.Status.Phase != "" }) {
+		return "", nil
+	}
+	return install.WorkloadOf(deployment).Image, nil
+}
