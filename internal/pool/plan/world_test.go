@@ -1,0 +1,157 @@
+package plan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+)
+
+// A world is a model of hosts and of the clusters on them. The end-to-end test has the real ones.
+type world struct {
+	Hosts    map[string]*host
+	Clusters map[string]*cluster // by CA
+	// Made counts the clusters and members that there have been, to name the next.
+	Made uint64
+}
+
+type host struct {
+	facts.Host
+	// Seat is the etcd member whose data it has, and Store the cluster that this is of.
+	Seat  uint64
+	Store string
+}
+
+type cluster struct {
+	facts.Cluster
+	// Joined says that some host has got as far as that, so the cluster may hold what users value.
+	Joined bool
+}
+
+// host makes m1 at 10.0.0.11 and w1 at 10.0.0.21 when they are first named.
+func (w *world) host(name string) *host {
+	if w.Hosts[name] == nil {
+		address := netip.AddrFrom4([4]byte{10, 0, 0, map[byte]byte{'m': 10, 'w': 20}[name[0]] + name[1] - '0'})
+		w.Hosts[name] = &host{Host: facts.Host{
+			System: "Debian", Family: facts.Debian, Arch: "amd64", Systemd: true, CgroupV2: true, CPUs: 4, MemoryMiB: 8000,
+			Missing: []string{facts.Keepalived}, Routed: []string{"eth0"}, Addresses: []facts.Address{{Interface: "eth0", Prefix: netip.PrefixFrom(address, 24)}},
+			Installed: map[string]string{}, Digests: map[string]string{},
+		}}
+	}
+	return w.Hosts[name]
+}
+
+func clone[T any](value *T) *T {
+	var copied T
+	if text, err := json.Marshal(value); err != nil || json.Unmarshal(text, &copied) != nil {
+		panic(fmt.Sprintf("cannot copy a %T", value))
+	}
+	return &copied
+}
+
+func (h *host) running() bool {
+	return h.Unreachable == "" && h.Runs(facts.Kubelet) && h.Runs(facts.Containerd) && h.KubeletConf
+}
+
+func (w *world) runsEtcd(h *host) bool {
+	c := w.Clusters[h.Store]
+	return c != nil && h.running() && h.Manifests && h.EtcdData && slices.ContainsFunc(c.Members, func(m facts.Member) bool { return m.ID == h.Seat && !m.Learner })
+}
+
+func (w *world) quorum(store string) bool {
+	up := 0
+	for _, h := range w.Hosts {
+		if h.Store == store && w.runsEtcd(h) {
+			up++
+		}
+	}
+	return w.Clusters[store] != nil && up > facts.Voters(w.Clusters[store].Members)/2
+}
+
+func (w *world) live() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.Clusters)), func(store string) bool { return !w.quorum(store) })
+}
+
+// look returns what an apply would learn, and the cluster that it would work on.
+func (w *world) look(pool *berth.Pool) (*facts.Pool, string) {
+	seen, store, fresh := &facts.Pool{Hosts: map[string]*facts.Host{}}, "", true
+	for _, m := range pool.Spec.Machines {
+		h := w.host(m.Host)
+		seen.Hosts[m.Name] = w.report(h)
+		fresh = fresh && seen.Hosts[m.Name].Membership == nil
+		if c := w.Clusters[h.Store]; seen.Hosts[m.Name].Serves() && (seen.Cluster == nil || len(c.Members) > len(seen.Cluster.Members)) {
+			seen.Cluster, store = clone(&c.Cluster), h.Store
+			seen.Cluster.Via = m.Name
+		}
+	}
+	if seen.Cluster == nil {
+		seen.EndpointAnswers = fresh && len(w.live()) > 0
+		return seen, ""
+	}
+	for name, record := range seen.Cluster.Records {
+		if seen.Hosts[name] == nil {
+			seen.Hosts[name] = w.report(w.host(record.Spec.Host))
+		}
+	}
+	for name, node := range seen.Cluster.Nodes {
+		node.Ready = slices.ContainsFunc(slices.Collect(maps.Values(w.Hosts)), func(h *host) bool {
+			return h.Membership != nil && h.Membership.Machine == name && h.running()
+		})
+		seen.Cluster.Nodes[name] = node
+	}
+	return seen, store
+}
+
+func (w *world) report(h *host) *facts.Host {
+	if h.Unreachable != "" {
+		return &facts.Host{Unreachable: h.Unreachable}
+	}
+	told := clone(&h.Host)
+	switch {
+	case h.Membership == nil || !h.Membership.Master:
+	case !w.runsEtcd(h):
+		told.Serving = &facts.Serving{Trouble: "its etcd does not answer"}
+	case !w.quorum(h.Store):
+		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Trouble: "its etcd has no quorum"}
+	default:
+		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Quorum: true}
+	}
+	return told
+}
+
+// outcome is the state without the names that depend on how many tries it took.
+func (w *world) outcome() string {
+	state, live := clone(w), w.live()
+	for _, h := range state.Hosts {
+		h.Seat, h.Store, h.CA = 0, "", fmt.Sprint(slices.Contains(live, h.CA))
+		slices.Sort(h.Active)
+		slices.Sort(h.Images)
+	}
+	clusters := map[string]*cluster{}
+	for i, store := range live {
+		c := state.Clusters[store]
+		for j := range c.Members {
+			c.Members[j].ID = 0
+		}
+		slices.SortFunc(c.Members, func(a, b facts.Member) int { return slices.Compare(a.PeerURLs, b.PeerURLs) })
+		for _, record := range c.Records {
+			if record.Status.EtcdMember != nil {
+				record.Status.EtcdMember.ID = ""
+			}
+		}
+		clusters[fmt.Sprint(i)] = c
+	}
+	state.Clusters, state.Made = clusters, 0
+	text, _ := json.MarshalIndent(state, "", " ")
+	return string(text)
+}
+
+func with(list []string, items ...string) []string { return append(without(list, items...), items...) }
+
+func without(list []string, items ...string) []string {
+	return append([]string(nil), slices.DeleteFunc(slices.Clone(list), func(item string) bool { return slices.Contains(items, item) })...)
+}
