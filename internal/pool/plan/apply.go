@@ -39,6 +39,10 @@ func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *Plan {
 	if len(p.Problems) > 0 {
 		p.Stages = nil
 	}
+	place := func(r Remark) int {
+		return slices.IndexFunc(pool.Spec.Machines, func(m berth.Machine) bool { return m.Name == r.Machine })
+	}
+	slices.SortStableFunc(p.Problems, func(a, b Remark) int { return place(a) - place(b) })
 	return p.Plan
 }
 
@@ -82,7 +86,10 @@ func (p *planner) found() {
 		return // every master is unreachable, which has been said
 	}
 	founder := p.machines[first]
-	steps := []Step{founder.step(Claim, "check that no cluster answers at %s", p.Pool.Endpoint)}
+	steps := []Step{founder.step(Claim, "mark it as the first master")}
+	if endpoint := SharedEndpoint(p.Pool.Spec); endpoint != "" {
+		steps[0].Title = "check that no cluster answers at " + endpoint
+	}
 	if p.Pool.RunsKeepalived(founder.Node) {
 		steps = append(steps, configure(founder, render.Keepalived))
 	}

@@ -46,8 +46,11 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 		}
 		steps = append(steps, m.step(InstallKeepalived, "install the keepalived package"))
 	}
-	if stale(render.Containerd) || stale(render.Trust) || len(installs) > 0 || !m.host.Runs(facts.Containerd) {
+	if stale(render.Containerd) || stale(render.Trust) || len(installs) > 0 {
 		steps = append(steps, configure(m, render.Containerd))
+	} else if !m.host.Runs(facts.Containerd) {
+		steps = append(steps, configure(m, render.Containerd))
+		steps[len(steps)-1].Title = "start containerd"
 	}
 	if stale(render.Kubelet) {
 		steps = append(steps, configure(m, render.Kubelet))

@@ -37,7 +37,7 @@ func (p *planner) revive(stopped []*machine) {
 	p.stage(Step{Action: AwaitAPI, Title: "wait for the control plane, and plan again"})
 }
 
-func start(m *machine) Step { return m.step(Start, "start containerd and the kubelet") }
+func start(m *machine) Step { return m.step(Start, "start the kubelet") }
 
 func votersSeenBy(masters []*machine) (most int) {
 	for _, m := range masters {

@@ -1,0 +1,159 @@
+// Package e2e runs the berth command against the hosts of package testhost, which says what is real
+// on them and what stands in.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth-dev/berth/internal/cli"
+	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/supply"
+	"github.com/berth-dev/berth/internal/pool/testhost"
+)
+
+// TestMain lets the test binary be the berth program too, under that name.
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "berth" {
+		os.Exit(cli.Main())
+	}
+	testhost.Main(m)
+}
+
+const (
+	berthImage     = "registry.example.com/berth:test"
+	flannelVersion = "0.28.9"
+	patience       = 4 * time.Minute
+)
+
+// An operator has a folder with a pool file, and SSH to the hosts.
+type operator struct {
+	testing.TB
+	*testhost.Network
+	folder string
+	// said is all that berth has printed.
+	said strings.Builder
+}
+
+func newOperator(tb testing.TB) *operator {
+	o := &operator{TB: tb, Network: testhost.NewNetwork(tb), folder: tb.TempDir()}
+	self, err := os.Executable()
+	o.must(err)
+	o.must(os.Symlink(self, o.path("berth")))
+	o.SetBerth(self)
+	return o
+}
+
+func (o *operator) must(err error) {
+	o.Helper()
+	if err != nil {
+		o.Fatal(err)
+	}
+}
+
+func (o *operator) path(name string) string { return filepath.Join(o.folder, name) }
+
+func (o *operator) write(name, text string) { o.must(os.WriteFile(o.path(name), []byte(text), 0o600)) }
+
+// describe writes the pool file, with more fields of the spec and a line for each machine.
+func (o *operator) describe(fields string, machines ...string) {
+	o.write("pool.yaml", fmt.Sprintf(`apiVersion: berth.dev/v1alpha1
+kind: Pool
+metadata: {name: lab}
+spec:
+  virtualIP: {address: %s}
+  versions: {kubernetes: %s, flannel: %s}
+  berth: {image: %s}
+%s
+  machines:
+  - %s
+`, o.VirtualIP(), o.KubernetesVersion(), flannelVersion, berthImage, fields, strings.Join(machines, "\n  - ")))
+}
+
+func (o *operator) bundle() {
+	flannel, plugin := supply.FlannelImages(flannelVersion)
+	o.succeeds("pool bundle --from " + o.BundleFolder(flannel, plugin, berthImage))
+}
+
+func (o *operator) command(arguments string) *exec.Cmd {
+	cmd := exec.CommandContext(o.Context(), o.path("berth"), strings.Fields(arguments)...)
+	cmd.Dir, cmd.Env = o.folder, []string{"HOME=" + o.Home(), "PATH=" + os.Getenv("PATH"), "KUBECONFIG=" + o.path("kubeconfig")}
+	return cmd
+}
+
+func (o *operator) run(arguments string) (stdout, all string, err error) {
+	var out, both bytes.Buffer
+	cmd, began := o.command(arguments), time.Now()
+	cmd.Stdout, cmd.Stderr = &out, &both
+	err = cmd.Run()
+	all = out.String() + both.String()
+	if !strings.HasPrefix(arguments, "pool kubeconfig") {
+		o.said.WriteString(all)
+		o.Logf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all)
+	}
+	return out.String(), all, err
+}
+
+// succeeds returns the standard output, which must match every pattern.
+func (o *operator) succeeds(arguments string, patterns ...string) string {
+	o.Helper()
+	stdout, _, err := o.run(arguments)
+	if err != nil {
+		o.Fatalf("berth %s: %v", arguments, err)
+	}
+	o.has(stdout, patterns...)
+	return stdout
+}
+
+func (o *operator) fails(arguments string, patterns ...string) {
+	o.Helper()
+	_, all, err := o.run(arguments)
+	if err == nil {
+		o.Fatalf("berth %s succeeded", arguments)
+	}
+	o.has(all, patterns...)
+}
+
+// has takes a pattern with ! in front as one that must not match.
+func (o *operator) has(text string, patterns ...string) {
+	o.Helper()
+	for _, pattern := range patterns {
+		expression, absent := strings.CutPrefix(pattern, "!")
+		if regexp.MustCompile("(?m)"+expression).MatchString(text) == absent {
+			o.Fatalf("want %q of:\n%s", pattern, text)
+		}
+	}
+}
+
+func (o *operator) eventually(check func(context.Context) error) {
+	o.Helper()
+	o.must(cluster.Await(o.Context(), patience, check))
+}
+
+var asksOnly = regexp.MustCompile(`^(systemctl is-active|ctr -n k8s.io images ls) `)
+
+// unchanged fails if f makes a host run anything but a question, or write under its own folders.
+func (o *operator) unchanged(hosts []*testhost.Host, f func()) {
+	o.Helper()
+	state := func() (all []string) {
+		for _, h := range hosts {
+			all = append(all, slices.DeleteFunc(h.Calls(), asksOnly.MatchString)...)
+			all = append(all, strings.Split(h.Run(`find /etc /usr/local /opt /var/lib/berth /run/berth-* -type f -printf '%p %T@\n' 2>/dev/null | sort`), "\n")...)
+		}
+		return all
+	}
+	before := state()
+	f()
+	if after := state(); !slices.Equal(before, after) {
+		o.Fatalf("the hosts changed: %q", slices.DeleteFunc(after, func(line string) bool { return slices.Contains(before, line) }))
+	}
+}

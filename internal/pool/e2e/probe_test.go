@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/testhost"
+)
+
+// dialer soon gives up on a host that is cut off.
+var dialer = &net.Dialer{Timeout: 2 * time.Second}
+
+func newCA(l *life) (certificate, key []byte) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	l.must(err)
+	ca, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "the user's own", NotBefore: time.Now().Add(-time.Hour)}, private)
+	l.must(err)
+	certificate, err = cert.EncodeCertificates(ca)
+	l.must(err)
+	key, err = keyutil.MarshalPrivateKeyToPEM(private)
+	l.must(err)
+	return certificate, key
+}
+
+func servedNames(l *life, address string) []string {
+	roots, err := cert.NewPoolFromBytes(l.ca)
+	l.must(err)
+	connection, err := tls.DialWithDialer(dialer, "tcp", address, &tls.Config{RootCAs: roots})
+	l.must(err)
+	defer connection.Close()
+	return connection.ConnectionState().PeerCertificates[0].DNSNames
+}
+
+func awaitCall(ctx context.Context, h *testhost.Host, prefix string) error {
+	return cluster.Await(ctx, patience, func(context.Context) error {
+		if !slices.ContainsFunc(h.Calls(), func(call string) bool { return strings.HasPrefix(call, prefix) }) {
+			return errors.New(h.Name + " has not run " + prefix)
+		}
+		return nil
+	})
+}
