@@ -2,7 +2,7 @@ package pool
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -46,13 +46,12 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	read.Wait()
 
 	if via == "" {
-		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
 		return seen, context.Cause(ctx)
 	}
 	if seen.Cluster = early; via != hopeful || early == nil {
 		var err error
 		if seen.Cluster, err = p.read(ctx, via); err != nil {
-			return nil, errors.Join(errors.New("through "+via), err)
+			return nil, fmt.Errorf("%s: %w", via, err)
 		}
 	}
 	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members

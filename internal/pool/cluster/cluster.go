@@ -110,7 +110,7 @@ func Answers(ctx context.Context, dial Dialer, address string) bool {
 // The kinds are listed, since discovery would cost round trips.
 var scheme, mapper = func() (*runtime.Scheme, meta.RESTMapper) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, appsv1.AddToScheme, apiextensionsv1.AddToScheme, berth.AddToScheme} {
+	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme, berth.AddToScheme} {
 		utilruntime.Must(add(scheme))
 	}
 	core, rbac := corev1.SchemeGroupVersion.WithKind, rbacv1.SchemeGroupVersion.WithKind

@@ -153,7 +153,7 @@ func (l *life) preflight() {
 `, sudoPassword, l.ca, key))
 	l.settings = fmt.Sprintf(`  secretsFile: secrets.yaml
   certificates: {apiServerCASecret: ca, extraNames: [api.example.com]}
-  kubeAPIServer: {secure-port: 8443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
+  kubeAPIServer: {secure-port: 7443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
   kubelet: {maxPods: 77}
   kubeProxy: {mode: nftables}
   kubeadm: {ignorePreflightErrors: [NumCPU]}
@@ -209,7 +209,7 @@ func (l *life) build() {
 	})
 
 	l.succeeds(apply, "m3: waiting for a step", "!erase", "!join the control plane", "w1: join as a worker", "Berth is ready", "The pool is as the file says")
-	l.write("kubeconfig", l.succeeds("pool kubeconfig", "current-context: lab", "server: https://"+l.VirtualIP()+":8443"))
+	l.write("kubeconfig", l.succeeds("pool kubeconfig", "current-context: lab", "server: https://"+l.VirtualIP()+":7443"))
 }
 
 func (l *life) inspect() {
@@ -223,8 +223,8 @@ func (l *life) inspect() {
 			l.Errorf("%s has another CA than the user's", h.Name)
 		}
 		l.has(h.Run("stat -c '%a %n' /etc/kubernetes/pki/*.key /usr/local/bin/kubelet; cat /etc/kubernetes/manifests/kube-apiserver.yaml; ls /tmp /var/lib/berth"),
-			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=8443`, `\$\(touch /tmp/run\)`, "!^run$", "!^kubeadm.yaml")
-		if names := servedNames(l, h.Address+":8443"); !slices.Contains(names, "api.example.com") {
+			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!^kubeadm.yaml")
+		if names := servedNames(l, h.Address+":7443"); !slices.Contains(names, "api.example.com") {
 			l.Errorf("%s serves the names %v", h.Name, names)
 		}
 	}

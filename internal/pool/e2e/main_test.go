@@ -90,17 +90,21 @@ func (o *operator) command(arguments string) *exec.Cmd {
 	return cmd
 }
 
-func (o *operator) run(arguments string) (stdout, all string, err error) {
-	var out, both bytes.Buffer
-	cmd, began := o.command(arguments), time.Now()
-	cmd.Stdout, cmd.Stderr = &out, &both
+func (o *operator) quietly(arguments string) (stdout, all string, err error) {
+	var out, diagnostics bytes.Buffer
+	cmd := o.command(arguments)
+	cmd.Stdout, cmd.Stderr = &out, &diagnostics
 	err = cmd.Run()
-	all = out.String() + both.String()
-	if !strings.HasPrefix(arguments, "pool kubeconfig") {
+	return out.String(), out.String() + diagnostics.String(), err
+}
+
+func (o *operator) run(arguments string) (stdout, all string, err error) {
+	began := time.Now()
+	if stdout, all, err = o.quietly(arguments); !strings.HasPrefix(arguments, "pool kubeconfig") {
 		o.said.WriteString(all)
 		o.Logf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all)
 	}
-	return out.String(), all, err
+	return stdout, all, err
 }
 
 // succeeds returns the standard output, which must match every pattern.
