@@ -8,8 +8,11 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/berth-dev/berth/internal/pool"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
@@ -70,8 +73,11 @@ func (a *poolAccess) with(cmd *cobra.Command, work func(*pool.Pool, *poolfile.Fi
 	if err != nil {
 		return err
 	}
+	// The libraries would log, into the live lines, the failures that a step expects and tries again.
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
 	console := newConsole(cmd)
-	if a.ssh.Prompter = nil; console.attended() {
+	if console.attended() {
 		a.ssh.Prompter = console
 	}
 	client, err := remote.NewClient(a.ssh)

@@ -82,7 +82,9 @@ spec:
                   the pool file's folder.
                 type: string
               jumpHosts:
-                description: Hosts to go through, in order, each as [user@]host[:port].
+                description: |-
+                  Hosts to go through, in order, each as [user@]host[:port]. On a machine, an empty list sets aside
+                  those of spec.ssh.
                 items:
                   type: string
                 type: array

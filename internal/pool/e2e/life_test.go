@@ -61,7 +61,7 @@ func TestLifeOfAPool(t *testing.T) {
 		}
 	}
 	l.TB = t
-	l.has(l.said.String(), "!secret\\)", "!PRIVATE KEY", `!\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+	l.has(l.said.String(), "!controller-runtime", "!secret\\)", "!PRIVATE KEY", `!\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
 }
 
 func (l *life) add(name, fields string, options ...testhost.Option) {
