@@ -98,8 +98,8 @@ func (w *work) do(ctx context.Context) (Result, error) {
 			return w.result, err
 		}
 	}
-	for drops := 1; ; drops++ {
-		err := w.locked(ctx, seen)
+	for holder, drops := whoAmI(), 1; ; drops++ {
+		err := w.locked(ctx, seen, holder)
 		if !errors.Is(err, remote.ErrDropped) || drops == mostDrops || ctx.Err() != nil {
 			return w.result, err
 		}
@@ -110,9 +110,9 @@ func (w *work) do(ctx context.Context) (Result, error) {
 	}
 }
 
-func (w *work) locked(ctx context.Context, seen *facts.Pool) error {
+func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) error {
 	ctx, lose := context.WithCancelCause(ctx)
-	held := &hold{lose: lose, locks: map[string]*remote.Lock{}}
+	held := &hold{lose: lose, holder: holder, locks: map[string]*remote.Lock{}}
 	defer held.release()
 	if _, err := w.take(ctx, held, seen); err != nil {
 		return err

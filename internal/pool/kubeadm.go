@@ -28,8 +28,13 @@ const (
 // sharedFiles are the same on all masters. kubeadm makes each master's other certificates from them.
 var sharedFiles = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.key", "sa.pub"}
 
+// kubeadm would send its calls to the API through a login's proxy, and copy that into the control plane.
+// It is containerd that pulls.
+const noProxyScript = `for name in $(compgen -e); do if [[ ${name,,} = *_proxy ]]; then unset "$name"; fi; done
+`
+
 // kubeadm writes to a file, so it runs to its end when its apply is killed, and the host is then marked.
-const kubeadmScript = `write "$state/kubeadm.yaml" "$configuration"
+const kubeadmScript = noProxyScript + `write "$state/kubeadm.yaml" "$configuration"
 write "$state/kubeadm.log" "kubeadm $arguments"
 failed=
 kubeadm $arguments --config "$state/kubeadm.yaml" </dev/null >>"$state/kubeadm.log" 2>&1 || failed=yes
@@ -45,8 +50,9 @@ const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
 fi`
 
 // Berth has removed the etcd member itself, or is erasing the whole cluster. kubeadm would try too,
-// and succeed whether or not it had. It leaves the pod network, and with that phase the data.
-const resetScript = yieldScript + `
+// and succeed whether or not it had. It leaves the pod network and, without that phase, the data. It
+// kills pods outright, so a keepalived among them leaves its address.
+const resetScript = noProxyScript + yieldScript + `
 if type -P kubeadm >/dev/null; then
   systemctl start containerd
   kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket unix:///run/containerd/containerd.sock </dev/null >"$state/reset.log" 2>&1 ||
@@ -54,6 +60,7 @@ if type -P kubeadm >/dev/null; then
 fi
 rm -rf /var/lib/etcd/member /etc/kubernetes/pki /run/flannel "$flannel_config" "$state/kubeadm.yaml"
 for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
+if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
 rm -f "$state/membership.json"`
 
 func keepalivedVariables() map[string]string {
@@ -65,11 +72,15 @@ func (r *runner) mark(ctx context.Context, n *render.Node, membership facts.Memb
 }
 
 func (r *runner) reset(ctx context.Context, n *render.Node) error {
-	if err := r.mark(ctx, n, *r.seen.Hosts[n.Name].Membership, facts.Leaving); err != nil {
-		return err
+	// The other states say already that the host may be erased, and that it never held anything.
+	has := *r.seen.Hosts[n.Name].Membership
+	if has.State == facts.Joined {
+		if err := r.mark(ctx, n, has, facts.Leaving); err != nil {
+			return err
+		}
 	}
 	variables := keepalivedVariables()
-	variables["flannel_config"] = render.FlannelCNIConfig
+	variables["flannel_config"], variables["virtual"] = render.FlannelCNIConfig, has.VirtualIP
 	return r.script(ctx, n, resetScript, variables)
 }
 

@@ -21,6 +21,8 @@ import (
 type hold struct {
 	// lose ends the work that relies on them.
 	lose context.CancelCauseFunc
+	// holder is the same for all holds of one apply.
+	holder string
 
 	mutex sync.Mutex
 	locks map[string]*remote.Lock
@@ -39,13 +41,12 @@ func (p *Pool) take(ctx context.Context, h *hold, seen *facts.Pool) (took bool, 
 	if len(names) == 0 {
 		return false, nil
 	}
-	holder := whoAmI()
-	if err := p.lock(ctx, h, names[0], holder); err != nil {
+	if err := p.lock(ctx, h, names[0]); err != nil {
 		return false, err
 	}
 	var locking errgroup.Group
 	for _, name := range names[1:] {
-		locking.Go(func() error { return p.lock(ctx, h, name, holder) })
+		locking.Go(func() error { return p.lock(ctx, h, name) })
 	}
 	return true, locking.Wait()
 }
@@ -62,9 +63,16 @@ func (p *Pool) isTwin(name string, seen *facts.Pool) bool {
 	return has == nil || has.Machine != name || has.Pool != p.file.Pool.Name
 }
 
-func (p *Pool) lock(ctx context.Context, h *hold, name, holder string) error {
-	lock, err := p.link(name).host.Lock(ctx, facts.LockFile, holder)
-	if locked, is := errors.AsType[*remote.LockedError](err); is {
+func (p *Pool) lock(ctx context.Context, h *hold, name string) error {
+	lock, err := p.link(name).host.Lock(ctx, facts.LockFile, h.holder)
+	locked, is := errors.AsType[*remote.LockedError](err)
+	// After a link has gone silent, the host keeps this apply's own lock until its lease ends.
+	for end := time.Now().Add(2 * time.Minute); is && locked.Holder == h.holder && time.Now().Before(end); {
+		time.Sleep(time.Second)
+		lock, err = p.link(name).host.Lock(ctx, facts.LockFile, h.holder)
+		locked, is = errors.AsType[*remote.LockedError](err)
+	}
+	if is {
 		return lockedError(name, locked.Holder)
 	} else if err != nil {
 		return fmt.Errorf("%s: locking: %w", name, err)

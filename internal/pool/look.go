@@ -2,7 +2,6 @@ package pool
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,7 +16,10 @@ import (
 	"github.com/berth-dev/berth/internal/pool/render"
 )
 
-const readLimit = time.Minute
+const (
+	gatherLimit = 90 * time.Second
+	readLimit   = time.Minute
+)
 
 // Look gathers the facts, and changes nothing. It takes one command on each host, and then one exchange
 // with the etcd and the API server of each master, all side by side.
@@ -51,7 +53,8 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	if seen.Cluster = early; via != hopeful || early == nil {
 		var err error
 		if seen.Cluster, err = p.read(ctx, via); err != nil {
-			return nil, fmt.Errorf("%s: %w", via, err)
+			seen.Hosts[via].Serving.Trouble = err.Error()
+			return seen, context.Cause(ctx)
 		}
 	}
 	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members
@@ -70,6 +73,8 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 
 // Gather asks hosts about themselves, all at once.
 func (p *Pool) Gather(ctx context.Context, machines []berth.Machine) map[string]*facts.Host {
+	ctx, cancel := p.ssh.WithLimit(ctx, gatherLimit)
+	defer cancel()
 	var (
 		answers = make([]*facts.Host, len(machines))
 		asks    sync.WaitGroup

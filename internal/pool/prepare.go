@@ -72,10 +72,15 @@ func (r *runner) install(ctx context.Context, n *render.Node, c supply.Component
 	return err
 }
 
+// On a fresh host, cloud-init or a timer often holds apt's lists, whose lock it does not wait for.
 var packageScripts = map[facts.Family]string{
 	facts.Debian: `export DEBIAN_FRONTEND=noninteractive
-apt-get -o DPkg::Lock::Timeout=300 update -qq
-apt-get -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold install -qq -y --no-install-recommends keepalived`,
+for try in {1..12}; do
+  apt-get update -qq || true
+  if apt-get -o DPkg::Lock::Timeout=300 -o Dpkg::Options::=--force-confold install -qq -y --no-install-recommends keepalived; then exit; fi
+  sleep 10
+done
+exit 1`,
 	facts.RHEL: `dnf install -q -y keepalived`,
 }
 

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -190,10 +191,11 @@ func (r *runner) awaitAPI(ctx context.Context) error {
 				troubles = append(troubles, fmt.Errorf("%s: %s", m.Name, host.Serving.Trouble))
 			}
 		}
-		if via == "" && len(troubles) == 0 {
-			return errors.New("no master serves")
+		if len(troubles) > 0 || via == "" {
+			return cmp.Or(errors.Join(troubles...), errors.New("no master serves"))
 		}
-		return errors.Join(troubles...)
+		_, err := r.read(ctx, via)
+		return err
 	})
 }
 

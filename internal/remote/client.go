@@ -16,6 +16,7 @@ import (
 	"os/user"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -57,6 +58,7 @@ type Client struct {
 	keys       *keyring
 	knownHosts *knownHosts
 	sudo       *typedPasswords
+	prompts    *serialPrompter
 	timing     timing
 
 	// lifetime ends at Close. Logins run under it, because several callers may wait for one.
@@ -89,14 +91,16 @@ func NewClient(options Options) (*Client, error) {
 		return nil, err
 	}
 	var prompter Prompter
+	prompts := &serialPrompter{prompter: options.Prompter}
 	if options.Prompter != nil {
-		prompter = &serialPrompter{prompter: options.Prompter}
+		prompter = prompts
 	}
 	c := &Client{
 		config:     config,
 		keys:       &keyring{prompter: prompter},
 		knownHosts: newKnownHosts(prompter, options.AcceptNewHostKeys),
 		sudo:       newTypedPasswords(prompter),
+		prompts:    prompts,
 		timing:     timing{heartbeat: 5 * time.Second, silence: 30 * time.Second, lease: time.Minute},
 		jumps:      map[jumpKey]*Host{},
 	}
@@ -179,17 +183,22 @@ func localUser() string {
 
 type serialPrompter struct {
 	mu       sync.Mutex
+	asking   atomic.Bool
 	prompter Prompter
 }
 
 func (p *serialPrompter) Confirm(question string) (bool, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.asking.Store(true)
+	defer p.asking.Store(false)
 	return p.prompter.Confirm(question)
 }
 
 func (p *serialPrompter) Secret(question string) (string, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.asking.Store(true)
+	defer p.asking.Store(false)
 	return p.prompter.Secret(question)
 }

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -28,6 +29,7 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 	var (
 		agreed, own           []facts.Member
 		silent, alone, broken error
+		refused               error
 		report                []byte
 		asks                  sync.WaitGroup
 	)
@@ -35,6 +37,10 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 	asks.Go(func() { agreed, alone = m.Members(ctx) })
 	asks.Go(func() {
 		report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	})
+	// Anyone may ask whether it is ready, but admin.conf has its rights from an object in etcd.
+	asks.Go(func() {
+		refused = m.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &corev1.Namespace{})
 	})
 	asks.Wait()
 
@@ -45,6 +51,8 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 		return &facts.Serving{Members: own, Trouble: "its etcd has no quorum"}
 	case broken != nil:
 		return &facts.Serving{Members: agreed, Quorum: true, Trouble: "its API server is not ready: " + failedChecks(string(report), cause(broken))}
+	case apierrors.IsForbidden(refused):
+		return &facts.Serving{Members: agreed, Quorum: true, Trouble: "its API server gives admin.conf no rights, as when etcd has lost its data"}
 	}
 	return &facts.Serving{Members: agreed, Quorum: true}
 }

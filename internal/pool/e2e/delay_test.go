@@ -1,3 +1,5 @@
+//go:build unix
+
 package e2e
 
 import (
@@ -6,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,6 +28,15 @@ func behind(h *testhost.Host, roundTrip time.Duration, roles string) (line, addr
 func median(times []time.Duration) float64 {
 	slices.Sort(times)
 	return times[len(times)/2].Seconds()
+}
+
+// ownProcessorTime is that of Berth and the delaying proxies, without the hosts'.
+func ownProcessorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkGather compares gathering facts from 100 hosts with gathering them from one, logins included.
@@ -60,9 +72,11 @@ func BenchmarkGather(b *testing.B) {
 		}
 		b.Run(roundTrip.String(), func(b *testing.B) {
 			var one, all []time.Duration
+			before := ownProcessorTime(b)
 			for b.Loop() {
 				one, all = append(one, gather(b, 1)), append(all, gather(b, len(hosts)))
 			}
+			b.ReportMetric((ownProcessorTime(b)-before).Seconds()/float64(b.N), "own-cpu-s")
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(median(one), "s/1-host")
 			b.ReportMetric(median(all), "s/100-hosts")

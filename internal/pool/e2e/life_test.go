@@ -172,6 +172,7 @@ func (l *life) preflight() {
 		l.fails(apply, "nothing was changed", "m1: it has files of a cluster that Berth did not build", "w1: it runs alpine")
 	})
 	l.hosts["m1"].Run("rmdir /var/lib/etcd/member; mkdir -p /etc/containerd; echo mine >/etc/containerd/config.toml")
+	l.hosts["m1"].Run("echo 'export https_proxy=http://127.0.0.1:1' >>/root/.bashrc")
 	l.hosts["w1"].Run("mv /etc/os-release.real /etc/os-release")
 	l.unchanged(l.listed(""), func() {
 		l.succeeds(apply+" --dry-run", "kubeadm init", "install Berth from", "dry run")
@@ -223,7 +224,7 @@ func (l *life) inspect() {
 			l.Errorf("%s has another CA than the user's", h.Name)
 		}
 		l.has(h.Run("stat -c '%a %n' /etc/kubernetes/pki/*.key /usr/local/bin/kubelet; cat /etc/kubernetes/manifests/kube-apiserver.yaml; ls /tmp /var/lib/berth"),
-			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!^kubeadm.yaml")
+			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!https_proxy", "!^kubeadm.yaml")
 		if names := servedNames(l, h.Address+":7443"); !slices.Contains(names, "api.example.com") {
 			l.Errorf("%s serves the names %v", h.Name, names)
 		}
@@ -362,6 +363,10 @@ func (l *life) reset() {
 	l.erased(last)
 	l.whole()
 
+	// A cluster that shuts its administrator out can still be seen and erased.
+	l.must(l.api().RbacV1().ClusterRoleBindings().Delete(l.Context(), "kubeadm:cluster-admins", metav1.DeleteOptions{}))
+	l.fails("pool status", "gives admin.conf no rights")
+	l.fails("pool reset "+l.listed("m")[0].Name+" --yes", "would cost etcd its quorum")
 	l.fails("pool reset", "To consent, add --yes")
 	l.succeeds("pool reset --yes", "Erased")
 	for _, h := range l.listed("") {

@@ -56,10 +56,12 @@ type Host struct {
 	// Missing are the programs that were looked for and not found.
 	Missing   []string
 	Addresses []Address
-	// Routed are the interfaces that have a default route.
-	Routed []string
+	// Routed4 and Routed6 are the interfaces that have a default route.
+	Routed4, Routed6 []string
 
-	// These three are learnt only from a host without a membership.
+	// These are learnt only from a host without a membership. Advertised are the interfaces on which
+	// the kernel has a route from an advertisement, and takes such only while it does not forward.
+	Advertised      []string
 	CPUs, MemoryMiB int
 	Listening       []int
 
@@ -111,6 +113,14 @@ type Serving struct {
 
 // Runs reports whether a service is active.
 func (h *Host) Runs(service string) bool { return slices.Contains(h.Active, service) }
+
+// Routed returns the interfaces that have a default route of a family.
+func (h *Host) Routed(ipv6 bool) []string {
+	if ipv6 {
+		return h.Routed6
+	}
+	return h.Routed4
+}
 
 // Holds reports whether an address is on one of the host's interfaces.
 func (h *Host) Holds(address netip.Addr) bool {

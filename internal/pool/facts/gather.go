@@ -42,7 +42,7 @@ func Gather(ctx context.Context, host *remote.Host, patterns []string) *Host {
 		"patterns": strings.Join(patterns, " "), "state": StateFolder, "lock": LockFile, "step_lock": StepLockFile,
 	}})
 	if err != nil {
-		return &Host{Unreachable: err.Error()}
+		return &Host{Unreachable: cmp.Or(context.Cause(ctx), err).Error()}
 	}
 	h, err := parse(string(output), time.Now())
 	if err != nil {
@@ -111,6 +111,8 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		h.PauseTag = value
 	case "pending":
 		h.Pending = append(h.Pending, value)
+	case "advertised":
+		h.Advertised = append(h.Advertised, value)
 	case "images":
 		h.Images = strings.Fields(value)
 	case "kubelet-conf":
@@ -137,6 +139,10 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 
 // learnRow reads one row of a table, and passes over headings and rows of another shape.
 func (h *Host) learnRow(table string, row []string) {
+	device := ""
+	if i := slices.Index(row, "dev"); i >= 0 && i+1 < len(row) {
+		device = row[i+1]
+	}
 	switch {
 	case table == "digests" && len(row) == 2:
 		h.Digests[strings.TrimPrefix(row[1], "*")] = row[0]
@@ -146,10 +152,10 @@ func (h *Host) learnRow(table string, row []string) {
 		} else if address, err := netip.ParseAddr(row[3]); err == nil { // one with a peer
 			h.Addresses = append(h.Addresses, Address{row[1], netip.PrefixFrom(address, address.BitLen())})
 		}
-	case table == "routes":
-		if i := slices.Index(row, "dev"); i >= 0 && i+1 < len(row) {
-			h.Routed = append(h.Routed, row[i+1])
-		}
+	case table == "routes4" && device != "":
+		h.Routed4 = append(h.Routed4, device)
+	case table == "routes6" && device != "":
+		h.Routed6 = append(h.Routed6, device)
 	case table == "sockets" && len(row) > 3 && row[3] == "0A":
 		_, hex, _ := strings.Cut(row[1], ":")
 		if port, err := strconv.ParseUint(hex, 16, 16); err == nil {

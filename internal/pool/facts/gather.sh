@@ -24,8 +24,9 @@ for program in $programs; do
   type -P "$program" >/dev/null || say missing "$program"
 done
 ask addresses ip -oneline address show scope global
-ask routes ip -4 route show default
-ask routes ip -6 route show default
+ask routes4 ip -4 route show default
+routes6=$(ip -6 route show default 2>/dev/null) || true
+say routes6 "$routes6"
 ask active systemctl is-active $services
 
 if held "$lock" 2>/dev/null; then show locked "$lock"; fi
@@ -37,6 +38,10 @@ if [ ! -e "$state/membership.json" ]; then
   read -r _ memory _ </proc/meminfo
   say memory "$memory"
   ask sockets grep -h ' 0A ' /proc/net/tcp /proc/net/tcp6
+  while [[ $routes6 =~ dev\ ([^ ]+)\ proto\ ra(.*) ]]; do
+    device=${BASH_REMATCH[1]} routes6=${BASH_REMATCH[2]}
+    if read -r accepts <"/proc/sys/net/ipv6/conf/$device/accept_ra" && [ "$accepts" = 1 ]; then say advertised "$device"; fi
+  done
 fi
 
 for stamp in "$state"/installed/*; do

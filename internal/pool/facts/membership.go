@@ -32,6 +32,8 @@ type Membership struct {
 	// Endpoint is the host and port that the cluster is known by. APIPort is the masters' own.
 	Endpoint string `json:"endpoint"`
 	APIPort  int    `json:"apiPort"`
+	// VirtualIP is set on a host that may hold one.
+	VirtualIP string `json:"virtualIP,omitempty"`
 	// Settings has, by its name in the pool file, each setting that kubeadm has built into the cluster.
 	Settings map[string]string `json:"settings,omitempty"`
 }

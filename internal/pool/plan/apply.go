@@ -74,7 +74,7 @@ func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner
 	return p
 }
 
-// found plans a new cluster. No host has got further than founding one, so nothing of value is erased.
+// found plans a new cluster. No host is in one: each is new, or was cut off while founding or leaving.
 func (p *planner) found() {
 	if p.seen.EndpointAnswers {
 		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)

@@ -53,7 +53,9 @@ func (r *run) effects(step plan.Step) []effect {
 	case plan.DefineKind:
 		return whole(func() { r.api().Records = map[string]berth.ProvisionedMachine{} })
 	case plan.ApplyFlannel:
-		return whole(func() { r.api().Flannel = facts.Flannel{Version: r.plan.Pool.Versions.Flannel, Digest: r.plan.Pool.FlannelDigest()} })
+		return whole(func() {
+			r.api().Flannel = facts.Flannel{Version: r.plan.Pool.Versions.Flannel, Digest: r.plan.Pool.FlannelDigest()}
+		})
 	case plan.InstallBerth:
 		return whole(func() { r.api().BerthImage = step.Images[0] })
 	}
@@ -110,7 +112,10 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 	switch step.Action {
 	case plan.Install:
 		return []effect{
-			{"some files copied", func() { delete(h.Installed, string(step.Component)); h.Pending = with(h.Pending, string(render.Containerd)) }},
+			{"some files copied", func() {
+				delete(h.Installed, string(step.Component))
+				h.Pending = with(h.Pending, string(render.Containerd))
+			}},
 			{"done", func() {
 				if h.Installed[string(step.Component)] = step.Component.In(n.Versions); step.Component == supply.Kubernetes {
 					h.PauseTag, n.PauseTag = "3.10", "3.10"
@@ -142,8 +147,15 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 		return []effect{{"done", mark(facts.Leaving)}}
 	case plan.Reset:
 		return []effect{
-			{"marked", mark(facts.Leaving)},
-			{"kubeadm reset", func() { yield(); h.Active, h.KubeletConf, h.Manifests, h.CA = without(h.Active, facts.Kubelet), false, false, "" }},
+			{"marked", func() {
+				if h.In(facts.Joined) {
+					mark(facts.Leaving)()
+				}
+			}},
+			{"kubeadm reset", func() {
+				yield()
+				h.Active, h.KubeletConf, h.Manifests, h.CA = without(h.Active, facts.Kubelet), false, false, ""
+			}},
 			{"data erased", func() { h.EtcdData, h.Seat, h.Store = false, 0, "" }},
 			{"done", func() { h.Membership = nil }},
 		}

@@ -18,7 +18,7 @@ func (p *planner) join(joiners []*machine) {
 	var workers []Step
 	for _, m := range joiners {
 		var steps []Step
-		if _, recorded := p.cluster.Records[m.Name]; !recorded || p.cluster.Records[m.Name].Spec.Address != m.Address {
+		if _, recorded := p.cluster.Records[m.Name]; !recorded || p.hasMoved(m) {
 			steps = append(steps, m.step(Enrol, "record that it joins"))
 		}
 		if !m.Master() {
@@ -40,13 +40,20 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 	// Those that are down go first, as they only count against the quorum.
 	up := func(m *machine) bool { return p.cluster.Votes(m.host) }
 	for _, m := range slices.Concat(only(joiners, func(m *machine) bool { return !up(m) }), only(joiners, up)) {
-		p.stage(etcd.remove(m)...)
+		for _, step := range etcd.remove(m) {
+			p.stage(step.destroying(p.hasMoved(m)))
+		}
 	}
 	_, knowsItself := p.cluster.Records[p.cluster.Via]
 	var steps []Step
 	for _, m := range joiners {
 		if m.host.In(facts.Joined) && m.host.EtcdData && !knowsItself {
 			p.refuse(m.Name, "it has etcd data, but is not in the cluster that %[1]s serves, which has no record of this pool. If %[1]s has lost its data, take it out with berth pool reset %[1]s", p.cluster.Via)
+		}
+		if was := p.cluster.Records[m.Name].Spec; p.hasMoved(m) && p.cluster.Nodes[m.Name].Ready {
+			p.refuse(m.Name, "it is a new host at %s, and the machine of this name still runs at %s. To replace that one, give the new one another name", m.Address, was.Address)
+		} else if p.hasMoved(m) {
+			p.warn(m.Name, "it takes the place of the host at %s, which is not erased. Wipe that before it comes back", was.Address)
 		}
 		if m.host.Membership != nil {
 			steps = append(steps, reset(m))
@@ -55,16 +62,27 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 			if _, recorded := p.cluster.Records[m.Name]; !recorded && m.host.Membership == nil {
 				p.refuse(m.Name, "the cluster has a Node of this name that is no machine of the pool; delete that Node, or choose another name")
 			}
-			steps = append(steps, m.step(DeleteNode, "delete its old Node"))
+			steps = append(steps, m.step(DeleteNode, "delete its old Node").destroying(p.hasMoved(m)))
 		}
 	}
 	p.stage(steps...)
 }
 
+// hasMoved reports whether a machine's name was another host's.
+func (p *planner) hasMoved(m *machine) bool {
+	record, recorded := p.cluster.Records[m.Name]
+	return recorded && record.Spec.Address != m.Address
+}
+
+// reset asks again about a reset that was cut off, as this may be the last copy of the cluster's data.
 func (p *planner) reset(machines []*machine) {
 	var steps []Step
 	for _, m := range machines {
-		steps = append(steps, reset(m))
+		if m.host.In(facts.Leaving) && m.host.EtcdData {
+			steps = append(steps, erase(m))
+		} else {
+			steps = append(steps, reset(m))
+		}
 	}
 	p.stage(steps...)
 }

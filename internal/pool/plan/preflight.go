@@ -95,6 +95,13 @@ func (p *planner) checkNewcomer(m *machine) {
 		skew := (h.Skew - masters[0].host.Skew).Abs()
 		check("Clock", skew > greatestSkew, "its clock is %s from that of %s; synchronise them", skew, masters[0].Name)
 	}
+	check("DefaultRoute", m.Address != "" && len(h.Routed(p.Pool.IPv6())) == 0,
+		"it has no default route, without which it cannot reach a Service's address; add one, even if it leads nowhere")
+	if p.Pool.IPv6() {
+		for _, name := range h.Routed6 {
+			check("AcceptRA", slices.Contains(h.Advertised, name), "forwarding would make it drop the route that it is advertised on %s; set that interface's accept_ra to 2", name)
+		}
+	}
 	address, _ := netip.ParseAddr(m.Address)
 	for _, network := range []string{p.Pool.Spec.Network.Pods, p.Pool.Spec.Network.Services} {
 		if prefix, _ := netip.ParsePrefix(network); prefix.Contains(address) {
@@ -123,6 +130,11 @@ func (p *planner) checkMembership(m *machine) {
 	if has.Machine != m.Name && (has.State == facts.Joined || has.State == facts.Joining) {
 		p.refuse(m.Name, "it is in the cluster as %s, and a Node cannot be renamed; set its name to that, or remove it and add it again", has.Machine)
 	}
+	// A single master's address is not known while it cannot be reached. A cluster that was never
+	// finished may start again at another.
+	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") && (has.State == facts.Joined || has.State == facts.Joining) {
+		p.refuse(m.Name, "its cluster is at %s, and the file says %s; that cannot change", has.Endpoint, p.Pool.Endpoint)
+	}
 	if has.State != facts.Joined {
 		return
 	}
@@ -131,10 +143,6 @@ func (p *planner) checkMembership(m *machine) {
 	}
 	if has.Address != m.Address {
 		p.refuse(m.Name, "it joined with the address %s; to change that, remove it from the file, apply, and add it again", has.Address)
-	}
-	// A single master's address is not known while it cannot be reached.
-	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") {
-		p.refuse(m.Name, "its cluster is at %s, and the file says %s; that cannot change", has.Endpoint, p.Pool.Endpoint)
 	}
 	wanted, all := p.Pool.Settings(), map[string]string{}
 	maps.Copy(all, wanted)
@@ -156,7 +164,9 @@ func (p *planner) checkMembership(m *machine) {
 
 // checkOneCluster finds hosts of two pools that have the same name and endpoint.
 func (p *planner) checkOneCluster() {
-	joined := only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.CA != "" })
+	joined := only(p.machines, func(m *machine) bool {
+		return (m.host.In(facts.Joined) || m.host.In(facts.Joining)) && m.host.CA != ""
+	})
 	if len(joined) == 0 {
 		return
 	}

@@ -30,9 +30,10 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	cluster YAML          fields of the cluster's
 //	die, revive, stop, wipe HOST...
 //	amnesia m1            its etcd has lost its data, and started as a cluster of one
+//	unlock m1             someone gives admin.conf its rights in that cluster
 //	apply                 shows each plan and runs it; build shows nothing
 //	reset [MACHINE...]
-//	until m2 join: TEXT   an apply that is cut off after that part of that step
+//	until m2 join: TEXT   an apply that is cut off after that part of that step; reset-until likewise
 //	cuts                  for the last apply or reset, what more the next does after each cut
 //
 // Every apply and reset is also cut off after each part of each step, and finished by the next. That
@@ -100,7 +101,7 @@ func (s *scenario) play(command string) []string {
 		decode(s, fields, &s.host(name).Host)
 	case "cluster":
 		decode(s, rest, &s.Clusters[s.live()[0]].Cluster)
-	case "die", "revive", "stop", "wipe", "amnesia":
+	case "die", "revive", "stop", "wipe", "amnesia", "unlock":
 		for _, name := range strings.Fields(rest) {
 			s.befall(verb, name)
 		}
@@ -111,10 +112,9 @@ func (s *scenario) play(command string) []string {
 			s.Fatalf("the build did not finish:\n%s", strings.Join(outcome.lines, "\n"))
 		}
 	case "reset":
-		pool := s.pool()
-		return s.everyWay(operation{pool, func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, strings.Fields(rest)) }}).lines
-	case "until":
-		if s.attempt(s.world, s.apply(), func(_ int, point string) bool { return point == rest }).cut == "" {
+		return s.everyWay(s.reset(strings.Fields(rest))).lines
+	case "until", "reset-until":
+		if s.attempt(s.world, map[string]operation{"until": s.apply(), "reset-until": s.reset(nil)}[verb], func(_ int, point string) bool { return point == rest }).cut == "" {
 			s.Fatalf("the apply never came to %q", rest)
 		}
 	case "cuts":
@@ -144,7 +144,9 @@ func (s *scenario) befall(event, name string) {
 		s.host(name)
 	case "amnesia":
 		h.Store = "empty"
-		s.Clusters[h.Store] = &cluster{Cluster: facts.Cluster{Members: []facts.Member{{ID: h.Seat, Name: name}}}}
+		s.Clusters[h.Store] = &cluster{Locked: true, Cluster: facts.Cluster{Members: []facts.Member{{ID: h.Seat, Name: name}}}}
+	case "unlock":
+		s.Clusters[h.Store].Locked = false
 	}
 }
 
@@ -172,6 +174,11 @@ type operation struct {
 func (s *scenario) apply() operation {
 	pool := s.pool()
 	return operation{pool, func(seen *facts.Pool) *plan.Plan { return plan.Apply(pool, s.offer, seen) }}
+}
+
+func (s *scenario) reset(named []string) operation {
+	pool := s.pool()
+	return operation{pool, func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, named) }}
 }
 
 type outcome struct {
@@ -266,7 +273,7 @@ func (s *scenario) everyWay(op operation) outcome {
 		if first.cut == "" {
 			break
 		}
-		valued := slices.DeleteFunc(w.live(), func(store string) bool { return !w.Clusters[store].Joined })
+		valued := slices.DeleteFunc(w.live(), func(store string) bool { return !w.Clusters[store].Joined || !s.quorum(store) })
 		next := s.attempt(w, op, nil)
 		if diff := cmp.Diff(s.outcome(), w.outcome()); !next.finished || diff != "" {
 			s.Fatalf("cut after %q, the next did not finish the work:\n%s\n%s", first.cut, strings.Join(next.lines, "\n"), diff)
@@ -274,7 +281,7 @@ func (s *scenario) everyWay(op operation) outcome {
 		if more := without(next.harmed, whole.harmed...); len(more) > 0 {
 			s.Errorf("cut after %q, the next needs consent for %v", first.cut, more)
 		}
-		if len(s.live()) > 0 && len(without(valued, w.live()...)) > 0 {
+		if len(without(valued, w.live()...)) > 0 {
 			s.Errorf("cut after %q, the next replaced the cluster", first.cut)
 		}
 		extra := slices.Concat(first.ran, next.ran)

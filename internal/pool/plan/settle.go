@@ -59,7 +59,7 @@ func (p *planner) settleAddress(m *machine) {
 	beside := func(a facts.Address) bool { return a.Prefix.Contains(virtual) }
 	choices := []func(facts.Address) bool{
 		func(a facts.Address) bool { return beside(a) && is(m.Host)(a) }, beside, is(m.Host),
-		func(a facts.Address) bool { return slices.Contains(m.host.Routed, a.Interface) },
+		func(a facts.Address) bool { return slices.Contains(m.host.Routed(p.Pool.IPv6()), a.Interface) },
 		func(facts.Address) bool { return len(own) == 1 },
 	}
 	wanted := m.Address

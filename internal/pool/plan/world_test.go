@@ -30,6 +30,8 @@ type cluster struct {
 	facts.Cluster
 	// Joined says that some host has got as far as that, so the cluster may hold what users value.
 	Joined bool
+	// Locked says that it has no object that gives admin.conf its rights.
+	Locked bool
 }
 
 // host makes m1 at 10.0.0.11 and w1 at 10.0.0.21 when they are first named.
@@ -38,7 +40,7 @@ func (w *world) host(name string) *host {
 		address := netip.AddrFrom4([4]byte{10, 0, 0, map[byte]byte{'m': 10, 'w': 20}[name[0]] + name[1] - '0'})
 		w.Hosts[name] = &host{Host: facts.Host{
 			System: "Debian", Family: facts.Debian, Arch: "amd64", Systemd: true, CgroupV2: true, CPUs: 4, MemoryMiB: 8000,
-			Missing: []string{facts.Keepalived}, Routed: []string{"eth0"}, Addresses: []facts.Address{{Interface: "eth0", Prefix: netip.PrefixFrom(address, 24)}},
+			Missing: []string{facts.Keepalived}, Routed4: []string{"eth0"}, Addresses: []facts.Address{{Interface: "eth0", Prefix: netip.PrefixFrom(address, 24)}},
 			Installed: map[string]string{}, Digests: map[string]string{},
 		}}
 	}
@@ -117,6 +119,8 @@ func (w *world) report(h *host) *facts.Host {
 		told.Serving = &facts.Serving{Trouble: "its etcd does not answer"}
 	case !w.quorum(h.Store):
 		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Trouble: "its etcd has no quorum"}
+	case w.Clusters[h.Store].Locked:
+		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Quorum: true, Trouble: "its API server gives admin.conf no rights"}
 	default:
 		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Quorum: true}
 	}

@@ -13,7 +13,7 @@ import (
 const (
 	containerdConfig = "/etc/containerd/config.toml"
 	containerdUnit   = "/etc/systemd/system/containerd.service"
-	containerdProxy  = containerdUnit + ".d/berth-proxy.conf"
+	containerdProxy  = "/etc/berth/proxy.env"
 	registriesFolder = "/etc/berth/registries"
 )
 
@@ -66,6 +66,7 @@ After=network.target local-fs.target
 
 [Service]
 Type=notify
+EnvironmentFile=-` + containerdProxy + `
 ExecStart=/usr/local/bin/containerd
 KillMode=process
 Delegate=yes
@@ -91,11 +92,11 @@ func (p *Pool) containerd(n *Node) []File {
 	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder)}, {containerdUnit, 0o644, Header + containerdService}}
 
 	if proxy := p.ProxyVariables(); len(proxy) > 0 {
-		text := Header + "[Service]\n"
+		text := Header
 		for _, name := range slices.Sorted(maps.Keys(proxy)) {
-			text += fmt.Sprintf("Environment=%q\n", strings.ToUpper(name)+"="+strings.ReplaceAll(proxy[name], "%", "%%"))
+			text += fmt.Sprintf("%s=%q\n", strings.ToUpper(name), proxy[name])
 		}
-		files = append(files, File{containerdProxy, 0o600, text}) // the URL may have a password
+		files = append(files, File{containerdProxy, 0o600, text}) // the URL may have a password, and anyone can read a unit
 	}
 	for _, registry := range slices.Sorted(maps.Keys(p.Spec.RegistryMirrors)) {
 		text := Header

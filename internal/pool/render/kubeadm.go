@@ -76,7 +76,11 @@ func (p *Pool) JoinConfiguration(n *Node, token, caHash string) string {
 
 // Membership is the note that a node keeps.
 func (p *Pool) Membership(n *Node) facts.Membership {
-	return facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
+	m := facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
+	if p.RunsKeepalived(n) {
+		m.VirtualIP = p.Spec.VirtualIP.Address
+	}
+	return m
 }
 
 // Settings are those that kubeadm builds into the cluster, by their names in the pool file, as JSON.
