@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -45,25 +44,22 @@ func (w *work) run(ctx context.Context, p *plan.Plan, seen *facts.Pool) error {
 			lanes    = plan.Lanes(stage)
 			failures = make([]error, len(lanes))
 			running  errgroup.Group
-			counting sync.Mutex
 		)
 		running.SetLimit(w.Parallel)
 		for i, lane := range lanes {
 			running.Go(func() error {
 				for _, step := range lane {
 					if failures[i] = r.observed(ctx, step); failures[i] != nil {
-						break
+						return failures[i]
 					}
-					counting.Lock()
-					w.result.Steps++
-					counting.Unlock()
 				}
 				return nil
 			})
 		}
-		if err := errors.Join(append(failures, running.Wait())...); err != nil {
-			return err
+		if running.Wait() != nil {
+			return errors.Join(failures...)
 		}
+		w.result.Steps += len(stage)
 	}
 	return nil
 }

@@ -132,7 +132,9 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 		return []effect{{"done", func() {
 			h.Active = with(h.Active, facts.Containerd, facts.Kubelet)
 			if c := r.Clusters[h.CA]; c != nil {
-				c.Nodes[n.Name] = c.Nodes[n.Name]
+				if _, registered := c.Nodes[n.Name]; !registered {
+					c.Nodes[n.Name] = facts.Node{}
+				}
 			}
 		}}}
 	case plan.Claim:
