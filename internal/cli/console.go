@@ -141,6 +141,9 @@ func (c *console) question(text string, read func() (string, error)) (answer str
 		case <-c.ctx.Done():
 			err = context.Cause(c.ctx)
 		}
+		if err != nil {
+			fmt.Fprintln(c.ask)
+		}
 	})
 	return answer, err
 }

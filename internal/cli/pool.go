@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -24,9 +27,17 @@ func newPool(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "pool",
 		Short:   "Build a cluster from machines that have only SSH",
-		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n  %[1]s pool apply\n  %[1]s pool kubeconfig > kubeconfig", self),
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n  %[1]s pool apply\n  %[1]s pool status", self),
+		// cobra suggests commands only at the root.
+		SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q for %q; did you mean %s?", args[0], cmd.CommandPath(), near[0])
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 	}
 	cmd.AddCommand(newPoolInit(self), newPoolCheck(self), newPoolSchema(self), newPoolBundle(self), newPoolImport(self),
 		newPoolApply(self), newPoolStatus(self), newPoolKubeconfig(self), newPoolReset(self))
@@ -47,10 +58,12 @@ func loadPool(cmd *cobra.Command, self, path string) (*poolfile.File, error) {
 
 // noPoolArgs catches a file that is named without -f.
 func noPoolArgs(cmd *cobra.Command, args []string) error {
-	if len(args) > 0 {
+	if len(args) == 0 {
+		return nil
+	} else if _, err := os.Stat(args[0]); err == nil || slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(args[0])) {
 		return fmt.Errorf("name the file with -f, as in: %s -f %s", cmd.CommandPath(), args[0])
 	}
-	return nil
+	return fmt.Errorf("%s takes no argument, and was given %q", cmd.CommandPath(), args[0])
 }
 
 // poolAccess has the flags of a command that logs in to a pool's hosts.

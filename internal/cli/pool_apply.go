@@ -73,6 +73,10 @@ next apply goes on from there.`,
 		if change.DrainTimeout <= 0 {
 			return fmt.Errorf("--drain-timeout is %s; it must be more than zero", change.DrainTimeout)
 		}
+		// As from a script's unset variable, which must not send the hosts to the internet.
+		if cmd.Flags().Changed("bundle") && bundle == "" {
+			return errors.New("--bundle is empty")
+		}
 		return access.with(cmd, func(p *pool.Pool, file *poolfile.File, console *console) (err error) {
 			var source supply.Source
 			if bundle == "" {
@@ -89,17 +93,21 @@ next apply goes on from there.`,
 					if result.Steps == 0 {
 						return "Nothing to do: the pool is as the file says."
 					}
-					return fmt.Sprintf("The pool is as the file says, with its API at %s. To use it: %s pool kubeconfig%s > kubeconfig",
-						result.Last.Pool.Endpoint, self, access.fileFlag())
+					return fmt.Sprintf("The pool is as the file says, with its API at %s. To use it:\n  (umask 077; %s pool kubeconfig%s > kubeconfig)",
+						result.Last.Pool.Endpoint, self, access.flags())
 				})
 		})
 	}
 	return cmd
 }
 
-func (a *poolAccess) fileFlag() string {
-	if a.path == poolfile.DefaultPath {
-		return ""
+// flags are those with which another command reaches the same pool.
+func (a *poolAccess) flags() (text string) {
+	if a.path != poolfile.DefaultPath {
+		text += " -f " + a.path
 	}
-	return " -f " + a.path
+	if a.ssh.ConfigFile != "" {
+		text += " --ssh-config " + a.ssh.ConfigFile
+	}
+	return text
 }

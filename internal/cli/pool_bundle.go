@@ -33,7 +33,7 @@ top or under amd64/ and arm64/:
   images/*.tar                               from docker save, or as OCI archives`,
 		Example: fmt.Sprintf("  %[1]s pool bundle\n  %[1]s pool bundle -f edge.yaml -o edge.zip --arch amd64,arm64\n"+
 			"  %[1]s pool bundle --from downloads/\n  %[1]s pool apply --bundle pool-bundle.zip", self),
-		Args:              cobra.NoArgs,
+		Args:              noPoolArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// As from a script's unset variable, which must not pass for the default.
@@ -46,7 +46,7 @@ top or under amd64/ and arm64/:
 				return errors.New("--arch is empty")
 			}
 			options.Progress = cmd.ErrOrStderr()
-			return makeBundle(cmd, file, output, options)
+			return makeBundle(cmd, self, file, output, options)
 		},
 	}
 	flags := cmd.Flags()
@@ -59,8 +59,8 @@ top or under amd64/ and arm64/:
 	return cmd
 }
 
-func makeBundle(cmd *cobra.Command, file, output string, options supply.BundleOptions) error {
-	loaded, err := poolfile.Load(file)
+func makeBundle(cmd *cobra.Command, self, file, output string, options supply.BundleOptions) error {
+	loaded, err := loadPool(cmd, self, file)
 	if err != nil {
 		return err
 	}

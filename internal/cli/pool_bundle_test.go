@@ -88,7 +88,7 @@ func TestPoolBundleMistakes(t *testing.T) {
 	enterBundleFolder(t)
 	for args, want := range map[string]string{
 		"":                             "image registry.k8s.io/pause:3.10.1 for",
-		"extra":                        "unknown command",
+		"extra":                        "takes no argument",
 		"-f typo.yaml":                 "typo.yaml",
 		"--from=":                      "--from is empty",
 		"--arch=":                      "--arch is empty",

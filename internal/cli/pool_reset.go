@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +14,7 @@ func newPoolReset(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset [MACHINE...]",
 		Short: "Erase the cluster from a pool's hosts",
-		Long: `Reset erases the cluster, with all that it stores, from every host of the pool, after consent. The installed
+		Long: `Reset erases the cluster, with all that it stores, from every host of the file, after consent. The installed
 programs and images stay.
 
 With names, it erases only those machines, without draining them, and the next apply joins them again. To take a
@@ -26,7 +27,9 @@ machine out for good, remove it from the file and apply.`,
 		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *console) error {
 			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Reset(cmd.Context(), names, options) },
 				func(result pool.Result) string {
-					if result.Steps == 0 {
+					if result.Steps == 0 && len(names) > 0 {
+						return "Nothing to do: there is nothing of the cluster on " + strings.Join(names, ", ") + "."
+					} else if result.Steps == 0 {
 						return "Nothing to do: there is no cluster of this pool on the hosts."
 					}
 					return "Erased. The packet filter's rules go at each host's next boot."

@@ -51,7 +51,7 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 		switch m.State {
 		case pool.Ready:
 			style = good
-		case pool.Unjoined, pool.Interrupted, pool.Removed:
+		case pool.Unjoined, pool.Changing, pool.Interrupted, pool.Removed:
 			style = caution
 		}
 		if m.HoldsVirtualIP {

@@ -112,7 +112,7 @@ func (w *work) do(ctx context.Context) (Result, error) {
 
 func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) error {
 	ctx, lose := context.WithCancelCause(ctx)
-	held := &hold{lose: lose, holder: holder, locks: map[string]*remote.Lock{}}
+	held := &hold{lose: lose, holder: holder, hosts: map[string]bool{}}
 	defer held.release()
 	if _, err := w.take(ctx, held, seen); err != nil {
 		return err

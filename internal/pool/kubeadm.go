@@ -97,6 +97,9 @@ func (r *runner) found(ctx context.Context, n *render.Node) error {
 		return err
 	}
 	if err := r.kubeadm(ctx, n, "init --skip-token-print", r.plan.Pool.InitConfiguration(n)); err != nil {
+		if balancer := r.spec().LoadBalancer; balancer != "" && ctx.Err() == nil && !cluster.Answers(ctx, r.host(n.Name).Dial, balancer) {
+			return fmt.Errorf("%w\nNothing answers at %s: check that it forwards to port %d of %s", err, balancer, r.plan.Pool.APIPort, n.Address)
+		}
 		return err
 	}
 	host := r.Gather(ctx, []berth.Machine{n.Machine})[n.Name]

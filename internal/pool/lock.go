@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/remote"
 )
@@ -23,9 +24,11 @@ type hold struct {
 	lose context.CancelCauseFunc
 	// holder is the same for all holds of one apply.
 	holder string
+	// hosts has the identity of each that is held.
+	hosts map[string]bool
 
 	mutex sync.Mutex
-	locks map[string]*remote.Lock
+	locks []*remote.Lock
 }
 
 func lockedError(machine, holder string) error {
@@ -35,9 +38,13 @@ func lockedError(machine, holder string) error {
 // take locks the hosts that were reached and are not yet held. One goes first, so that of two applies
 // that start together, one gets all.
 func (p *Pool) take(ctx context.Context, h *hold, seen *facts.Pool) (took bool, err error) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(seen.Hosts)), func(name string) bool {
-		return seen.Hosts[name].Unreachable != "" || h.locks[name] != nil || p.isTwin(name, seen)
-	})
+	var names []string
+	for _, name := range slices.Sorted(maps.Keys(seen.Hosts)) {
+		// Two machines can be one host, as after a wipe and a new name.
+		if host := seen.Hosts[name]; host.Unreachable == "" && !h.hosts[host.Identity] && p.mayChange(name, host) {
+			names, h.hosts[host.Identity] = append(names, name), true
+		}
+	}
 	if len(names) == 0 {
 		return false, nil
 	}
@@ -51,16 +58,11 @@ func (p *Pool) take(ctx context.Context, h *hold, seen *facts.Pool) (took bool, 
 	return true, locking.Wait()
 }
 
-// isTwin reports whether a machine that has left the file is now another of it, as after a wipe and a
-// new name. Its host is locked under that name, and not touched under this one.
-func (p *Pool) isTwin(name string, seen *facts.Pool) bool {
-	for _, m := range p.spec().Machines {
-		if m.Name == name {
-			return false
-		}
-	}
-	has := seen.Hosts[name].Membership
-	return has == nil || has.Machine != name || has.Pool != p.file.Pool.Name
+// mayChange leaves out the host of a machine that has left the file, if it has become another's.
+func (p *Pool) mayChange(name string, host *facts.Host) bool {
+	has := host.Membership
+	return has != nil && has.Machine == name && has.Pool == p.file.Pool.Name ||
+		slices.ContainsFunc(p.spec().Machines, func(m berth.Machine) bool { return m.Name == name })
 }
 
 func (p *Pool) lock(ctx context.Context, h *hold, name string) error {
@@ -79,7 +81,7 @@ func (p *Pool) lock(ctx context.Context, h *hold, name string) error {
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.locks[name] = lock
+	h.locks = append(h.locks, lock)
 	go func() {
 		select {
 		case <-lock.Lost():
@@ -103,7 +105,7 @@ func (h *hold) release() {
 func (p *Pool) outwait(ctx context.Context, seen *facts.Pool, observer Observer) (waited bool, err error) {
 	for _, name := range slices.Sorted(maps.Keys(seen.Hosts)) {
 		if seen.Hosts[name].Busy {
-			observer.Say(name + ": waiting for a step that an earlier apply left running")
+			observer.Say(name + ": waiting for a step that an earlier apply left running, which holds " + facts.StepLockFile)
 			if _, err := p.link(name).host.Run(ctx, guarded("", nil)); err != nil {
 				return false, fmt.Errorf("%s: %w", name, err)
 			}

@@ -165,12 +165,19 @@ func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part
 }
 
 // The label keeps the kubelet from collecting an image that the host could not pull again.
-const importScript = `ctr -n k8s.io images import --platform "linux/$arch" - >/dev/null
+const importScript = `ctr -n k8s.io images import --platform "linux/$arch" - <"$archive" >/dev/null
 ctr -n k8s.io images label "$image" io.cri-containerd.pinned=pinned >/dev/null`
+
+// The upload comes before the step's lock: on a link that has gone silent, it waits for hours.
+const receiveScript = `archive=$(mktemp "$state/image.XXXXXX")
+trap 'rm -f "$archive"' EXIT
+cat >"$archive"
+`
 
 func (r *runner) loadImages(ctx context.Context, n *render.Node, images []string) error {
 	for _, image := range images {
 		command := guarded(importScript, map[string]string{"image": image, "arch": n.Arch})
+		command.Script = receiveScript + command.Script
 		command.Stdin = func() (io.ReadCloser, error) { return r.source.OpenImage(ctx, image, n.Arch) }
 		if _, err := r.host(n.Name).Run(ctx, command); err != nil {
 			return fmt.Errorf("%s: %w", image, err)

@@ -45,6 +45,7 @@ const (
 	Ready       MachineState = "Ready"
 	NotReady    MachineState = "NotReady"
 	Unjoined    MachineState = "New"
+	Changing    MachineState = "Changing"
 	Interrupted MachineState = "Interrupted"
 	Stopped     MachineState = "Stopped"
 	Unreachable MachineState = "Unreachable"
@@ -123,6 +124,8 @@ func (p *Pool) stateOf(name string, seen *facts.Pool) (state MachineState, reaso
 		return Unjoined, ""
 	case has.Pool != p.file.Pool.Name || has.Machine != name:
 		return Foreign, fmt.Sprintf("it is %s of the pool %q", has.Machine, has.Pool)
+	case has.State != facts.Joined && (host.Busy || host.LockedBy != ""):
+		return Changing, "it is " + string(has.State)
 	case has.State != facts.Joined:
 		return Interrupted, fmt.Sprintf("it was %s; apply goes on from there", has.State)
 	case !host.Intact():
@@ -164,5 +167,5 @@ func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
 			CurrentContext: name,
 		}, nil
 	}
-	return nil, errors.Join(failures...)
+	return nil, cmp.Or(context.Cause(ctx), errors.Join(failures...))
 }

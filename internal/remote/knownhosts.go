@@ -116,7 +116,7 @@ func (k *knownHosts) admit(s settings, key ssh.PublicKey) error {
 	}
 	if !k.acceptNew {
 		if k.prompter == nil {
-			return fmt.Errorf("the host key of %s is unknown (%s): pin it, log in once with ssh, or accept new host keys",
+			return fmt.Errorf("the host key of %s is unknown (%s): pin it in hostKeys, log in once with ssh, or add --accept-new-host-keys",
 				s.knownAs, fingerprint(key))
 		}
 		accepted, err := k.prompter.Confirm(fmt.Sprintf("The host key of %s is unknown (%s). Trust it?", s.knownAs, fingerprint(key)))

@@ -26,6 +26,12 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
+// IsSilence reports whether an error says that a host is gone, and not that it is there and says no.
+func IsSilence(err error) bool {
+	_, unreachable := errors.AsType[unreachableError](err)
+	return unreachable || errors.Is(err, ErrDropped)
+}
+
 var errKeyLocked = errors.New("the key is locked")
 
 // A login makes one connection, in as many handshakes as that takes. It never asks a question during

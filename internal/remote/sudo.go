@@ -121,7 +121,7 @@ func newTypedPasswords(prompter Prompter) *typedPasswords {
 // find returns a password that sudo on h has accepted.
 func (t *typedPasswords) find(ctx context.Context, h *Host) (string, error) {
 	if t.prompter == nil {
-		return "", fmt.Errorf("sudo needs a password for %s: give it, run on a terminal, or allow sudo without a password", h)
+		return "", fmt.Errorf("sudo needs a password for %s: give it as the sudo-password of a credentialSecret, run on a terminal, or allow sudo without a password", h)
 	}
 	rejected := map[string]bool{}
 	for {

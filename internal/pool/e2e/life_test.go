@@ -224,7 +224,7 @@ func (l *life) inspect() {
 			l.Errorf("%s has another CA than the user's", h.Name)
 		}
 		l.has(h.Run("stat -c '%a %n' /etc/kubernetes/pki/*.key /usr/local/bin/kubelet; cat /etc/kubernetes/manifests/kube-apiserver.yaml; ls /tmp /var/lib/berth"),
-			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!https_proxy", "!^kubeadm.yaml")
+			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!https_proxy", "!^kubeadm.yaml", "!^image")
 		if names := servedNames(l, h.Address+":7443"); !slices.Contains(names, "api.example.com") {
 			l.Errorf("%s serves the names %v", h.Name, names)
 		}
@@ -317,6 +317,9 @@ func (l *life) drain() {
 	})
 
 	l.list("w1", "")
+	l.hosts["w1"].Run("cp /var/lib/berth/membership.json /tmp; echo >/var/lib/berth/membership.json")
+	l.fails(apply+" --yes", "w1: it still runs.*membership.json is damaged")
+	l.hosts["w1"].Run("mv /tmp/membership.json /var/lib/berth")
 	l.fails(apply+" --yes --drain-timeout 3s", "still there: .*default/work")
 	l.marks("w1", "unschedulable=false")
 

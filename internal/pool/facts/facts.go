@@ -42,8 +42,12 @@ const (
 
 // A Host is what one machine said of itself.
 type Host struct {
-	// Unreachable says why it said nothing.
+	// Unreachable says why it said nothing. Silent says that this looks like its death, and not like a
+	// key or a password that is wrong.
 	Unreachable string
+	Silent      bool
+	// Identity is the same for two machines that are one host.
+	Identity string
 
 	// System is its own name for its distribution. Family is empty if it is none that Berth knows.
 	System string

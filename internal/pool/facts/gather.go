@@ -42,7 +42,7 @@ func Gather(ctx context.Context, host *remote.Host, patterns []string) *Host {
 		"patterns": strings.Join(patterns, " "), "state": StateFolder, "lock": LockFile, "step_lock": StepLockFile,
 	}})
 	if err != nil {
-		return &Host{Unreachable: cmp.Or(context.Cause(ctx), err).Error()}
+		return &Host{Unreachable: cmp.Or(context.Cause(ctx), err).Error(), Silent: ctx.Err() != nil || remote.IsSilence(err)}
 	}
 	h, err := parse(string(output), time.Now())
 	if err != nil {
@@ -72,6 +72,8 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		var seconds int64
 		seconds, err = strconv.ParseInt(value, 10, 64)
 		h.Skew = time.Unix(seconds, 0).Sub(now).Round(time.Second)
+	case "identity":
+		h.Identity += value + " "
 	case "arch":
 		h.Arch = cmp.Or(arches[value], value)
 	case "system":

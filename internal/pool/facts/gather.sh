@@ -14,6 +14,10 @@ held() { [ -e "$1" ] && ! flock --nonblock --shared 8 8<"$1"; }
 shopt -s nullglob
 
 printf 'time\0%(%s)T\0' -1
+# Clones share the first of these, and containers the second.
+show identity /etc/machine-id
+show identity /proc/sys/kernel/random/boot_id
+say identity "$HOSTNAME"
 say arch "$HOSTTYPE"
 if [ -r /etc/os-release ]; then . /etc/os-release; fi
 say system "${PRETTY_NAME:-${ID:-an unknown system}}"

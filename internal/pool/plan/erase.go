@@ -67,11 +67,12 @@ func (p *planner) checkSilencing(erased []*machine) {
 	loses := left < len(able)
 	if _, knowsItself := p.cluster.Records[p.cluster.Via]; knowsItself {
 		e := p.newEtcd()
-		loses, left, voters = true, 0, facts.Voters(p.cluster.Members)
+		loses, left, voters = false, 0, facts.Voters(p.cluster.Members)
 		for _, s := range e.seats {
 			if s.up && stays(s.machine) {
 				left++
 			}
+			loses = loses || !stays(s.machine)
 		}
 	}
 	if loses && left < majority(voters) {

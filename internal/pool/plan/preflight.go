@@ -26,7 +26,11 @@ var trustTools = map[facts.Family]string{facts.Debian: "update-ca-certificates",
 func (p *planner) preflight() {
 	for _, m := range p.absent {
 		if _, recorded := p.cluster.Records[m.Name]; recorded {
-			p.warn(m.Name, "it is left out: %s. If it is gone for good, remove it from the file", m.host.Unreachable)
+			advice := ""
+			if m.host.Silent {
+				advice = ". If it is gone for good, remove it from the file"
+			}
+			p.warn(m.Name, "it is left out: %s%s", m.host.Unreachable, advice)
 			p.Absent = append(p.Absent, m.Name)
 		} else if !slices.ContainsFunc(p.machines, p.isStoppedMaster) { // once they run, its record may be found
 			p.refuse(m.Name, "%s", m.host.Unreachable)
@@ -39,8 +43,10 @@ func (p *planner) preflight() {
 		} else {
 			p.checkMembership(m)
 		}
-		if twins := only(p.machines[:i], func(other *machine) bool { return other.Address == m.Address }); len(twins) > 0 && m.Address != "" {
-			p.refuse(m.Name, "it has the address %s, as %s has; if they are two hosts, set the address of each", m.Address, names(twins))
+		if twins := only(p.machines[:i], func(other *machine) bool { return other.host.Identity == m.host.Identity }); len(twins) > 0 {
+			p.refuse(m.Name, "it is the same host as %s", names(twins))
+		} else if twins := only(p.machines[:i], func(other *machine) bool { return other.Address == m.Address }); len(twins) > 0 && m.Address != "" {
+			p.refuse(m.Name, "it has the address %s, as %s has; set the address of each", m.Address, names(twins))
 		}
 	}
 	p.checkOneCluster()

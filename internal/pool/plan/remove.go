@@ -23,6 +23,9 @@ func (p *planner) isAlive(m *machine) bool {
 func (p *planner) remove(m *machine, etcd *etcd) {
 	var steps []Step
 	node, registered := p.cluster.Nodes[m.Name]
+	if node.Ready && !m.reachable() && !m.host.Silent {
+		p.refuse(m.Name, "it still runs, and would go on running unless its host is erased: %s. If that cannot be mended, shut it down, and apply once its Node is not ready", m.host.Unreachable)
+	}
 	// Without a kubelet, evicted pods never end. They are collected once the Node is gone.
 	if node.Ready && p.isItself(m) && m.host.Intact() && m.host.Runs(facts.Kubelet) {
 		steps = append(steps, m.step(Drain, "drain it").destroying(true))
@@ -38,7 +41,11 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 	if p.isItself(m) {
 		steps = append(steps, erase(m))
 	} else if !m.reachable() {
-		p.warn(m.Name, "its host is not erased: %s. Wipe it before it comes back", m.host.Unreachable)
+		danger := ""
+		if m.Master() && p.Pool.Spec.VirtualIP != nil && p.Pool.Spec.Keepalived.Unicast {
+			danger = ", or it will claim the virtual IP too"
+		}
+		p.warn(m.Name, "its host is not erased: %s. Wipe it before it comes back%s", m.host.Unreachable, danger)
 	}
 	if registered {
 		steps = append(steps, m.step(DeleteNode, "delete its Node").destroying(true))

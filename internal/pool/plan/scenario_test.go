@@ -134,9 +134,9 @@ func decode[T any](tb testing.TB, fields string, into *T) {
 func (s *scenario) befall(event, name string) {
 	switch h := s.host(name); event {
 	case "die":
-		h.Unreachable = "no route to host"
+		h.Unreachable, h.Silent = "no route to host", true
 	case "revive":
-		h.Unreachable = ""
+		h.Unreachable, h.Silent = "", false
 	case "stop":
 		h.Active = without(h.Active, facts.Kubelet, facts.Containerd)
 	case "wipe":

@@ -39,7 +39,7 @@ func (w *world) host(name string) *host {
 	if w.Hosts[name] == nil {
 		address := netip.AddrFrom4([4]byte{10, 0, 0, map[byte]byte{'m': 10, 'w': 20}[name[0]] + name[1] - '0'})
 		w.Hosts[name] = &host{Host: facts.Host{
-			System: "Debian", Family: facts.Debian, Arch: "amd64", Systemd: true, CgroupV2: true, CPUs: 4, MemoryMiB: 8000,
+			Identity: name, System: "Debian", Family: facts.Debian, Arch: "amd64", Systemd: true, CgroupV2: true, CPUs: 4, MemoryMiB: 8000,
 			Missing: []string{facts.Keepalived}, Routed4: []string{"eth0"}, Addresses: []facts.Address{{Interface: "eth0", Prefix: netip.PrefixFrom(address, 24)}},
 			Installed: map[string]string{}, Digests: map[string]string{},
 		}}
@@ -56,7 +56,7 @@ func clone[T any](value *T) *T {
 }
 
 func (h *host) running() bool {
-	return h.Unreachable == "" && h.Runs(facts.Kubelet) && h.Runs(facts.Containerd) && h.KubeletConf
+	return !h.Silent && h.Runs(facts.Kubelet) && h.Runs(facts.Containerd) && h.KubeletConf
 }
 
 func (w *world) runsEtcd(h *host) bool {
@@ -110,7 +110,7 @@ func (w *world) look(pool *berth.Pool) (*facts.Pool, string) {
 
 func (w *world) report(h *host) *facts.Host {
 	if h.Unreachable != "" {
-		return &facts.Host{Unreachable: h.Unreachable}
+		return &facts.Host{Unreachable: h.Unreachable, Silent: h.Silent}
 	}
 	told := clone(&h.Host)
 	switch {
