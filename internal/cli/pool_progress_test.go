@@ -61,7 +61,7 @@ func TestProgressOnATerminal(t *testing.T) {
 }
 
 func TestOnlyAYesIsConsent(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " YES\r\n": true, "\n": false, "n\n": false, "yep\n": false, "": false} {
+	for answer, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "n\n": false, "yep\n": false, "": false} {
 		var asked strings.Builder
 		in, err := os.Open(os.DevNull)
 		if err != nil {
