@@ -80,6 +80,8 @@ func moduleVersion(t *testing.T, module string) string {
 // Only the sandbox may pay for the servers, and the ledger must stay pure.
 func TestImports(t *testing.T) {
 	light := goCommand(t, "list", "-deps", "../berth", "../../internal/controller", "../../client/...", "../../evaluator")
+	// Of kubeadm, only the types of its configuration and what they need.
+	light = regexp.MustCompile(`(?m)^k8s\.io/kubernetes/cmd/kubeadm/app/(apis/(kubeadm|kubeadm/v1beta4|bootstraptoken/v1)|constants|util/errors)$`).ReplaceAllString(light, "")
 	if heavy := regexp.MustCompile(`go\.etcd\.io/.*|k8s\.io/kubernetes/cmd/.*`).FindString(light); heavy != "" {
 		t.Errorf("berth links %s", heavy)
 	}
