@@ -56,13 +56,17 @@ func printPoolSummary(w io.Writer, pool *berth.Pool) {
 	fmt.Fprintln(w)
 	rows := [][]string{{"NAME", "ROLES", "SSH"}}
 	for _, m := range spec.Machines {
-		var roles []string
-		for _, role := range m.Roles {
-			roles = append(roles, string(role))
-		}
-		rows = append(rows, []string{m.Name, strings.Join(roles, ","), describePoolLogin(&m)})
+		rows = append(rows, []string{m.Name, describeRoles(m.Roles), describePoolLogin(&m)})
 	}
 	printTable(w, rows)
+}
+
+func describeRoles(roles []berth.Role) string {
+	var words []string
+	for _, role := range roles {
+		words = append(words, string(role))
+	}
+	return strings.Join(words, ",")
 }
 
 func describePoolLogin(m *berth.Machine) string {

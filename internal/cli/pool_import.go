@@ -54,7 +54,7 @@ The pool is for a new cluster on those hosts. A cluster that cctl built cannot b
 			return nil
 		},
 	}
-	cmd.Flags().StringVarP(&path, "file", "f", "pool.yaml", "the pool file to write")
+	cmd.Flags().StringVarP(&path, "file", "f", poolfile.DefaultPath, "the pool file to write")
 	return cmd
 }
 

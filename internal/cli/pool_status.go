@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -57,12 +56,8 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 		if m.HoldsVirtualIP {
 			holds = "holds the virtual IP"
 		}
-		var roles []string
-		for _, role := range m.Roles {
-			roles = append(roles, string(role))
-		}
 		cell := func(text string) string { return plain(cmp.Or(text, "-")) }
-		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(strings.Join(roles, ",")), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), holds})
+		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), holds})
 		if m.Reason != "" {
 			remarks += "\n" + plain(m.Name+": "+m.Reason)
 		}

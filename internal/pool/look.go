@@ -59,13 +59,7 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	}
 	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members
 
-	var departed []berth.Machine
-	for name, record := range seen.Cluster.Records {
-		if seen.Hosts[name] == nil {
-			record.Spec.Name = name
-			departed = append(departed, record.Spec)
-		}
-	}
+	departed := seen.Cluster.Departed(machines)
 	maps.Copy(seen.Hosts, p.Gather(ctx, departed))
 	p.probe(ctx, p.openMasters(departed, seen), seen)
 	return seen, context.Cause(ctx)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -75,23 +74,17 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 	}
 	status := &Status{Name: p.file.Pool.Name, Healthy: true}
 	c := cmp.Or(seen.Cluster, &facts.Cluster{})
-	machines, listed := slices.Clone(p.spec().Machines), len(p.spec().Machines)
-	for _, name := range slices.Sorted(maps.Keys(c.Records)) {
-		if !slices.ContainsFunc(machines, func(m berth.Machine) bool { return m.Name == name }) {
-			machines = append(machines, c.Records[name].Spec)
-			machines[len(machines)-1].Name = name
-		}
-	}
+	listed := p.spec().Machines
 	var virtual netip.Addr
 	if vip := p.spec().VirtualIP; vip != nil {
 		virtual, _ = netip.ParseAddr(vip.Address)
 	}
 	up := 0
-	for i, m := range machines {
+	for i, m := range slices.Concat(listed, c.Departed(listed)) {
 		host := seen.Hosts[m.Name]
 		s := MachineStatus{Name: m.Name, Host: m.Host, Roles: m.Roles, Address: c.Records[m.Name].Spec.Address,
 			Kubernetes: host.Installed[string(supply.Kubernetes)], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy}
-		if s.State, s.Reason = p.stateOf(m.Name, seen); i >= listed {
+		if s.State, s.Reason = p.stateOf(m.Name, seen); i >= len(listed) {
 			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"
 		}
 		if has := host.Membership; has != nil && s.State != Foreign {
@@ -108,7 +101,7 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 	}
 	if seen.Cluster != nil {
 		voters := facts.Voters(c.Members)
-		status.Etcd, status.BerthImage = &EtcdStatus{Members: voters, Up: up, Spare: max(0, up-(voters/2+1))}, c.BerthImage
+		status.Etcd, status.BerthImage = &EtcdStatus{Members: voters, Up: up, Spare: max(0, up-facts.Majority(voters))}, c.BerthImage
 	}
 	return status, nil
 }

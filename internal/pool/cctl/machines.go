@@ -12,6 +12,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	sshprovider "github.com/berth-dev/berth/api/sshprovider/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 // masterTaint is the key with which Kubernetes kept pods off masters until 1.25.
@@ -127,22 +128,8 @@ func spelled(effect corev1.TaintEffect) corev1.TaintEffect {
 // shareLogin moves what all machines have in common to spec.ssh.
 func (im *importer) shareLogin() {
 	spec := &im.Pool.Spec
-	spec.SSH.Port = takeCommon(spec.Machines, func(m *berth.Machine) *int32 { return &m.Port })
-	spec.SSH.CredentialSecret = takeCommon(spec.Machines, func(m *berth.Machine) *string { return &m.CredentialSecret })
-}
-
-// takeCommon clears a field of every machine and returns its value, if they all have the same.
-func takeCommon[T comparable](machines []berth.Machine, field func(*berth.Machine) *T) (common T) {
-	var zero T
-	for i := range machines {
-		if *field(&machines[i]) != *field(&machines[0]) {
-			return zero
-		}
-	}
-	for i := range machines {
-		common, *field(&machines[i]) = *field(&machines[i]), zero
-	}
-	return common
+	spec.SSH.Port = poolfile.Hoist(spec.Machines, func(m *berth.Machine) *int32 { return &m.Port })
+	spec.SSH.CredentialSecret = poolfile.Hoist(spec.Machines, func(m *berth.Machine) *string { return &m.CredentialSecret })
 }
 
 // omitDefaultNames keeps the name of each Node. The default is the host, unless the machine has a port

@@ -2,7 +2,6 @@ package cctl
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,24 +27,11 @@ func (r *Result) Write(path string) (secretsPath string, err error) {
 		return "", err
 	}
 	// The pool file goes first, so that no key is written in vain.
-	if err := create(path, text, 0o644); err != nil || secretsPath == "" {
+	if err := poolfile.Create(path, text, 0o644); err != nil || secretsPath == "" {
 		return "", err
 	}
-	if err := create(secretsPath, secrets, 0o600); err != nil {
+	if err := poolfile.Create(secretsPath, secrets, 0o600); err != nil {
 		return "", errors.Join(err, os.Remove(path))
 	}
 	return secretsPath, nil
-}
-
-// create writes a new file whole, or not at all. It does not follow a link.
-func create(path string, data []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }

@@ -98,7 +98,7 @@ func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 		return nil, fmt.Errorf("reading the cluster: %w", cause(err))
 	}
 	for _, node := range nodes.Items {
-		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Version: node.Status.NodeInfo.KubeletVersion,
+		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil,
 			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != ""}
 	}
 	c.Flannel = facts.Flannel{Version: flannel.Annotations[render.VersionAnnotation], Digest: flannel.Annotations[render.DigestAnnotation]}

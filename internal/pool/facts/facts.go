@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
@@ -134,6 +135,9 @@ func (h *Host) Holds(address netip.Addr) bool {
 // In reports whether the host has a membership in the given state.
 func (h *Host) In(state State) bool { return h.Membership != nil && h.Membership.State == state }
 
+// Entered reports whether a cluster may count on the host: it has joined one, or begun to.
+func (h *Host) Entered() bool { return h.In(Joined) || h.In(Joining) }
+
 // HasKubernetes reports whether kubeadm has left anything on the host.
 func (h *Host) HasKubernetes() bool { return h.CA != "" || h.KubeletConf || h.Manifests || h.EtcdData }
 
@@ -159,12 +163,23 @@ type Cluster struct {
 	BerthImage string
 }
 
+// Departed returns, by name, the machines that have a record and are not among those listed.
+func (c *Cluster) Departed(listed []berth.Machine) (departed []berth.Machine) {
+	for _, name := range slices.Sorted(maps.Keys(c.Records)) {
+		if !slices.ContainsFunc(listed, func(m berth.Machine) bool { return m.Name == name }) {
+			recorded := c.Records[name].Spec
+			recorded.Name = name
+			departed = append(departed, recorded)
+		}
+	}
+	return departed
+}
+
 // A Node is the part of one that a pool decides, or waits for.
 type Node struct {
-	Ready   bool
-	Version string
-	Labels  map[string]string
-	Taints  []corev1.Taint
+	Ready  bool
+	Labels map[string]string
+	Taints []corev1.Taint
 	// Drained says that it was cordoned by an apply, and not by a person.
 	Drained bool
 }
@@ -185,6 +200,9 @@ type Member struct {
 func Voters(members []Member) int {
 	return len(slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Learner }))
 }
+
+// Majority is how many voters make a quorum.
+func Majority(voters int) int { return voters/2 + 1 }
 
 // Is reports whether the member is that of a machine.
 func (m Member) Is(machine *berth.Machine) bool {

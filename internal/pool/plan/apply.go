@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -29,7 +28,7 @@ func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *Plan {
 	p.preflight()
 	stopped := only(p.machines, p.isStoppedMaster)
 	switch {
-	case !slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) || m.host.In(facts.Joining) }):
+	case !slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }):
 		p.found()
 	case len(stopped) > 0 || seen.Cluster == nil:
 		p.revive(stopped)
@@ -64,12 +63,8 @@ func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner
 			p.absent = append(p.absent, m)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.cluster.Records)) {
-		if p.Nodes[name] == nil {
-			record := p.cluster.Records[name].Spec
-			record.Name = name
-			p.departed = append(p.departed, add(record))
-		}
+	for _, recorded := range p.cluster.Departed(pool.Spec.Machines) {
+		p.departed = append(p.departed, add(recorded))
 	}
 	return p
 }
@@ -79,9 +74,9 @@ func (p *planner) found() {
 	if p.seen.EndpointAnswers {
 		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)
 	}
-	p.prepare(p.machines)
+	p.prepare()
 	p.reset(only(p.machines, func(m *machine) bool { return m.host.Membership != nil }))
-	first := slices.IndexFunc(p.machines, (*machine).isMaster)
+	first := slices.IndexFunc(p.machines, (*machine).Master)
 	if first < 0 {
 		return // every master is unreachable, which has been said
 	}
@@ -109,7 +104,7 @@ func (p *planner) grow() {
 	joiners := only(p.machines, func(m *machine) bool { return !p.isMember(m) })
 	members := only(p.machines, p.isMember)
 	p.reportDown(members)
-	p.prepare(p.machines)
+	p.prepare()
 	p.defineKind()
 
 	for _, m := range only(p.departed, func(m *machine) bool { return !p.isAlive(m) }) {
@@ -118,7 +113,7 @@ func (p *planner) grow() {
 	p.clear(joiners, etcd)
 	p.refresh(members)
 	p.applyFlannel()
-	if masters := only(joiners, (*machine).isMaster); len(masters) > 0 {
+	if masters := only(joiners, (*machine).Master); len(masters) > 0 {
 		etcd.admit(masters)
 	}
 	p.join(joiners)
@@ -128,8 +123,6 @@ func (p *planner) grow() {
 	}
 	p.installBerth()
 }
-
-func (m *machine) isMaster() bool { return m.Master() }
 
 // isMember reports whether a machine of the file is in the cluster, running or not.
 func (p *planner) isMember(m *machine) bool {

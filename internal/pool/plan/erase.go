@@ -63,7 +63,7 @@ func (p *planner) checkSilencing(erased []*machine) {
 	}
 	able := only(p.machines, hasMemberData)
 	left := len(only(able, func(m *machine) bool { return stays(m.Name) }))
-	voters := max(votersSeenBy(able), len(only(slices.Concat(p.machines, p.absent), (*machine).isMaster)))
+	voters := max(votersSeenBy(able), len(only(slices.Concat(p.machines, p.absent), (*machine).Master)))
 	loses := left < len(able)
 	if _, knowsItself := p.cluster.Records[p.cluster.Via]; knowsItself {
 		e := p.newEtcd()
@@ -75,7 +75,7 @@ func (p *planner) checkSilencing(erased []*machine) {
 			loses = loses || !stays(s.machine)
 		}
 	}
-	if loses && left < majority(voters) {
+	if loses && left < facts.Majority(voters) {
 		p.refuse("", "that would cost etcd its quorum, leaving %d of %d members. Remove machines by taking them out of the file, or name none to erase the whole pool", left, voters)
 	}
 }

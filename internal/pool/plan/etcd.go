@@ -21,8 +21,6 @@ type seat struct {
 	up      bool
 }
 
-func majority(voters int) int { return voters/2 + 1 }
-
 func (p *planner) newEtcd() *etcd {
 	e := &etcd{planner: p}
 	all := slices.Concat(p.departed, p.machines, p.absent)
@@ -44,7 +42,7 @@ func (e *etcd) remove(m *machine) []Step {
 	}
 	leaving := e.seats[i]
 	e.seats = slices.Delete(e.seats, i, i+1)
-	if voters, down := e.census(); voters-len(down) < majority(voters) {
+	if voters, down := e.census(); voters-len(down) < facts.Majority(voters) {
 		e.refuse(m.Name, "taking it out would cost etcd its quorum: of the %d members left, %s would be down. Bring them back or remove them first",
 			voters, strings.Join(down, ", "))
 	}

@@ -36,12 +36,13 @@ func (p *planner) preflight() {
 			p.refuse(m.Name, "%s", m.host.Unreachable)
 		}
 	}
+	settings := p.Pool.Settings()
 	for i, m := range p.machines {
 		p.checkSystem(m)
 		if m.host.Membership == nil {
 			p.checkNewcomer(m)
 		} else {
-			p.checkMembership(m)
+			p.checkMembership(m, settings)
 		}
 		if twins := only(p.machines[:i], func(other *machine) bool { return other.host.Identity == m.host.Identity }); len(twins) > 0 {
 			p.refuse(m.Name, "it is the same host as %s", names(twins))
@@ -97,7 +98,7 @@ func (p *planner) checkNewcomer(m *machine) {
 		(!p.Pool.AllowsCgroupV1() || !p.Pool.Ignores("SystemVerification")) {
 		p.refuse(m.Name, "it has cgroup v1, on which Kubernetes %s does not start; boot it with systemd.unified_cgroup_hierarchy=1", m.Versions.Kubernetes)
 	}
-	if masters := only(p.machines, (*machine).isMaster); len(masters) > 0 {
+	if masters := only(p.machines, (*machine).Master); len(masters) > 0 {
 		skew := (h.Skew - masters[0].host.Skew).Abs()
 		check("Clock", skew > greatestSkew, "its clock is %s from that of %s; synchronise them", skew, masters[0].Name)
 	}
@@ -127,18 +128,18 @@ func (p *planner) checkNewcomer(m *machine) {
 	}
 }
 
-func (p *planner) checkMembership(m *machine) {
+func (p *planner) checkMembership(m *machine, wanted map[string]string) {
 	has := m.host.Membership
 	if has.Pool != p.Pool.Name {
 		p.refuse(m.Name, "it is in the pool %q, at %s; remove it from that one first", has.Pool, has.Endpoint)
 		return
 	}
-	if has.Machine != m.Name && (has.State == facts.Joined || has.State == facts.Joining) {
+	if has.Machine != m.Name && m.host.Entered() {
 		p.refuse(m.Name, "it is in the cluster as %s, and a Node cannot be renamed; set its name to that, or remove it and add it again", has.Machine)
 	}
 	// A single master's address is not known while it cannot be reached. A cluster that was never
 	// finished may start again at another.
-	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") && (has.State == facts.Joined || has.State == facts.Joining) {
+	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") && m.host.Entered() {
 		p.refuse(m.Name, "its cluster is at %s, and the file says %s; that cannot change", has.Endpoint, p.Pool.Endpoint)
 	}
 	if has.State != facts.Joined {
@@ -150,8 +151,7 @@ func (p *planner) checkMembership(m *machine) {
 	if has.Address != m.Address {
 		p.refuse(m.Name, "it joined with the address %s; to change that, remove it from the file, apply, and add it again", has.Address)
 	}
-	wanted, all := p.Pool.Settings(), map[string]string{}
-	maps.Copy(all, wanted)
+	all := maps.Clone(wanted)
 	maps.Copy(all, has.Settings)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		if was, set := has.Settings[name]; was != wanted[name] {
@@ -171,7 +171,7 @@ func (p *planner) checkMembership(m *machine) {
 // checkOneCluster finds hosts of two pools that have the same name and endpoint.
 func (p *planner) checkOneCluster() {
 	joined := only(p.machines, func(m *machine) bool {
-		return (m.host.In(facts.Joined) || m.host.In(facts.Joining)) && m.host.CA != ""
+		return m.host.Entered() && m.host.CA != ""
 	})
 	if len(joined) == 0 {
 		return

@@ -21,10 +21,10 @@ func configure(m *machine, part render.Part) Step {
 }
 
 // prepare gives hosts what they need before kubeadm runs, and keeps it so afterwards.
-func (p *planner) prepare(machines []*machine) {
+func (p *planner) prepare() {
 	p.chooseBerthImage()
 	var steps []Step
-	for _, m := range machines {
+	for _, m := range p.machines {
 		steps = append(steps, p.preparation(m)...)
 	}
 	p.stage(steps...)

@@ -8,7 +8,7 @@ import (
 
 // hasMemberData reports whether a master may have a vote in etcd, as one can whose join was cut off.
 func hasMemberData(m *machine) bool {
-	return m.Master() && m.host.Intact() && (m.host.In(facts.Joined) || m.host.In(facts.Joining))
+	return m.Master() && m.host.Intact() && m.host.Entered()
 }
 
 // isStoppedMaster leaves out one that has lost its data: started, a first master would be a new cluster.
@@ -24,9 +24,9 @@ func (p *planner) revive(stopped []*machine) {
 		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file; to start again from nothing, run berth pool reset")
 		return
 	}
-	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < majority(voters) {
+	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < facts.Majority(voters) {
 		p.refuse("", "etcd has no quorum: it needs %d of its %d members, and only %s can be reached with its data. Bring another back; nothing can be added or removed until then",
-			majority(voters), voters, names(able))
+			facts.Majority(voters), voters, names(able))
 		return
 	}
 	var steps []Step
@@ -50,7 +50,7 @@ func votersSeenBy(masters []*machine) (most int) {
 
 // reportDown names the masters that run and yet do not serve, which no step is known to mend.
 func (p *planner) reportDown(members []*machine) {
-	for _, m := range only(members, (*machine).isMaster) {
+	for _, m := range only(members, (*machine).Master) {
 		if m.host.Serves() && p.cluster.Votes(m.host) {
 			continue
 		}

@@ -22,7 +22,7 @@ func (p *planner) settle() {
 	for _, m := range p.machines {
 		p.settleAddress(m)
 	}
-	for _, m := range only(slices.Concat(p.machines, p.absent, only(p.departed, p.isAlive)), (*machine).isMaster) {
+	for _, m := range only(slices.Concat(p.machines, p.absent, only(p.departed, p.isAlive)), (*machine).Master) {
 		p.Pool.Masters = append(p.Pool.Masters, m.Address)
 	}
 	slices.Sort(p.Pool.Masters)
@@ -30,7 +30,7 @@ func (p *planner) settle() {
 
 	p.Pool.APIPort = poolfile.APIPort(spec)
 	if p.Pool.Endpoint = SharedEndpoint(spec); p.Pool.Endpoint == "" {
-		master := only(slices.Concat(p.machines, p.absent), (*machine).isMaster)[0]
+		master := only(slices.Concat(p.machines, p.absent), (*machine).Master)[0]
 		p.Pool.Endpoint = net.JoinHostPort(master.Address, strconv.Itoa(p.Pool.APIPort))
 	}
 	p.settleVersions()
@@ -110,7 +110,7 @@ func (p *planner) settleInterface(m *machine, own facts.Address, virtual netip.A
 func (p *planner) settleVersions() {
 	given := p.Pool.Spec.Versions
 	running := berth.Versions{Flannel: p.cluster.Flannel.Version}
-	for _, m := range slices.Concat(only(p.machines, (*machine).isMaster), p.machines) {
+	for _, m := range slices.Concat(only(p.machines, (*machine).Master), p.machines) {
 		if m.host.In(facts.Joined) {
 			running = firstOf(running, installed(m.host))
 		}

@@ -62,14 +62,14 @@ func (s Starter) spec() (berth.PoolSpec, error) {
 		}
 		spec.Machines, errs = append(spec.Machines, m), append(errs, err)
 	}
-	spec.SSH.User = hoist(spec.Machines, func(m *berth.Machine) *string { return &m.User })
-	spec.SSH.Port = hoist(spec.Machines, func(m *berth.Machine) *int32 { return &m.Port })
+	spec.SSH.User = Hoist(spec.Machines, func(m *berth.Machine) *string { return &m.User })
+	spec.SSH.Port = Hoist(spec.Machines, func(m *berth.Machine) *int32 { return &m.Port })
 	spec.Network = freeNetworks(&spec)
 	return spec, errors.Join(errs...)
 }
 
-// hoist takes a value out of the machines and returns it, if they all have the same.
-func hoist[T comparable](machines []berth.Machine, field func(*berth.Machine) *T) (shared T) {
+// Hoist takes a value out of the machines and returns it, if they all have the same.
+func Hoist[T comparable](machines []berth.Machine, field func(*berth.Machine) *T) (shared T) {
 	if len(machines) == 0 || slices.ContainsFunc(machines, func(m berth.Machine) bool { return *field(&m) != *field(&machines[0]) }) {
 		return shared
 	}

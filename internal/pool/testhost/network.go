@@ -80,10 +80,6 @@ func (n *Network) takeSubnet() {
 // VirtualIP is an address on the hosts' subnet that none of them is given.
 func (n *Network) VirtualIP() string { return n.address(virtualIPByte) }
 
-// APIServerFlags are those that a pool file needs here. There are none, since the stand-in for the
-// kubelet adds its own.
-func (*Network) APIServerFlags() map[string]string { return nil }
-
 // SetBerth gives the program that the pods of Berth's controller run. Until then they stay pending.
 func (n *Network) SetBerth(path string) {
 	n.tb.Helper()
