@@ -82,6 +82,10 @@ type PoolSpec struct {
 	// A file with more Secrets. A relative path starts at the pool file's folder.
 	// +optional
 	SecretsFile string `json:"secretsFile,omitempty"`
+
+	// Where `berth pool backup` writes, and who can read what it writes.
+	// +optional
+	Backup Backup `json:"backup,omitzero"`
 }
 
 // A VirtualIP is held by one master at a time.
@@ -235,4 +239,15 @@ type Certificates struct {
 	// A Secret with the key privatekey and, optionally, publickey.
 	// +optional
 	ServiceAccountKeySecret string `json:"serviceAccountKeySecret,omitempty"`
+}
+
+// Backup has the defaults of `berth pool backup`. Nothing in it goes to the hosts.
+type Backup struct {
+	// Public keys to encrypt to, of age (age1...) or SSH (ssh-ed25519, ssh-rsa). The private key of any one
+	// of them opens a backup.
+	// +optional
+	Recipients []string `json:"recipients,omitempty"`
+	// Where backups go. A relative path starts at the pool file's folder, which is the default.
+	// +optional
+	Folder string `json:"folder,omitempty"`
 }

@@ -31,6 +31,7 @@ func (l *loader) check() {
 	l.checkImages(spec)
 	l.checkProxy(&spec.Proxy)
 	l.checkCertificates(spec)
+	l.checkBackup(&spec.Backup)
 	l.readPKI()
 }
 

@@ -41,23 +41,22 @@ func (l *loader) readPool(name string, data []byte) bool {
 	return l.Pool != nil
 }
 
-func (l *loader) readSecretsFile() {
+func (l *loader) readSecretsFile(read func(path string) ([]byte, error)) {
 	const field = "spec.secretsFile"
 	if l.Pool.Spec.SecretsFile == "" || !l.checkPath(field, l.Pool.Spec.SecretsFile) {
 		l.secretsLost = l.secretsLost || l.isLost(field) || l.Pool.Spec.SecretsFile != ""
 		return
 	}
-	var data []byte
 	path, err := l.resolve(l.Pool.Spec.SecretsFile)
 	if err == nil {
-		data, err = readFile(path)
+		l.secretsText, err = read(path)
 	}
 	if err != nil {
 		l.report(field, "%v", err)
 		l.secretsLost = true
 		return
 	}
-	l.readDocuments(path, data, func(s *source, _ *yaml.Node) { s.report("", "the secretsFile may hold only Secrets") })
+	l.readDocuments(path, l.secretsText, func(s *source, _ *yaml.Node) { s.report("", "the secretsFile may hold only Secrets") })
 }
 
 // readDocuments keeps a file's Secrets, and hands on its Pools.

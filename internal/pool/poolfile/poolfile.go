@@ -5,6 +5,8 @@
 package poolfile
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -26,6 +28,8 @@ type File struct {
 	folder  string
 	secrets map[string]*secret
 	pki     map[string][]byte
+	// The texts as they were read.
+	poolText, secretsText []byte
 }
 
 // Load reads a pool file, and the file of Secrets that it may name. Mistakes in them come as [Problems].
@@ -47,10 +51,27 @@ func Read(name string, from io.Reader) (*File, error) {
 }
 
 // Parse is [Load] for a file that is already read. Relative paths start at name's folder.
-func Parse(name string, data []byte) (*File, error) {
-	l := &loader{File: &File{folder: filepath.Dir(name), secrets: map[string]*secret{}}}
+func Parse(name string, data []byte) (*File, error) { return load(name, data, readFile) }
+
+// ParseKept is [Parse] for what [File.Sources] returned. It does not read the secretsFile from disk.
+func ParseKept(name string, pool, secrets []byte) (*File, error) {
+	return load(name, pool, func(string) ([]byte, error) {
+		if secrets == nil {
+			return nil, errors.New("its text was not kept with the pool file")
+		}
+		return bytes.Clone(secrets), nil
+	})
+}
+
+// Sources returns the texts as they were read. secrets is nil if the pool names no secretsFile.
+func (f *File) Sources() (pool, secrets []byte) {
+	return bytes.Clone(f.poolText), bytes.Clone(f.secretsText)
+}
+
+func load(name string, data []byte, readSecrets func(path string) ([]byte, error)) (*File, error) {
+	l := &loader{File: &File{folder: filepath.Dir(name), secrets: map[string]*secret{}, poolText: bytes.Clone(data)}}
 	if l.readPool(name, data) {
-		l.readSecretsFile()
+		l.readSecretsFile(readSecrets)
 		respell(&l.Pool.Spec)
 		setDefaults(l.Pool)
 		l.check()

@@ -31,6 +31,19 @@ type secret struct {
 	credential bool
 }
 
+// SecretValues returns every value of every Secret, named by the pool or not, so that they can be kept out of a text.
+// One that is used without its line end comes in both forms.
+func (f *File) SecretValues() (values [][]byte) {
+	for _, s := range inOrder(f.secrets) {
+		for key, value := range inOrder(s.data) {
+			if line := s.line(key); line != "" {
+				values = append(values, bytes.Clone(value), []byte(line))
+			}
+		}
+	}
+	return slices.CompactFunc(values, bytes.Equal)
+}
+
 func (l *loader) readSecret(s *source, root *yaml.Node) {
 	before := len(l.problems)
 	var object corev1.Secret
