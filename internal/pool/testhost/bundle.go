@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -30,23 +29,29 @@ const (
 	cniVersion        = "1.10.0"
 )
 
-// KubernetesVersion is that of the real programs, without a leading v.
-func (n *Network) KubernetesVersion() string {
-	n.tb.Helper()
-	return strings.TrimPrefix(strings.TrimSpace(n.kubeadm("version", "-o", "short")), "v")
-}
-
-// BundleFolder returns a new folder for `berth pool bundle --from`. Its programs are scripts that lead
-// to the stand-ins. Outside a host they give their versions, and kubeadm also lists images. The images
-// hold one small file each: they are those that kubeadm lists, and the given ones.
+// BundleFolder is BundleFolderOf for KubernetesVersion.
 func (n *Network) BundleFolder(images ...string) string {
 	n.tb.Helper()
-	folder, version := n.tb.TempDir(), n.KubernetesVersion()
+	return n.BundleFolderOf(n.KubernetesVersion(), images...)
+}
+
+// BundleFolderOf returns a new folder for `berth pool bundle --from`, with KubernetesVersion or
+// OlderKubernetesVersion. Its programs are scripts that lead to the stand-ins, from wherever they are
+// put. Outside a host they give their versions, and kubeadm also lists images. The images hold one
+// small file each: they are those that kubeadm lists, and the given ones.
+func (n *Network) BundleFolderOf(version string, images ...string) string {
+	n.tb.Helper()
+	all := releases()
+	i := slices.IndexFunc(all, func(r release) bool { return r.version == version })
+	if i < 0 {
+		n.tb.Fatalf("neither %s nor %s has Kubernetes %q", kubernetesVariable, olderVariable, version)
+	}
+	folder, r := n.tb.TempDir(), all[i]
 	programs := map[string]string{
-		"kubeadm": fmt.Sprintf("[ -d /testhost ] || case \"$*\" in version* | 'config images list'*) exec %s \"$@\" ;; esac\nexec /testhost/shared/kubeadm \"$@\"",
-			quote(kubernetesProgram("kubeadm"))),
-		"kubectl":                 fmt.Sprintf("[ -d /testhost ] || exec %s \"$@\"\nexec /testhost/programs/kubectl \"$@\"", quote(kubernetesProgram("kubectl"))),
-		"kubelet":                 versioned("Kubernetes v"+version, "exec "+standin.Command+` kubelet "$@"`),
+		"kubeadm": fmt.Sprintf("[ -d /testhost ] || case \"$*\" in version* | 'config images list'*) exec %s \"$@\" ;; esac\nexec /testhost/shared/kubeadm %s \"$@\"",
+			quote(r.program("kubeadm")), version),
+		"kubectl":                 fmt.Sprintf("[ -d /testhost ] || exec %s \"$@\"\nexec /testhost/programs/%s/kubectl \"$@\"", quote(r.program("kubectl")), version),
+		"kubelet":                 versioned("Kubernetes v"+version, "exec "+standin.Command+" kubelet "+version+` "$@"`),
 		"containerd":              versioned("containerd github.com/containerd/containerd/v2 v"+containerdVersion+" stand-in", "[ $# = 0 ] || [ \"$1\" = --config ] || exit 1\n[ -d /testhost ] && exec sleep infinity"),
 		"containerd-shim-runc-v2": versioned("containerd-shim-runc-v2 v"+containerdVersion, "exit 1"),
 		"ctr":                     versioned("ctr github.com/containerd/containerd/v2 v"+containerdVersion, `exec /testhost/shared/ctr "$@"`),
@@ -60,8 +65,9 @@ func (n *Network) BundleFolder(images ...string) string {
 	}
 
 	n.must(os.Mkdir(filepath.Join(folder, "images"), 0o755))
-	images = slices.Concat(strings.Fields(n.kubeadm("config", "images", "list", "--kubernetes-version", version)), images)
-	for _, image := range images {
+	listed, err := r.kubeadm("config", "images", "list", "--kubernetes-version", version)
+	n.must(err)
+	for _, image := range slices.Concat(strings.Fields(listed), images) {
 		n.must(writeImage(filepath.Join(folder, "images", strings.NewReplacer("/", "_", ":", "_").Replace(image)+".tar"), image))
 	}
 	return folder
@@ -70,15 +76,6 @@ func (n *Network) BundleFolder(images ...string) string {
 // versioned returns a script that answers --version, and otherwise goes on to the rest.
 func versioned(version, rest string) string {
 	return fmt.Sprintf("case $1 in --version | -v) exec echo %s ;; esac\n%s", quote(version), rest)
-}
-
-func (n *Network) kubeadm(args ...string) string {
-	n.tb.Helper()
-	output, err := exec.Command(kubernetesProgram("kubeadm"), args...).Output()
-	if err != nil {
-		n.tb.Fatalf("kubeadm %s: %v", strings.Join(args, " "), err)
-	}
-	return string(output)
 }
 
 func writeImage(path, reference string) error {

@@ -83,8 +83,10 @@ func (h *Host) boot() {
 	n.must(err)
 	cmd := exec.Command("/bin/bash", n.shared("boot"), h.folder, n.shared(""), h.Address+"/16", n.address(gatewayByte), n.podRange(h.number),
 		"stand-in="+self, "keepalived="+keepalivedProgram)
-	for _, name := range kubernetesPrograms {
-		cmd.Args = append(cmd.Args, name+"="+kubernetesProgram(name))
+	for _, r := range releases() {
+		for _, name := range kubernetesPrograms {
+			cmd.Args = append(cmd.Args, r.version+"/"+name+"="+r.program(name))
+		}
 	}
 	log, err := os.OpenFile(h.state("logs", "sshd"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	n.must(err)

@@ -77,6 +77,20 @@ func install(t *testing.T, n *testhost.Network, h *testhost.Host, bundle string)
 			>kubelet.service.d/10-kubeadm.conf`)
 }
 
+// configure writes /root/init.yaml.
+func configure(h *testhost.Host, version string) {
+	h.Run(fmt.Sprintf(`cat >/root/init.yaml <<END
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+nodeRegistration: {kubeletExtraArgs: [{name: node-ip, value: %s}]}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: v%s
+encryptionAlgorithm: ECDSA-P256
+END`, h.Address, version))
+}
+
 func TestLogins(t *testing.T) {
 	t.Parallel()
 	n := testhost.NewNetwork(t)
@@ -107,7 +121,7 @@ func TestHostsKeepToThemselves(t *testing.T) {
 			t.Errorf("%s reached the machine", mark)
 		}
 	}
-	a.Run("for path in /proc/sys/kernel/hostname /sys/class/net/eth0/mtu /testhost/programs/kubeadm /testhost/shared /etc/alternatives; do test ! -w $path; done")
+	a.Run("for path in /proc/sys/kernel/hostname /sys/class/net/eth0/mtu /testhost/programs/*/kubeadm /testhost/shared /etc/alternatives; do test ! -w $path; done")
 	expectFailure(t, a, "mount -t tmpfs none /opt", "permission denied")
 	if id := a.Run("cat /etc/machine-id"); id == b.Run("cat /etc/machine-id") {
 		t.Errorf("both hosts have the machine ID %s", id)
@@ -127,6 +141,7 @@ func TestServices(t *testing.T) {
 	expectFailure(t, h, "ctr -n k8s.io images ls -q", "containerd is not running")
 	h.Run("swapoff -a; systemctl enable --now containerd kubelet; ctr -n k8s.io images import - </usr/local/bin/images/example.com_berth_1.tar")
 	expect(t, "the state", h.Run("ctr -n k8s.io images ls -q; systemctl is-active containerd kubelet firewalld"), "example.com/berth:1\nactive\nactivating\ninactive\n")
+	expect(t, "the journal", h.Run("journalctl --no-pager -u kubelet.service --since -1h -n 1; journalctl -k"), "/var/lib/kubelet/config.yaml", "No entries")
 	h.Run("systemctl stop containerd")
 	expectFailure(t, h, "systemctl is-active containerd", "inactive")
 	if calls := h.Calls(); len(calls) < 4 || !slices.Equal(calls[2:4], []string{"swapoff -a", "systemctl enable --now containerd kubelet"}) {
@@ -160,15 +175,7 @@ func TestInitThatFailsLeavesWhatOnlyResetClears(t *testing.T) {
 	n := testhost.NewNetwork(t)
 	h := n.AddHost("a")
 	install(t, n, h, n.BundleFolder())
-	h.Run(fmt.Sprintf(`cat >/root/init.yaml <<END
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: InitConfiguration
----
-apiVersion: kubeadm.k8s.io/v1beta4
-kind: ClusterConfiguration
-kubernetesVersion: v%s
-encryptionAlgorithm: ECDSA-P256
-END`, n.KubernetesVersion()))
+	configure(h, n.KubernetesVersion())
 	const start = "kubeadm init --config /root/init.yaml --skip-token-print"
 
 	expectFailure(t, h, start, "[ERROR CRI]")
@@ -184,4 +191,65 @@ END`, n.KubernetesVersion()))
 	h.Run("kubeadm reset --force")
 	h.Fault("init:after-preflight", nil)
 	expectFailure(t, h, start, "stopped kubeadm at init:after-preflight")
+}
+
+func TestEtcdutlSeesOnlyItsMounts(t *testing.T) {
+	t.Parallel()
+	n := testhost.NewNetwork(t)
+	h := n.AddHost("a")
+	install(t, n, h, n.BundleFolder("example.com/etcd:1"))
+	run := func(options, arguments string) string {
+		return "ctr -n k8s.io run --rm --mount type=bind,src=/opt,dst=/opt,options=" + options + " example.com/etcd:1 restore etcdutl " + arguments
+	}
+
+	h.Run("systemctl start containerd; touch /opt/snapshot")
+	expectFailure(t, h, run("rbind:rw", "version"), `image "example.com/etcd:1": not found`)
+	h.Run("ctr -n k8s.io images import /usr/local/bin/images/example.com_etcd_1.tar")
+	expect(t, "the version", h.Run(run("rbind:rw", "version")), "etcdutl version: 3.")
+	expectFailure(t, h, run("rbind:rw", "snapshot restore /tmp/snapshot --data-dir /optional"), `"/tmp/snapshot" is in none`, `"/optional" is in none`)
+	expectFailure(t, h, run("rbind:ro", "snapshot restore /opt/snapshot --data-dir /opt/new"), "read-only file system")
+	expectFailure(t, h, run("rbind:rw", "snapshot restore /opt/snapshot --data-dir /opt/new"), "restoring snapshot")
+}
+
+func TestKubeletWithAnExpiredCertificateRunsNothing(t *testing.T) {
+	t.Parallel()
+	n := testhost.NewNetwork(t)
+	h := n.AddHost("a")
+	install(t, n, h, n.BundleFolder())
+	configure(h, n.KubernetesVersion())
+	h.Run(`systemctl start containerd
+		ctr -n k8s.io images import /usr/local/bin/images/*etcd*
+		for phase in 'certs all' 'kubeconfig all' kubelet-start; do kubeadm init phase $phase --config /root/init.yaml; done
+		until [ -L /var/lib/kubelet/pki/kubelet-client-current.pem ]; do systemctl is-active kubelet; sleep 0.1; done`)
+
+	h.ExpireCertificates(h)
+	if table := h.Run("kubeadm certs check-expiration --config /root/init.yaml"); strings.Count(table, "<invalid>") != 11 {
+		t.Errorf("not every leaf has expired:\n%s", table)
+	}
+	h.Run("kubeadm certs renew all --config /root/init.yaml; kubeadm init phase etcd local --config /root/init.yaml; systemctl restart kubelet")
+	expectFailure(t, h, "systemctl is-active kubelet", "activating")
+	expect(t, "the journal", h.Run("journalctl -u kubelet; test ! -e /var/log/pods"), "is expired")
+
+	h.EndCertificatesIn(1, h)
+	h.Run("systemctl restart kubelet; systemctl is-active kubelet")
+	eventually(t, "etcd has a log", func() bool {
+		_, err := h.Try("test -s /var/log/pods/kube-system_etcd-a_*/etcd/0.log")
+		return err == nil
+	})
+}
+
+func TestEachKubeadmKeepsItsVersion(t *testing.T) {
+	t.Parallel()
+	n := testhost.NewNetwork(t)
+	older, h := n.OlderKubernetesVersion(), n.AddHost("a")
+	install(t, n, h, n.BundleFolderOf(older))
+	newer, err := os.ReadFile(filepath.Join(n.BundleFolder(), "kubeadm"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	mustSSH(t, n, h.Name, string(newer), "cat >/opt/kubeadm; chmod +x /opt/kubeadm")
+
+	expect(t, "the versions", h.Run("/opt/kubeadm version -o short; kubeadm version -o short; kubelet --version; kubectl version --client"),
+		fmt.Sprintf("v%s\nv%s\nKubernetes v%[2]s\nClient Version: v%[2]s", n.KubernetesVersion(), older))
+	expectFailure(t, h, "/opt/kubeadm upgrade node phase preflight", "the stand-in has no command")
 }

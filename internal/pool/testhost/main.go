@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 const (
 	requiredVariable   = "BERTH_TEST_HOSTS"
 	kubernetesVariable = "BERTH_TEST_KUBERNETES"
+	olderVariable      = "BERTH_TEST_OLDER_KUBERNETES"
 	// isolatedVariable tells the test binary that it has started itself.
 	isolatedVariable = "BERTH_TEST_ISOLATED"
 
@@ -27,8 +27,6 @@ var (
 	systemPrograms = []string{
 		"/usr/sbin/sshd", "/usr/bin/sudo", keepalivedProgram, ipProgram, nsenterProgram, "/usr/bin/setpriv", "/usr/sbin/pivot_root", "/usr/sbin/chpasswd",
 	}
-	// The kubelet is left out, so that no host can run it.
-	kubernetesPrograms = []string{"kubeadm", "kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
 	// errUnavailable says why this process cannot have hosts. It is nil only inside the namespaces.
 	errUnavailable = errors.New("TestMain does not call testhost.Main")
@@ -65,22 +63,13 @@ func checkPrerequisites() error {
 	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
 		return errors.New("they need root on Linux")
 	}
-	if !filepath.IsAbs(os.Getenv(kubernetesVariable)) {
-		return fmt.Errorf("%s must be the absolute path of a folder with %s", kubernetesVariable, strings.Join(kubernetesPrograms, ", "))
-	}
-	var missing []error
+	missing := []error{checkRelease(kubernetesVariable)}
 	for _, program := range systemPrograms {
 		_, err := exec.LookPath(program)
 		missing = append(missing, err)
 	}
-	for _, name := range kubernetesPrograms {
-		_, err := exec.LookPath(kubernetesProgram(name))
-		missing = append(missing, err)
-	}
 	return errors.Join(missing...)
 }
-
-func kubernetesProgram(name string) string { return filepath.Join(os.Getenv(kubernetesVariable), name) }
 
 // runIsolated runs this binary again, in new namespaces. With an error, it has not started.
 func runIsolated() (exitCode int, _ error) {
@@ -109,14 +98,15 @@ func runIsolated() (exitCode int, _ error) {
 	return exitCode, nil
 }
 
-func requireHosts(tb testing.TB) {
+// require skips the test if something is lacking, unless all must be there.
+func require(tb testing.TB, what string, lack error) {
 	tb.Helper()
 	switch {
-	case errUnavailable == nil:
+	case lack == nil:
 	case os.Getenv(requiredVariable) == "1":
-		tb.Fatalf("%s=1, but there are no test hosts: %v", requiredVariable, errUnavailable)
+		tb.Fatalf("%s=1, but there are no %s: %v", requiredVariable, what, lack)
 	default:
-		tb.Skipf("no test hosts: %v", errUnavailable)
+		tb.Skipf("no %s: %v", what, lack)
 	}
 }
 

@@ -44,7 +44,7 @@ type Network struct {
 // NewNetwork returns a network without hosts, or skips the test if there can be none.
 func NewNetwork(tb testing.TB) *Network {
 	tb.Helper()
-	requireHosts(tb)
+	require(tb, "test hosts", errUnavailable)
 	n := &Network{tb: tb, folder: tb.TempDir()}
 	n.takeSubnet()
 	// Without an address of its own, a bridge changes it as hosts come and go.

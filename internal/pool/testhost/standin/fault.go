@@ -16,11 +16,11 @@ const (
 	learnerPoint = "join:learner-added"
 )
 
-// Points returns where kubeadm can be made to fail: before and after each step of an init or a join,
-// such as "init:before-wait" and "join:after-etcd-add", and at "join:learner-added".
+// Points returns where kubeadm can be made to fail: before and after each step of an init, a join or
+// an upgrade, such as "init:before-wait" and "upgrade:after-control-plane", and at "join:learner-added".
 func Points() []string {
 	points := []string{learnerPoint}
-	for _, w := range []workflow{initWorkflow, joinWorkflow} {
+	for _, w := range []workflow{initWorkflow, joinWorkflow, applyWorkflow} { // the last has every step of nodeWorkflow
 		for _, s := range w.steps {
 			points = append(points, w.point("before", s), w.point("after", s))
 		}

@@ -83,12 +83,17 @@ func imageNames(archive io.Reader) (names []string, _ error) {
 	return names, err
 }
 
+func imported(fullName string) bool {
+	names, _ := os.ReadFile(imagesFile) // there is none before the first import
+	return slices.Contains(strings.Fields(string(names)), fullName)
+}
+
 func checkImported(image string) error {
 	full, err := reference.ParseDockerRef(image)
 	if err != nil {
 		return fmt.Errorf("image %q: %w", image, err)
 	}
-	if imported, _ := os.ReadFile(imagesFile); !slices.Contains(strings.Fields(string(imported)), full.String()) {
+	if !imported(full.String()) {
 		return fmt.Errorf("failed to pull image %s: it was not imported, and this host has no internet", full)
 	}
 	return nil

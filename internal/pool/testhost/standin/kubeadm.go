@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,13 +17,16 @@ const (
 	manifestsDir        = kubernetesDir + "manifests/"
 	kubeletKubeconfig   = kubernetesDir + "kubelet.conf"
 	bootstrapKubeconfig = kubernetesDir + "bootstrap-kubelet.conf"
+	adminKubeconfig     = kubernetesDir + "admin.conf"
 	pkiDir              = kubernetesDir + "pki/"
 	etcdDir             = "/var/lib/etcd"
 )
 
-// A workflow is kubeadm's init or join.
+// A workflow is kubeadm's init, join, upgrade apply or upgrade node.
 type workflow struct {
 	command string
+	// options are those that it takes beside --config and --ignore-preflight-errors.
+	options []string
 	steps   []step
 }
 
@@ -37,7 +41,7 @@ type step struct {
 }
 
 var (
-	initWorkflow = workflow{"init", []step{
+	initWorkflow = workflow{"init", []string{"skip-token-print"}, []step{
 		{name: "preflight", run: preflight},
 		{name: "certs", phase: "certs all"},
 		{name: "kubeconfig", phase: "kubeconfig all"},
@@ -48,9 +52,10 @@ var (
 		{name: "upload-config", phase: "upload-config all"},
 		{name: "mark-control-plane", phase: "mark-control-plane"},
 		{name: "bootstrap-token", phase: "bootstrap-token --skip-token-print"},
-		{name: "addon", run: applyAddons},
+		{name: "kubelet-finalize", phase: "kubelet-finalize all"},
+		{name: "addon", run: applyAddons("init")},
 	}}
-	joinWorkflow = workflow{"join", []step{
+	joinWorkflow = workflow{"join", nil, []step{
 		{name: "preflight", run: preflight},
 		{name: "prepare", phase: "control-plane-prepare all", mastersOnly: true},
 		{name: "kubelet-start", phase: "kubelet-start"},
@@ -61,24 +66,26 @@ var (
 	}}
 )
 
-func kubeadm(ctx context.Context, args []string) error {
+func kubeadm(ctx context.Context, r release, args []string) error {
 	options := parseFlags(args)
 	switch args[0] {
 	case "init":
-		return initWorkflow.run(ctx, options)
+		return initWorkflow.run(ctx, r, options)
 	case "join":
-		return joinWorkflow.run(ctx, options)
+		return joinWorkflow.run(ctx, r, options)
+	case "upgrade":
+		return upgrade(ctx, r, args[1], options)
 	}
 	return reset(ctx, options)
 }
 
-func (w workflow) run(ctx context.Context, options flags) error {
+func (w workflow) run(ctx context.Context, r release, options flags) error {
 	for name := range options {
-		if !slices.Contains([]string{"config", "skip-token-print", "ignore-preflight-errors"}, name) {
+		if name != "config" && name != "ignore-preflight-errors" && !slices.Contains(w.options, name) {
 			return fmt.Errorf("the stand-in for kubeadm %s has no option --%s", w.command, name)
 		}
 	}
-	s, err := readSetup(w.command, options)
+	s, err := readSetup(r, w.command, options)
 	if err != nil {
 		return err
 	}
@@ -113,29 +120,43 @@ func (w workflow) run(ctx context.Context, options flags) error {
 	return nil
 }
 
-func (w workflow) point(when string, s step) string { return w.command + ":" + when + "-" + s.name }
+func (w workflow) point(when string, s step) string {
+	return strings.Fields(w.command)[0] + ":" + when + "-" + s.name
+}
 
 // kubeadm returns a command of the real one.
 func (s *setup) kubeadm(ctx context.Context, args string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, programsDir+"kubeadm", append(strings.Fields(args), "--config", s.file)...)
+	cmd := exec.CommandContext(ctx, s.release.program("kubeadm"), append(strings.Fields(args), "--config", s.file)...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd
 }
 
 // applyAddons heeds skipPhases, which kubeadm does not when it is asked for one phase.
-func applyAddons(ctx context.Context, s *setup) error {
-	for _, addon := range []string{"coredns", "kube-proxy"} {
-		if slices.Contains(s.skipped, "addon") || slices.Contains(s.skipped, "addon/"+addon) {
-			continue
+func applyAddons(command string) func(context.Context, *setup) error {
+	return func(ctx context.Context, s *setup) error {
+		for _, addon := range []string{"coredns", "kube-proxy"} {
+			if slices.Contains(s.skipped, "addon") || slices.Contains(s.skipped, "addon/"+addon) {
+				continue
+			}
+			if err := s.kubeadm(ctx, command+" phase addon "+addon).Run(); err != nil {
+				return err
+			}
 		}
-		if err := s.kubeadm(ctx, "init phase addon "+addon).Run(); err != nil {
-			return err
-		}
+		return nil
 	}
-	return nil
 }
 
 func joinEtcd(ctx context.Context, s *setup) error {
+	if strings.HasPrefix(string(s.release), "1.33.") {
+		folder, err := os.MkdirTemp("", "etcd-join")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(folder)
+		if s, err = s.withNewerKubeadm(ctx, folder); err != nil {
+			return err
+		}
+	}
 	if !armed(learnerPoint) {
 		return s.kubeadm(ctx, "join phase etcd-join").Run()
 	}
@@ -152,6 +173,29 @@ func joinEtcd(ctx context.Context, s *setup) error {
 		return err
 	}
 	return reach(learnerPoint)
+}
+
+// withNewerKubeadm is for etcd-join, which 1.33 does not offer by itself. A patch in the folder keeps
+// the image that 1.33 would have chosen.
+func (s *setup) withNewerKubeadm(ctx context.Context, folder string) (*setup, error) {
+	images, err := s.clusterImages(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(images, func(image string) bool { return strings.Contains(image, "/etcd:") })
+	if i < 0 {
+		return nil, fmt.Errorf("etcd is not among the images %q", images)
+	}
+	text, err := os.ReadFile(s.file)
+	if err != nil {
+		return nil, err
+	}
+	const kind = "kind: JoinConfiguration\n"
+	kubeadms, _ := filepath.Glob(release("*").program("kubeadm")) // the pattern is well formed
+	newer := &setup{release: release(filepath.Base(filepath.Dir(slices.Max(kubeadms)))), file: folder + "/join"}
+	return newer, errors.Join(
+		os.WriteFile(newer.file, []byte(strings.Replace(string(text), kind, kind+"patches: {directory: "+folder+"}\n", 1)), 0o600),
+		os.WriteFile(folder+"/etcd.yaml", fmt.Appendf(nil, "spec: {containers: [{name: etcd, image: %q}]}", images[i]), 0o600))
 }
 
 // awaitBootstrap does the work of a phase that kubeadm does not offer by itself.

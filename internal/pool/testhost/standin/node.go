@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strings"
@@ -27,11 +26,9 @@ type node struct {
 	kube    kubernetes.Interface
 	wanted  *corev1.Node
 	address string
-	// owner refers to the Node once it is registered.
-	owner metav1.OwnerReference
 }
 
-func newNode(options flags) (*node, error) {
+func newNode(r release, options flags) (*node, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -47,10 +44,6 @@ func newNode(options flags) (*node, error) {
 	}
 	if options["node-ip"] == "" {
 		return nil, errors.New("the stand-in for the kubelet needs --node-ip")
-	}
-	version, err := exec.Command(programsDir+"kubeadm", "version", "-o", "short").Output()
-	if err != nil {
-		return nil, err
 	}
 	machineID, err := os.ReadFile("/etc/machine-id")
 	if err != nil {
@@ -69,7 +62,7 @@ func newNode(options flags) (*node, error) {
 			Capacity: capacity, Allocatable: capacity,
 			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: options["node-ip"]}, {Type: corev1.NodeHostName, Address: name}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: strings.TrimSpace(string(version)), ContainerRuntimeVersion: "containerd://stand-in",
+				KubeletVersion: "v" + string(r), ContainerRuntimeVersion: "containerd://stand-in",
 				MachineID: strings.TrimSpace(string(machineID)), OperatingSystem: runtime.GOOS, Architecture: runtime.GOARCH,
 			},
 		},
@@ -78,14 +71,9 @@ func newNode(options flags) (*node, error) {
 
 // register takes over a Node of this name if there is one.
 func (n *node) register(ctx context.Context) error {
-	registered, err := n.kube.CoreV1().Nodes().Create(ctx, n.wanted, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		registered, err = n.kube.CoreV1().Nodes().Get(ctx, n.wanted.Name, metav1.GetOptions{})
-	}
-	if err != nil {
+	if _, err := n.kube.CoreV1().Nodes().Create(ctx, n.wanted, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	n.owner = metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: registered.Name, UID: registered.UID, Controller: new(true)}
 	return n.report(ctx)
 }
 

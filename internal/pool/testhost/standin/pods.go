@@ -3,13 +3,14 @@ package standin
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
@@ -40,17 +41,32 @@ func (p *pods) sync(ctx context.Context) error {
 		revision, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 		if !isMirror {
 			err = errors.Join(err, p.syncBound(ctx, &pod))
-		} else if i := slices.IndexFunc(static, func(s staticPod) bool { return s.revision == revision }); i < 0 || pod.DeletionTimestamp != nil {
-			err = errors.Join(err, p.remove(ctx, &pod))
-		} else {
-			err = errors.Join(err, p.setStatus(ctx, &pod, program.Report{Phase: corev1.PodRunning}, static[i].probe() == nil))
+			continue
+		}
+		if i := slices.IndexFunc(static, func(s staticPod) bool { return s.revision == revision }); i >= 0 && pod.DeletionTimestamp == nil {
+			err = errors.Join(err, p.syncMirror(ctx, &pod, static[i]))
 			static = slices.Delete(static, i, i+1)
+		} else if _, current, running := daemon(podsDir + strings.TrimSuffix(pod.Name, "-"+p.node.wanted.Name)).find(); !running || current != revision || pod.DeletionTimestamp != nil {
+			// Otherwise its process is still being stopped.
+			err = errors.Join(err, p.remove(ctx, &pod))
 		}
 	}
 	for _, unmirrored := range static {
-		err = errors.Join(err, p.mirror(ctx, unmirrored))
+		// A pod does not begin before the last of its name has ended.
+		if _, current, running := unmirrored.daemon().find(); !running || current == unmirrored.revision {
+			err = errors.Join(err, p.mirror(ctx, unmirrored))
+		}
 	}
 	return err
+}
+
+// syncMirror calls a pod running once its process has been started, even if that keeps failing.
+func (p *pods) syncMirror(ctx context.Context, mirror *corev1.Pod, static staticPod) error {
+	report := program.Report{Phase: corev1.PodPending}
+	if _, current, _ := static.daemon().find(); current == static.revision {
+		report.Phase = corev1.PodRunning
+	}
+	return p.setStatus(ctx, mirror, report, static.probe() == nil)
 }
 
 func (p *pods) syncBound(ctx context.Context, pod *corev1.Pod) (err error) {
@@ -72,14 +88,21 @@ func (p *pods) syncBound(ctx context.Context, pod *corev1.Pod) (err error) {
 }
 
 func (p *pods) mirror(ctx context.Context, static staticPod) error {
+	// After a restore of etcd, the Node may not be the one that was registered.
+	node, err := p.node.kube.CoreV1().Nodes().Get(ctx, p.node.wanted.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
 	pod := static.DeepCopy()
-	pod.Name, pod.Spec.NodeName = pod.Name+"-"+p.node.wanted.Name, p.node.wanted.Name
-	pod.OwnerReferences = []metav1.OwnerReference{p.node.owner}
-	pod.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: static.revision, "kubernetes.io/config.hash": static.revision, "kubernetes.io/config.source": "file"}
-	maps.Copy(pod.Annotations, static.Annotations)
+	pod.Name, pod.Spec.NodeName = pod.Name+"-"+node.Name, node.Name
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID, Controller: new(true)}}
+	pod.Annotations = labels.Merge(pod.Annotations,
+		labels.Set{corev1.MirrorPodAnnotationKey: static.revision, "kubernetes.io/config.hash": static.revision, "kubernetes.io/config.source": "file"})
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
-	_, err := p.node.kube.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{})
-	return err
+	if pod, err = p.node.kube.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	return p.syncMirror(ctx, pod, static)
 }
 
 func (p *pods) remove(ctx context.Context, pod *corev1.Pod) error {
@@ -87,7 +110,7 @@ func (p *pods) remove(ctx context.Context, pod *corev1.Pod) error {
 		metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 }
 
-// setStatus says that the containers which a report leaves out are running, and are ready or not.
+// setStatus says that the containers which a report leaves out follow its phase, and are ready or not.
 func (p *pods) setStatus(ctx context.Context, pod *corev1.Pod, report program.Report, ready bool) error {
 	want := pod.DeepCopy()
 	status := &want.Status
@@ -106,6 +129,9 @@ func (p *pods) setStatus(ctx context.Context, pod *corev1.Pod, report program.Re
 		s, isProgram := report.Containers[c.Name]
 		if !isProgram {
 			s = corev1.ContainerStatus{Name: c.Name, Ready: ready, Started: new(true), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: *status.StartTime}}}
+		}
+		if !isProgram && report.Phase == corev1.PodPending {
+			s.Started, s.State = new(false), corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
 		}
 		s.Image, ready = c.Image, ready && s.Ready
 		status.ContainerStatuses = append(status.ContainerStatuses, s)

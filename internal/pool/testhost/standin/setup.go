@@ -15,7 +15,10 @@ import (
 
 // A setup is what the stand-in itself needs from kubeadm's configuration file.
 type setup struct {
-	file          string
+	release release
+	file    string
+	// target is the version that an upgrade apply leads to.
+	target        string
 	first, master bool
 	apiPort       int32
 	// ignored names preflight checks, and skipped phases.
@@ -23,13 +26,13 @@ type setup struct {
 	controlPlaneTimeout, bootstrapTimeout time.Duration
 }
 
-func readSetup(command string, options flags) (*setup, error) {
+func readSetup(r release, command string, options flags) (*setup, error) {
 	file, err := os.Open(options["config"])
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
 	defer file.Close()
-	kind := map[string]string{"init": "InitConfiguration", "join": "JoinConfiguration"}[command]
+	kind := cmp.Or(map[string]string{"init": "InitConfiguration", "join": "JoinConfiguration"}[command], "UpgradeConfiguration")
 	for decoder := yaml.NewYAMLOrJSONDecoder(file, 4096); ; {
 		var document struct {
 			Kind             string
@@ -38,6 +41,8 @@ func readSetup(command string, options flags) (*setup, error) {
 			ControlPlane     *v1beta4.JoinControlPlane
 			SkipPhases       []string
 			Timeouts         v1beta4.Timeouts
+			Apply            v1beta4.UpgradeApplyConfiguration
+			Node             v1beta4.UpgradeNodeConfiguration
 		}
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("%s has no %s", file.Name(), kind)
@@ -50,13 +55,22 @@ func readSetup(command string, options flags) (*setup, error) {
 		if document.ControlPlane != nil {
 			document.LocalAPIEndpoint = document.ControlPlane.LocalAPIEndpoint
 		}
-		return &setup{
-			file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
+		s := &setup{
+			release: r, file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
 			apiPort:             cmp.Or(document.LocalAPIEndpoint.BindPort, 6443),
 			ignored:             append(options.list("ignore-preflight-errors"), document.NodeRegistration.IgnorePreflightErrors...),
 			skipped:             document.SkipPhases,
 			controlPlaneTimeout: cmp.Or(document.Timeouts.ControlPlaneComponentHealthCheck, &metav1.Duration{Duration: 4 * time.Minute}).Duration,
 			bootstrapTimeout:    cmp.Or(document.Timeouts.TLSBootstrap, &metav1.Duration{Duration: 5 * time.Minute}).Duration,
-		}, nil
+		}
+		switch command {
+		case applyCommand:
+			s.master, s.target = true, document.Apply.KubernetesVersion
+			s.ignored, s.skipped = append(s.ignored, document.Apply.IgnorePreflightErrors...), document.Apply.SkipPhases
+		case nodeCommand:
+			s.master = exists(manifestsDir + "kube-apiserver.yaml")
+			s.ignored, s.skipped = append(s.ignored, document.Node.IgnorePreflightErrors...), document.Node.SkipPhases
+		}
+		return s, nil
 	}
 }

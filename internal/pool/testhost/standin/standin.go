@@ -1,4 +1,4 @@
-// Package standin has the programs that play systemd, the kubelet and parts of kubeadm on a test host.
+// Package standin has the programs that play systemd, the kubelet, ctr and parts of kubeadm on a test host.
 // They write to system folders, so they refuse to run anywhere else. Package testhost says how far each
 // one goes.
 package standin
@@ -49,9 +49,11 @@ func run(ctx context.Context, name string, args []string) error {
 	case "import-images":
 		return importImages(os.Stdin)
 	case "kubeadm":
-		return kubeadm(ctx, args)
+		return kubeadm(ctx, release(args[0]), args[1:])
 	case "kubelet":
-		return kubelet(ctx, parseFlags(args))
+		return kubelet(ctx, release(args[0]), parseFlags(args[1:]))
+	case "run-container":
+		return runContainer(args)
 	case "start-unit":
 		return startUnit(args[0])
 	case "stop-node":
@@ -59,6 +61,11 @@ func run(ctx context.Context, name string, args []string) error {
 	}
 	return fmt.Errorf("there is no stand-in %q", name)
 }
+
+// A release is a version of Kubernetes, without a leading v.
+type release string
+
+func (r release) program(name string) string { return programsDir + string(r) + "/" + name }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

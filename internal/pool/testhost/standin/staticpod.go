@@ -5,22 +5,26 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/probe"
 	httpprobe "k8s.io/kubernetes/pkg/probe/http"
+	"k8s.io/utils/dump"
 	"sigs.k8s.io/yaml"
 )
 
 const (
-	podsDir = "/run/testhost/pods/"
+	podsDir    = "/run/testhost/pods/"
+	podLogsDir = "/var/log/pods/"
 
 	restartDelay = 2 * time.Second
 	stopGrace    = 5 * time.Second
@@ -37,12 +41,18 @@ var tuning = map[string][]string{
 	"kube-apiserver": {"--enable-aggregator-routing=true"},
 }
 
+// oldEtcdFlags renames what kubeadm gives to etcd 3.5.
+var oldEtcdFlags = strings.NewReplacer(
+	"--experimental-initial-corrupt-check=", "--feature-gates=InitialCorruptCheck=",
+	"--experimental-watch-progress-notify-interval=", "--watch-progress-notify-interval=",
+)
+
 var prober = httpprobe.New(false)
 
 // A staticPod is a manifest with one container.
 type staticPod struct {
 	*corev1.Pod
-	// revision is the digest of the file.
+	// revision is the digest of the pod, so comments and layout do not count. It serves as its UID.
 	revision string
 }
 
@@ -54,7 +64,7 @@ func readManifests(dir string) (pods []staticPod, failures error) {
 			continue
 		}
 		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		pod := staticPod{new(corev1.Pod), fmt.Sprintf("%.16x", sha256.Sum256(text))}
+		pod := staticPod{Pod: new(corev1.Pod)}
 		if err = cmp.Or(err, yaml.Unmarshal(text, pod.Pod)); err == nil && (len(pod.Spec.Containers) != 1 || len(pod.container().Command) == 0) {
 			err = errors.New("the stand-in needs one container, with a command")
 		}
@@ -62,6 +72,8 @@ func readManifests(dir string) (pods []staticPod, failures error) {
 			failures = errors.Join(failures, fmt.Errorf("manifest %s: %w", entry.Name(), err))
 			continue
 		}
+		pod.Namespace = cmp.Or(pod.Namespace, corev1.NamespaceDefault)
+		pod.revision = fmt.Sprintf("%.16x", sha256.Sum256([]byte(dump.ForHash(pod.Pod))))
 		pods = append(pods, pod)
 	}
 	return pods, failures
@@ -77,7 +89,13 @@ func (p staticPod) command() *exec.Cmd {
 	args := slices.Concat(tuning[name], c.Command[1:], c.Args)
 	cmd := exec.Command(programsDir+name, args...)
 	if name == "etcd" {
-		cmd = exec.Command(self, append([]string{marker, name}, args...)...)
+		cmd = exec.Command(self, marker, name)
+		for _, arg := range args {
+			cmd.Args = append(cmd.Args, oldEtcdFlags.Replace(arg))
+		}
+	} else if strings.HasPrefix(name, "kube-") {
+		tag := c.Image[strings.LastIndex(c.Image, ":")+1:]
+		cmd = exec.Command(release(strings.TrimPrefix(tag, "v")).program(name), args...)
 	}
 	cmd.Env = []string{hostPath}
 	for _, variable := range c.Env {
@@ -88,7 +106,7 @@ func (p staticPod) command() *exec.Cmd {
 
 // probe returns nil if the pod is ready.
 func (p staticPod) probe() error {
-	if !p.daemon().running() {
+	if _, revision, running := p.daemon().find(); !running || revision != p.revision {
 		return fmt.Errorf("%s is not running", p.Name)
 	}
 	spec := cmp.Or(p.container().ReadinessProbe, p.container().LivenessProbe)
@@ -106,9 +124,39 @@ func (p staticPod) probe() error {
 	return err
 }
 
+func (p staticPod) start(node string) error {
+	if err := checkImported(p.container().Image); err != nil {
+		return err
+	}
+	logs := fmt.Sprintf("%s%s_%s-%s_%s/%s/", podLogsDir, p.Namespace, p.Name, node, p.revision, p.container().Name)
+	if err := os.MkdirAll(logs, 0o755); err != nil {
+		return err
+	}
+	if err := os.Symlink(logsDir+p.Name, logs+"0.log"); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	_, err := p.daemon().start(p.command(), p.revision)
+	return err
+}
+
+func stopStaticPod(d daemon, revision string) {
+	d.stop(stopGrace)
+	logs, _ := filepath.Glob(podLogsDir + "*_" + revision) // the pattern is well formed
+	for _, dir := range logs {
+		if err := os.RemoveAll(dir); err != nil {
+			log.Print(err)
+		}
+	}
+}
+
 // runStaticPods keeps a process for each manifest, and never returns. It adopts those of an earlier kubelet.
-func runStaticPods(dir string) {
-	started := map[string]time.Time{}
+func runStaticPods(dir, node string) {
+	var (
+		// started is by revision.
+		started = map[string]time.Time{}
+		// stopping has daemons as its keys. No pod waits for another.
+		stopping sync.Map
+	)
 	for ; ; time.Sleep(250 * time.Millisecond) {
 		pods, err := readManifests(dir)
 		if err != nil {
@@ -116,19 +164,27 @@ func runStaticPods(dir string) {
 		}
 		records, _ := filepath.Glob(podsDir + "*") // the pattern is well formed
 		for _, record := range records {
-			_, revision, _ := daemon(record).find()
-			if !slices.ContainsFunc(pods, func(p staticPod) bool { return p.revision == revision }) {
+			d := daemon(record)
+			_, revision, _ := d.find()
+			if slices.ContainsFunc(pods, func(p staticPod) bool { return p.revision == revision }) {
+				continue
+			}
+			if _, already := stopping.LoadOrStore(d, true); !already {
 				log.Print("stopping ", filepath.Base(record))
-				daemon(record).stop(stopGrace)
+				go func() {
+					stopStaticPod(d, revision)
+					stopping.Delete(d)
+				}()
 			}
 		}
 		for _, pod := range pods {
-			if pod.daemon().running() || time.Since(started[pod.Name]) < restartDelay || !daemon(unitsDir+"containerd").running() {
+			_, busy := stopping.Load(pod.daemon())
+			if busy || pod.daemon().running() || time.Since(started[pod.revision]) < restartDelay || !daemon(unitsDir+"containerd").running() {
 				continue
 			}
 			log.Print("starting ", pod.Name)
-			started[pod.Name] = time.Now()
-			if _, err := pod.daemon().start(pod.command(), pod.revision); err != nil {
+			started[pod.revision] = time.Now()
+			if err := pod.start(node); err != nil {
 				log.Print(err)
 			}
 		}

@@ -47,7 +47,8 @@ func startUnit(path string) error {
 	}
 	// A service does not inherit its caller's.
 	syscall.Umask(0o022)
-	ended, err := daemon(unitsDir+strings.TrimSuffix(name, ".service")).start(cmd, "-")
+	unit := daemon(unitsDir + strings.TrimSuffix(name, ".service"))
+	ended, err := unit.start(cmd, "-")
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -55,8 +56,12 @@ func startUnit(path string) error {
 	case err := <-ended:
 		return fmt.Errorf("the job for %s failed: %w", name, cmp.Or(err, errors.New("its process exited")))
 	case <-time.After(settleTime):
-		return nil
 	}
+	// The test binary is slow to start, and what systemctl says next must not depend on that.
+	for name == "kubelet.service" && unit.running() && !hasKubeletState(cmd.Process.Pid) {
+		time.Sleep(20 * time.Millisecond)
+	}
+	return nil
 }
 
 func (s *service) read(text string) {
