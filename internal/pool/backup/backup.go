@@ -6,7 +6,6 @@
 package backup
 
 import (
-	"crypto/sha256"
 	"time"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -48,10 +47,10 @@ type Backup struct {
 	Size, SnapshotSize int64
 	Encrypted          bool
 
-	// With fileKey, the file can be read again without the user's keys.
-	fileKey []byte
-	// digest is the hash at the snapshot's end, and fileDigest that of the file.
-	digest, fileDigest [sha256.Size]byte
+	// members are those before the snapshot, as the file has them.
+	members []member
+	// With fileKey, the file can be read again without the user's keys, and with fileHash known for the same.
+	fileKey, fileHash []byte
 }
 
 // Name returns a file's name, such as lab-20261229T120000Z.tar.gz.age. Those of one pool sort by time.

@@ -13,6 +13,8 @@ import (
 // maxRecipients is the most that age reads. It writes any number.
 const maxRecipients = 1024
 
+var errEmptyPassphrase = errors.New("the passphrase is empty")
+
 // A Seal says how a file is encrypted. The zero Seal says nothing, and Write refuses it.
 type Seal struct {
 	recipients []age.Recipient
@@ -26,7 +28,7 @@ func Unencrypted() Seal { return Seal{plain: true} }
 func WithPassphrase(passphrase string) (Seal, error) {
 	recipient, err := age.NewScryptRecipient(passphrase)
 	if err != nil {
-		return Seal{}, errors.New("the passphrase is empty")
+		return Seal{}, errEmptyPassphrase
 	}
 	return Seal{recipients: []age.Recipient{recipient}}, nil
 }
@@ -72,11 +74,19 @@ func (s Seal) String() string {
 	return fmt.Sprintf("encrypted to %d recipients", len(s.recipients))
 }
 
-// encrypt also returns the file's key, with which it can be read back where no private key is at hand.
-func (s Seal) encrypt(to io.Writer) (io.WriteCloser, []byte, error) {
+// write returns the file's key, with which it can be read back where no private key is at hand.
+func (s Seal) write(to io.Writer, fill func(io.Writer) error) (fileKey []byte, err error) {
+	if s.plain {
+		return nil, fill(to)
+	}
 	first := &keyCatcher{Recipient: s.recipients[0]}
 	plain, err := age.Encrypt(to, append([]age.Recipient{first}, s.recipients[1:]...)...)
-	return plain, first.fileKey, err
+	if err != nil {
+		return nil, err
+	} else if err := fill(plain); err != nil {
+		return nil, err
+	}
+	return first.fileKey, plain.Close()
 }
 
 type keyCatcher struct {

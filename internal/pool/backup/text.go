@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -32,6 +33,10 @@ func ReadPassphrase(path string) (string, error) {
 
 // readText gives the same text whichever editor saved the file. That may be a pipe, so it is read once.
 func readText(path string) (string, error) {
+	// The error of os.Open would quote it.
+	if holdsPrivateKey(path) {
+		return "", errors.New("it is a private key itself, where the name of a file is wanted")
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err

@@ -102,9 +102,9 @@ func parsePort(text string) (int, bool) {
 
 // resolve returns where a path of the pool file leads.
 func (f *File) resolve(path string) (string, error) {
-	if rest, found := strings.CutPrefix(path, "~/"); found {
+	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
-		return filepath.Join(home, rest), err
+		return filepath.Join(home, path[1:]), err
 	}
 	if path == "" || filepath.IsAbs(path) {
 		return path, nil
