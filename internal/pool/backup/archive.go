@@ -56,11 +56,12 @@ func knownKey(fileKey []byte) unlock { return age.NewInjectedFileKeyIdentity(fil
 func openArchive(ctx context.Context, path string, key unlock) (*archive, error) {
 	// This comes first, as opening a pipe waits for its writer.
 	info, err := os.Stat(path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if info.IsDir() {
+	case info.IsDir():
 		return nil, notBackup("it is a folder; name a file in it")
-	} else if !info.Mode().IsRegular() {
+	case !info.Mode().IsRegular():
 		return nil, errors.New("it is a pipe or a device, and a backup is read more than once; copy it to a file")
 	}
 	file, err := os.Open(path)

@@ -117,8 +117,9 @@ func newKey(t *testing.T) (Seal, Keys) {
 	return sealTo(key.Recipient().String()), keysIn(t, key.String())
 }
 
-func quickSeal(passphrase string) Seal {
-	seal := must(WithPassphrase(passphrase))
+// quickSeal has the passphrase "words".
+func quickSeal() Seal {
+	seal := must(WithPassphrase("words"))
 	seal.recipients[0].(*age.ScryptRecipient).SetWorkFactor(2)
 	return seal
 }

@@ -71,7 +71,7 @@ func TestMissingAndWrongKeys(t *testing.T) {
 	seal, _ := newKey(t)
 	_, other := newKey(t)
 	never := func() (string, error) { t.Error("a passphrase was asked for"); return "", nil }
-	toKey, withPassphrase := written(t, testSnapshot(4096), seal).Path, written(t, testSnapshot(4096), quickSeal("words")).Path
+	toKey, withPassphrase := written(t, testSnapshot(4096), seal).Path, written(t, testSnapshot(4096), quickSeal()).Path
 	for _, c := range []struct {
 		path string
 		keys Keys

@@ -163,7 +163,7 @@ func TestUnpack(t *testing.T) {
 	for _, e := range entries {
 		want[e.Name] = e.data
 	}
-	b, folder := written(t, []byte(want[snapshotName]), quickSeal("words")), filepath.Join(t.TempDir(), "out")
+	b, folder := written(t, []byte(want[snapshotName]), quickSeal()), filepath.Join(t.TempDir(), "out")
 	check(t, b.Unpack(folder))
 	wantError(t, b.Unpack(folder), "name a folder that is not there yet")
 	check(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, d fs.DirEntry, err error) error {

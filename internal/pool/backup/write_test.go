@@ -17,7 +17,7 @@ func TestWriteAndOpen(t *testing.T) {
 	seal, keys := newKey(t)
 	keys.Passphrase = says("words")
 	snapshot := testSnapshot(200 << 10)
-	for _, seal := range []Seal{seal, quickSeal("words"), Unencrypted()} {
+	for _, seal := range []Seal{seal, quickSeal(), Unencrypted()} {
 		c, folder := testContents(), t.TempDir()
 		c.SecretsFile, c.PKI["more/key"] = nil, []byte("x")
 		path := filepath.Join(folder, "backup")
@@ -83,7 +83,7 @@ func TestFailedWriteLeavesNothing(t *testing.T) {
 		{func(j *job) { j.snapshot = upTo(len(good), spoil(j)) }, "the disk did not give back what was written to it"},
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
-		j := &job{testContents(), quickSeal("words"), upTo(len(good)), event(cancel), t.TempDir()}
+		j := &job{testContents(), quickSeal(), upTo(len(good)), event(cancel), t.TempDir()}
 		c.change(j)
 		path := filepath.Join(j.folder, "backup")
 		_, err := Write(ctx, path, j.Contents, int64(len(good)), j.snapshot, j.seal)
