@@ -26,7 +26,7 @@ import (
 func newPool(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "pool",
-		Short:   "Build a cluster from machines that have only SSH",
+		Short:   "Build and keep a cluster on machines that have only SSH",
 		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n  %[1]s pool apply\n  %[1]s pool status", self),
 		// cobra suggests commands only at the root.
 		SuggestionsMinimumDistance: 2,
@@ -40,7 +40,8 @@ func newPool(self string) *cobra.Command {
 		},
 	}
 	cmd.AddCommand(newPoolInit(self), newPoolCheck(self), newPoolSchema(self), newPoolBundle(self), newPoolImport(self),
-		newPoolApply(self), newPoolStatus(self), newPoolKubeconfig(self), newPoolReset(self))
+		newPoolApply(self), newPoolStatus(self), newPoolKubeconfig(self), newPoolReset(self),
+		newPoolBackup(self), newPoolRestore(self), newPoolRecover(self), newPoolRenew(self))
 	return cmd
 }
 
@@ -86,10 +87,13 @@ func (a *poolAccess) with(cmd *cobra.Command, work func(*pool.Pool, *poolfile.Fi
 	if err != nil {
 		return err
 	}
+	return a.withFile(file, newConsole(cmd), work)
+}
+
+func (a *poolAccess) withFile(file *poolfile.File, console *console, work func(*pool.Pool, *poolfile.File, *console) error) error {
 	// The libraries would log, into the live lines, the failures that a step expects and tries again.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())
-	console := newConsole(cmd)
 	if console.attended() {
 		a.ssh.Prompter = console
 	}
@@ -99,6 +103,21 @@ func (a *poolAccess) with(cmd *cobra.Command, work func(*pool.Pool, *poolfile.Fi
 	}
 	defer client.Close()
 	return work(pool.New(file, client, poolController{console}), file, console)
+}
+
+// flags are those with which another command reaches the same pool.
+func (a *poolAccess) flags() (text string) {
+	if a.path != poolfile.DefaultPath {
+		text += " -f " + a.path
+	}
+	if a.ssh.ConfigFile != "" {
+		text += " --ssh-config " + a.ssh.ConfigFile
+	}
+	return text
+}
+
+func (a *poolAccess) kubeconfigHint() string {
+	return fmt.Sprintf("  (umask 077; %s pool kubeconfig%s > kubeconfig)", a.self, a.flags())
 }
 
 // poolController installs Berth on a pool's cluster as `berth install` does.

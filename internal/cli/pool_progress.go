@@ -45,13 +45,23 @@ func (p *progress) Consent(steps []plan.Step) error {
 	if p.yes {
 		return nil
 	}
-	var machines []string
+	var (
+		harms    []plan.Harm
+		machines = map[plan.Harm][]string{}
+		costs    []string
+	)
 	for _, step := range steps {
-		if !slices.Contains(machines, step.Machine) {
-			machines = append(machines, step.Machine)
+		if machines[step.Harm] == nil {
+			harms = append(harms, step.Harm)
+		}
+		if !slices.Contains(machines[step.Harm], step.Machine) {
+			machines[step.Harm] = append(machines[step.Harm], step.Machine)
 		}
 	}
-	what := "The plan takes " + strings.Join(machines, ", ") + " out of the cluster, and what is stored there is lost."
+	for _, harm := range harms {
+		costs = append(costs, fmt.Sprintf(string(harm), strings.Join(machines[harm], ", ")))
+	}
+	what := "The plan " + strings.Join(costs, ". It ") + "."
 	if !p.attended() {
 		return errors.New("stopped for consent. " + what + " To consent, add --yes")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ func newPoolStatus(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show how each machine of a pool is",
-		Long:    "Status asks the hosts, so it works while the API is down. It changes nothing, and exits with 1 unless every machine is ready.",
+		Long:    "Status asks the hosts, so it works while the API is down. It warns 90 days before a certificate expires.\nIt changes nothing, and exits with 1 unless every machine is ready.",
 		Example: fmt.Sprintf("  %[1]s pool status\n  %[1]s pool status -o json", self),
 	}
 	access, output := newPoolAccess(cmd, self), newOutput(cmd)
@@ -44,7 +45,7 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 	printTable(w, [][]string{{"Pool:", status.Name}, {"API:", plain(cmp.Or(status.Endpoint, "none"))}, {"etcd:", etcd}, {"Berth:", plain(cmp.Or(status.BerthImage, "not seen"))}})
 	fmt.Fprintln(w)
 
-	rows, remarks := [][]string{{"NAME", "STATE", "ROLES", "ADDRESS", "VERSION", "ETCD MEMBER", ""}}, ""
+	rows, remarks := [][]string{{"NAME", "STATE", "ROLES", "ADDRESS", "VERSION", "ETCD MEMBER", "CERTIFICATES UNTIL", ""}}, ""
 	for _, m := range status.Machines {
 		style, holds := bad, ""
 		switch m.State {
@@ -56,10 +57,17 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 		if m.HoldsVirtualIP {
 			holds = "holds the virtual IP"
 		}
+		until := ""
+		if len(m.Certificates) > 0 {
+			until = m.Certificates[0].Expires.Format(time.DateOnly)
+		}
 		cell := func(text string) string { return plain(cmp.Or(text, "-")) }
-		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), holds})
+		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), cell(until), holds})
 		if m.Reason != "" {
 			remarks += "\n" + plain(m.Name+": "+m.Reason)
+		}
+		for _, warning := range m.Warnings {
+			remarks += "\n" + caution.Render("Warning:") + " " + plain(m.Name+": "+warning)
 		}
 		if m.LockedBy != "" {
 			remarks += "\n" + plain(m.Name+": locked by "+m.LockedBy)

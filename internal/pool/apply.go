@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/supply"
@@ -19,20 +20,25 @@ import (
 type Observer interface {
 	// Show is called for each plan that has something to say, before any of it runs.
 	Show(*plan.Plan)
-	// Consent returns why steps that evict or erase may not run.
+	// Consent returns why steps that do harm may not run.
 	Consent([]plan.Step) error
 	Begin(plan.Step)
 	End(plan.Step, error)
 	Say(string)
 }
 
-// Options are for Apply and Reset.
+// Options are for every operation that has a plan.
 type Options struct {
 	Observer Observer
 	DryRun   bool
 	// Parallel is how many machines are worked on at once.
 	Parallel     int
 	DrainTimeout time.Duration
+	Rollout      plan.Rollout
+	// Seal is called once, before a plan with a backup runs. BackupPath is empty for a new name in the
+	// file's folder for backups.
+	Seal       func() (backup.Seal, error)
+	BackupPath string
 }
 
 // A Result is of work that has ended without an error.
@@ -53,13 +59,13 @@ const (
 func (p *Pool) Apply(ctx context.Context, source supply.Source, options Options) (Result, error) {
 	return (&work{Pool: p, Options: options, source: source, decide: func(seen *facts.Pool) *plan.Plan {
 		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
-		return plan.Apply(p.file.Pool, source.Offer(), seen)
+		return plan.Apply(p.file.Pool, source.Offer(), seen, options.Rollout)
 	}}).do(ctx)
 }
 
 // Reset erases the cluster from the named machines or, without names, from all.
 func (p *Pool) Reset(ctx context.Context, named []string, options Options) (Result, error) {
-	return (&work{Pool: p, Options: options, once: true, decide: func(seen *facts.Pool) *plan.Plan {
+	return (&work{Pool: p, Options: options, decide: func(seen *facts.Pool) *plan.Plan {
 		return plan.Erase(p.file.Pool, seen, named)
 	}}).do(ctx)
 }
@@ -69,9 +75,10 @@ type work struct {
 	Options
 	source supply.Source
 	decide func(*facts.Pool) *plan.Plan
-	// once says that a plan is whole, and that there is no need to look again after it.
-	once bool
+	// restored is the backup to restore.
+	restored *backup.Backup
 
+	seal      *backup.Seal
 	result    Result
 	shown     []string
 	consented []plan.Step
@@ -90,7 +97,7 @@ func (w *work) do(ctx context.Context) (Result, error) {
 			return w.result, lockedError(name, host.LockedBy)
 		}
 		if busy = busy || host.Busy; host.Busy && w.DryRun {
-			w.Observer.Say(name + ": a step of an earlier apply still runs, so the plan may change")
+			w.Observer.Say(name + ": a step of an earlier run goes on, so the plan may change")
 		}
 	}
 	if !busy || w.DryRun {
@@ -131,12 +138,9 @@ func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) erro
 			return err
 		}
 		if err := w.run(ctx, next, seen); err != nil {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
 			return err
 		}
-		if last = next.Lines(); w.once {
+		if last = next.Lines(); next.Final {
 			return nil
 		}
 	}
@@ -177,11 +181,18 @@ func (w *work) propose(next *plan.Plan) (done bool, err error) {
 		return true, nil
 	}
 	unasked := slices.DeleteFunc(next.Steps(), func(step plan.Step) bool {
-		return !step.Destroys || slices.ContainsFunc(w.consented, func(given plan.Step) bool { return given.Machine == step.Machine && given.Action == step.Action })
+		return step.Harm == "" || slices.ContainsFunc(w.consented, func(given plan.Step) bool { return given.Machine == step.Machine && given.Action == step.Action })
 	})
 	if len(unasked) > 0 {
 		w.consented = append(w.consented, unasked...)
-		return false, w.Observer.Consent(unasked)
+		if err := w.Observer.Consent(unasked); err != nil {
+			return false, err
+		}
+	}
+	if w.seal == nil && slices.ContainsFunc(next.Steps(), func(step plan.Step) bool { return step.Action == plan.BackUp }) {
+		seal, err := w.Seal()
+		w.seal = &seal
+		return false, err
 	}
 	return false, nil
 }

@@ -1,10 +1,10 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
@@ -20,27 +21,44 @@ import (
 )
 
 const (
-	pkiFolder = "/etc/kubernetes/pki"
+	// nextFolder has, under its version, a kubeadm that is needed before its kubelet may be installed.
+	nextFolder = "/usr/local/lib/berth"
 	// tokenLife leaves time to pull images before the token is used.
 	tokenLife = time.Hour
 )
-
-// sharedFiles are the same on all masters. kubeadm makes each master's other certificates from them.
-var sharedFiles = []string{"ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key", "sa.key", "sa.pub"}
 
 // kubeadm would send its calls to the API through a login's proxy, and copy that into the control plane.
 // It is containerd that pulls.
 const noProxyScript = `for name in $(compgen -e); do if [[ ${name,,} = *_proxy ]]; then unset "$name"; fi; done
 `
 
-// kubeadm writes to a file, so it runs to its end when its apply is killed, and the host is then marked.
-const kubeadmScript = noProxyScript + `write "$state/kubeadm.yaml" "$configuration"
-write "$state/kubeadm.log" "kubeadm $arguments"
-failed=
-kubeadm $arguments --config "$state/kubeadm.yaml" </dev/null >>"$state/kubeadm.log" 2>&1 || failed=yes
-rm "$state/kubeadm.yaml"
-if [ -n "$failed" ]; then tail -n 15 "$state/kubeadm.log" >&2; exit 1; fi
+// These functions run kubeadm with a configuration. The first writes to a file, so it runs to its end
+// when berth is killed, and so does the rest of its script. The second is for what kubeadm prints.
+const kubeadmFunctions = noProxyScript + `PATH=$next:$PATH
+ask_kubeadm() {
+  local status=0
+  write "$state/kubeadm.yaml" "$1"
+  kubeadm "${@:2}" --config "$state/kubeadm.yaml" </dev/null || status=$?
+  rm "$state/kubeadm.yaml"
+  return $status
+}
+run_kubeadm() {
+  [ -n "${logging:-}" ] || write "$state/kubeadm.log" "# $(date -u)"
+  logging=yes
+  echo "kubeadm ${*:2}" >>"$state/kubeadm.log"
+  ask_kubeadm "$@" >>"$state/kubeadm.log" 2>&1 && return
+  echo "kubeadm's output is in $state/kubeadm.log on the host, and ends:" >&2
+  tail -n 15 "$state/kubeadm.log" >&2
+  exit 1
+}
+`
+
+const enterScript = `run_kubeadm "$configuration" $arguments
 write "$state/membership.json" "$joined"`
+
+// The membership is written first: a master that has both this mark and the state joined is in the restored cluster.
+const markScript = `write "$state/membership.json" "$membership"
+if [ -n "$restoring" ]; then write "$state/restoring" "$restoring"; fi`
 
 // keepalived's file is Berth's only if it has the header.
 const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
@@ -53,25 +71,51 @@ fi`
 // and succeed whether or not it had. It leaves the pod network and, without that phase, the data. It
 // kills pods outright, so a keepalived among them leaves its address.
 const resetScript = noProxyScript + yieldScript + `
+if [ -n "$aside" ]; then
+  ` + asideScript + `
+fi
 if type -P kubeadm >/dev/null; then
   systemctl start containerd
   kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket unix:///run/containerd/containerd.sock </dev/null >"$state/reset.log" 2>&1 ||
     { tail -n 15 "$state/reset.log" >&2; exit 1; }
 fi
+if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then mv /var/lib/etcd/member "$aside/"; sync -f "$aside"; fi
 rm -rf /var/lib/etcd/member /etc/kubernetes/pki /run/flannel "$flannel_config" "$state/kubeadm.yaml"
 for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
 if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
+rm -f "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
+if [ -z "$restoring" ]; then
+  ` + concludeScript + `
+fi
 rm -f "$state/membership.json"`
+
+// asideScript makes the folder, and copies into it what opens the data. kubeadm's own copies of etcd stay out.
+const asideScript = `(umask 077; mkdir -p "$aside/kubernetes")
+for path in /etc/kubernetes/{pki,manifests,*.conf}; do
+  if [ -e "$path" ]; then cp -a "$path" "$aside/kubernetes/"; fi
+done`
+
+const concludeScript = `rm -rf "$state/restoring" "$state/recovering" ` + unpackedFolder + `
+`
 
 func keepalivedVariables() map[string]string {
 	return map[string]string{"keepalived_config": render.KeepalivedConfig, "keepalived_files": strings.Join(render.Keepalived.Patterns(), " ")}
 }
 
 func (r *runner) mark(ctx context.Context, n *render.Node, membership facts.Membership, state facts.State) error {
-	return r.script(ctx, n, `write "$state/membership.json" "$membership"`, map[string]string{"membership": membership.In(state)})
+	variables := map[string]string{"membership": membership.In(state), "restoring": ""}
+	if n.Master() && state != facts.Joined {
+		variables["restoring"] = r.plan.Restoring
+	}
+	return r.script(ctx, n, markScript, variables)
 }
 
-func (r *runner) reset(ctx context.Context, n *render.Node) error {
+// aside names a new folder on a host.
+func aside() string {
+	return path.Join(facts.AsideFolder, time.Now().UTC().Format("20060102T150405.000Z"))
+}
+
+func (r *runner) reset(ctx context.Context, n *render.Node, keep bool) error {
 	// The other states say already that the host may be erased, and that it never held anything.
 	has := *r.seen.Hosts[n.Name].Membership
 	if has.State == facts.Joined {
@@ -80,8 +124,15 @@ func (r *runner) reset(ctx context.Context, n *render.Node) error {
 		}
 	}
 	variables := keepalivedVariables()
-	variables["flannel_config"], variables["virtual"] = render.FlannelCNIConfig, has.VirtualIP
-	return r.script(ctx, n, resetScript, variables)
+	maps.Copy(variables, map[string]string{"flannel_config": render.FlannelCNIConfig, "virtual": has.VirtualIP, "restoring": r.plan.Restoring, "aside": ""})
+	if keep {
+		variables["aside"] = aside()
+	}
+	err := r.script(ctx, n, resetScript, variables)
+	if err == nil && keep {
+		r.Observer.Say("    " + n.Name + " keeps its old data in " + variables["aside"])
+	}
+	return err
 }
 
 // claim looks once more, now that what interrupted applies left can no longer be what answers.
@@ -93,21 +144,27 @@ func (r *runner) claim(ctx context.Context, n *render.Node) error {
 }
 
 func (r *runner) found(ctx context.Context, n *render.Node) error {
-	if err := r.putPKI(ctx, n, r.file.PKI()); err != nil {
+	if err := r.lay(ctx, n); err != nil {
 		return err
 	}
-	if err := r.kubeadm(ctx, n, "init --skip-token-print", r.plan.Pool.InitConfiguration(n)); err != nil {
+	if err := r.enter(ctx, n, "init --skip-token-print", r.plan.Pool.InitConfiguration(n)); err != nil {
 		if balancer := r.spec().LoadBalancer; balancer != "" && ctx.Err() == nil && !cluster.Answers(ctx, r.host(n.Name).Dial, balancer) {
 			return fmt.Errorf("%w\nNothing answers at %s: check that it forwards to port %d of %s", err, balancer, r.plan.Pool.APIPort, n.Address)
 		}
 		return err
 	}
+	r.via = n.Name
+	_, err := r.reopen(ctx, n)
+	return err
+}
+
+// reopen takes up a master's present credentials.
+func (r *runner) reopen(ctx context.Context, n *render.Node) (*facts.Host, error) {
 	host := r.Gather(ctx, []berth.Machine{n.Machine})[n.Name]
 	if !host.In(facts.Joined) {
-		return fmt.Errorf("it has not kept its membership. %s", host.Unreachable)
+		return nil, errors.New(cmp.Or(host.Unreachable, "it has not kept its membership"))
 	}
-	r.via = n.Name
-	return r.link(n.Name).open(host)
+	return host, r.link(n.Name).open(host)
 }
 
 func (r *runner) join(ctx context.Context, n *render.Node) error {
@@ -115,7 +172,11 @@ func (r *runner) join(ctx context.Context, n *render.Node) error {
 		return err
 	}
 	if n.Master() {
-		shared, err := r.readPKI(ctx)
+		names := backup.SharedFiles
+		if r.restored != nil {
+			names = slices.Sorted(maps.Keys(r.restored.PKI))
+		}
+		shared, err := r.readFiles(ctx, r.via, pkiFolder, names)
 		if err != nil {
 			return fmt.Errorf("reading the CAs of %s: %w", r.via, err)
 		}
@@ -130,7 +191,7 @@ func (r *runner) join(ctx context.Context, n *render.Node) error {
 	}); err != nil {
 		return fmt.Errorf("making a token: %w", err)
 	}
-	err := r.kubeadm(ctx, n, "join", r.plan.Pool.JoinConfiguration(n, invitation.Token, invitation.CAHash))
+	err := r.enter(ctx, n, "join", r.plan.Pool.JoinConfiguration(n, invitation.Token, invitation.CAHash))
 	if failed, is := errors.AsType[*remote.ExitError](err); is {
 		_, secret, _ := strings.Cut(invitation.Token, ".")
 		failed.Stderr = strings.ReplaceAll(failed.Stderr, secret, "(hidden)")
@@ -143,38 +204,15 @@ func (r *runner) join(ctx context.Context, n *render.Node) error {
 	return err
 }
 
-func (r *runner) kubeadm(ctx context.Context, n *render.Node, arguments, configuration string) error {
-	command := guarded(kubeadmScript, map[string]string{"arguments": arguments, "configuration": configuration, "joined": r.plan.Pool.Membership(n).In(facts.Joined)})
-	command.Once = true
-	_, err := r.host(n.Name).Run(ctx, command)
-	if failed, is := errors.AsType[*remote.ExitError](err); is {
-		failed.Stderr = fmt.Sprintf("kubeadm's output is in %s/kubeadm.log on the host, and ends:\n%s", facts.StateFolder, failed.Stderr)
-		return failed
-	}
+func (r *runner) enter(ctx context.Context, n *render.Node, arguments, configuration string) error {
+	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, enterScript,
+		map[string]string{"arguments": arguments, "configuration": configuration, "joined": r.plan.Pool.Membership(n).In(facts.Joined)})
 	return err
 }
 
-func (r *runner) readPKI(ctx context.Context) (map[string][]byte, error) {
-	output, err := r.host(r.via).Run(ctx, remote.Command{Script: `for name in $names; do cat "$folder/$name"; printf '\0'; done`,
-		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(sharedFiles, " ")}})
-	if err != nil {
-		return nil, err
-	}
-	files := map[string][]byte{}
-	for i, text := range strings.SplitN(strings.TrimSuffix(string(output), "\x00"), "\x00", len(sharedFiles)) {
-		files[sharedFiles[i]] = []byte(text)
-	}
-	return files, nil
-}
-
-func (r *runner) putPKI(ctx context.Context, n *render.Node, contents map[string][]byte) error {
-	var files []remote.File
-	for _, name := range slices.Sorted(maps.Keys(contents)) {
-		mode := fs.FileMode(0o600)
-		if path.Ext(name) == ".crt" {
-			mode = 0o644
-		}
-		files = append(files, remote.NewFile(path.Join(pkiFolder, name), mode, contents[name]))
-	}
-	return r.host(n.Name).Put(ctx, files...)
+// kubeadm runs a script that calls the one of a version, once.
+func (r *runner) kubeadm(ctx context.Context, n *render.Node, version, script string, variables map[string]string) ([]byte, error) {
+	command := guarded(kubeadmFunctions+script, variables)
+	command.Vars["next"], command.Once = path.Join(nextFolder, version), true
+	return r.host(n.Name).Run(ctx, command)
 }

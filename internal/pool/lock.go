@@ -105,7 +105,7 @@ func (h *hold) release() {
 func (p *Pool) outwait(ctx context.Context, seen *facts.Pool, observer Observer) (waited bool, err error) {
 	for _, name := range slices.Sorted(maps.Keys(seen.Hosts)) {
 		if seen.Hosts[name].Busy {
-			observer.Say(name + ": waiting for a step that an earlier apply left running, which holds " + facts.StepLockFile)
+			observer.Say(name + ": waiting for a step that an earlier run has left going, which holds " + facts.StepLockFile)
 			if _, err := p.link(name).host.Run(ctx, guarded("", nil)); err != nil {
 				return false, fmt.Errorf("%s: %w", name, err)
 			}

@@ -25,7 +25,7 @@ const (
 // with the etcd and the API server of each master, all side by side.
 func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	machines := p.spec().Machines
-	seen := &facts.Pool{Hosts: p.Gather(ctx, machines)}
+	seen := &facts.Pool{Hosts: p.Gather(ctx, machines), Now: time.Now()}
 
 	// The cluster is read through the first master on the chance that it serves, while all are probed.
 	var (
@@ -59,6 +59,10 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	}
 	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members
 
+	// A backup's records may be of hosts that still serve the cluster of which this is a copy.
+	if seen.Restoring() {
+		return seen, context.Cause(ctx)
+	}
 	departed := seen.Cluster.Departed(machines)
 	maps.Copy(seen.Hosts, p.Gather(ctx, departed))
 	p.probe(ctx, p.openMasters(departed, seen), seen)

@@ -45,6 +45,7 @@ mkdir -p "$state/pending"
   [[ $images =~ /pause:([0-9A-Za-z._-]+) ]] || { echo "kubeadm names no pause image" >&2; exit 1; }
   write "$state/pause-tag" "${BASH_REMATCH[1]}"
   echo "${BASH_REMATCH[1]}"
+  rm -rf ` + nextFolder + `
 fi
 write "$state/installed/$component" "$version"$'\n'"$paths"`
 )

@@ -14,6 +14,7 @@ import (
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/remote"
 )
 
@@ -31,11 +32,13 @@ type runner struct {
 	seen *facts.Pool
 	// via is the master through which the cluster is changed. Founding sets it.
 	via string
+	// stamp tells the restarts of this plan from all others.
+	stamp string
 }
 
 // run lets every machine of a stage go as far as it can, and then stops if one has failed.
 func (w *work) run(ctx context.Context, p *plan.Plan, seen *facts.Pool) error {
-	r := &runner{work: w, plan: p, seen: seen}
+	r := &runner{work: w, plan: p, seen: seen, stamp: time.Now().UTC().Format(time.RFC3339Nano)}
 	if seen.Cluster != nil {
 		r.via = seen.Cluster.Via
 	}
@@ -57,7 +60,7 @@ func (w *work) run(ctx context.Context, p *plan.Plan, seen *facts.Pool) error {
 			})
 		}
 		if running.Wait() != nil {
-			return errors.Join(failures...)
+			return cmp.Or(context.Cause(ctx), errors.Join(failures...))
 		}
 		w.result.Steps += len(stage)
 	}
@@ -101,7 +104,39 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.MarkLeaving:
 		return r.mark(ctx, node, *r.seen.Hosts[node.Name].Membership, facts.Leaving)
 	case plan.Reset:
-		return r.reset(ctx, node)
+		return r.reset(ctx, node, step.Aside)
+	case plan.Fetch:
+		return r.fetch(ctx, node)
+	case plan.MarkChanging:
+		return r.markChanging(ctx, node, step.Changes)
+	case plan.UpgradeCluster:
+		return r.upgrade(ctx, node, "apply --yes", step.Changes)
+	case plan.UpgradeNode:
+		return r.upgrade(ctx, node, "node", step.Changes)
+	case plan.CheckHealth:
+		return r.checkHealth(ctx, node, step.Ready)
+	case plan.UpdateAddons:
+		return r.updateAddons(ctx, node)
+	case plan.MarkChanged:
+		return r.mark(ctx, node, r.plan.Pool.Membership(node), facts.Joined)
+	case plan.BackUp:
+		return r.backUp(ctx, node)
+	case plan.Unpack:
+		return r.unpack(ctx, node)
+	case plan.CopyData:
+		return r.copyData(ctx, node)
+	case plan.ForceQuorum:
+		return r.forceQuorum(ctx, node)
+	case plan.Conclude:
+		return r.script(ctx, node, concludeScript, nil)
+	case plan.RenewMaster:
+		return r.renewMaster(ctx, node)
+	case plan.RenewKubelet:
+		return r.renewKubelet(ctx, node, r.plan.Nodes[step.Signer])
+	case plan.Restart:
+		return r.restart(ctx, node, false, render.ControlPlane...)
+	case plan.Confirm:
+		return r.confirm(ctx, node)
 	case plan.AwaitAPI:
 		return r.awaitAPI(ctx)
 	case plan.AwaitNode:
@@ -128,6 +163,8 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 			return r.master().Record(ctx, record)
 		case plan.DeleteNode:
 			return r.master().DeleteNode(ctx, node.Name)
+		case plan.Vacate:
+			return r.master().Vacate(ctx, node.Name)
 		case plan.Forget:
 			return r.master().Forget(ctx, node.Name)
 		case plan.ApplyFlannel:
@@ -171,12 +208,11 @@ func (r *runner) record(ctx context.Context, name string) error {
 
 // awaitAPI waits for a master that serves, and then for each that was started and that etcd still lists.
 func (r *runner) awaitAPI(ctx context.Context) error {
-	machines := r.spec().Machines
+	machines := slices.DeleteFunc(slices.Clone(r.spec().Machines), func(m berth.Machine) bool {
+		return !m.Has(berth.RoleMaster) || r.seen.Hosts[m.Name].Unreachable != ""
+	})
+	now := &facts.Pool{Hosts: r.Gather(ctx, machines)}
 	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
-		now := &facts.Pool{Hosts: map[string]*facts.Host{}}
-		for name, host := range r.seen.Hosts {
-			now.Hosts[name] = new(*host)
-		}
 		masters := r.openMasters(machines, now)
 		r.probe(ctx, masters, now)
 		via := bestOf(masters, now)

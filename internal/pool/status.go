@@ -14,6 +14,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -64,6 +65,10 @@ type MachineStatus struct {
 	EtcdMember     string       `json:"etcdMember,omitempty"`
 	HoldsVirtualIP bool         `json:"holdsVirtualIP,omitempty"`
 	LockedBy       string       `json:"lockedBy,omitempty"`
+	// Certificates are in the order in which they expire.
+	Certificates []facts.Certificate `json:"certificates,omitempty"`
+	// Warnings do not keep it from being ready.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Status works on a pool in any state.
@@ -81,12 +86,14 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 	}
 	up := 0
 	for i, m := range slices.Concat(listed, c.Departed(listed)) {
-		host := seen.Hosts[m.Name]
+		host := cmp.Or(seen.Hosts[m.Name], &facts.Host{})
 		s := MachineStatus{Name: m.Name, Host: m.Host, Roles: m.Roles, Address: c.Records[m.Name].Spec.Address,
-			Kubernetes: host.Installed[string(supply.Kubernetes)], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy}
-		if s.State, s.Reason = p.stateOf(m.Name, seen); i >= len(listed) {
+			Kubernetes: host.Installed[string(supply.Kubernetes)], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy,
+			Certificates: host.Certificates, Warnings: plan.Expiry(host, seen.Now)}
+		if s.State, s.Reason = p.stateOf(m.Name, host, seen); i >= len(listed) {
 			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"
 		}
+		s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return warning == s.Reason })
 		if has := host.Membership; has != nil && s.State != Foreign {
 			s.Address, status.Endpoint = has.Address, cmp.Or(status.Endpoint, has.Endpoint)
 		}
@@ -106,21 +113,33 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 	return status, nil
 }
 
-func (p *Pool) stateOf(name string, seen *facts.Pool) (state MachineState, reason string) {
-	host := seen.Hosts[name]
+func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state MachineState, reason string) {
+	_, expired := host.Expired(seen.Now)
+	unfinished := func(what, advice string) (MachineState, string) {
+		if host.Busy || host.LockedBy != "" {
+			return Changing, "it is " + what
+		}
+		return Interrupted, "it was " + what + "; " + advice
+	}
 	switch has := host.Membership; {
 	case host.Unreachable != "":
 		return Unreachable, host.Unreachable
+	case host.Restoring != "":
+		return unfinished("being restored from the backup "+host.Restoring, "run berth pool restore again")
+	case host.Recovering:
+		return unfinished("being recovered", "run berth pool recover again")
 	case has == nil && host.HasKubernetes():
 		return Foreign, "it has files of a cluster that Berth did not build"
 	case has == nil:
 		return Unjoined, ""
 	case has.Pool != p.file.Pool.Name || has.Machine != name:
 		return Foreign, fmt.Sprintf("it is %s of the pool %q", has.Machine, has.Pool)
-	case has.State != facts.Joined && (host.Busy || host.LockedBy != ""):
-		return Changing, "it is " + string(has.State)
 	case has.State != facts.Joined:
-		return Interrupted, fmt.Sprintf("it was %s; apply goes on from there", has.State)
+		return unfinished(string(has.State), "apply goes on from there")
+	case len(has.Changing) > 0:
+		return unfinished("being upgraded", "apply goes on from there")
+	case expired && len(plan.Expiry(host, seen.Now)) > 0:
+		return NotReady, plan.Expiry(host, seen.Now)[0]
 	case !host.Intact():
 		return NotReady, "it has lost its Kubernetes files or etcd data; apply joins it again"
 	case !host.Runs(facts.Kubelet) || !host.Runs(facts.Containerd):

@@ -23,17 +23,19 @@ type etcdRequest struct {
 }
 
 type etcdAnswer struct {
-	Members []facts.Member `json:"members"`
-	// Message is an error's.
-	Message string `json:"message"`
+	Members   []facts.Member `json:"members"`
+	RaftIndex uint64         `json:"raftIndex,string"`
 }
 
-func (m *Master) askEtcd(ctx context.Context, call string, request etcdRequest) ([]facts.Member, error) {
+const memberList, memberRemove = "cluster/member/list", "cluster/member/remove"
+
+// callEtcd returns the body of a good answer.
+func (m *Master) callEtcd(ctx context.Context, call string, request etcdRequest) (io.ReadCloser, error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.etcdURL+"/v3/cluster/member/"+call, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, m.etcdURL+"/v3/"+call, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -41,19 +43,32 @@ func (m *Master) askEtcd(ctx context.Context, call string, request etcdRequest) 
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	var answer etcdAnswer
-	err = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&answer)
-	if response.StatusCode != http.StatusOK {
-		return nil, errors.New(cmp.Or(answer.Message, response.Status))
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
+	defer response.Body.Close()
+	var failure struct{ Message string }
+	_ = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&failure) // the status says enough
+	return nil, errors.New(cmp.Or(failure.Message, response.Status))
+}
+
+func (m *Master) askEtcd(ctx context.Context, call string, request etcdRequest) (answer etcdAnswer, err error) {
+	body, err := m.callEtcd(ctx, call, request)
+	if err != nil {
+		return answer, err
+	}
+	defer body.Close()
+	err = json.NewDecoder(io.LimitReader(body, 1<<20)).Decode(&answer)
 	slices.SortFunc(answer.Members, func(a, b facts.Member) int { return cmp.Compare(a.ID, b.ID) })
-	return answer.Members, err
+	return answer, err
 }
 
 // Members fails without a quorum.
 func (m *Master) Members(ctx context.Context) ([]facts.Member, error) {
-	return m.askEtcd(ctx, "list", etcdRequest{Linearizable: true})
+	ctx, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	answer, err := m.askEtcd(ctx, memberList, etcdRequest{Linearizable: true})
+	return answer.Members, err
 }
 
 // RemoveMember tries for a while, since etcd refuses until all others have been in touch for five
@@ -64,7 +79,7 @@ func (m *Master) RemoveMember(ctx context.Context, id uint64) error {
 		defer cancel()
 		members, err := m.Members(ctx)
 		if err == nil && slices.ContainsFunc(members, func(member facts.Member) bool { return member.ID == id }) {
-			_, err = m.askEtcd(ctx, "remove", etcdRequest{ID: id})
+			_, err = m.askEtcd(ctx, memberRemove, etcdRequest{ID: id})
 		}
 		if err != nil {
 			return fmt.Errorf("etcd: %w", err)

@@ -124,5 +124,26 @@ func (m *Master) Drain(ctx context.Context, name string, limit time.Duration) er
 
 // DeleteNode also ends, in time, the pods that were bound to it.
 func (m *Master) DeleteNode(ctx context.Context, name string) error {
+	if err := m.deleteMirrors(ctx, name); err != nil {
+		return err
+	}
 	return client.IgnoreNotFound(m.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
+
+// Vacate says at once what Kubernetes would find in a minute: that a Node has no kubelet. kubeadm then
+// lets another host take it over, with its labels, its cordon and its pods.
+func (m *Master) Vacate(ctx context.Context, name string) error {
+	if err := m.deleteMirrors(ctx, name); err != nil {
+		return err
+	}
+	var node corev1.Node
+	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || notReady(&node) != nil {
+		return client.IgnoreNotFound(err)
+	}
+	for i := range node.Status.Conditions {
+		if c := &node.Status.Conditions[i]; c.Type == corev1.NodeReady {
+			c.Status, c.Reason, c.Message, c.LastTransitionTime = corev1.ConditionUnknown, "NodeStatusUnknown", "Its host has left the cluster.", metav1.Now()
+		}
+	}
+	return m.client.Status().Update(ctx, &node)
 }

@@ -27,34 +27,38 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var (
-		agreed, own           []facts.Member
+		agreed                []facts.Member
+		own, status           etcdAnswer
+		system                corev1.Namespace
 		silent, alone, broken error
 		refused               error
 		report                []byte
 		asks                  sync.WaitGroup
 	)
-	asks.Go(func() { own, silent = m.askEtcd(ctx, "list", etcdRequest{}) })
+	asks.Go(func() { own, silent = m.askEtcd(ctx, memberList, etcdRequest{}) })
+	asks.Go(func() { status, _ = m.askEtcd(ctx, "maintenance/status", etcdRequest{}) }) // fails with the one above
 	asks.Go(func() { agreed, alone = m.Members(ctx) })
 	asks.Go(func() {
 		report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
 	})
 	// Anyone may ask whether it is ready, but admin.conf has its rights from an object in etcd.
 	asks.Go(func() {
-		refused = m.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &corev1.Namespace{})
+		refused = m.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
 	})
 	asks.Wait()
 
+	s := &facts.Serving{Members: agreed, Quorum: alone == nil, Progress: status.RaftIndex, UID: string(system.UID)}
 	switch {
 	case alone != nil && silent != nil:
-		return &facts.Serving{Trouble: "its etcd does not answer: " + silent.Error()}
+		s.Trouble = "its etcd does not answer: " + silent.Error()
 	case alone != nil:
-		return &facts.Serving{Members: own, Trouble: "its etcd has no quorum"}
+		s.Members, s.Trouble = own.Members, "its etcd has no quorum"
 	case broken != nil:
-		return &facts.Serving{Members: agreed, Quorum: true, Trouble: "its API server is not ready: " + failedChecks(string(report), cause(broken))}
+		s.Trouble = "its API server is not ready: " + failedChecks(string(report), cause(broken))
 	case apierrors.IsForbidden(refused):
-		return &facts.Serving{Members: agreed, Quorum: true, Trouble: "its API server gives admin.conf no rights, as when etcd has lost its data"}
+		s.Trouble = "its API server gives admin.conf no rights, as when etcd has lost its data"
 	}
-	return &facts.Serving{Members: agreed, Quorum: true}
+	return s
 }
 
 func failedChecks(report string, err error) string {
@@ -73,15 +77,16 @@ func failedChecks(report string, err error) string {
 // Read learns what the API has, all at once. The caller adds what Probe and others know.
 func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 	var (
-		c       = &facts.Cluster{Nodes: map[string]facts.Node{}}
-		nodes   corev1.NodeList
-		flannel appsv1.DaemonSet
+		c              = &facts.Cluster{Nodes: map[string]facts.Node{}}
+		nodes          corev1.NodeList
+		flannel, proxy appsv1.DaemonSet
 	)
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() error { return m.client.List(ctx, &nodes) })
 	reads.Go(func() error {
 		return client.IgnoreNotFound(m.client.Get(ctx, client.ObjectKey{Namespace: render.FlannelNamespace, Name: render.FlannelDaemonSet}, &flannel))
 	})
+	reads.Go(func() error { return client.IgnoreNotFound(m.client.Get(ctx, kubeProxy, &proxy)) })
 	reads.Go(func() error {
 		var records berth.ProvisionedMachineList
 		err := m.client.List(ctx, &records)
@@ -98,8 +103,11 @@ func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 		return nil, fmt.Errorf("reading the cluster: %w", cause(err))
 	}
 	for _, node := range nodes.Items {
-		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil,
+		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Version: kubeletVersion(&node),
 			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != ""}
+	}
+	if containers := proxy.Spec.Template.Spec.Containers; len(containers) > 0 {
+		c.KubeProxy = facts.Version(containers[0].Image)
 	}
 	c.Flannel = facts.Flannel{Version: flannel.Annotations[render.VersionAnnotation], Digest: flannel.Annotations[render.DigestAnnotation]}
 	return c, nil

@@ -22,6 +22,13 @@ type Pool struct {
 	Cluster *Cluster
 	// EndpointAnswers is looked into only while no host has a membership.
 	EndpointAnswers bool
+	// Now is when they were gathered.
+	Now time.Time
+}
+
+// Restoring reports whether a restore has begun on any host, and not ended.
+func (p *Pool) Restoring() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Hosts)), func(h *Host) bool { return h.Restoring != "" })
 }
 
 // A Family is a group of distributions that share a package manager.
@@ -75,6 +82,10 @@ type Host struct {
 	Busy     bool
 
 	Membership *Membership
+	// Restoring is the id of a backup, on a master whose restore has not ended. Recovering is set on the
+	// survivor of a recovery that has not.
+	Restoring  string
+	Recovering bool
 	// Installed has the version of each component whose programs are all there.
 	Installed map[string]string
 	// PauseTag is the tag of the pause image that its kubeadm wants.
@@ -89,10 +100,15 @@ type Host struct {
 	// What kubeadm has left. CA is the digest of the cluster's certificate.
 	CA                               string
 	KubeletConf, Manifests, EtcdData bool
+	// Certificates are in the order in which they expire.
+	Certificates []Certificate
 
-	// Only a master has these. Serving is nil until it has been asked.
-	Credentials Credentials
-	Serving     *Serving
+	// Only a master has these. ControlPlane is the version in its API server's manifest, and Etcd the tag
+	// in etcd's. Forced says that the latter has --force-new-cluster. Serving is nil until it has been asked.
+	ControlPlane, Etcd string
+	Forced             bool
+	Credentials        Credentials
+	Serving            *Serving
 }
 
 // An Address is one of global scope.
@@ -112,6 +128,10 @@ type Serving struct {
 	Members []Member
 	// Quorum says that its etcd is in touch with a majority.
 	Quorum bool
+	// Progress is how many entries of etcd's log it knows to be committed.
+	Progress uint64
+	// UID is that of the namespace kube-system, which tells apart clusters that share their CAs.
+	UID string
 	// Trouble is empty if there is a quorum and the API server is ready.
 	Trouble string
 }
@@ -159,6 +179,8 @@ type Cluster struct {
 	Records map[string]berth.ProvisionedMachine
 	// Flannel is zero unless an apply has installed it.
 	Flannel Flannel
+	// KubeProxy is the version of kubeadm's add-on, if that is there.
+	KubeProxy string
 	// BerthImage is empty unless Berth's installation has run to its end.
 	BerthImage string
 }
@@ -177,9 +199,11 @@ func (c *Cluster) Departed(listed []berth.Machine) (departed []berth.Machine) {
 
 // A Node is the part of one that a pool decides, or waits for.
 type Node struct {
-	Ready  bool
-	Labels map[string]string
-	Taints []corev1.Taint
+	Ready bool
+	// Version is the one that its kubelet has last reported.
+	Version string
+	Labels  map[string]string
+	Taints  []corev1.Taint
 	// Drained says that it was cordoned by an apply, and not by a person.
 	Drained bool
 }

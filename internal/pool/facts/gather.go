@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,8 @@ import (
 const (
 	StateFolder    = "/var/lib/berth"
 	MembershipFile = StateFolder + "/membership.json"
+	// AsideFolder has etcd data and keys that were replaced. Berth never deletes them.
+	AsideFolder = StateFolder + "/set-aside"
 	// LockFile is held for a whole apply. StepLockFile is held by each step, which can outlive its apply.
 	LockFile     = "/run/berth-pool.lock"
 	StepLockFile = "/run/berth-step.lock"
@@ -123,6 +126,18 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		h.Manifests = true
 	case "etcd-data":
 		h.EtcdData = true
+	case "restoring":
+		h.Restoring = value
+	case "recovering":
+		h.Recovering = true
+	case "api-image":
+		h.ControlPlane = Version(value)
+	case "etcd-image":
+		h.Etcd = Tag(value)
+	case "forced":
+		h.Forced = true
+	case "certificate":
+		h.learnCertificate(value)
 	case "admin-conf":
 		h.Credentials.AdminConf = []byte(raw)
 	case "etcd-ca":
@@ -137,6 +152,18 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		}
 	}
 	return err
+}
+
+// Tag returns an image's, or nothing.
+func Tag(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	_, tag, _ := strings.Cut(path.Base(image), ":")
+	return tag
+}
+
+// Version returns that of an image of Kubernetes, whose tag has _ for +.
+func Version(image string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(Tag(image), "v"), "_", "+")
 }
 
 // learnRow reads one row of a table, and passes over headings and rows of another shape.

@@ -3,13 +3,10 @@
 say() { printf '%s\0%s\0' "$1" "$2"; }
 ask() { printf '%s\0' "$1"; "${@:2}" 2>/dev/null || true; printf '\0'; }
 has() { if [ -e "$2" ]; then say "$1" ""; fi; }
-show() {
-  local text=
-  if [ -f "$2" ]; then
-    IFS= read -r -d '' text <"$2" || true
-    say "$1" "$text"
-  fi
-}
+load() { [ -f "$1" ] && { IFS= read -r -d '' text <"$1" || true; }; }
+show() { if load "$2"; then say "$1" "$text"; fi; }
+# finds FILE PATTERN sets found to the pattern's group.
+finds() { load "$1" && [[ $text =~ $2 ]] && found=${BASH_REMATCH[1]}; }
 held() { [ -e "$1" ] && ! flock --nonblock --shared 8 8<"$1"; }
 shopt -s nullglob
 
@@ -37,6 +34,8 @@ if held "$lock" 2>/dev/null; then show locked "$lock"; fi
 if held "$step_lock" 2>/dev/null; then say busy ""; fi
 
 show membership "$state/membership.json"
+show restoring "$state/restoring"
+has recovering "$state/recovering"
 if [ ! -e "$state/membership.json" ]; then
   ask cpus nproc
   read -r _ memory _ </proc/meminfo
@@ -68,4 +67,21 @@ if [ -e "$state/membership.json" ]; then
   show etcd-ca /etc/kubernetes/pki/etcd/ca.crt
   show etcd-cert /etc/kubernetes/pki/etcd/healthcheck-client.crt
   show etcd-key /etc/kubernetes/pki/etcd/healthcheck-client.key
+
+  cd /etc/kubernetes 2>/dev/null || exit 0
+  if finds manifests/kube-apiserver.yaml ' image: "?([^[:space:]"]+)'; then say api-image "$found"; fi
+  if finds manifests/etcd.yaml ' image: "?([^[:space:]"]+)'; then say etcd-image "$found"; fi
+  if finds manifests/etcd.yaml '(--force-new-cluster)'; then say forced ""; fi
+
+  # Some of these files hold a key too, which stays on the host.
+  pem='(-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----)'
+  for name in {,front-proxy-,etcd/}ca apiserver{,-kubelet-client,-etcd-client} front-proxy-client etcd/{server,peer,healthcheck-client}; do
+    if finds "pki/$name.crt" "$pem"; then say certificate "$name"$'\n'"$found"; fi
+  done
+  for name in {admin,super-admin,controller-manager,scheduler,kubelet}.conf; do
+    if finds "$name" 'client-certificate-data: ([^[:space:]]+)' ||
+      { [ "$name" = kubelet.conf ] && finds /var/lib/kubelet/pki/kubelet-client-current.pem "$pem"; }; then
+      say certificate "$name"$'\n'"$found"
+    fi
+  done
 fi

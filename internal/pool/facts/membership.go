@@ -36,7 +36,21 @@ type Membership struct {
 	VirtualIP string `json:"virtualIP,omitempty"`
 	// Settings has, by its name in the pool file, each setting that kubeadm has built into the cluster.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Changing is set from before an upgrade touches the host until it has passed its health check.
+	Changing []Change `json:"changing,omitempty"`
 }
+
+// A Change is a part of an upgrade.
+type Change string
+
+// The changes.
+const (
+	// OfVersion and OfSettings are kubeadm's work.
+	OfVersion  Change = "version"
+	OfSettings Change = "settings"
+	// OfNode is to the kubelet or to what runs containers, and needs a drain.
+	OfNode Change = "node"
+)
 
 // In returns the file's content for a state.
 func (m Membership) In(state State) string {

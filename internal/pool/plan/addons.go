@@ -50,13 +50,16 @@ func (p *planner) chooseBerthImage() {
 	}
 }
 
+// takesPods reports whether those without tolerations can run on it.
+func (m *machine) takesPods() bool {
+	return !slices.ContainsFunc(render.Taints(&m.Machine), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
+}
+
 func (p *planner) installBerth() {
 	if p.berthImage == "" {
 		return
 	}
-	open := only(p.machines, func(m *machine) bool {
-		return !slices.ContainsFunc(render.Taints(&m.Machine), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule })
-	})
+	open := only(p.machines, (*machine).takesPods)
 	switch {
 	case len(open) == 0 && p.cluster.BerthImage == "" && len(p.absent) == 0:
 		p.refuse("", "no machine takes ordinary pods, so Berth's controller has nowhere to run; give one the role Node and no taint, or set berth.skip")

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -11,6 +12,7 @@ import (
 
 type planner struct {
 	*Plan
+	pool  *berth.Pool
 	offer supply.Offer
 	seen  *facts.Pool
 	// cluster is the one seen, or else an empty one.
@@ -19,40 +21,58 @@ type planner struct {
 	machines, absent, departed []*machine
 	// berthImage is what the controller is to run. It is empty if that stays as it is.
 	berthImage string
+	rollout    Rollout
 }
 
 // Apply plans the work that makes the hosts into what a valid pool, with its defaults, describes.
-func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *Plan {
+func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, rollout Rollout) *Plan {
 	p := newPlanner(pool, offer, seen)
+	p.rollout = rollout
+	p.checkRestored()
+	if p.checkRecovered(); len(p.Problems) > 0 {
+		return p.Plan
+	}
 	p.settle()
 	p.preflight()
-	stopped := only(p.machines, p.isStoppedMaster)
-	switch {
-	case !slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }):
+	p.checkCertificates()
+	if slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }) {
+		p.keep()
+	} else {
 		p.found()
-	case len(stopped) > 0 || seen.Cluster == nil:
+	}
+	return p.done()
+}
+
+// keep plans for hosts that are in a cluster.
+func (p *planner) keep() {
+	if stopped := only(p.machines, p.isStoppedMaster); len(stopped) > 0 || p.seen.Cluster == nil {
 		p.revive(stopped)
-	default:
+	} else if p.Restoring != "" {
+		p.adopt()
+	} else {
 		p.grow()
 	}
+}
+
+func (p *planner) done() *Plan {
 	if len(p.Problems) > 0 {
 		p.Stages = nil
 	}
 	place := func(r Remark) int {
-		return slices.IndexFunc(pool.Spec.Machines, func(m berth.Machine) bool { return m.Name == r.Machine })
+		return slices.IndexFunc(p.Pool.Spec.Machines, func(m berth.Machine) bool { return m.Name == r.Machine })
 	}
 	slices.SortStableFunc(p.Problems, func(a, b Remark) int { return place(a) - place(b) })
 	return p.Plan
 }
 
 func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {
-	p := &planner{offer: offer, seen: seen, cluster: seen.Cluster,
+	p := &planner{pool: pool, offer: offer, seen: seen, cluster: seen.Cluster,
 		Plan: &Plan{Pool: &render.Pool{Name: pool.Name, Spec: &pool.Spec}, Nodes: map[string]*render.Node{}}}
 	if p.cluster == nil {
 		p.cluster = &facts.Cluster{}
 	}
 	add := func(m berth.Machine) *machine {
-		host := seen.Hosts[m.Name]
+		host := cmp.Or(seen.Hosts[m.Name], &facts.Host{Unreachable: "it was not asked"})
 		p.Nodes[m.Name] = &render.Node{Machine: m, Family: host.Family, Arch: host.Arch, PauseTag: host.PauseTag}
 		return &machine{p.Nodes[m.Name], host}
 	}
@@ -74,21 +94,15 @@ func (p *planner) found() {
 	if p.seen.EndpointAnswers {
 		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)
 	}
-	p.prepare()
+	p.chooseBerthImage()
+	p.prepare(p.machines)
 	p.reset(only(p.machines, func(m *machine) bool { return m.host.Membership != nil }))
 	first := slices.IndexFunc(p.machines, (*machine).Master)
 	if first < 0 {
 		return // every master is unreachable, which has been said
 	}
 	founder := p.machines[first]
-	steps := []Step{founder.step(Claim, "mark it as the first master")}
-	if endpoint := SharedEndpoint(p.Pool.Spec); endpoint != "" {
-		steps[0].Title = "check that no cluster answers at " + endpoint
-	}
-	if p.Pool.RunsKeepalived(founder.Node) {
-		steps = append(steps, configure(founder, render.Keepalived))
-	}
-	p.stage(append(steps, founder.step(Found, "start the cluster with kubeadm init"))...)
+	p.stage(append(p.claim(founder), founder.step(Found, "start the cluster with kubeadm init"))...)
 	p.defineKind()
 	p.stage(record(founder))
 	p.applyFlannel()
@@ -97,28 +111,46 @@ func (p *planner) found() {
 	p.installBerth()
 }
 
+// claim makes a master the one that starts the cluster.
+func (p *planner) claim(founder *machine) []Step {
+	steps := []Step{founder.step(Claim, "mark it as the first master")}
+	if endpoint := SharedEndpoint(p.Pool.Spec); endpoint != "" {
+		steps[0].Title = "check that no cluster answers at " + endpoint
+	}
+	if p.Pool.RunsKeepalived(founder.Node) {
+		steps = append(steps, configure(founder, render.Keepalived))
+	}
+	return steps
+}
+
 // grow plans for a cluster that answers. What is dead leaves first, since etcd takes no new member
-// while one is down. What lives leaves last, so that its pods have somewhere to go.
+// while one is down. What lives leaves last, so that its pods have somewhere to go; but a master leaves
+// before an upgrade, which would pass it by. New machines join once the masters have their version.
 func (p *planner) grow() {
 	etcd := p.newEtcd()
-	joiners := only(p.machines, func(m *machine) bool { return !p.isMember(m) })
-	members := only(p.machines, p.isMember)
+	joiners, members := only(p.machines, not(p.isMember)), only(p.machines, p.isMember)
+	outdated := p.outdated(members)
 	p.reportDown(members)
-	p.prepare()
+	p.chooseBerthImage()
+	p.backUpFirst(members, outdated)
+	p.prepare(p.machines, outdated...)
 	p.defineKind()
 
-	for _, m := range only(p.departed, func(m *machine) bool { return !p.isAlive(m) }) {
+	leavesFirst := func(m *machine) bool { return !p.isAlive(m) || m.Master() && len(outdated) > 0 }
+	for _, m := range slices.Concat(only(p.departed, not(p.isAlive)), only(only(p.departed, p.isAlive), leavesFirst)) {
 		p.remove(m, etcd)
 	}
 	p.clear(joiners, etcd)
 	p.refresh(members)
+	p.upgradeMasters(members, outdated, etcd)
 	p.applyFlannel()
 	if masters := only(joiners, (*machine).Master); len(masters) > 0 {
 		etcd.admit(masters)
 	}
 	p.join(joiners)
 	p.awaitNodes(joiners)
-	for _, m := range only(p.departed, p.isAlive) {
+	p.upgradeWorkers(outdated)
+	for _, m := range only(p.departed, not(leavesFirst)) {
 		p.remove(m, etcd)
 	}
 	p.installBerth()

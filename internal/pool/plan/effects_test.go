@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,6 +27,8 @@ type run struct {
 	plan *plan.Plan
 	// store is the cluster that is worked on.
 	store string
+	// asked is the operation's.
+	asked operation
 }
 
 // api stops the run, as a real request would, if the cluster does not answer.
@@ -70,18 +73,20 @@ func (r *run) effects(step plan.Step) []effect {
 	case plan.Record:
 		return []effect{
 			{"Node changed", func() {
-				_, registered := r.api().Nodes[n.Name]
+				node, registered := r.api().Nodes[n.Name]
 				need(registered, "there is no Node")
-				r.api().Nodes[n.Name] = facts.Node{Labels: n.Labels, Taints: append([]corev1.Taint(nil), render.Taints(&n.Machine)...)}
+				node.Labels, node.Taints, node.Drained = n.Labels, append([]corev1.Taint(nil), render.Taints(&n.Machine)...), false
+				r.api().Nodes[n.Name] = node
 			}},
 			{"done", func() { r.api().Records[n.Name] = plan.RecordOf(n, r.api().Members) }},
 		}
 	case plan.Drain:
 		return whole(func() {
-			node := r.api().Nodes[n.Name]
-			node.Drained = true
-			r.api().Nodes[n.Name] = node
+			need(!slices.Contains(r.api().Held, n.Name), "a disruption budget holds a pod of "+n.Name)
+			r.changeNode(n.Name, func(node *facts.Node) { node.Drained = !slices.Contains(r.api().Cordoned, n.Name) })
 		})
+	case plan.Vacate:
+		return whole(func() { r.changeNode(n.Name, func(node *facts.Node) { node.Ready = false }) })
 	case plan.RemoveMember:
 		return whole(func() {
 			r.api().Members = slices.DeleteFunc(slices.Clone(r.api().Members), func(m facts.Member) bool { return m.ID == step.Member })
@@ -95,6 +100,25 @@ func (r *run) effects(step plan.Step) []effect {
 	return r.onHost(step, n, h)
 }
 
+func (r *run) changeNode(name string, change func(*facts.Node)) {
+	if node, registered := r.api().Nodes[name]; registered {
+		change(&node)
+		r.api().Nodes[name] = node
+	}
+}
+
+// startKubelet has it register with the cluster of its CA that answers.
+func (r *run) startKubelet(n *render.Node, h *host) {
+	h.Active, h.Kubelet = with(h.Active, facts.Containerd, facts.Kubelet), h.Installed[string(supply.Kubernetes)]
+	for store, c := range r.Clusters {
+		if c.CA == h.CA && (store == h.Store || r.quorum(store)) {
+			node := c.Nodes[n.Name]
+			node.Ready, node.Version = true, h.Kubelet
+			c.Nodes[n.Name] = node
+		}
+	}
+}
+
 func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 	mark := func(state facts.State) func() {
 		return func() {
@@ -102,7 +126,9 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			if state == facts.Leaving {
 				has = *h.Membership
 			}
-			has.State, h.Membership = state, &has
+			if has.State, h.Membership = state, &has; r.plan.Restoring != "" && n.Master() && state != facts.Joined {
+				h.Restoring = r.plan.Restoring
+			}
 		}
 	}
 	yield := func() {
@@ -118,7 +144,7 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			}},
 			{"done", func() {
 				if h.Installed[string(step.Component)] = step.Component.In(n.Versions); step.Component == supply.Kubernetes {
-					h.PauseTag, n.PauseTag = "3.10", "3.10"
+					h.PauseTag, n.PauseTag, h.Kubeadm = "3.10", "3.10", ""
 				}
 			}},
 		}
@@ -129,14 +155,7 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 	case plan.Configure:
 		return r.configure(step.Part, n, h)
 	case plan.Start:
-		return []effect{{"done", func() {
-			h.Active = with(h.Active, facts.Containerd, facts.Kubelet)
-			if c := r.Clusters[h.CA]; c != nil {
-				if _, registered := c.Nodes[n.Name]; !registered {
-					c.Nodes[n.Name] = facts.Node{}
-				}
-			}
-		}}}
+		return []effect{{"done", func() { r.startKubelet(n, h) }}}
 	case plan.Claim:
 		return []effect{{"done", func() { need(len(r.live()) == 0, "a cluster answers"); mark(facts.Founding)() }}}
 	case plan.Found:
@@ -157,12 +176,24 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			{"kubeadm reset", func() {
 				yield()
 				h.Active, h.KubeletConf, h.Manifests, h.CA = without(h.Active, facts.Kubelet), false, false, ""
+				h.Certificates, h.ControlPlane, h.Etcd, h.Forced, h.Kubelet, h.Loaded = nil, "", "", false, "", time.Time{}
 			}},
-			{"data erased", func() { h.EtcdData, h.Seat, h.Store = false, 0, "" }},
-			{"done", func() { h.Membership = nil }},
+			{"data erased", func() {
+				if step.Aside {
+					h.Aside = with(h.Aside, h.Store)
+				}
+				h.EtcdData, h.Seat, h.Store = false, 0, ""
+			}},
+			{"done", func() {
+				if h.Membership, h.Recovering = nil, false; r.plan.Restoring == "" {
+					h.Restoring, h.Unpacked = "", ""
+				}
+			}},
 		}
+	case plan.MarkChanged:
+		return []effect{{"done", mark(facts.Joined)}}
 	}
-	panic("the model has no " + step.Action)
+	return r.upkeep(step, n, h)
 }
 
 func (r *run) configure(part render.Part, n *render.Node, h *host) []effect {
@@ -195,26 +226,47 @@ func (r *run) member(n *render.Node) facts.Member {
 	return facts.Member{ID: 0xf000000000000000 + r.Made, PeerURLs: []string{"https://" + n.Address + ":2380"}}
 }
 
+// enter is what init and join both leave on a host.
+func (r *run) enter(n *render.Node, h *host) {
+	h.KubeletConf, h.Manifests = true, n.Master()
+	h.sign("ca", r.now().AddDate(10, 0, 0))
+	if h.sign(facts.KubeletCertificate, r.now().AddDate(1, 0, 0)); n.Master() {
+		h.ControlPlane, h.Etcd, h.Loaded = n.Versions.Kubernetes, r.etcdTag(), r.now().AddDate(1, 0, 0)
+		h.sign(facts.APIServerCertificate, h.Loaded)
+	}
+	r.startKubelet(n, h)
+}
+
 func (r *run) found(n *render.Node, h *host) []effect {
+	from := r.asked.from
 	return []effect{
-		{"certificates made", func() { preflight(h); r.Made++; h.CA = fmt.Sprint("ca-", r.Made) }},
+		{"certificates made", func() {
+			preflight(h)
+			r.Made++
+			if h.CA = fmt.Sprint("ca-", r.Made); from != nil {
+				need(h.Unpacked == from.ID, "no snapshot is unpacked")
+				h.CA, h.Unpacked, h.EtcdData = from.CA, "", true
+			}
+		}},
 		{"control plane up", func() {
-			member := r.member(n)
-			member.Name = n.Name
-			h.KubeletConf, h.Manifests, h.EtcdData, h.Seat, h.Store, r.store = true, true, true, member.ID, h.CA, h.CA
-			h.Active = with(h.Active, facts.Kubelet)
-			r.Clusters[h.CA] = &cluster{Cluster: facts.Cluster{Members: []facts.Member{member}, Nodes: map[string]facts.Node{n.Name: {}}}}
+			member, c := r.member(n), &cluster{CA: h.CA, Cluster: facts.Cluster{Nodes: map[string]facts.Node{}}}
+			if from != nil {
+				c = clone(from.Cluster)
+			}
+			member.Name, r.store = n.Name, fmt.Sprint("store-", r.Made)
+			c.Members, c.KubeProxy, c.Joined = []facts.Member{member}, n.Versions.Kubernetes, false
+			h.EtcdData, h.Seat, h.Store, r.Clusters[r.store] = true, member.ID, r.store, c
+			r.enter(n, h)
 		}},
 	}
 }
 
 func (r *run) join(n *render.Node, h *host) []effect {
 	steps := []effect{
-		{"certificates copied", func() { preflight(h); r.api(); h.CA = r.store }},
+		{"certificates copied", func() { preflight(h); h.CA = r.api().CA }},
 		{"Node registered", func() {
-			_, taken := r.api().Nodes[n.Name]
-			need(!taken, "there is a Node of that name")
-			h.KubeletConf, h.Manifests, h.Active, r.api().Nodes[n.Name] = true, n.Master(), with(h.Active, facts.Kubelet), facts.Node{}
+			need(!r.api().Nodes[n.Name].Ready, "there is a ready Node of that name")
+			r.enter(n, h)
 		}},
 	}
 	if !n.Master() {

@@ -18,15 +18,17 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
 			p.refuse("", "the pool has no machine %q; it has %v", name, slices.Sorted(maps.Keys(p.Nodes)))
 		}
 	}
-	var erased []*machine
+	p.Final = true
+	var erased, marked []*machine
 	for _, m := range slices.Concat(p.machines, p.absent, p.departed) {
 		switch has, departed := m.host.Membership, slices.Contains(p.departed, m); {
 		case len(named) > 0 && !slices.Contains(named, m.Name):
 		case len(named) == 0 && departed:
 			p.warn(m.Name, "it is in the cluster but not in the file, and is not erased")
 		case !m.reachable():
-			p.warn(m.Name, "it is left out: %s", m.host.Unreachable)
-			p.Absent = append(p.Absent, m.Name)
+			p.leaveOut([]*machine{m})
+		case has == nil && m.host.Restoring != "" && !departed:
+			marked = append(marked, m)
 		case has == nil || departed && !p.isItself(m):
 		case has.Pool != pool.Name:
 			p.refuse(m.Name, "it is in the pool %q, at %s", has.Pool, has.Endpoint)
@@ -51,7 +53,7 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
 		erasures = append(erasures, erase(m))
 	}
 	p.stage(marks...)
-	p.stage(erasures...)
+	p.stage(append(erasures, each(marked, func(m *machine) Step { return m.step(Conclude, "give up its restore") })...)...)
 	return p.Plan
 }
 

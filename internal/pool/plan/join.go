@@ -41,18 +41,18 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 	up := func(m *machine) bool { return p.cluster.Votes(m.host) }
 	for _, m := range slices.Concat(only(joiners, func(m *machine) bool { return !up(m) }), only(joiners, up)) {
 		for _, step := range etcd.remove(m) {
-			p.stage(step.destroying(p.hasMoved(m)))
+			p.stage(step.harming(p.displaces(m)))
 		}
 	}
 	_, knowsItself := p.cluster.Records[p.cluster.Via]
 	var steps []Step
 	for _, m := range joiners {
-		if m.host.In(facts.Joined) && m.host.EtcdData && !knowsItself {
+		if m.host.In(facts.Joined) && m.host.EtcdData && !knowsItself && p.Restoring == "" {
 			p.refuse(m.Name, "it has etcd data, but is not in the cluster that %[1]s serves, which has no record of this pool. If %[1]s has lost its data, take it out with berth pool reset %[1]s", p.cluster.Via)
 		}
-		if was := p.cluster.Records[m.Name].Spec; p.hasMoved(m) && p.cluster.Nodes[m.Name].Ready {
+		if was := p.cluster.Records[m.Name].Spec; p.displaces(m) != "" && p.cluster.Nodes[m.Name].Ready {
 			p.refuse(m.Name, "it is a new host at %s, and the machine of this name still runs at %s. To replace that one, give the new one another name", m.Address, was.Address)
-		} else if p.hasMoved(m) {
+		} else if p.displaces(m) != "" {
 			p.warn(m.Name, "it takes the place of the host at %s, which is not erased. Wipe that before it comes back", was.Address)
 		}
 		if m.host.Membership != nil {
@@ -62,7 +62,11 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 			if _, recorded := p.cluster.Records[m.Name]; !recorded && m.host.Membership == nil {
 				p.refuse(m.Name, "the cluster has a Node of this name that is no machine of the pool; delete that Node, or choose another name")
 			}
-			steps = append(steps, m.step(DeleteNode, "delete its old Node").destroying(p.hasMoved(m)))
+			if was := p.cluster.Records[m.Name].Spec; p.Restoring != "" && was.Has(berth.RoleMaster) == m.Master() {
+				steps = append(steps, m.step(Vacate, "keep its Node for it to take over"))
+			} else {
+				steps = append(steps, m.step(DeleteNode, "delete its old Node").harming(p.displaces(m)))
+			}
 		}
 	}
 	p.stage(steps...)
@@ -72,6 +76,14 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 func (p *planner) hasMoved(m *machine) bool {
 	record, recorded := p.cluster.Records[m.Name]
 	return recorded && record.Spec.Address != m.Address
+}
+
+// displaces is the harm of taking another host's place. A restore has consent to that.
+func (p *planner) displaces(m *machine) Harm {
+	if p.hasMoved(m) && p.Restoring == "" {
+		return Removes
+	}
+	return ""
 }
 
 // reset asks again about a reset that was cut off, as this may be the last copy of the cluster's data.
@@ -87,20 +99,27 @@ func (p *planner) reset(machines []*machine) {
 	p.stage(steps...)
 }
 
-// reset needs consent only where the host had joined, and so may have pods and data.
+// reset needs consent only where the host had joined, and so may have pods. It keeps the data of a
+// member that had, which may hold what the cluster has lost.
 func reset(m *machine) Step {
+	step := m.step(Reset, "erase what it left while %s", m.host.Membership.State)
 	if m.host.In(facts.Joined) {
-		return m.step(Reset, "erase its Kubernetes files and etcd data, which no longer fit the cluster").destroying(true)
+		step = m.step(Reset, "erase its Kubernetes files, which no longer fit the cluster").harming(Rebuilds)
 	}
-	return m.step(Reset, "erase what it left while %s", m.host.Membership.State)
+	if step.Aside = m.host.EtcdData && (m.host.In(facts.Joined) || m.host.In(facts.Leaving)); step.Aside {
+		step.Title = "set its etcd data aside, and " + step.Title
+	}
+	return step
 }
 
-// refresh keeps the machines that have joined running, and their Nodes and records true.
+// refresh keeps the machines that have joined running, and their Nodes and records true. An upgrade does
+// so for each machine in its turn.
 func (p *planner) refresh(members []*machine) {
 	var steps []Step
 	for _, m := range members {
 		node, registered := p.cluster.Nodes[m.Name]
-		if !m.host.Runs(facts.Kubelet) || !registered { // a kubelet registers only when it starts
+		current := len(p.changes(m)) == 0
+		if current && (!m.host.Runs(facts.Kubelet) || !registered) { // a kubelet registers only when it starts
 			steps = append(steps, start(m))
 		}
 		if p.Pool.RunsKeepalived(m.Node) &&
@@ -108,7 +127,7 @@ func (p *planner) refresh(members []*machine) {
 			steps = append(steps, configure(m, render.Keepalived))
 		}
 		has, wanted := p.cluster.Records[m.Name], RecordOf(m.Node, p.cluster.Members)
-		if !registered || !marked(node, &m.Machine) || !equality.Semantic.DeepEqual(has.Spec, wanted.Spec) || !equality.Semantic.DeepEqual(has.Status, wanted.Status) {
+		if current && (!registered || !marked(node, &m.Machine) || !equality.Semantic.DeepEqual(has.Spec, wanted.Spec) || !equality.Semantic.DeepEqual(has.Status, wanted.Status)) {
 			steps = append(steps, record(m))
 		}
 	}

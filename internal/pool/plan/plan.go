@@ -1,5 +1,5 @@
-// Package plan decides what an apply does. It is a pure function of the pool file, of what the source of
-// programs offers, and of the facts.
+// Package plan decides what each operation on a pool does. It is a pure function of the pool file, of what
+// the source of programs offers, and of the facts.
 //
 // Every step can be cut off anywhere: the plan that is made from what it leaves finishes the work. No
 // plan starts a second cluster, erases what Berth did not make, or costs etcd its quorum.
@@ -25,10 +25,14 @@ type Plan struct {
 	Absent []string
 	// Stages run in order. In each, a machine's steps run in order, beside those of the other machines.
 	Stages [][]Step
+	// Final says that the operation ends with this plan. Planned again, it would start anew.
+	Final bool
 
 	// Pool and Nodes are what the steps are carried out with.
 	Pool  *render.Pool
 	Nodes map[string]*render.Node
+	// Restoring is the id of the backup, in a plan that restores one.
+	Restoring string
 }
 
 // A Remark is about a machine or, without one, about the pool.
@@ -50,6 +54,21 @@ const (
 	Yield             Action = "yield"
 	MarkLeaving       Action = "mark-leaving"
 	Reset             Action = "reset"
+	Fetch             Action = "fetch"
+	MarkChanging      Action = "mark-changing"
+	UpgradeCluster    Action = "upgrade-cluster"
+	UpgradeNode       Action = "upgrade-node"
+	UpdateAddons      Action = "update-addons"
+	MarkChanged       Action = "mark-changed"
+	BackUp            Action = "back-up"
+	Unpack            Action = "unpack"
+	CopyData          Action = "copy-data"
+	ForceQuorum       Action = "force-quorum"
+	Conclude          Action = "conclude"
+	RenewMaster       Action = "renew-master"
+	RenewKubelet      Action = "renew-kubelet"
+	Restart           Action = "restart"
+	Confirm           Action = "confirm"
 )
 
 // The actions on the cluster.
@@ -60,6 +79,8 @@ const (
 	Record       Action = "record"
 	AwaitNode    Action = "await-node"
 	Drain        Action = "drain"
+	CheckHealth  Action = "check-health"
+	Vacate       Action = "vacate"
 	RemoveMember Action = "remove-member"
 	DeleteNode   Action = "delete-node"
 	Forget       Action = "forget"
@@ -73,15 +94,32 @@ type Step struct {
 	// Machine is empty for a step of the whole cluster.
 	Machine string
 	Title   string
-	// Destroys says that it evicts pods or erases data, which needs consent.
-	Destroys bool
+	// Harm is set if it needs consent.
+	Harm Harm
 
 	// Some actions need one of these.
 	Component supply.Component
 	Part      render.Part
 	Images    []string
 	Member    uint64
+	Changes   []facts.Change
+	// Aside makes a reset keep etcd's data. Ready makes a health check ask for a ready Node.
+	Aside, Ready bool
+	// Signer is the master whose CA signs for a kubelet.
+	Signer string
 }
+
+// A Harm says what a step costs, with %s for its machines.
+type Harm string
+
+// The harms.
+const (
+	Removes  Harm = "takes %s out of the cluster, and what is stored there is lost"
+	Evicts   Harm = "evicts the pods of %s, and their emptyDir data is lost"
+	Rebuilds Harm = "ends the pods of %s, and their emptyDir data is lost; etcd's data is set aside"
+	Rewinds  Harm = "takes the cluster back to the backup, on %s, which undoes all that has changed since"
+	Forces   Harm = "makes %s the only member of etcd, and what it had not yet received is lost"
+)
 
 // Steps returns all of them, in an order in which they could run.
 func (p *Plan) Steps() []Step { return slices.Concat(p.Stages...) }
@@ -180,9 +218,20 @@ func (m *machine) step(action Action, format string, args ...any) Step {
 	return Step{Action: action, Machine: m.Name, Title: fmt.Sprintf(format, args...)}
 }
 
-func (s Step) destroying(destroys bool) Step {
-	s.Destroys = destroys
+func (s Step) harming(harm Harm) Step {
+	s.Harm = harm
 	return s
+}
+
+func each(machines []*machine, step func(*machine) Step) (steps []Step) {
+	for _, m := range machines {
+		steps = append(steps, step(m))
+	}
+	return steps
+}
+
+func not(test func(*machine) bool) func(*machine) bool {
+	return func(m *machine) bool { return !test(m) }
 }
 
 func only(machines []*machine, keep func(*machine) bool) []*machine {

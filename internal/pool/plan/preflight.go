@@ -1,14 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/supply"
@@ -32,17 +31,18 @@ func (p *planner) preflight() {
 			}
 			p.warn(m.Name, "it is left out: %s%s", m.host.Unreachable, advice)
 			p.Absent = append(p.Absent, m.Name)
+		} else if p.Restoring != "" {
+			p.leaveOut([]*machine{m})
 		} else if !slices.ContainsFunc(p.machines, p.isStoppedMaster) { // once they run, its record may be found
 			p.refuse(m.Name, "%s", m.host.Unreachable)
 		}
 	}
-	settings := p.Pool.Settings()
 	for i, m := range p.machines {
 		p.checkSystem(m)
 		if m.host.Membership == nil {
 			p.checkNewcomer(m)
 		} else {
-			p.checkMembership(m, settings)
+			p.checkMembership(m)
 		}
 		if twins := only(p.machines[:i], func(other *machine) bool { return other.host.Identity == m.host.Identity }); len(twins) > 0 {
 			p.refuse(m.Name, "it is the same host as %s", names(twins))
@@ -94,10 +94,7 @@ func (p *planner) checkNewcomer(m *machine) {
 	for _, port := range ports {
 		check("Port-"+strconv.Itoa(port), slices.Contains(h.Listening, port), "something listens on its port %d", port)
 	}
-	if kubernetes, err := version.ParseGeneric(m.Versions.Kubernetes); err == nil && kubernetes.Minor() >= 35 && !h.CgroupV2 &&
-		(!p.Pool.AllowsCgroupV1() || !p.Pool.Ignores("SystemVerification")) {
-		p.refuse(m.Name, "it has cgroup v1, on which Kubernetes %s does not start; boot it with systemd.unified_cgroup_hierarchy=1", m.Versions.Kubernetes)
-	}
+	p.checkCgroups(m)
 	if masters := only(p.machines, (*machine).Master); len(masters) > 0 {
 		skew := (h.Skew - masters[0].host.Skew).Abs()
 		check("Clock", skew > greatestSkew, "its clock is %s from that of %s; synchronise them", skew, masters[0].Name)
@@ -128,10 +125,24 @@ func (p *planner) checkNewcomer(m *machine) {
 	}
 }
 
-func (p *planner) checkMembership(m *machine, wanted map[string]string) {
+func (p *planner) checkCgroups(m *machine) {
+	if minor(m.Versions.Kubernetes) >= 35 && !m.host.CgroupV2 && (!p.Pool.AllowsCgroupV1() || !p.Pool.Ignores("SystemVerification")) {
+		p.refuse(m.Name, "it has cgroup v1, on which Kubernetes %s does not start; boot it with systemd.unified_cgroup_hierarchy=1", m.Versions.Kubernetes)
+	}
+}
+
+// checkPool reports whether a host with a membership is this pool's.
+func (p *planner) checkPool(m *machine) bool {
 	has := m.host.Membership
 	if has.Pool != p.Pool.Name {
 		p.refuse(m.Name, "it is in the pool %q, at %s; remove it from that one first", has.Pool, has.Endpoint)
+	}
+	return has.Pool == p.Pool.Name
+}
+
+func (p *planner) checkMembership(m *machine) {
+	has := m.host.Membership
+	if !p.checkPool(m) {
 		return
 	}
 	if has.Machine != m.Name && m.host.Entered() {
@@ -151,21 +162,27 @@ func (p *planner) checkMembership(m *machine, wanted map[string]string) {
 	if has.Address != m.Address {
 		p.refuse(m.Name, "it joined with the address %s; to change that, remove it from the file, apply, and add it again", has.Address)
 	}
+	if has.Master && has.APIPort != p.Pool.APIPort && has.Endpoint == p.Pool.Endpoint {
+		p.refuse(m.Name, "its API server is on port %d, and secure-port cannot change on a running cluster", has.APIPort)
+	}
+	p.checkNetworks(m.Name, has.Settings)
+}
+
+// checkNetworks compares the settings that cannot change with those that a cluster was built with.
+func (p *planner) checkNetworks(machine string, built map[string]string) {
+	for _, name := range p.differences(built) {
+		if strings.HasPrefix(name, "network.") {
+			p.refuse(machine, "spec.%s was %s when the cluster was built, and that cannot change", name, cmp.Or(built[name], "unset"))
+		}
+	}
+}
+
+// differences names the settings that the file has otherwise.
+func (p *planner) differences(has map[string]string) []string {
+	wanted := p.Pool.Settings()
 	all := maps.Clone(wanted)
-	maps.Copy(all, has.Settings)
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if was, set := has.Settings[name]; was != wanted[name] {
-			if !set {
-				was = "unset"
-			}
-			p.refuse(m.Name, "spec.%s was %s when the cluster was built, and apply cannot change it on a running one", name, was)
-		}
-	}
-	for _, c := range supply.Components {
-		if runs := m.host.Installed[string(c)]; runs != "" && runs != c.In(m.Versions) {
-			p.refuse(m.Name, "it runs %s %s, and apply cannot change that to %s on a running cluster", c, runs, c.In(m.Versions))
-		}
-	}
+	maps.Copy(all, has)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return has[name] == wanted[name] })
 }
 
 // checkOneCluster finds hosts of two pools that have the same name and endpoint.

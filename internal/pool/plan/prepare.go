@@ -20,14 +20,40 @@ func configure(m *machine, part render.Part) Step {
 	return step
 }
 
-// prepare gives hosts what they need before kubeadm runs, and keeps it so afterwards.
-func (p *planner) prepare() {
-	p.chooseBerthImage()
+// prepare gives hosts what they need before kubeadm runs, and keeps it so afterwards. Those that are
+// in use and have their turn later get only what disturbs nothing.
+func (p *planner) prepare(machines []*machine, later ...*machine) {
 	var steps []Step
-	for _, m := range p.machines {
-		steps = append(steps, p.preparation(m)...)
+	for _, m := range machines {
+		if slices.Contains(later, m) {
+			steps = append(steps, p.fetch(m)...)
+		} else {
+			steps = slices.Concat(steps, p.preparation(m), p.loadImages(m))
+		}
 	}
 	p.stage(steps...)
+}
+
+// fetch does what may be slow or fail for want of a network, before any machine is out of use.
+func (p *planner) fetch(m *machine) (steps []Step) {
+	if !m.host.Runs(facts.Containerd) {
+		steps = append(steps, start(m))
+	}
+	steps = append(steps, p.loadImages(m)...)
+	if len(p.lacking(m)) > 0 || m.Master() && !p.offer.Bundled {
+		steps = append(steps, m.step(Fetch, "fetch what it will need"))
+	}
+	return steps
+}
+
+func (p *planner) loadImages(m *machine) []Step {
+	images := p.missingImages(m)
+	if len(images) == 0 {
+		return nil
+	}
+	step := m.step(LoadImages, "load %s", count(len(images), "image"))
+	step.Images = images
+	return []Step{step}
 }
 
 func (p *planner) preparation(m *machine) (steps []Step) {
@@ -55,23 +81,21 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 	if stale(render.Kubelet) {
 		steps = append(steps, configure(m, render.Kubelet))
 	}
-	if images := p.missingImages(m); len(images) > 0 {
-		step := m.step(LoadImages, "load %s", count(len(images), "image"))
-		step.Images = images
-		steps = append(steps, step)
-	}
 	if lack := p.offer.Lacks[m.Arch]; lack != "" && (len(installs) > 0 || p.berthImage != "") {
 		p.refuse(m.Name, "%s", lack)
 	}
 	return steps
 }
 
+func (p *planner) lacking(m *machine) []supply.Component {
+	return slices.DeleteFunc(slices.Clone(supply.Components), func(c supply.Component) bool {
+		return m.host.Installed[string(c)] == c.In(m.Versions) && (c != supply.Kubernetes || m.PauseTag != "")
+	})
+}
+
 func (p *planner) installs(m *machine) (steps []Step) {
-	for _, c := range supply.Components {
+	for _, c := range p.lacking(m) {
 		wanted := c.In(m.Versions)
-		if m.host.Installed[string(c)] == wanted && (c != supply.Kubernetes || m.PauseTag != "") {
-			continue
-		}
 		if has := c.In(p.offer.Versions); p.offer.Bundled && has != wanted {
 			p.refuse(m.Name, "it needs %s %s, and the bundle has %s; set versions.%[1]s and bundle again", c, wanted, has)
 		}

@@ -28,15 +28,15 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 	}
 	// Without a kubelet, evicted pods never end. They are collected once the Node is gone.
 	if node.Ready && p.isItself(m) && m.host.Intact() && m.host.Runs(facts.Kubelet) {
-		steps = append(steps, m.step(Drain, "drain it").destroying(true))
+		steps = append(steps, m.step(Drain, "drain it").harming(Removes))
 	} else if node.Ready && !m.reachable() {
-		steps = append(steps, m.step(Drain, "drain it, for as long as its Node is ready").destroying(true))
+		steps = append(steps, m.step(Drain, "drain it, for as long as its Node is ready").harming(Removes))
 	}
 	if p.isItself(m) && m.Master() && m.host.Digests[render.KeepalivedConfig] != "" && p.Pool.Spec.VirtualIP != nil {
 		steps = append(steps, m.step(Yield, "stop keepalived"))
 	}
 	for _, step := range etcd.remove(m) {
-		steps = append(steps, step.destroying(true))
+		steps = append(steps, step.harming(Removes))
 	}
 	if p.isItself(m) {
 		steps = append(steps, erase(m))
@@ -48,14 +48,14 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 		p.warn(m.Name, "its host is not erased: %s. Wipe it before it comes back%s", m.host.Unreachable, danger)
 	}
 	if registered {
-		steps = append(steps, m.step(DeleteNode, "delete its Node").destroying(true))
+		steps = append(steps, m.step(DeleteNode, "delete its Node").harming(Removes))
 	}
-	p.stage(append(steps, m.step(Forget, "delete its record").destroying(true))...)
+	p.stage(append(steps, m.step(Forget, "delete its record").harming(Removes))...)
 }
 
 func erase(m *machine) Step {
 	if m.host.Membership.Master {
-		return m.step(Reset, "erase its Kubernetes files and etcd data").destroying(true)
+		return m.step(Reset, "erase its Kubernetes files and etcd data").harming(Removes)
 	}
-	return m.step(Reset, "erase its Kubernetes files").destroying(true)
+	return m.step(Reset, "erase its Kubernetes files").harming(Removes)
 }

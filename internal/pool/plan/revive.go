@@ -13,31 +13,40 @@ func hasMemberData(m *machine) bool {
 
 // isStoppedMaster leaves out one that has lost its data: started, a first master would be a new cluster.
 func (p *planner) isStoppedMaster(m *machine) bool {
-	return hasMemberData(m) && (!m.host.Runs(facts.Kubelet) || !m.host.Runs(facts.Containerd)) &&
-		(p.seen.Cluster == nil || p.isMember(m))
+	return hasMemberData(m) && m.stopped() && (p.seen.Cluster == nil || p.isMember(m))
 }
 
 // revive plans as far as a control plane that answers. The rest depends on what it then says.
 func (p *planner) revive(stopped []*machine) {
 	able := only(p.machines, hasMemberData)
 	if !slices.ContainsFunc(able, func(m *machine) bool { return m.host.In(facts.Joined) }) {
-		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file; to start again from nothing, run berth pool reset")
+		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file, or else run berth pool restore with a backup; to start again from nothing, run berth pool reset")
 		return
 	}
 	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < facts.Majority(voters) {
-		p.refuse("", "etcd has no quorum: it needs %d of its %d members, and only %s can be reached with its data. Bring another back; nothing can be added or removed until then",
+		p.refuse("", "etcd has no quorum: it needs %d of its %d members, and only %s can be reached with its data. Bring another back or, if they are lost, run berth pool recover",
 			facts.Majority(voters), voters, names(able))
 		return
 	}
-	var steps []Step
-	for _, m := range stopped {
-		steps = append(steps, start(m))
-	}
-	p.stage(steps...)
+	p.stage(each(stopped, start)...)
 	p.stage(Step{Action: AwaitAPI, Title: "wait for the control plane, and plan again"})
 }
 
 func start(m *machine) Step { return m.step(Start, "start the kubelet") }
+
+func restartKubelet(m *machine) Step { return m.step(Start, "restart the kubelet") }
+
+func (m *machine) stopped() bool {
+	return !m.host.Runs(facts.Kubelet) || !m.host.Runs(facts.Containerd)
+}
+
+// joinedMasters are those of this pool that can be reached and have their data.
+func (p *planner) joinedMasters() []*machine {
+	return only(p.machines, func(m *machine) bool {
+		has := m.host.Membership
+		return m.host.In(facts.Joined) && has.Master && has.Pool == p.Pool.Name && m.host.Intact()
+	})
+}
 
 func votersSeenBy(masters []*machine) (most int) {
 	for _, m := range masters {
@@ -51,14 +60,20 @@ func votersSeenBy(masters []*machine) (most int) {
 // reportDown names the masters that run and yet do not serve, which no step is known to mend.
 func (p *planner) reportDown(members []*machine) {
 	for _, m := range only(members, (*machine).Master) {
-		if m.host.Serves() && p.cluster.Votes(m.host) {
-			continue
+		if trouble := p.trouble(m); trouble != "" && !m.changing() {
+			p.warn(m.Name, "it does not serve: %s. If that lasts, remove it from the file, apply, and add it again", trouble)
+			p.Absent = append(p.Absent, m.Name)
 		}
-		trouble := "its etcd is not in the cluster of " + p.cluster.Via
-		if m.host.Serving != nil && m.host.Serving.Trouble != "" {
-			trouble = m.host.Serving.Trouble
-		}
-		p.warn(m.Name, "it does not serve: %s. If that lasts, remove it from the file, apply, and add it again", trouble)
-		p.Absent = append(p.Absent, m.Name)
 	}
+}
+
+// trouble says why a master does not serve the cluster.
+func (p *planner) trouble(m *machine) string {
+	switch {
+	case m.host.Serves() && p.cluster.Votes(m.host):
+		return ""
+	case m.host.Serving != nil && m.host.Serving.Trouble != "":
+		return m.host.Serving.Trouble
+	}
+	return "its etcd is not in the cluster of " + p.cluster.Via
 }

@@ -1,15 +1,18 @@
 package plan_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -31,13 +34,19 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	die, revive, stop, wipe HOST...
 //	amnesia m1            its etcd has lost its data, and started as a cluster of one
 //	unlock m1             someone gives admin.conf its rights in that cluster
+//	days N                they pass, and no kubelet renews its certificate
+//	ahead m1              its etcd has more of the log
+//	store NAME            a user makes an object; objects lists them
+//	cordon, hold NODE...  a person cordons it; a disruption budget holds a pod of it, until a hold without it
+//	rollout YAML          how the next applies upgrade
 //	apply                 shows each plan and runs it; build shows nothing
-//	reset [MACHINE...]
-//	until m2 join: TEXT   an apply that is cut off after that part of that step; reset-until likewise
-//	cuts                  for the last apply or reset, what more the next does after each cut
+//	reset [MACHINE...], backup, restore [NUMBER], recover [MACHINE], renew
+//	until m2 join: TEXT   an apply that is cut off after that part of that step; reset-until and the others likewise
+//	cuts                  for the last operation, what more the next does after each cut
+//	versions, aside       what each host runs; whose etcd data it keeps
 //
-// Every apply and reset is also cut off after each part of each step, and finished by the next. That
-// must end in the same state, in the same cluster, with no more consent.
+// Every operation is also cut off after each part of each step, and finished by the next. That must end
+// in the same state, in the same cluster, with no more consent.
 func TestScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(files) == 0 {
@@ -66,7 +75,7 @@ func TestScenarios(t *testing.T) {
 				if err := os.WriteFile(file, []byte(got.String()), 0o644); err != nil {
 					t.Fatal(err)
 				}
-			} else if diff := cmp.Diff(string(text), got.String()); diff != "" {
+			} else if diff := gocmp.Diff(string(text), got.String()); diff != "" {
 				t.Errorf("-want +got (-update rewrites the file):\n%s", diff)
 			}
 		})
@@ -79,6 +88,7 @@ type scenario struct {
 	machines []string
 	spec     string
 	offer    supply.Offer
+	rollout  plan.Rollout
 	cuts     []string
 }
 
@@ -101,21 +111,35 @@ func (s *scenario) play(command string) []string {
 		decode(s, fields, &s.host(name).Host)
 	case "cluster":
 		decode(s, rest, &s.Clusters[s.live()[0]].Cluster)
-	case "die", "revive", "stop", "wipe", "amnesia", "unlock":
+	case "die", "revive", "stop", "wipe", "amnesia", "unlock", "ahead":
 		for _, name := range strings.Fields(rest) {
 			s.befall(verb, name)
 		}
-	case "apply":
-		return s.everyWay(s.apply()).lines
+	case "rollout":
+		decode(s, rest, &s.rollout)
+	case "days":
+		days, _ := strconv.Atoi(rest)
+		s.Day += days
+	case "store":
+		s.Clusters[s.live()[0]].Objects = with(s.Clusters[s.live()[0]].Objects, rest)
+	case "cordon":
+		s.Clusters[s.live()[0]].Cordoned = strings.Fields(rest)
+	case "hold":
+		s.Clusters[s.live()[0]].Held = strings.Fields(rest)
+	case "objects":
+		return []string{strings.Join(s.Clusters[s.live()[0]].Objects, ", ")}
+	case "versions", "aside":
+		return s.describe(verb)
+	case "apply", "reset", "backup", "restore", "recover", "renew":
+		return s.everyWay(s.operation(verb, rest)).lines
 	case "build":
-		if outcome := s.attempt(s.world, s.apply(), nil); !outcome.finished {
+		if outcome := s.attempt(s.world, s.operation("apply", ""), nil); !outcome.finished {
 			s.Fatalf("the build did not finish:\n%s", strings.Join(outcome.lines, "\n"))
 		}
-	case "reset":
-		return s.everyWay(s.reset(strings.Fields(rest))).lines
-	case "until", "reset-until":
-		if s.attempt(s.world, map[string]operation{"until": s.apply(), "reset-until": s.reset(nil)}[verb], func(_ int, point string) bool { return point == rest }).cut == "" {
-			s.Fatalf("the apply never came to %q", rest)
+	case "until", "reset-until", "restore-until", "recover-until", "renew-until":
+		op := s.operation(strings.TrimSuffix(strings.TrimSuffix(verb, "until"), "-"), "")
+		if outcome := s.attempt(s.world, op, func(_ int, point string) bool { return point == rest }); outcome.cut == "" {
+			s.Fatalf("it never came to %q:\n%s", rest, strings.Join(outcome.lines, "\n"))
 		}
 	case "cuts":
 		return s.cuts
@@ -144,10 +168,23 @@ func (s *scenario) befall(event, name string) {
 		s.host(name)
 	case "amnesia":
 		h.Store = "empty"
-		s.Clusters[h.Store] = &cluster{Locked: true, Cluster: facts.Cluster{Members: []facts.Member{{ID: h.Seat, Name: name}}}}
+		s.Clusters[h.Store] = &cluster{Locked: true, CA: h.CA, Cluster: facts.Cluster{Nodes: map[string]facts.Node{}, Members: []facts.Member{{ID: h.Seat, Name: name}}}}
+	case "ahead":
+		h.Progress++
 	case "unlock":
 		s.Clusters[h.Store].Locked = false
 	}
+}
+
+func (s *scenario) describe(what string) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(s.Hosts)) {
+		if h := s.Hosts[name]; what == "versions" && h.Membership != nil {
+			lines = append(lines, strings.TrimSpace(fmt.Sprint(name, ": kubelet ", h.Kubelet, " ", h.ControlPlane, " ", h.Etcd)))
+		} else if what == "aside" && len(h.Aside) > 0 {
+			lines = append(lines, name+": "+strings.Join(s.Clusters[h.Aside[0]].Objects, ", "))
+		}
+	}
+	return lines
 }
 
 func (s *scenario) pool() *berth.Pool {
@@ -166,134 +203,22 @@ func (s *scenario) pool() *berth.Pool {
 	return file.Pool
 }
 
-type operation struct {
-	pool   *berth.Pool
-	decide func(*facts.Pool) *plan.Plan
-}
-
-func (s *scenario) apply() operation {
+func (s *scenario) operation(verb, argument string) operation {
 	pool := s.pool()
-	return operation{pool, func(seen *facts.Pool) *plan.Plan { return plan.Apply(pool, s.offer, seen) }}
-}
-
-func (s *scenario) reset(named []string) operation {
-	pool := s.pool()
-	return operation{pool, func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, named) }}
-}
-
-type outcome struct {
-	lines []string
-	// ran has the steps that ended, and harmed the machines for which consent was asked.
-	ran, harmed []string
-	cut         string
-	finished    bool
-}
-
-// attempt plans and runs until nothing is left, or until cut says so.
-func (s *scenario) attempt(w *world, op operation, cut func(effects int, point string) bool) (o outcome) {
-	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case failure:
-			o.lines = append(o.lines, "failed: "+string(cause))
-		default:
-			panic(cause)
-		}
-	}()
-	effects := 0
-	for round := range 5 {
-		seen, store := w.look(op.pool)
-		next := op.decide(seen)
-		for _, warning := range plan.Lines(next.Warnings) {
-			if line := "warning: " + warning; !slices.Contains(o.lines, line) {
-				o.lines = append(o.lines, line)
-			}
-		}
-		for _, problem := range plan.Lines(next.Problems) {
-			o.lines = append(o.lines, "refused: "+problem)
-		}
-		if len(next.Stages) == 0 {
-			if o.finished = len(next.Problems) == 0; o.finished && round == 0 {
-				o.lines = append(o.lines, "nothing to do")
-			}
-			return o
-		}
-		var asked []string
-		for _, step := range next.Steps() {
-			if step.Destroys {
-				asked = with(asked, step.Machine)
-			}
-		}
-		if o.lines, o.harmed = append(o.lines, next.Lines()...), with(o.harmed, asked...); len(asked) > 0 {
-			o.lines = append(o.lines, "consent for "+strings.Join(asked, ", "))
-		}
-		r := &run{w, next, store}
-		for _, step := range next.Steps() {
-			name := strings.Join(strings.Fields(fmt.Sprint(step.Machine, " ", step.Action, " ", step.Component, step.Part)), " ")
-			for _, effect := range r.effects(step) {
-				s.checked(r, name, effect)
-				if effects++; effect.name == "done" {
-					o.ran = append(o.ran, name)
-				}
-				if cut != nil && cut(effects, name+": "+effect.name) {
-					o.cut = name + ": " + effect.name
-					return o
-				}
-			}
-		}
+	op := operation{verb: verb, pool: pool, rollout: s.rollout, decide: func(seen *facts.Pool) *plan.Plan { return plan.Apply(pool, s.offer, seen, s.rollout) }}
+	switch verb {
+	case "reset":
+		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, strings.Fields(argument)) }
+	case "backup":
+		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Backup(pool, seen) }
+	case "restore":
+		number, _ := strconv.Atoi(argument)
+		from := s.Backups[cmp.Or(number, len(s.Backups))-1]
+		op.from, op.decide = from, func(seen *facts.Pool) *plan.Plan { return plan.Restore(pool, s.offer, seen, &from.Kept) }
+	case "recover":
+		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Recover(pool, seen, argument) }
+	case "renew":
+		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Renew(pool, seen) }
 	}
-	s.Fatalf("five plans were not enough:\n%s", strings.Join(o.lines, "\n"))
-	return o
-}
-
-// checked holds every moment to the promises: one cluster, which keeps its quorum unless it is being erased.
-func (s *scenario) checked(r *run, step string, e effect) {
-	before := r.live()
-	e.do()
-	after := r.live()
-	if len(after) > max(1, len(before)) && r.Clusters["empty"] == nil {
-		s.Errorf("%s (%s) made a second cluster", step, e.name)
-	}
-	for _, store := range without(before, after...) {
-		for name, h := range r.Hosts {
-			if r.Clusters[store].Joined && h.Store == store && h.In(facts.Joined) {
-				s.Errorf("%s (%s) cost %s its quorum", step, e.name, name)
-			}
-		}
-	}
-}
-
-func (s *scenario) everyWay(op operation) outcome {
-	start := clone(s.world)
-	whole := s.attempt(s.world, op, nil)
-	s.cuts = nil
-	for at := 1; whole.finished; at++ {
-		w := clone(start)
-		first := s.attempt(w, op, func(effects int, _ string) bool { return effects == at })
-		if first.cut == "" {
-			break
-		}
-		valued := slices.DeleteFunc(w.live(), func(store string) bool { return !w.Clusters[store].Joined || !s.quorum(store) })
-		next := s.attempt(w, op, nil)
-		if diff := cmp.Diff(s.outcome(), w.outcome()); !next.finished || diff != "" {
-			s.Fatalf("cut after %q, the next did not finish the work:\n%s\n%s", first.cut, strings.Join(next.lines, "\n"), diff)
-		}
-		if more := without(next.harmed, whole.harmed...); len(more) > 0 {
-			s.Errorf("cut after %q, the next needs consent for %v", first.cut, more)
-		}
-		if len(without(valued, w.live()...)) > 0 {
-			s.Errorf("cut after %q, the next replaced the cluster", first.cut)
-		}
-		extra := slices.Concat(first.ran, next.ran)
-		for _, step := range whole.ran {
-			if i := slices.Index(extra, step); i >= 0 {
-				extra = slices.Delete(extra, i, i+1)
-			}
-		}
-		if len(extra) == 0 {
-			extra = []string{"goes on"}
-		}
-		s.cuts = append(s.cuts, first.cut+" -> "+strings.Join(extra, ", "))
-	}
-	return whole
+	return op
 }

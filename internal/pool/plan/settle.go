@@ -106,10 +106,12 @@ func (p *planner) settleInterface(m *machine, own facts.Address, virtual netip.A
 	}
 }
 
-// settleVersions prefers the file's version, then the one that runs, then the one on offer.
+// settleVersions prefers the file's version, then the one that runs, then the one on offer. Kubernetes
+// is the same on all hosts, and what runs of it is what the furthest master has.
 func (p *planner) settleVersions() {
 	given := p.Pool.Spec.Versions
 	running := berth.Versions{Flannel: p.cluster.Flannel.Version}
+	_, running.Kubernetes = span(p.joinedMasters(), controlPlaneOf)
 	for _, m := range slices.Concat(only(p.machines, (*machine).Master), p.machines) {
 		if m.host.In(facts.Joined) {
 			running = firstOf(running, installed(m.host))
@@ -119,8 +121,8 @@ func (p *planner) settleVersions() {
 	for _, m := range p.machines {
 		switch {
 		case m.host.In(facts.Joined):
-			m.Versions = firstOf(given, installed(m.host), p.Pool.Versions)
-		case p.offer.Bundled: // only Kubernetes has to be the same on all hosts
+			m.Versions = firstOf(given, berth.Versions{Kubernetes: p.Pool.Versions.Kubernetes}, installed(m.host), p.Pool.Versions)
+		case p.offer.Bundled:
 			m.Versions = firstOf(given, berth.Versions{Kubernetes: p.Pool.Versions.Kubernetes}, p.offer.Versions)
 		default:
 			m.Versions = p.Pool.Versions

@@ -1,33 +1,59 @@
 package plan_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
 )
 
 // A world is a model of hosts and of the clusters on them. The end-to-end test has the real ones.
 type world struct {
 	Hosts    map[string]*host
-	Clusters map[string]*cluster // by CA
+	Clusters map[string]*cluster // by store
 	// Made counts the clusters and members that there have been, to name the next.
 	Made uint64
+	// Day is how many have passed.
+	Day int
+	// Backups are in the order in which they were made.
+	Backups []*kept
 }
+
+type kept struct {
+	plan.Kept
+	Cluster *cluster
+}
+
+func (w *world) now() time.Time { return time.Date(2027, 1, 1+w.Day, 0, 0, 0, 0, time.UTC) }
 
 type host struct {
 	facts.Host
 	// Seat is the etcd member whose data it has, and Store the cluster that this is of.
 	Seat  uint64
 	Store string
+	// Progress is that of its etcd. Aside names the stores of which it has set data aside.
+	Progress uint64
+	Aside    []string
+	// Kubelet is the version that runs, Kubeadm one that was fetched, and Unpacked a backup's id.
+	Kubelet, Kubeadm, Unpacked string
+	// Loaded is when the certificates expire that its control plane has read.
+	Loaded time.Time
 }
 
 type cluster struct {
 	facts.Cluster
+	CA string
+	// Objects stand for what users have stored.
+	Objects []string
+	// Cordoned are the Nodes that a person has closed. Held are those whose pods a budget keeps.
+	Cordoned, Held []string
 	// Joined says that some host has got as far as that, so the cluster may hold what users value.
 	Joined bool
 	// Locked says that it has no object that gives admin.conf its rights.
@@ -59,9 +85,25 @@ func (h *host) running() bool {
 	return !h.Silent && h.Runs(facts.Kubelet) && h.Runs(facts.Containerd) && h.KubeletConf
 }
 
+func (h *host) sign(name string, expires time.Time) {
+	h.Certificates = append(slices.DeleteFunc(h.Certificates, func(c facts.Certificate) bool { return c.Name == name }), facts.Certificate{Name: name, Expires: expires, CA: name == "ca"})
+	slices.SortFunc(h.Certificates, func(a, b facts.Certificate) int {
+		return cmp.Or(a.Expires.Compare(b.Expires), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func (h *host) expires(name string) time.Time {
+	c, _ := h.First(func(c facts.Certificate) bool { return c.Name == name })
+	return c.Expires
+}
+
+func (w *world) ready(h *host) bool {
+	return h.running() && h.expires(facts.KubeletCertificate).After(w.now())
+}
+
 func (w *world) runsEtcd(h *host) bool {
 	c := w.Clusters[h.Store]
-	return c != nil && h.running() && h.Manifests && h.EtcdData && slices.ContainsFunc(c.Members, func(m facts.Member) bool { return m.ID == h.Seat && !m.Learner })
+	return c != nil && h.running() && h.Loaded.After(w.now()) && h.Manifests && h.EtcdData && slices.ContainsFunc(c.Members, func(m facts.Member) bool { return m.ID == h.Seat && !m.Learner })
 }
 
 func (w *world) quorum(store string) bool {
@@ -80,7 +122,7 @@ func (w *world) live() []string {
 
 // look returns what an apply would learn, and the cluster that it would work on.
 func (w *world) look(pool *berth.Pool) (*facts.Pool, string) {
-	seen, store, fresh := &facts.Pool{Hosts: map[string]*facts.Host{}}, "", true
+	seen, store, fresh := &facts.Pool{Hosts: map[string]*facts.Host{}, Now: w.now()}, "", true
 	for _, m := range pool.Spec.Machines {
 		h := w.host(m.Host)
 		seen.Hosts[m.Name] = w.report(h)
@@ -95,13 +137,13 @@ func (w *world) look(pool *berth.Pool) (*facts.Pool, string) {
 		return seen, ""
 	}
 	for name, record := range seen.Cluster.Records {
-		if seen.Hosts[name] == nil {
+		if seen.Hosts[name] == nil && !seen.Restoring() {
 			seen.Hosts[name] = w.report(w.host(record.Spec.Host))
 		}
 	}
 	for name, node := range seen.Cluster.Nodes {
 		node.Ready = slices.ContainsFunc(slices.Collect(maps.Values(w.Hosts)), func(h *host) bool {
-			return h.Membership != nil && h.Membership.Machine == name && h.running()
+			return h.Membership != nil && h.Membership.Machine == name && w.ready(h)
 		})
 		seen.Cluster.Nodes[name] = node
 	}
@@ -118,7 +160,7 @@ func (w *world) report(h *host) *facts.Host {
 	case !w.runsEtcd(h):
 		told.Serving = &facts.Serving{Trouble: "its etcd does not answer"}
 	case !w.quorum(h.Store):
-		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Trouble: "its etcd has no quorum"}
+		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Progress: h.Progress, Trouble: "its etcd has no quorum"}
 	case w.Clusters[h.Store].Locked:
 		told.Serving = &facts.Serving{Members: slices.Clone(w.Clusters[h.Store].Members), Quorum: true, Trouble: "its API server gives admin.conf no rights"}
 	default:
@@ -131,13 +173,15 @@ func (w *world) report(h *host) *facts.Host {
 func (w *world) outcome() string {
 	state, live := clone(w), w.live()
 	for _, h := range state.Hosts {
-		h.Seat, h.Store, h.CA = 0, "", fmt.Sprint(slices.Contains(live, h.CA))
+		h.Seat, h.Store, h.Aside = 0, "", nil
+		h.CA = fmt.Sprint(slices.ContainsFunc(live, func(store string) bool { return w.Clusters[store].CA == h.CA }))
 		slices.Sort(h.Active)
 		slices.Sort(h.Images)
 	}
 	clusters := map[string]*cluster{}
 	for i, store := range live {
 		c := state.Clusters[store]
+		c.CA = ""
 		for j := range c.Members {
 			c.Members[j].ID = 0
 		}
@@ -149,7 +193,7 @@ func (w *world) outcome() string {
 		}
 		clusters[fmt.Sprint(i)] = c
 	}
-	state.Clusters, state.Made = clusters, 0
+	state.Clusters, state.Made, state.Backups = clusters, 0, nil
 	text, _ := json.MarshalIndent(state, "", " ")
 	return string(text)
 }

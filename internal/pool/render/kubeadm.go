@@ -32,6 +32,33 @@ func Taints(m *berth.Machine) []corev1.Taint {
 
 // InitConfiguration is for `kubeadm init --config`.
 func (p *Pool) InitConfiguration(n *Node) string {
+	first, cluster := p.configuration(n)
+	text := documents(first) + documents(cluster) + withKind(p.Spec.Kubelet, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration")
+	if !p.Spec.Kubeadm.SkipKubeProxy {
+		text += withKind(p.Spec.KubeProxy, "kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration")
+	}
+	return text
+}
+
+// CertificatesConfiguration is for the commands with which a kubeadm of the given version signs
+// certificates, using the CAs of a folder. With it they need no API server.
+func (p *Pool) CertificatesConfiguration(n *Node, version, folder string) string {
+	first, cluster := p.configuration(n)
+	cluster.KubernetesVersion, cluster.CertificatesDir = "v"+version, folder
+	return documents(first) + documents(cluster)
+}
+
+// UpgradeConfiguration is for `kubeadm upgrade apply` and `kubeadm upgrade node`.
+func (p *Pool) UpgradeConfiguration() string {
+	ignored := p.Spec.Kubeadm.IgnorePreflightErrors
+	return documents(&kubeadm.UpgradeConfiguration{
+		TypeMeta: kubeadmKind("UpgradeConfiguration"), Timeouts: p.timeouts(),
+		Apply: kubeadm.UpgradeApplyConfiguration{KubernetesVersion: "v" + p.Versions.Kubernetes, IgnorePreflightErrors: ignored, AllowExperimentalUpgrades: new(true)},
+		Node:  kubeadm.UpgradeNodeConfiguration{IgnorePreflightErrors: ignored},
+	})
+}
+
+func (p *Pool) configuration(n *Node) (*kubeadm.InitConfiguration, *kubeadm.ClusterConfiguration) {
 	spec := p.Spec
 	first := &kubeadm.InitConfiguration{
 		TypeMeta: kubeadmKind("InitConfiguration"), NodeRegistration: p.registration(n), LocalAPIEndpoint: p.localEndpoint(n), Timeouts: p.timeouts(),
@@ -55,11 +82,7 @@ func (p *Pool) InitConfiguration(n *Node) string {
 		ControllerManager: component(spec.KubeControllerManager), Scheduler: component(spec.KubeScheduler),
 		DNS: kubeadm.DNS{Disabled: spec.Kubeadm.SkipCoreDNS}, Proxy: kubeadm.Proxy{Disabled: spec.Kubeadm.SkipKubeProxy},
 	}
-	text := documents(first) + documents(cluster) + withKind(spec.Kubelet, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration")
-	if !spec.Kubeadm.SkipKubeProxy {
-		text += withKind(spec.KubeProxy, "kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration")
-	}
-	return text
+	return first, cluster
 }
 
 // JoinConfiguration is for `kubeadm join --config`.

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+// poolChange has the flags of a command that plans and then changes hosts.
+type poolChange struct {
+	pool.Options
+	yes bool
+}
+
+// newPoolPlan is for a command that asks no consent, and works on one machine.
+func newPoolPlan(cmd *cobra.Command) *poolChange {
+	c := &poolChange{Options: pool.Options{Parallel: 1}}
+	cmd.Flags().BoolVar(&c.DryRun, "dry-run", false, "show the plan, and change nothing")
+	return c
+}
+
+func newPoolChange(cmd *cobra.Command) *poolChange {
+	c, flags := newPoolPlan(cmd), cmd.Flags()
+	flags.BoolVarP(&c.yes, "yes", "y", false, "consent to steps that evict pods or erase data")
+	flags.IntVar(&c.Parallel, "parallel", 25, "how many machines to work on at once")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if c.Parallel < 1 {
+			return fmt.Errorf("--parallel is %d; it must be at least 1", c.Parallel)
+		}
+		return nil
+	}
+	return c
+}
+
+// do shows the work, and ends with an error if a machine had to be left out.
+func (c *poolChange) do(console *console, work func(pool.Options) (pool.Result, error), closing func(pool.Result) string) error {
+	shown := &progress{console: console, yes: c.yes}
+	c.Observer = shown
+	stop := console.animate()
+	result, err := work(c.Options)
+	stop()
+	switch _, refused := errors.AsType[*pool.Refusal](err); {
+	case err != nil && !refused && shown.begun > 0:
+		return fmt.Errorf("%w\nIt is safe to run the command again, which goes on from here", err)
+	case err != nil:
+		return err
+	case c.DryRun && result.Steps > 0:
+		console.Say("This was a dry run: nothing was changed.")
+	case len(result.Last.Absent) > 0:
+		return fmt.Errorf("all else is done, but not for %s; see the warnings", strings.Join(result.Last.Absent, ", "))
+	default:
+		console.Say(closing(result))
+	}
+	return nil
+}
+
+// poolSupply has the flag of a command that may install programs and images.
+type poolSupply struct {
+	cmd    *cobra.Command
+	bundle string
+}
+
+func newPoolSupply(cmd *cobra.Command) *poolSupply {
+	s := &poolSupply{cmd: cmd}
+	cmd.Flags().StringVar(&s.bundle, "bundle", "", "take programs and images from a file that pool bundle wrote, and none from the internet")
+	return s
+}
+
+func (s *poolSupply) open(spec *berth.PoolSpec) (supply.Source, error) {
+	switch {
+	case s.bundle != "":
+		return supply.OpenBundle(s.bundle, spec)
+	case s.cmd.Flags().Changed("bundle"): // as by a script's unset variable, which must not send the hosts to the internet
+		return nil, errors.New("--bundle is empty")
+	}
+	return supply.Online(spec)
+}

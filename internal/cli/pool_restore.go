@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-dev/berth/internal/pool"
+	"github.com/berth-dev/berth/internal/pool/backup"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
+)
+
+func newPoolRestore(self string) *cobra.Command {
+	var folder string
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Bring a backup's cluster back, on the same hosts or on blank ones",
+		Long: `Restore verifies the whole backup before it contacts a host. It then starts the cluster from it on the first
+master of the pool file, and joins the other machines. What the masters had is set aside on them, and workers
+that still fit the cluster keep running. Hosts that are not in the pool file are not touched.
+
+If there is no pool file, it uses the one in the backup.`,
+		Example: fmt.Sprintf("  %[1]s pool restore lab.tar.gz.age -i key.txt --dry-run\n  %[1]s pool restore lab.tar.gz.age -i key.txt\n  %[1]s pool restore lab.tar.gz.age --unpack lab", self),
+	}
+	access, change, supply, keying := newPoolAccess(cmd, self), newPoolChange(cmd), newPoolSupply(cmd), newKeyFlags(cmd)
+	cmd.Flags().StringVar(&folder, "unpack", "", "only write the backup's files, in plain text, into this new folder")
+	cmd.MarkFlagsMutuallyExclusive("unpack", "dry-run")
+	cmd.ValidArgsFunction = nil
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("%s takes one backup file, and was given %d", cmd.CommandPath(), len(args))
+		} else if cmd.Flags().Changed("unpack") && folder == "" {
+			return errors.New("--unpack is empty")
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		screen := newConsole(cmd)
+		keys, err := keying.keys(screen)
+		if err != nil {
+			return err
+		}
+		from, err := backup.Open(cmd.Context(), args[0], keys)
+		if err != nil {
+			return err
+		}
+		screen.Say(fmt.Sprintf("Verified the backup %s of the pool %s: Kubernetes %s, taken from %s at %s.",
+			from.ID, from.Pool, from.Versions.Kubernetes, from.Machine, from.Created.UTC().Format(time.RFC3339)))
+		if folder != "" {
+			if err := from.Unpack(folder); err != nil {
+				return err
+			}
+			screen.Say("Its files are in " + folder + ", with the cluster's keys and Secrets in plain text.")
+			return nil
+		}
+		file, err := poolToRestore(cmd, access, from, screen)
+		if err != nil {
+			return err
+		}
+		source, err := supply.open(&pool.Kept(from).Rewind(file.Pool).Spec)
+		if err != nil {
+			return fmt.Errorf("for the backup's versions: %w", err)
+		}
+		defer source.Close()
+		return access.withFile(file, screen, func(p *pool.Pool, _ *poolfile.File, console *console) error {
+			return change.do(console, func(options pool.Options) (pool.Result, error) {
+				return p.Restore(cmd.Context(), from, source, options)
+			},
+				func(result pool.Result) string {
+					return fmt.Sprintf("The cluster is restored, with its API at %s. To use it:\n%s", result.Last.Pool.Endpoint, access.kubeconfigHint())
+				})
+		})
+	}
+	return cmd
+}
+
+func poolToRestore(cmd *cobra.Command, access *poolAccess, from *backup.Backup, console *console) (*poolfile.File, error) {
+	if _, err := os.Lstat(access.path); cmd.Flags().Changed("file") || !errors.Is(err, fs.ErrNotExist) {
+		return loadPool(cmd, access.self, access.path)
+	}
+	console.Say("There is no " + access.path + " here, so the one in the backup is used. --unpack writes it out.")
+	return poolfile.ParseKept("the backup's "+access.path, from.PoolFile, from.SecretsFile)
+}

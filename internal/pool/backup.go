@@ -1,0 +1,100 @@
+package pool
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-dev/berth/internal/pool/backup"
+	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/remote"
+)
+
+// Backup writes a file. It changes no host and takes no lock, so it may run beside any other operation.
+func (p *Pool) Backup(ctx context.Context, options Options) (Result, error) {
+	w := &work{Pool: p, Options: options}
+	seen, err := p.Look(ctx)
+	if err != nil {
+		return w.result, err
+	}
+	next := plan.Backup(p.file.Pool, seen)
+	if done, err := w.propose(next); done || err != nil {
+		return w.result, err
+	}
+	err = w.run(ctx, next, seen)
+	return w.result, err
+}
+
+func (r *runner) backUp(ctx context.Context, n *render.Node) error {
+	host := r.seen.Hosts[n.Name]
+	contents := backup.Contents{Manifest: backup.Manifest{
+		Pool: r.file.Pool.Name, Created: time.Now().UTC().Truncate(time.Second), Machine: n.Name, Endpoint: host.Membership.Endpoint,
+		ClusterUID: host.Serving.UID, Versions: plan.Running(r.file.Pool, r.seen, n.Name), Settings: host.Membership.Settings,
+	}}
+	contents.PoolFile, contents.SecretsFile = r.file.Sources()
+	named, err := r.namedFiles(ctx, n)
+	if err == nil {
+		contents.PKI, err = r.readFiles(ctx, n.Name, pkiFolder, slices.Concat(backup.SharedFiles, named))
+	}
+	if err != nil {
+		return fmt.Errorf("reading the CAs: %w", err)
+	}
+	target, err := r.backupPath(contents.Created)
+	if err != nil {
+		return err
+	}
+	snapshot, err := r.link(n.Name).master.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	written, err := backup.Write(ctx, target, contents, snapshot.Size, snapshot, *r.seal)
+	if err != nil {
+		return err
+	}
+	r.Observer.Say(fmt.Sprintf("    Wrote and verified %s: backup %s, %.1f MB, %s.", target, written.ID, float64(written.Size)/1e6, r.seal))
+	return nil
+}
+
+func (r *runner) backupPath(at time.Time) (string, error) {
+	if r.BackupPath != "" {
+		return r.BackupPath, nil
+	}
+	folder, err := r.file.BackupFolder()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(folder, backup.Name(r.file.Pool.Name, at, r.seal.Encrypts())), os.MkdirAll(folder, 0o700)
+}
+
+var (
+	inPKI       = regexp.MustCompile(regexp.QuoteMeta(pkiFolder) + `/([\w./-]+)`)
+	madeForHost = regexp.MustCompile(`^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd/(server|peer|healthcheck-client))\.(crt|key)$`)
+)
+
+// namedFiles returns the user's own that the components' flags name, in the one folder of the host that
+// they all see. Without that of encryption-provider-config, the snapshot's Secrets cannot be read.
+func (r *runner) namedFiles(ctx context.Context, n *render.Node) ([]string, error) {
+	names := map[string]bool{}
+	for _, settings := range []map[string]string{r.seen.Hosts[n.Name].Membership.Settings, r.plan.Pool.Settings()} {
+		for _, match := range inPKI.FindAllStringSubmatch(strings.Join(slices.Collect(maps.Values(settings)), " "), -1) {
+			if name := path.Clean(match[1]); filepath.IsLocal(name) && !madeForHost.MatchString(name) && !slices.Contains(backup.SharedFiles, name) {
+				names[name] = true
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	output, err := r.host(n.Name).Run(ctx, remote.Command{Script: `for name in $names; do if [ -f "$folder/$name" ]; then echo "$name"; fi; done`,
+		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(slices.Sorted(maps.Keys(names)), " ")}})
+	return strings.Fields(string(output)), err
+}

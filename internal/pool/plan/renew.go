@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+// Renew plans new certificates for every master, and for each kubelet that has failed to renew its own.
+// It needs no API server until it confirms the result.
+func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
+	p := newPlanner(pool, supply.Offer{}, seen)
+	p.Final = true
+	p.settle()
+	p.checkOneCluster()
+	p.leaveOut(p.absent)
+	masters := p.joinedMasters()
+	if len(masters) == 0 {
+		p.refuse("", "no master of this pool can be reached with its files, and only a master has the CAs' keys")
+		return p.done()
+	}
+	for _, m := range masters {
+		if m.host.Forced {
+			p.warn(m.Name, "a recovery was cut off there; afterwards, run berth pool recover again")
+		}
+		if ca, due := m.host.First(func(c facts.Certificate) bool { return c.CA && c.Due(seen.Now) }); due && ca.Expires.Before(seen.Now) {
+			p.refuse(m.Name, "%s", describe(ca, seen.Now))
+		} else if due {
+			p.warn(m.Name, "%s", describe(ca, seen.Now))
+		}
+	}
+
+	p.stage(each(masters, func(m *machine) Step { return m.step(RenewMaster, "renew its certificates with kubeadm") })...)
+	var kubelets []Step
+	for _, m := range only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.Intact() && p.checkPool(m) }) {
+		if _, due := m.host.First(func(c facts.Certificate) bool { return c.Name == facts.KubeletCertificate && c.Due(seen.Now) }); due {
+			step := m.step(RenewKubelet, "give its kubelet a new certificate, and restart that")
+			step.Signer = masters[0].Name
+			kubelets = append(kubelets, step)
+		} else if m.Master() && m.stopped() {
+			kubelets = append(kubelets, start(m))
+		}
+	}
+	p.stage(kubelets...)
+
+	// Those that are down lose nothing by restarting together, and may need each other for a quorum.
+	serves := func(m *machine) bool { return m.host.Serves() }
+	down := only(masters, not(serves))
+	p.stage(each(down, restart)...)
+	if voters := p.voters(masters); seen.Cluster == nil && len(masters) < facts.Majority(voters) {
+		p.warn("", "what is served cannot be confirmed, since etcd needs %d of its %d members. Bring another back and renew again or, if they are lost, run berth pool recover", facts.Majority(voters), voters)
+	} else {
+		p.stage(each(down, confirm)...)
+	}
+	for _, m := range only(masters, serves) {
+		p.stage(restart(m), confirm(m))
+	}
+	return p.done()
+}
+
+func restart(m *machine) Step { return m.step(Restart, "restart its control plane") }
+
+func confirm(m *machine) Step {
+	return m.step(Confirm, "wait until it serves, and confirm its certificates' dates")
+}
+
+// voters is etcd's own count or, while no member answers, the file's.
+func (p *planner) voters(masters []*machine) int {
+	if counted := votersSeenBy(masters); counted > 0 {
+		return counted
+	}
+	return len(only(slices.Concat(p.machines, p.absent), (*machine).Master))
+}
+
+func (p *planner) leaveOut(machines []*machine) {
+	for _, m := range machines {
+		p.warn(m.Name, "it is left out: %s", m.host.Unreachable)
+		p.Absent = append(p.Absent, m.Name)
+	}
+}
+
+// checkCertificates refuses where waiting for the control plane would be in vain.
+func (p *planner) checkCertificates() {
+	for _, m := range only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) }) {
+		_, expired := m.host.Expired(p.seen.Now)
+		for i, warning := range Expiry(m.host, p.seen.Now) {
+			if i == 0 && expired && m.Master() && p.seen.Cluster == nil {
+				p.refuse(m.Name, "%s", warning)
+			} else {
+				p.warn(m.Name, "%s", warning)
+			}
+		}
+	}
+}
+
+// Expiry returns what is to be said of a host's certificates, the most urgent first.
+func Expiry(h *facts.Host, now time.Time) (warnings []string) {
+	said := map[bool]bool{}
+	for _, c := range h.Certificates {
+		// A worker's copy of the CA is the masters'.
+		if c.Due(now) && !said[c.CA] && (!c.CA || h.Membership.Master) {
+			warnings, said[c.CA] = append(warnings, describe(c, now)), true
+		}
+	}
+	if slices.Contains(h.Pending, facts.PendingCertificates) {
+		warnings = append(warnings, "a renewal was cut off, and it may still use its old certificates; run berth pool renew")
+	}
+	return warnings
+}
+
+func describe(c facts.Certificate, now time.Time) string {
+	when := fmt.Sprintf("expires on %s, in %s", c.Expires.Format(time.DateOnly), count(int(c.Expires.Sub(now).Hours()/24), "day"))
+	if c.Expires.Before(now) {
+		when = "expired on " + c.Expires.Format(time.DateOnly)
+	}
+	if c.CA {
+		return fmt.Sprintf("its CA certificate %s %s, and Berth cannot replace a CA", c.Name, when)
+	}
+	return fmt.Sprintf("its certificate %s %s; run berth pool renew", c.Name, when)
+}

@@ -1,0 +1,180 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/backup"
+	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/supply"
+)
+
+// firstWithBerth is the first minor version of Kubernetes on which Berth's controller runs.
+const firstWithBerth = 34
+
+// Kept is what a plan needs to know of a backup. CA is the digest of the cluster's certificate.
+type Kept struct {
+	backup.Manifest
+	ID, CA string
+}
+
+// Rewind returns the pool with the versions that the backup's data is for. The file may be at later
+// ones, as is the file in the backup that an upgrade has made.
+func (k *Kept) Rewind(pool *berth.Pool) *berth.Pool {
+	pool = pool.DeepCopy()
+	versions := &pool.Spec.Versions
+	versions.Kubernetes = k.Versions.Kubernetes
+	if minor(cmp.Or(versions.Etcd, kubeadmEtcd[minor(versions.Kubernetes)])) != minor(k.Versions.Etcd) {
+		versions.Etcd = k.Versions.Etcd
+	}
+	pool.Spec.Berth.Skip = pool.Spec.Berth.Skip || minor(versions.Kubernetes) < firstWithBerth
+	return pool
+}
+
+// Restore plans bringing a backup's cluster back on the hosts of the file, whatever they now have.
+//
+// One master starts it from the snapshot, and the rest join as to any cluster. Workers that still fit
+// it keep running. Hosts that only the backup knows are never contacted, for they may be serving the
+// cluster of which this is a copy.
+func Restore(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, kept *Kept) *Plan {
+	p := newPlanner(kept.Rewind(pool), offer, seen)
+	if p.checkBackup(kept); len(p.Problems) > 0 {
+		return p.done()
+	}
+	restored := func(m *machine) bool { return m.host.Restoring == kept.ID && m.host.In(facts.Joined) }
+	if slices.ContainsFunc(p.machines, restored) {
+		p.Restoring = kept.ID
+		p.settle()
+		p.preflight()
+		p.keep()
+	} else {
+		p = p.rebuilding(kept)
+	}
+	if wanted := pool.Spec.Versions.Kubernetes; wanted != "" && wanted != kept.Versions.Kubernetes {
+		p.warn("", "the backup is of Kubernetes %s, and so will the cluster be. The file says %s, to which the next apply would upgrade it", kept.Versions.Kubernetes, wanted)
+	}
+	return p.done()
+}
+
+// checkRestored keeps other work off a half-restored cluster, whose records are of hosts that it may not own.
+func (p *planner) checkRestored() {
+	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }) {
+		p.refuse(m.Name, "the restore of the backup %s was cut off; run berth pool restore again, or give it up with berth pool reset", m.host.Restoring)
+	}
+}
+
+func (p *planner) checkBackup(kept *Kept) {
+	if kept.Pool != p.Pool.Name {
+		p.refuse("", "the backup is of the pool %q, and the file is of %q", kept.Pool, p.Pool.Name)
+		return
+	}
+	p.checkNetworks("", kept.Settings)
+	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Entered() && m.host.Membership.Pool == p.Pool.Name }) {
+		const advice = "If that one is not needed, erase it with berth pool reset"
+		if m.host.CA != "" && m.host.CA != kept.CA {
+			p.refuse(m.Name, "the backup is of another cluster than the one that it is in, by their CAs. %s", advice)
+		} else if s := m.host.Serving; s != nil && s.UID != "" && kept.ClusterUID != "" && s.UID != kept.ClusterUID {
+			p.refuse(m.Name, "the backup is of another cluster than the one that it serves, though with the same CA. %s", advice)
+		}
+	}
+	for _, m := range only(p.absent, (*machine).Master) {
+		p.refuse(m.Name, "%s. Every master must be reached, lest one goes on with the old data; if it is lost, shut it down and remove it from the file", m.host.Unreachable)
+	}
+}
+
+// fits reports whether a host can go on in the restored cluster as it is.
+func (p *planner) fits(m *machine) bool {
+	has := m.host.Membership
+	return m.host.In(facts.Joined) && m.host.Intact() && !has.Master && !m.Master() && has.Machine == m.Name && has.Address == m.Address &&
+		has.Endpoint == p.Pool.Endpoint && compare(p.kubeletOf(m), p.Pool.Versions.Kubernetes) <= 0 && !m.changing()
+}
+
+// rebuilding plans as far as the first master. It returns a planner that sees the hosts which do not
+// fit as they will be once marked, so that nothing of what they were limits what they become.
+func (p *planner) rebuilding(kept *Kept) *planner {
+	p.settle()
+	marked := &facts.Pool{Hosts: maps.Clone(p.seen.Hosts), Now: p.seen.Now}
+	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Membership != nil && !p.fits(m) }) {
+		host, has := *m.host, *m.host.Membership
+		has.State, host.Membership = facts.Leaving, &has
+		marked.Hosts[m.Name] = &host
+	}
+	next := newPlanner(p.pool, p.offer, marked)
+	next.Restoring = kept.ID
+	next.settle()
+	next.preflight()
+	if p.seen.EndpointAnswers {
+		next.refuse("", "a cluster answers at %s, and no machine of this file is in it. Stop it, list its masters in the file, or choose another address", next.Pool.Endpoint)
+	}
+	next.rebuild(p.seen, kept)
+	return next
+}
+
+// rebuild stops nothing until etcd's own tool has unpacked the snapshot on the master that will run it.
+func (p *planner) rebuild(before *facts.Pool, kept *Kept) {
+	first := only(p.machines, (*machine).Master)[0]
+	used := only(p.machines, func(m *machine) bool { return m.host.In(facts.Leaving) })
+	p.chooseBerthImage()
+	p.prepare(only(p.machines, func(m *machine) bool { return !m.host.In(facts.Joined) }), used...)
+	p.stage(first.step(Unpack, "unpack the snapshot of %s, with its revision raised", kept.Created.UTC().Format(time.RFC3339)))
+
+	var marks, resets, preparations []Step
+	for _, m := range used {
+		was := before.Hosts[m.Name]
+		mark := m.step(MarkLeaving, "mark it as leaving the cluster")
+		step := m.step(Reset, "erase its Kubernetes files")
+		if step.Aside = m.host.EtcdData; step.Aside {
+			step.Title = "set its etcd data and keys aside, and " + step.Title
+		}
+		if was.In(facts.Joined) {
+			step.Harm = Rebuilds
+		}
+		marks, resets, preparations = append(marks, mark), append(resets, step), append(preparations, p.preparation(m)...)
+	}
+	p.stage(marks...)
+	p.stage(resets...)
+	p.stage(preparations...)
+	found := first.step(Found, "start the cluster from the backup with kubeadm init")
+	if slices.ContainsFunc(p.machines, func(m *machine) bool { return before.Hosts[m.Name].In(facts.Joined) }) {
+		found.Harm = Rewinds
+	}
+	p.stage(append(p.claim(first), found)...)
+	rest := Step{Action: AwaitAPI, Title: "wait for the control plane, and plan the rest"}
+	if joiners := only(p.machines, func(m *machine) bool { return m != first && !m.host.In(facts.Joined) }); len(joiners) > 0 {
+		rest.Title += ", which joins " + names(joiners)
+	}
+	p.stage(rest)
+}
+
+// adopt makes a restored cluster that of the file's hosts.
+func (p *planner) adopt() {
+	p.Final = true
+	etcd := p.newEtcd()
+	joiners, members := only(p.machines, not(p.isMember)), only(p.machines, p.isMember)
+	p.chooseBerthImage()
+	outdated := p.outdated(members)
+	for _, m := range outdated {
+		p.warn(m.Name, "its versions or settings are not the cluster's; berth pool apply brings them up to date")
+	}
+	p.prepare(only(p.machines, func(m *machine) bool { return !slices.Contains(outdated, m) }))
+	p.defineKind()
+	for _, m := range p.departed {
+		p.warn(m.Name, "it is in the backup and not in the file, so its Node goes, and with it the pods that it ran. Its host is not touched")
+		p.stage(append(etcd.remove(m), m.step(DeleteNode, "delete its Node"), m.step(Forget, "delete its record"))...)
+	}
+	p.clear(joiners, etcd)
+	p.stage(each(only(members, not((*machine).Master)), restartKubelet)...)
+	p.refresh(members)
+	p.applyFlannel()
+	if masters := only(joiners, (*machine).Master); len(masters) > 0 {
+		etcd.admit(masters)
+	}
+	p.join(joiners)
+	p.awaitNodes(only(p.machines, func(m *machine) bool { return m.Master() || slices.Contains(joiners, m) }))
+	p.installBerth()
+	p.stage(each(only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }),
+		func(m *machine) Step { return m.step(Conclude, "mark the restore as finished") })...)
+}
