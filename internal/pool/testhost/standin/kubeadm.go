@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -147,7 +151,7 @@ func applyAddons(command string) func(context.Context, *setup) error {
 }
 
 func joinEtcd(ctx context.Context, s *setup) error {
-	if strings.HasPrefix(string(s.release), "1.33.") {
+	if s.release.is("1.33") {
 		folder, err := os.MkdirTemp("", "etcd-join")
 		if err != nil {
 			return err
@@ -205,8 +209,26 @@ func awaitBootstrap(ctx context.Context, s *setup) error {
 		if !exists(kubeletKubeconfig) {
 			return errors.New("the kubelet has not finished its TLS bootstrap")
 		}
+		if s.release.is("1.33") {
+			return s.annotateSocket(ctx)
+		}
 		return nil
 	})
+}
+
+// annotateSocket leaves on the Node what an upgrade looks for. Later versions keep that in a file.
+func (s *setup) annotateSocket(ctx context.Context) error {
+	hostname, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	kube, err := client(kubeletKubeconfig)
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"kubeadm.alpha.kubernetes.io/cri-socket": %q}}}`, cmp.Or(s.socket, "unix:///var/run/containerd/containerd.sock"))
+	_, err = kube.CoreV1().Nodes().Patch(ctx, cmp.Or(s.node, strings.ToLower(hostname)), types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }
 
 func awaitControlPlane(ctx context.Context, s *setup) error {

@@ -19,6 +19,7 @@ type setup struct {
 	file    string
 	// target is the version that an upgrade apply leads to.
 	target        string
+	node, socket  string
 	first, master bool
 	apiPort       int32
 	// ignored names preflight checks, and skipped phases.
@@ -57,6 +58,7 @@ func readSetup(r release, command string, options flags) (*setup, error) {
 		}
 		s := &setup{
 			release: r, file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
+			node: document.NodeRegistration.Name, socket: document.NodeRegistration.CRISocket,
 			apiPort:             cmp.Or(document.LocalAPIEndpoint.BindPort, 6443),
 			ignored:             append(options.list("ignore-preflight-errors"), document.NodeRegistration.IgnorePreflightErrors...),
 			skipped:             document.SkipPhases,

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/etcdmain"
@@ -66,6 +67,8 @@ func run(ctx context.Context, name string, args []string) error {
 type release string
 
 func (r release) program(name string) string { return programsDir + string(r) + "/" + name }
+
+func (r release) is(minor string) bool { return strings.HasPrefix(string(r), minor+".") }
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

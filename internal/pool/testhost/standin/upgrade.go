@@ -31,8 +31,10 @@ var (
 	applyWorkflow = workflow{applyCommand, []string{"yes"}, []step{
 		{name: "preflight", run: applyPreflight},
 		{name: "control-plane", phase: "control-plane"},
-		{name: "upload-config", phase: "upload-config all"},
+		// kubeadm has these two the other way round. But 1.34's upload-config takes the CRI socket off the
+		// Node, and a phase that runs by itself cannot start until kubelet-config has put that in a file.
 		{name: "kubelet-config", phase: "kubelet-config"},
+		{name: "upload-config", phase: "upload-config all"},
 		{name: "bootstrap-token", phase: "bootstrap-token"},
 		{name: "addon", run: applyAddons(applyCommand)},
 		{name: "post-upgrade", phase: "post-upgrade"},
@@ -62,7 +64,7 @@ func applyPreflight(ctx context.Context, s *setup) error {
 	if err != nil || !strings.HasPrefix(s.target, "v") {
 		return fmt.Errorf("apply.kubernetesVersion is %q, and the stand-in needs one such as v%s", s.target, s.release)
 	}
-	kube, err := administrator()
+	kube, err := client(adminKubeconfig)
 	if err != nil {
 		return err
 	}
@@ -126,7 +128,7 @@ func checkImages(ctx context.Context, s *setup) error {
 
 // clusterImages lists those of the configuration that the cluster keeps, at the target if there is one.
 func (s *setup) clusterImages(ctx context.Context) ([]string, error) {
-	kube, err := administrator()
+	kube, err := client(adminKubeconfig)
 	if err != nil {
 		return nil, err
 	}
@@ -154,8 +156,8 @@ func (s *setup) clusterImages(ctx context.Context) ([]string, error) {
 	return strings.Fields(string(output)), err
 }
 
-func administrator() (kubernetes.Interface, error) {
-	connection, err := clientcmd.BuildConfigFromFlags("", adminKubeconfig)
+func client(kubeconfig string) (kubernetes.Interface, error) {
+	connection, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return nil, err
 	}
