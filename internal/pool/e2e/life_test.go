@@ -38,6 +38,8 @@ type life struct {
 	machines map[string]string
 	settings string
 	ca       []byte
+	// stored names the objects that are in the backup.
+	stored []string
 }
 
 func TestLifeOfAPool(t *testing.T) {
@@ -50,10 +52,15 @@ func TestLifeOfAPool(t *testing.T) {
 		{"a build that is cut off three times", l.build},
 		{"what was built", l.inspect},
 		{"labels and taints follow the file", l.relabel},
+		{"the certificates expire", l.expire},
 		{"the holder of the virtual IP is cut off and replaced", l.replace},
 		{"a worker leaves", l.drain},
 		{"a master is wiped", l.wipe},
 		{"the masters are stopped", l.stop},
+		{"a backup", l.backUp},
+		{"two of three masters are lost", l.recover},
+		{"a master leaves", l.leave},
+		{"the backup is restored onto a blank host", l.restore},
 		{"reset", l.reset},
 	} {
 		if !t.Run(part.name, func(t *testing.T) { l.TB = t; part.play() }) {
@@ -146,7 +153,7 @@ func (l *life) whole() {
 
 func (l *life) preflight() {
 	var key []byte
-	l.ca, key = newCA(l)
+	l.ca, key = l.newCA()
 	l.write("secrets.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: ops}, stringData: {sudo-password: %q}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: ca}, stringData: {tls.crt: %q, tls.key: %q}}
@@ -225,7 +232,7 @@ func (l *life) inspect() {
 		}
 		l.has(h.Run("stat -c '%a %n' /etc/kubernetes/pki/*.key /usr/local/bin/kubelet; cat /etc/kubernetes/manifests/kube-apiserver.yaml; ls /tmp /var/lib/berth"),
 			`^600 .*/ca.key`, `^600 .*/sa.key`, `^755 .*/kubelet`, `--secure-port=7443`, `\$\(touch /tmp/run\)`, "!^run$", "!https_proxy", "!^kubeadm.yaml", "!^image")
-		if names := servedNames(l, h.Address+":7443"); !slices.Contains(names, "api.example.com") {
+		if names := servedCertificate(l, h.Address+":7443").DNSNames; !slices.Contains(names, "api.example.com") {
 			l.Errorf("%s serves the names %v", h.Name, names)
 		}
 	}
@@ -358,14 +365,15 @@ func (l *life) stop() {
 	l.whole()
 }
 
-func (l *life) reset() {
-	// A master that lives leaves too.
+func (l *life) leave() {
 	last := l.listed("m")[2]
 	l.list(last.Name, "")
 	l.succeeds(apply+" --yes", last.Name+": drain it", last.Name+": stop keepalived", last.Name+": remove its etcd member")
 	l.erased(last)
 	l.whole()
+}
 
+func (l *life) reset() {
 	// A cluster that shuts its administrator out can still be seen and erased.
 	l.must(l.api().RbacV1().ClusterRoleBindings().Delete(l.Context(), "kubeadm:cluster-admins", metav1.DeleteOptions{}))
 	l.fails("pool status", "gives admin.conf no rights")

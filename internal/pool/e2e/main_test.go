@@ -127,15 +127,20 @@ func (o *operator) fails(arguments string, patterns ...string) {
 	o.has(all, patterns...)
 }
 
-// has takes a pattern with ! in front as one that must not match.
 func (o *operator) has(text string, patterns ...string) {
 	o.Helper()
+	o.must(mismatch(text, patterns...))
+}
+
+// mismatch takes a pattern with ! in front as one that must not match.
+func mismatch(text string, patterns ...string) error {
 	for _, pattern := range patterns {
 		expression, absent := strings.CutPrefix(pattern, "!")
 		if regexp.MustCompile("(?m)"+expression).MatchString(text) == absent {
-			o.Fatalf("want %q of:\n%s", pattern, text)
+			return fmt.Errorf("want %q of:\n%s", pattern, text)
 		}
 	}
+	return nil
 }
 
 func (o *operator) eventually(check func(context.Context) error) {

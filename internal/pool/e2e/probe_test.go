@@ -6,6 +6,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net"
 	"slices"
@@ -22,25 +23,25 @@ import (
 // dialer soon gives up on a host that is cut off.
 var dialer = &net.Dialer{Timeout: 2 * time.Second}
 
-func newCA(l *life) (certificate, key []byte) {
+func (o *operator) newCA() (certificate, key []byte) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	l.must(err)
+	o.must(err)
 	ca, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "the user's own", NotBefore: time.Now().Add(-time.Hour)}, private)
-	l.must(err)
+	o.must(err)
 	certificate, err = cert.EncodeCertificates(ca)
-	l.must(err)
+	o.must(err)
 	key, err = keyutil.MarshalPrivateKeyToPEM(private)
-	l.must(err)
+	o.must(err)
 	return certificate, key
 }
 
-func servedNames(l *life, address string) []string {
+func servedCertificate(l *life, address string) *x509.Certificate {
 	roots, err := cert.NewPoolFromBytes(l.ca)
 	l.must(err)
 	connection, err := tls.DialWithDialer(dialer, "tcp", address, &tls.Config{RootCAs: roots})
 	l.must(err)
 	defer connection.Close()
-	return connection.ConnectionState().PeerCertificates[0].DNSNames
+	return connection.ConnectionState().PeerCertificates[0]
 }
 
 func awaitCall(ctx context.Context, h *testhost.Host, prefix string) error {
