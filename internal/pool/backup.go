@@ -3,19 +3,14 @@ package pool
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // Backup writes a file. It changes no host and takes no lock, so it may run beside any other operation.
@@ -40,7 +35,7 @@ func (r *runner) backUp(ctx context.Context, n *render.Node) error {
 		ClusterUID: host.Serving.UID, Versions: plan.Running(r.file.Pool, r.seen, n.Name), Settings: host.Membership.Settings,
 	}}
 	contents.PoolFile, contents.SecretsFile = r.file.Sources()
-	named, err := r.namedFiles(ctx, n)
+	named, err := r.namedFiles(ctx, n.Name)
 	if err == nil {
 		contents.PKI, err = r.readFiles(ctx, n.Name, pkiFolder, slices.Concat(backup.SharedFiles, named))
 	}
@@ -73,28 +68,4 @@ func (r *runner) backupPath(at time.Time) (string, error) {
 		return "", err
 	}
 	return filepath.Join(folder, backup.Name(r.file.Pool.Name, at, r.seal.Encrypts())), os.MkdirAll(folder, 0o700)
-}
-
-var (
-	inPKI       = regexp.MustCompile(regexp.QuoteMeta(pkiFolder) + `/([\w./-]+)`)
-	madeForHost = regexp.MustCompile(`^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd/(server|peer|healthcheck-client))\.(crt|key)$`)
-)
-
-// namedFiles returns the user's own that the components' flags name, in the one folder of the host that
-// they all see. Without that of encryption-provider-config, the snapshot's Secrets cannot be read.
-func (r *runner) namedFiles(ctx context.Context, n *render.Node) ([]string, error) {
-	names := map[string]bool{}
-	for _, settings := range []map[string]string{r.seen.Hosts[n.Name].Membership.Settings, r.plan.Pool.Settings()} {
-		for _, match := range inPKI.FindAllStringSubmatch(strings.Join(slices.Collect(maps.Values(settings)), " "), -1) {
-			if name := path.Clean(match[1]); filepath.IsLocal(name) && !madeForHost.MatchString(name) && !slices.Contains(backup.SharedFiles, name) {
-				names[name] = true
-			}
-		}
-	}
-	if len(names) == 0 {
-		return nil, nil
-	}
-	output, err := r.host(n.Name).Run(ctx, remote.Command{Script: `for name in $names; do if [ -f "$folder/$name" ]; then echo "$name"; fi; done`,
-		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(slices.Sorted(maps.Keys(names)), " ")}})
-	return strings.Fields(string(output)), err
 }

@@ -1,14 +1,20 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/berth-dev/berth/internal/pool/backup"
+	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/remote"
 )
@@ -48,4 +54,47 @@ func (r *runner) putPKI(ctx context.Context, n *render.Node, contents map[string
 		files = append(files, remote.NewFile(path.Join(pkiFolder, name), mode, contents[name]))
 	}
 	return r.host(n.Name).Put(ctx, files...)
+}
+
+// sharePKI gives a master that joins the CAs, and those of the user's files that it lacks, as after a reset.
+func (r *runner) sharePKI(ctx context.Context, n *render.Node) error {
+	has, err := r.namedFiles(ctx, n.Name)
+	if err != nil {
+		return err
+	}
+	var shared map[string][]byte
+	named, err := r.namedFiles(ctx, r.via)
+	if err == nil {
+		named = slices.DeleteFunc(named, func(name string) bool { return slices.Contains(has, name) })
+		shared, err = r.readFiles(ctx, r.via, pkiFolder, slices.Concat(backup.SharedFiles, named))
+	}
+	if err != nil {
+		return fmt.Errorf("reading the CAs of %s: %w", r.via, err)
+	}
+	return r.putPKI(ctx, n, shared)
+}
+
+var (
+	inPKI       = regexp.MustCompile(regexp.QuoteMeta(pkiFolder) + `/([\w./-]+)`)
+	madeForHost = regexp.MustCompile(`^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd/(server|peer|healthcheck-client))\.(crt|key)$`)
+)
+
+// namedFiles returns the user's own that the components' flags name, in the one folder of the host that
+// they all see. Without that of encryption-provider-config, the snapshot's Secrets cannot be read.
+func (r *runner) namedFiles(ctx context.Context, machine string) ([]string, error) {
+	names := map[string]bool{}
+	running := cmp.Or(r.seen.Hosts[machine].Membership, &facts.Membership{})
+	for _, settings := range []map[string]string{running.Settings, r.plan.Pool.Settings()} {
+		for _, match := range inPKI.FindAllStringSubmatch(strings.Join(slices.Collect(maps.Values(settings)), " "), -1) {
+			if name := path.Clean(match[1]); filepath.IsLocal(name) && !madeForHost.MatchString(name) && !slices.Contains(backup.SharedFiles, name) {
+				names[name] = true
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	output, err := r.host(machine).Run(ctx, remote.Command{Script: `for name in $names; do if [ -f "$folder/$name" ]; then echo "$name"; fi; done`,
+		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(slices.Sorted(maps.Keys(names)), " ")}})
+	return strings.Fields(string(output)), err
 }

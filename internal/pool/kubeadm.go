@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
@@ -37,7 +35,7 @@ const noProxyScript = `for name in $(compgen -e); do if [[ ${name,,} = *_proxy ]
 const kubeadmFunctions = noProxyScript + `PATH=$next:$PATH
 ask_kubeadm() {
   local status=0
-  write "$state/kubeadm.yaml" "$1"
+  write "$state/kubeadm.yaml" "$1" || return
   kubeadm "${@:2}" --config "$state/kubeadm.yaml" </dev/null || status=$?
   rm "$state/kubeadm.yaml"
   return $status
@@ -79,7 +77,10 @@ if type -P kubeadm >/dev/null; then
   kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket unix:///run/containerd/containerd.sock </dev/null >"$state/reset.log" 2>&1 ||
     { tail -n 15 "$state/reset.log" >&2; exit 1; }
 fi
-if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then mv /var/lib/etcd/member "$aside/"; sync -f "$aside"; fi
+if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then
+  cp -a --link /var/lib/etcd/member "$aside/" 2>/dev/null || cp -a /var/lib/etcd/member "$aside/"
+  sync -f "$aside"
+fi
 rm -rf /var/lib/etcd/member /etc/kubernetes/pki /run/flannel "$flannel_config" "$state/kubeadm.yaml"
 for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
 if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
@@ -172,15 +173,7 @@ func (r *runner) join(ctx context.Context, n *render.Node) error {
 		return err
 	}
 	if n.Master() {
-		names := backup.SharedFiles
-		if r.restored != nil {
-			names = slices.Sorted(maps.Keys(r.restored.PKI))
-		}
-		shared, err := r.readFiles(ctx, r.via, pkiFolder, names)
-		if err != nil {
-			return fmt.Errorf("reading the CAs of %s: %w", r.via, err)
-		}
-		if err := r.putPKI(ctx, n, shared); err != nil {
+		if err := r.sharePKI(ctx, n); err != nil {
 			return err
 		}
 	}

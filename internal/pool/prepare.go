@@ -21,7 +21,7 @@ func guarded(script string, variables map[string]string) remote.Command {
 	maps.Copy(all, variables)
 	return remote.Command{Vars: all, Script: `exec 9>>"$step_lock"
 flock 9
-write() { mkdir -p "${1%/*}"; (umask 077; printf '%s\n' "$2" >"$1.new"); sync "$1.new"; mv "$1.new" "$1"; }
+write() { mkdir -p "${1%/*}" && (umask 077; printf '%s\n' "$2" >"$1.new") && sync "$1.new" && mv "$1.new" "$1"; }
 {
 :
 ` + script + `

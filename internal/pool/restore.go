@@ -32,8 +32,8 @@ func (p *Pool) Restore(ctx context.Context, from *backup.Backup, source supply.S
 // unpackedFolder is on the disk of etcd's data, which it is to replace in one move.
 const unpackedFolder = "/var/lib/etcd/restored"
 
-// etcdutl checks the snapshot's hash, so one that was cut off on its way goes no further. It is the one
-// of the image that will run the data. Without the raised revision, whoever still has a cache of the
+// The program checks the snapshot's hash, so one that was cut off on its way goes no further. It is from
+// the image that will run the data. Without the raised revision, whoever still has a cache of the
 // old cluster would keep it.
 const (
 	snapshotScript = `(umask 077; mkdir -p /var/lib/etcd)
@@ -46,7 +46,7 @@ cat >"$snapshot"
 ctr -n k8s.io containers delete berth-restore >/dev/null 2>&1 || true
 rm -rf "$unpacked"
 ctr -n k8s.io run --rm --mount type=bind,src=/var/lib/etcd,dst=/var/lib/etcd,options=rbind:rw "$image" berth-restore \
-  etcdutl snapshot restore "$snapshot" --data-dir "$unpacked" --name "$name" --initial-cluster "$name=$peer" \
+  "$program" snapshot restore "$snapshot" --data-dir "$unpacked" --name "$name" --initial-cluster "$name=$peer" \
   --initial-advertise-peer-urls "$peer" --initial-cluster-token "$token" --bump-revision 1000000000 --mark-compacted \
   </dev/null >"$state/restore.log" 2>&1 || { tail -n 5 "$state/restore.log" >&2; rm -rf "$unpacked"; exit 1; }`
 )
@@ -60,7 +60,7 @@ func (r *runner) unpack(ctx context.Context, n *render.Node) error {
 	if etcd < 0 {
 		return errors.New("kubeadm names no image of etcd")
 	}
-	command := guarded(unpackScript, map[string]string{"image": images[etcd], "unpacked": unpackedFolder, "name": n.Name,
+	command := guarded(unpackScript, map[string]string{"image": images[etcd], "program": plan.Restorer(facts.Tag(images[etcd])), "unpacked": unpackedFolder, "name": n.Name,
 		"peer": "https://" + net.JoinHostPort(n.Address, "2380"), "token": rand.Text()})
 	command.Script, command.Stdin = snapshotScript+command.Script, r.restored.OpenSnapshot
 	_, err = r.host(n.Name).Run(ctx, command)

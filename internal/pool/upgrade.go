@@ -68,6 +68,9 @@ func (r *runner) markChanging(ctx context.Context, n *render.Node, changes []fac
 
 // kubeadm upgrades to the settings that the cluster stores, so a master stores the file's first. It keeps
 // the names of a certificate that it renews, so the API server's is made anew, beside the one in use.
+//
+// kubeadm waits for the kubelet, so one that an earlier try has left failing gets its settings first.
+// Only kubeadm 1.35 takes out the flag with which no later kubelet starts, and a worker may have missed it.
 const upgradeScript = `if [ -n "$configuration" ]; then run_kubeadm "$configuration" init phase upload-config all; fi
 if [ -n "$certificates" ]; then
   rm -rf "$signing"
@@ -78,12 +81,21 @@ if [ -n "$certificates" ]; then
   mv "$signing"/apiserver.{key,crt} "$pki"
   rm -rf "$signing"
 fi
+flags=$(<"$flags_file")
+if [[ $flags =~ \ ?--pod-infra-container-image=[^\ \"]* ]]; then write "$flags_file" "${flags/"${BASH_REMATCH[0]}"/}"; fi
+if [ -n "$failing" ]; then
+  run_kubeadm "$upgrade" upgrade node phase kubelet-config
+  systemctl restart kubelet
+fi
 run_kubeadm "$upgrade" upgrade $arguments`
 
 func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, changes []facts.Change) error {
 	const signing = kubernetesFolder + "/signing"
 	variables := map[string]string{"arguments": arguments, "upgrade": r.plan.Pool.UpgradeConfiguration(),
-		"pki": pkiFolder, "signing": signing, "configuration": "", "certificates": ""}
+		"pki": pkiFolder, "signing": signing, "flags_file": "/var/lib/kubelet/kubeadm-flags.env", "configuration": "", "certificates": "", "failing": ""}
+	if n.Master() && len(r.seen.Hosts[n.Name].Membership.Changing) > 0 && !r.seen.Cluster.Nodes[n.Name].Ready {
+		variables["failing"] = "yes"
+	}
 	if n.Master() {
 		variables["configuration"] = r.plan.Pool.InitConfiguration(n)
 	}

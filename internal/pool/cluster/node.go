@@ -85,9 +85,9 @@ func notReady(node *corev1.Node) error {
 	return errNotReady
 }
 
-// Drain evicts a Node's pods, within their disruption budgets. If it cannot, the Node is opened again.
-// It ends early if the Node stops being ready, since no pod ends on a host that has died.
-func (m *Master) Drain(ctx context.Context, name string, limit time.Duration) error {
+// Drain evicts a Node's pods, within their disruption budgets. If it cannot, a Node that is
+// untouched is opened again. It ends early if the Node stops being ready, since no pod ends on a host that has died.
+func (m *Master) Drain(ctx context.Context, name string, limit time.Duration, untouched bool) error {
 	if err := m.changeNode(ctx, name, func(node *corev1.Node) {
 		if !node.Spec.Unschedulable {
 			node.Spec.Unschedulable = true
@@ -118,6 +118,9 @@ func (m *Master) Drain(ctx context.Context, name string, limit time.Duration) er
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}
 		err = fmt.Errorf("after %s, these pods are still there: %s. A disruption budget may hold them; see kubectl get pdb -A, or raise --drain-timeout", limit, strings.Join(pods, ", "))
+	}
+	if !untouched {
+		return err
 	}
 	return errors.Join(err, m.changeNode(ctx, name, uncordon))
 }

@@ -294,6 +294,8 @@ func (l *life) replace() {
 		return err
 	})
 
+	l.collectLogs(slices.DeleteFunc(l.listed(""), func(h *testhost.Host) bool { return h == holder }), holder.Name)
+
 	healthy := masters[slices.IndexFunc(masters, func(h *testhost.Host) bool { return h != holder })].Name
 	line := l.machines[healthy]
 	l.list(healthy, "")

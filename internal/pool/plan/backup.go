@@ -27,7 +27,14 @@ func Backup(pool *berth.Pool, seen *facts.Pool) *Plan {
 			p.refuse(m.Name, "%s", p.silence(m))
 		}
 	}
+	p.checkRestorable()
 	return p.done()
+}
+
+func (p *planner) checkRestorable() {
+	if _, etcd := span(p.joinedMasters(), etcdOf); cannotRestore(etcd) {
+		p.warn("", "the image of etcd %s cannot restore a snapshot, so a restore will need %s. Without internet, keep a bundle with that as versions.etcd", etcd, firstWithEtcdutl)
+	}
 }
 
 func backUp(master string) Step {

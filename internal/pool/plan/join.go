@@ -119,7 +119,7 @@ func (p *planner) refresh(members []*machine) {
 	for _, m := range members {
 		node, registered := p.cluster.Nodes[m.Name]
 		current := len(p.changes(m)) == 0
-		if current && (!m.host.Runs(facts.Kubelet) || !registered) { // a kubelet registers only when it starts
+		if current && !m.host.Runs(facts.Kubelet) || !registered { // a kubelet registers only when it starts
 			steps = append(steps, start(m))
 		}
 		if p.Pool.RunsKeepalived(m.Node) &&

@@ -45,6 +45,10 @@ func (p *planner) checkRecovered() {
 }
 
 func (p *planner) chooseSurvivor(able []*machine, from string) *machine {
+	// A first master that has lost its data starts again as a cluster of one.
+	if votersSeenBy(able) > 1 || from != "" {
+		able = only(able, func(m *machine) bool { return m.Name == from || !m.answers() || len(m.host.Serving.Members) > 1 })
+	}
 	for _, m := range only(able, func(m *machine) bool { return m.host.Serving != nil && m.host.Serving.Quorum }) {
 		p.refuse(m.Name, "its etcd has a quorum, so there is none to recover: %s", m.host.Serving.Trouble)
 	}

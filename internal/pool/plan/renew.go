@@ -56,6 +56,9 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	} else {
 		p.stage(each(down, confirm)...)
 	}
+	if voters := p.voters(masters); seen.Cluster != nil && len(masters) <= facts.Majority(voters) {
+		p.warn("", "etcd has no member to spare, so the API pauses while each master restarts")
+	}
 	for _, m := range only(masters, serves) {
 		p.stage(restart(m), confirm(m))
 	}

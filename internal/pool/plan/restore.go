@@ -12,8 +12,22 @@ import (
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
-// firstWithBerth is the first minor version of Kubernetes on which Berth's controller runs.
-const firstWithBerth = 34
+const (
+	// firstWithBerth is the first minor version of Kubernetes on which Berth's controller runs.
+	firstWithBerth = 34
+	// firstWithEtcdutl is the first of Kubernetes' images of etcd 3.6 that has that program.
+	firstWithEtcdutl = "3.6.5-0"
+)
+
+// Restorer names the program with which an image of etcd restores a snapshot. etcdctl did so until 3.5.
+func Restorer(tag string) string {
+	if minor(tag) == 5 {
+		return "etcdctl"
+	}
+	return "etcdutl"
+}
+
+func cannotRestore(tag string) bool { return minor(tag) == 6 && compare(tag, firstWithEtcdutl) < 0 }
 
 // Kept is what a plan needs to know of a backup. CA is the digest of the cluster's certificate.
 type Kept struct {
@@ -27,8 +41,11 @@ func (k *Kept) Rewind(pool *berth.Pool) *berth.Pool {
 	pool = pool.DeepCopy()
 	versions := &pool.Spec.Versions
 	versions.Kubernetes = k.Versions.Kubernetes
-	if minor(cmp.Or(versions.Etcd, kubeadmEtcd[minor(versions.Kubernetes)])) != minor(k.Versions.Etcd) {
+	if versions.Etcd == "" && k.Settings["versions.etcd"] != "" || minor(cmp.Or(versions.Etcd, kubeadmEtcd[minor(versions.Kubernetes)])) != minor(k.Versions.Etcd) {
 		versions.Etcd = k.Versions.Etcd
+	}
+	if cannotRestore(cmp.Or(versions.Etcd, k.Versions.Etcd)) {
+		versions.Etcd = firstWithEtcdutl
 	}
 	pool.Spec.Berth.Skip = pool.Spec.Berth.Skip || minor(versions.Kubernetes) < firstWithBerth
 	return pool
@@ -56,6 +73,9 @@ func Restore(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, kept *Kept)
 	if wanted := pool.Spec.Versions.Kubernetes; wanted != "" && wanted != kept.Versions.Kubernetes {
 		p.warn("", "the backup is of Kubernetes %s, and so will the cluster be. The file says %s, to which the next apply would upgrade it", kept.Versions.Kubernetes, wanted)
 	}
+	if etcd := p.Pool.Spec.Versions.Etcd; etcd != pool.Spec.Versions.Etcd {
+		p.warn("", "the backup needs etcd %s; set versions.etcd to that to keep it so", etcd)
+	}
 	return p.done()
 }
 
@@ -79,6 +99,9 @@ func (p *planner) checkBackup(kept *Kept) {
 		} else if s := m.host.Serving; s != nil && s.UID != "" && kept.ClusterUID != "" && s.UID != kept.ClusterUID {
 			p.refuse(m.Name, "the backup is of another cluster than the one that it serves, though with the same CA. %s", advice)
 		}
+	}
+	for _, m := range only(p.departed, func(m *machine) bool { return m.Master() && p.isItself(m) }) {
+		p.refuse(m.Name, "it has left the file, and would go on with the old data; list it again, or shut it down")
 	}
 	for _, m := range only(p.absent, (*machine).Master) {
 		p.refuse(m.Name, "%s. Every master must be reached, lest one goes on with the old data; if it is lost, shut it down and remove it from the file", m.host.Unreachable)

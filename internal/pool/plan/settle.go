@@ -22,7 +22,8 @@ func (p *planner) settle() {
 	for _, m := range p.machines {
 		p.settleAddress(m)
 	}
-	for _, m := range only(slices.Concat(p.machines, p.absent, only(p.departed, p.isAlive)), (*machine).Master) {
+	leaving := only(p.departed, func(m *machine) bool { return p.Restoring == "" && p.isAlive(m) })
+	for _, m := range only(slices.Concat(p.machines, p.absent, leaving), (*machine).Master) {
 		p.Pool.Masters = append(p.Pool.Masters, m.Address)
 	}
 	slices.Sort(p.Pool.Masters)

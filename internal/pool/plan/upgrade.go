@@ -71,6 +71,7 @@ func (p *planner) backUpFirst(members, outdated []*machine) {
 	begun := func(m *machine) bool { return m.Master() && (m.changing() || !slices.Contains(outdated, m)) }
 	if !p.rollout.NoBackup && len(outdated) > 0 && !slices.ContainsFunc(members, begun) {
 		p.stage(backUp(p.cluster.Via))
+		p.checkRestorable()
 	}
 }
 
@@ -141,7 +142,7 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 		steps = append(steps, with(m.step(UpgradeNode, "bring %s to the file's settings%s", what, aside("", settings))))
 	}
 	steps = append(steps, p.preparation(m)...)
-	if _, registered := p.cluster.Nodes[m.Name]; due(facts.OfNode) || !registered {
+	if due(facts.OfNode) {
 		steps = append(steps, restartKubelet(m))
 	}
 	check := m.step(CheckHealth, "check its health")

@@ -92,7 +92,10 @@ func (r *run) etcdTag() string {
 
 // upgrade is kubeadm's, which moves the add-ons with the last master.
 func (r *run) upgrade(n *render.Node, h *host) []effect {
-	begin := func() { r.api(); need(hasKubeadm(n, h), "it lacks that kubeadm") }
+	begin := func() {
+		_, registered := r.api().Nodes[n.Name]
+		need(registered && hasKubeadm(n, h), "it lacks its Node, or that kubeadm")
+	}
 	if !n.Master() {
 		return []effect{{"done", begin}}
 	}

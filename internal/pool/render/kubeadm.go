@@ -48,9 +48,11 @@ func (p *Pool) CertificatesConfiguration(n *Node, version, folder string) string
 	return documents(first) + documents(cluster)
 }
 
-// UpgradeConfiguration is for `kubeadm upgrade apply` and `kubeadm upgrade node`.
+// UpgradeConfiguration is for `kubeadm upgrade apply` and `kubeadm upgrade node`. Berth has checked the
+// masters itself. kubeadm's test Job may find no Node while one is drained, and its wish for ready Nodes
+// would keep a master whose kubelet has failed from being mended.
 func (p *Pool) UpgradeConfiguration() string {
-	ignored := p.Spec.Kubeadm.IgnorePreflightErrors
+	ignored := p.ignoring("CreateJob", "ControlPlaneNodesReady")
 	return documents(&kubeadm.UpgradeConfiguration{
 		TypeMeta: kubeadmKind("UpgradeConfiguration"), Timeouts: p.timeouts(),
 		Apply: kubeadm.UpgradeApplyConfiguration{KubernetesVersion: "v" + p.Versions.Kubernetes, IgnorePreflightErrors: ignored, AllowExperimentalUpgrades: new(true)},
@@ -128,16 +130,21 @@ func (p *Pool) Settings() map[string]string {
 func compact[T any](value T) string { return string(must(yaml.YAMLToJSON(must(json.Marshal(value))))) }
 
 func (p *Pool) registration(n *Node) kubeadm.NodeRegistrationOptions {
-	ignored := p.Spec.Kubeadm.IgnorePreflightErrors
-	// A disk of its own for etcd has lost+found. Berth has checked that there is no data.
-	if !p.Ignores("all") {
-		ignored = append(slices.Clone(ignored), "DirAvailable--var-lib-etcd")
-	}
+	// A disk of its own for etcd has lost+found. Berth has checked that there is no data but a backup's.
+	ignored := p.ignoring("DirAvailable--var-lib-etcd")
 	return kubeadm.NodeRegistrationOptions{
 		Name: n.Name, CRISocket: "unix:///run/containerd/containerd.sock", Taints: Taints(&n.Machine), IgnorePreflightErrors: ignored,
 		// Left to itself, the kubelet may choose the virtual IP.
 		KubeletExtraArgs: []kubeadm.Arg{{Name: "node-ip", Value: n.Address}},
 	}
+}
+
+// ignoring adds to the file's checks, unless it has "all", beside which kubeadm takes no other.
+func (p *Pool) ignoring(checks ...string) []string {
+	if p.Ignores("all") {
+		return p.Spec.Kubeadm.IgnorePreflightErrors
+	}
+	return slices.Concat(p.Spec.Kubeadm.IgnorePreflightErrors, checks)
 }
 
 // Ignores reports whether a preflight check is to be passed over.
