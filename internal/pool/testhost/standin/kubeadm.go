@@ -131,6 +131,9 @@ func (w workflow) point(when string, s step) string {
 // kubeadm returns a command of the real one.
 func (s *setup) kubeadm(ctx context.Context, args string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, s.release.program("kubeadm"), append(strings.Fields(args), "--config", s.file)...)
+	if s.kubeconfig != "" && strings.HasPrefix(args, "upgrade ") {
+		cmd.Args = append(cmd.Args, "--kubeconfig", s.kubeconfig)
+	}
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd
 }

@@ -17,6 +17,8 @@ import (
 type setup struct {
 	release release
 	file    string
+	// kubeconfig is the one that an upgrade was given, if any.
+	kubeconfig string
 	// target is the version that an upgrade apply leads to.
 	target        string
 	node, socket  string
@@ -58,7 +60,7 @@ func readSetup(r release, command string, options flags) (*setup, error) {
 		}
 		s := &setup{
 			release: r, file: file.Name(), first: command == "init", master: command == "init" || document.ControlPlane != nil,
-			node: document.NodeRegistration.Name, socket: document.NodeRegistration.CRISocket,
+			kubeconfig: options["kubeconfig"], node: document.NodeRegistration.Name, socket: document.NodeRegistration.CRISocket,
 			apiPort:             cmp.Or(document.LocalAPIEndpoint.BindPort, 6443),
 			ignored:             append(options.list("ignore-preflight-errors"), document.NodeRegistration.IgnorePreflightErrors...),
 			skipped:             document.SkipPhases,

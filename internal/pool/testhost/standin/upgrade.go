@@ -2,6 +2,7 @@ package standin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ const (
 // Both lack the phase kubeconfig, which kubeadm does not offer by itself. It only turns a master's
 // kubelet to its own API server, where init and join have pointed it already.
 var (
-	applyWorkflow = workflow{applyCommand, []string{"yes"}, []step{
+	applyWorkflow = workflow{applyCommand, []string{"yes", "kubeconfig"}, []step{
 		{name: "preflight", run: applyPreflight},
 		{name: "control-plane", phase: "control-plane"},
 		// kubeadm has these two the other way round. But 1.34's upload-config takes the CRI socket off the
@@ -39,7 +40,7 @@ var (
 		{name: "addon", run: applyAddons(applyCommand)},
 		{name: "post-upgrade", phase: "post-upgrade"},
 	}}
-	nodeWorkflow = workflow{nodeCommand, nil, []step{
+	nodeWorkflow = workflow{nodeCommand, []string{"kubeconfig"}, []step{
 		{name: "preflight", run: checkImages},
 		{name: "control-plane", phase: "control-plane", mastersOnly: true},
 		{name: "kubelet-config", phase: "kubelet-config"},
@@ -64,7 +65,7 @@ func applyPreflight(ctx context.Context, s *setup) error {
 	if err != nil || !strings.HasPrefix(s.target, "v") {
 		return fmt.Errorf("apply.kubernetesVersion is %q, and the stand-in needs one such as v%s", s.target, s.release)
 	}
-	kube, err := client(adminKubeconfig)
+	kube, err := client(cmp.Or(s.kubeconfig, adminKubeconfig))
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func checkImages(ctx context.Context, s *setup) error {
 
 // clusterImages lists those of the configuration that the cluster keeps, at the target if there is one.
 func (s *setup) clusterImages(ctx context.Context) ([]string, error) {
-	kube, err := client(adminKubeconfig)
+	kube, err := client(cmp.Or(s.kubeconfig, adminKubeconfig))
 	if err != nil {
 		return nil, err
 	}
