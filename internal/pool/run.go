@@ -164,6 +164,8 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 			return r.master().Record(ctx, record)
 		case plan.DeleteNode:
 			return r.master().DeleteNode(ctx, node.Name)
+		case plan.DeletePods:
+			return r.master().DeletePods(ctx, node.Name)
 		case plan.Vacate:
 			return r.master().Vacate(ctx, node.Name)
 		case plan.Forget:

@@ -133,6 +133,26 @@ func (m *Master) DeleteNode(ctx context.Context, name string) error {
 	return client.IgnoreNotFound(m.client.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
 
+// DeletePods does at once what Kubernetes would do a minute after their Node has gone, so that their
+// controllers replace them.
+func (m *Master) DeletePods(ctx context.Context, node string) error {
+	pods, err := m.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods.Items {
+		// One that has ended may be all that is left of a Job's result, which Kubernetes counts first.
+		if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			continue
+		}
+		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+		if err := m.kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Vacate says at once what Kubernetes would find in a minute: that a Node has no kubelet. kubeadm then
 // lets another host take it over, with its labels, its cordon and its pods.
 func (m *Master) Vacate(ctx context.Context, name string) error {

@@ -43,6 +43,7 @@ type life struct {
 }
 
 func TestLifeOfAPool(t *testing.T) {
+	t.Parallel()
 	l := &life{operator: newOperator(t), hosts: map[string]*testhost.Host{}, machines: map[string]string{}}
 	for _, part := range []struct {
 		name string

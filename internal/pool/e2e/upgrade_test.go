@@ -19,6 +19,7 @@ const nodes = "get nodes --no-headers -o custom-columns=:.metadata.name,:.status
 // TestUpgradeAndBack takes a master and a worker to the next minor version with new settings, and back
 // again with the backup that the upgrade has made.
 func TestUpgradeAndBack(t *testing.T) {
+	t.Parallel()
 	o := newOperator(t)
 	older, newer, recipient := o.OlderKubernetesVersion(), o.KubernetesVersion(), o.newKey("key")
 	m1, w1 := o.AddHost("m1", testhost.WithKeepalived()), o.AddHost("w1")
@@ -59,7 +60,7 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.asks(m1, "version", "Server Version: v"+newer)
 	o.asks(m1, "get -n kube-system -o yaml daemonset/kube-proxy configmap/kube-proxy", "kube-proxy:v"+newer, "mode: nftables", "berth.dev/restarted")
 	o.has(m1.Run("cat /etc/kubernetes/manifests/kube-apiserver.yaml; kubectl --kubeconfig /etc/kubernetes/admin.conf --tls-server-name new.example.com get --raw /readyz"), "--event-ttl=7m", "^ok$")
-	o.has(w1.Run("cat /var/lib/kubelet/config.yaml; ls /usr/local/lib"), "maxPods: 55", "!^berth$")
+	o.has(w1.Run("cat /var/lib/kubelet/{config.yaml,kubeadm-flags.env}; ls /usr/local/lib"), "maxPods: 55", "--node-ip=", "!pod-infra", "!^berth$")
 
 	// The way back is the backup, on the same hosts.
 	describe(older, "")

@@ -83,6 +83,7 @@ const (
 	Vacate       Action = "vacate"
 	RemoveMember Action = "remove-member"
 	DeleteNode   Action = "delete-node"
+	DeletePods   Action = "delete-pods"
 	Forget       Action = "forget"
 	ApplyFlannel Action = "apply-flannel"
 	InstallBerth Action = "install-berth"

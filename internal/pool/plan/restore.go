@@ -184,10 +184,13 @@ func (p *planner) adopt() {
 	}
 	p.prepare(only(p.machines, func(m *machine) bool { return !slices.Contains(outdated, m) }))
 	p.defineKind()
+	var steps []Step
 	for _, m := range p.departed {
-		p.warn(m.Name, "it is in the backup and not in the file, so its Node goes, and with it the pods that it ran. Its host is not touched")
-		p.stage(append(etcd.remove(m), m.step(DeleteNode, "delete its Node"), m.step(Forget, "delete its record"))...)
+		p.warn(m.Name, "it is in the backup and not in the file, so its Node goes. Its host is not touched")
+		p.stage(etcd.remove(m)...)
+		steps = append(steps, m.step(DeleteNode, "delete its Node"), m.step(DeletePods, "delete the pods that it ran"), m.step(Forget, "delete its record"))
 	}
+	p.stage(steps...)
 	p.clear(joiners, etcd)
 	p.stage(each(only(members, not((*machine).Master)), restartKubelet)...)
 	p.refresh(members)

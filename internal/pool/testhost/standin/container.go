@@ -37,8 +37,9 @@ func runContainer(args []string) error {
 			return fmt.Errorf("the stand-in for ctr run has no option %s", args[0])
 		}
 	}
-	if len(args) < 3 || !strings.Contains(args[0], "/etcd:") || filepath.Base(args[2]) != "etcdutl" {
-		return errors.New("the stand-in for ctr run has only etcdutl, in etcd's image")
+	// Kubernetes' images of 3.5 lack etcdutl, and their etcdctl has its commands for snapshots.
+	if len(args) < 3 || !strings.Contains(args[0], "/etcd:") || filepath.Base(args[2]) != map[bool]string{true: "etcdctl", false: "etcdutl"}[strings.Contains(args[0], ":3.5.")] {
+		return errors.New("the stand-in for ctr run has only etcdutl in etcd's image, or etcdctl in that of 3.5")
 	}
 	// Unlike the kubelet, ctr does not complete a name.
 	if !imported(args[0]) {
