@@ -74,7 +74,7 @@ if [ -n "$aside" ]; then
 fi
 if type -P kubeadm >/dev/null; then
   systemctl start containerd
-  kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket unix:///run/containerd/containerd.sock </dev/null >"$state/reset.log" 2>&1 ||
+  kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket ` + render.Socket + ` </dev/null >"$state/reset.log" 2>&1 ||
     { tail -n 15 "$state/reset.log" >&2; exit 1; }
 fi
 if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then

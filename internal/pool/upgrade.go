@@ -66,44 +66,72 @@ func (r *runner) markChanging(ctx context.Context, n *render.Node, changes []fac
 	return r.mark(ctx, n, has, facts.Joined)
 }
 
-// kubeadm upgrades to the settings that the cluster stores, so a master stores the file's first. It keeps
-// the names of a certificate that it renews, so the API server's is made anew, beside the one in use.
-//
-// kubeadm waits for the kubelet, so one that an earlier try has left failing gets its settings first.
-// Only kubeadm 1.35 takes out the flag with which no later kubelet starts, and a worker may have missed it.
-const upgradeScript = `if [ -n "$configuration" ]; then run_kubeadm "$configuration" init phase upload-config all; fi
-if [ -n "$certificates" ]; then
-  rm -rf "$signing"
-  mkdir -m 700 "$signing"
-  ln -s "$pki"/ca.{crt,key} "$signing"
-  run_kubeadm "$certificates" init phase certs apiserver
-  sync "$signing"/apiserver.{key,crt}
-  mv "$signing"/apiserver.{key,crt} "$pki"
-  rm -rf "$signing"
-fi
-flags=$(<"$flags_file")
-if [[ $flags =~ \ ?--pod-infra-container-image=[^\ \"]* ]]; then write "$flags_file" "${flags/"${BASH_REMATCH[0]}"/}"; fi
-if [ -n "$failing" ]; then
-  run_kubeadm "$upgrade" upgrade node phase kubelet-config
-  systemctl restart kubelet
-fi
-run_kubeadm "$upgrade" upgrade $arguments`
+const (
+	// The virtual IP moves some seconds after a restart, and kubeadm does not try a broken request again.
+	// So it goes to the master's own API server, unless that is what it is to mend.
+	directScript = `direct=/etc/kubernetes/berth-admin.conf
+trap 'rm -f "$direct"' EXIT
+admin=$(</etc/kubernetes/admin.conf)
+if [[ -n $server && $admin =~ server:\ [^[:space:]]+ ]]; then admin=${admin/"${BASH_REMATCH[0]}"/"server: $server"}; fi
+write "$direct" "$admin"
+arguments+=" --kubeconfig $direct"
+`
+	// kubeadm upgrades to the settings that the cluster stores, so a master stores the file's first.
+	uploadScript = `run_kubeadm "$configuration" init phase upload-config all --kubeconfig "$direct"
+`
+	// kubeadm keeps the names of a certificate that it renews, so this one is made anew, beside the one in use.
+	namesScript = `rm -rf "$signing"
+mkdir -m 700 "$signing"
+ln -s "$pki"/ca.{crt,key} "$signing"
+run_kubeadm "$certificates" init phase certs apiserver
+sync "$signing"/apiserver.{key,crt}
+mv "$signing"/apiserver.{key,crt} "$pki"
+rm -rf "$signing"
+`
+	// Two moves that kubeadm makes in one release only, which a worker may have missed: 1.35 drops the
+	// flag with which no later kubelet starts, and 1.34 takes the socket from the flags to a file. Cut off
+	// in the middle of that, it could not be run again.
+	migrateScript = `cd /var/lib/kubelet
+[ -e instance-config.yaml ] || write "$PWD/instance-config.yaml" 'containerRuntimeEndpoint: "` + render.Socket + `"'
+flags=$(<kubeadm-flags.env)
+while [[ $flags =~ --(pod-infra-container-image|container-runtime-endpoint)=[^\ \"]*\ ? ]]; do flags=${flags/"${BASH_REMATCH[0]}"/}; done
+write "$PWD/kubeadm-flags.env" "${flags/% \"/\"}"
+`
+	// kubeadm waits for the kubelet, so one that an earlier try has left failing gets its settings first.
+	mendScript = `run_kubeadm "$upgrade" upgrade node phase kubelet-config --kubeconfig "$direct"
+systemctl restart kubelet
+`
+	upgradeScript = `run_kubeadm "$upgrade" upgrade $arguments`
+)
 
 func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, changes []facts.Change) error {
 	const signing = kubernetesFolder + "/signing"
-	variables := map[string]string{"arguments": arguments, "upgrade": r.plan.Pool.UpgradeConfiguration(),
-		"pki": pkiFolder, "signing": signing, "flags_file": "/var/lib/kubelet/kubeadm-flags.env", "configuration": "", "certificates": "", "failing": ""}
-	if n.Master() && len(r.seen.Hosts[n.Name].Membership.Changing) > 0 && !r.seen.Cluster.Nodes[n.Name].Ready {
-		variables["failing"] = "yes"
+	pool, host, script := r.plan.Pool, r.seen.Hosts[n.Name], ""
+	for _, part := range []struct {
+		script string
+		needed bool
+	}{
+		{directScript + uploadScript, n.Master()},
+		{namesScript, n.Master() && slices.Contains(changes, facts.OfSettings)},
+		{migrateScript, slices.Contains(changes, facts.OfVersion)},
+		{mendScript, n.Master() && len(host.Membership.Changing) > 0 && !r.seen.Cluster.Nodes[n.Name].Ready},
+	} {
+		if part.needed {
+			script += part.script
+		}
 	}
-	if n.Master() {
-		variables["configuration"] = r.plan.Pool.InitConfiguration(n)
-	}
-	if n.Master() && slices.Contains(changes, facts.OfSettings) {
-		variables["certificates"] = r.plan.Pool.CertificatesConfiguration(n, n.Versions.Kubernetes, signing)
-	}
-	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, upgradeScript, variables)
+	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, script+upgradeScript, map[string]string{
+		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(),
+		"configuration": pool.InitConfiguration(n), "certificates": pool.CertificatesConfiguration(n, n.Versions.Kubernetes, signing),
+	})
 	return err
+}
+
+func (r *runner) ownServer(n *render.Node) string {
+	if !r.seen.Hosts[n.Name].Serves() {
+		return ""
+	}
+	return r.link(n.Name).master.Config.Host
 }
 
 // checkHealth asks, after a master's turn, also every other that served when the plan was made.
@@ -133,8 +161,8 @@ func (r *runner) updateAddons(ctx context.Context, n *render.Node) error {
 	if !skipped.SkipKubeProxy {
 		addons = append(addons, "kube-proxy")
 	}
-	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, `for addon in $addons; do run_kubeadm "$configuration" init phase addon "$addon"; done`,
-		map[string]string{"addons": strings.Join(addons, " "), "configuration": r.plan.Pool.InitConfiguration(n)})
+	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, directScript+`for addon in $addons; do run_kubeadm "$configuration" init phase addon "$addon" $arguments; done`,
+		map[string]string{"server": r.ownServer(n), "addons": strings.Join(addons, " "), "configuration": r.plan.Pool.InitConfiguration(n)})
 	if err != nil || skipped.SkipKubeProxy {
 		return err
 	}

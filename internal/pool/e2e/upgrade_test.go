@@ -44,8 +44,8 @@ func TestUpgradeAndBack(t *testing.T) {
 		o.succeeds(upgrade+" --dry-run", "1. m1: back up", "upgrade the cluster to "+newer)
 		o.fails(upgrade, "evicts the pods of m1, w1", "To consent, add --yes")
 	})
-	m1.Fault("upgrade:after-control-plane", nil)
-	o.fails(upgrade+" --yes", "Wrote and verified backups/lab-", "stopped kubeadm at upgrade:after-control-plane")
+	m1.Fault("upgrade:after-upload-config", nil)
+	o.fails(upgrade+" --yes", "Wrote and verified backups/lab-", "stopped kubeadm at upgrade:after-upload-config")
 	o.fails("pool status", `m1 +Interrupted`, "m1: it was being upgraded")
 
 	// The worker, which a budget holds, is open again and has what it had. A person's cordon stays.

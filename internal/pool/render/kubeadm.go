@@ -18,6 +18,9 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 )
 
+// Socket is containerd's, and the kubelet's default.
+const Socket = "unix:///run/containerd/containerd.sock"
+
 // MasterTaint keeps ordinary pods off a Master that is not a Node too.
 var MasterTaint = corev1.Taint{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}
 
@@ -133,7 +136,7 @@ func (p *Pool) registration(n *Node) kubeadm.NodeRegistrationOptions {
 	// A disk of its own for etcd has lost+found. Berth has checked that there is no data but a backup's.
 	ignored := p.ignoring("DirAvailable--var-lib-etcd")
 	return kubeadm.NodeRegistrationOptions{
-		Name: n.Name, CRISocket: "unix:///run/containerd/containerd.sock", Taints: Taints(&n.Machine), IgnorePreflightErrors: ignored,
+		Name: n.Name, CRISocket: Socket, Taints: Taints(&n.Machine), IgnorePreflightErrors: ignored,
 		// Left to itself, the kubelet may choose the virtual IP.
 		KubeletExtraArgs: []kubeadm.Arg{{Name: "node-ip", Value: n.Address}},
 	}

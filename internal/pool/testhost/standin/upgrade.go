@@ -32,10 +32,8 @@ var (
 	applyWorkflow = workflow{applyCommand, []string{"yes", "kubeconfig"}, []step{
 		{name: "preflight", run: applyPreflight},
 		{name: "control-plane", phase: "control-plane"},
-		// kubeadm has these two the other way round. But 1.34's upload-config takes the CRI socket off the
-		// Node, and a phase that runs by itself cannot start until kubelet-config has put that in a file.
-		{name: "kubelet-config", phase: "kubelet-config"},
 		{name: "upload-config", phase: "upload-config all"},
+		{name: "kubelet-config", phase: "kubelet-config"},
 		{name: "bootstrap-token", phase: "bootstrap-token"},
 		{name: "addon", run: applyAddons(applyCommand)},
 		{name: "post-upgrade", phase: "post-upgrade"},
