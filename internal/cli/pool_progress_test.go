@@ -68,8 +68,8 @@ func TestOnlyAYesIsConsent(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := &progress{console: &console{ctx: t.Context(), in: in, answers: bufio.NewReader(strings.NewReader(answer)), ask: &asked}}
-		err = p.Consent([]plan.Step{{Machine: "a"}, {Machine: "a"}, {Machine: "b"}})
-		if in.Close(); (err == nil) != want || !strings.Contains(asked.String(), "takes a, b out") {
+		err = p.Consent([]plan.Step{{Machine: "a", Harm: plan.Removes}, {Machine: "c", Harm: plan.Evicts}, {Machine: "a", Harm: plan.Removes}, {Machine: "b", Harm: plan.Removes}})
+		if in.Close(); (err == nil) != want || !strings.Contains(asked.String(), "takes a, b out of the cluster, and what is stored there is lost. It evicts the pods of c,") {
 			t.Errorf("%q to %q: %v", answer, asked.String(), err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/berth-dev/berth/internal/pool/draft"
 )
 
 // Write makes a new file in a folder that exists, and gives it its name only after reading it back as [Open] would.
@@ -32,15 +34,15 @@ func write(ctx context.Context, path string, c *Contents, size int64, snapshot *
 	} else if err := errors.Join(c.check(), checkMember(snapshotName, size)); err != nil {
 		return nil, err
 	}
-	d, err := newDraft(path)
+	d, err := draft.New(path)
 	if err != nil {
 		return nil, err
 	}
-	defer d.discard()
+	defer d.Discard()
 	fileKey, err := seal.write(d, func(to io.Writer) error { return pack(to, c.Created, members, size, snapshot) })
 	if err != nil {
 		return nil, err
-	} else if err := d.finish(); err != nil {
+	} else if err := d.Finish(); err != nil {
 		return nil, err
 	}
 	b, err := read(ctx, d.Name(), knownKey(fileKey))
@@ -50,7 +52,7 @@ func write(ctx context.Context, path string, c *Contents, size int64, snapshot *
 		return nil, fmt.Errorf("the disk did not give back what was written to it: %w", withoutPath(err))
 	}
 	b.Path = path
-	return b, d.publish()
+	return b, d.Publish()
 }
 
 func pack(to io.Writer, at time.Time, members []member, size int64, snapshot *watched) error {

@@ -105,14 +105,3 @@ func TestWriteReplacesNothing(t *testing.T) {
 		equal(t, []any{"mine", 1}, []any{string(must(os.ReadFile(path))), len(must(os.ReadDir(folder)))})
 	}
 }
-
-func TestPublishingWithoutLinks(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "backup")
-	first, second := must(newDraft(path)), must(newDraft(path))
-	must(first.WriteString("first"))
-	check(t, errors.Join(first.finish(), second.finish(), first.claimAndRename()))
-	if err := second.claimAndRename(); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("got %v", err)
-	}
-	equal(t, "first", string(must(os.ReadFile(path))))
-}

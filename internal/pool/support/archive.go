@@ -11,13 +11,13 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/berth-dev/berth/internal/pool/draft"
 )
 
 // An Archive is a tar.gz file that has its name only once it is whole. Many may add to it at once.
@@ -27,7 +27,7 @@ type Archive struct {
 	masker       *Masker
 
 	mutex   sync.Mutex
-	draft   *os.File
+	draft   *draft.Draft
 	packed  *gzip.Writer
 	members *tar.Writer
 	notes   []string
@@ -35,19 +35,14 @@ type Archive struct {
 
 // Create fails if the file exists or cannot be written. The caller calls Discard in any case.
 func Create(name string, made time.Time, masker *Masker) (*Archive, error) {
-	if _, err := os.Lstat(name); err == nil {
-		return nil, unwritable(name, fs.ErrExist)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, unwritable(name, err)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(name), ".berth-logs-*") // with mode 0600
+	file, err := draft.New(name)
 	if err != nil {
 		return nil, unwritable(name, err)
 	}
 	folder := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(name), ".tar.gz"), ".tgz")
-	packed := gzip.NewWriter(draft)
+	packed := gzip.NewWriter(file)
 	return &Archive{path: name, folder: cmp.Or(strings.Trim(folder, "."), "logs"), made: made, masker: masker,
-		draft: draft, packed: packed, members: tar.NewWriter(packed)}, nil
+		draft: file, packed: packed, members: tar.NewWriter(packed)}, nil
 }
 
 // unwritable leaves out the draft's name, which means nothing to a person.
@@ -96,12 +91,12 @@ func (a *Archive) Finish(summary Summary) (Written, error) {
 	if err := a.Add("", Item{Name: SummaryName, Text: a.summarize(summary)}); err != nil {
 		return Written{}, err
 	}
-	if err := cmp.Or(a.members.Close(), a.packed.Close(), a.draft.Sync()); err != nil {
+	if err := cmp.Or(a.members.Close(), a.packed.Close()); err != nil {
 		return Written{}, unwritable(a.path, err)
 	}
 	info, err := a.draft.Stat()
-	if err = cmp.Or(err, a.draft.Close()); err == nil {
-		written.Size, err = info.Size(), publish(a.draft.Name(), a.path)
+	if err = cmp.Or(err, a.draft.Finish()); err == nil {
+		written.Size, err = info.Size(), a.draft.Publish()
 	}
 	if err != nil {
 		return Written{}, unwritable(a.path, err)
@@ -116,24 +111,5 @@ type Written struct {
 	Notes int
 }
 
-// publish does not replace a file that has appeared meanwhile, as a rename alone would.
-func publish(draft, name string) error {
-	if err := os.Link(draft, name); err == nil || errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	// Some file systems have no links.
-	claim, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(claim.Close(), os.Rename(draft, name)); err != nil {
-		os.Remove(name)
-	}
-	return err
-}
-
 // Discard removes the draft, and leaves a finished archive.
-func (a *Archive) Discard() {
-	a.draft.Close()
-	os.Remove(a.draft.Name())
-}
+func (a *Archive) Discard() { a.draft.Discard() }

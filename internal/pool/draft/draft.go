@@ -1,4 +1,5 @@
-package backup
+// Package draft writes a file that gets its name only once it is whole, and that replaces no other.
+package draft
 
 import (
 	"cmp"
@@ -11,40 +12,40 @@ import (
 	"syscall"
 )
 
-// A draft is a hidden file of mode 0600 beside the one that it is to become.
-type draft struct {
+// A Draft is a hidden file of mode 0600 beside the one that it is to become.
+type Draft struct {
 	*os.File
 	path string
 }
 
-var errTaken = fmt.Errorf("%w, and a backup replaces nothing; choose another name", fs.ErrExist)
-
-func newDraft(path string) (*draft, error) {
-	// publish makes sure of it. This only saves the work.
+// New fails at once if the name is taken. The caller calls Discard in any case.
+func New(path string) (*Draft, error) {
 	if _, err := os.Lstat(path); err == nil {
-		return nil, errTaken
+		return nil, fs.ErrExist
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return nil, fmt.Errorf("the folder %s: %w", filepath.Dir(path), withoutPath(err))
+		return nil, fmt.Errorf("the folder %s: %w", filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
 	}
-	return &draft{file, path}, nil
+	return &Draft{file, path}, nil
 }
 
-func (d *draft) finish() error { return cmp.Or(d.Sync(), d.Close()) }
+// Finish puts the content on the disk, and closes the file.
+func (d *Draft) Finish() error { return cmp.Or(d.Sync(), d.Close()) }
 
-func (d *draft) publish() error {
+// Publish gives a finished draft its name, or returns [fs.ErrExist].
+func (d *Draft) Publish() error {
 	// Unlike a rename, a link replaces nothing.
 	err := os.Link(d.Name(), d.path)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		err = d.claimAndRename()
 	}
 	if errors.Is(err, fs.ErrExist) {
-		return errTaken
+		return fs.ErrExist
 	} else if err != nil {
 		return err
 	}
-	d.discard()
+	d.Discard()
 	if err := syncFolder(filepath.Dir(d.path)); err != nil {
 		return errors.Join(err, os.Remove(d.path))
 	}
@@ -53,19 +54,19 @@ func (d *draft) publish() error {
 
 // claimAndRename is for file systems without hard links, such as FAT and many shares. There the name is that of an
 // empty file for a moment.
-func (d *draft) claimAndRename() error {
+func (d *Draft) claimAndRename() error {
 	claim, err := os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	if err := cmp.Or(claim.Close(), os.Rename(d.Name(), d.path)); err != nil {
-		return errors.Join(withoutPath(err), os.Remove(d.path))
+		return errors.Join(err, os.Remove(d.path))
 	}
 	return nil
 }
 
-// discard leaves what has been published.
-func (d *draft) discard() {
+// Discard leaves what has been published.
+func (d *Draft) Discard() {
 	d.Close()
 	os.Remove(d.Name())
 }
