@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"strings"
 	"time"
@@ -58,82 +57,12 @@ write "$state/membership.json" "$joined"`
 const markScript = `write "$state/membership.json" "$membership"
 if [ -n "$restoring" ]; then write "$state/restoring" "$restoring"; fi`
 
-// keepalived's file is Berth's only if it has the header.
-const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
-  if systemctl is-active keepalived >/dev/null; then systemctl stop keepalived; fi
-  systemctl disable keepalived 2>/dev/null || true
-  rm -f $keepalived_files
-fi`
-
-// Berth has removed the etcd member itself, or is erasing the whole cluster. kubeadm would try too,
-// and succeed whether or not it had. It leaves the pod network and, without that phase, the data. It
-// kills pods outright, so a keepalived among them leaves its address.
-const resetScript = noProxyScript + yieldScript + `
-if [ -n "$aside" ]; then
-  ` + asideScript + `
-fi
-if type -P kubeadm >/dev/null; then
-  systemctl start containerd
-  kubeadm reset --force --skip-phases=remove-etcd-member --cri-socket ` + render.Socket + ` </dev/null >"$state/reset.log" 2>&1 ||
-    { tail -n 15 "$state/reset.log" >&2; exit 1; }
-fi
-if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then
-  cp -a --link /var/lib/etcd/member "$aside/" 2>/dev/null || cp -a /var/lib/etcd/member "$aside/"
-  sync -f "$aside"
-fi
-rm -rf /var/lib/etcd/member /etc/kubernetes/pki /run/flannel "$flannel_config" "$state/kubeadm.yaml"
-for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
-if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
-rm -f "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
-if [ -z "$restoring" ]; then
-  ` + concludeScript + `
-fi
-rm -f "$state/membership.json"`
-
-// asideScript makes the folder, and copies into it what opens the data. kubeadm's own copies of etcd stay out.
-const asideScript = `(umask 077; mkdir -p "$aside/kubernetes")
-for path in /etc/kubernetes/{pki,manifests,*.conf}; do
-  if [ -e "$path" ]; then cp -a "$path" "$aside/kubernetes/"; fi
-done`
-
-const concludeScript = `rm -rf "$state/restoring" "$state/recovering" ` + unpackedFolder + `
-`
-
-func keepalivedVariables() map[string]string {
-	return map[string]string{"keepalived_config": render.KeepalivedConfig, "keepalived_files": strings.Join(render.Keepalived.Patterns(), " ")}
-}
-
 func (r *runner) mark(ctx context.Context, n *render.Node, membership facts.Membership, state facts.State) error {
 	variables := map[string]string{"membership": membership.In(state), "restoring": ""}
 	if n.Master() && state != facts.Joined {
 		variables["restoring"] = r.plan.Restoring
 	}
 	return r.script(ctx, n, markScript, variables)
-}
-
-// aside names a new folder on a host.
-func aside() string {
-	return path.Join(facts.AsideFolder, time.Now().UTC().Format("20060102T150405.000Z"))
-}
-
-func (r *runner) reset(ctx context.Context, n *render.Node, keep bool) error {
-	// The other states say already that the host may be erased, and that it never held anything.
-	has := *r.seen.Hosts[n.Name].Membership
-	if has.State == facts.Joined {
-		if err := r.mark(ctx, n, has, facts.Leaving); err != nil {
-			return err
-		}
-	}
-	variables := keepalivedVariables()
-	maps.Copy(variables, map[string]string{"flannel_config": render.FlannelCNIConfig, "virtual": has.VirtualIP, "restoring": r.plan.Restoring, "aside": ""})
-	if keep {
-		variables["aside"] = aside()
-	}
-	err := r.script(ctx, n, resetScript, variables)
-	if err == nil && keep {
-		r.Observer.Say("    " + n.Name + " keeps its old data in " + variables["aside"])
-	}
-	return err
 }
 
 // claim looks once more, now that what interrupted applies left can no longer be what answers.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -207,37 +206,4 @@ func (r *runner) record(ctx context.Context, name string) error {
 		}
 		return r.master().Record(ctx, plan.RecordOf(node, members))
 	})
-}
-
-// awaitAPI waits for a master that serves, and then for each that was started and that etcd still lists.
-func (r *runner) awaitAPI(ctx context.Context) error {
-	machines := slices.DeleteFunc(slices.Clone(r.spec().Machines), func(m berth.Machine) bool {
-		return !m.Has(berth.RoleMaster) || r.seen.Hosts[m.Name].Unreachable != ""
-	})
-	now := &facts.Pool{Hosts: r.Gather(ctx, machines)}
-	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
-		masters := r.openMasters(machines, now)
-		r.probe(ctx, masters, now)
-		via := bestOf(masters, now)
-		var troubles []error
-		for _, m := range machines {
-			host := now.Hosts[m.Name]
-			if host.Serving != nil && host.Serving.Trouble != "" && (via == "" || r.starts(m.Name) && host.In(facts.Joined) && lists(now.Hosts[via], &m)) {
-				troubles = append(troubles, fmt.Errorf("%s: %s", m.Name, host.Serving.Trouble))
-			}
-		}
-		if len(troubles) > 0 || via == "" {
-			return cmp.Or(errors.Join(troubles...), errors.New("no master serves"))
-		}
-		_, err := r.read(ctx, via)
-		return err
-	})
-}
-
-func (r *runner) starts(name string) bool {
-	return slices.ContainsFunc(r.plan.Steps(), func(step plan.Step) bool { return step.Action == plan.Start && step.Machine == name })
-}
-
-func lists(master *facts.Host, m *berth.Machine) bool {
-	return slices.ContainsFunc(master.Serving.Members, func(member facts.Member) bool { return member.Is(m) })
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // A Plan may be only the first part of the work, so an apply plans again until nothing is left.
@@ -37,90 +36,6 @@ type Plan struct {
 
 // A Remark is about a machine or, without one, about the pool.
 type Remark struct{ Machine, Text string }
-
-// An Action is a kind of step.
-type Action string
-
-// The actions on a host.
-const (
-	Install           Action = "install"
-	InstallKeepalived Action = "install-keepalived"
-	Configure         Action = "configure"
-	LoadImages        Action = "load-images"
-	Start             Action = "start"
-	Claim             Action = "claim"
-	Found             Action = "found"
-	Join              Action = "join"
-	Yield             Action = "yield"
-	MarkLeaving       Action = "mark-leaving"
-	Reset             Action = "reset"
-	Fetch             Action = "fetch"
-	MarkChanging      Action = "mark-changing"
-	UpgradeCluster    Action = "upgrade-cluster"
-	UpgradeNode       Action = "upgrade-node"
-	UpdateAddons      Action = "update-addons"
-	MarkChanged       Action = "mark-changed"
-	BackUp            Action = "back-up"
-	Unpack            Action = "unpack"
-	CopyData          Action = "copy-data"
-	ForceQuorum       Action = "force-quorum"
-	Conclude          Action = "conclude"
-	RenewMaster       Action = "renew-master"
-	RenewKubelet      Action = "renew-kubelet"
-	Restart           Action = "restart"
-	Confirm           Action = "confirm"
-)
-
-// The actions on the cluster.
-const (
-	AwaitAPI     Action = "await-api"
-	DefineKind   Action = "define-kind"
-	Enrol        Action = "enrol"
-	Record       Action = "record"
-	AwaitNode    Action = "await-node"
-	Drain        Action = "drain"
-	CheckHealth  Action = "check-health"
-	Vacate       Action = "vacate"
-	RemoveMember Action = "remove-member"
-	DeleteNode   Action = "delete-node"
-	DeletePods   Action = "delete-pods"
-	Forget       Action = "forget"
-	ApplyFlannel Action = "apply-flannel"
-	InstallBerth Action = "install-berth"
-)
-
-// A Step is one line of a plan.
-type Step struct {
-	Action Action
-	// Machine is empty for a step of the whole cluster.
-	Machine string
-	Title   string
-	// Harm is set if it needs consent.
-	Harm Harm
-
-	// Some actions need one of these.
-	Component supply.Component
-	Part      render.Part
-	Images    []string
-	Member    uint64
-	Changes   []facts.Change
-	// Aside makes a reset keep etcd's data. Ready makes a health check ask for a ready Node.
-	Aside, Ready bool
-	// Signer is the master whose CA signs for a kubelet.
-	Signer string
-}
-
-// A Harm says what a step costs, with %s for its machines.
-type Harm string
-
-// The harms.
-const (
-	Removes  Harm = "takes %s out of the cluster, and what is stored there is lost"
-	Evicts   Harm = "evicts the pods of %s, and their emptyDir data is lost"
-	Rebuilds Harm = "ends the pods of %s, and their emptyDir data is lost; etcd's data is set aside"
-	Rewinds  Harm = "takes the cluster back to the backup, on %s, which undoes all that has changed since"
-	Forces   Harm = "makes %s the only member of etcd, and what it had not yet received is lost"
-)
 
 // Steps returns all of them, in an order in which they could run.
 func (p *Plan) Steps() []Step { return slices.Concat(p.Stages...) }
@@ -217,11 +132,6 @@ func (m *machine) reachable() bool { return m.host.Unreachable == "" }
 
 func (m *machine) step(action Action, format string, args ...any) Step {
 	return Step{Action: action, Machine: m.Name, Title: fmt.Sprintf(format, args...)}
-}
-
-func (s Step) harming(harm Harm) Step {
-	s.Harm = harm
-	return s
 }
 
 func each(machines []*machine, step func(*machine) Step) (steps []Step) {
