@@ -55,6 +55,8 @@ func checkNewFile(path string) error {
 	} else if err == nil {
 		return fmt.Errorf("%s exists, and a backup replaces no file", path)
 	}
-	_, err := os.Stat(filepath.Dir(path))
-	return err
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("cannot write %s: its folder: %w", path, errors.Unwrap(err))
+	}
+	return nil
 }

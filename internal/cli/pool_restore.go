@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +16,10 @@ import (
 )
 
 func newPoolRestore(self string) *cobra.Command {
-	var folder string
+	var (
+		folder       string
+		fileSettings bool
+	)
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Bring a backup's cluster back, on the same hosts or on blank ones",
@@ -28,13 +32,15 @@ If there is no pool file, it uses the one in the backup.`,
 	}
 	access, change, supply, keying := newPoolAccess(cmd, self), newPoolChange(cmd), newPoolSupply(cmd), newKeyFlags(cmd)
 	cmd.Flags().StringVar(&folder, "unpack", "", "only write the backup's files, in plain text, into this new folder")
-	cmd.MarkFlagsMutuallyExclusive("unpack", "dry-run")
+	cmd.Flags().BoolVar(&fileSettings, "file-settings", false, "give Kubernetes' components the pool file's settings, and not those of the backup")
 	cmd.ValidArgsFunction = nil
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("%s takes one backup file, and was given %d", cmd.CommandPath(), len(args))
 		} else if cmd.Flags().Changed("unpack") && folder == "" {
 			return errors.New("--unpack is empty")
+		} else if folder != "" && change.DryRun {
+			return errors.New("--unpack has no dry run, since it touches no host; leave out one of the two")
 		}
 		return nil
 	}
@@ -61,25 +67,35 @@ If there is no pool file, it uses the one in the backup.`,
 		if err != nil {
 			return err
 		}
-		source, err := supply.open(&pool.Kept(from).Rewind(file.Pool).Spec)
+		spec := &pool.Kept(from).Rewind(file.Pool).Spec
+		source, err := supply.open(spec)
 		if err != nil {
-			return fmt.Errorf("for the backup's versions: %w", err)
+			return fmt.Errorf("the backup needs Kubernetes %s and etcd %s, whatever the pool file says, and so a bundle of those.\n%w", spec.Versions.Kubernetes, cmp.Or(spec.Versions.Etcd, from.Versions.Etcd), err)
 		}
 		defer source.Close()
 		return access.withFile(file, screen, func(p *pool.Pool, _ *poolfile.File, console *console) error {
 			return change.do(console, func(options pool.Options) (pool.Result, error) {
-				return p.Restore(cmd.Context(), from, source, options)
+				return p.Restore(cmd.Context(), from, fileSettings, source, options)
 			},
 				func(result pool.Result) string {
-					return fmt.Sprintf("The cluster is restored, with its API at %s. To use it:\n%s", result.Last.Pool.Endpoint, access.kubeconfigHint())
+					next := "To use it"
+					if !hasPoolFile(cmd, access) {
+						next = "To use it, write out its pool file with --unpack, and run beside that"
+					}
+					return fmt.Sprintf("The cluster is restored, with its API at %s. %s:\n%s", result.Last.Pool.Endpoint, next, access.kubeconfigHint())
 				})
 		})
 	}
 	return cmd
 }
 
+func hasPoolFile(cmd *cobra.Command, access *poolAccess) bool {
+	_, err := os.Lstat(access.path)
+	return cmd.Flags().Changed("file") || !errors.Is(err, fs.ErrNotExist)
+}
+
 func poolToRestore(cmd *cobra.Command, access *poolAccess, from *backup.Backup, console *console) (*poolfile.File, error) {
-	if _, err := os.Lstat(access.path); cmd.Flags().Changed("file") || !errors.Is(err, fs.ErrNotExist) {
+	if hasPoolFile(cmd, access) {
 		return loadPool(cmd, access.self, access.path)
 	}
 	console.Say("There is no " + access.path + " here, so the one in the backup is used. --unpack writes it out.")

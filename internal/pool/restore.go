@@ -22,10 +22,12 @@ func Kept(b *backup.Backup) *plan.Kept {
 }
 
 // Restore brings a backup's cluster back on the hosts of the file. The source must have the backup's versions.
-func (p *Pool) Restore(ctx context.Context, from *backup.Backup, source supply.Source, options Options) (Result, error) {
+func (p *Pool) Restore(ctx context.Context, from *backup.Backup, fileSettings bool, source supply.Source, options Options) (Result, error) {
+	kept := Kept(from)
+	kept.FileSettings = fileSettings
 	return (&work{Pool: p, Options: options, source: source, restored: from, decide: func(seen *facts.Pool) *plan.Plan {
 		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
-		return plan.Restore(p.file.Pool, source.Offer(), seen, Kept(from))
+		return plan.Restore(p.file.Pool, source.Offer(), seen, kept)
 	}}).do(ctx)
 }
 

@@ -109,11 +109,13 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.MarkChanging:
 		return r.markChanging(ctx, node, step.Changes)
 	case plan.UpgradeCluster:
-		return r.upgrade(ctx, node, "apply --yes", step.Changes)
+		return advised(step, r.upgrade(ctx, node, "apply --yes", step.Changes))
 	case plan.UpgradeNode:
-		return r.upgrade(ctx, node, "node", step.Changes)
+		return advised(step, r.upgrade(ctx, node, "node", step.Changes))
+	case plan.RewriteManifests:
+		return r.rewriteManifests(ctx, node)
 	case plan.CheckHealth:
-		return r.checkHealth(ctx, node, step.Ready)
+		return advised(step, r.checkHealth(ctx, node, step.Ready))
 	case plan.UpdateAddons:
 		return r.updateAddons(ctx, node)
 	case plan.MarkChanged:

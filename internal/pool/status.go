@@ -136,8 +136,10 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return Foreign, fmt.Sprintf("it is %s of the pool %q", has.Machine, has.Pool)
 	case has.State != facts.Joined:
 		return unfinished(string(has.State), "apply goes on from there")
+	case len(has.Changing) > 0 && has.Master && !host.Serves():
+		return unfinished("getting new versions or settings, and "+host.Serving.Trouble, "correct the file if that is the cause, and apply")
 	case len(has.Changing) > 0:
-		return unfinished("being upgraded", "apply goes on from there")
+		return unfinished("getting new versions or settings", "apply goes on from there")
 	case expired && len(plan.Expiry(host, seen.Now)) > 0:
 		return NotReady, plan.Expiry(host, seen.Now)[0]
 	case !host.Intact():

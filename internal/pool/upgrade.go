@@ -11,6 +11,7 @@ import (
 	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
@@ -124,6 +125,21 @@ func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, 
 		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(),
 		"configuration": pool.InitConfiguration(n), "certificates": pool.CertificatesConfiguration(n, n.Versions.Kubernetes, signing),
 	})
+	return err
+}
+
+func advised(step plan.Step, err error) error {
+	if err == nil || !slices.Contains(step.Changes, facts.OfSettings) {
+		return err
+	}
+	return fmt.Errorf("%w\nA new setting may be the cause: see /var/log/pods and journalctl -u kubelet on %s. If so, correct the file or take the change back", err, step.Machine)
+}
+
+// rewriteManifests keeps the version that the API server has.
+func (r *runner) rewriteManifests(ctx context.Context, n *render.Node) error {
+	pool := *r.plan.Pool
+	pool.Versions.Kubernetes = r.seen.Hosts[n.Name].ControlPlane
+	_, err := r.kubeadm(ctx, n, pool.Versions.Kubernetes, `run_kubeadm "$configuration" init phase control-plane all`, map[string]string{"configuration": pool.InitConfiguration(n)})
 	return err
 }
 

@@ -46,7 +46,7 @@ func TestUpgradeAndBack(t *testing.T) {
 	})
 	m1.Fault("upgrade:after-upload-config", nil)
 	o.fails(upgrade+" --yes", "Wrote and verified backups/lab-", "stopped kubeadm at upgrade:after-upload-config")
-	o.fails("pool status", `m1 +Interrupted`, "m1: it was being upgraded")
+	o.fails("pool status", `m1 +Interrupted`, "m1: it was getting new versions or settings")
 
 	// The worker, which a budget holds, is open again and has what it had. A person's cordon stays.
 	o.fails(upgrade+" --yes --drain-timeout 3s", "!back up", "m1: update kubeadm's add-ons", "w1: drain it: .*still there: .*default/work")
@@ -71,10 +71,12 @@ func TestUpgradeAndBack(t *testing.T) {
 	}
 	restore := "pool restore -i key --bundle " + older + ".zip " + backups[0]
 	o.fails(restore, "takes the cluster back to the backup", "To consent, add --yes")
-	o.succeeds(restore+" --yes", "m1 keeps its old data", "w1: join as a worker", "The cluster is restored")
+	describe(newer, "kubeAPIServer: {no-such-flag: x}")
+	o.succeeds(restore+" --yes", "the backup is of Kubernetes "+older, "gets the backup's kubeAPIServer", "m1 keeps its old data", "w1: join as a worker", "The cluster is restored")
 	o.asks(m1, nodes, `^m1 +v`+older+` +true`, `^w1 +v`+older+` +<none>`)
 	o.asks(m1, "get pod/work pdb/work")
 	o.has(m1.Run("cd /var/lib/berth/set-aside/*; find . -type f; ls /var/lib/etcd"), "^./member/snap/db$", "^./kubernetes/pki/ca.key$", "!restored", "!snapshot")
+	describe(older, "")
 	o.succeeds("pool apply --bundle "+older+".zip", "^Nothing to do")
 
 	// A cluster is known by its CA, whatever its names.

@@ -22,6 +22,8 @@ func Backup(pool *berth.Pool, seen *facts.Pool) *Plan {
 		m := furthest(answering)
 		p.warn(m.Name, "no master serves, so the backup is of what this one has: %s", m.host.Serving.Trouble)
 		p.stage(backUp(m.Name))
+	case seen.Restoring():
+		p.checkRestored()
 	default:
 		for _, m := range only(slices.Concat(p.machines, p.absent), (*machine).Master) {
 			p.refuse(m.Name, "%s", p.silence(m))

@@ -15,12 +15,15 @@ import (
 func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
 	p.Final = true
+	if p.checkRestored(); len(p.Problems) > 0 {
+		return p.done()
+	}
 	p.settle()
 	p.checkOneCluster()
 	p.leaveOut(p.absent)
 	masters := p.joinedMasters()
 	if len(masters) == 0 {
-		p.refuse("", "no master of this pool can be reached with its files, and only a master has the CAs' keys")
+		p.refuse("", "no master that can be reached is in this pool's cluster, so there is nothing to sign with; see berth pool status")
 		return p.done()
 	}
 	for _, m := range masters {

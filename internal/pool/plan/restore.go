@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -33,12 +35,17 @@ func cannotRestore(tag string) bool { return minor(tag) == 6 && compare(tag, fir
 type Kept struct {
 	backup.Manifest
 	ID, CA string
+	// FileSettings has the components take the pool file's settings, and not the backup's.
+	FileSettings bool
 }
 
-// Rewind returns the pool with the versions that the backup's data is for. The file may be at later
-// ones, as is the file in the backup that an upgrade has made.
+// Rewind returns the pool with the versions and settings that the backup's data is for, and without which
+// it may not be readable. The file may have later ones, as has that in the backup of an upgrade.
 func (k *Kept) Rewind(pool *berth.Pool) *berth.Pool {
 	pool = pool.DeepCopy()
+	if !k.FileSettings {
+		render.TakeSettings(&pool.Spec, k.Settings)
+	}
 	versions := &pool.Spec.Versions
 	versions.Kubernetes = k.Versions.Kubernetes
 	if versions.Etcd == "" && k.Settings["versions.etcd"] != "" || minor(cmp.Or(versions.Etcd, kubeadmEtcd[minor(versions.Kubernetes)])) != minor(k.Versions.Etcd) {
@@ -72,6 +79,9 @@ func Restore(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, kept *Kept)
 	}
 	if wanted := pool.Spec.Versions.Kubernetes; wanted != "" && wanted != kept.Versions.Kubernetes {
 		p.warn("", "the backup is of Kubernetes %s, and so will the cluster be. The file says %s, to which the next apply would upgrade it", kept.Versions.Kubernetes, wanted)
+	}
+	if later := slices.DeleteFunc(p.differences((&render.Pool{Spec: &pool.Spec}).Settings()), func(name string) bool { return name == "versions.etcd" }); len(later) > 0 {
+		p.warn("", "the cluster gets the backup's %s. The next apply would roll out the file's; --file-settings takes those at once", strings.Join(later, ", "))
 	}
 	if etcd := p.Pool.Spec.Versions.Etcd; etcd != pool.Spec.Versions.Etcd {
 		p.warn("", "the backup needs etcd %s; set versions.etcd to that to keep it so", etcd)

@@ -29,6 +29,12 @@ func (p *planner) revive(stopped []*machine) {
 		return
 	}
 	p.stage(each(stopped, start)...)
+	// kubeadm's upgrade needs an API server, so it cannot take back a setting that has cost the only one.
+	p.stage(each(only(able, func(m *machine) bool {
+		return p.seen.Cluster == nil && slices.Contains(m.host.Membership.Changing, facts.OfSettings) && m.host.Serving != nil && m.host.Serving.Quorum
+	}), func(m *machine) Step {
+		return m.step(RewriteManifests, "write its control plane anew, with the file's settings")
+	})...)
 	p.stage(Step{Action: AwaitAPI, Title: "wait for the control plane, and plan again"})
 }
 

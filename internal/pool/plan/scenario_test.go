@@ -34,6 +34,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	die, revive, stop, wipe HOST...
 //	amnesia m1            its etcd has lost its data, and started as a cluster of one
 //	unlock m1             someone gives admin.conf its rights in that cluster
+//	lock m1               its API server runs, and is of no use until its manifest is written anew
 //	days N                they pass, and no kubelet renews its certificate
 //	ahead m1              its etcd has more of the log
 //	store NAME            a user makes an object; objects lists them
@@ -111,7 +112,7 @@ func (s *scenario) play(command string) []string {
 		decode(s, fields, &s.host(name).Host)
 	case "cluster":
 		decode(s, rest, &s.Clusters[s.live()[0]].Cluster)
-	case "die", "revive", "stop", "wipe", "amnesia", "unlock", "ahead":
+	case "die", "revive", "stop", "wipe", "amnesia", "lock", "unlock", "ahead":
 		for _, name := range strings.Fields(rest) {
 			s.befall(verb, name)
 		}
@@ -171,8 +172,8 @@ func (s *scenario) befall(event, name string) {
 		s.Clusters[h.Store] = &cluster{Locked: true, CA: h.CA, Cluster: facts.Cluster{Nodes: map[string]facts.Node{}, Members: []facts.Member{{ID: h.Seat, Name: name}}}}
 	case "ahead":
 		h.Progress++
-	case "unlock":
-		s.Clusters[h.Store].Locked = false
+	case "lock", "unlock":
+		s.Clusters[h.Store].Locked = event == "lock"
 	}
 }
 

@@ -125,7 +125,7 @@ func (p *planner) checkEtcd(masters []*machine) {
 	case minor(wanted) == 0 || oldest == "":
 		p.warn("", "etcd's tag is no version, so its rules for upgrades are not checked")
 	case minor(wanted) < minor(newest) || pinned && compare(wanted, newest) < 0:
-		p.refuse("", "etcd is at %s, and cannot go back to %s; set versions.etcd to %[1]s or later", newest, wanted)
+		p.refuse("", "etcd is at %s, and cannot go back to %s; set versions.etcd to %[1]s or later, or run berth pool restore with a backup from before", newest, wanted)
 	case minor(wanted) > minor(oldest)+1:
 		p.refuse("", "etcd moves one minor version at a time: from %s, set versions.etcd to go through %s, and then to %s", oldest, between(3, minor(oldest), minor(wanted)), wanted)
 	case minor(wanted) == minor(oldest) || minor(newest) > minor(oldest): // the latter has been begun

@@ -26,6 +26,7 @@ const (
 	MarkChanging      Action = "mark-changing"
 	UpgradeCluster    Action = "upgrade-cluster"
 	UpgradeNode       Action = "upgrade-node"
+	RewriteManifests  Action = "rewrite-manifests"
 	UpdateAddons      Action = "update-addons"
 	MarkChanged       Action = "mark-changed"
 	BackUp            Action = "back-up"

@@ -145,7 +145,7 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 	if due(facts.OfNode) {
 		steps = append(steps, restartKubelet(m))
 	}
-	check := m.step(CheckHealth, "check its health")
+	check := with(m.step(CheckHealth, "check its health"))
 	check.Ready = p.hasFlannel() || p.cluster.Nodes[m.Name].Ready
 	steps = append(steps, check)
 	if last && slices.ContainsFunc(settings, func(name string) bool { return slices.Contains(addonSettings, name) }) {

@@ -38,6 +38,8 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 		return whole(func() {
 			need(r.ready(h) && r.api().Nodes[n.Name].Version == n.Versions.Kubernetes, "its kubelet is not well")
 		})
+	case plan.RewriteManifests:
+		return whole(func() { r.Clusters[h.Store].Locked = false })
 	case plan.UpdateAddons:
 		return whole(func() { r.api().KubeProxy = n.Versions.Kubernetes })
 	case plan.BackUp:

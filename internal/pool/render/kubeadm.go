@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/pool/facts"
 )
 
 // Socket is containerd's, and the kubelet's default.
@@ -101,36 +100,6 @@ func (p *Pool) JoinConfiguration(n *Node, token, caHash string) string {
 	}
 	return documents(join)
 }
-
-// Membership is the note that a node keeps.
-func (p *Pool) Membership(n *Node) facts.Membership {
-	m := facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
-	if p.RunsKeepalived(n) {
-		m.VirtualIP = p.Spec.VirtualIP.Address
-	}
-	return m
-}
-
-// Settings are those that kubeadm builds into the cluster, by their names in the pool file, as JSON.
-// Those that are not set are left out, so that one can be added to this list.
-func (p *Pool) Settings() map[string]string {
-	spec, settings := p.Spec, map[string]string{}
-	for name, value := range map[string]string{
-		"network.pods": compact(spec.Network.Pods), "network.services": compact(spec.Network.Services), "network.domain": compact(spec.Network.Domain),
-		"kubeAPIServer": compact(spec.KubeAPIServer), "kubeControllerManager": compact(spec.KubeControllerManager), "kubeScheduler": compact(spec.KubeScheduler),
-		"kubelet": compact(spec.Kubelet), "kubeProxy": compact(spec.KubeProxy), "imageRepository": compact(spec.ImageRepository),
-		"versions.etcd": compact(spec.Versions.Etcd), "certificates.extraNames": compact(slices.Sorted(slices.Values(spec.Certificates.ExtraNames))),
-		"kubeadm.skipCoreDNS": compact(spec.Kubeadm.SkipCoreDNS), "kubeadm.skipKubeProxy": compact(spec.Kubeadm.SkipKubeProxy),
-	} {
-		if !slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value) {
-			settings[name] = value
-		}
-	}
-	return settings
-}
-
-// compact goes through YAML, which puts keys in order.
-func compact[T any](value T) string { return string(must(yaml.YAMLToJSON(must(json.Marshal(value))))) }
 
 func (p *Pool) registration(n *Node) kubeadm.NodeRegistrationOptions {
 	// A disk of its own for etcd has lost+found. Berth has checked that there is no data but a backup's.
