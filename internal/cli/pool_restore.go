@@ -35,11 +35,12 @@ If there is no pool file, it uses the one in the backup.`,
 	cmd.Flags().BoolVar(&fileSettings, "file-settings", false, "give Kubernetes' components the pool file's settings, and not those of the backup")
 	cmd.ValidArgsFunction = nil
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) != 1 {
+		switch {
+		case len(args) != 1:
 			return fmt.Errorf("%s takes one backup file, and was given %d", cmd.CommandPath(), len(args))
-		} else if cmd.Flags().Changed("unpack") && folder == "" {
+		case cmd.Flags().Changed("unpack") && folder == "":
 			return errors.New("--unpack is empty")
-		} else if folder != "" && change.DryRun {
+		case folder != "" && change.DryRun:
 			return errors.New("--unpack has no dry run, since it touches no host; leave out one of the two")
 		}
 		return nil
