@@ -67,6 +67,21 @@ func noPoolArgs(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("%s takes no argument, and was given %q", cmd.CommandPath(), args[0])
 }
 
+// refuseEmptyFlags catches a script's unset variable, which must not count as a flag left out.
+func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		flag := cmd.Flag(name)
+		values := []string{flag.Value.String()}
+		if list, is := flag.Value.(cobra.SliceValue); is {
+			values = list.GetSlice()
+		}
+		if flag.Changed && slices.Contains(values, "") {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	return nil
+}
+
 // poolAccess has the flags of a command that logs in to a pool's hosts.
 type poolAccess struct {
 	self, path string

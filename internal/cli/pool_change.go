@@ -73,11 +73,10 @@ func newPoolSupply(cmd *cobra.Command) *poolSupply {
 }
 
 func (s *poolSupply) open(spec *berth.PoolSpec) (supply.Source, error) {
-	switch {
-	case s.bundle != "":
+	if err := refuseEmptyFlags(s.cmd, "bundle"); err != nil {
+		return nil, err
+	} else if s.bundle != "" {
 		return supply.OpenBundle(s.bundle, spec)
-	case s.cmd.Flags().Changed("bundle"): // as by a script's unset variable, which must not send the hosts to the internet
-		return nil, errors.New("--bundle is empty")
 	}
 	return supply.Online(spec)
 }

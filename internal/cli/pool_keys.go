@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -183,19 +182,4 @@ func (k *keyFlags) keys(console *console) (backup.Keys, error) {
 		keys.Identities = append(keys.Identities, identities...)
 	}
 	return keys, nil
-}
-
-// refuseEmptyFlags catches a script's unset variable, which must not count as a flag left out.
-func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		flag := cmd.Flag(name)
-		values := []string{flag.Value.String()}
-		if list, is := flag.Value.(cobra.SliceValue); is {
-			values = list.GetSlice()
-		}
-		if flag.Changed && slices.Contains(values, "") {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
-	return nil
 }

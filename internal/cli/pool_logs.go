@@ -37,10 +37,9 @@ It changes nothing and takes no lock. It works while the API is down, and names 
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan, and write nothing")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch {
-		// As from a script's unset variable, which must not pass for the default.
-		case flags.Changed("output") && options.Output == "":
-			return errors.New("--output is empty")
+		switch err := refuseEmptyFlags(cmd, "output"); {
+		case err != nil:
+			return err
 		case options.Output == "-":
 			return errors.New("--output must name a file; the archive is not written to standard output")
 		case options.Limits.Since < time.Second:

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -24,8 +23,8 @@ The cluster then has one master. Remove the lost ones from the pool file or brin
 	access, change := newPoolAccess(cmd, self), newPoolChange(cmd)
 	cmd.Flags().StringVar(&from, "from", "", "the master to go on from; by default the one with the latest data")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("from") && from == "" {
-			return errors.New("--from is empty")
+		if err := refuseEmptyFlags(cmd, "from"); err != nil {
+			return err
 		}
 		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *console) error {
 			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Recover(cmd.Context(), from, options) },

@@ -38,12 +38,10 @@ If there is no pool file, it uses the one in the backup.`,
 		switch {
 		case len(args) != 1:
 			return fmt.Errorf("%s takes one backup file, and was given %d", cmd.CommandPath(), len(args))
-		case cmd.Flags().Changed("unpack") && folder == "":
-			return errors.New("--unpack is empty")
 		case folder != "" && change.DryRun:
 			return errors.New("--unpack has no dry run, since it touches no host; leave out one of the two")
 		}
-		return nil
+		return refuseEmptyFlags(cmd, "unpack")
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		screen := newConsole(cmd)

@@ -2,6 +2,7 @@ package image
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -23,6 +24,13 @@ func FullName(name string) (string, error) {
 
 // Tag turns a version into a tag, which cannot hold a plus. Helm and kubeadm replace it in the same way.
 func Tag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+// BaseAndTag returns the last part of a repository's name, and the tag if there is one.
+func BaseAndTag(name string) (base, tag string) {
+	name, _, _ = strings.Cut(name, "@")
+	base, tag, _ = strings.Cut(path.Base(name), ":")
+	return base, tag
+}
 
 // NameAnnotations name an entry of an OCI layout's index.
 func NameAnnotations(name reference.Named) map[string]string {

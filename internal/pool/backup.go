@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/backup"
@@ -35,11 +34,8 @@ func (r *runner) backUp(ctx context.Context, n *render.Node) error {
 		ClusterUID: host.Serving.UID, Versions: plan.Running(r.file.Pool, r.seen, n.Name), Settings: host.Membership.Settings,
 	}}
 	contents.PoolFile, contents.SecretsFile = r.file.Sources()
-	named, err := r.namedFiles(ctx, n.Name)
-	if err == nil {
-		contents.PKI, err = r.readFiles(ctx, n.Name, pkiFolder, slices.Concat(backup.SharedFiles, named))
-	}
-	if err != nil {
+	var err error
+	if contents.PKI, err = r.readPKI(ctx, n.Name); err != nil {
 		return fmt.Errorf("reading the CAs: %w", err)
 	}
 	target, err := r.backupPath(contents.Created)

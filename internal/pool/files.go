@@ -44,6 +44,16 @@ func (r *runner) readFiles(ctx context.Context, machine, folder string, names []
 	return files, nil
 }
 
+// readPKI returns what all masters have in common, and the user's own files but for some.
+func (r *runner) readPKI(ctx context.Context, master string, except ...string) (map[string][]byte, error) {
+	named, err := r.namedFiles(ctx, master)
+	if err != nil {
+		return nil, err
+	}
+	named = slices.DeleteFunc(named, func(name string) bool { return slices.Contains(except, name) })
+	return r.readFiles(ctx, master, pkiFolder, slices.Concat(backup.SharedFiles, named))
+}
+
 func (r *runner) putPKI(ctx context.Context, n *render.Node, contents map[string][]byte) error {
 	var files []remote.File
 	for _, name := range slices.Sorted(maps.Keys(contents)) {
@@ -62,12 +72,7 @@ func (r *runner) sharePKI(ctx context.Context, n *render.Node) error {
 	if err != nil {
 		return err
 	}
-	var shared map[string][]byte
-	named, err := r.namedFiles(ctx, r.via)
-	if err == nil {
-		named = slices.DeleteFunc(named, func(name string) bool { return slices.Contains(has, name) })
-		shared, err = r.readFiles(ctx, r.via, pkiFolder, slices.Concat(backup.SharedFiles, named))
-	}
+	shared, err := r.readPKI(ctx, r.via, has...)
 	if err != nil {
 		return fmt.Errorf("reading the CAs of %s: %w", r.via, err)
 	}

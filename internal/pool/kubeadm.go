@@ -29,8 +29,8 @@ const (
 const noProxyScript = `for name in $(compgen -e); do if [[ ${name,,} = *_proxy ]]; then unset "$name"; fi; done
 `
 
-// These functions run kubeadm with a configuration. The first writes to a file, so it runs to its end
-// when berth is killed, and so does the rest of its script. The second is for what kubeadm prints.
+// These functions run kubeadm with a configuration. The first is for what kubeadm prints. The second
+// writes to a file, so it runs to its end when berth is killed, and so does the rest of its script.
 const kubeadmFunctions = noProxyScript + `PATH=$next:$PATH
 ask_kubeadm() {
   local status=0

@@ -207,7 +207,6 @@ func (c *collection) fromHost(ctx context.Context, m berth.Machine) (outcome sup
 	return outcome, err
 }
 
-// poolItems takes the status last, since that closes the way through the master.
 func (c *collection) poolItems(ctx context.Context) []support.Item {
 	items := c.clusterItems(ctx)
 	if text, err := poolfile.Marshal(c.file.Pool); err != nil {
@@ -215,11 +214,7 @@ func (c *collection) poolItems(ctx context.Context) []support.Item {
 	} else {
 		items = append(items, support.Item{Name: "pool.yaml", Text: text})
 	}
-	status, err := c.Status(ctx)
-	if err != nil {
-		return append(items, support.Item{Name: "status.json", Note: err.Error()})
-	}
-	return append(items, support.JSON("status.json", status))
+	return append(items, support.JSON("status.json", c.statusOf(c.seen)))
 }
 
 func (c *collection) clusterItems(ctx context.Context) []support.Item {

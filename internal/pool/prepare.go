@@ -29,6 +29,17 @@ write() { mkdir -p "${1%/*}" && (umask 077; printf '%s\n' "$2" >"$1.new") && syn
 `}
 }
 
+// uploading gives a guarded script a file, $upload, whose path begins as given and which goes when the
+// script ends. The upload comes before the step's lock: on a link that has gone silent, it waits for hours.
+func uploading(command remote.Command, prefix string, open func() (io.ReadCloser, error)) remote.Command {
+	command.Vars["upload"], command.Stdin = prefix, open
+	command.Script = `upload=$(mktemp "$upload.XXXXXX")
+trap 'rm -f "$upload"' EXIT
+cat >"$upload"
+` + command.Script
+	return command
+}
+
 func (r *runner) script(ctx context.Context, n *render.Node, script string, variables map[string]string) error {
 	_, err := r.host(n.Name).Run(ctx, guarded(script, variables))
 	return err
@@ -166,20 +177,13 @@ func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part
 }
 
 // The label keeps the kubelet from collecting an image that the host could not pull again.
-const importScript = `ctr -n k8s.io images import --platform "linux/$arch" - <"$archive" >/dev/null
+const importScript = `ctr -n k8s.io images import --platform "linux/$arch" - <"$upload" >/dev/null
 ctr -n k8s.io images label "$image" io.cri-containerd.pinned=pinned >/dev/null`
-
-// The upload comes before the step's lock: on a link that has gone silent, it waits for hours.
-const receiveScript = `archive=$(mktemp "$state/image.XXXXXX")
-trap 'rm -f "$archive"' EXIT
-cat >"$archive"
-`
 
 func (r *runner) loadImages(ctx context.Context, n *render.Node, images []string) error {
 	for _, image := range images {
-		command := guarded(importScript, map[string]string{"image": image, "arch": n.Arch})
-		command.Script = receiveScript + command.Script
-		command.Stdin = func() (io.ReadCloser, error) { return r.source.OpenImage(ctx, image, n.Arch) }
+		command := uploading(guarded(importScript, map[string]string{"image": image, "arch": n.Arch}), facts.StateFolder+"/image",
+			func() (io.ReadCloser, error) { return r.source.OpenImage(ctx, image, n.Arch) })
 		if _, err := r.host(n.Name).Run(ctx, command); err != nil {
 			return fmt.Errorf("%s: %w", image, err)
 		}

@@ -5,10 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
-	"path"
 	"slices"
-	"strings"
 
+	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
@@ -38,17 +37,14 @@ const unpackedFolder = "/var/lib/etcd/restored"
 // the image that will run the data. Without the raised revision, whoever still has a cache of the
 // old cluster would keep it.
 const (
-	snapshotScript = `(umask 077; mkdir -p /var/lib/etcd)
-rm -f /var/lib/etcd/berth-snapshot.*
-snapshot=$(mktemp /var/lib/etcd/berth-snapshot.XXXXXX)
-trap 'rm -f "$snapshot"' EXIT
-cat >"$snapshot"
+	roomScript = `(umask 077; mkdir -p /var/lib/etcd)
+rm -f "$upload".*
 `
 	unpackScript = `ctr -n k8s.io tasks delete --force berth-restore >/dev/null 2>&1 || true
 ctr -n k8s.io containers delete berth-restore >/dev/null 2>&1 || true
 rm -rf "$unpacked"
 ctr -n k8s.io run --rm --mount type=bind,src=/var/lib/etcd,dst=/var/lib/etcd,options=rbind:rw "$image" berth-restore \
-  "$program" snapshot restore "$snapshot" --data-dir "$unpacked" --name "$name" --initial-cluster "$name=$peer" \
+  "$program" snapshot restore "$upload" --data-dir "$unpacked" --name "$name" --initial-cluster "$name=$peer" \
   --initial-advertise-peer-urls "$peer" --initial-cluster-token "$token" --bump-revision 1000000000 --mark-compacted \
   </dev/null >"$state/restore.log" 2>&1 || { tail -n 5 "$state/restore.log" >&2; rm -rf "$unpacked"; exit 1; }`
 )
@@ -58,13 +54,15 @@ func (r *runner) unpack(ctx context.Context, n *render.Node) error {
 	if err != nil {
 		return err
 	}
-	etcd := slices.IndexFunc(images, func(name string) bool { return strings.HasPrefix(path.Base(name), "etcd:") })
+	etcd := slices.IndexFunc(images, func(name string) bool { base, _ := image.BaseAndTag(name); return base == "etcd" })
 	if etcd < 0 {
 		return errors.New("kubeadm names no image of etcd")
 	}
-	command := guarded(unpackScript, map[string]string{"image": images[etcd], "program": plan.Restorer(facts.Tag(images[etcd])), "unpacked": unpackedFolder, "name": n.Name,
+	_, tag := image.BaseAndTag(images[etcd])
+	command := guarded(unpackScript, map[string]string{"image": images[etcd], "program": plan.Restorer(tag), "unpacked": unpackedFolder, "name": n.Name,
 		"peer": "https://" + net.JoinHostPort(n.Address, "2380"), "token": rand.Text()})
-	command.Script, command.Stdin = snapshotScript+command.Script, r.restored.OpenSnapshot
+	command = uploading(command, "/var/lib/etcd/berth-snapshot", r.restored.OpenSnapshot)
+	command.Script = roomScript + command.Script
 	_, err = r.host(n.Name).Run(ctx, command)
 	return err
 }

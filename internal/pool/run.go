@@ -143,8 +143,7 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.AwaitNode:
 		return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Ready(ctx, node.Name) })
 	case plan.Drain:
-		has := r.seen.Hosts[node.Name].Membership
-		return r.master().Drain(ctx, node.Name, r.DrainTimeout, has == nil || len(has.Changing) == 0)
+		return r.master().Drain(ctx, node.Name, r.DrainTimeout, !r.seen.Hosts[node.Name].Changing())
 	case plan.RemoveMember:
 		return r.master().RemoveMember(ctx, step.Member)
 	case plan.InstallBerth:

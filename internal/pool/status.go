@@ -77,6 +77,10 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.statusOf(seen), nil
+}
+
+func (p *Pool) statusOf(seen *facts.Pool) *Status {
 	status := &Status{Name: p.file.Pool.Name, Healthy: true}
 	c := cmp.Or(seen.Cluster, &facts.Cluster{})
 	listed := p.spec().Machines
@@ -110,11 +114,11 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 		voters := facts.Voters(c.Members)
 		status.Etcd, status.BerthImage = &EtcdStatus{Members: voters, Up: up, Spare: max(0, up-facts.Majority(voters))}, c.BerthImage
 	}
-	return status, nil
+	return status
 }
 
 func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state MachineState, reason string) {
-	_, expired := host.Expired(seen.Now)
+	lapse := plan.Lapse(host, seen.Now)
 	unfinished := func(what, advice string) (MachineState, string) {
 		if host.Busy || host.LockedBy != "" {
 			return Changing, "it is " + what
@@ -136,12 +140,12 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return Foreign, fmt.Sprintf("it is %s of the pool %q", has.Machine, has.Pool)
 	case has.State != facts.Joined:
 		return unfinished(string(has.State), "apply goes on from there")
-	case len(has.Changing) > 0 && has.Master && !host.Serves():
+	case host.Changing() && has.Master && !host.Serves():
 		return unfinished("getting new versions or settings, and "+host.Serving.Trouble, "correct the file if that is the cause, and apply")
-	case len(has.Changing) > 0:
+	case host.Changing():
 		return unfinished("getting new versions or settings", "apply goes on from there")
-	case expired && len(plan.Expiry(host, seen.Now)) > 0:
-		return NotReady, plan.Expiry(host, seen.Now)[0]
+	case lapse != "":
+		return NotReady, lapse
 	case !host.Intact():
 		return NotReady, "it has lost its Kubernetes files or etcd data; apply joins it again"
 	case !host.Runs(facts.Kubelet) || !host.Runs(facts.Containerd):

@@ -115,7 +115,7 @@ func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, 
 		{directScript + uploadScript, n.Master()},
 		{namesScript, n.Master() && slices.Contains(changes, facts.OfSettings)},
 		{migrateScript, slices.Contains(changes, facts.OfVersion)},
-		{mendScript, n.Master() && len(host.Membership.Changing) > 0 && !r.seen.Cluster.Nodes[n.Name].Ready},
+		{mendScript, n.Master() && host.Changing() && !r.seen.Cluster.Nodes[n.Name].Ready},
 	} {
 		if part.needed {
 			script += part.script

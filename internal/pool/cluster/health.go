@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	appsconfig "k8s.io/client-go/applyconfigurations/apps/v1"
 	coreconfig "k8s.io/client-go/applyconfigurations/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
@@ -67,7 +67,7 @@ func (m *Master) ControlPlaneReady(ctx context.Context, node, stamp string) erro
 			return cause(err)
 		case stamp != "" && pod.Annotations[render.RestartedAnnotation] != stamp:
 			return fmt.Errorf("its kubelet has not restarted %s", component)
-		case !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }):
+		case !podutil.IsPodReady(pod):
 			return fmt.Errorf("its %s is not ready; its log is under /var/log/pods there", component)
 		}
 	}

@@ -50,11 +50,6 @@ func (h *Host) First(matches func(Certificate) bool) (Certificate, bool) {
 	return Certificate{}, false
 }
 
-// Expired returns the certificate that has expired first.
-func (h *Host) Expired(now time.Time) (Certificate, bool) {
-	return h.First(func(c Certificate) bool { return c.Expires.Before(now) })
-}
-
 // learnCertificate takes a name and, on the next lines, PEM or a kubeconfig's base64 of it. What is
 // damaged is passed over here, and shows as a part that does not serve.
 func (h *Host) learnCertificate(value string) {

@@ -158,6 +158,9 @@ func (h *Host) In(state State) bool { return h.Membership != nil && h.Membership
 // Entered reports whether a cluster may count on the host: it has joined one, or begun to.
 func (h *Host) Entered() bool { return h.In(Joined) || h.In(Joining) }
 
+// Changing reports whether an upgrade has touched the host, and not finished with it.
+func (h *Host) Changing() bool { return h.Membership != nil && len(h.Membership.Changing) > 0 }
+
 // HasKubernetes reports whether kubeadm has left anything on the host.
 func (h *Host) HasKubernetes() bool { return h.CA != "" || h.KubeletConf || h.Manifests || h.EtcdData }
 

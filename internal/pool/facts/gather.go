@@ -6,12 +6,12 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/remote"
 )
 
@@ -133,7 +133,7 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 	case "api-image":
 		h.ControlPlane = Version(value)
 	case "etcd-image":
-		h.Etcd = Tag(value)
+		_, h.Etcd = image.BaseAndTag(value)
 	case "forced":
 		h.Forced = true
 	case "certificate":
@@ -154,16 +154,10 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 	return err
 }
 
-// Tag returns an image's, or nothing.
-func Tag(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	_, tag, _ := strings.Cut(path.Base(image), ":")
-	return tag
-}
-
 // Version returns that of an image of Kubernetes, whose tag has _ for +.
-func Version(image string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(Tag(image), "v"), "_", "+")
+func Version(name string) string {
+	_, tag := image.BaseAndTag(name)
+	return strings.ReplaceAll(strings.TrimPrefix(tag, "v"), "_", "+")
 }
 
 // learnRow reads one row of a table, and passes over headings and rows of another shape.

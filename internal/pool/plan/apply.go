@@ -22,6 +22,8 @@ type planner struct {
 	// berthImage is what the controller is to run. It is empty if that stays as it is.
 	berthImage string
 	rollout    Rollout
+	// settings are the file's, which every member is compared with.
+	settings map[string]string
 }
 
 // Apply plans the work that makes the hosts into what a valid pool, with its defaults, describes.
@@ -68,6 +70,7 @@ func (p *planner) done() *Plan {
 func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {
 	p := &planner{pool: pool, offer: offer, seen: seen, cluster: seen.Cluster,
 		Plan: &Plan{Pool: &render.Pool{Name: pool.Name, Spec: &pool.Spec}, Nodes: map[string]*render.Node{}}}
+	p.settings = p.Pool.Settings()
 	if p.cluster == nil {
 		p.cluster = &facts.Cluster{}
 	}
@@ -144,9 +147,7 @@ func (p *planner) grow() {
 	p.refresh(members)
 	p.upgradeMasters(members, outdated, etcd)
 	p.applyFlannel()
-	if masters := only(joiners, (*machine).Master); len(masters) > 0 {
-		etcd.admit(masters)
-	}
+	etcd.admit(joiners)
 	p.join(joiners)
 	p.awaitNodes(joiners)
 	p.upgradeWorkers(outdated)
@@ -154,6 +155,11 @@ func (p *planner) grow() {
 		p.remove(m, etcd)
 	}
 	p.installBerth()
+}
+
+// listedMasters are those of the file, reached or not.
+func (p *planner) listedMasters() []*machine {
+	return only(slices.Concat(p.machines, p.absent), (*machine).Master)
 }
 
 // isMember reports whether a machine of the file is in the cluster, running or not.

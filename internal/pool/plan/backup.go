@@ -25,7 +25,7 @@ func Backup(pool *berth.Pool, seen *facts.Pool) *Plan {
 	case seen.Restoring():
 		p.checkRestored()
 	default:
-		for _, m := range only(slices.Concat(p.machines, p.absent), (*machine).Master) {
+		for _, m := range p.listedMasters() {
 			p.refuse(m.Name, "%s", p.silence(m))
 		}
 	}
@@ -52,16 +52,13 @@ func furthest(answering []*machine) *machine {
 
 // silence says why a master's etcd does not answer.
 func (p *planner) silence(m *machine) string {
-	expired := Expiry(m.host, p.seen.Now)
-	switch _, has := m.host.Expired(p.seen.Now); {
+	switch {
 	case !m.reachable():
 		return m.host.Unreachable
 	case !slices.Contains(p.joinedMasters(), m):
 		return "it has no etcd data of this pool"
-	case has:
-		return expired[0]
 	}
-	return m.host.Serving.Trouble
+	return cmp.Or(Lapse(m.host, p.seen.Now), m.host.Serving.Trouble)
 }
 
 // Running returns the versions to note in a backup from a master. In the middle of an upgrade they are

@@ -65,7 +65,7 @@ func (p *planner) checkSilencing(erased []*machine) {
 	}
 	able := only(p.machines, hasMemberData)
 	left := len(only(able, func(m *machine) bool { return stays(m.Name) }))
-	voters := max(votersSeenBy(able), len(only(slices.Concat(p.machines, p.absent), (*machine).Master)))
+	voters := max(votersSeenBy(able), len(p.listedMasters()))
 	loses := left < len(able)
 	if _, knowsItself := p.cluster.Records[p.cluster.Via]; knowsItself {
 		e := p.newEtcd()

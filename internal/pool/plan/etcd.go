@@ -51,8 +51,12 @@ func (e *etcd) remove(m *machine) []Step {
 	return []Step{step}
 }
 
-// admit checks that masters can join, which etcd allows only while all of its members are up.
-func (e *etcd) admit(masters []*machine) {
+// admit checks that the masters among the joiners can join, which etcd allows only while all of its members are up.
+func (e *etcd) admit(joiners []*machine) {
+	masters := only(joiners, (*machine).Master)
+	if len(masters) == 0 {
+		return
+	}
 	for _, s := range e.seats {
 		switch {
 		case s.machine == "":

@@ -179,10 +179,9 @@ func (p *planner) checkNetworks(machine string, built map[string]string) {
 
 // differences names the settings that the file has otherwise.
 func (p *planner) differences(has map[string]string) []string {
-	wanted := p.Pool.Settings()
-	all := maps.Clone(wanted)
+	all := maps.Clone(p.settings)
 	maps.Copy(all, has)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return has[name] == wanted[name] })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return has[name] == p.settings[name] })
 }
 
 // checkOneCluster finds hosts of two pools that have the same name and endpoint.

@@ -76,8 +76,8 @@ func (p *planner) chooseSurvivor(able []*machine, from string) *machine {
 }
 
 func (p *planner) force(m *machine) {
-	if _, expired := m.host.Expired(p.seen.Now); expired {
-		p.refuse(m.Name, "%s first", Expiry(m.host, p.seen.Now)[0])
+	if lapse := Lapse(m.host, p.seen.Now); lapse != "" {
+		p.refuse(m.Name, "%s first", lapse)
 	}
 	var steps []Step
 	if !m.host.Recovering {

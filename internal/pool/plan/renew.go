@@ -54,12 +54,13 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	serves := func(m *machine) bool { return m.host.Serves() }
 	down := only(masters, not(serves))
 	p.stage(each(down, restart)...)
-	if voters := p.voters(masters); seen.Cluster == nil && len(masters) < facts.Majority(voters) {
+	voters := p.voters(masters)
+	if seen.Cluster == nil && len(masters) < facts.Majority(voters) {
 		p.warn("", "what is served cannot be confirmed, since etcd needs %d of its %d members. Bring another back and renew again or, if they are lost, run berth pool recover", facts.Majority(voters), voters)
 	} else {
 		p.stage(each(down, confirm)...)
 	}
-	if voters := p.voters(masters); seen.Cluster != nil && len(masters) <= facts.Majority(voters) {
+	if seen.Cluster != nil && len(masters) <= facts.Majority(voters) {
 		p.warn("", "etcd has no member to spare, so the API pauses while each master restarts")
 	}
 	for _, m := range only(masters, serves) {
@@ -79,7 +80,7 @@ func (p *planner) voters(masters []*machine) int {
 	if counted := votersSeenBy(masters); counted > 0 {
 		return counted
 	}
-	return len(only(slices.Concat(p.machines, p.absent), (*machine).Master))
+	return len(p.listedMasters())
 }
 
 func (p *planner) leaveOut(machines []*machine) {
@@ -92,9 +93,8 @@ func (p *planner) leaveOut(machines []*machine) {
 // checkCertificates refuses where waiting for the control plane would be in vain.
 func (p *planner) checkCertificates() {
 	for _, m := range only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) }) {
-		_, expired := m.host.Expired(p.seen.Now)
-		for i, warning := range Expiry(m.host, p.seen.Now) {
-			if i == 0 && expired && m.Master() && p.seen.Cluster == nil {
+		for _, warning := range Expiry(m.host, p.seen.Now) {
+			if warning == Lapse(m.host, p.seen.Now) && m.Master() && p.seen.Cluster == nil {
 				p.refuse(m.Name, "%s", warning)
 			} else {
 				p.warn(m.Name, "%s", warning)
@@ -116,6 +116,14 @@ func Expiry(h *facts.Host, now time.Time) (warnings []string) {
 		warnings = append(warnings, "a renewal was cut off, and it may still use its old certificates; run berth pool renew")
 	}
 	return warnings
+}
+
+// Lapse is the first of [Expiry] once a certificate has expired, and empty until then.
+func Lapse(h *facts.Host, now time.Time) string {
+	if warnings := Expiry(h, now); len(warnings) > 0 && len(h.Certificates) > 0 && h.Certificates[0].Expires.Before(now) {
+		return warnings[0]
+	}
+	return ""
 }
 
 func describe(c facts.Certificate, now time.Time) string {

@@ -122,7 +122,7 @@ func (p *planner) checkBackup(kept *Kept) {
 func (p *planner) fits(m *machine) bool {
 	has := m.host.Membership
 	return m.host.In(facts.Joined) && m.host.Intact() && !has.Master && !m.Master() && has.Machine == m.Name && has.Address == m.Address &&
-		has.Endpoint == p.Pool.Endpoint && compare(p.kubeletOf(m), p.Pool.Versions.Kubernetes) <= 0 && !m.changing()
+		has.Endpoint == p.Pool.Endpoint && compare(p.kubeletOf(m), p.Pool.Versions.Kubernetes) <= 0 && !m.host.Changing()
 }
 
 // rebuilding plans as far as the first master. It returns a planner that sees the hosts which do not
@@ -205,9 +205,7 @@ func (p *planner) adopt() {
 	p.stage(each(only(members, not((*machine).Master)), restartKubelet)...)
 	p.refresh(members)
 	p.applyFlannel()
-	if masters := only(joiners, (*machine).Master); len(masters) > 0 {
-		etcd.admit(masters)
-	}
+	etcd.admit(joiners)
 	p.join(joiners)
 	p.awaitNodes(only(p.machines, func(m *machine) bool { return m.Master() || slices.Contains(joiners, m) }))
 	p.installBerth()

@@ -66,7 +66,7 @@ func votersSeenBy(masters []*machine) (most int) {
 // reportDown names the masters that run and yet do not serve, which no step is known to mend.
 func (p *planner) reportDown(members []*machine) {
 	for _, m := range only(members, (*machine).Master) {
-		if trouble := p.trouble(m); trouble != "" && !m.changing() {
+		if trouble := p.trouble(m); trouble != "" && !m.host.Changing() {
 			p.warn(m.Name, "it does not serve: %s. If that lasts, remove it from the file, apply, and add it again", trouble)
 			p.Absent = append(p.Absent, m.Name)
 		}

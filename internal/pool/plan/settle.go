@@ -31,7 +31,7 @@ func (p *planner) settle() {
 
 	p.Pool.APIPort = poolfile.APIPort(spec)
 	if p.Pool.Endpoint = SharedEndpoint(spec); p.Pool.Endpoint == "" {
-		master := only(slices.Concat(p.machines, p.absent), (*machine).Master)[0]
+		master := p.listedMasters()[0]
 		p.Pool.Endpoint = net.JoinHostPort(master.Address, strconv.Itoa(p.Pool.APIPort))
 	}
 	p.settleVersions()

@@ -3,12 +3,12 @@ package plan
 import (
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/pool/facts"
 )
 
@@ -106,9 +106,9 @@ func (p *planner) wantedEtcd() string {
 	}
 	if p.offer.Versions.Kubernetes == p.Pool.Versions.Kubernetes {
 		for _, images := range p.offer.Images {
-			for _, image := range images {
-				if strings.HasPrefix(path.Base(image.Name), "etcd:") {
-					return facts.Tag(image.Name)
+			for _, offered := range images {
+				if base, tag := image.BaseAndTag(offered.Name); base == "etcd" {
+					return tag
 				}
 			}
 		}

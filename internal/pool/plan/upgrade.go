@@ -22,8 +22,6 @@ type Rollout struct {
 // addonSettings are those that kubeadm builds into CoreDNS and kube-proxy.
 var addonSettings = []string{"imageRepository", "kubeProxy", "kubeadm.skipCoreDNS", "kubeadm.skipKubeProxy"}
 
-func (m *machine) changing() bool { return len(m.host.Membership.Changing) > 0 }
-
 // kubeletOf falls back on the Node for a host that has lost a program.
 func (p *planner) kubeletOf(m *machine) string {
 	return cmp.Or(m.host.Installed[string(supply.Kubernetes)], p.cluster.Nodes[m.Name].Version)
@@ -55,7 +53,7 @@ func (p *planner) changes(m *machine) []facts.Change {
 func (p *planner) outdated(members []*machine) []*machine {
 	outdated := only(members, func(m *machine) bool { return len(p.changes(m)) > 0 })
 	turn := func(m *machine) int {
-		if node := p.cluster.Nodes[m.Name]; m.changing() || node.Drained {
+		if node := p.cluster.Nodes[m.Name]; m.host.Changing() || node.Drained {
 			return 0
 		} else if node.Ready {
 			return 1
@@ -68,7 +66,7 @@ func (p *planner) outdated(members []*machine) []*machine {
 
 // backUpFirst plans a backup unless the upgrade has begun, and so has had one.
 func (p *planner) backUpFirst(members, outdated []*machine) {
-	begun := func(m *machine) bool { return m.Master() && (m.changing() || !slices.Contains(outdated, m)) }
+	begun := func(m *machine) bool { return m.Master() && (m.host.Changing() || !slices.Contains(outdated, m)) }
 	if !p.rollout.NoBackup && len(outdated) > 0 && !slices.ContainsFunc(members, begun) {
 		p.stage(backUp(p.cluster.Via))
 		p.checkRestorable()
@@ -93,7 +91,7 @@ func (p *planner) upgradeMasters(members, outdated []*machine, etcd *etcd) {
 func (p *planner) checkAllServe(masters []*machine, etcd *etcd) {
 	const advice = "Nothing is upgraded until every master serves; bring it back, or remove it from the file"
 	for _, m := range masters {
-		if trouble := p.trouble(m); trouble != "" && !m.changing() {
+		if trouble := p.trouble(m); trouble != "" && !m.host.Changing() {
 			p.refuse(m.Name, "%s. %s", trouble, advice)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/image"
 )
 
 // offer says what a bundle gives a pool, which need not be the one for which it was made.
@@ -78,7 +79,7 @@ func (c contents) imagesFor(spec *berth.PoolSpec, needs []need) []Image {
 
 func (c contents) etcdTag() string {
 	for _, e := range c.Images {
-		if base, tag := baseAndTag(e.Name); e.Purpose == forKubeadm && base == "etcd" {
+		if base, tag := image.BaseAndTag(e.Name); e.Purpose == forKubeadm && base == "etcd" {
 			return tag
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,13 +45,8 @@ func kubeadmChoiceOf(spec *berth.PoolSpec) kubeadmChoice {
 }
 
 func (k kubeadmChoice) skips(name string) bool {
-	base, _ := baseAndTag(name)
+	base, _ := image.BaseAndTag(name)
 	return base == "coredns" && k.SkipCoreDNS || base == "kube-proxy" && k.SkipKubeProxy
-}
-
-func baseAndTag(name string) (base, tag string) {
-	base, tag, _ = strings.Cut(path.Base(name), ":")
-	return base, tag
 }
 
 // needs picks from kubeadm's list.
@@ -63,7 +57,7 @@ func (k kubeadmChoice) needs(names []string) ([]need, error) {
 		if err != nil {
 			return nil, err
 		}
-		base, _ := baseAndTag(full)
+		base, _ := image.BaseAndTag(full)
 		needs = append(needs, need{Image{Name: full, MastersOnly: slices.Contains(controlPlane, base)}, forKubeadm})
 	}
 	return needs, nil
