@@ -1,5 +1,6 @@
 // Package client is the root of the generated Go client: clientset, listers, informers and
-// applyconfiguration. Run `go generate ./...` after changing a type under api/.
+// applyconfiguration for AAQ's kinds, and the same under berth/ for those of berth.dev.
+// Run `go generate ./...` after changing a type under api/.
 package client
 
 //go:generate bash generate.sh

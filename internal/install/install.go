@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
 
 const (
@@ -41,7 +42,7 @@ var crdFiles embed.FS
 // NewClient returns a client that knows the built-in kinds, CRDs and Berth's kinds.
 func NewClient(config *rest.Config) (client.WithWatch, error) {
 	kinds := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, aaq.AddToScheme)
+	builder := runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, aaq.AddToScheme, berth.AddToScheme)
 	if err := builder.AddToScheme(kinds); err != nil {
 		return nil, err
 	}
@@ -69,7 +70,7 @@ func ApplyCRDs(ctx context.Context, c client.Client) error {
 	return nil
 }
 
-// CRDs returns the definitions of the five kinds.
+// CRDs returns the definitions of AAQ's five kinds and of the agent's two.
 func CRDs() (crds []runtime.ApplyConfiguration, err error) {
 	paths, err := fs.Glob(crdFiles, "crds/*.yaml")
 	if err != nil {

@@ -5,6 +5,9 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // A ProvisionedMachine records a machine of a pool, under the name of its Node. It is written before the
 // machine joins and deleted after it has left, and holds no secret. Changing it does nothing to the host.
 //
+// +genclient
+// +genclient:nonNamespaced
+// +genclient:noStatus
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:printcolumn:name=Host,type=string,JSONPath=`.spec.host`

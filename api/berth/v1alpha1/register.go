@@ -24,7 +24,8 @@ func Resource(resource string) schema.GroupResource {
 }
 
 func addKnownTypes(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(SchemeGroupVersion, &Pool{}, &ProvisionedMachine{}, &ProvisionedMachineList{})
+	scheme.AddKnownTypes(SchemeGroupVersion, &Pool{}, &ProvisionedMachine{}, &ProvisionedMachineList{},
+		&DeviceRule{}, &DeviceRuleList{}, &DeviceReport{}, &DeviceReportList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }
