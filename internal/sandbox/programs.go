@@ -28,6 +28,13 @@ const ProgramsNotice = "A container whose image is given a program runs as a loc
 // podTokenLifetime is long because nothing renews the token. It ends with its pod.
 const podTokenLifetime = 365 * 24 * time.Hour
 
+// nodesDir is short, since sockets are made far below it.
+const nodesDir = "nodes"
+
+// NodeDir returns the folder that stands for a node's / in the hostPath volumes of programs. It is made
+// when one of them first needs it.
+func (s *Sandbox) NodeDir(node string) string { return s.path(nodesDir, node) }
+
 // findPrograms returns them with absolute paths.
 func findPrograms(programs map[string]string) (_ map[string]string, err error) {
 	found := map[string]string{}
@@ -52,7 +59,7 @@ func (s *Sandbox) startPrograms(ctx context.Context, address string) (flags []st
 		return nil, nil
 	}
 	if s.programs, err = program.New(program.Options{
-		Programs: s.options.Programs, PodsDir: s.path("pod-files"), LogsDir: s.path("logs"),
+		Programs: s.options.Programs, PodsDir: s.path("pod-files"), NodesDir: s.path(nodesDir), LogsDir: s.path("logs"),
 		Port: netip.MustParseAddrPort(address).Port(), WriteKubeconfig: s.writePodKubeconfig,
 	}); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -33,10 +35,18 @@ func (c *container) command(ctx context.Context) (*exec.Cmd, error) {
 		return nil, err
 	}
 	maps.Copy(variables, mounted)
+	hostPaths, err := c.hostPaths()
+	if err != nil {
+		return nil, err
+	}
 
 	cmd := exec.CommandContext(c.pod.life, c.pod.options.Programs[c.spec.Image])
 	for _, arg := range slices.Concat(c.spec.Command[min(1, len(c.spec.Command)):], c.spec.Args) {
-		cmd.Args = append(cmd.Args, expansion.Expand(arg, expansion.MappingFuncFor(variables)))
+		arg = expansion.Expand(arg, expansion.MappingFuncFor(variables))
+		if flag, value, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "--") && hostPaths[path.Clean(value)] != "" {
+			arg = flag + "=" + hostPaths[path.Clean(value)]
+		}
+		cmd.Args = append(cmd.Args, arg)
 	}
 	// A nil Env would stand for the sandbox's own.
 	cmd.Dir, cmd.Env = c.pod.dir, []string{}
@@ -72,6 +82,25 @@ func (c *container) mount(ctx context.Context) (map[string]string, error) {
 		}
 	}
 	return variables, nil
+}
+
+// hostPaths makes the folders that stand for the container's hostPath volumes, and returns them by mount path.
+func (c *container) hostPaths() (map[string]string, error) {
+	pod, dirs := c.pod.object, map[string]string{}
+	root := filepath.Join(cmp.Or(c.pod.options.NodesDir, c.pod.dir), pod.Spec.NodeName)
+	for _, mount := range c.spec.VolumeMounts {
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil })
+		if i < 0 {
+			continue
+		}
+		// The API server allows .. in neither path.
+		dir := filepath.Join(root, pod.Spec.Volumes[i].HostPath.Path, mount.SubPath)
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		dirs[path.Clean(mount.MountPath)] = dir
+	}
+	return dirs, nil
 }
 
 func (c *container) variables() (_ map[string]string, err error) {

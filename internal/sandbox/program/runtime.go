@@ -24,7 +24,10 @@ type Options struct {
 	Programs map[string]string
 	// PodsDir gets a folder for each pod. What it held before is removed.
 	PodsDir string
-	LogsDir string
+	// NodesDir gets a folder for each node, which stands for its / in hostPath volumes. Without it, each
+	// pod has such a folder to itself.
+	NodesDir string
+	LogsDir  string
 	// Port is one that the caller holds on loopback. Pods' addresses are made from it, so that no other
 	// runtime on the machine has them.
 	Port uint16
