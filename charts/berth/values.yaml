@@ -1,7 +1,7 @@
 # Berth's image. A release's chart has its own here. To build one from a checkout and push it:
 #   go run ./tools/image --push REGISTRY/berth
 image: ""
-# As in a pod: [{name: SECRET}]
+# As in a pod: [{name: SECRET}]. For the agent they must be in kube-system too.
 imagePullSecrets: []
 
 # policy or webhook. Empty chooses policy where the cluster has it.
@@ -9,6 +9,13 @@ gating: ""
 
 # A ServiceMonitor, alert rules and a dashboard. By default, if the cluster has the Prometheus operator.
 monitoring: null
+
+# The privileged agent in kube-system, which offers the nodes' own devices. Before it is turned off or
+# uninstalled, delete the pods that have those devices: the kubelet cannot end them without it.
+agent:
+  enabled: false
+  # The kubelets' --root-dir, which differs on k0s and MicroK8s.
+  kubeletDir: /var/lib/kubelet
 
 # The AAQ object, which has all other settings.
 aaq:

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kubernetes/pkg/util/parsers"
 
@@ -20,21 +22,24 @@ func newInstall(self string) *cobra.Command {
 		options    setup.InstallOptions
 		gating     install.Gating
 		monitoring bool
+		agent      bool
 		format     string
 	)
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Install or upgrade Berth, and wait until it is ready",
 		Long: "Install or upgrade Berth in namespace " + install.Namespace + ", and wait until it is ready. It is safe to repeat, and keeps the\n" +
-			"image, pull secrets and gating that are installed unless a flag changes them.\n\n" +
+			"image, pull secrets, gating and agent that are installed unless a flag changes them.\n\n" +
 			"No image is published yet. To build one from a checkout and push it, with no Docker:\n\n  go run ./tools/image --push REGISTRY/berth",
-		Example: fmt.Sprintf("  %[1]s install --image registry.example.com/berth:v0.1.0\n  %[1]s install --image IMAGE -o yaml > berth.yaml\n  %[1]s install --image IMAGE --replace-aaq --dry-run", self),
+		Example: fmt.Sprintf("  %[1]s install --image registry.example.com/berth:v0.1.0\n  %[1]s install --agent\n  %[1]s install --image IMAGE -o yaml > berth.yaml\n  %[1]s install --image IMAGE --replace-aaq --dry-run", self),
 	}
 	admin, flags := newAdmin(cmd, 10*time.Minute), cmd.Flags()
 	flags.StringVar(&options.Image, "image", "", "Berth's image, which the cluster must be able to pull")
-	flags.StringSliceVar(&options.PullSecrets, "image-pull-secret", nil, "a Secret in "+install.Namespace+" with which to pull it")
+	flags.StringSliceVar(&options.PullSecrets, "image-pull-secret", nil, "a Secret in "+install.Namespace+" with which to pull it; for the agent it must be in "+install.AgentNamespace+" too")
 	flags.Var(&gating, "gating", "how new pods get the gate (default: policy where the cluster has it)")
 	flags.BoolVar(&monitoring, "monitoring", false, "apply a ServiceMonitor, alert rules and a dashboard (default: if the cluster has the Prometheus operator)")
+	flags.BoolVar(&agent, "agent", false, "run the privileged agent that offers the nodes' own devices; --agent=false removes it (default: as installed)")
+	flags.StringVar(&options.KubeletDir, "agent-kubelet-dir", "", "the kubelets' --root-dir, which differs on k0s and MicroK8s (default: as installed, or "+install.DefaultKubeletDir+")")
 	flags.BoolVar(&options.ReplaceAAQ, "replace-aaq", false, "take over from KubeVirt's application-aware-quota")
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "replace a later release of Berth")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
@@ -50,8 +55,21 @@ func newInstall(self string) *cobra.Command {
 				return fmt.Errorf("--image-pull-secret is %q: %s", secret, mistakes[0])
 			}
 		}
+		if err := install.ValidateKubeletDir(options.KubeletDir); flags.Changed("agent-kubelet-dir") && err != nil {
+			return fmt.Errorf("--agent-kubelet-dir is %q: %w", options.KubeletDir, err)
+		}
 		if format != "" {
-			return printManifest(cmd, format, install.Workload{Image: options.Image, PullSecrets: options.PullSecrets, Gating: gating, Version: version.String()}, monitoring)
+			workload := install.Workload{Image: options.Image, PullSecrets: options.PullSecrets, Gating: gating, Version: version.String()}
+			switch {
+			case agent:
+				return printManifest(cmd, format, workload, monitoring, workload.AgentObjects(cmp.Or(options.KubeletDir, install.DefaultKubeletDir))...)
+			case options.KubeletDir != "":
+				return setup.ErrNoAgent
+			}
+			return printManifest(cmd, format, workload, monitoring)
+		}
+		if flags.Changed("agent") {
+			options.Agent = &agent
 		}
 		if flags.Changed("gating") {
 			options.Gating = &gating
@@ -64,7 +82,7 @@ func newInstall(self string) *cobra.Command {
 	return cmd
 }
 
-func printManifest(cmd *cobra.Command, format string, workload install.Workload, monitoring bool) error {
+func printManifest(cmd *cobra.Command, format string, workload install.Workload, monitoring bool, more ...runtime.ApplyConfiguration) error {
 	if !strings.EqualFold(format, "yaml") {
 		return fmt.Errorf("--output is %q; it must be yaml", format)
 	}
@@ -75,7 +93,7 @@ func printManifest(cmd *cobra.Command, format string, workload install.Workload,
 	if err != nil {
 		return err
 	}
-	stream, err := install.YAML(objects...)
+	stream, err := install.YAML(append(objects, more...)...)
 	if err != nil {
 		return err
 	}

@@ -13,13 +13,14 @@ import (
 func newUninstall(self string) *cobra.Command {
 	var options setup.UninstallOptions
 	cmd := &cobra.Command{
-		Use:     "uninstall",
-		Short:   "Remove Berth and release every waiting pod",
-		Long:    "Remove Berth and release every waiting pod. The quotas stay, and hold again after the next install.",
+		Use:   "uninstall",
+		Short: "Remove Berth and release every waiting pod",
+		Long: "Remove Berth and release every waiting pod. The quotas stay, and hold again after the next install.\n" +
+			"The agent is removed too, unless a claim holds one of its devices. Then it stays, and --purge refuses.",
 		Example: fmt.Sprintf("  %[1]s uninstall\n  %[1]s uninstall --purge --dry-run", self),
 	}
 	admin := newAdmin(cmd, 10*time.Minute)
-	cmd.Flags().BoolVar(&options.Purge, "purge", false, "also delete every quota, the CRDs and the namespace")
+	cmd.Flags().BoolVar(&options.Purge, "purge", false, "also delete every quota and device rule, the CRDs and the namespace")
 	cmd.Flags().BoolVar(&options.ReleaseOnly, "release-only", false, "stop Berth and release the pods, but leave the Deployment and the roles to the tool that applied them")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("purge", "release-only")

@@ -2,6 +2,7 @@ package install
 
 import (
 	"fmt"
+	"path"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,13 +16,29 @@ func WorkloadOf(d *appsv1.Deployment) (w Workload) {
 	if d == nil {
 		return w
 	}
-	pod := d.Spec.Template
+	return workloadOf(d.Spec.Template, terms.ControllerContainer)
+}
+
+// AgentOf reads back the choices that the agent's DaemonSet was made with. It may be nil.
+func AgentOf(d *appsv1.DaemonSet) (w Workload, kubeletDir string) {
+	if d == nil {
+		return w, ""
+	}
+	for _, volume := range d.Spec.Template.Spec.Volumes {
+		if volume.Name == registryVolume && volume.HostPath != nil {
+			kubeletDir = path.Dir(volume.HostPath.Path)
+		}
+	}
+	return workloadOf(d.Spec.Template, agentContainer), kubeletDir
+}
+
+func workloadOf(pod corev1.PodTemplateSpec, containerName string) (w Workload) {
 	w.Version = pod.Annotations[versionAnnotation]
 	for _, secret := range pod.Spec.ImagePullSecrets {
 		w.PullSecrets = append(w.PullSecrets, secret.Name)
 	}
 	for _, container := range pod.Spec.Containers {
-		if container.Name != terms.ControllerContainer {
+		if container.Name != containerName {
 			continue
 		}
 		w.Image = container.Image

@@ -1,5 +1,5 @@
 // Package install has the objects that Berth needs in a cluster, and applies them. Workload.Manifest has
-// those of an installation, and Admission those that the leader keeps.
+// those of an installation, Workload.AgentObjects those of the agent, and Admission those that the leader keeps.
 package install
 
 import (

@@ -14,6 +14,7 @@ import (
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -24,6 +25,8 @@ const (
 	clusterQuotas = "applicationawareclusterresourcequotas"
 	views         = "applicationawareappliedclusterresourcequotas"
 	queues        = "aaqjobqueueconfigs"
+	deviceRules   = "devicerules"
+	deviceReports = "devicereports"
 )
 
 func allow(group string, resources ...string) *rbac.PolicyRuleApplyConfiguration {
@@ -47,6 +50,9 @@ func roles() []runtime.ApplyConfiguration {
 		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
 		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),
 		allow(resourceapi.GroupName, append([]string{device.Templates.Resource}, published...)...).WithVerbs("list", "watch"),
+		allow(resourceapi.GroupName, device.Classes.Resource).WithVerbs("create", "patch"),
+		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("list", "watch"),
+		allow(berth.GroupName, deviceRules+"/status").WithVerbs("update"),
 		allow(schedulingv1.GroupName, "priorityclasses").WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
@@ -81,6 +87,7 @@ func roles() []runtime.ApplyConfiguration {
 	viewer := rbac.ClusterRole(device.ViewRole).WithRules(
 		allow(resourceapi.GroupName, published...).WithVerbs("list"),
 		allow(corev1.GroupName, "nodes").WithVerbs("list"),
+		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("get", "list"),
 	)
 
 	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer}

@@ -26,7 +26,7 @@ const (
 	// HealthPath answers once a replica has what it needs to serve.
 	HealthPath = "/healthz"
 
-	// versionAnnotation on the Deployment's pods has the release that installed them.
+	// versionAnnotation on Berth's pods has the release that installed them.
 	versionAnnotation = "berth.dev/version"
 	gatingFlag        = "--gating="
 	socketsVolume     = "sockets-dir"
@@ -94,7 +94,7 @@ func (w Workload) Objects() []runtime.ApplyConfiguration {
 
 // Pod runs a container of Berth's image under the controller's account, at the restricted Pod Security level.
 func (w Workload) Pod(container *core.ContainerApplyConfiguration) *core.PodSpecApplyConfiguration {
-	pod := core.PodSpec().WithServiceAccountName(ServiceAccount).WithOS(core.PodOS().WithName(corev1.Linux)).
+	return core.PodSpec().WithServiceAccountName(ServiceAccount).WithImagePullSecrets(w.pullSecrets()...).WithOS(core.PodOS().WithName(corev1.Linux)).
 		WithSecurityContext(core.PodSecurityContext().WithRunAsNonRoot(true).WithRunAsUser(nonRoot).WithRunAsGroup(nonRoot).
 			WithSeccompProfile(core.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))).
 		WithContainers(restrict(container.WithName(terms.ControllerContainer).WithImage(w.Image).
@@ -103,10 +103,13 @@ func (w Workload) Pod(container *core.ContainerApplyConfiguration) *core.PodSpec
 			WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{
 				corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("256Mi"),
 			}))))
+}
+
+func (w Workload) pullSecrets() (secrets []*core.LocalObjectReferenceApplyConfiguration) {
 	for _, secret := range w.PullSecrets {
-		pod.WithImagePullSecrets(core.LocalObjectReference().WithName(secret))
+		secrets = append(secrets, core.LocalObjectReference().WithName(secret))
 	}
-	return pod
+	return secrets
 }
 
 // restrict fills in what the restricted level asks of a container, where it has not chosen.

@@ -80,6 +80,10 @@ func (c *Cluster) Check(ctx context.Context) (r Report) {
 	} else {
 		checks = append(checks, check{"rights", c.checkRights}, check{"leftovers", c.checkLeftovers})
 	}
+	// An uninstall may have left the agent. Whoever may not see it is told so by the other checks.
+	if agent, _ := c.agent(ctx); agent != nil {
+		checks = append(checks, check{"agent", func(ctx context.Context) (string, error) { return c.checkAgent(ctx, agent) }})
+	}
 	for _, check := range checks {
 		message, err := check.run(ctx)
 		r.Items = append(r.Items, finding(check.name, message, err))

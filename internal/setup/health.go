@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/certs"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/terms"
@@ -29,7 +31,10 @@ func (c *Cluster) checkCRDs(ctx context.Context) (string, error) {
 	}
 	for _, crd := range crds {
 		var stored apiextensionsv1.CustomResourceDefinition
-		if err := c.client.Get(ctx, client.ObjectKey{Name: install.RefOf(crd).Name}, &stored); err != nil {
+		name := install.RefOf(crd).Name
+		if err := c.client.Get(ctx, client.ObjectKey{Name: name}, &stored); install.Absent(err) && strings.HasSuffix(name, "."+berth.GroupName) {
+			return warn("%s is missing, which only the agent needs: the installation is older than Berth %s, or Helm has upgraded it without its CRDs", name, version.String())
+		} else if err != nil {
 			return "", err
 		}
 		if err := c.client.Apply(ctx, crd, install.FieldOwner, client.ForceOwnership, client.DryRunAll); err != nil {

@@ -33,6 +33,9 @@ type InstallOptions struct {
 	Gating      *install.Gating
 	// Monitoring is, by default, whether the cluster has the Prometheus operator's CRDs.
 	Monitoring *bool
+	Agent      *bool
+	// KubeletDir is the kubelets' folder, for the agent. It must pass install.ValidateKubeletDir.
+	KubeletDir string
 
 	ReplaceAAQ, AllowDowngrade, DryRun bool
 }
@@ -52,7 +55,11 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 	if err := incumbent.unmanaged(); err != nil {
 		return err
 	}
-	workload, err := c.chooseWorkload(ctx, options)
+	agent, err := c.agent(ctx)
+	if err != nil {
+		return err
+	}
+	workload, err := c.chooseWorkload(ctx, agent, options)
 	if err != nil {
 		return err
 	}
@@ -60,6 +67,10 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 		return err
 	}
 	monitoring, err := c.monitoringStep(options.Monitoring)
+	if err != nil {
+		return err
+	}
+	agentStep, err := c.agentStep(ctx, agent, workload, options)
 	if err != nil {
 		return err
 	}
@@ -72,7 +83,8 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 	if takingOver {
 		plan = c.takeOver(incumbent, crds, start)
 	}
-	plan = append(append(plan, monitoring...), step{"Wait until Berth is in charge", c.awaitReady})
+	// The agent comes last, so a bad image shows before it reaches the nodes.
+	plan = slices.Concat(plan, monitoring, []step{{"Wait until Berth is in charge", c.awaitReady}}, agentStep)
 	if takingOver || options.DryRun {
 		c.show(plan)
 	}
@@ -98,12 +110,15 @@ func refuseHelm(d *appsv1.Deployment, command string) error {
 }
 
 // chooseWorkload fills in the options from the installation that is there.
-func (c *Cluster) chooseWorkload(ctx context.Context, options InstallOptions) (w install.Workload, err error) {
+func (c *Cluster) chooseWorkload(ctx context.Context, agent *appsv1.DaemonSet, options InstallOptions) (w install.Workload, err error) {
 	d, err := c.deployment(ctx, install.Namespace, install.Controller)
 	if err := errors.Join(err, refuseHelm(d, "upgrade")); err != nil {
 		return w, err
 	}
 	installed := install.WorkloadOf(d)
+	if d == nil {
+		installed, _ = install.AgentOf(agent) // an uninstall may have left it
+	}
 	w = install.Workload{Image: cmp.Or(options.Image, installed.Image), PullSecrets: installed.PullSecrets, Gating: installed.Gating, Version: version.String()}
 	if options.PullSecrets != nil {
 		w.PullSecrets = options.PullSecrets

@@ -9,16 +9,18 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 )
 
 // InstalledImage returns the controller's image, or nothing unless an installation has run to its end.
-// It takes one round trip: its two requests go together, and need no discovery.
+// It takes one round trip: its three requests go together, and need no discovery.
 func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
 	var (
 		deployment *appsv1.Deployment
+		agent      *appsv1.DaemonSet
 		objects    aaq.AAQList
 		reads      errgroup.Group
 	)
@@ -33,6 +35,13 @@ func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
 		}
 		return json.Unmarshal(data, &objects)
 	})
+	reads.Go(func() error {
+		found, err := c.kube.AppsV1().DaemonSets(install.AgentNamespace).Get(ctx, install.Agent, metav1.GetOptions{})
+		if err == nil {
+			agent = found
+		}
+		return client.IgnoreNotFound(err)
+	})
 	if err := reads.Wait(); apierrors.IsNotFound(err) {
 		return "", nil
 	} else if err != nil {
@@ -42,5 +51,10 @@ func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
 	if !slices.ContainsFunc(objects.Items, func(object aaq.AAQ) bool { return object.Status.Phase != "" }) {
 		return "", nil
 	}
-	return install.WorkloadOf(deployment).Image, nil
+	// An agent is upgraded after the controller.
+	image := install.WorkloadOf(deployment).Image
+	if w, _ := install.AgentOf(agent); agent != nil && w.Image != image {
+		return "", nil
+	}
+	return image, nil
 }

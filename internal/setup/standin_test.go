@@ -210,7 +210,7 @@ func (w *world) applyAAQCRDs() {
 	w.must(err)
 	for _, object := range crds {
 		crd := object.(*crdconfig.CustomResourceDefinitionApplyConfiguration)
-		if strings.Contains(*crd.Name, "cluster") {
+		if *crd.Spec.Group != aaq.GroupName || strings.Contains(*crd.Name, "cluster") {
 			continue
 		}
 		version := &crd.Spec.Versions[0]

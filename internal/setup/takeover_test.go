@@ -116,7 +116,7 @@ func (w *world) takeOverInABurst(byPolicy bool, paused func()) {
 	w.must(has(w.fails("kubectl", "-n", aaqNamespace, "get", "deployment", aaqServer), "not found"))
 	var crds apiextensionsv1.CustomResourceDefinitionList
 	w.must(w.Client.List(w.Context(), &crds))
-	w.must(is("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 5))
+	w.must(is("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 7))
 	w.must(is("the quota's UID", get(w, quota).UID, quota.UID))
 	w.healthy()
 }

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/election"
 	"github.com/berth-dev/berth/internal/gate"
@@ -28,7 +30,7 @@ import (
 
 // UninstallOptions is what Uninstall needs.
 type UninstallOptions struct {
-	// Purge also deletes the CRDs, and so every quota, and the namespace.
+	// Purge also deletes the CRDs, and so every quota and device rule, and the namespace.
 	Purge bool
 	// ReleaseOnly leaves the objects of the installation to the tool that applied them. The controller's own
 	// rights are enough for that.
@@ -56,7 +58,16 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	if err != nil {
 		return err
 	}
-	plan := []step{{"Stop the controller, and remove its admission configuration", c.stopController}}
+	// The agent goes first, since the pods that are released could take its devices.
+	plan, agentStays, err := c.agentFate(ctx, options)
+	if err != nil {
+		return err
+	}
+	wasInstalled = wasInstalled || len(plan) > 0
+	if agentStays != nil {
+		c.say("The agent stays: %s. Once they are gone, run berth uninstall again.", agentStays)
+	}
+	plan = append(plan, step{"Stop the controller, and remove its admission configuration", c.stopController})
 	if leaveToAAQ {
 		c.say("AAQ is in charge of this cluster, so its waiting pods and quotas are left alone.")
 	} else {
@@ -85,7 +96,7 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 		plan = append(plan, step{"Delete the Deployment, the Service and the roles", func(ctx context.Context) error { return install.Delete(ctx, c.client, installed...) }})
 	}
 	if options.Purge {
-		plan = append(plan, step{"Delete the CRDs with every quota, and namespace " + install.Namespace, func(ctx context.Context) error { return c.purge(ctx, data) }})
+		plan = append(plan, step{"Delete the CRDs with every quota and device rule, the rules' DeviceClasses, and namespace " + install.Namespace, func(ctx context.Context) error { return c.purge(ctx, data) }})
 	}
 	if options.DryRun {
 		c.show(plan)
@@ -97,14 +108,33 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	switch {
 	case options.ReleaseOnly:
 		c.say("Berth is stopped, and no pod waits for it. Its Deployment and roles are still there.")
+	case agentStays != nil:
+		c.say("Berth is uninstalled, but for its agent, which still runs in namespace %s.", install.AgentNamespace)
 	case !wasInstalled:
 		c.say("Berth was not installed in this cluster.")
 	case options.Purge:
 		c.say("Berth is uninstalled.")
 	default:
-		c.say("Berth is uninstalled. The quotas, their CRDs and namespace %s stay; --purge deletes them.", install.Namespace)
+		c.say("Berth is uninstalled. The quotas, the device rules, their CRDs and namespace %s stay; --purge deletes them.", install.Namespace)
 	}
 	return nil
+}
+
+// agentFate returns the agent's removal if anything of it is there, or else the claims for which it stays.
+func (c *Cluster) agentFate(ctx context.Context, options UninstallOptions) (removal []step, stays inUse, err error) {
+	if options.ReleaseOnly {
+		return nil, nil, nil
+	}
+	if err := c.agentIdle(ctx); !options.Purge && errors.As(err, &stays) {
+		return nil, stays, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	present, err := install.Existing(ctx, c.client, append(refsOf(install.AgentRights()), agentDaemonSet))
+	if len(present) == 0 {
+		return nil, nil, err
+	}
+	return []step{c.agentRemoval()}, nil, nil
 }
 
 // aaqInCharge reports whether the waiting pods are AAQ's. It refuses an uninstall that would harm them.
@@ -208,6 +238,13 @@ func (c *Cluster) purge(ctx context.Context, refs []install.Ref) error {
 		if owner := metav1.GetControllerOf(&quota); owner != nil && owner.APIVersion == aaq.SchemeGroupVersion.String() {
 			refs = append(refs, install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("ResourceQuota"), Namespace: quota.Namespace, Name: quota.Name})
 		}
+	}
+	var classes resourceapi.DeviceClassList
+	if err := c.client.List(ctx, &classes, client.HasLabels{berth.RuleLabel}); err != nil && !install.Absent(err) {
+		return err
+	}
+	for _, class := range classes.Items {
+		refs = append(refs, install.Ref{Kind: resourceapi.SchemeGroupVersion.WithKind("DeviceClass"), Name: class.Name})
 	}
 	if err := install.Delete(ctx, c.client, refs...); err != nil {
 		return err

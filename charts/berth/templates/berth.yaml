@@ -119,6 +119,27 @@ rules:
   - list
   - watch
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - deviceclasses
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - berth.dev
+  resources:
+  - devicerules
+  - devicereports
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - berth.dev
+  resources:
+  - devicerules/status
+  verbs:
+  - update
+- apiGroups:
   - scheduling.k8s.io
   resources:
   - priorityclasses
@@ -351,6 +372,14 @@ rules:
   resources:
   - nodes
   verbs:
+  - list
+- apiGroups:
+  - berth.dev
+  resources:
+  - devicerules
+  - devicereports
+  verbs:
+  - get
   - list
 ---
 apiVersion: v1
