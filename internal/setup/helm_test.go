@@ -43,18 +43,24 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	}
 
 	w.run("helm", "lint", "--strict", packaged, "--namespace", install.Namespace, "--set=image="+berth, "--kube-version=1.34.0")
-	if diff := cmp.Diff(
-		w.documents(w.run(berth, "install", "-o", "yaml", "--image", berth, "--gating=webhook", "--image-pull-secret=pull", "--monitoring"), `"kind":"Namespace"`),
-		w.documents(w.run("helm", release("template", "--include-crds", "--no-hooks", "--kube-version=1.34.0",
-			"--set=gating=webhook,imagePullSecrets[0].name=pull,monitoring=true,aaq.create=false")...)),
-	); diff != "" {
-		t.Errorf("the chart differs from berth install:\n%s", diff)
+	for values, flags := range map[string]string{
+		"gating=webhook,imagePullSecrets[0].name=pull,monitoring=true": "--gating=webhook --image-pull-secret=pull --monitoring",
+		"agent.enabled=true": "--agent",
+		"agent.enabled=true,imagePullSecrets[0].name=pull,agent.kubeletDir=" + otherKubeletDir: "--agent --image-pull-secret=pull --agent-kubelet-dir=" + otherKubeletDir,
+	} {
+		if diff := cmp.Diff(
+			w.documents(w.run(berth, append([]string{"install", "-o", "yaml", "--image", berth}, strings.Fields(flags)...)...), `"kind":"Namespace"`),
+			w.documents(w.run("helm", release("template", "--include-crds", "--no-hooks", "--kube-version=1.34.0", "--set=aaq.create=false,"+values)...)),
+		); diff != "" {
+			t.Errorf("the chart differs from berth install %s:\n%s", flags, diff)
+		}
 	}
+	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=agent.kubeletDir=/var/../kubelet")...), "kubeletDir"))
 	w.must(has(w.fails("helm", "install", "berth", packaged, "--dry-run=server", "--set=image="+berth), "--namespace berth-system"))
 	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "go run ./tools/image"))
 	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=gating=both")...), "gating"))
 	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=gating=policy")...), "needs Kubernetes 1.36"))
-	w.must(has(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null")...), `"--gating="`, "name: aaq\nspec: {}"))
+	w.must(has(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null,agent=null")...), `"--gating="`, "name: aaq\nspec: {}"))
 
 	w.run("helm", release("install", "--create-namespace", "--wait")...)
 	w.healthy()
@@ -76,9 +82,18 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 
 	// The quota has stayed, and holds again under the printed manifest.
 	manifest := filepath.Join(w.dir, "berth.yaml")
-	w.must(os.WriteFile(manifest, []byte(w.run(berth, "install", "-o", "yaml", "--image", berth)), 0o600))
+	w.must(os.WriteFile(manifest, []byte(w.run(berth, "install", "-o", "yaml", "--image", berth, "--agent")), 0o600))
 	w.run("kubectl", "apply", "--server-side", "-f", manifest, "-f", "../../examples/aaq.yaml")
 	w.replicasHave(func(pod corev1.PodSpec) error { return has(pod.Tolerations, "control-plane") })
 	w.waits(w.pod("team", "again"))
 	w.uses(quota, 2)
+
+	w.leaveDevice()
+	w.run(berth, "install", "--agent=false")
+	w.agentIsGone()
+	w.must(is("reports", w.run("kubectl", "get", "devicereports", "-o", "name"), ""))
+
+	// An installation of a release without the agent lacks its CRDs, and is healthy.
+	w.run("kubectl", "delete", "crd", "devicerules.berth.dev", "devicereports.berth.dev")
+	w.must(has(w.run(berth, "check"), "which only the agent needs", "Berth is healthy."))
 }

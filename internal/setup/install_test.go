@@ -60,12 +60,18 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.must(has(w.fails(berth, "install", "--image", "Not An Image"), "--image"))
 	w.must(has(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
 	w.must(has(w.fails(berth, "install", "--image", berth, "--as=tenant"), "cluster administrator"))
+	w.must(has(w.fails(berth, "install", "--image", berth, "--agent-kubelet-dir="+otherKubeletDir), "takes --agent"))
+	for dir, mistake := range map[string]string{"kubelet": "absolute path", "/var/lib/kubelet/": "write it as /var/lib/kubelet", "/$(HOME)": "may not have a $"} {
+		w.must(has(w.fails(berth, "install", "--image", berth, "--agent", "--agent-kubelet-dir="+dir), mistake))
+	}
 	w.must(has(w.install("--dry-run"), "Plan:"))
+	w.must(has(w.run(berth, "uninstall"), "Berth was not installed"))
 	w.must(has(w.run(berth, "check"), "not installed."))
 	w.interruptAt("ended with code 3", "install", "--image", "crashes")
 	w.must(has(w.fails(berth, "install", "--timeout=8s"), "gave up after 8s"))
 
-	w.must(has(w.install("--gating=webhook"), "Berth is ready"))
+	w.addDownNode()
+	w.must(has(w.install("--gating=webhook", "--agent", "--agent-kubelet-dir="+otherKubeletDir), "Berth is ready"))
 	w.must(has(w.run(berth, "check"), "gates by webhook", "Berth is healthy."))
 	before := w.deployment().Generation
 	w.run(berth, "install")
@@ -77,6 +83,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.run(nextBerth, "install", "--image", nextBerth, "--gating=")
 	b.flows()
 	w.must(errors.Join(b.stop()...))
+	w.agentsRun(nextBerth)
 	status := get(w, theAAQ()).Status
 	w.must(is("versions", fmt.Sprint(status.Phase, " ", status.OperatorVersion, status.TargetVersion, status.ObservedVersion), "Deployed v1.1.0v1.1.0v1.1.0"))
 	w.must(has(w.events(metav1.NamespaceDefault, "aaq"), "UpgradeStarted", "DeployCompleted"))
@@ -92,16 +99,24 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	behind.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
 	w.must(w.Client.Create(w.Context(), behind))
 	w.must(has(w.fails(berth, "release", "-n", "team", "behind"), "other scheduling gates (example.com/other)"))
-	w.run(nextBerth, "uninstall")
+	w.leaveDevice()
+	holder := w.holdDevice()
+	w.must(has(w.fails(nextBerth, "install", "--agent=false"), "default/holder", "first delete those pods"))
+	w.must(has(w.fails(nextBerth, "uninstall", "--purge"), "default/holder", "first delete those pods"))
+	w.must(is("gated after the refusals", w.gated(waiting), true))
+	w.must(has(w.run(nextBerth, "uninstall"), "The agent stays", "default/holder"))
+	w.agentsRun(nextBerth)
 	w.must(is("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
 	w.must(is("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
 	w.must(is("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
 	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
-	w.must(has(w.run(nextBerth, "uninstall"), "Berth was not installed"))
 
-	w.install()
+	w.run(nextBerth, "install")
 	w.waits(w.pod("team", "again"))
-	w.run(berth, "uninstall", "--purge")
+	w.remove(holder)
+	w.run(nextBerth, "uninstall", "--purge")
+	w.agentIsGone()
+	w.must(is("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass))
 	w.must(is("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
 }
 
