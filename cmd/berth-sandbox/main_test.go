@@ -82,6 +82,8 @@ func TestImports(t *testing.T) {
 	light := goCommand(t, "list", "-deps", "../berth", "../../internal/controller", "../../client/...", "../../evaluator")
 	// Of kubeadm, only the types of its configuration and what they need.
 	light = regexp.MustCompile(`(?m)^k8s\.io/kubernetes/cmd/kubeadm/app/(apis/(kubeadm|kubeadm/v1beta4|bootstraptoken/v1)|constants|util/errors)$`).ReplaceAllString(light, "")
+	// The library for DRA drivers has its file locks from etcd's client.
+	light = regexp.MustCompile(`(?m)^go\.etcd\.io/etcd/client/pkg/v3/(fileutil|verify)$`).ReplaceAllString(light, "")
 	if heavy := regexp.MustCompile(`go\.etcd\.io/.*|k8s\.io/kubernetes/cmd/.*`).FindString(light); heavy != "" {
 		t.Errorf("berth links %s", heavy)
 	}

@@ -19,15 +19,18 @@ func newDevices(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "devices",
 		Short:             "List device classes, pools and devices, and who holds them",
-		Example:           fmt.Sprintf("  %[1]s devices\n  %[1]s devices --class gpu.nvidia.com --node gpu-3 -o yaml", self),
+		Example:           fmt.Sprintf("  %[1]s devices\n  %[1]s devices --class gpu.nvidia.com --node gpu-3 -o yaml\n  %[1]s devices --local -f rules.yaml", self),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var filter device.Filter
 	cmd.Flags().StringVar(&filter.Class, "class", "", "list only the devices that match this DeviceClass")
 	cmd.Flags().StringVar(&filter.Node, "node", "", "list only the devices that belong to this node")
-	target, output := newTarget(cmd), newOutput(cmd)
+	target, output, local := newTarget(cmd), newOutput(cmd), newLocal(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if local.wanted || cmd.Flags().Changed("filename") || cmd.Flags().Changed("host-root") {
+			return local.show(cmd, output)
+		}
 		cluster, namespace, err := target.connect()
 		if err != nil {
 			return err

@@ -55,6 +55,6 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name),
-		newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name), newController(), newVersion())
+		newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name), newController(), newAgent(), newVersion())
 	return root
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	berthclient "github.com/berth-dev/berth/client/berth/clientset"
 	"github.com/berth-dev/berth/client/clientset"
 	"github.com/berth-dev/berth/internal/install"
 )
@@ -20,6 +21,7 @@ import (
 type clients struct {
 	kube     kubernetes.Interface
 	aaq      clientset.Interface
+	berth    berthclient.Interface
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	generic  client.Client
@@ -47,6 +49,9 @@ func newClients(config *rest.Config) (c clients, err error) {
 	}
 	c.releases = core.RESTClient()
 	if c.aaq, err = clientset.NewForConfig(config); err != nil {
+		return c, err
+	}
+	if c.berth, err = berthclient.NewForConfig(config); err != nil {
 		return c, err
 	}
 	if c.dynamic, err = dynamic.NewForConfig(config); err != nil {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-dev/berth/client/informers"
+	"github.com/berth-dev/berth/internal/devicerule"
 	"github.com/berth-dev/berth/internal/election"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
@@ -147,6 +148,7 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 	g.Rearm() // the certificates may have changed since it began
 	defer r.metrics.Follow(g, factory)()
 	r.parts.Go(func() { reporter.Run(ctx) })
+	r.parts.Go(func() { (&devicerule.Keeper{Kube: r.kube, Berth: r.berth}).Run(ctx) })
 	r.parts.Go(func() {
 		(&operator.Operator{Kube: r.kube, Client: r.generic, Gate: g, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
 	})

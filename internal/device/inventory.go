@@ -109,7 +109,7 @@ func (d *device) entry(held *holdings) Entry {
 		Overlapped: held.overlapped(d), Attributes: map[resourceapi.QualifiedName]string{}, Capacity: capacities{},
 	}
 	for name, attribute := range d.Attributes {
-		entry.Attributes[name] = attributeText(attribute)
+		entry.Attributes[name] = AttributeText(attribute)
 	}
 	for name, capacity := range d.Capacity {
 		entry.Capacity[name] = capacity.Value

@@ -190,13 +190,14 @@ func tally(devices []*device, name string) map[string]int {
 	counts := map[string]int{}
 	for _, d := range devices {
 		if attribute, found := lookUp(d, d.Attributes, name); found {
-			counts[attributeText(attribute)]++
+			counts[AttributeText(attribute)]++
 		}
 	}
 	return counts
 }
 
-func attributeText(a resourceapi.DeviceAttribute) string {
+// AttributeText spells an attribute's value.
+func AttributeText(a resourceapi.DeviceAttribute) string {
 	switch {
 	case a.StringValue != nil:
 		return *a.StringValue

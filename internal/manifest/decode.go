@@ -36,19 +36,32 @@ func Objects(documents []*Document) (objects []runtime.Object, notes []string, e
 	if documents, notes, err = Convert(documents); err != nil {
 		return nil, nil, err
 	}
-	var add func(d *Document, n *yaml.Node, listVersion, listKind string) error
-	add = func(d *Document, n *yaml.Node, listVersion, listKind string) error {
-		apiVersion, kind := typeOf(n, listVersion, listKind)
+	if err := eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
 		if !strings.HasSuffix(kind, "List") && kinds().Recognizes(schema.FromAPIVersionAndKind(apiVersion, kind)) {
 			object, err := decode(n, apiVersion, kind)
 			if objects = append(objects, object); err != nil {
-				return fmt.Errorf("%s: %s %s: %w", d.at(n), kind, value(n, "metadata", "name"), err)
+				return fmt.Errorf("%s %s: %w", kind, value(n, "metadata", "name"), err)
 			}
 		} else if right := meant(apiVersion, kind); right != "" {
-			return fmt.Errorf("%s: Kubernetes has no kind %q in %q; write %s", d.at(n), kind, apiVersion, right)
+			return fmt.Errorf("Kubernetes has no kind %q in %q; write %s", kind, apiVersion, right) //nolint:staticcheck // a proper noun
+		}
+		return nil
+	}); err != nil {
+		return nil, nil, err
+	}
+	return objects, notes, nil
+}
+
+// eachObject also visits the items of lists, and puts its object's place before an error.
+func eachObject(documents []*Document, visit func(n *yaml.Node, apiVersion, kind string) error) error {
+	var descend func(d *Document, n *yaml.Node, listVersion, listKind string) error
+	descend = func(d *Document, n *yaml.Node, listVersion, listKind string) error {
+		apiVersion, kind := typeOf(n, listVersion, listKind)
+		if err := visit(n, apiVersion, kind); err != nil {
+			return fmt.Errorf("%s: %w", d.at(n), err)
 		}
 		for _, item := range items(n, "items") {
-			if err := add(d, item, apiVersion, kind); err != nil {
+			if err := descend(d, item, apiVersion, kind); err != nil {
 				return err
 			}
 		}
@@ -56,11 +69,11 @@ func Objects(documents []*Document) (objects []runtime.Object, notes []string, e
 	}
 	for _, d := range documents {
 		d.prepare()
-		if err := add(d, d.root(), "", ""); err != nil {
-			return nil, nil, err
+		if err := descend(d, d.root(), "", ""); err != nil {
+			return err
 		}
 	}
-	return objects, notes, nil
+	return nil
 }
 
 // meant returns the right spelling of a workload's type, if the given one is not another group's.

@@ -1,0 +1,166 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	nri "github.com/containerd/nri/pkg/api"
+	"github.com/containerd/nri/pkg/stub"
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+)
+
+const (
+	// handshakeTimeout is for a runtime that accepts the connection and then says nothing.
+	handshakeTimeout = 15 * time.Second
+	// lookupTimeout is half of the time that containerd gives a plugin by default.
+	lookupTimeout = time.Second
+)
+
+// runtime is what the container runtime has said through NRI.
+type runtime struct {
+	// known stays set when the runtime restarts, so that interfaces stay published meanwhile.
+	known, connected bool
+	sandboxes        map[string]sandbox
+}
+
+// followRuntime stays connected, and rings after each try.
+func (a *agent) followRuntime(ctx context.Context, tried alarm) {
+	alarm(nil).repeat(ctx, "No network interface can go into a pod without the container runtime's NRI", func(ctx context.Context) error {
+		defer tried.ring()
+		socket, err := securejoin.SecureJoin(a.HostRoot, nri.DefaultSocketPath)
+		if err != nil {
+			return err
+		}
+		connection, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+		if err != nil {
+			return err
+		}
+		defer connection.Close()
+		return a.serveRuntime(ctx, connection, tried)
+	})
+}
+
+func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried alarm) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	handler := &nriPlugin{agent: a, synchronized: make(alarm, 1)}
+	plugin, err := stub.New(handler, stub.WithPluginName("berth"), stub.WithPluginIdx("50"), stub.WithConnection(connection), stub.WithOnClose(hangUp))
+	if err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- plugin.Run(ctx) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-time.After(handshakeTimeout):
+		return errors.New("the runtime has not listed its pods")
+	case <-handler.synchronized:
+	}
+	klog.InfoS("Connected to the container runtime")
+	tried.ring()
+	<-ended
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.runtime.connected, a.runtime.sandboxes = false, nil
+	return errors.New("the runtime has closed the connection")
+}
+
+// An nriPlugin answers on one connection.
+type nriPlugin struct {
+	*agent
+	synchronized alarm
+}
+
+func sandboxOf(pod *nri.PodSandbox) sandbox {
+	s := sandbox{ID: pod.GetId(), Pod: types.UID(pod.GetUid()), Name: pod.GetName()}
+	for _, namespace := range pod.GetLinux().GetNamespaces() {
+		if namespace.GetType() == "network" {
+			s.Network = namespace.GetPath()
+		}
+	}
+	return s
+}
+
+// Synchronize has the next scan catch up with the pods that began or ended while nobody listened.
+func (p *nriPlugin) Synchronize(_ context.Context, pods []*nri.PodSandbox, _ []*nri.Container) ([]*nri.ContainerUpdate, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.runtime = runtime{known: true, connected: true, sandboxes: map[string]sandbox{}}
+	for _, pod := range pods {
+		p.runtime.sandboxes[pod.GetId()] = sandboxOf(pod)
+	}
+	for _, c := range p.claims {
+		c.toldAt = time.Time{} // to learn of its new pods
+	}
+	p.synchronized.ring()
+	p.scanDue.ring()
+	return nil, nil
+}
+
+// RunPodSandbox comes before the pod's first container. On an error the kubelet tries again with a new sandbox.
+func (p *nriPlugin) RunPodSandbox(ctx context.Context, pod *nri.PodSandbox) error {
+	s := sandboxOf(pod)
+	p.learnClaims(ctx, pod.GetNamespace(), s.Pod)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.runtime.connected {
+		p.runtime.sandboxes[s.ID] = s
+	}
+	for c, g := range p.grants() {
+		if !g.IsInterface || !slices.Contains(c.Pods, s.Pod) {
+			continue
+		}
+		p.scanDue.ring()
+		if err := p.attach(c, g, s); err != nil {
+			return errors.Join(ofClaim(c, err), p.leave(s.ID))
+		}
+	}
+	return nil
+}
+
+// learnClaims finds out whether a pod uses an interface that was prepared for an earlier one, since the kubelet
+// does not prepare a claim twice. Most pods use none, so it does not hold them up for long, nor fail them.
+func (p *nriPlugin) learnClaims(ctx context.Context, namespace string, pod types.UID) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	var lookups sync.WaitGroup
+	defer lookups.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, c := range p.claims {
+		if c.Namespace != namespace || slices.Contains(c.Pods, pod) || !slices.ContainsFunc(c.Grants, func(g *grant) bool { return g.IsInterface }) {
+			continue
+		}
+		lookups.Go(func() {
+			object, err := p.readClaim(ctx, c.claimRef)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if err != nil {
+				c.toldAt = time.Time{} // the scans catch up
+			} else if object != nil && c.is(object) {
+				c.admit(podsOf(object))
+			}
+		})
+	}
+}
+
+// StopPodSandbox comes after the pod's last container, and before its namespace goes.
+func (p *nriPlugin) StopPodSandbox(_ context.Context, pod *nri.PodSandbox) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.leave(pod.GetId())
+}
+
+// RemovePodSandbox is all that is heard of a sandbox that had stopped before the agent connected.
+func (p *nriPlugin) RemovePodSandbox(ctx context.Context, pod *nri.PodSandbox) error {
+	return p.StopPodSandbox(ctx, pod)
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package hardware
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+// probeLife is how long the answer to an exclusive open stands. In the moment that one succeeds, somebody
+// else's mount would fail, so it is not tried at every scan.
+const probeLife = 30 * time.Second
+
+type probe struct {
+	at  time.Time
+	use string
+}
+
+// readMounts returns how the host uses block devices for files and swap, by their places.
+func (s *scan) readMounts() (map[string]string, error) {
+	// The first process has the host's own mounts, which those of a container need not show.
+	table, err := os.Open(filepath.Join(s.root, "proc/1/mountinfo"))
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	mounts, err := mountinfo.GetMountsFromReader(table, nil)
+	if err != nil {
+		return nil, err
+	}
+	uses := map[string]string{}
+	for _, mount := range mounts {
+		place := ""
+		if mount.Major != 0 {
+			place = s.follow("dev/block", fmt.Sprintf("%d:%d", mount.Major, mount.Minor))
+		} else if strings.HasPrefix(mount.Source, "/dev/") { // as with btrfs
+			f, _ := s.file(mount.Source)
+			place = f.place
+		}
+		uses[place] = cmp.Or(uses[place], "is mounted at "+mount.Mountpoint)
+	}
+	swaps, _ := os.ReadFile(filepath.Join(s.root, "proc/swaps")) // a kernel without swap has none
+	for line := range strings.Lines(string(swaps)) {
+		if source, _, _ := strings.Cut(line, " "); strings.HasPrefix(source, "/dev/") {
+			f, _ := s.file(source)
+			uses[f.place] = "is swap"
+		}
+	}
+	return uses, nil
+}
+
+// diskInUse looks at the disks and partitions under a place, and at the disk of a partition. Of one that a
+// claim holds it asks only whether the host has mounted it, since any other use may be the pod's.
+func (s *scan) diskInUse(outer string, held bool) string {
+	var places []string
+	for _, e := range s.files() {
+		if e.block && (e.under(outer) || within(outer, e.place)) {
+			places = append(places, e.place)
+		}
+	}
+	if len(places) == 0 {
+		return ""
+	}
+	uses, err := s.mounts()
+	if err != nil {
+		return "the host's mounts cannot be read: " + err.Error()
+	}
+	for _, place := range places {
+		if use := uses[place]; use != "" {
+			return path.Base(place) + " " + use
+		}
+		if holders := s.entries(path.Join(place, "holders")); len(holders) > 0 && !held {
+			return path.Base(place) + " is part of " + holders[0]
+		}
+	}
+	for _, place := range places {
+		// A disk is busy if any of its partitions is, which says nothing of the others.
+		if ofPartition := place != outer && within(outer, place); held || ofPartition {
+			continue
+		}
+		if use := s.probe(place); use != "" {
+			return path.Base(place) + " " + use
+		}
+	}
+	return ""
+}
+
+// probe finds what no table shows: ZFS, Ceph, further disks of a btrfs, and mounts in other namespaces.
+func (s *scan) probe(place string) string {
+	if last, found := s.probes[place]; found {
+		return last.use
+	}
+	f, found := s.fileAt(place)
+	if !found {
+		return ""
+	}
+	use := ""
+	switch fd, err := unix.Open(filepath.Join(s.root, f.HostPath), unix.O_RDONLY|unix.O_EXCL|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); {
+	case err == nil:
+		_ = unix.Close(fd) // nothing was written
+	case errors.Is(err, unix.EBUSY):
+		use = "is in use: something has it open exclusively"
+	case errors.Is(err, os.ErrPermission):
+		use = "may be in use, which only root can tell"
+	}
+	s.probes[place] = probe{time.Now(), use}
+	return use
+}

@@ -1,0 +1,58 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/json"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/devicerule"
+)
+
+const ruleKind = "DeviceRule"
+
+// DeviceRules returns those among the documents, of which there must be one, and refuses any with a mistake.
+func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
+	version := berth.SchemeGroupVersion.String()
+	err = eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
+		if kind == ruleKind+"List" || !strings.EqualFold(kind, ruleKind) && !strings.EqualFold(apiVersion, version) {
+			return nil
+		}
+		if kind != ruleKind || apiVersion != version {
+			return fmt.Errorf("this has kind %q in %q, and a rule has kind %q in %q", kind, apiVersion, ruleKind, version)
+		}
+		rule, err := decodeRule(n)
+		if err == nil && slices.ContainsFunc(rules, func(other *berth.DeviceRule) bool { return other.Name == rule.Name }) {
+			err = errors.New("an earlier one has the same name")
+		}
+		if rules = append(rules, rule); err != nil {
+			return fmt.Errorf("%s %s: %w", kind, value(n, "metadata", "name"), err)
+		}
+		return nil
+	})
+	if err == nil && len(rules) == 0 {
+		err = errors.New("the input has no " + ruleKind)
+	}
+	return rules, err
+}
+
+// decodeRule reads a node as kubectl and the API server would, so an unquoted 0302 is a number and is refused.
+func decodeRule(n *yaml.Node) (*berth.DeviceRule, error) {
+	data, err := yaml.Marshal(clone(n))
+	if err != nil {
+		return nil, err
+	}
+	if data, err = kubeyaml.YAMLToJSONStrict(data); err != nil {
+		return nil, err
+	}
+	rule := &berth.DeviceRule{}
+	if unknown, err := json.UnmarshalStrict(data, rule); err != nil || len(unknown) > 0 {
+		return nil, errors.Join(append(unknown, err)...)
+	}
+	return rule, devicerule.Validate(rule)
+}
