@@ -16,7 +16,6 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
-	cdispec "tags.cncf.io/container-device-interface/specs-go"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
@@ -43,10 +42,9 @@ type claim struct {
 	Pods   []types.UID `json:"pods,omitempty"`
 	Grants []*grant    `json:"grants"`
 
-	// saved and spec are what its checkpoint and its CDI spec have.
+	// saved is what its checkpoint has.
 	saved []byte
-	spec  *cdispec.Spec
-	// clash is why it has no spec, though it was prepared.
+	// clash is why it has no CDI spec, though it was prepared.
 	clash error
 	// told is what its status had when the API server was last asked.
 	told   []deviceStatus

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -92,17 +93,14 @@ func (a *agent) writeSpec(c *claim) error {
 	if c.clash = clash; spec == nil {
 		return a.removeSpec(c)
 	}
-	if _, err := os.Stat(filepath.Join(a.CDIDir, c.specFile())); err == nil && reflect.DeepEqual(spec, c.spec) {
+	var stored cdispec.Spec
+	if data, err := os.ReadFile(filepath.Join(a.CDIDir, c.specFile())); err == nil && json.Unmarshal(data, &stored) == nil && reflect.DeepEqual(*spec, stored) {
 		return nil
 	}
 	if err := a.specs.WriteSpec(spec, c.specFile()); err != nil {
 		return fmt.Errorf("write the CDI spec: %w", err)
 	}
-	c.spec = spec
 	return nil
 }
 
-func (a *agent) removeSpec(c *claim) error {
-	c.spec = nil
-	return a.specs.RemoveSpec(c.specFile())
-}
+func (a *agent) removeSpec(c *claim) error { return a.specs.RemoveSpec(c.specFile()) }

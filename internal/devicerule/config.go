@@ -117,7 +117,7 @@ func validateInterfaceSettings(s berth.InterfaceSettings, at *field.Path) (errs 
 		network, err := netip.ParsePrefix(route.Destination)
 		if err != nil || network != network.Masked() {
 			errs = append(errs, field.Invalid(at.Child("destination"), route.Destination, "must be a network, such as 198.51.100.0/24"))
-		} else if gateway, err := netip.ParseAddr(route.Gateway); route.Gateway != "" && (err != nil || gateway.Is4() != network.Addr().Is4()) {
+		} else if gateway, err := netip.ParseAddr(route.Gateway); route.Gateway != "" && (err != nil || gateway.Is4() != network.Addr().Is4() || gateway.Zone() != "") {
 			errs = append(errs, field.Invalid(at.Child("gateway"), route.Gateway, "must be an address of the destination's family"))
 		}
 	}

@@ -116,3 +116,14 @@ func (s *scan) reach(f File) string {
 	}
 	return f.place
 }
+
+// extentOf adds to a place what is reached through it, and that sysfs keeps elsewhere.
+func (s *scan) extentOf(place string) []string {
+	extent := []string{place}
+	for _, e := range s.files() {
+		if len(e.controllers) > 0 && e.under(place) && !within(e.place, place) {
+			extent = append(extent, e.place)
+		}
+	}
+	return extent
+}

@@ -51,7 +51,7 @@ func (s *scan) matchPath(pattern string) (matches []*match) {
 	for _, f := range s.glob(pattern) {
 		if !seen[f.place] {
 			seen[f.place] = true
-			matches = append(matches, &match{Device: Device{Source: f.Path, Place: f.place, Extent: []string{s.reach(f)}, Files: []File{f}}})
+			matches = append(matches, &match{Device: Device{Source: f.Path, Place: f.place, Extent: s.extentOf(s.reach(f)), Files: []File{f}}})
 		}
 	}
 	return matches
@@ -89,18 +89,13 @@ func (s *scan) matchPCI(selector berth.PCISelector) (matches []*match) {
 
 // whole is a USB device or a PCI function, with all its files.
 func (s *scan) whole(source, place string) *match {
-	m := &match{Device: Device{Source: source, Place: place, Extent: []string{place}, Files: s.filesUnder(place)}}
+	m := &match{Device: Device{Source: source, Place: place, Extent: s.extentOf(place), Files: s.filesUnder(place)}}
 	// VFIO's files are not below the function. That of the group opens every function in it.
 	if driver := s.called(place, "driver"); strings.Contains(strings.ReplaceAll(driver, "_", "-"), "vfio-pci") {
 		if group, found := s.file("/dev/vfio/" + s.called(place, "iommu_group")); found {
-			m.Files = slices.Insert(m.Files, 0, group)
+			m.Files, m.Extent = slices.Insert(m.Files, 0, group), append(m.Extent, group.place)
 		}
 		s.accompany([]*match{m}, "/dev/vfio/vfio")
-	}
-	for _, f := range m.Files {
-		if !within(f.place, place) && !slices.Contains(m.lent, f) {
-			m.Extent = append(m.Extent, f.place)
-		}
 	}
 	if len(m.Files) > 0 {
 		return m

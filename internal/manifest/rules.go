@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -51,7 +53,10 @@ func decodeRule(n *yaml.Node) (*berth.DeviceRule, error) {
 		return nil, err
 	}
 	rule := &berth.DeviceRule{}
-	if unknown, err := json.UnmarshalStrict(data, rule); err != nil || len(unknown) > 0 {
+	unknown, err := json.UnmarshalStrict(data, rule)
+	if wrong, is := errors.AsType[*stdjson.UnmarshalTypeError](err); is && wrong.Value == "number" && wrong.Type.Kind() == reflect.String {
+		return nil, fmt.Errorf("%s is a number, and must be a string; put it in quotes", wrong.Field)
+	} else if err != nil || len(unknown) > 0 {
 		return nil, errors.Join(append(unknown, err)...)
 	}
 	return rule, devicerule.Validate(rule)

@@ -1,0 +1,125 @@
+//go:build linux
+
+package agent_test
+
+import (
+	"errors"
+	"net"
+
+	nri "github.com/containerd/nri/pkg/api"
+	"github.com/vishvananda/netlink"
+
+	"github.com/berth-dev/berth/internal/sandbox"
+)
+
+const (
+	mac     = "02:00:00:00:00:01"
+	atHome  = mac + ", mtu 1500, up"
+	inPod   = mac + ", mtu 9000, up, 192.0.2.7/24, 198.51.100.0/24 via 192.0.2.1"
+	spare   = "net-enp5s0f1"
+	told    = spare + " True Attached: interface enp5s0f1 is in pod "
+	network = " {storage [192.0.2.7/24] " + mac + "}"
+)
+
+// interfaces follows the card of the example, which is one end of a veth.
+func interfaces(n *node) {
+	n.showInterfaces()
+	address, err := netlink.ParseAddr("203.0.113.5/24")
+	n.must(errors.Join(err, netlink.AddrAdd(n.plugIn("enp5s0f0", "02:00:00:00:00:aa"), address), netlink.LinkSetUp(n.plugIn("enp5s0f1", mac))))
+	n.run("kubectl", "apply", "-f", examples+"agent/interface.yaml")
+	n.ruleSays("spare-cards", "the container runtime has no NRI")
+	c := n.startContainerd()
+	n.publishes("spare-cards", spare)
+	n.ruleSays("spare-cards", "enp5s0f0 has the host's address 203.0.113.5")
+
+	claim := n.scheduled("copy")
+	n.must(is("CDI names", n.prepare(claim), "[]"))
+	n.claimSays(claim, "False NotAttached")
+	_, err = c.tryRunIn("copy", &nri.LinuxNamespace{Type: "ipc"})
+	n.must(errors.Join(has(err, "pod copy is on the host's network"), is("the host", hostHas("enp5s0f1"), atHome)))
+	pod := c.run("copy")
+	n.must(errors.Join(is("the pod", c.podHas(pod, "storage"), inPod), is("the host", hostHas("enp5s0f1"), "none")))
+	n.claimSays(claim, told+"copy"+network)
+	n.must(has(n.run("berth", "devices", "--class=spare-cards"), "storage "+mac+" 192.0.2.7/24"))
+
+	// A pod without a claim gets nothing, and one that shares the claim must wait its turn.
+	n.must(n.Client.Create(n.Context(), sandbox.NewPod(team, "bystander", nil)))
+	n.must(is("a bystander", c.podHas(c.run("bystander"), "storage"), "none"))
+	n.podOf("sharer", claim.Name)
+	n.scheduled("sharer")
+	_, err = c.tryRun("sharer")
+	n.must(has(err, "interface enp5s0f1 is in pod copy"))
+
+	// It stays published and in the pod through the agent's restart, and comes back as it was whatever the pod did.
+	n.without(func() {})
+	c.inside(pod, func(h *netlink.Handle) {
+		link, err := h.LinkByName("storage")
+		n.must(err)
+		own, err := netlink.ParseAddr("192.0.2.8/24")
+		n.must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own)))
+	})
+	n.claimSays(claim, told+"copy {mine [192.0.2.7/24 192.0.2.8/24] 02:00:00:00:00:09}")
+	n.publishes("spare-cards", spare)
+	c.stop(pod)
+	n.must(is("the host", hostHas("enp5s0f1"), atHome))
+	n.deletePod("copy")
+
+	// The kubelet does not prepare the claim again for the next pod.
+	pod = c.run("sharer")
+	n.claimSays(claim, told+"sharer"+network)
+
+	// Unplugged and plugged in again, it goes back into the running pod.
+	n.must(netlink.LinkDel(veth("to-enp5s0f1", "")))
+	n.claimSays(claim, "False Vanished: device "+spare+" (enp5s0f1) has vanished from node simulated-2]")
+	n.publishes("spare-cards")
+	n.plugIn("enp5s0f1", mac)
+	n.claimSays(claim, told+"sharer"+network)
+
+	// The agent catches up with a sandbox that ended, and one that began, while it was away.
+	old := pod
+	n.without(func() {
+		c.forget(old)
+		pod = c.run("sharer")
+	})
+	n.eventually(func() error { return is("the new sandbox", c.podHas(pod, "storage"), inPod) })
+	c.dropNamespace(old)
+	n.unprepare(claim)
+	n.must(is("the host", hostHas("enp5s0f1"), atHome))
+	c.stop(pod)
+	n.deletePod("sharer")
+
+	severalInterfaces(c)
+}
+
+func severalInterfaces(c *containerd) {
+	n := c.node
+	n.plugIn("enp5s0f2", "02:00:00:00:00:02")
+	const two = `requests: [{name: a, exactly: {deviceClassName: spare-cards}}, {name: b, exactly: {deviceClassName: spare-cards}}], `
+	end := func(name string) {
+		n.unprepare(n.getClaim(name))
+		n.deletePod(name)
+		n.must(errors.Join(is("the host", hostHas("enp5s0f1"), atHome), has(hostHas("enp5s0f2"), "mtu 1500, down")))
+	}
+
+	// When the second fails, the first goes back too.
+	n.podWith("clash", two+`config: [{requests: [b], opaque: {driver: berth.dev, parameters: {interface: {name: eth0}}}}]`)
+	claim := n.scheduled("clash")
+	n.prepare(claim)
+	_, err := c.tryRun("clash")
+	n.must(errors.Join(has(err, "the pod has an interface named eth0 already"), has(hostHas("enp5s0f1"), "mtu 1500"), has(hostHas("enp5s0f2"), "mtu 1500")))
+	n.claimSays(claim, "False NotAttached: interface enp5s0f2: the pod has an interface named eth0 already")
+	end("clash")
+
+	n.podWith("plain", two+`config: [{requests: [a], opaque: {driver: berth.dev, parameters: {env: {CARD: net1}}}}]`)
+	n.must(is("the container", n.container(n.prepare(n.scheduled("plain"))), "CARD=net1"))
+	pod := c.run("plain")
+	n.must(errors.Join(is("net1", c.podHas(pod, "net1"), atHome), is("net2", c.podHas(pod, "net2"), "02:00:00:00:00:02, mtu 1500, up")))
+	c.stop(pod)
+
+	// The host has taken one into use since the claim was prepared.
+	address, err := netlink.ParseAddr("203.0.113.6/24")
+	n.must(errors.Join(err, netlink.AddrAdd(veth("enp5s0f2", ""), address)))
+	_, err = c.tryRun("plain")
+	n.must(has(err, "enp5s0f2 has the host's address 203.0.113.6"))
+	end("plain")
+}
