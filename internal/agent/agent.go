@@ -111,11 +111,11 @@ type fatal struct{ error }
 // Run works until the context ends. Pods keep their devices when it does.
 func Run(ctx context.Context, options Options) (err error) {
 	a := &agent{Options: options, notices: map[types.UID]*notice{}, scanDue: make(alarm, 1), publicationDue: make(alarm, 1), statusDue: make(alarm, 1)}
-	unlock, err := a.open()
+	lock, err := a.open()
 	if err != nil {
 		return err
 	}
-	defer unlock()
+	defer lock.Close()
 	klog.InfoS("Starting", "version", version.String(), "node", a.Node, "claims", len(a.claims))
 
 	var parts sync.WaitGroup
@@ -156,7 +156,7 @@ func Run(ctx context.Context, options Options) (err error) {
 }
 
 // open takes up what is on the machine.
-func (a *agent) open() (unlock func() error, err error) {
+func (a *agent) open() (lock *flock.Flock, err error) {
 	if a.machine, err = hardware.Open(a.HostRoot); err != nil {
 		return nil, err
 	}
@@ -168,7 +168,7 @@ func (a *agent) open() (unlock func() error, err error) {
 	if a.specs, err = cdi.NewCache(cdi.WithSpecDirs(a.CDIDir), cdi.WithAutoRefresh(false)); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(a.PluginDir, "lock"))
+	lock = flock.New(filepath.Join(a.PluginDir, "lock"))
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
@@ -177,7 +177,7 @@ func (a *agent) open() (unlock func() error, err error) {
 	if a.claims, err = a.store.load(a.boot); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
-	return lock.Unlock, nil
+	return lock, nil
 }
 
 // watch returns once the rules, the node and its report are known, or the context has ended.

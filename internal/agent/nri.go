@@ -3,8 +3,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"slices"
 	"sync"
@@ -67,11 +70,11 @@ func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried ala
 	}
 	klog.InfoS("Connected to the container runtime")
 	tried.ring()
-	<-ended
+	err = <-ended
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.runtime.connected, a.runtime.sandboxes = false, nil
-	return errors.New("the runtime has closed the connection")
+	return fmt.Errorf("the connection has ended: %w", cmp.Or(err, io.EOF))
 }
 
 // An nriPlugin answers on one connection.

@@ -150,7 +150,7 @@ func TestPCI(t *testing.T) {
 	describes(t, gpus[1], "class=038000, device=pci-0000-41-00-0, driver=amdgpu, model=Aldebaran/MI200 [Instinct MI210], path=/dev/dri/card0, productID=740f, numaNode=1, "+
 		"pciBusID=0000:41:00.0, pcieRoot=pci0000:40, rule=a, subsystem=pci, vendor=Advanced Micro Devices, Inc. [AMD/ATI], vendorID=1002, memory:64Gi")
 	finds(t, m.survey(`pci: {id: "1002:740F", class: "0300"}`, `pci: {id: "1022:*"}`))
-	finds(t, m.survey(`path: /dev/dri/*`), "a pci-0000-41-00-0-card dri/card0", "a pci-0000-41-00-0-renderd: it overlaps pci-0000-41-00-0-card of rule a")
+	finds(t, m.survey(`path: /dev/dri/*`), "a pci-0000-41-00-0-card dri/card0", "a pci-0000-41-00-0-renderd: it overlaps pci-0000-41-00-0-card of rule a") //nolint:misspell // renderD128
 }
 
 func TestVFIOGivesAGroupOnce(t *testing.T) {
