@@ -41,7 +41,7 @@ func claims(n *node) {
 	_, err := n.Kube.ResourceV1().DeviceClasses().Patch(n.Context(), "gpu", types.MergePatchType,
 		[]byte(`{"spec":{"config":[{"opaque":{"driver":"berth.dev","parameters":{"readOnly":true,"path":"/dev/class","env":{"FROM":"class"}}}}]}}`), metav1.PatchOptions{})
 	n.must(err)
-	n.podWith("reader", `requests: [{name: r, firstAvailable: [{name: none, deviceClassName: gpu, count: 30}, {name: one, deviceClassName: gpu}]}], config: [
+	n.podWith("reader", `requests: [{name: r, firstAvailable: [{name: none, deviceClassName: gpu, selectors: [{cel: {expression: "false"}}]}, {name: one, deviceClassName: gpu}]}], config: [
 		{requests: [r], opaque: {driver: berth.dev, parameters: {path: /dev/private}}},
 		{requests: [r/none], opaque: {driver: berth.dev, parameters: {path: /dev/unchosen}}},
 		{opaque: {driver: other.example.com, parameters: {anything: 1}}}]`)
