@@ -64,6 +64,8 @@ type agent struct {
 	// Each of the three loops has one.
 	scanDue, publicationDue, statusDue alarm
 
+	runtime runtime
+
 	// mu guards the rest, and the machine's devices. No request to the API server is made under it.
 	mu      sync.Mutex
 	node    *corev1.Node
@@ -75,7 +77,6 @@ type agent struct {
 	offered map[string]hardware.Device
 	// notices has the status of claims that have no checkpoint, until it is written.
 	notices map[types.UID]*notice
-	runtime runtime
 }
 
 // An alarm makes a loop go round now.
@@ -177,6 +178,7 @@ func (a *agent) open() (lock *flock.Flock, err error) {
 	if a.claims, err = a.store.load(a.boot); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
+	a.noteNamespaces()
 	return lock, nil
 }
 

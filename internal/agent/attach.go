@@ -5,7 +5,6 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -63,19 +62,18 @@ func (a *agent) handOver(c *claim, g *grant, s sandbox) error {
 	if !offered {
 		return a.absence(g)
 	}
-	pod, err := enter(a.HostRoot, s.Network)
-	if err != nil {
-		return err
-	}
-	defer pod.close()
 	l, err := describeLink(d.Interface)
 	if err != nil {
 		return err
 	}
-	l.Sandbox, l.Attributes, l.Capacity, g.Link = &s, d.Attributes, d.Capacity, l
+	l.Sandbox, l.Attributes, l.Capacity = &s, d.Attributes, d.Capacity
+	if err := l.open(a.HostRoot); err != nil {
+		return err
+	}
+	g.Link = l
 	for _, step := range []func() error{
-		func() (err error) { l.Index, err = pod.receive(l, journeyName(g.Device)); return err },
-		func() error { return pod.setUp(l.Index, ptr.Deref(g.Settings.Interface, berth.InterfaceSettings{})) },
+		func() (err error) { l.Index, err = l.pod.receive(l, journeyName(g.Device)); return err },
+		func() error { return l.pod.setUp(l.Index, ptr.Deref(g.Settings.Interface, berth.InterfaceSettings{})) },
 	} {
 		if err := a.store.save(c); err != nil {
 			return err
@@ -91,13 +89,12 @@ func (a *agent) handOver(c *claim, g *grant, s sandbox) error {
 
 // track reads an interface that is in a sandbox, and takes it back if it should not be there or is not.
 func (a *agent) track(c *claim, g *grant) error {
-	if l := g.Link; g.away() && l.Ready {
-		_, listed := a.runtime.sandboxes[l.Sandbox.ID]
-		network, err := inspect(a.HostRoot, l)
-		if err == nil && (listed || !a.runtime.connected) {
+	if l := g.Link; g.away() && l.Ready && !a.runtime.ended(l.Sandbox.ID) {
+		network, err := l.inspect(a.HostRoot)
+		if err == nil {
 			g.network = network
-			return nil
-		} else if err != nil && !errors.Is(err, errGone) {
+		}
+		if !errors.Is(err, errGone) {
 			return err
 		}
 	}
@@ -108,7 +105,7 @@ func (a *agent) track(c *claim, g *grant) error {
 // namespace that has ended, under the name that the pod gave it.
 func (a *agent) takeBack(c *claim, g *grant) error {
 	if g.away() {
-		if err := recall(a.HostRoot, g.Link, journeyName(g.Device)); err != nil && !errors.Is(err, errGone) {
+		if err := g.Link.recall(a.HostRoot, journeyName(g.Device)); err != nil && !errors.Is(err, errGone) {
 			return fmt.Errorf("take interface %s back: %w", g.Source, err)
 		}
 		g.Link.Sandbox, g.Link.Index, g.Link.Ready, g.network = nil, 0, false, nil
@@ -130,7 +127,6 @@ func (a *agent) takeBack(c *claim, g *grant) error {
 
 // leave takes back all that a sandbox has.
 func (a *agent) leave(id string) (err error) {
-	delete(a.runtime.sandboxes, id)
 	for c, g := range a.grants() {
 		if g.away() && g.Link.Sandbox.ID == id {
 			err = errors.Join(err, ofClaim(c, a.takeBack(c, g)))
@@ -147,8 +143,8 @@ func (a *agent) catchUp(c *claim) {
 		if _, offered := a.offered[g.Device]; !g.IsInterface || !offered || g.away() || g.failure != nil && time.Since(g.failedAt) < retryDelay {
 			continue
 		}
-		for _, id := range slices.Sorted(maps.Keys(a.runtime.sandboxes)) {
-			if s := a.runtime.sandboxes[id]; slices.Contains(c.Pods, s.Pod) && alive(a.HostRoot, s.Network) {
+		for _, s := range a.runtime.list() {
+			if slices.Contains(c.Pods, s.Pod) && alive(a.HostRoot, s.Network) {
 				_ = a.attach(c, g, s) // the claim's status has the failure
 				break
 			}

@@ -62,10 +62,14 @@ type grant struct {
 	IsInterface bool                 `json:"isInterface,omitempty"`
 
 	// These are as the device was last seen on the host.
-	Rule   string   `json:"rule"`
-	Source string   `json:"source"`
-	Place  string   `json:"place"`
-	Extent []string `json:"extent"`
+	Rule string `json:"rule"`
+	// Revision is the rule's UID and generation.
+	Revision string   `json:"revision"`
+	Source   string   `json:"source"`
+	Place    string   `json:"place"`
+	Extent   []string `json:"extent"`
+	// Lapsed is set while the device has not been offered since then, or since the machine restarted.
+	Lapsed bool `json:"lapsed,omitempty"`
 
 	// Link is set from just before an interface leaves the host until it is back as it was.
 	Link *link `json:"link,omitempty"`
@@ -94,9 +98,15 @@ type link struct {
 	Parent           string `json:"parent,omitempty"`
 	MTU              int    `json:"mtu"`
 	Up               bool   `json:"up,omitempty"`
+	// Lookalikes has the indexes of the host's other interfaces that these do not tell from it.
+	Lookalikes []int `json:"lookalikes,omitempty"`
 
 	Attributes map[resourceapi.QualifiedName]resourceapi.DeviceAttribute `json:"attributes,omitempty"`
 	Capacity   map[resourceapi.QualifiedName]resource.Quantity           `json:"capacity,omitempty"`
+
+	// pod is the sandbox's namespace, which cannot end with the interface in it while this is open. containerd
+	// tells of no pod's end that it did not itself start, as after its upgrade.
+	pod *namespace
 }
 
 // A sandbox is the runtime's, for one pod.
@@ -130,8 +140,8 @@ func (s store) load(boot string) (map[types.UID]*claim, error) {
 			return nil, fmt.Errorf("checkpoint %s: %w", s.path(types.UID(uid)), err)
 		}
 		for _, g := range c.Grants {
-			if g.Link != nil && c.Boot != boot {
-				g.Link = nil // a restart gives the host all its interfaces back
+			if c.Boot != boot {
+				g.Lapsed, g.Link = true, nil // a restart gives the host all its interfaces back
 			}
 		}
 		claims[c.UID] = c

@@ -22,6 +22,8 @@ func claims(n *node) {
 		n.tree.File(gpu, "drm", fmt.Sprint("dri/renderD", 128+i))
 	}
 	n.tree.File(hardwaretest.Virtual, "misc", "private")
+	n.tree.Write("run/journal")
+	n.tree.Symlink("dev/log", "/run/journal")
 	n.rule("gpu", `pci: {id: "8086:56a0"}, shares: 8, config: {env: {FROM: rule, KEPT: rule}}`)
 	var shares []string
 	for _, suffix := range []string{"", "--2", "--3", "--4", "--5", "--6", "--7", "--8"} {
@@ -54,6 +56,7 @@ func claims(n *node) {
 	}{
 		{1, `hostPath: /dev/private`, `request r: the configuration in the claim: unknown field "hostPath"`},
 		{1, `path: /dev/../etc/cron.d/x`, `path: Invalid value: "/dev/../etc/cron.d/x": must be a path under /dev`},
+		{1, `path: /dev/log`, "the host has something at /dev/log that is no device"},
 		{1, `readOnly: false`, "readOnly cannot be false"},
 		{1, `interface: {name: net1}`, "is for a network interface"},
 		{3, `path: /dev/gpu`, "would both be at /dev/gpu"},

@@ -56,7 +56,8 @@ func interfaces(n *node) {
 		link, err := h.LinkByName("storage")
 		n.must(err)
 		own, err := netlink.ParseAddr("192.0.2.8/24")
-		n.must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own)))
+		n.must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own),
+			h.LinkAddAltName(link, "enp5s0f1"))) // as udev does
 	})
 	n.claimSays(claim, told+"copy {mine [192.0.2.7/24 192.0.2.8/24] 02:00:00:00:00:09}")
 	n.publishes("spare-cards", spare)
@@ -83,6 +84,13 @@ func interfaces(n *node) {
 	})
 	n.eventually(func() error { return is("the new sandbox", c.podHas(pod, "storage"), inPod) })
 	c.dropNamespace(old)
+
+	// After its own restart, containerd ends a pod without a word. A veth would end with the namespace.
+	n.claimSays(claim, told+"sharer"+network)
+	c.dropNamespace(pod)
+	c.forget(pod)
+	n.eventually(func() error { return is("the host", hostHas("enp5s0f1"), atHome) })
+	pod = c.run("sharer")
 	n.unprepare(claim)
 	n.must(is("the host", hostHas("enp5s0f1"), atHome))
 	c.stop(pod)

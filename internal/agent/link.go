@@ -44,20 +44,16 @@ type namespace struct {
 }
 
 func enter(hostRoot, path string) (*namespace, error) {
-	resolved, err := securejoin.SecureJoin(hostRoot, path)
-	if err != nil {
-		return nil, err
+	if !alive(hostRoot, path) {
+		return nil, fmt.Errorf("the pod's network namespace %s: %w", path, errGone)
 	}
+	resolved, _ := securejoin.SecureJoin(hostRoot, path) // it has just been resolved
 	file, err := netns.GetFromPath(resolved)
 	if err != nil {
-		return nil, fmt.Errorf("the pod's network namespace %s: %w", path, gone(err))
+		return nil, gone(err)
 	}
 	handle, err := netlink.NewHandleAt(file, unix.NETLINK_ROUTE)
 	if err != nil {
-		// The file stays when the namespace is unmounted from it.
-		if kind, _ := unix.IoctlRetInt(int(file), unix.NS_GET_NSTYPE); kind != unix.CLONE_NEWNET {
-			err = errGone
-		}
 		return nil, errors.Join(fmt.Errorf("the pod's network namespace %s: %w", path, err), file.Close())
 	}
 	return &namespace{handle, file}, nil
@@ -68,12 +64,18 @@ func (n *namespace) close() {
 	_ = n.file.Close() // it was only read
 }
 
+// alive reports whether a namespace is still at a path, from which the runtime takes it when the pod has ended.
 func alive(hostRoot, path string) bool {
-	n, err := enter(hostRoot, path)
-	if err == nil {
-		n.close()
+	resolved, err := securejoin.SecureJoin(hostRoot, path)
+	var stat unix.Statfs_t
+	return err == nil && unix.Statfs(resolved, &stat) == nil && stat.Type == unix.NSFS_MAGIC
+}
+
+func (l *link) open(hostRoot string) (err error) {
+	if l.pod == nil {
+		l.pod, err = enter(hostRoot, l.Sandbox.Network)
 	}
-	return err == nil
+	return err
 }
 
 func describeLink(name string) (*link, error) {
@@ -82,7 +84,23 @@ func describeLink(name string) (*link, error) {
 		return nil, fmt.Errorf("interface %s: %w", name, err)
 	}
 	at := found.Attrs()
-	return &link{Name: name, Type: found.Type(), Address: at.HardwareAddr.String(), PermanentAddress: at.PermHWAddr.String(), Parent: at.ParentDev, MTU: at.MTU, Up: at.Flags&net.FlagUp != 0}, nil
+	l := &link{Name: name, Type: found.Type(), Address: at.HardwareAddr.String(), PermanentAddress: at.PermHWAddr.String(), Parent: at.ParentDev, MTU: at.MTU, Up: at.Flags&net.FlagUp != 0}
+	all, err := netlink.LinkList()
+	for _, other := range all {
+		if other.Attrs().Index != at.Index && l.resembles(other) {
+			l.Lookalikes = append(l.Lookalikes, other.Attrs().Index)
+		}
+	}
+	if errors.Is(err, netlink.ErrDumpInterrupted) {
+		err = nil // pods come and go, and hardware stays in the list
+	}
+	return l, err
+}
+
+// rename makes way first, since udev gives an interface that has another name its own as an alternative.
+func rename(h *netlink.Handle, l netlink.Link, name string) error {
+	_ = h.LinkDelAltName(l, name) // mostly it has none such
+	return h.LinkSetName(l, name)
 }
 
 // send takes an interface down, and out of one namespace into another.
@@ -125,7 +143,7 @@ func (n *namespace) setUp(index int, settings berth.InterfaceSettings) error {
 		return err
 	}
 	name := cmp.Or(settings.Name, n.freeName())
-	if err := n.LinkSetName(l, name); errors.Is(err, unix.EEXIST) {
+	if err := rename(n.Handle, l, name); errors.Is(err, unix.EEXIST) {
 		return fmt.Errorf("the pod has an interface named %s already", name)
 	} else if err != nil {
 		return fmt.Errorf("name it %s: %w", name, err)
@@ -170,17 +188,18 @@ func (n *namespace) find(l *link) (netlink.Link, error) {
 }
 
 // inspect returns what a pod has made of an interface, with the addresses that it has added itself.
-func inspect(hostRoot string, l *link) (*resourceapi.NetworkDeviceData, error) {
-	pod, err := enter(hostRoot, l.Sandbox.Network)
+func (l *link) inspect(hostRoot string) (*resourceapi.NetworkDeviceData, error) {
+	if !alive(hostRoot, l.Sandbox.Network) {
+		return nil, errGone
+	}
+	if err := l.open(hostRoot); err != nil {
+		return nil, err
+	}
+	found, err := l.pod.find(l)
 	if err != nil {
 		return nil, err
 	}
-	defer pod.close()
-	found, err := pod.find(l)
-	if err != nil {
-		return nil, err
-	}
-	addresses, err := pod.AddrList(found, netlink.FAMILY_ALL)
+	addresses, err := l.pod.AddrList(found, netlink.FAMILY_ALL)
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, err
 	}
@@ -197,12 +216,17 @@ func inspect(hostRoot string, l *link) (*resourceapi.NetworkDeviceData, error) {
 }
 
 // recall moves an interface from its sandbox to the host. The kernel drops its addresses and routes.
-func recall(hostRoot string, l *link, journey string) error {
-	pod, err := enter(hostRoot, l.Sandbox.Network)
-	if err != nil {
+func (l *link) recall(hostRoot, journey string) (err error) {
+	if err := l.open(hostRoot); err != nil {
 		return err
 	}
-	defer pod.close()
+	pod := l.pod
+	defer func() {
+		if err == nil || errors.Is(err, errGone) {
+			pod.close()
+			l.pod = nil
+		}
+	}()
 	var found netlink.Link
 	if l.Index == 0 {
 		found, err = pod.LinkByName(journey)
@@ -220,22 +244,26 @@ func recall(hostRoot string, l *link, journey string) error {
 	return gone(send(pod.Handle, found, journey, host))
 }
 
-// is reports whether an interface on the host is this one. udev or the pod may have renamed hardware.
-func (l *link) is(candidate netlink.Link) bool {
+// resembles reports whether an interface on the host may be this one. udev or the pod may have renamed hardware.
+func (l *link) resembles(candidate netlink.Link) bool {
 	at := candidate.Attrs()
-	if l.Parent+l.PermanentAddress == "" {
+	switch {
+	case candidate.Type() != l.Type || slices.Contains(l.Lookalikes, at.Index):
+		return false
+	case l.Parent == "" && (l.PermanentAddress == "" || l.Type != "device"):
 		return at.Name == l.Name && at.HardwareAddr.String() == l.Address
 	}
 	return at.ParentDev == l.Parent && at.PermHWAddr.String() == l.PermanentAddress
 }
 
+// onHost never guesses between two.
 func (l *link) onHost(journey string) (netlink.Link, error) {
 	if found, err := netlink.LinkByName(journey); err == nil {
 		return found, nil
 	}
 	all, err := netlink.LinkList()
-	if i := slices.IndexFunc(all, l.is); i >= 0 {
-		return all[i], nil
+	if all = slices.DeleteFunc(all, func(candidate netlink.Link) bool { return !l.resembles(candidate) }); len(all) == 1 {
+		return all[0], nil
 	}
 	return nil, cmp.Or(err, errGone)
 }
@@ -253,7 +281,7 @@ func restore(found netlink.Link, l *link) (err error) {
 		err = errors.Join(err, netlink.LinkSetMTU(found, l.MTU))
 	}
 	if at.Name != l.Name {
-		err = errors.Join(err, netlink.LinkSetName(found, l.Name))
+		err = errors.Join(err, rename(&netlink.Handle{}, found, l.Name))
 	}
 	if l.Up {
 		err = errors.Join(err, netlink.LinkSetUp(found))

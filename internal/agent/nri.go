@@ -27,13 +27,6 @@ const (
 	lookupTimeout = time.Second
 )
 
-// runtime is what the container runtime has said through NRI.
-type runtime struct {
-	// known stays set when the runtime restarts, so that interfaces stay published meanwhile.
-	known, connected bool
-	sandboxes        map[string]sandbox
-}
-
 // followRuntime stays connected, and rings after each try.
 func (a *agent) followRuntime(ctx context.Context, tried alarm) {
 	alarm(nil).repeat(ctx, "No network interface can go into a pod without the container runtime's NRI", func(ctx context.Context) error {
@@ -54,6 +47,7 @@ func (a *agent) followRuntime(ctx context.Context, tried alarm) {
 func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried alarm) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	defer a.runtime.reset(nil)
 	handler := &nriPlugin{agent: a, synchronized: make(alarm, 1)}
 	plugin, err := stub.New(handler, stub.WithPluginName("berth"), stub.WithPluginIdx("50"), stub.WithConnection(connection), stub.WithOnClose(hangUp))
 	if err != nil {
@@ -71,9 +65,6 @@ func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried ala
 	klog.InfoS("Connected to the container runtime")
 	tried.ring()
 	err = <-ended
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.runtime.connected, a.runtime.sandboxes = false, nil
 	return fmt.Errorf("the connection has ended: %w", cmp.Or(err, io.EOF))
 }
 
@@ -95,12 +86,13 @@ func sandboxOf(pod *nri.PodSandbox) sandbox {
 
 // Synchronize has the next scan catch up with the pods that began or ended while nobody listened.
 func (p *nriPlugin) Synchronize(_ context.Context, pods []*nri.PodSandbox, _ []*nri.Container) ([]*nri.ContainerUpdate, error) {
+	sandboxes := map[string]sandbox{}
+	for _, pod := range pods {
+		sandboxes[pod.GetId()] = sandboxOf(pod)
+	}
+	p.runtime.reset(sandboxes)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.runtime = runtime{known: true, connected: true, sandboxes: map[string]sandbox{}}
-	for _, pod := range pods {
-		p.runtime.sandboxes[pod.GetId()] = sandboxOf(pod)
-	}
 	for _, c := range p.claims {
 		c.toldAt = time.Time{} // to learn of its new pods
 	}
@@ -112,18 +104,19 @@ func (p *nriPlugin) Synchronize(_ context.Context, pods []*nri.PodSandbox, _ []*
 // RunPodSandbox comes before the pod's first container. On an error the kubelet tries again with a new sandbox.
 func (p *nriPlugin) RunPodSandbox(ctx context.Context, pod *nri.PodSandbox) error {
 	s := sandboxOf(pod)
+	if !p.runtime.note(s, pod.GetNamespace(), true) {
+		return nil
+	}
 	p.learnClaims(ctx, pod.GetNamespace(), s.Pod)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.runtime.connected {
-		p.runtime.sandboxes[s.ID] = s
-	}
 	for c, g := range p.grants() {
 		if !g.IsInterface || !slices.Contains(c.Pods, s.Pod) {
 			continue
 		}
 		p.scanDue.ring()
 		if err := p.attach(c, g, s); err != nil {
+			p.runtime.note(s, pod.GetNamespace(), false)
 			return errors.Join(ofClaim(c, err), p.leave(s.ID))
 		}
 	}
@@ -158,6 +151,9 @@ func (p *nriPlugin) learnClaims(ctx context.Context, namespace string, pod types
 
 // StopPodSandbox comes after the pod's last container, and before its namespace goes.
 func (p *nriPlugin) StopPodSandbox(_ context.Context, pod *nri.PodSandbox) error {
+	if !p.runtime.note(sandboxOf(pod), pod.GetNamespace(), false) {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.leave(pod.GetId())

@@ -103,8 +103,10 @@ func (a *agent) prepare(object *resourceapi.ResourceClaim) (*claim, error) {
 	for _, g := range c.Grants {
 		if _, offered := a.offered[g.Device]; !offered && !g.away() {
 			return nil, a.absence(g)
-		} else if g.IsInterface && !a.runtime.connected {
+		} else if g.IsInterface && !a.runtime.connected() {
 			return nil, refuse(berth.ReasonUnavailable, "the container runtime does not answer on NRI, by which interface %s gets into the pod", g.Source)
+		} else if g.IsInterface && slices.ContainsFunc(object.Status.ReservedFor, func(r resourceapi.ResourceClaimConsumerReference) bool { return r.Resource != "pods" }) {
+			return nil, refuse(berth.ReasonUnavailable, "interface %s can be in one pod only, so its claim cannot be that of a group", g.Source)
 		}
 	}
 	if _, err := a.specOf(c); err != nil {
@@ -115,6 +117,7 @@ func (a *agent) prepare(object *resourceapi.ResourceClaim) (*claim, error) {
 		return nil, err
 	}
 	a.claims[c.UID] = c
+	a.noteNamespaces()
 	return c, a.writeSpec(c)
 }
 
@@ -207,11 +210,11 @@ func (a *agent) absence(g *grant) error {
 	if i := slices.IndexFunc(a.found, func(d hardware.Device) bool { return d.Name == g.Device }); i >= 0 {
 		return refuse(berth.ReasonWithdrawn, "device %s is no longer offered: %s", g.Device, a.found[i].Skipped)
 	}
-	replaced := slices.ContainsFunc(a.found, func(d hardware.Device) bool { return d.Rule.Name == g.Rule && d.Place == g.Place })
+	sameRule := slices.ContainsFunc(a.inForce, func(rule *berth.DeviceRule) bool { return revisionOf(rule) == g.Revision })
 	switch {
 	case g.Place == "":
 		return refuse(berth.ReasonVanished, "node %s no longer has device %s, or no rule offers it", a.Node, g.Device)
-	case a.machine.Has(g.Place) && !replaced:
+	case !sameRule && a.machine.Has(g.Place):
 		return refuse(berth.ReasonWithdrawn, "no rule offers device %s any longer", g.Device)
 	}
 	return refuse(berth.ReasonVanished, "device %s (%s) has vanished from node %s", g.Device, g.Source, a.Node)

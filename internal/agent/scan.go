@@ -31,6 +31,7 @@ func (a *agent) scan(context.Context) (err error) {
 		}
 	}
 	a.survey()
+	a.noteNamespaces()
 	for _, c := range a.claims {
 		a.catchUp(c)
 		err = errors.Join(err, ofClaim(c, errors.Join(a.store.save(c), a.writeSpec(c))))
@@ -80,13 +81,13 @@ func (a *agent) survey() {
 	a.inForce = a.rulesInForce()
 	held, away := map[string]hardware.Hold{}, map[string]*grant{}
 	for _, g := range a.grants() {
-		if held[g.Device] = (hardware.Hold{Place: g.Place, Extent: g.Extent}); g.away() {
+		if held[g.Device] = (hardware.Hold{Place: g.Place, Extent: g.Extent, Away: g.away(), Lapsed: g.Lapsed}); g.away() {
 			away[g.Device] = g
 		}
 	}
 	a.found = slices.DeleteFunc(a.machine.Survey(a.inForce, held), func(d hardware.Device) bool { return away[d.Name] != nil })
 	for i, d := range a.found {
-		if d.Interface != "" && d.Skipped == "" && !a.runtime.known {
+		if d.Interface != "" && d.Skipped == "" && !a.runtime.everConnected() {
 			a.found[i].Skipped = "the container runtime has no NRI, by which an interface gets into a pod"
 		}
 	}
@@ -107,12 +108,16 @@ func (a *agent) survey() {
 	for _, g := range a.grants() {
 		if d, offered := a.offered[g.Device]; offered {
 			g.see(d)
+		} else {
+			g.Lapsed = true
 		}
 	}
 }
 
 func (g *grant) see(d hardware.Device) {
-	g.Rule, g.Source, g.Place, g.Extent = d.Rule.Name, d.Source, d.Place, d.Extent
+	g.Rule, g.Revision, g.Source, g.Place, g.Extent, g.Lapsed = d.Rule.Name, revisionOf(d.Rule), d.Source, d.Place, d.Extent, false
 }
+
+func revisionOf(rule *berth.DeviceRule) string { return fmt.Sprint(rule.UID, "/", rule.Generation) }
 
 func (g *grant) away() bool { return g.Link != nil && g.Link.Sandbox != nil }

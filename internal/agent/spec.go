@@ -71,6 +71,10 @@ func (a *agent) specOf(c *claim) (*cdispec.Spec, error) {
 			if ptr.Deref(g.Settings.ReadOnly, false) || d.Rule.Spec.Config != nil && ptr.Deref(d.Rule.Spec.Config.ReadOnly, false) {
 				node.Permissions = "r"
 			}
+			// In a user namespace runc mounts what the host has at that path, and only devices have a cgroup to guard them.
+			if a.machine.HasOtherThanDevice(node.Path) {
+				return nil, refuse(berth.ReasonInvalidConfig, "request %s: the host has something at %s that is no device; choose another path", g.Request, node.Path)
+			}
 			if other, found := taken[node.Path]; found && other.HostPath != f.HostPath {
 				return nil, refuse(berth.ReasonInvalidConfig, "request %s: %s and %s would both be at %s; end the path with a slash to make it a folder, or give each device a request of its own",
 					g.Request, other.Path, f.Path, node.Path)

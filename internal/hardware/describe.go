@@ -19,7 +19,7 @@ import (
 
 const sectorSize = 512
 
-// describe reads only what the kernel has in memory, so that a scan wakes no device that sleeps.
+// describe leaves out the speed of a PCIe link, since reading that wakes a device that sleeps.
 func (s *scan) describe(m *match) {
 	d := &m.Device
 	d.Attributes, d.Capacity = map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{}, map[resourceapi.QualifiedName]resource.Quantity{}
@@ -93,7 +93,7 @@ func (s *scan) describeDisk(d *Device, f File) {
 	if disk, _ := s.diskOf(f); disk != "" {
 		d.set("model", s.text(disk, "device/model"))
 		d.set("serial", cmp.Or(s.text(disk, "serial"), s.text(disk, "device/serial")))
-		d.set("wwid", cmp.Or(s.text(disk, "wwid"), s.text(disk, "device/wwid")))
+		d.set("wwid", s.wwid(disk))
 		d.setBytes("size", s.number(f.place, "size")*sectorSize)
 	}
 }

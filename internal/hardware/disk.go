@@ -10,20 +10,10 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
-
-// probeLife is how long the answer to an exclusive open stands. In the moment that one succeeds, somebody
-// else's mount would fail, so it is not tried at every scan.
-const probeLife = 30 * time.Second
-
-type probe struct {
-	at  time.Time
-	use string
-}
 
 // readMounts returns how the host uses block devices for files and swap, by their places.
 func (s *scan) readMounts() (map[string]string, error) {
@@ -40,7 +30,10 @@ func (s *scan) readMounts() (map[string]string, error) {
 	uses := map[string]string{}
 	for _, mount := range mounts {
 		place := ""
-		if mount.Major != 0 {
+		if mount.FSType == "devtmpfs" && mount.Root != "/" { // as the kubelet gives a pod a raw block volume
+			f, _ := s.file("/dev" + mount.Root)
+			place = f.place
+		} else if mount.Major != 0 {
 			place = s.follow("dev/block", fmt.Sprintf("%d:%d", mount.Major, mount.Minor))
 		} else if strings.HasPrefix(mount.Source, "/dev/") { // as with btrfs
 			f, _ := s.file(mount.Source)
@@ -78,6 +71,9 @@ func (s *scan) diskInUse(outer string, held bool) string {
 		if use := uses[place]; use != "" {
 			return path.Base(place) + " " + use
 		}
+		if s.aliasesDisk(place) {
+			return path.Base(place) + " is a loop over another disk"
+		}
 		if holders := s.entries(path.Join(place, "holders")); len(holders) > 0 && !held {
 			return path.Base(place) + " is part of " + holders[0]
 		}
@@ -87,31 +83,58 @@ func (s *scan) diskInUse(outer string, held bool) string {
 		if ofPartition := place != outer && within(outer, place); held || ofPartition {
 			continue
 		}
-		if use := s.probe(place); use != "" {
+		if use := s.remembered(place, func() string { return s.probe(place) }); use != "" {
 			return path.Base(place) + " " + use
 		}
 	}
 	return ""
 }
 
+// aliasesDisk is true of the loop device by which the kubelet keeps a raw block volume open.
+func (s *scan) aliasesDisk(place string) bool {
+	backing := s.text(place, "loop/backing_file")
+	if backing == "" {
+		return false
+	}
+	info, err := os.Stat(filepath.Join(s.root, backing))
+	return err == nil && info.Mode()&os.ModeDevice != 0
+}
+
+// readPaths returns all the places of each disk or partition that the kernel has more than once, as it has
+// one with two ports. Only a name that is unique in the world counts: cheap drives share the others.
+func (s *scan) readPaths() map[string][]string {
+	byID, paths := map[string][]string{}, map[string][]string{}
+	for _, e := range s.files() {
+		disk, partition := s.diskOf(File{Block: e.block, place: e.place})
+		if id := s.wwid(disk); id != "" && !strings.HasPrefix(id, "t10.") {
+			byID[id+partition] = append(byID[id+partition], e.place)
+		}
+	}
+	for _, places := range byID {
+		for _, place := range places {
+			paths[place] = places
+		}
+	}
+	return paths
+}
+
+func (t tree) wwid(disk string) string {
+	return cmp.Or(t.text(disk, "wwid"), t.text(disk, "device/wwid"))
+}
+
 // probe finds what no table shows: ZFS, Ceph, further disks of a btrfs, and mounts in other namespaces.
 func (s *scan) probe(place string) string {
-	if last, found := s.probes[place]; found {
-		return last.use
-	}
 	f, found := s.fileAt(place)
 	if !found {
 		return ""
 	}
-	use := ""
 	switch fd, err := unix.Open(filepath.Join(s.root, f.HostPath), unix.O_RDONLY|unix.O_EXCL|unix.O_NONBLOCK|unix.O_CLOEXEC, 0); {
 	case err == nil:
 		_ = unix.Close(fd) // nothing was written
 	case errors.Is(err, unix.EBUSY):
-		use = "is in use: something has it open exclusively"
+		return "is in use: something has it open exclusively"
 	case errors.Is(err, os.ErrPermission):
-		use = "may be in use, which only root can tell"
+		return onlyRoot
 	}
-	s.probes[place] = probe{time.Now(), use}
-	return use
+	return ""
 }

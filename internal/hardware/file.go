@@ -90,20 +90,34 @@ func (s *scan) fileAt(place string) (File, bool) {
 	return f, found && f.place == place
 }
 
-// filesUnder has a USB device's raw file last, since the others are what most programs want.
-func (s *scan) filesUnder(place string) (files []File) {
-	var raw []File
+var (
+	// secondary has the subsystems of files that come with a device, and are seldom what a program opens.
+	secondary = []string{"bsg", "gpio", "i2c-dev", "media", "nvme-generic", "ptp", "scsi_generic"}
+	// display has those of a GPU's files that are the host's console, and its monitors' buses.
+	display = []string{"drm_dp_aux_dev", "graphics", "i2c-dev"}
+)
+
+// filesUnder has first the file that most programs want, and a USB device's raw one last.
+func (s *scan) filesUnder(place string) []File {
+	var main, others, raw []File
+	subsystems := map[File]string{}
 	for _, e := range s.files() {
 		if !e.under(place) {
 			continue
 		}
-		if f, found := s.fileAt(e.place); found && e.place == place {
+		f, found := s.fileAt(e.place)
+		switch subsystems[f] = s.called(e.place, "subsystem"); {
+		case !found:
+		case e.place == place:
 			raw = append(raw, f)
-		} else if found {
-			files = append(files, f)
+		case slices.Contains(secondary, subsystems[f]):
+			others = append(others, f)
+		default:
+			main = append(main, f)
 		}
 	}
-	return append(files, raw...)
+	isGPU := slices.ContainsFunc(main, func(f File) bool { return subsystems[f] == "drm" })
+	return slices.DeleteFunc(slices.Concat(main, others, raw), func(f File) bool { return isGPU && slices.Contains(display, subsystems[f]) })
 }
 
 // doors has the subsystems whose files are only other ways into their parent: a GPU, a disk or a drive.
@@ -117,13 +131,28 @@ func (s *scan) reach(f File) string {
 	return f.place
 }
 
-// extentOf adds to a place what is reached through it, and that sysfs keeps elsewhere.
+// extentOf adds to a place what is reached through it and that sysfs keeps elsewhere: NVMe namespaces with
+// multipath, and the other paths to its disks.
 func (s *scan) extentOf(place string) []string {
 	extent := []string{place}
 	for _, e := range s.files() {
-		if len(e.controllers) > 0 && e.under(place) && !within(e.place, place) {
-			extent = append(extent, e.place)
+		if (e.block || len(e.controllers) > 0) && e.under(place) {
+			for _, other := range append([]string{e.place}, s.paths()[e.place]...) {
+				if !within(other, place) && !slices.Contains(extent, other) {
+					extent = append(extent, other)
+				}
+			}
 		}
 	}
 	return extent
+}
+
+// HasOtherThanDevice reports whether the host has something at a path that is no device file.
+func (m *Machine) HasOtherThanDevice(name string) bool {
+	resolved, err := securejoin.SecureJoin(m.root, name)
+	if err != nil {
+		return true
+	}
+	info, err := os.Stat(resolved)
+	return err == nil && info.Mode()&fs.ModeDevice == 0
 }

@@ -58,10 +58,29 @@ func TestDisksInUseAreNeverOffered(t *testing.T) {
 	m.hold(found[2])
 	finds(t, m.survey(`path: "/dev/sd[bc]"`), "a disk-naa-500sdb sdb", "a disk-naa-500sdc: sdc is mounted at /srv data")
 
+	m.held[found[1].Name] = hardware.Hold{Place: found[1].Place, Lapsed: true}
+	finds(t, m.survey(`path: /dev/sdb`), "a disk-naa-500sdb: sdb is part of dm-0")
+
+	// This is how the kubelet gives a pod a raw block volume.
+	m.Write("proc/1/mountinfo", "28 1 0:9 / /dev rw - devtmpfs udev rw", "32 1 0:9 /sde /var/lib/kubelet/volume rw - devtmpfs udev rw")
+	m.File(virtual, "block", "loop0", "loop/backing_file=/dev/sde")
+	finds(t, m.survey(`path: /dev/sde`, `path: /dev/loop0`), "a disk-naa-500sde: sde is mounted at /var/lib/kubelet/volume", "b loop0: loop0 is a loop over another disk")
+
 	must(t, os.Remove(filepath.Join(m.Root, "proc/1/mountinfo")))
 	if d := m.survey(`path: /dev/sde`)[0]; !strings.Contains(d.Skipped, "mounts cannot be read") {
 		t.Errorf("without the host's mounts, a disk is skipped for %q", d.Skipped)
 	}
+}
+
+func TestTwoPathsToADiskAreOneDevice(t *testing.T) {
+	m := newMachine(t)
+	var partition string
+	for i, name := range []string{"sda", "sdb"} {
+		partition = m.Partition(m.File(m.Add(fmt.Sprint(m.PCI(root0, fmt.Sprintf("0000:0%d:00.0", i+1), "1000:0097", "010700"), "/host0"), "scsi", "wwid=naa.1"), "block", name), 1)
+	}
+	finds(t, m.survey(`path: "/dev/sd?"`, `path: /dev/sdb1`), "a disk-naa-1 sda", "a disk-naa-1: it is another way to disk-naa-1", "b disk-naa-1-part1: it overlaps disk-naa-1 of rule a")
+	m.Write("proc/1/mountinfo", "30 1 "+m.Numbers(partition)+" / / rw - ext4 /dev/root rw")
+	finds(t, m.survey(`path: /dev/sda*`), "a disk-naa-1: sdb1 is mounted at /", "a disk-naa-1-part1: sdb1 is mounted at /")
 }
 
 func TestAnNVMeDriveWithMultipathIsOneDevice(t *testing.T) {
@@ -132,6 +151,9 @@ func TestInterfacesInUseAreNeverOffered(t *testing.T) {
 	add(card(5), "eth5", "upper_eth5.7=")
 	add(card(6, "sriov_numvfs=4"), "eth6")
 	add(virtual, "cali1")
+	m.Write("var/run/netns/being-made")
+	m.Symlink("var/run/netns/pod", fmt.Sprint("/proc/self/fd/", int(pod)))
+	must(t, netlink.LinkAdd(&netlink.Macvlan{LinkAttrs: netlink.LinkAttrs{Name: "net1", ParentIndex: add(card(7), "eth7").Attrs().Index, Namespace: netlink.NsFd(pod), TxQLen: -1}}))
 	address(add(m.Function(m.USB(m.hub, "1-1", "0bda:8153"), 0, "r8152"), "usb0"), "203.0.113.5/24")
 	m.Interface(virtual, "gone")
 
@@ -146,6 +168,7 @@ func TestInterfacesInUseAreNeverOffered(t *testing.T) {
 		"a pci-0000-41-00-4-net: eth4 is a port of a bridge or a bond",
 		"a pci-0000-41-00-5-net: eth5 carries eth5.7",
 		"a pci-0000-41-00-6-net: eth6 carries virtual functions, which a rule can match instead",
+		"a pci-0000-41-00-7-net: eth7 carries a macvlan interface in another network namespace",
 		"a net-gone: gone may be in use: Link not found",
 		"a usb-0bda-8153-port-1-1-net: usb0 has the host's address 203.0.113.5",
 		"a net-cali1: cali1 leads into another network namespace, as that of a pod does")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -16,6 +17,7 @@ const maxName = 48
 
 var (
 	notInNames = regexp.MustCompile(`[^a-z0-9]+`)
+	twinMark   = regexp.MustCompile(`^[0-9a-f]{6}$`)
 	digits     = regexp.MustCompile(`[0-9]+`)
 )
 
@@ -40,21 +42,30 @@ func (s *scan) name(matches []*match, held map[string]Hold) {
 		named[name] = append(named[name], m)
 	}
 	for name, namesakes := range named {
+		// A twin may be in a pod, or unplugged for now.
+		heldTwin := held[name].Away
+		for other := range held {
+			mark, found := strings.CutPrefix(other, name+"-")
+			heldTwin = heldTwin || found && twinMark.MatchString(mark)
+		}
 		for _, m := range namesakes {
-			twin, socket := false, cmp.Or(m.hardware(), m.Place)
-			for _, other := range namesakes {
-				if other.Place != m.Place {
-					if twin = true; other.hardware() == m.hardware() {
-						socket = m.Place
-					}
-				}
-			}
-			m.Name = name + "-" + digest(socket)
-			if _, heldAsTwin := held[m.Name]; !heldAsTwin && (!twin || held[name].Place == m.Place) {
-				m.Name = name
+			twin := heldTwin || slices.ContainsFunc(namesakes, func(other *match) bool { return !slices.Contains(m.Extent, other.Place) && other.Place != m.Place })
+			if m.Name = name; twin && (held[name].Place != m.Place || held[name].Away) {
+				m.Name += "-" + digest(m.socket())
 			}
 		}
 	}
+}
+
+// socket is as much of a place as tells it from its twins', without the kernel's numbers where that can be.
+func (m *match) socket() string {
+	if m.hardware() == "" || m.Interface != "" {
+		return m.Place
+	}
+	if drive, _, isDisk := strings.Cut(m.Place, "/block/"); isDisk {
+		return drive
+	}
+	return m.hardware()
 }
 
 // identity leaves out the numbers that the kernel hands out in the order in which it meets devices.
@@ -132,8 +143,5 @@ func (s *scan) diskOf(f File) (disk, partition string) {
 }
 
 func (s *scan) diskID(disk string) string {
-	if disk == "" {
-		return ""
-	}
-	return cmp.Or(s.text(disk, "wwid"), s.text(disk, "device/wwid"), s.text(disk, "serial"), s.text(disk, "dm/name"))
+	return cmp.Or(s.wwid(disk), s.text(disk, "serial"), s.text(disk, "dm/name"))
 }

@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 	"k8s.io/client-go/util/retry"
 )
@@ -71,7 +75,57 @@ func (s *scan) interfaceInUse(i netInterface) (string, error) {
 	if route, found := routes[link.Attrs().Index]; found || err != nil {
 		return "carries the host's route to " + route, err
 	}
-	return "", nil
+	return s.remembered(i.place, func() string {
+		if guests, err := s.guests(); err != nil {
+			return onlyRoot
+		} else if kind := guests[link.Attrs().Index]; kind != "" {
+			return "carries a " + kind + " interface in another network namespace"
+		}
+		return ""
+	}), nil
+}
+
+// readGuests returns the kind of an interface that a pod has on top of one of the host's, by the latter's
+// index. Nothing on the host's side shows those.
+func (s *scan) readGuests() (map[int]string, error) {
+	host, err := netns.Get()
+	if err != nil {
+		return nil, err
+	}
+	defer host.Close()
+	folder, _ := securejoin.SecureJoin(s.root, "/var/run/netns") // without it there are none
+	files, _ := os.ReadDir(folder)
+	guests := map[int]string{}
+	for _, file := range files {
+		// Any other error is that of a namespace which is coming or going.
+		if err := addGuests(guests, filepath.Join(folder, file.Name()), host); errors.Is(err, os.ErrPermission) {
+			return nil, err
+		}
+	}
+	return guests, nil
+}
+
+func addGuests(guests map[int]string, file string, host netns.NsHandle) error {
+	namespace, err := netns.GetFromPath(file)
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	pod, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+	if err != nil && os.Geteuid() != 0 {
+		return os.ErrPermission // the library keeps only the text of the cause
+	} else if err != nil {
+		return err
+	}
+	defer pod.Close()
+	links, err := pod.LinkList()
+	hostID, idErr := pod.GetNetNsIdByFd(int(host))
+	for _, link := range links {
+		if at := link.Attrs(); at.ParentIndex != 0 && at.NetNsID >= 0 && at.NetNsID == hostID {
+			guests[at.ParentIndex] = link.Type()
+		}
+	}
+	return errors.Join(err, idErr)
 }
 
 // selfMade reports whether every interface that is up gets such an address or route.

@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -70,6 +70,10 @@ func ByName(a, b Device) int { return byNumber(a.Name, b.Name) }
 type Hold struct {
 	Place  string
 	Extent []string
+	// Away is set for an interface that is in a pod.
+	Away bool
+	// Lapsed is set if it has not been offered all along, so that what is in its place may be another.
+	Lapsed bool
 }
 
 // A scan reads each of the machine's tables at most once, and only if it is needed.
@@ -77,14 +81,13 @@ type scan struct {
 	tree
 	*Machine
 
-	files             func() []entry
-	interfaces        func() []netInterface
-	mounts            func() (map[string]string, error)
-	addresses, routes func() (map[int]string, error)
+	files                     func() []entry
+	interfaces                func() []netInterface
+	mounts                    func() (map[string]string, error)
+	paths                     func() map[string][]string
+	addresses, routes, guests func() (map[int]string, error)
+	lineages                  map[string]lineage
 }
-
-// Forget makes the next survey ask the disks again whether they are in use.
-func (m *Machine) Forget() { clear(m.probes) }
 
 // Has reports whether a place is still there.
 func (m *Machine) Has(place string) bool {
@@ -94,9 +97,10 @@ func (m *Machine) Has(place string) bool {
 
 // Survey returns what matches the rules, which are valid. An earlier rule has the first pick.
 func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devices []Device) {
-	maps.DeleteFunc(m.probes, func(_ string, p probe) bool { return time.Since(p.at) > probeLife })
-	s := &scan{tree: newTree(m.root), Machine: m, addresses: sync.OnceValues(readAddresses), routes: sync.OnceValues(readRoutes)}
-	s.files, s.interfaces, s.mounts = sync.OnceValue(s.allEntries), sync.OnceValue(s.allInterfaces), sync.OnceValues(s.readMounts)
+	m.forgetOld()
+	s := &scan{tree: newTree(m.root), Machine: m, lineages: map[string]lineage{}}
+	s.files, s.paths, s.mounts = sync.OnceValue(s.allEntries), sync.OnceValue(s.readPaths), sync.OnceValues(s.readMounts)
+	s.interfaces, s.addresses, s.routes, s.guests = sync.OnceValue(s.allInterfaces), sync.OnceValues(readAddresses), sync.OnceValues(readRoutes), sync.OnceValues(s.readGuests)
 
 	var matches []*match
 	for _, rule := range rules {
@@ -111,7 +115,7 @@ func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devic
 	}
 	room, named := maxShares, map[string]bool{}
 	for _, found := range matches {
-		_, isHeld := held[found.Name]
+		isHeld := held[found.Name].Place == found.Place && !held[found.Name].Lapsed
 		wanted := s.stakesOf(found)
 		if found.Skipped == "" {
 			found.Skipped = s.obstacle(wanted, stakes, isHeld)
@@ -119,7 +123,7 @@ func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devic
 		switch shares := devicerule.Shares(found.Rule); {
 		case found.Skipped != "":
 		case named[found.Name]:
-			found.Skipped = "another device has its name"
+			found.Skipped = "it is another way to " + found.Name
 		case shares > room:
 			found.Skipped = fmt.Sprintf("a node publishes at most %d devices and shares", maxShares)
 		default:
@@ -129,6 +133,8 @@ func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devic
 			}
 		}
 		s.describe(found)
+		// The API server would change other text, and a report would then never be as it should.
+		found.Source, found.Skipped = strings.ToValidUTF8(found.Source, "?"), strings.ToValidUTF8(found.Skipped, "?")
 		devices = append(devices, found.Device)
 	}
 	return devices

@@ -134,6 +134,16 @@ func TestUSB(t *testing.T) {
 		"numaNode=0, pcieRoot=pci0000:00, rule=a, serial=A50285BI, subsystem=tty, vendor=FTDI, vendorID=0403, baud:115200")
 }
 
+func TestTheMainFileComesFirst(t *testing.T) {
+	m := newMachine(t)
+	camera := m.Function(m.USB(m.hub, "1-1", "046d:085e"), 0, "uvcvideo")
+	m.File(camera, "media", "media0")
+	m.File(camera, "video4linux", "video10")
+	m.File(camera, "video4linux", "video9")
+	m.File(m.SerialAdapter(m.hub, "1-2", "A", "ttyUSB0")+"/1-2:1.0", "gpio", "gpiochip0")
+	finds(t, m.survey(`usb: {id: "*:*"}`), "a usb-046d-085e-port-1-1 video9 video10 media0 bus/usb/001/002", "a usb-0403-6001-a ttyUSB0 gpiochip0 bus/usb/001/006")
+}
+
 func TestPCI(t *testing.T) {
 	m := newMachine(t)
 	m.Write("usr/share/misc/pci.ids", "1002  Advanced Micro Devices, Inc. [AMD/ATI]", "\t740f  Aldebaran/MI200 [Instinct MI210]", "ffff  Illegal Vendor ID")
@@ -141,6 +151,7 @@ func TestPCI(t *testing.T) {
 	gpu := m.PCI(bridge, "0000:41:00.0", "1002:740f", "038000", "driver=amdgpu", "numa_node=1", "mem_info_vram_total=68719476736")
 	m.File(gpu, "drm", "dri/card0")
 	m.File(gpu, "drm", "dri/renderD128")
+	m.File(gpu, "graphics", "fb0")
 	m.File(virtual, "kfd", "kfd")
 	m.PCI(root0, "0000:00:02.0", "1a03:2000", "030000", "numa_node=-1")
 
@@ -233,6 +244,9 @@ func TestTwins(t *testing.T) {
 	m.hold(twins[1])
 	m.Unplug(first)
 	finds(t, m.survey(rule), "a usb-0403-6001-0001-2e7b66 bus/usb/001/003")
+	clear(m.held)
+	m.hold(twins[0])
+	finds(t, m.survey(rule), "a usb-0403-6001-0001-2e7b66 bus/usb/001/003")
 }
 
 func TestWhateverADeviceSaysCanBePublished(t *testing.T) {
@@ -301,17 +315,17 @@ func TestNoRulesOfferAFileTwice(t *testing.T) {
 	})
 }
 
-// BenchmarkSurvey has a machine with 256 serial ports, under one rule and under five that all match them.
+// BenchmarkSurvey shows how a scan's cost grows with the serial ports that a rule matches.
 func BenchmarkSurvey(b *testing.B) {
-	tree := hardwaretest.New(b, b.TempDir())
-	hub := tree.USB(tree.PCI(root0, "0000:00:14.0", "8086:a36d", "0c0330"), "usb1", "1d6b:0002", "bDeviceClass=09")
-	for i := range 256 {
-		tree.SerialAdapter(hub, fmt.Sprint("1-", i), fmt.Sprint(i), fmt.Sprint("ttyUSB", i))
-	}
-	for _, n := range []int{1, 5} {
-		b.Run(fmt.Sprint(n, " rules"), func(b *testing.B) {
+	for _, n := range []int{16, 256} {
+		tree := hardwaretest.New(b, b.TempDir())
+		hub := tree.USB(tree.PCI(root0, "0000:00:14.0", "8086:a36d", "0c0330"), "usb1", "1d6b:0002", "bDeviceClass=09")
+		for i := range n {
+			tree.SerialAdapter(hub, fmt.Sprint("1-", i), fmt.Sprint(i), fmt.Sprint("ttyUSB", i))
+		}
+		b.Run(fmt.Sprint(n, " ports"), func(b *testing.B) {
 			for b.Loop() {
-				survey(b, tree.Root, nil, slices.Repeat([]string{`path: /dev/ttyUSB*`}, n)...)
+				survey(b, tree.Root, nil, `path: /dev/ttyUSB*`)
 			}
 		})
 	}

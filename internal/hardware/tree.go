@@ -3,6 +3,7 @@
 package hardware
 
 import (
+	"cmp"
 	"io/fs"
 	"iter"
 	"os"
@@ -19,6 +20,9 @@ type tree struct{ fs.ReadLinkFS }
 func newTree(root string) tree { return tree{os.DirFS(filepath.Join(root, "sys")).(fs.ReadLinkFS)} }
 
 func (t tree) text(place, name string) string {
+	if place == "" {
+		return ""
+	}
 	data, _ := fs.ReadFile(t, path.Join(place, name))
 	return strings.TrimSpace(string(data))
 }
@@ -104,24 +108,29 @@ func (l lineage) hardware() string {
 	return l.pci
 }
 
-func (t tree) lineageOf(place string) (l lineage) {
-	if controllers := t.controllers(place); len(controllers) > 0 {
-		place = controllers[0]
+// lineageOf remembers its answers, since devices share most of the way.
+func (s *scan) lineageOf(place string) lineage {
+	l, known := s.lineages[place]
+	if known || !strings.Contains(place, "/") {
+		return l
 	}
-	for at := range upward(place) {
-		if l.driver == "" && l.usb == "" && t.called(at, "subsystem") != "serial-base" {
-			l.driver = t.called(at, "driver")
-		}
-		switch subsystem := t.called(at, "subsystem"); {
-		case subsystem == "pci":
-			l.pci = at
-			return l
-		case subsystem == "usb" && l.usb == "" && strings.Contains(path.Base(at), ":"):
-			l.usbFunction = at
-		case subsystem == "usb" && l.usb == "":
-			l.usb = at
-		}
+	subsystem, parent := s.called(place, "subsystem"), path.Dir(place)
+	if controllers := s.controllers(place); len(controllers) > 0 {
+		parent = controllers[0]
 	}
+	switch l = s.lineageOf(parent); {
+	case subsystem == "pci":
+		l = lineage{pci: place}
+	case subsystem == "usb" && strings.Contains(path.Base(place), ":"):
+		l.usbFunction = place
+	case subsystem == "usb":
+		l = lineage{pci: l.pci, usb: place}
+	}
+	// The drivers of serial-base are only the kernel's own scaffolding.
+	if subsystem != "" && subsystem != "serial-base" {
+		l.driver = cmp.Or(s.called(place, "driver"), l.driver)
+	}
+	s.lineages[place] = l
 	return l
 }
 
