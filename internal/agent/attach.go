@@ -72,7 +72,7 @@ func (a *agent) handOver(c *claim, g *grant, s sandbox) error {
 	}
 	g.Link = l
 	for _, step := range []func() error{
-		func() (err error) { l.Index, err = l.pod.receive(l, journeyName(g.Device)); return err },
+		func() (err error) { l.Index, err = l.depart(); return err },
 		func() error { return l.pod.setUp(l.Index, ptr.Deref(g.Settings.Interface, berth.InterfaceSettings{})) },
 	} {
 		if err := a.store.save(c); err != nil {
@@ -105,19 +105,19 @@ func (a *agent) track(c *claim, g *grant) error {
 // namespace that has ended, under the name that the pod gave it.
 func (a *agent) takeBack(c *claim, g *grant) error {
 	if g.away() {
-		if err := g.Link.recall(a.HostRoot, journeyName(g.Device)); err != nil && !errors.Is(err, errGone) {
+		if err := g.Link.recall(a.HostRoot); err != nil && !errors.Is(err, errGone) {
 			return fmt.Errorf("take interface %s back: %w", g.Source, err)
 		}
 		g.Link.Sandbox, g.Link.Index, g.Link.Ready, g.network = nil, 0, false, nil
 	}
-	found, err := g.Link.onHost(journeyName(g.Device))
+	found, err := g.Link.onHost()
 	if errors.Is(err, errGone) {
 		return a.store.save(c)
 	} else if err != nil {
 		return errors.Join(err, a.store.save(c))
 	}
 	// That the host has given its name to another must not keep a pod from ending.
-	if err := restore(found, g.Link); err != nil {
+	if err := g.Link.restore(found); err != nil {
 		klog.ErrorS(err, "An interface is back, but not as it was", "interface", g.Source, "name", found.Attrs().Name)
 	}
 	klog.InfoS("Took an interface back", "claim", c, "interface", g.Source)

@@ -85,19 +85,24 @@ type grant struct {
 type link struct {
 	// Sandbox is where it is. That is unset while it is awaited on the host.
 	Sandbox *sandbox `json:"sandbox,omitempty"`
-	// Index is that in the sandbox. Until it is known, the interface has its name for the journey.
+	// Outward and Homeward are its names on the way, by which an agent that was killed finds it on either side.
+	// They are random, so that a pod cannot take the second for another interface.
+	Outward  string `json:"outward"`
+	Homeward string `json:"homeward"`
+	// Index is that in the sandbox, once it is known.
 	Index int `json:"index,omitempty"`
 	// Ready is set once the sandbox has it as the claim asks.
 	Ready bool `json:"ready,omitempty"`
 
 	// These are as the host had it.
-	Name             string `json:"name"`
-	Type             string `json:"type"`
-	Address          string `json:"address,omitempty"`
-	PermanentAddress string `json:"permanentAddress,omitempty"`
-	Parent           string `json:"parent,omitempty"`
-	MTU              int    `json:"mtu"`
-	Up               bool   `json:"up,omitempty"`
+	Name             string   `json:"name"`
+	AltNames         []string `json:"altNames,omitempty"`
+	Type             string   `json:"type"`
+	Address          string   `json:"address,omitempty"`
+	PermanentAddress string   `json:"permanentAddress,omitempty"`
+	Parent           string   `json:"parent,omitempty"`
+	MTU              int      `json:"mtu"`
+	Up               bool     `json:"up,omitempty"`
 	// Lookalikes has the indexes of the host's other interfaces that these do not tell from it.
 	Lookalikes []int `json:"lookalikes,omitempty"`
 

@@ -28,8 +28,8 @@ func TestFormat1OpensWhole(t *testing.T) {
 		t.Error(diff, err)
 	}
 	// A later release must find what this one has left on the host, and in the kubelet's own checkpoint.
-	const left = "berth.dev-device_" + storedUID + ".json berth.dev/device=" + storedUID + "-0 berthd394196c05"
-	if got := c.specFile() + " " + c.cdiIDs(0)[0] + " " + journeyName(c.Grants[1].Device); got != left {
+	const left = "berth.dev-device_" + storedUID + ".json berth.dev/device=" + storedUID + "-0"
+	if got := c.specFile() + " " + c.cdiIDs(0)[0]; got != left {
 		t.Error(got)
 	}
 

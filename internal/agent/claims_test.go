@@ -92,6 +92,20 @@ func exclusive(n *node) {
 	n.prepare(next)
 	n.claimSays(next, "True Prepared")
 
+	// A share that its rule has lost keeps its place for as long as it is held.
+	reshare := func(shares int) {
+		n.run("kubectl", "patch", "devicerule", "only", "--type=merge", "-p", fmt.Sprintf(`{"spec":{"shares":%d}}`, shares))
+	}
+	reshare(2)
+	n.pod("extra", "only", 1)
+	extra := n.scheduled("extra")
+	n.prepare(extra)
+	reshare(1)
+	n.unprepare(next)
+	n.publishes("only", "only--2")
+	n.unprepare(extra)
+	n.publishes("only", "only")
+
 	// Whoever can write an allocation still gets only what a rule offers.
 	for device, words := range map[string]string{"private": "no rule offers it", "only--2": "no longer offers share", "only--1": "no longer offers share"} {
 		claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: device}, Spec: forced.Spec}

@@ -26,6 +26,7 @@ func interfaces(n *node) {
 	n.showInterfaces()
 	address, err := netlink.ParseAddr("203.0.113.5/24")
 	n.must(errors.Join(err, netlink.AddrAdd(n.plugIn("enp5s0f0", "02:00:00:00:00:aa"), address), netlink.LinkSetUp(n.plugIn("enp5s0f1", mac))))
+	n.must(netlink.LinkAddAltName(veth("enp5s0f1", ""), "ens1f1"))
 	n.run("kubectl", "apply", "-f", examples+"agent/interface.yaml")
 	n.ruleSays("spare-cards", "the container runtime has no NRI")
 	c := n.startContainerd()
@@ -57,12 +58,12 @@ func interfaces(n *node) {
 		n.must(err)
 		own, err := netlink.ParseAddr("192.0.2.8/24")
 		n.must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own),
-			h.LinkAddAltName(link, "enp5s0f1"))) // as udev does
+			h.LinkAddAltName(link, "enp5s0f0"), h.LinkAddAltName(link, "planted")))
 	})
 	n.claimSays(claim, told+"copy {mine [192.0.2.7/24 192.0.2.8/24] 02:00:00:00:00:09}")
 	n.publishes("spare-cards", spare)
 	c.stop(pod)
-	n.must(is("the host", hostHas("enp5s0f1"), atHome))
+	n.must(errors.Join(is("the host", hostHas("enp5s0f1"), atHome), is("its other name", hostHas("ens1f1"), atHome), is("the pod's name for it", hostHas("planted"), "none")))
 	n.deletePod("copy")
 
 	// The kubelet does not prepare the claim again for the next pod.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"slices"
 	"sync"
@@ -36,7 +37,9 @@ func (a *agent) followRuntime(ctx context.Context, tried alarm) {
 			return err
 		}
 		connection, err := new(net.Dialer).DialContext(ctx, "unix", socket)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // the status of a rule for interfaces says so
+		} else if err != nil {
 			return err
 		}
 		defer connection.Close()
@@ -49,7 +52,7 @@ func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried ala
 	defer hangUp()
 	defer a.runtime.reset(nil)
 	handler := &nriPlugin{agent: a, synchronized: make(alarm, 1)}
-	plugin, err := stub.New(handler, stub.WithPluginName("berth"), stub.WithPluginIdx("50"), stub.WithConnection(connection), stub.WithOnClose(hangUp))
+	plugin, err := stub.New(handler, stub.WithPluginName("berth"), stub.WithPluginIdx("50"), stub.WithConnection(connection), stub.WithOnClose(hangUp), stub.WithLogger(nriLog{}))
 	if err != nil {
 		return err
 	}
@@ -67,6 +70,14 @@ func (a *agent) serveRuntime(ctx context.Context, connection net.Conn, tried ala
 	err = <-ended
 	return fmt.Errorf("the connection has ended: %w", cmp.Or(err, io.EOF))
 }
+
+// nriLog keeps only what went wrong of the library's log.
+type nriLog struct{}
+
+func (nriLog) Debugf(context.Context, string, ...any)               {}
+func (nriLog) Infof(context.Context, string, ...any)                {}
+func (nriLog) Warnf(_ context.Context, format string, args ...any)  { klog.Warningf(format, args...) }
+func (nriLog) Errorf(_ context.Context, format string, args ...any) { klog.Errorf(format, args...) }
 
 // An nriPlugin answers on one connection.
 type nriPlugin struct {

@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,11 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 	"k8s.io/klog/v2"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/hardware"
 )
 
@@ -29,14 +32,15 @@ type publisher struct {
 	plugin *kubeletplugin.Helper
 	// published is what the plugin was last given, which it keeps in place by itself.
 	published []hardware.Device
+	held      map[string][]int
 	started   bool
 }
 
 func (p *publisher) publish(ctx context.Context) error {
 	p.mu.Lock()
-	node, rules, found := p.node, p.inForce, p.found // a scan replaces these, and changes none
+	node, rules, found, held := p.node, p.inForce, p.found, p.heldShares() // a scan replaces these, and changes none
 	p.mu.Unlock()
-	return errors.Join(p.publishSlices(ctx, found), p.publishReport(ctx, node, findingsOf(rules, found)))
+	return errors.Join(p.publishSlices(ctx, found, held), p.publishReport(ctx, node, findingsOf(rules, found)))
 }
 
 func samePublication(a, b hardware.Device) bool {
@@ -44,21 +48,31 @@ func samePublication(a, b hardware.Device) bool {
 		equality.Semantic.DeepEqual(a.Attributes, b.Attributes) && equality.Semantic.DeepEqual(a.Capacity, b.Capacity)
 }
 
-func (p *publisher) publishSlices(ctx context.Context, found []hardware.Device) error {
-	if p.started && slices.EqualFunc(found, p.published, samePublication) {
+func (p *publisher) publishSlices(ctx context.Context, found []hardware.Device, held map[string][]int) error {
+	if p.started && maps.EqualFunc(held, p.held, slices.Equal) && slices.EqualFunc(found, p.published, samePublication) {
 		return nil
 	}
 	var pool resourceslice.Pool
-	shares := sharesOf(found)
-	for devices := range slices.Chunk(shares, resourceapi.ResourceSliceMaxDevices) {
+	for devices := range slices.Chunk(sharesOf(found, held), resourceapi.ResourceSliceMaxDevices) {
 		pool.Slices = append(pool.Slices, resourceslice.Slice{Devices: devices})
 	}
 	if err := p.plugin.PublishResources(ctx, resourceslice.DriverResources{Pools: map[string]resourceslice.Pool{p.Node: pool}}); err != nil {
 		return err
 	}
-	klog.InfoS("Publishing", "devices", len(shares))
-	p.published, p.started = found, true
+	before, now := namesOf(p.published), namesOf(found)
+	klog.InfoS("Publishing", "devices", now.Len(), "new", device.Some(sets.List(now.Difference(before))), "gone", device.Some(sets.List(before.Difference(now))))
+	p.published, p.held, p.started = found, held, true
 	return nil
+}
+
+func namesOf(found []hardware.Device) sets.Set[string] {
+	names := sets.New[string]()
+	for _, d := range found {
+		if d.Skipped == "" {
+			names.Insert(d.Name)
+		}
+	}
+	return names
 }
 
 func findingsOf(rules []*berth.DeviceRule, found []hardware.Device) (all []berth.RuleFindings) {

@@ -66,9 +66,12 @@ func printInventory(w io.Writer, inventory device.Inventory) {
 		pools = append(pools, []string{p.Driver, p.Name, fmt.Sprint(p.Devices), fmt.Sprint(p.Generation), state})
 	}
 	devices, statuses := [][]string{{"DEVICE", "NODE", "CAPACITY", "HOLDER", "ATTRIBUTES"}}, [][]string{{"DEVICE", "CLAIM", "CONDITIONS", "NETWORK", "DATA"}}
-	for _, d := range inventory.Devices {
+	for i, d := range slices.Concat(inventory.Devices, inventory.Unpublished) {
 		name := d.Driver + "/" + d.Pool + "/" + d.Name
 		attributes := pairs(d.Attributes, func(text string) string { return text })
+		if i >= len(inventory.Devices) {
+			attributes = caution.Render("no longer published")
+		}
 		devices = append(devices, []string{name, cmp.Or(d.Node, "(several)"), quantities(d.Capacity), holdersOf(d, inventory.Withheld), attributes})
 		for _, h := range d.Holders {
 			if len(h.Conditions) > 0 || h.Network != nil || h.Data != nil {
@@ -85,7 +88,7 @@ func printInventory(w io.Writer, inventory device.Inventory) {
 			gap = "\n"
 		}
 	}
-	if len(inventory.Devices) == 0 {
+	if len(devices) == 1 {
 		fmt.Fprintf(w, "%sNo devices found.\n", gap)
 	}
 	printWithheld(w, inventory.Withheld, inventory.Role)

@@ -13,6 +13,8 @@ type holdings struct {
 	// state is as the scheduler builds it: admin access takes nothing.
 	state   structured.AllocatedState
 	holders map[*device][]holder
+	// strays hold devices that are not published.
+	strays []holder
 	// left has what remains of each shared counter.
 	left map[counterID]*resource.Quantity
 }
@@ -66,6 +68,8 @@ func (h *holdings) add(by holder, d *device) {
 			h.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { left.Sub(drawn) })
 		}
 		h.holders[d] = append(h.holders[d], by)
+	} else {
+		h.strays = append(h.strays, by)
 	}
 	switch id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device); {
 	case admin:

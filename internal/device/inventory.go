@@ -16,6 +16,8 @@ type Inventory struct {
 	Classes []ClassEntry `json:"classes"`
 	Pools   []PoolEntry  `json:"pools"`
 	Devices []Entry      `json:"devices"`
+	// Unpublished has an entry for each hold on a device that no slice has any longer.
+	Unpublished []Entry `json:"unpublished,omitempty"`
 	// Withheld and Role are as in a Diagnosis.
 	Withheld []string `json:"withheld,omitempty"`
 	Role     string   `json:"role,omitempty"`
@@ -100,7 +102,38 @@ func (c *Catalog) Inventory(claims []*resourceapi.ResourceClaim, filter Filter) 
 			inventory.Classes = append(inventory.Classes, ClassEntry{class.Name, ptr.Deref(class.Spec.ExtendedResourceName, ""), members[class.Name], taken[class.Name]})
 		}
 	}
+	for _, by := range held.strays {
+		// What is left of such a device is what its claim says.
+		entry := Entry{Driver: by.result.Driver, Pool: by.result.Pool, Name: by.result.Device, Node: by.node(), Holders: []Holder{by.entry()}}
+		if (filter.Node == "" || filter.Node == entry.Node) && (filter.Class == "" || filter.Class == by.class()) {
+			inventory.Unpublished = append(inventory.Unpublished, entry)
+		}
+	}
 	return inventory
+}
+
+// node is empty unless the allocation is for one node.
+func (by holder) node() string {
+	if selector := by.claim.Status.Allocation.NodeSelector; selector != nil && len(selector.NodeSelectorTerms) == 1 {
+		if names := selector.NodeSelectorTerms[0].MatchFields; len(names) == 1 && len(names[0].Values) == 1 {
+			return names[0].Values[0]
+		}
+	}
+	return ""
+}
+
+func (by holder) class() string {
+	for _, request := range by.claim.Spec.Devices.Requests {
+		if request.Exactly != nil && request.Name == by.result.Request {
+			return request.Exactly.DeviceClassName
+		}
+		for _, alternative := range request.FirstAvailable {
+			if request.Name+"/"+alternative.Name == by.result.Request {
+				return alternative.DeviceClassName
+			}
+		}
+	}
+	return ""
 }
 
 func (d *device) entry(held *holdings) Entry {

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/json"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
@@ -61,7 +60,7 @@ func underDev(file string) []string {
 // Decode reads the opaque parameters of a class or a claim, and checks them.
 func Decode(parameters []byte) (berth.DeviceSettings, error) {
 	var config berth.DeviceConfig
-	unknown, err := json.UnmarshalStrict(parameters, &config)
+	unknown, err := Unmarshal(parameters, &config)
 	switch version := berth.SchemeGroupVersion.String(); {
 	case cmp.Or(config.APIVersion, version) != version || cmp.Or(config.Kind, berth.DeviceConfigKind) != berth.DeviceConfigKind:
 		err = fmt.Errorf("it has kind %q in %q, and must have %s in %s", config.Kind, config.APIVersion, berth.DeviceConfigKind, version)

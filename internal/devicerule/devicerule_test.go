@@ -30,7 +30,7 @@ func TestValidate(t *testing.T) {
 		`path: "/dev/tty[0"`:                    "syntax error in pattern",
 		`path: "/dev/tty{S,USB}0"`:              "neither braces nor **",
 		`path: "/dev/tty[!S]*"`:                 "write [^a-z]",
-		`path: /dev/dri/`:                       "must be a path under /dev",
+		`path: /dev/dri/`:                       "as /dev/dri/* does",
 		`path: /dev/../etc/*`:                   "must be a path under /dev",
 		`path: /dev/shm/*`:                      "/dev/shm is not a place for devices",
 		`path: /dev/a, companions: [/devices]`:  "spec.companions[0]",
@@ -52,6 +52,7 @@ func TestValidate(t *testing.T) {
 		`path: /dev/a, attributes: {a: {int: 1, bool: true}}`:                      "exactly one of string",
 		`path: /dev/a, attributes: {a: {version: v1.2}}`:                           "semantic version",
 		`path: /dev/a, attributes: {a: {string: ` + strings.Repeat("é", 33) + `}}`: "64 bytes",
+		`path: /dev/a, capacity: {count: 1}`:                                       "a quota counts devices",
 		`path: /dev/a, capacity: {a: 0}`:                                           "more than 0",
 		`path: /dev/a, capacity: {a: "1e30"}`:                                      "at most 4Ei",
 	} {
@@ -69,11 +70,12 @@ func TestDecode(t *testing.T) {
 		`{"path": "/dev/", "env": {"A.b": ""}}`: "",
 		`{"interface": {"addresses": ["2001:db8::1/64"], "routes": [{"destination": "::/0", "gateway": "fe80::1"}]}}`: "",
 
-		`[]`:                                   "cannot unmarshal array",
+		`[]`:                                   "it needs a map",
 		`{"kind": "GpuConfig", "sharing": {}}`: `it has kind "GpuConfig"`,
 		`{"readonly": true}`:                   `unknown field "readonly"; the fields are`,
 		`{"readOnly": true, "readOnly": null}`: `duplicate field "readOnly"`,
-		`{"readOnly": "yes"}`:                  "readOnly",
+		`{"readOnly": "yes"}`:                  "readOnly needs true or false",
+		`{"env": {"BAUD": 9600}}`:              "env needs a string, in quotes, where it has a value of type number",
 		`{"path": "modem"}`:                    "must be a path under /dev",
 		`{"path": "/data/modem"}`:              "must be a path under /dev",
 		`{"path": "/dev//"}`:                   "must be a path under /dev",
@@ -93,6 +95,18 @@ func TestDecode(t *testing.T) {
 	} {
 		_, err := Decode([]byte(parameters))
 		says(t, parameters, err, words)
+	}
+}
+
+func TestUnmarshalNamesWhatARuleNeeds(t *testing.T) {
+	for spec, words := range map[string]string{
+		`"attributes": {"floor": 3}`:    "spec.attributes needs a value with its type",
+		`"capacity": {"memory": "8GB"}`: "spec.capacity has a value that is no quantity",
+		`"companions": "/dev/kfd"`:      "spec.companions needs a list",
+		`"shares": "4"`:                 "spec.shares needs a whole number",
+	} {
+		_, err := Unmarshal([]byte(`{"spec": {`+spec+`}}`), &berth.DeviceRule{})
+		says(t, spec, err, words)
 	}
 }
 

@@ -135,6 +135,9 @@ func validatePattern(pattern string, at *field.Path) field.ErrorList {
 	if strings.Contains(pattern, "[!") {
 		return invalid(at, pattern, []string{"write [^a-z] to leave characters out"})
 	}
+	if strings.HasSuffix(pattern, "/") {
+		return invalid(at, pattern, []string{"must match files and not their folder, as " + pattern + "* does"})
+	}
 	return invalid(at, pattern, underDev(pattern))
 }
 
@@ -151,6 +154,9 @@ func validateAttributes(spec berth.DeviceRuleSpec, at *field.Path) (errs field.E
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.Capacity)) {
 		at, amount := at.Child("capacity").Key(name), spec.Capacity[name]
+		if path.Base(name) == "count" {
+			errs = append(errs, field.Invalid(at, name, "under this name a quota counts devices"))
+		}
 		if errs = append(errs, invalid(at, name, qualifiedName(name))...); amount.Sign() <= 0 || amount.AsApproximateFloat64() > 1<<62 {
 			errs = append(errs, field.Invalid(at, amount.String(), "must be more than 0, and at most 4Ei"))
 		}

@@ -29,17 +29,16 @@ func (s *scan) readMounts() (map[string]string, error) {
 	}
 	uses := map[string]string{}
 	for _, mount := range mounts {
-		place := ""
-		if mount.FSType == "devtmpfs" && mount.Root != "/" { // as the kubelet gives a pod a raw block volume
-			f, _ := s.file("/dev" + mount.Root)
-			place = f.place
-		} else if mount.Major != 0 {
-			place = s.follow("dev/block", fmt.Sprintf("%d:%d", mount.Major, mount.Minor))
-		} else if strings.HasPrefix(mount.Source, "/dev/") { // as with btrfs
-			f, _ := s.file(mount.Source)
-			place = f.place
+		var f File
+		switch {
+		case mount.FSType == "devtmpfs" && mount.Root != "/": // as the kubelet gives a pod a raw block volume
+			f, _ = s.file("/dev" + mount.Root)
+		case mount.Major != 0:
+			f.place = s.follow("dev/block", fmt.Sprintf("%d:%d", mount.Major, mount.Minor))
+		case strings.HasPrefix(mount.Source, "/dev/"): // as with btrfs
+			f, _ = s.file(mount.Source)
 		}
-		uses[place] = cmp.Or(uses[place], "is mounted at "+mount.Mountpoint)
+		uses[f.place] = cmp.Or(uses[f.place], "is mounted at "+mount.Mountpoint)
 	}
 	swaps, _ := os.ReadFile(filepath.Join(s.root, "proc/swaps")) // a kernel without swap has none
 	for line := range strings.Lines(string(swaps)) {

@@ -1,15 +1,12 @@
 package manifest
 
 import (
-	stdjson "encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/json"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -53,10 +50,7 @@ func decodeRule(n *yaml.Node) (*berth.DeviceRule, error) {
 		return nil, err
 	}
 	rule := &berth.DeviceRule{}
-	unknown, err := json.UnmarshalStrict(data, rule)
-	if wrong, is := errors.AsType[*stdjson.UnmarshalTypeError](err); is && wrong.Value == "number" && wrong.Type.Kind() == reflect.String {
-		return nil, fmt.Errorf("%s is a number, and must be a string; put it in quotes", wrong.Field)
-	} else if err != nil || len(unknown) > 0 {
+	if unknown, err := devicerule.Unmarshal(data, rule); err != nil || len(unknown) > 0 {
 		return nil, errors.Join(append(unknown, err)...)
 	}
 	return rule, devicerule.Validate(rule)

@@ -12,7 +12,7 @@ import (
 // +genclient:nonNamespaced
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
-// +kubebuilder:printcolumn:name=Rules,type=string,JSONPath=`.rules[*].name`,priority=1
+// +kubebuilder:printcolumn:name=Rules,type=string,JSONPath=`.rules[*].name`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type DeviceReport struct {
 	metav1.TypeMeta   `json:",inline"`

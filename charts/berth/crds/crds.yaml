@@ -4840,7 +4840,6 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .rules[*].name
       name: Rules
-      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age

@@ -17,7 +17,6 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .rules[*].name
       name: Rules
-      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
