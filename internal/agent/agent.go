@@ -61,7 +61,7 @@ type agent struct {
 	store   store
 	boot    string
 	fail    context.CancelCauseFunc
-	// Each of the three loops has one.
+	// Each of the three loops has one. Every scan rings the other two.
 	scanDue, publicationDue, statusDue alarm
 
 	runtime runtime
@@ -89,8 +89,8 @@ func (a alarm) ring() {
 	}
 }
 
-// repeat works at each ring and after each interval, and logs a failure once for as long as it lasts.
-func (a alarm) repeat(ctx context.Context, failure string, work func(context.Context) error) {
+// repeat works at each ring and after each pause, if there is one, and logs a failure once for as long as it lasts.
+func (a alarm) repeat(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
 	for said := ""; ctx.Err() == nil; {
 		if err := work(ctx); err == nil {
 			said = ""
@@ -98,10 +98,14 @@ func (a alarm) repeat(ctx context.Context, failure string, work func(context.Con
 			said = err.Error()
 			klog.ErrorS(err, failure)
 		}
+		var rested <-chan time.Time
+		if pause > 0 {
+			rested = time.After(pause)
+		}
 		select {
 		case <-ctx.Done():
 		case <-a:
-		case <-time.After(interval):
+		case <-rested:
 		}
 	}
 }
@@ -144,11 +148,11 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer plugin.Stop()
-	parts.Go(func() { a.scanDue.repeat(ctx, "Cannot keep every claim prepared", a.scan) })
+	parts.Go(func() { a.scanDue.repeat(ctx, interval, "Cannot keep every claim prepared", a.scan) })
 	parts.Go(func() {
-		a.publicationDue.repeat(ctx, "Cannot publish the devices", (&publisher{agent: a, plugin: plugin}).publish)
+		a.publicationDue.repeat(ctx, 0, "Cannot publish the devices", (&publisher{agent: a, plugin: plugin}).publish)
 	})
-	parts.Go(func() { a.statusDue.repeat(ctx, "Cannot write the status of a claim", a.writeStatuses) })
+	parts.Go(func() { a.statusDue.repeat(ctx, 0, "Cannot write the status of a claim", a.writeStatuses) })
 	<-ctx.Done()
 	if cause := (fatal{}); errors.As(context.Cause(ctx), &cause) {
 		return cause.error

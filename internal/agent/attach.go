@@ -129,7 +129,7 @@ func (a *agent) takeBack(c *claim, g *grant) error {
 func (a *agent) leave(id string) (err error) {
 	for c, g := range a.grants() {
 		if g.away() && g.Link.Sandbox.ID == id {
-			err = errors.Join(err, ofClaim(c, a.takeBack(c, g)))
+			err = errors.Join(err, c.wrap(a.takeBack(c, g)))
 			a.scanDue.ring()
 		}
 	}

@@ -30,7 +30,7 @@ const (
 
 // followRuntime stays connected, and rings after each try.
 func (a *agent) followRuntime(ctx context.Context, tried alarm) {
-	alarm(nil).repeat(ctx, "No network interface can go into a pod without the container runtime's NRI", func(ctx context.Context) error {
+	alarm(nil).repeat(ctx, interval, "No network interface can go into a pod without the container runtime's NRI", func(ctx context.Context) error {
 		defer tried.ring()
 		socket, err := securejoin.SecureJoin(a.HostRoot, nri.DefaultSocketPath)
 		if err != nil {
@@ -128,7 +128,7 @@ func (p *nriPlugin) RunPodSandbox(ctx context.Context, pod *nri.PodSandbox) erro
 		p.scanDue.ring()
 		if err := p.attach(c, g, s); err != nil {
 			p.runtime.note(s, pod.GetNamespace(), false)
-			return errors.Join(ofClaim(c, err), p.leave(s.ID))
+			return errors.Join(c.wrap(err), p.leave(s.ID))
 		}
 	}
 	return nil

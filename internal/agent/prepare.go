@@ -107,16 +107,17 @@ func (a *agent) prepare(object *resourceapi.ResourceClaim) (*claim, error) {
 			return nil, refuse(berth.ReasonUnavailable, "interface %s can be in one pod only, so its claim cannot be that of a group", g.Source)
 		}
 	}
-	if _, err := a.specOf(c); err != nil {
+	spec, err := a.specOf(c)
+	if err != nil {
 		return nil, err
 	}
-	c.Boot, c.Pods = a.boot, podsOf(object)
+	c.Boot, c.Pods, c.clash = a.boot, podsOf(object), nil
 	if err := a.store.save(c); err != nil {
 		return nil, err
 	}
 	a.claims[c.UID] = c
 	a.noteNamespaces()
-	return c, a.writeSpec(c)
+	return c, a.writeSpec(c, spec)
 }
 
 // UnprepareResourceClaims needs neither the claims nor the API server.

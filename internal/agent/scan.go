@@ -27,21 +27,24 @@ func (a *agent) scan(context.Context) (err error) {
 	// Interfaces that are due back come first, so that the survey finds them.
 	for c, g := range a.grants() {
 		if g.Link != nil {
-			err = errors.Join(err, ofClaim(c, a.track(c, g)))
+			err = errors.Join(err, c.wrap(a.track(c, g)))
 		}
 	}
 	a.survey()
 	a.noteNamespaces()
 	for _, c := range a.claims {
 		a.catchUp(c)
-		err = errors.Join(err, ofClaim(c, errors.Join(a.store.save(c), a.writeSpec(c))))
+		spec, clash := a.specOf(c)
+		c.clash = clash
+		err = errors.Join(err, c.wrap(errors.Join(a.store.save(c), a.writeSpec(c, spec))))
 	}
 	return err
 }
 
-func ofClaim(c *claim, err error) error {
+// wrap names the claim in an error, if there is one.
+func (r claimRef) wrap(err error) error {
 	if err != nil {
-		return fmt.Errorf("claim %s: %w", c, err)
+		return fmt.Errorf("claim %s: %w", r, err)
 	}
 	return nil
 }

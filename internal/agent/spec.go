@@ -92,9 +92,9 @@ func (a *agent) specOf(c *claim) (*cdispec.Spec, error) {
 	return spec, err
 }
 
-func (a *agent) writeSpec(c *claim) error {
-	spec, clash := a.specOf(c)
-	if c.clash = clash; spec == nil {
+// writeSpec removes the file if there is no spec.
+func (a *agent) writeSpec(c *claim, spec *cdispec.Spec) error {
+	if spec == nil {
 		return a.removeSpec(c)
 	}
 	var stored cdispec.Spec

@@ -101,9 +101,7 @@ func (a *agent) writeStatuses(ctx context.Context) (failures error) {
 		if err == nil {
 			err = a.written(n, object)
 		}
-		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("claim %s: %w", n, err))
-		}
+		failures = errors.Join(failures, n.wrap(err))
 	}
 	return failures
 }

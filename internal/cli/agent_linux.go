@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/dynamic-resource-allocation/kubeletplugin"
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
@@ -26,7 +25,7 @@ func newAgent() *cobra.Command {
 			if !filepath.IsAbs(options.PluginDir) {
 				return errors.New("--plugin-dir must be an absolute path, since the kubelet is sent to it")
 			}
-			if options.Config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig(); err != nil {
+			if options.Config, err = ownConfig(); err != nil {
 				return err
 			}
 			return agent.Run(cmd.Context(), options)

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -31,7 +30,7 @@ func newController() *cobra.Command {
 				return errors.New("--ip must be the pod's own address")
 			}
 			log.SetLogger(klog.Background())
-			if options.Config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig(); err != nil {
+			if options.Config, err = ownConfig(); err != nil {
 				return err
 			}
 			options.Address, options.MetricsAddress = net.JoinHostPort(ip.String(), fmt.Sprint(install.WebhookPort)), net.JoinHostPort(ip.String(), fmt.Sprint(install.MetricsPort))

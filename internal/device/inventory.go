@@ -124,12 +124,9 @@ func (by holder) node() string {
 
 func (by holder) class() string {
 	for _, request := range by.claim.Spec.Devices.Requests {
-		if request.Exactly != nil && request.Name == by.result.Request {
-			return request.Exactly.DeviceClassName
-		}
-		for _, alternative := range request.FirstAvailable {
-			if request.Name+"/"+alternative.Name == by.result.Request {
-				return alternative.DeviceClassName
+		for _, o := range optionsOf(request) {
+			if o.Name == by.result.Request {
+				return o.DeviceClassName
 			}
 		}
 	}

@@ -99,8 +99,8 @@ func (s *scan) aliasesDisk(place string) bool {
 	return err == nil && info.Mode()&os.ModeDevice != 0
 }
 
-// readPaths returns all the places of each disk or partition that the kernel has more than once, as it has
-// one with two ports. Only a name that is unique in the world counts: cheap drives share the others.
+// readPaths returns all the places of each disk or partition, of which one with two ports has
+// several. Only a name that is unique in the world counts: cheap drives share the others.
 func (s *scan) readPaths() map[string][]string {
 	byID, paths := map[string][]string{}, map[string][]string{}
 	for _, e := range s.files() {

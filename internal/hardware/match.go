@@ -102,22 +102,13 @@ func (s *scan) whole(source, place string) *match {
 	}
 	switch interfaces, driver := s.interfacesUnder(place), s.called(place, "driver"); {
 	case len(interfaces) > 0:
-		m.Skipped = fmt.Sprintf("it has no device file, but a rule for interfaces can match its %s", interfaces[0])
+		m.Skipped = fmt.Sprintf("it has no device file, but a rule for interfaces can match its %s", interfaces[0].name)
 	case driver == "":
 		m.Skipped = "it has no device file, since no driver is bound to it"
 	default:
 		m.Skipped = fmt.Sprintf("its driver %s makes no device file for it", driver)
 	}
 	return m
-}
-
-func (s *scan) interfacesUnder(outer string) (names []string) {
-	for _, i := range s.interfaces() {
-		if within(i.place, outer) {
-			names = append(names, i.name)
-		}
-	}
-	return names
 }
 
 func (s *scan) matchInterface(selector berth.InterfaceSelector) (matches []*match) {

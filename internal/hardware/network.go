@@ -30,13 +30,19 @@ func (t tree) allInterfaces() (interfaces []netInterface) {
 	return interfaces
 }
 
+func (s *scan) interfacesUnder(outer string) (under []netInterface) {
+	for _, i := range s.interfaces() {
+		if within(i.place, outer) {
+			under = append(under, i)
+		}
+	}
+	return under
+}
+
 // networkInUse looks at the interfaces under a place. The node's address may be on one, or on a bond, a
 // bridge, a VLAN or a virtual function above it, or on another interface and routed through it.
 func (s *scan) networkInUse(outer string) string {
-	for _, i := range s.interfaces() {
-		if !within(i.place, outer) {
-			continue
-		}
+	for _, i := range s.interfacesUnder(outer) {
 		if use, err := s.interfaceInUse(i); err != nil {
 			return fmt.Sprintf("%s may be in use: %v", i.name, err)
 		} else if use != "" {

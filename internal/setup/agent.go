@@ -21,7 +21,7 @@ import (
 // ErrNoAgent refuses a setting that would have no effect.
 var ErrNoAgent = errors.New("--agent-kubelet-dir is for the agent, which takes --agent")
 
-var agentDaemonSet = install.RefOf(install.Workload{}.AgentDaemonSet(install.DefaultKubeletDir))
+var agentDaemonSet = install.Ref{Kind: appsv1.SchemeGroupVersion.WithKind("DaemonSet"), Namespace: install.AgentNamespace, Name: install.Agent}
 
 // agent returns nil if there is no DaemonSet.
 func (c *Cluster) agent(ctx context.Context) (*appsv1.DaemonSet, error) {

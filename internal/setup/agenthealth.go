@@ -13,6 +13,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	nodeutil "k8s.io/kubernetes/pkg/util/node"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
@@ -68,9 +69,7 @@ func (c *Cluster) fleetOf(ctx context.Context, agent *appsv1.DaemonSet) (f fleet
 		pod := byNode[node.Name]
 		outdated := pod != nil && (agent.Status.ObservedGeneration < agent.Generation || pod.DeletionTimestamp != nil || pod.Labels[hash] != latest.Labels[hash])
 		switch {
-		case !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}):
+		case !nodeutil.IsNodeReady(&node):
 			f.down++
 		case pod != nil && !outdated && podutil.IsPodAvailable(pod, agent.Spec.MinReadySeconds, metav1.Now()):
 			f.ready++
