@@ -130,8 +130,9 @@ func TestManyMembers(t *testing.T) {
 	})
 }
 
+// Its status is a megabyte, which on a busy machine holds up the watch that other tests' writes wait for.
 func TestTheLargestQuotaCanBeStored(t *testing.T) {
-	inBothModes(t, func(w *world) {
+	aloneInBothModes(t, func(w *world) {
 		var hard []string
 		for i := range terms.MaxKeys + 1 {
 			hard = append(hard, fmt.Sprintf("requests.%s.com/%063d=1", strings.Repeat("long.", 47)+"a", i))
