@@ -129,7 +129,7 @@ func newGate(options Options, store store) (*Gate, error) {
 		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
 		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),
 		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry),
-		arming:   arming{wanted: make(chan struct{}, 1), asked: make(chan chan armed), held: map[*checks]bool{}},
+		arming:   arming{wanted: make(chan struct{}, 1), held: map[*checks]bool{}},
 
 		ledger:        ledger.New(),
 		counting:      true,

@@ -46,9 +46,10 @@ type armed struct {
 // arming carries requests to keepArmed.
 type arming struct {
 	wanted chan struct{}
-	asked  chan chan armed
-	// held has the checks of recent writes to quotas. The gate's lock guards it.
-	held map[*checks]bool
+	// held has the checks of recent writes to quotas, and waiting has the writes that need an answer.
+	// The gate's lock guards both.
+	held    map[*checks]bool
+	waiting []chan<- armed
 	// disturbed is set when the API server may not have what was last armed: after a failure, or a
 	// change by others.
 	disturbed atomic.Bool
@@ -68,9 +69,11 @@ func signal(wake chan<- struct{}) {
 // armFor returns when the given checks are in force. They stay so for as long as a write may take, so
 // that one which meets a conflict and is tried again does not wait twice.
 func (g *Gate) armFor(ctx context.Context, c checks) error {
+	answer := make(chan armed, 1)
 	g.mu.Lock()
-	g.arming.held[&c] = true
+	g.arming.held[&c], g.arming.waiting = true, append(g.arming.waiting, answer)
 	g.mu.Unlock()
+	g.arming.want()
 	defer func() {
 		time.AfterFunc(g.options.Lapse, func() {
 			g.mu.Lock()
@@ -80,13 +83,12 @@ func (g *Gate) armFor(ctx context.Context, c checks) error {
 		})
 	}()
 
-	answer := make(chan armed, 1)
+	var result armed
 	select {
-	case g.arming.asked <- answer:
+	case result = <-answer:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	result := <-answer
 	if result.err != nil {
 		return result.err
 	}
@@ -104,7 +106,8 @@ func (g *Gate) Rearm() {
 	g.arming.want()
 }
 
-// keepArmed makes the admission configuration, and the counters behind it, follow the rules.
+// keepArmed makes the admission configuration, and the counters behind it, follow the rules. One round
+// answers all writes that came before it: a round takes many requests, and a webhook has ten seconds.
 func (g *Gate) keepArmed(ctx context.Context) {
 	defer g.keepCounters(ctx, nil)
 	var (
@@ -112,13 +115,15 @@ func (g *Gate) keepArmed(ctx context.Context) {
 		inForce time.Time
 	)
 	for g.arming.want(); ; {
-		answer := make(chan armed, 1)
 		select {
 		case <-ctx.Done():
 			return
 		case <-g.arming.wanted:
-		case answer = <-g.arming.asked:
 		}
+		g.mu.Lock()
+		waiting := g.arming.waiting
+		g.arming.waiting = nil
+		g.mu.Unlock()
 		var err error
 		if rules := g.rules(); g.arming.disturbed.Swap(false) || !equality.Semantic.DeepEqual(rules, applied) {
 			g.keepCounters(ctx, rules.Counted)
@@ -133,7 +138,9 @@ func (g *Gate) keepArmed(ctx context.Context) {
 			}
 			applied = rules
 		}
-		answer <- armed{inForce, err}
+		for _, answer := range waiting {
+			answer <- armed{inForce, err}
+		}
 	}
 }
 
