@@ -24,7 +24,7 @@ func (d daemon) start(cmd *exec.Cmd, revision string) (<-chan error, error) {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", log, log, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}

@@ -105,6 +105,9 @@ func (s *service) prepare() (*exec.Cmd, error) {
 			cmd.Args = append(cmd.Args, word)
 		}
 	}
+	// Static pods stay in the kubelet's session. Linux shares out the cores by session, so with one
+	// each, control planes that start would stall the tests of other packages past their timeouts.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Env = []string{hostPath}
 	for name, value := range s.environment {
 		cmd.Env = append(cmd.Env, name+"="+value)
