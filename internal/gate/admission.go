@@ -82,7 +82,7 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 	if err := g.catchUp(ctx, object.ID.Namespace); err != nil && arrived && d.stored.Spec.NodeName == "" {
 		return createAgain("the quotas of namespace " + object.ID.Namespace + " are changing")
 	} else if err != nil {
-		return unavailable(fmt.Errorf("the quotas of namespace %s are changing; try again: %w", object.ID.Namespace, err))
+		return tryAgain(err)
 	}
 	if arrived {
 		if response, answered := g.confirm(d, w); answered {
@@ -96,7 +96,7 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 	}
 	denial, err := g.reserve(ctx, w)
 	if err != nil {
-		return unavailable(err)
+		return tryAgain(err)
 	}
 	return answer(denial)
 }
@@ -115,6 +115,14 @@ func answer(denial *ledger.Reason) admission.Response {
 
 func unavailable(err error) admission.Response {
 	return admission.Errored(http.StatusServiceUnavailable, err)
+}
+
+// tryAgain refuses a write because the gate is behind, in the way that makes Kubernetes' clients repeat it
+// by themselves.
+func tryAgain(err error) admission.Response {
+	response := unavailable(err)
+	response.Result.Details = &metav1.StatusDetails{RetryAfterSeconds: 1}
+	return response
 }
 
 // admitChange lets a running pod be changed while the sidecars cannot say what that costs, since
@@ -202,7 +210,7 @@ func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admiss
 		// What a quota counts must pass through admission from the moment the quota is stored.
 		if checks.any() {
 			if err := g.armFor(ctx, checks); err != nil {
-				return unavailable(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
+				return tryAgain(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
 			}
 		}
 		g.announce(resource, object, checks)

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,8 +24,8 @@ type announcement struct {
 	id       ledger.ID
 	base     ledger.Version
 	checks   checks
-	// concerns is the one namespace whose decisions the write may change, or empty for all.
-	concerns string
+	// object is what the write would store. It is nil for one that the last leader admitted.
+	object metav1.Object
 }
 
 // checks has the writes that an announced quota will need to see at admission.
@@ -61,7 +60,7 @@ func followTerms[T metav1.Object](g *Gate, resource schema.GroupVersionResource,
 func (g *Gate) announce(resource schema.GroupVersionResource, object metav1.Object, checks checks) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, g.concerned(resource, object)}
+	a := &announcement{resource, termsID(resource, object), charge.Version(object), checks, object}
 	if !g.versions[a.id].Follows(a.base) {
 		g.addAnnouncement(a, g.options.Lapse)
 	}
@@ -78,15 +77,6 @@ func (g *Gate) addAnnouncement(a *announcement, within time.Duration) {
 
 // unseen reports whether an announced write has neither been observed nor lapsed.
 func (g *Gate) unseen(a *announcement) bool { return slices.Contains(g.announcements[a.id], a) }
-
-// concerned returns an announcement's concerns. A namespace that may be joining a cluster quota takes
-// room from the others.
-func (g *Gate) concerned(resource schema.GroupVersionResource, object metav1.Object) string {
-	if resource == namespaceResource && len(g.clusterQuotasOf(object)) == 0 {
-		return object.GetName()
-	}
-	return object.GetNamespace()
-}
 
 func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 	rest := slices.DeleteFunc(g.announcements[id], func(a *announcement) bool {
@@ -105,27 +95,16 @@ func (g *Gate) endAnnouncements(id ledger.ID, ended func(*announcement) bool) {
 	}
 }
 
-// announcedFor returns, in a fixed order, the announcements that may change a decision in a namespace.
-func (g *Gate) announcedFor(namespace string) (announced []*announcement) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, list := range g.announcements {
-		for _, a := range list {
-			if a.concerns == "" || a.concerns == namespace {
-				announced = append(announced, a)
-			}
-		}
-	}
-	slices.SortFunc(announced, func(a, b *announcement) int { return cmp.Compare(a.base.UID, b.base.UID) })
-	return announced
-}
-
 // catchUp is catchUpOnTerms, once no write of the last leader can take room in the namespace.
 func (g *Gate) catchUp(ctx context.Context, namespace string) error {
-	if err := g.awaitInherited(ctx, namespace); err != nil {
-		return err
+	err := g.awaitInherited(ctx, namespace)
+	if err == nil {
+		err = g.catchUpOnTerms(ctx, namespace, patience)
 	}
-	return g.catchUpOnTerms(ctx, namespace, patience)
+	if err != nil {
+		return fmt.Errorf("the quotas of namespace %s are changing; try again: %w", namespace, err)
+	}
+	return nil
 }
 
 // catchUpOnTerms waits until the ledger has every announced write that is stored and concerns a namespace.

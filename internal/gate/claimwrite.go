@@ -32,7 +32,7 @@ func (g *Gate) admitClaim(ctx context.Context, request admission.Request) admiss
 	}
 	name, write := types.NamespacedName{Namespace: request.Namespace, Name: object.Name}, readClaim(object)
 	if err := g.catchUp(ctx, name.Namespace); err != nil {
-		return unavailable(err)
+		return tryAgain(err)
 	}
 	var catalog *device.Catalog
 	if err := g.await(ctx, func() bool {
@@ -41,7 +41,7 @@ func (g *Gate) admitClaim(ctx context.Context, request admission.Request) admiss
 		}
 		return g.namespaces[name.Namespace] != nil
 	}); err != nil {
-		return unavailable(fmt.Errorf("namespace %s has not been seen yet; try again: %w", name.Namespace, err))
+		return tryAgain(fmt.Errorf("namespace %s has not been seen yet; try again: %w", name.Namespace, err))
 	}
 	if catalog == nil {
 		return admission.Allowed("")

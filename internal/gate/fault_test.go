@@ -68,10 +68,13 @@ func TestNoteFromTheLastLeader(t *testing.T) {
 		w.create(pinned(priced, "fits", "cpu=1"))
 		w.denied(w.Client.Create(w.Context(), pinned(priced, "more", "cpu=1")), "exceeded quota")
 		w.uses(q, "cpu=3")
-		if err := w.Client.Create(w.Context(), pinned(unpriced, "held", "cpu=1")); err == nil || !strings.Contains(err.Error(), "last leader") {
-			w.Errorf("beside a write of unknown cost, a create ended with %v", err)
-		}
+		w.must(contains(fmt.Sprint(w.createOnce(pinned(unpriced, "held", "cpu=1"))), "last leader"))
 	})
+}
+
+// createOnce does not repeat a create that is to be tried again.
+func (w *world) createOnce(pod *corev1.Pod) error {
+	return w.Kube.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Body(pod).MaxRetries(0).Do(w.Context()).Error()
 }
 
 type transport func(*http.Request) (*http.Response, error)
@@ -134,7 +137,8 @@ func TestPodSeenBeforeItsQuota(t *testing.T) {
 		stall(lapse + 2*time.Second)
 		w.create(newQuota(ns, "team", "pods=0"))
 		pod := w.pod(ns, "pod", "")
-		w.must(equal("pinned pod accepted", w.Client.Create(w.Context(), pinned(ns, "pinned", "")) == nil, false))
+		// Its first attempt runs out of patience, and the client repeats it.
+		w.denied(w.Client.Create(w.Context(), pinned(ns, "pinned", "")), "exceeded quota")
 		w.waits(pod)
 	})
 }
@@ -153,12 +157,17 @@ func TestPodSeenBeforeItsNamespaceJoins(t *testing.T) {
 
 func TestPodSeenBeforeAnotherNamespaceJoins(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
-		stall := w.withSlowWatch("namespaces")
+		shut := w.withValve("namespaces")
 		label, q := w.sharedQuota("pods=1")
+		outsider, _ := w.limited("pods=1")
 		member, late := w.namespace(label), w.namespace()
-		w.released(w.pod(late, "before", ""))
-		stall(2 * time.Second)
-		w.patch(namespaceNamed(late), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
+		w.released(w.pod(late, "before", "")) // so the watch has shown all three
+		func() {
+			shut.Lock()
+			defer time.AfterFunc(2*time.Second, shut.Unlock)
+			w.patch(namespaceNamed(late), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
+			w.must(w.createOnce(pinned(outsider, "unconcerned", "")))
+		}()
 		w.waits(w.pod(member, "after", ""), "exceeded quota")
 	})
 }

@@ -33,7 +33,7 @@ func (g *Gate) inherit(writes []Unsettled) {
 		resource := schema.GroupVersionResource(u.Resource)
 		id, base := ledger.ID{Resource: u.Entry, Namespace: u.Namespace, Name: u.Name}, ledger.Version{UID: u.UID, Revision: u.Revision}
 		if u.Terms {
-			a := &announcement{resource: resource, id: id, base: base, checks: checks{claims: u.Claims}, concerns: u.Namespace}
+			a := &announcement{resource: resource, id: id, base: base, checks: checks{claims: u.Claims}}
 			for _, counted := range u.Counts {
 				a.checks.counts = append(a.checks.counts, schema.ParseGroupResource(counted))
 			}

@@ -41,7 +41,7 @@ func (g *Gate) admitHotPlug(ctx context.Context, request admission.Request) admi
 	}
 	m, instance := machine{types.NamespacedName{Namespace: request.Namespace, Name: request.Name}, old.UID}, vm.ReadInstance(object)
 	if err := g.catchUp(ctx, m.Namespace); err != nil {
-		return unavailable(err)
+		return tryAgain(err)
 	}
 
 	var denial *ledger.Reason
@@ -53,7 +53,7 @@ func (g *Gate) admitHotPlug(ctx context.Context, request admission.Request) admi
 		denial = g.reserveHotPlug(m, charge.Version(old), g.costsWith(instance, pods), ptr.Deref(request.DryRun, false))
 		return final(denial)
 	}) != nil && denial == nil {
-		return unavailable(errors.New("a launcher of the virtual machine is being released; try again"))
+		return tryAgain(errors.New("a launcher of the virtual machine is being released; try again"))
 	}
 	return answer(denial)
 }

@@ -26,7 +26,7 @@ var (
 
 type clusterQuota struct {
 	object  *aaq.ApplicationAwareClusterResourceQuota
-	selects func(namespace metav1.Object) bool
+	selects selector
 }
 
 func (g *Gate) watchTerms() error {
