@@ -4,3 +4,4 @@
 package client
 
 //go:generate bash generate.sh
+//go:generate go run -C ../tools/pulumi . ../..

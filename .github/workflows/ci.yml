@@ -27,13 +27,14 @@ jobs:
         with:
           go-version: "1.26"
           check-latest: true
+          cache-dependency-path: "**/go.sum"
       - name: Keep the tools and the linter's cache
         uses: actions/cache@v4
         with:
           path: |
             ~/go/berth-tools
             ~/.cache/golangci-lint
-          key: lint-${{ runner.os }}-${{ hashFiles('.ci/run', '.golangci.yml', 'go.sum') }}
+          key: lint-${{ runner.os }}-${{ hashFiles('.ci/run', '.golangci.yml', '**/go.sum') }}
       - uses: mamba-org/setup-micromamba@v2
       - name: Check, as root for the pool's test hosts
         run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
