@@ -8,7 +8,6 @@ import (
 	"path"
 	"strings"
 	"text/template"
-
 )
 
 //go:embed templates
