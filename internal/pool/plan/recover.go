@@ -15,7 +15,9 @@ import (
 // comes back is told that it was removed, and stops, in place of forming a second cluster with its like.
 func Recover(pool *berth.Pool, seen *facts.Pool, from string) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
-	p.checkRestored()
+	if p.checkRestored(); len(p.Problems) > 0 {
+		return p.done()
+	}
 	p.checkOneCluster()
 	able := p.joinedMasters()
 	begun := only(able, func(m *machine) bool { return m.host.Recovering })
