@@ -20,7 +20,6 @@ const spareSessions = 2
 type connection struct {
 	client    *ssh.Client
 	transport *watchedConn
-	hostKey   ssh.PublicKey
 	closed    atomic.Bool
 
 	mu     sync.Mutex
@@ -29,8 +28,8 @@ type connection struct {
 	open, limit int
 }
 
-func newConnection(client *ssh.Client, transport *watchedConn, hostKey ssh.PublicKey, timing timing) *connection {
-	c := &connection{client: client, transport: transport, hostKey: hostKey, limit: math.MaxInt}
+func newConnection(client *ssh.Client, transport *watchedConn, timing timing) *connection {
+	c := &connection{client: client, transport: transport, limit: math.MaxInt}
 	ended := make(chan struct{})
 	go func() {
 		_ = client.Wait()
@@ -65,16 +64,6 @@ func (c *connection) keepAlive(timing timing, ended <-chan struct{}) {
 func (c *connection) close() {
 	c.closed.Store(true)
 	_ = c.transport.Close()
-}
-
-// warmUp starts the spare sessions and returns the first, which stays a spare. It returns nil if there is no room.
-func (c *connection) warmUp() *session {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.fill(); len(c.spares) == 0 {
-		return nil
-	}
-	return c.spares[0]
 }
 
 // take returns a session that may still be starting, or nil if sshd allows no more.

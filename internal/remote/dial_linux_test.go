@@ -113,7 +113,7 @@ func BenchmarkRoundTrips(b *testing.B) {
 		target := l.carrying(s.target(b, "ops"))
 		target.SudoPassword = sudoPassword
 		h := newTestClient(b, Options{}).Host(target)
-		measure("connect", func() { check(b, h.Connect(b.Context())) })
+		measure("connect", func() { check(b, connect(b, h)) })
 		measure("script", func() { check(b, runOnAll(b, h)) })
 		measure("https", func() { echo(b, h, web, "hello") })
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-
-	"golang.org/x/crypto/ssh"
 )
 
 // ErrDropped says that the connection ended before the outcome was known.
@@ -28,9 +26,10 @@ type Host struct {
 	// connections has more than one only if MaxSessions leaves no room on the first.
 	connections []*connection
 	pending     *pendingLogin
+	// reached is set by the first login that succeeds.
+	reached bool
 	// refusal is kept, so that a bad key or a declined question is not repeated.
 	refusal      error
-	hostKey      ssh.PublicKey
 	sudoPassword string
 	sudoRefusal  error
 }
@@ -47,29 +46,6 @@ func (h *Host) String() string {
 		return h.target.Host
 	}
 	return h.settings.user + "@" + h.settings.address
-}
-
-// Connect logs in if that has not happened yet, and waits for a shell to stand ready.
-// The other methods connect by themselves.
-func (h *Host) Connect(ctx context.Context) error {
-	conn, err := h.connection(ctx)
-	if err != nil {
-		return err
-	}
-	if spare := conn.warmUp(); spare != nil {
-		_, err = spare.waitReady(ctx)
-	}
-	return err
-}
-
-// HostKey is the authorized_keys line of the key that the host presented, or "" before the login.
-func (h *Host) HostKey() string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.hostKey == nil {
-		return ""
-	}
-	return authorizedKey(h.hostKey)
 }
 
 // connection returns any live connection.
@@ -113,7 +89,7 @@ func (h *Host) findOrLogIn(suits func(*connection) bool) (*connection, *pendingL
 	}
 	if h.pending == nil {
 		h.pending = &pendingLogin{done: make(chan struct{})}
-		go h.logIn(h.pending, h.hostKey != nil)
+		go h.logIn(h.pending, h.reached)
 	}
 	return nil, h.pending, nil
 }
@@ -126,7 +102,7 @@ func (h *Host) logIn(pending *pendingLogin, again bool) {
 		h.refusal = err
 	}
 	if err == nil {
-		h.connections, h.hostKey = append(h.connections, conn), conn.hostKey
+		h.connections, h.reached = append(h.connections, conn), true
 		if h.client.lifetime.Err() != nil {
 			conn.close()
 		}

@@ -48,21 +48,20 @@ func TestHostKeysOnRecord(t *testing.T) {
 
 	for title, c := range map[string]struct {
 		known, config, pinned string
-		key                   testKey
 		want                  string
 	}{
-		"pinned":                  {pinned: rsaKey.line() + " comment", known: name + " " + stranger.line(), key: rsaKey},
+		"pinned":                  {pinned: rsaKey.line() + " comment", known: name + " " + stranger.line()},
 		"another is pinned":       {pinned: stranger.line(), known: name + " " + certified.line(), want: "not one of the pinned keys"},
 		"the pin is no key":       {pinned: "SHA256:abc", want: "pinned host key 1 is not a public key"},
-		"only RSA is on record":   {known: name + " " + rsaKey.line(), key: rsaKey},
-		"hashed, after bad lines": {known: "junk\nold 1024 35 1234\n" + knownhosts.HashHostname(name) + " " + certified.line(), key: certified},
-		"under an alias":          {known: "x,alias " + certified.line(), config: "HostKeyAlias alias", key: certified},
+		"only RSA is on record":   {known: name + " " + rsaKey.line()},
+		"hashed, after bad lines": {known: "junk\nold 1024 35 1234\n" + knownhosts.HashHostname(name) + " " + certified.line()},
+		"under an alias":          {known: "x,alias " + certified.line(), config: "HostKeyAlias alias"},
 		"for another port":        {known: "127.0.0.1 " + certified.line(), want: unknown},
 		"changed":                 {known: "\n" + name + " " + stranger.line(), want: "(line 2) with: ssh-keygen -R '" + name + "'"},
 		"changed with its type":   {known: name + " " + newECDSAKey(t).line(), want: "has changed"},
 		"checking turned off":     {known: name + " " + stranger.line(), config: "StrictHostKeyChecking no", want: "has changed"},
 		"revoked":                 {known: name + " " + certified.line() + "\n@revoked * " + certified.line(), want: "revoked"},
-		"certified":               {known: "@cert-authority * " + authority.line(), key: certified},
+		"certified":               {known: "@cert-authority * " + authority.line()},
 		"certified by another":    {known: "@cert-authority * " + stranger.line(), want: unknown},
 		"certified as another":    {known: "@cert-authority * " + authority.line(), config: "HostKeyAlias alias", want: unknown},
 		"revoked authority":       {known: "@cert-authority * " + authority.line() + "\n@revoked * " + authority.line(), want: unknown},
@@ -75,12 +74,11 @@ func TestHostKeysOnRecord(t *testing.T) {
 			}
 			options := Options{Prompter: &person{}, AcceptNewHostKeys: c.want != "" && c.want != unknown}
 			h := newTestClient(t, options, c.config, `UserKnownHostsFile "`+file+`"`).Host(target)
-			if err := h.Connect(t.Context()); c.want != "" {
+			if err := connect(t, h); c.want != "" {
 				wantError(t, err, c.want)
-				wantEqual(t, "host key", h.HostKey(), "")
+				wantEqual(t, "connections", len(h.connections), 0)
 			} else {
 				check(t, err)
-				wantEqual(t, "host key", h.HostKey(), c.key.line())
 			}
 			wantEqual(t, "known_hosts", readFile(t, file), c.known)
 		})

@@ -237,7 +237,7 @@ func (s *handshake) run(ctx context.Context, jump *connection, keys []identity, 
 	if s.signed {
 		h.client.keys.accepted(keys[s.offered].public)
 	}
-	return newConnection(ssh.NewClient(conn, channels, requests), transport, s.hostKey, h.client.timing), nil
+	return newConnection(ssh.NewClient(conn, channels, requests), transport, h.client.timing), nil
 }
 
 func (s *handshake) checkHostKey(key ssh.PublicKey) error {

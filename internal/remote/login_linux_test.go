@@ -87,12 +87,12 @@ func TestAgentWithManyKeys(t *testing.T) {
 
 	wrong := "IdentityFile " + writeFile(t, s.path("wrong"), newKey(t).pem(t, ""), 0o600)
 	h := newTestClient(t, Options{}, socket, wrong, "IdentitiesOnly yes").Host(target)
-	wantError(t, h.Connect(t.Context()), "no key logs in", "(1 tried)")
-	wantError(t, h.Connect(t.Context()), "no key logs in")
+	wantError(t, connect(t, h), "no key logs in", "(1 tried)")
+	wantError(t, connect(t, h), "no key logs in")
 	wantEqual(t, "connections after a refusal", l.connections(), 7)
 
 	h = newTestClient(t, Options{}, "IdentityAgent "+startAgent(t, 6)).Host(target)
-	wantError(t, h.Connect(t.Context()), "(6 tried)")
+	wantError(t, connect(t, h), "(6 tried)")
 }
 
 func TestKeyWithAPassphrase(t *testing.T) {
@@ -158,7 +158,7 @@ func TestServersThatAKeyDoesNotSatisfy(t *testing.T) {
 		"AuthenticationMethods publickey,password": "with a key alone",
 		"Ciphers 3des-cbc":                         "no common algorithm",
 	} {
-		wantError(t, startServer(t, config, "PasswordAuthentication yes").host(t, "root").Connect(t.Context()), want)
+		wantError(t, connect(t, startServer(t, config, "PasswordAuthentication yes").host(t, "root")), want)
 	}
 }
 
@@ -182,7 +182,7 @@ func TestUnreachableHosts(t *testing.T) {
 		portOf(listen(t)): "no answer within 2s",
 		portOf(rude):      "keeps closing the connection",
 	} {
-		wantError(t, client.Host(Target{Host: "127.0.0.1", Port: port}).Connect(t.Context()), fmt.Sprint("127.0.0.1:", port), want)
+		wantError(t, connect(t, client.Host(Target{Host: "127.0.0.1", Port: port})), fmt.Sprint("127.0.0.1:", port), want)
 	}
 }
 

@@ -213,6 +213,15 @@ func runOnAll(t testing.TB, hosts ...*Host) error {
 	return group.Wait()
 }
 
+// connect logs in, and waits for a shell to stand ready.
+func connect(t testing.TB, h *Host) error {
+	s, err := h.session(t.Context())
+	if err == nil {
+		s.close()
+	}
+	return err
+}
+
 func copies(client *Client, target Target, n int) []*Host {
 	hosts := make([]*Host, n)
 	for i := range hosts {

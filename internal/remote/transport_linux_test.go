@@ -31,7 +31,7 @@ func TestJumpHosts(t *testing.T) {
 			wantEqual(t, "connections after a drop", l.connections(), 3)
 
 			target.Port = closedPort(t)
-			wantError(t, client.Host(target).Connect(t.Context()), fmt.Sprint("cannot reach 127.0.0.1:", target.Port), "refused")
+			wantError(t, connect(t, client.Host(target)), fmt.Sprint("cannot reach 127.0.0.1:", target.Port), "refused")
 		})
 	}
 }
@@ -46,5 +46,5 @@ func TestProxyCommand(t *testing.T) {
 	target.Host = "behind"
 	check(t, runOnAll(t, client.Host(target)))
 	target.Host = "broken"
-	wantError(t, client.Host(target).Connect(t.Context()), "the ProxyCommand failed", "no route to broken")
+	wantError(t, connect(t, client.Host(target)), "the ProxyCommand failed", "no route to broken")
 }
