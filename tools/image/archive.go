@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
 	"github.com/berth-dev/berth/internal/image"
+	"github.com/berth-dev/berth/internal/pool/draft"
 )
 
 // archive is a place for the tar of an OCI layout, and the image's name in it.
@@ -27,20 +27,12 @@ func newArchive(path, name, version string) (*archive, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--name %s: %w", name, err)
 	}
-	// The rename would replace a device or a link, and not write to it.
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("--archive %s: not a regular file", path)
-	}
-	a := &archive{path, tagged}
-	probe, err := a.draft()
+	probe, err := draft.Over(path)
 	if err != nil {
-		return nil, fmt.Errorf("--archive %s: %w", path, cmp.Or(errors.Unwrap(err), err))
+		return nil, fmt.Errorf("--archive %s: %w", path, err)
 	}
-	return a, errors.Join(probe.Close(), os.Remove(probe.Name()))
-}
-
-func (a *archive) draft() (*os.File, error) {
-	return os.CreateTemp(filepath.Dir(a.path), "."+filepath.Base(a.path)+".*")
+	probe.Discard()
+	return &archive{path, tagged}, nil
 }
 
 // write replaces the file in one step. It leaves the layout in scratch.
@@ -52,13 +44,13 @@ func (a *archive) write(index v1.ImageIndex, scratch string) error {
 	if err := dir.AppendIndex(index, layout.WithAnnotations(image.NameAnnotations(a.name))); err != nil {
 		return err
 	}
-	draft, err := a.draft()
+	file, err := draft.Over(a.path)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(image.WriteTar(draft, os.DirFS(string(dir))), draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
+	defer file.Discard()
+	if err := image.WriteTar(file, os.DirFS(string(dir))); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), a.path)
+	return file.Replace(0o644)
 }

@@ -1,4 +1,4 @@
-// Package draft writes a file that gets its name only once it is whole, and that replaces no other.
+// Package draft writes a file that gets its name only once it is whole.
 package draft
 
 import (
@@ -23,6 +23,19 @@ func New(path string) (*Draft, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return nil, fs.ErrExist
 	}
+	return beside(path)
+}
+
+// Over is [New] for a draft that is to [Draft.Replace] the file, if there is one.
+func Over(path string) (*Draft, error) {
+	// The rename would replace a device or a link, and not write to it.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	return beside(path)
+}
+
+func beside(path string) (*Draft, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return nil, fmt.Errorf("the folder %s: %w", filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
@@ -32,6 +45,14 @@ func New(path string) (*Draft, error) {
 
 // Finish puts the content on the disk, and closes the file.
 func (d *Draft) Finish() error { return cmp.Or(d.Sync(), d.Close()) }
+
+// Replace finishes the draft, with a mode, and puts it in the file's place in one step.
+func (d *Draft) Replace(mode fs.FileMode) error {
+	if err := cmp.Or(d.Chmod(mode), d.Finish()); err != nil {
+		return err
+	}
+	return os.Rename(d.Name(), d.path)
+}
 
 // Publish gives a finished draft its name, or returns [fs.ErrExist].
 func (d *Draft) Publish() error {
@@ -65,7 +86,7 @@ func (d *Draft) claimAndRename() error {
 	return nil
 }
 
-// Discard leaves what has been published.
+// Discard leaves a draft that has got its name.
 func (d *Draft) Discard() {
 	d.Close()
 	os.Remove(d.Name())

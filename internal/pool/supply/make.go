@@ -86,7 +86,7 @@ func (m *maker) make(ctx context.Context, path string) (_ Summary, err error) {
 	if err != nil {
 		return Summary{}, fmt.Errorf("writing %s: %w", path, err)
 	}
-	defer out.discard()
+	defer out.draft.Discard()
 	if m.scratch, err = os.MkdirTemp("", "berth-bundle-"); err != nil {
 		return Summary{}, err
 	}

@@ -2,20 +2,16 @@ package supply
 
 import (
 	"archive/zip"
-	"cmp"
 	"compress/flate"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/berth-dev/berth/internal/image"
+	"github.com/berth-dev/berth/internal/pool/draft"
 	"github.com/berth-dev/berth/internal/version"
 )
 
@@ -42,7 +38,7 @@ func (m *maker) write(ctx context.Context, out *writer, found findings) (int64, 
 	for _, f := range found.images {
 		m.say("Adding %s for %s", f.need.Name, f.arch)
 		section := held[f.arch]
-		base, _, _ := strings.Cut(path.Base(strings.ReplaceAll(f.need.Name, "@", ":")), ":")
+		base, _ := image.BaseAndTag(f.need.Name)
 		member := fmt.Sprintf("%s/images/%02d-%s.tar", f.arch, len(section.Images)+1, base)
 		// Layers are compressed already.
 		e, err := out.add(ctx, f.need.Name, member, zip.Store, func(w io.Writer) error { return image.Export(w, f.need.Name, f.image) })
@@ -58,23 +54,18 @@ func (m *maker) write(ctx context.Context, out *writer, found findings) (int64, 
 
 // A writer fills a draft beside the bundle's path.
 type writer struct {
-	path    string
-	draft   *os.File
+	draft   *draft.Draft
 	archive *zip.Writer
 }
 
 func newWriter(path string) (*writer, error) {
-	// The rename would replace a device or a link, and not write to it.
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a regular file")
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	file, err := draft.Over(path)
 	if err != nil {
-		return nil, cmp.Or(errors.Unwrap(err), err)
+		return nil, err
 	}
-	archive := zip.NewWriter(draft)
+	archive := zip.NewWriter(file)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
-	return &writer{path, draft, archive}, nil
+	return &writer{file, archive}, nil
 }
 
 func (w *writer) add(ctx context.Context, name, path string, method uint16, fill func(io.Writer) error) (entry, error) {
@@ -102,14 +93,8 @@ func (w *writer) finish(ctx context.Context, i index) (int64, error) {
 		return 0, err
 	}
 	size, err := w.draft.Seek(0, io.SeekCurrent)
-	if err := errors.Join(err, w.draft.Chmod(0o644), w.draft.Sync(), w.draft.Close()); err != nil {
+	if err != nil {
 		return 0, err
 	}
-	return size, os.Rename(w.draft.Name(), w.path)
-}
-
-// discard does nothing after finish.
-func (w *writer) discard() {
-	w.draft.Close()
-	os.Remove(w.draft.Name())
+	return size, w.draft.Replace(0o644)
 }
