@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 // A component is a part of the control plane that takes flags.
@@ -69,8 +71,7 @@ var (
 func (im *importer) carryFlags(c component, from map[string]string) map[string]string {
 	flags := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(from)) {
-		// Kubernetes reads _ in the name of a flag as -.
-		name := strings.ReplaceAll(strings.ToLower(strings.TrimLeft(key, "-")), "_", "-")
+		name := poolfile.FlagName(key)
 		subject := c.field + "." + shown(name)
 		_, repeated := flags[name]
 		switch {

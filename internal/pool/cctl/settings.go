@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	sshprovider "github.com/berth-dev/berth/api/sshprovider/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 const (
@@ -99,7 +100,7 @@ func (im *importer) carryKeepalived(from map[string]string) {
 		switch name := strings.ToLower(key); {
 		case im.Pool.Spec.VirtualIP == nil:
 			im.drop("keepAlived."+shown(key), "without a virtual IP, keepalived does not run")
-		case slices.Contains([]string{"advert_int", "preempt_delay", "version"}, name) || strings.HasPrefix(name, "garp_"):
+		case poolfile.IsKeepalivedSetting(name):
 			settings[name] = from[key]
 		default:
 			im.drop("keepAlived."+shown(key), "%s, and a pool has no such setting", neverRan)

@@ -70,9 +70,14 @@ func (s *source) checkFlags(spec *berth.PoolSpec) {
 	}
 }
 
+// FlagName spells a component's flag as a pool file must: in lower case, without dashes in front, and with - for _.
+func FlagName(given string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimLeft(given, "-")), "_", "-")
+}
+
 func (s *source) checkComponentFlags(component string, flags, owned map[string]string) {
 	for name, value := range inOrder(flags) {
-		field, plain := entry(component, name), strings.ReplaceAll(strings.ToLower(strings.TrimLeft(name, "-")), "_", "-")
+		field, plain := entry(component, name), FlagName(name)
 		switch {
 		case owned[plain] != "":
 			s.report(field, "Berth sets this flag itself; %s", owned[plain])
@@ -99,13 +104,18 @@ var (
 	numberPattern = regexp.MustCompile(`^\d{1,6}(\.\d{1,6})?$`)
 )
 
+// IsKeepalivedSetting reports whether spec.keepalived.settings takes a name.
+func IsKeepalivedSetting(name string) bool {
+	return slices.Contains([]string{"advert_int", "preempt_delay", "version"}, name) || garpPattern.MatchString(name)
+}
+
 // checkKeepalived allows only numbers: other settings can run scripts as root, or undo the failover.
 func (s *source) checkKeepalived(spec *berth.PoolSpec) {
 	for name, text := range inOrder(spec.Keepalived.Settings) {
 		field := entry("spec.keepalived.settings", name)
 		number, _ := strconv.ParseFloat(text, 64)
 		switch {
-		case !slices.Contains([]string{"advert_int", "preempt_delay", "version"}, name) && !garpPattern.MatchString(name):
+		case !IsKeepalivedSetting(name):
 			s.report(field, "the settings are advert_int, preempt_delay, version and those that begin with garp_")
 		case !numberPattern.MatchString(text):
 			s.report(field, "must be a number that is not negative")
