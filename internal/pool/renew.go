@@ -24,7 +24,7 @@ func (p *Pool) Renew(ctx context.Context, options Options) (Result, error) {
 // sign runs the kubeadm that a master has, whatever version the file asks for.
 func (r *runner) sign(ctx context.Context, master *render.Node, script, subject string) ([]byte, error) {
 	host := r.seen.Hosts[master.Name]
-	version := cmp.Or(host.Installed[string(supply.Kubernetes)], host.ControlPlane)
+	version := cmp.Or(host.Installed[supply.Kubernetes], host.ControlPlane)
 	return r.kubeadm(ctx, master, version, script, map[string]string{"subject": subject, "configuration": r.plan.Pool.CertificatesConfiguration(master, version, pkiFolder)})
 }
 

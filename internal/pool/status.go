@@ -92,7 +92,7 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 	for i, m := range slices.Concat(listed, c.Departed(listed)) {
 		host := cmp.Or(seen.Hosts[m.Name], &facts.Host{})
 		s := MachineStatus{Name: m.Name, Host: m.Host, Roles: m.Roles, Address: c.Records[m.Name].Spec.Address,
-			Kubernetes: host.Installed[string(supply.Kubernetes)], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy,
+			Kubernetes: host.Installed[supply.Kubernetes], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy,
 			Certificates: host.Certificates, Warnings: plan.Expiry(host, seen.Now)}
 		if s.State, s.Reason = p.stateOf(m.Name, host, seen); i >= len(listed) {
 			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"

@@ -19,7 +19,7 @@ import (
 // fetch gets programs to this machine, and kubeadm and the control plane's images to the host.
 func (r *runner) fetch(ctx context.Context, n *render.Node) error {
 	for _, c := range supply.Components {
-		if r.seen.Hosts[n.Name].Installed[string(c)] == c.In(n.Versions) {
+		if r.seen.Hosts[n.Name].Installed[c] == c.In(n.Versions) {
 			continue
 		}
 		files, err := r.source.Files(ctx, c, c.In(n.Versions), n.Arch)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // Pool is all that a plan is made from, besides the pool file.
@@ -87,7 +88,7 @@ type Host struct {
 	Restoring  string
 	Recovering bool
 	// Installed has the version of each component whose programs are all there.
-	Installed map[string]string
+	Installed map[supply.Component]string
 	// PauseTag is the tag of the pause image that its kubeadm wants.
 	PauseTag string
 	// Digests has the SHA-256 of each configuration file, by path.

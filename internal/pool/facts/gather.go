@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/image"
+	"github.com/berth-dev/berth/internal/pool/supply"
 	"github.com/berth-dev/berth/internal/remote"
 )
 
@@ -55,7 +56,7 @@ func Gather(ctx context.Context, host *remote.Host, patterns []string) *Host {
 }
 
 func parse(output string, now time.Time) (*Host, error) {
-	h := &Host{Installed: map[string]string{}, Digests: map[string]string{}}
+	h := &Host{Installed: map[supply.Component]string{}, Digests: map[string]string{}}
 	fields := strings.Split(output, "\x00")
 	for i := 0; i+1 < len(fields); i += 2 {
 		if err := h.learn(fields[i], fields[i+1], now); err != nil {
@@ -111,7 +112,7 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		h.MemoryMiB /= 1024
 	case "installed":
 		component, version, _ := strings.Cut(value, " ")
-		h.Installed[component] = version
+		h.Installed[supply.Component(component)] = version
 	case "pause":
 		h.PauseTag = value
 	case "pending":

@@ -111,7 +111,7 @@ func (r *run) changeNode(name string, change func(*facts.Node)) {
 
 // startKubelet has it register with the cluster of its CA that answers.
 func (r *run) startKubelet(n *render.Node, h *host) {
-	h.Active, h.Kubelet = with(h.Active, facts.Containerd, facts.Kubelet), h.Installed[string(supply.Kubernetes)]
+	h.Active, h.Kubelet = with(h.Active, facts.Containerd, facts.Kubelet), h.Installed[supply.Kubernetes]
 	for store, c := range r.Clusters {
 		if c.CA == h.CA && (store == h.Store || r.quorum(store)) {
 			node := c.Nodes[n.Name]
@@ -141,11 +141,11 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 	case plan.Install:
 		return []effect{
 			{"some files copied", func() {
-				delete(h.Installed, string(step.Component))
+				delete(h.Installed, step.Component)
 				h.Pending = with(h.Pending, string(render.Containerd))
 			}},
 			{"done", func() {
-				if h.Installed[string(step.Component)] = step.Component.In(n.Versions); step.Component == supply.Kubernetes {
+				if h.Installed[step.Component] = step.Component.In(n.Versions); step.Component == supply.Kubernetes {
 					h.PauseTag, n.PauseTag, h.Kubeadm = "3.10", "3.10", ""
 				}
 			}},

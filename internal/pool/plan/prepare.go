@@ -89,7 +89,7 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 
 func (p *planner) lacking(m *machine) []supply.Component {
 	return slices.DeleteFunc(slices.Clone(supply.Components), func(c supply.Component) bool {
-		return m.host.Installed[string(c)] == c.In(m.Versions) && (c != supply.Kubernetes || m.PauseTag != "")
+		return m.host.Installed[c] == c.In(m.Versions) && (c != supply.Kubernetes || m.PauseTag != "")
 	})
 }
 

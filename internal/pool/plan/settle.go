@@ -133,8 +133,8 @@ func (p *planner) settleVersions() {
 }
 
 func installed(h *facts.Host) berth.Versions {
-	of := func(c supply.Component) string { return h.Installed[string(c)] }
-	return berth.Versions{Kubernetes: of(supply.Kubernetes), Containerd: of(supply.Containerd), Runc: of(supply.Runc), CNI: of(supply.CNI)}
+	has := h.Installed
+	return berth.Versions{Kubernetes: has[supply.Kubernetes], Containerd: has[supply.Containerd], Runc: has[supply.Runc], CNI: has[supply.CNI]}
 }
 
 func firstOf(choices ...berth.Versions) (v berth.Versions) {

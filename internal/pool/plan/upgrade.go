@@ -24,7 +24,7 @@ var addonSettings = []string{"imageRepository", "kubeProxy", "kubeadm.skipCoreDN
 
 // kubeletOf falls back on the Node for a host that has lost a program.
 func (p *planner) kubeletOf(m *machine) string {
-	return cmp.Or(m.host.Installed[string(supply.Kubernetes)], p.cluster.Nodes[m.Name].Version)
+	return cmp.Or(m.host.Installed[supply.Kubernetes], p.cluster.Nodes[m.Name].Version)
 }
 
 // settingsOf returns those of a member that differ from the file's and matter to it.
@@ -42,7 +42,7 @@ func (p *planner) changes(m *machine) []facts.Change {
 		facts.OfSettings: len(settings) > 0,
 	}
 	due[facts.OfNode] = due[facts.OfVersion] || slices.Contains(settings, "kubelet") ||
-		slices.ContainsFunc(supply.Components, func(c supply.Component) bool { return differs(m.host.Installed[string(c)], c.In(m.Versions)) })
+		slices.ContainsFunc(supply.Components, func(c supply.Component) bool { return differs(m.host.Installed[c], c.In(m.Versions)) })
 	return slices.DeleteFunc([]facts.Change{facts.OfVersion, facts.OfSettings, facts.OfNode}, func(change facts.Change) bool {
 		return !due[change] && !slices.Contains(m.host.Membership.Changing, change)
 	})

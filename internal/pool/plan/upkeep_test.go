@@ -23,7 +23,7 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 	switch step.Action {
 	case plan.Fetch:
 		return whole(func() {
-			if h.Installed[string(supply.Kubernetes)] != n.Versions.Kubernetes {
+			if h.Installed[supply.Kubernetes] != n.Versions.Kubernetes {
 				h.Kubeadm = n.Versions.Kubernetes
 			}
 		})
@@ -84,7 +84,7 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 }
 
 func hasKubeadm(n *render.Node, h *host) bool {
-	return cmp.Or(h.Kubeadm, h.Installed[string(supply.Kubernetes)]) == n.Versions.Kubernetes || h.Installed[string(supply.Kubernetes)] == n.Versions.Kubernetes
+	return cmp.Or(h.Kubeadm, h.Installed[supply.Kubernetes]) == n.Versions.Kubernetes || h.Installed[supply.Kubernetes] == n.Versions.Kubernetes
 }
 
 func (r *run) etcdTag() string {

@@ -12,6 +12,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // A world is a model of hosts and of the clusters on them. The end-to-end test has the real ones.
@@ -67,7 +68,7 @@ func (w *world) host(name string) *host {
 		w.Hosts[name] = &host{Host: facts.Host{
 			Identity: name, System: "Debian", Family: facts.Debian, Arch: "amd64", Systemd: true, CgroupV2: true, CPUs: 4, MemoryMiB: 8000,
 			Missing: []string{facts.Keepalived}, Routed4: []string{"eth0"}, Addresses: []facts.Address{{Interface: "eth0", Prefix: netip.PrefixFrom(address, 24)}},
-			Installed: map[string]string{}, Digests: map[string]string{},
+			Installed: map[supply.Component]string{}, Digests: map[string]string{},
 		}}
 	}
 	return w.Hosts[name]
