@@ -8,6 +8,7 @@ package pool
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 
 	"k8s.io/client-go/rest"
@@ -50,6 +51,10 @@ func New(file *poolfile.File, ssh *remote.Client, controller Controller) *Pool {
 }
 
 func (p *Pool) spec() *berth.PoolSpec { return &p.file.Pool.Spec }
+
+func (p *Pool) masters() []berth.Machine {
+	return slices.DeleteFunc(slices.Clone(p.spec().Machines), func(m berth.Machine) bool { return !m.Has(berth.RoleMaster) })
+}
 
 func (p *Pool) linkTo(m berth.Machine) (*link, error) {
 	target, err := p.file.Target(m)

@@ -15,9 +15,7 @@ import (
 
 // awaitAPI waits for a master that serves, and then for each that was started and that etcd still lists.
 func (r *runner) awaitAPI(ctx context.Context) error {
-	machines := slices.DeleteFunc(slices.Clone(r.spec().Machines), func(m berth.Machine) bool {
-		return !m.Has(berth.RoleMaster) || r.seen.Hosts[m.Name].Unreachable != ""
-	})
+	machines := slices.DeleteFunc(r.masters(), func(m berth.Machine) bool { return r.seen.Hosts[m.Name].Unreachable != "" })
 	now := &facts.Pool{Hosts: r.Gather(ctx, machines)}
 	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
 		masters := r.openMasters(machines, now)

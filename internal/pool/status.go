@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 
@@ -15,6 +14,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -84,10 +84,7 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 	status := &Status{Name: p.file.Pool.Name, Healthy: true}
 	c := cmp.Or(seen.Cluster, &facts.Cluster{})
 	listed := p.spec().Machines
-	var virtual netip.Addr
-	if vip := p.spec().VirtualIP; vip != nil {
-		virtual, _ = netip.ParseAddr(vip.Address)
-	}
+	virtual := poolfile.VirtualIP(p.spec())
 	up := 0
 	for i, m := range slices.Concat(listed, c.Departed(listed)) {
 		host := cmp.Or(seen.Hosts[m.Name], &facts.Host{})
@@ -148,7 +145,7 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return NotReady, lapse
 	case !host.Intact():
 		return NotReady, "it has lost its Kubernetes files or etcd data; apply joins it again"
-	case !host.Runs(facts.Kubelet) || !host.Runs(facts.Containerd):
+	case host.Stopped():
 		return Stopped, "containerd or the kubelet does not run; apply starts them"
 	case has.Master && !host.Serves():
 		return NotReady, host.Serving.Trouble
@@ -164,7 +161,7 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 
 // Kubeconfig returns an administrator's, named after the pool. It needs a master's SSH, and no API.
 func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
-	masters := slices.DeleteFunc(slices.Clone(p.spec().Machines), func(m berth.Machine) bool { return !m.Has(berth.RoleMaster) })
+	masters := p.masters()
 	hosts, name := p.Gather(ctx, masters), p.file.Pool.Name
 	failures := []error{errors.New("no master has a kubeconfig")}
 	for _, m := range masters {

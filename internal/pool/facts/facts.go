@@ -140,6 +140,9 @@ type Serving struct {
 // Runs reports whether a service is active.
 func (h *Host) Runs(service string) bool { return slices.Contains(h.Active, service) }
 
+// Stopped reports whether containerd or the kubelet does not run.
+func (h *Host) Stopped() bool { return !h.Runs(Kubelet) || !h.Runs(Containerd) }
+
 // Routed returns the interfaces that have a default route of a family.
 func (h *Host) Routed(ipv6 bool) []string {
 	if ipv6 {

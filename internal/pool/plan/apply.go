@@ -162,10 +162,17 @@ func (p *planner) listedMasters() []*machine {
 	return only(slices.Concat(p.machines, p.absent), (*machine).Master)
 }
 
+// knowsItself reports whether the cluster has a record of the master that it was read through. One that a
+// master has started anew, after losing its data, has none.
+func (p *planner) knowsItself() bool {
+	_, recorded := p.cluster.Records[p.cluster.Via]
+	return recorded
+}
+
 // isMember reports whether a machine of the file is in the cluster, running or not.
 func (p *planner) isMember(m *machine) bool {
 	_, inEtcd := p.member(m)
-	return m.host.In(facts.Joined) && m.host.Intact() && (inEtcd || !m.Master())
+	return m.joinedIntact() && (inEtcd || !m.Master())
 }
 
 func (p *planner) member(m *machine) (facts.Member, bool) {

@@ -67,7 +67,7 @@ func (p *planner) checkSilencing(erased []*machine) {
 	left := len(only(able, func(m *machine) bool { return stays(m.Name) }))
 	voters := max(votersSeenBy(able), len(p.listedMasters()))
 	loses := left < len(able)
-	if _, knowsItself := p.cluster.Records[p.cluster.Via]; knowsItself {
+	if p.knowsItself() {
 		e := p.newEtcd()
 		loses, left, voters = false, 0, facts.Voters(p.cluster.Members)
 		for _, s := range e.seats {

@@ -44,10 +44,9 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 			p.stage(step.harming(p.displaces(m)))
 		}
 	}
-	_, knowsItself := p.cluster.Records[p.cluster.Via]
 	var steps []Step
 	for _, m := range joiners {
-		if m.host.In(facts.Joined) && m.host.EtcdData && !knowsItself && p.Restoring == "" {
+		if m.host.In(facts.Joined) && m.host.EtcdData && !p.knowsItself() && p.Restoring == "" {
 			p.refuse(m.Name, "it has etcd data, but is not in the cluster that %[1]s serves, which has no record of this pool. If %[1]s has lost its data, take it out with berth pool reset %[1]s", p.cluster.Via)
 		}
 		if was := p.cluster.Records[m.Name].Spec; p.displaces(m) != "" && p.cluster.Nodes[m.Name].Ready {

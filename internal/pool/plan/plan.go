@@ -130,6 +130,9 @@ type machine struct {
 
 func (m *machine) reachable() bool { return m.host.Unreachable == "" }
 
+// joinedIntact reports whether it has finished joining, and still has the files from that.
+func (m *machine) joinedIntact() bool { return m.host.In(facts.Joined) && m.host.Intact() }
+
 func (m *machine) step(action Action, format string, args ...any) Step {
 	return Step{Action: action, Machine: m.Name, Title: fmt.Sprintf(format, args...)}
 }

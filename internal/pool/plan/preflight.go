@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -115,10 +116,8 @@ func (p *planner) checkNewcomer(m *machine) {
 	if p.Pool.RunsKeepalived(m.Node) && h.Runs(facts.Keepalived) {
 		p.refuse(m.Name, "keepalived runs there for something else; stop it, or use loadBalancer in place of virtualIP")
 	}
-	if vip := p.Pool.Spec.VirtualIP; vip != nil && !h.Runs(facts.Keepalived) {
-		if virtual, _ := netip.ParseAddr(vip.Address); h.Holds(virtual) {
-			p.refuse(m.Name, "it has the virtual IP %s as an address of its own; choose a free one", vip.Address)
-		}
+	if virtual := poolfile.VirtualIP(p.Pool.Spec); h.Holds(virtual) && !h.Runs(facts.Keepalived) {
+		p.refuse(m.Name, "it has the virtual IP %s as an address of its own; choose a free one", virtual)
 	}
 	if h.Runs(facts.Firewalld) {
 		p.warn(m.Name, "firewalld runs, and Berth opens no ports; see the list in the manual")

@@ -40,7 +40,7 @@ func Recover(pool *berth.Pool, seen *facts.Pool, from string) *Plan {
 // checkRecovered keeps other work off a cluster whose etcd may still drop its members at each start.
 func (p *planner) checkRecovered() {
 	for _, m := range p.machines {
-		if m.host.Recovering && m.host.In(facts.Joined) && m.host.Intact() {
+		if m.host.Recovering && m.joinedIntact() {
 			p.refuse(m.Name, "a recovery was cut off there; run berth pool recover again")
 		}
 	}
@@ -85,7 +85,7 @@ func (p *planner) force(m *machine) {
 	if !m.host.Recovering {
 		steps = append(steps, m.step(CopyData, "set a copy of its etcd data aside"))
 	}
-	if m.stopped() {
+	if m.host.Stopped() {
 		steps = append(steps, start(m))
 	}
 	p.stage(append(steps, m.step(ForceQuorum, "make it the only member of etcd").harming(Forces), restart(m), confirm(m))...)
@@ -101,7 +101,7 @@ func (p *planner) concludeRecovery(survivor *machine) {
 	for _, name := range slices.Sorted(maps.Keys(p.cluster.Records)) {
 		m := &machine{p.Nodes[name], p.seen.Hosts[name]}
 		_, inEtcd := p.member(m)
-		switch runs := p.isItself(m) && m.host.In(facts.Joined) && m.host.Intact(); {
+		switch runs := p.isItself(m) && m.joinedIntact(); {
 		case m.Master() && !inEtcd && runs:
 			p.warn(name, "it is no longer in etcd; berth pool apply sets its data aside and joins it again")
 		case m.Master() && !inEtcd:

@@ -39,12 +39,12 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 
 	p.stage(each(masters, func(m *machine) Step { return m.step(RenewMaster, "renew its certificates with kubeadm") })...)
 	var kubelets []Step
-	for _, m := range only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.Intact() && p.checkPool(m) }) {
+	for _, m := range only(p.machines, func(m *machine) bool { return m.joinedIntact() && p.checkPool(m) }) {
 		if _, due := m.host.First(func(c facts.Certificate) bool { return c.Name == facts.KubeletCertificate && c.Due(seen.Now) }); due {
 			step := m.step(RenewKubelet, "give its kubelet a new certificate, and restart that")
 			step.Signer = masters[0].Name
 			kubelets = append(kubelets, step)
-		} else if m.Master() && m.stopped() {
+		} else if m.Master() && m.host.Stopped() {
 			kubelets = append(kubelets, start(m))
 		}
 	}

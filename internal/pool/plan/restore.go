@@ -121,7 +121,7 @@ func (p *planner) checkBackup(kept *Kept) {
 // fits reports whether a host can go on in the restored cluster as it is.
 func (p *planner) fits(m *machine) bool {
 	has := m.host.Membership
-	return m.host.In(facts.Joined) && m.host.Intact() && !has.Master && !m.Master() && has.Machine == m.Name && has.Address == m.Address &&
+	return m.joinedIntact() && !has.Master && !m.Master() && has.Machine == m.Name && has.Address == m.Address &&
 		has.Endpoint == p.Pool.Endpoint && compare(p.kubeletOf(m), p.Pool.Versions.Kubernetes) <= 0 && !m.host.Changing()
 }
 

@@ -13,7 +13,7 @@ func hasMemberData(m *machine) bool {
 
 // isStoppedMaster leaves out one that has lost its data: started, a first master would be a new cluster.
 func (p *planner) isStoppedMaster(m *machine) bool {
-	return hasMemberData(m) && m.stopped() && (p.seen.Cluster == nil || p.isMember(m))
+	return hasMemberData(m) && m.host.Stopped() && (p.seen.Cluster == nil || p.isMember(m))
 }
 
 // revive plans as far as a control plane that answers. The rest depends on what it then says.
@@ -42,15 +42,11 @@ func start(m *machine) Step { return m.step(Start, "start the kubelet") }
 
 func restartKubelet(m *machine) Step { return m.step(Start, "restart the kubelet") }
 
-func (m *machine) stopped() bool {
-	return !m.host.Runs(facts.Kubelet) || !m.host.Runs(facts.Containerd)
-}
-
 // joinedMasters are those of this pool that can be reached and have their data.
 func (p *planner) joinedMasters() []*machine {
 	return only(p.machines, func(m *machine) bool {
 		has := m.host.Membership
-		return m.host.In(facts.Joined) && has.Master && has.Pool == p.Pool.Name && m.host.Intact()
+		return m.joinedIntact() && has.Master && has.Pool == p.Pool.Name
 	})
 }
 

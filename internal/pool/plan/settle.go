@@ -46,10 +46,7 @@ func SharedEndpoint(spec *berth.PoolSpec) string {
 }
 
 func (p *planner) settleAddress(m *machine) {
-	var virtual netip.Addr
-	if p.Pool.Spec.VirtualIP != nil {
-		virtual, _ = netip.ParseAddr(p.Pool.Spec.VirtualIP.Address)
-	}
+	virtual := poolfile.VirtualIP(p.Pool.Spec)
 	own := slices.DeleteFunc(slices.Clone(m.host.Addresses), func(a facts.Address) bool {
 		return a.Prefix.Addr() == virtual || a.Prefix.Addr().Is6() != p.Pool.IPv6()
 	})

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -93,6 +94,15 @@ func APIPort(spec *berth.PoolSpec) int {
 		return port
 	}
 	return 6443
+}
+
+// VirtualIP returns the masters' shared address, or the zero one if they have none.
+func VirtualIP(spec *berth.PoolSpec) netip.Addr {
+	if spec.VirtualIP == nil {
+		return netip.Addr{}
+	}
+	address, _ := netip.ParseAddr(spec.VirtualIP.Address) // checked when the pool file was read
+	return address
 }
 
 func parsePort(text string) (int, bool) {

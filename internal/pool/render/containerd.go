@@ -1,13 +1,14 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 const (
@@ -88,7 +89,7 @@ func (p *Pool) containerd(n *Node) []File {
 	if strings.HasPrefix(n.Versions.Containerd, "1.") {
 		layout = containerd1
 	}
-	pause := cmp.Or(p.Spec.ImageRepository, "registry.k8s.io") + "/pause:" + n.PauseTag
+	pause := supply.ImageRepository(p.Spec) + "/pause:" + n.PauseTag
 	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder)}, {containerdUnit, 0o644, Header + containerdService}}
 
 	if proxy := p.ProxyVariables(); len(proxy) > 0 {

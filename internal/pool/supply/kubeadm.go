@@ -40,8 +40,13 @@ type kubeadmChoice struct {
 	SkipKubeProxy   bool   `json:"skipKubeProxy,omitempty"`
 }
 
+// ImageRepository returns where the images of kubeadm's choice are, and the pause image among them.
+func ImageRepository(spec *berth.PoolSpec) string {
+	return cmp.Or(spec.ImageRepository, upstreamRepository)
+}
+
 func kubeadmChoiceOf(spec *berth.PoolSpec) kubeadmChoice {
-	return kubeadmChoice{cmp.Or(spec.ImageRepository, upstreamRepository), spec.Kubeadm.SkipCoreDNS, spec.Kubeadm.SkipKubeProxy}
+	return kubeadmChoice{ImageRepository(spec), spec.Kubeadm.SkipCoreDNS, spec.Kubeadm.SkipKubeProxy}
 }
 
 func (k kubeadmChoice) skips(name string) bool {
