@@ -24,7 +24,7 @@ sync -f "$aside"
 write "$state/recovering" "$aside"`
 
 func (r *runner) copyData(ctx context.Context, n *render.Node) error {
-	folder := aside()
+	folder := newAsideFolder()
 	if err := r.script(ctx, n, copyScript, map[string]string{"aside": folder}); err != nil {
 		return err
 	}

@@ -56,8 +56,8 @@ func keepalivedVariables() map[string]string {
 	return map[string]string{"keepalived_config": render.KeepalivedConfig, "keepalived_files": strings.Join(render.Keepalived.Patterns(), " ")}
 }
 
-// aside names a new folder on a host.
-func aside() string {
+// newAsideFolder names one on a host, for what a step replaces.
+func newAsideFolder() string {
 	return path.Join(facts.AsideFolder, time.Now().UTC().Format("20060102T150405.000Z"))
 }
 
@@ -72,7 +72,7 @@ func (r *runner) reset(ctx context.Context, n *render.Node, keep bool) error {
 	variables := keepalivedVariables()
 	maps.Copy(variables, map[string]string{"flannel_config": render.FlannelCNIConfig, "virtual": has.VirtualIP, "restoring": r.plan.Restoring, "aside": ""})
 	if keep {
-		variables["aside"] = aside()
+		variables["aside"] = newAsideFolder()
 	}
 	err := r.script(ctx, n, resetScript, variables)
 	if err == nil && keep {

@@ -153,28 +153,31 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.Record:
 		return r.record(ctx, step.Machine)
 	}
-	// These are tried again, since the API pauses whenever etcd's membership changes.
-	return cluster.Await(ctx, requestLimit, func(ctx context.Context) error {
-		switch step.Action {
-		case plan.DefineKind:
-			return r.master().DefineKind(ctx)
-		case plan.Enrol:
-			record := plan.RecordOf(node, nil)
-			record.Status = berth.ProvisionedMachineStatus{}
-			return r.master().Record(ctx, record)
-		case plan.DeleteNode:
-			return r.master().DeleteNode(ctx, node.Name)
-		case plan.DeletePods:
-			return r.master().DeletePods(ctx, node.Name)
-		case plan.Vacate:
-			return r.master().Vacate(ctx, node.Name)
-		case plan.Forget:
-			return r.master().Forget(ctx, node.Name)
-		case plan.ApplyFlannel:
-			return r.master().Apply(ctx, r.plan.Pool.Flannel()...)
-		}
-		panic("no step does " + step.Action)
-	})
+	// The rest are tried again, since the API pauses whenever etcd's membership changes.
+	return cluster.Await(ctx, requestLimit, func(ctx context.Context) error { return r.request(ctx, step.Action, node) })
+}
+
+// request makes one try at a step that only writes to the API.
+func (r *runner) request(ctx context.Context, action plan.Action, node *render.Node) error {
+	switch action {
+	case plan.DefineKind:
+		return r.master().DefineKind(ctx)
+	case plan.Enrol:
+		record := plan.RecordOf(node, nil)
+		record.Status = berth.ProvisionedMachineStatus{}
+		return r.master().Record(ctx, record)
+	case plan.DeleteNode:
+		return r.master().DeleteNode(ctx, node.Name)
+	case plan.DeletePods:
+		return r.master().DeletePods(ctx, node.Name)
+	case plan.Vacate:
+		return r.master().Vacate(ctx, node.Name)
+	case plan.Forget:
+		return r.master().Forget(ctx, node.Name)
+	case plan.ApplyFlannel:
+		return r.master().Apply(ctx, r.plan.Pool.Flannel()...)
+	}
+	panic("no step does " + action)
 }
 
 func (r *runner) master() *cluster.Master { return r.link(r.via).master }

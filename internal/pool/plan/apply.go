@@ -12,7 +12,8 @@ import (
 
 type planner struct {
 	*Plan
-	pool  *berth.Pool
+	// file is the pool as it was given. What the hosts settle goes into Plan.Pool.
+	file  *berth.Pool
 	offer supply.Offer
 	seen  *facts.Pool
 	// cluster is the one seen, or else an empty one.
@@ -68,7 +69,7 @@ func (p *planner) done() *Plan {
 }
 
 func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {
-	p := &planner{pool: pool, offer: offer, seen: seen, cluster: seen.Cluster,
+	p := &planner{file: pool, offer: offer, seen: seen, cluster: seen.Cluster,
 		Plan: &Plan{Pool: &render.Pool{Name: pool.Name, Spec: &pool.Spec}, Nodes: map[string]*render.Node{}}}
 	p.settings = p.Pool.Settings()
 	if p.cluster == nil {

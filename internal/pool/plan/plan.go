@@ -64,7 +64,7 @@ func (p *Plan) Lines() (lines []string) {
 			lanes = append(lanes, Remark{lane[0].Machine, strings.Join(titles, "\n")})
 		}
 		number := fmt.Sprintf("%2d.", i+1)
-		for _, lane := range gather(lanes) {
+		for _, lane := range merge(lanes) {
 			titles := strings.Split(lane.Text, "\n")
 			if len(titles) > 1 && lane.Machine != "" {
 				lines, number = append(lines, fmt.Sprintf("%s %s:", number, lane.Machine)), "   "
@@ -83,7 +83,7 @@ func (p *Plan) Lines() (lines []string) {
 
 // Lines has remarks for people. Machines of which the same is said share a line.
 func Lines(remarks []Remark) (lines []string) {
-	for _, remark := range gather(remarks) {
+	for _, remark := range merge(remarks) {
 		lines = append(lines, remark.String())
 	}
 	return lines
@@ -96,7 +96,8 @@ func (r Remark) String() string {
 	return r.Machine + ": " + r.Text
 }
 
-func gather(remarks []Remark) (shared []Remark) {
+// merge makes one remark of those that say the same of several machines.
+func merge(remarks []Remark) (shared []Remark) {
 	for _, remark := range remarks {
 		i := slices.IndexFunc(shared, func(r Remark) bool { return r.Text == remark.Text && (r.Machine == "") == (remark.Machine == "") })
 		if i < 0 {

@@ -135,7 +135,7 @@ func (p *planner) rebuilding(kept *Kept) *planner {
 		has.State, host.Membership = facts.Leaving, &has
 		marked.Hosts[m.Name] = &host
 	}
-	next := newPlanner(p.pool, p.offer, marked)
+	next := newPlanner(p.file, p.offer, marked)
 	next.Restoring = kept.ID
 	next.settle()
 	next.preflight()

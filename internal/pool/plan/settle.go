@@ -74,7 +74,10 @@ func (p *planner) settleAddress(m *machine) {
 			return
 		}
 	}
-	family := map[bool]string{false: "IPv4", true: "IPv6"}[p.Pool.IPv6()]
+	family := "IPv4"
+	if p.Pool.IPv6() {
+		family = "IPv6"
+	}
 	switch {
 	case m.Address != "":
 		p.refuse(m.Name, "its address is given as %s, which is no %s address of the host", wanted, family)

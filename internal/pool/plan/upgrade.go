@@ -133,11 +133,11 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 	}
 	switch {
 	case leads:
-		steps = append(steps, with(m.step(UpgradeCluster, "upgrade the cluster to %s with kubeadm%s", m.Versions.Kubernetes, aside("also ", settings))))
+		steps = append(steps, with(m.step(UpgradeCluster, "upgrade the cluster to %s with kubeadm%s", m.Versions.Kubernetes, inBrackets("also ", settings))))
 	case due(facts.OfVersion):
-		steps = append(steps, with(m.step(UpgradeNode, "upgrade %s to %s%s", what, m.Versions.Kubernetes, aside("also ", settings))))
+		steps = append(steps, with(m.step(UpgradeNode, "upgrade %s to %s%s", what, m.Versions.Kubernetes, inBrackets("also ", settings))))
 	case due(facts.OfSettings):
-		steps = append(steps, with(m.step(UpgradeNode, "bring %s to the file's settings%s", what, aside("", settings))))
+		steps = append(steps, with(m.step(UpgradeNode, "bring %s to the file's settings%s", what, inBrackets("", settings))))
 	}
 	steps = append(steps, p.preparation(m)...)
 	if due(facts.OfNode) {
@@ -153,7 +153,7 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 	return append(steps, m.step(MarkChanged, "mark it as up to date"), m.step(Record, "open it again, unless a person has cordoned it, and record it"))
 }
 
-func aside(lead string, settings []string) string {
+func inBrackets(lead string, settings []string) string {
 	if len(settings) == 0 {
 		return ""
 	}
@@ -162,6 +162,7 @@ func aside(lead string, settings []string) string {
 
 // isOnlyHome reports whether a drain would only stop all work, and wait for ever on any disruption budget.
 func (p *planner) isOnlyHome(m *machine) bool {
+	// New machines join after the masters' turns, and before the workers'.
 	joined := only(p.machines, func(other *machine) bool { return p.isMember(other) || !m.Master() })
 	alone := func(home func(*machine) bool) bool { return slices.Equal(only(joined, home), []*machine{m}) }
 	return alone((*machine).takesPods) || alone(func(m *machine) bool { return m.Has(berth.RoleNode) })
