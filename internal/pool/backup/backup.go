@@ -45,7 +45,6 @@ type Backup struct {
 	ID string
 	// Size is the file's. SnapshotSize includes the snapshot's hash.
 	Size, SnapshotSize int64
-	Encrypted          bool
 
 	// members are those before the snapshot, as the file has them.
 	members []member

@@ -26,7 +26,7 @@ func read(ctx context.Context, path string, key unlock) (*Backup, error) {
 		return nil, err
 	}
 	defer a.Close()
-	b := &Backup{Contents: Contents{PKI: map[string][]byte{}}, Path: path, Size: a.size, Encrypted: a.fileKey != nil, fileKey: a.fileKey}
+	b := &Backup{Contents: Contents{PKI: map[string][]byte{}}, Path: path, Size: a.size, fileKey: a.fileKey}
 	if err := b.readMembers(a); err != nil {
 		return nil, err
 	}

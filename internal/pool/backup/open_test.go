@@ -60,7 +60,7 @@ func TestFlippedByte(t *testing.T) {
 			must(file.WriteAt(data[at:at+1], int64(at)))
 			switch {
 			// gzip has bits that mean nothing, such as its time.
-			case err == nil && !b.Encrypted && got.ID == b.ID && cmp.Equal(got.Contents, b.Contents):
+			case err == nil && b.fileKey == nil && got.ID == b.ID && cmp.Equal(got.Contents, b.Contents):
 			case err == nil:
 				t.Errorf("at %d: no error", at)
 			// Damage to a header looks like another kind of file or key, and to gzip's last block like a cut.

@@ -30,7 +30,7 @@ func TestWriteAndOpen(t *testing.T) {
 		for _, b := range []*Backup{made, opened, opened} {
 			equal(t, c, b.Contents)
 			equal(t, []any{path, hex.EncodeToString(snapshot[200<<10:][:6]), info.Size(), int64(len(snapshot)), seal.Encrypts()},
-				[]any{b.Path, b.ID, b.Size, b.SnapshotSize, b.Encrypted})
+				[]any{b.Path, b.ID, b.Size, b.SnapshotSize, b.fileKey != nil})
 			stream := must(b.OpenSnapshot())
 			check(t, iotest.TestReader(stream, snapshot))
 			check(t, stream.Close())
