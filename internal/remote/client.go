@@ -16,7 +16,6 @@ import (
 	"os/user"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -34,12 +33,6 @@ type Target struct {
 	Passphrase, SudoPassword string
 	// JumpHosts are each [user@]host[:port], the nearest first.
 	JumpHosts []string
-}
-
-// A Prompter asks the person at the terminal. A Client asks one question at a time.
-type Prompter interface {
-	Confirm(question string) (bool, error)
-	Secret(question string) (string, error)
 }
 
 // Options apply to all of a Client's hosts.
@@ -179,26 +172,4 @@ func localUser() string {
 	}
 	// Windows puts the domain first.
 	return current.Username[strings.LastIndexByte(current.Username, '\\')+1:]
-}
-
-type serialPrompter struct {
-	mu       sync.Mutex
-	asking   atomic.Bool
-	prompter Prompter
-}
-
-func (p *serialPrompter) Confirm(question string) (bool, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.asking.Store(true)
-	defer p.asking.Store(false)
-	return p.prompter.Confirm(question)
-}
-
-func (p *serialPrompter) Secret(question string) (string, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.asking.Store(true)
-	defer p.asking.Store(false)
-	return p.prompter.Secret(question)
 }

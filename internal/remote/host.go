@@ -8,12 +8,6 @@ import (
 	"sync"
 )
 
-// ErrDropped says that the connection ended before the outcome was known.
-var ErrDropped = errors.New("the connection dropped")
-
-// maxTries bounds the tries at something that keeps being dropped or refused.
-const maxTries = 5
-
 // A Host is one machine. It is safe for concurrent use.
 type Host struct {
 	client   *Client
@@ -145,22 +139,6 @@ func (h *Host) session(ctx context.Context) (*session, error) {
 		}
 		if err := sleep(ctx, backoff(failures-1)/2); err != nil {
 			return nil, err
-		}
-	}
-}
-
-// retry repeats try while its connection drops.
-func (h *Host) retry(ctx context.Context, try func() error) error {
-	for failures := 1; ; failures++ {
-		err := try()
-		if !errors.Is(err, ErrDropped) {
-			return err
-		}
-		if failures == maxTries {
-			return fmt.Errorf("gave up on %s after %d tries: %w", h, failures, err)
-		}
-		if err := sleep(ctx, backoff(failures-1)); err != nil {
-			return err
 		}
 	}
 }
