@@ -8,8 +8,16 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
 )
+
+// Reset erases the cluster from the named machines or, without names, from all.
+func (p *Pool) Reset(ctx context.Context, named []string, options Options) (Result, error) {
+	return (&work{Pool: p, Options: options, decide: func(seen *facts.Pool) *plan.Plan {
+		return plan.Erase(p.file.Pool, seen, named)
+	}}).do(ctx)
+}
 
 // keepalived's file is Berth's only if it has the header.
 const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then

@@ -3,13 +3,9 @@ package pool
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-
-	"k8s.io/client-go/tools/clientcmd"
-	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
@@ -157,30 +153,4 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return NotReady, "its Node is not ready"
 	}
 	return Ready, ""
-}
-
-// Kubeconfig returns an administrator's, named after the pool. It needs a master's SSH, and no API.
-func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
-	masters := p.masters()
-	hosts, name := p.Gather(ctx, masters), p.file.Pool.Name
-	failures := []error{errors.New("no master has a kubeconfig")}
-	for _, m := range masters {
-		host := hosts[m.Name]
-		if !host.In(facts.Joined) || host.Membership.Pool != name {
-			failures = append(failures, fmt.Errorf("%s: %s", m.Name, cmp.Or(host.Unreachable, "it has not joined this pool")))
-			continue
-		}
-		admin, err := clientcmd.RESTConfigFromKubeConfig(host.Credentials.AdminConf)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: its admin.conf: %w", m.Name, err))
-			continue
-		}
-		return &kubeconfig.Config{
-			Clusters:       map[string]*kubeconfig.Cluster{name: {Server: admin.Host, CertificateAuthorityData: admin.CAData}},
-			AuthInfos:      map[string]*kubeconfig.AuthInfo{name + "-admin": {ClientCertificateData: admin.CertData, ClientKeyData: admin.KeyData}},
-			Contexts:       map[string]*kubeconfig.Context{name: {Cluster: name, AuthInfo: name + "-admin"}},
-			CurrentContext: name,
-		}, nil
-	}
-	return nil, cmp.Or(context.Cause(ctx), errors.Join(failures...))
 }

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
@@ -9,23 +8,6 @@ import (
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
-
-type planner struct {
-	*Plan
-	// file is the pool as it was given. What the hosts settle goes into Plan.Pool.
-	file  *berth.Pool
-	offer supply.Offer
-	seen  *facts.Pool
-	// cluster is the one seen, or else an empty one.
-	cluster *facts.Cluster
-	// machines are those of the file that can be reached, absent the others, and departed those that have left it.
-	machines, absent, departed []*machine
-	// berthImage is what the controller is to run. It is empty if that stays as it is.
-	berthImage string
-	rollout    Rollout
-	// settings are the file's, which every member is compared with.
-	settings map[string]string
-}
 
 // Apply plans the work that makes the hosts into what a valid pool, with its defaults, describes.
 func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, rollout Rollout) *Plan {
@@ -55,42 +37,6 @@ func (p *planner) keep() {
 	} else {
 		p.grow()
 	}
-}
-
-func (p *planner) done() *Plan {
-	if len(p.Problems) > 0 {
-		p.Stages = nil
-	}
-	place := func(r Remark) int {
-		return slices.IndexFunc(p.Pool.Spec.Machines, func(m berth.Machine) bool { return m.Name == r.Machine })
-	}
-	slices.SortStableFunc(p.Problems, func(a, b Remark) int { return place(a) - place(b) })
-	return p.Plan
-}
-
-func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {
-	p := &planner{file: pool, offer: offer, seen: seen, cluster: seen.Cluster,
-		Plan: &Plan{Pool: &render.Pool{Name: pool.Name, Spec: &pool.Spec}, Nodes: map[string]*render.Node{}}}
-	p.settings = p.Pool.Settings()
-	if p.cluster == nil {
-		p.cluster = &facts.Cluster{}
-	}
-	add := func(m berth.Machine) *machine {
-		host := cmp.Or(seen.Hosts[m.Name], &facts.Host{Unreachable: "it was not asked"})
-		p.Nodes[m.Name] = &render.Node{Machine: m, Family: host.Family, Arch: host.Arch, PauseTag: host.PauseTag}
-		return &machine{p.Nodes[m.Name], host}
-	}
-	for _, listed := range pool.Spec.Machines {
-		if m := add(listed); m.reachable() {
-			p.machines = append(p.machines, m)
-		} else {
-			p.absent = append(p.absent, m)
-		}
-	}
-	for _, recorded := range p.cluster.Departed(pool.Spec.Machines) {
-		p.departed = append(p.departed, add(recorded))
-	}
-	return p
 }
 
 // found plans a new cluster. No host is in one: each is new, or was cut off while founding or leaving.
@@ -156,32 +102,4 @@ func (p *planner) grow() {
 		p.remove(m, etcd)
 	}
 	p.installBerth()
-}
-
-// listedMasters are those of the file, reached or not.
-func (p *planner) listedMasters() []*machine {
-	return only(slices.Concat(p.machines, p.absent), (*machine).Master)
-}
-
-// knowsItself reports whether the cluster has a record of the master that it was read through. One that a
-// master has started anew, after losing its data, has none.
-func (p *planner) knowsItself() bool {
-	_, recorded := p.cluster.Records[p.cluster.Via]
-	return recorded
-}
-
-// isMember reports whether a machine of the file is in the cluster, running or not.
-func (p *planner) isMember(m *machine) bool {
-	_, inEtcd := p.member(m)
-	return m.joinedIntact() && (inEtcd || !m.Master())
-}
-
-func (p *planner) member(m *machine) (facts.Member, bool) {
-	recorded := p.cluster.Records[m.Name].Spec
-	for _, member := range p.cluster.Members {
-		if member.Is(&m.Machine) || recorded.Name != "" && member.Is(&recorded) {
-			return member, true
-		}
-	}
-	return facts.Member{}, false
 }

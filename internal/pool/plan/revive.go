@@ -42,14 +42,6 @@ func start(m *machine) Step { return m.step(Start, "start the kubelet") }
 
 func restartKubelet(m *machine) Step { return m.step(Start, "restart the kubelet") }
 
-// joinedMasters are those of this pool that can be reached and have their data.
-func (p *planner) joinedMasters() []*machine {
-	return only(p.machines, func(m *machine) bool {
-		has := m.host.Membership
-		return m.joinedIntact() && has.Master && has.Pool == p.Pool.Name
-	})
-}
-
 func votersSeenBy(masters []*machine) (most int) {
 	for _, m := range masters {
 		if m.host.Serving != nil {

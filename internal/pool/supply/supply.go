@@ -10,7 +10,6 @@ import (
 	"context"
 	"io"
 
-	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/remote"
 )
 
@@ -24,27 +23,6 @@ type Source interface {
 	OpenImage(ctx context.Context, name, arch string) (io.ReadCloser, error)
 	// Close ends the use of the files and images.
 	Close() error
-}
-
-// An Offer is what a planner needs to know of a source.
-type Offer struct {
-	// Bundled says that hosts have no internet.
-	Bundled bool
-	// Versions are a bundle's own, or else the defaults of this release. They have no leading v.
-	Versions berth.Versions
-	// BerthImage is what the controller is to run. It is empty with spec.berth.skip.
-	BerthImage string
-	// Images are to be loaded into containerd, by architecture. Hosts pull all others.
-	Images map[string][]Image
-	// Lacks says, by architecture, why such a host cannot be supplied, and what to do about it.
-	Lacks map[string]string
-}
-
-// An Image is one to load.
-type Image struct {
-	// Name is in full, as containerd lists it and as it completes the name in a pod.
-	Name        string
-	MastersOnly bool
 }
 
 // Architectures are those that hosts may have.

@@ -1,0 +1,88 @@
+package facts
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+)
+
+// A Cluster is what one master said of the whole.
+type Cluster struct {
+	// Via is that master.
+	Via     string
+	Members []Member
+	Nodes   map[string]Node
+	// Records is nil if the cluster does not serve their kind.
+	Records map[string]berth.ProvisionedMachine
+	// Flannel is zero unless an apply has installed it.
+	Flannel Flannel
+	// KubeProxy is the version of kubeadm's add-on, if that is there.
+	KubeProxy string
+	// BerthImage is empty unless Berth's installation has run to its end.
+	BerthImage string
+}
+
+// Departed returns, by name, the machines that have a record and are not among those listed.
+func (c *Cluster) Departed(listed []berth.Machine) (departed []berth.Machine) {
+	for _, name := range slices.Sorted(maps.Keys(c.Records)) {
+		if !slices.ContainsFunc(listed, func(m berth.Machine) bool { return m.Name == name }) {
+			recorded := c.Records[name].Spec
+			recorded.Name = name
+			departed = append(departed, recorded)
+		}
+	}
+	return departed
+}
+
+// A Node is the part of one that a pool decides, or waits for.
+type Node struct {
+	Ready bool
+	// Version is the one that its kubelet has last reported.
+	Version string
+	Labels  map[string]string
+	Taints  []corev1.Taint
+	// Drained says that it was cordoned by an apply, and not by a person.
+	Drained bool
+}
+
+// Flannel is as it was last applied.
+type Flannel struct{ Version, Digest string }
+
+// A Member is one of etcd, as its JSON gateway lists it. It has no name until it has started.
+type Member struct {
+	ID         uint64   `json:"ID,string"`
+	Name       string   `json:"name"`
+	PeerURLs   []string `json:"peerURLs"`
+	ClientURLs []string `json:"clientURLs"`
+	Learner    bool     `json:"isLearner"`
+}
+
+// Voters counts the members that are not learners.
+func Voters(members []Member) int {
+	return len(slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Learner }))
+}
+
+// Majority is how many voters make a quorum.
+func Majority(voters int) int { return voters/2 + 1 }
+
+// Is reports whether the member is that of a machine.
+func (m Member) Is(machine *berth.Machine) bool {
+	if m.Name != "" {
+		return m.Name == machine.Name
+	}
+	return slices.ContainsFunc(m.PeerURLs, func(peer string) bool {
+		parsed, err := url.Parse(peer)
+		return err == nil && parsed.Hostname() == machine.Address
+	})
+}
+
+// Votes reports whether a host's etcd has a quorum, and in this cluster: one that lost its data and
+// started again has a quorum of its own.
+func (c *Cluster) Votes(h *Host) bool {
+	return h != nil && h.Serving != nil && h.Serving.Quorum &&
+		slices.EqualFunc(h.Serving.Members, c.Members, func(a, b Member) bool { return a.ID == b.ID })
+}
