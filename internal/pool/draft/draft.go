@@ -23,7 +23,11 @@ func New(path string) (*Draft, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return nil, fs.ErrExist
 	}
-	return beside(path)
+	d, err := beside(path)
+	if err != nil {
+		return nil, fmt.Errorf("the folder %s: %w", filepath.Dir(path), err)
+	}
+	return d, nil
 }
 
 // Over is [New] for a draft that is to [Draft.Replace] the file, if there is one.
@@ -38,7 +42,7 @@ func Over(path string) (*Draft, error) {
 func beside(path string) (*Draft, error) {
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
-		return nil, fmt.Errorf("the folder %s: %w", filepath.Dir(path), cmp.Or(errors.Unwrap(err), err))
+		return nil, cmp.Or(errors.Unwrap(err), err) // without the draft's name, which means nothing to a person
 	}
 	return &Draft{file, path}, nil
 }
