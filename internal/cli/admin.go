@@ -46,7 +46,7 @@ func (a *admin) with(cmd *cobra.Command, work func(context.Context, *setup.Clust
 }
 
 func administer(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) (*setup.Cluster, error) {
-	config, err := flags.ToRESTConfig()
+	config, err := restConfig(flags)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth-dev/berth/internal/inspect"
 )
@@ -39,7 +37,7 @@ func (t *target) offerAllNamespaces(cmd *cobra.Command) {
 
 // connect returns an empty namespace for all.
 func (t *target) connect() (cluster *inspect.Cluster, namespace string, err error) {
-	config, err := t.flags.ToRESTConfig()
+	config, err := restConfig(t.flags)
 	if err != nil {
 		return nil, "", err
 	}
@@ -50,11 +48,6 @@ func (t *target) connect() (cluster *inspect.Cluster, namespace string, err erro
 	}
 	cluster, err = inspect.Connect(config)
 	return cluster, namespace, err
-}
-
-// ownConfig is that of the pod's service account, unless there is a kubeconfig.
-func ownConfig() (*rest.Config, error) {
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
 }
 
 func where(namespace string) string {

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// fallbackServer is where client-go turns if nothing names a cluster.
+const fallbackServer = "http://localhost:8080"
+
+// restConfig refuses client-go's fallback, whose refused connection would not tell what is missing.
+func restConfig(flags *genericclioptions.ConfigFlags) (*rest.Config, error) {
+	config, err := flags.ToRESTConfig()
+	if err != nil || config.Host != fallbackServer || *flags.APIServer != "" || os.Getenv("KUBERNETES_MASTER") != "" {
+		return config, err
+	}
+	loaded, err := flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, err
+	}
+	for _, cluster := range loaded.Clusters {
+		if cluster.Server == fallbackServer {
+			return config, nil
+		}
+	}
+	if len(loaded.Contexts) > 0 {
+		return nil, errors.New("no cluster is chosen; name a context of the kubeconfig with --context")
+	}
+	for _, path := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
+		if _, err := os.Stat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("no cluster is configured: KUBECONFIG names %s, which does not exist. A sandbox has its kubeconfig only while it is up", path)
+		}
+	}
+	return nil, errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig. To try Berth without one: berth-sandbox up --dir sandbox")
+}
+
+// ownConfig is that of the pod's service account, unless there is a kubeconfig.
+func ownConfig() (*rest.Config, error) {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+}
