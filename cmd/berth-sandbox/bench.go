@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,9 +30,10 @@ func newBench() *cobra.Command {
 		{&load.Running, "running", "memory: pods past the gate", 100_000},
 	}
 	cmd := &cobra.Command{
-		Use:   "bench [MEASURE...]",
-		Short: "Measure Berth beside no quota and native ResourceQuota",
-		Long:  "Each measure runs on a control plane of its own. The default is rate and release.\n",
+		Use:     "bench [MEASURE...]",
+		Short:   "Measure Berth beside no quota and native ResourceQuota",
+		Long:    "Each measure runs on a control plane of its own. The default is rate and release.\n",
+		Example: "  berth-sandbox bench\n  berth-sandbox bench rate --gating webhook --rounds 32\n  berth-sandbox bench release --waiting 10000",
 		RunE: func(cmd *cobra.Command, names []string) error {
 			for _, size := range sizes {
 				if *size.value < 1 {
@@ -45,7 +47,7 @@ func newBench() *cobra.Command {
 			for _, name := range names {
 				i := slices.Index(cmd.ValidArgs, name)
 				if i < 0 {
-					return fmt.Errorf("there is no measure %q; choose from %v", name, cmd.ValidArgs)
+					return fmt.Errorf("there is no measure %q; choose from %s", name, strings.Join(cmd.ValidArgs, ", "))
 				}
 				measures = append(measures, bench.Measures[i])
 			}

@@ -13,9 +13,11 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/berth-dev/berth/internal/cli"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/version"
 )
 
 func main() {
@@ -32,11 +34,18 @@ func main() {
 		Use:           "berth-sandbox",
 		Short:         "A control plane to try Berth on",
 		Long:          "berth-sandbox runs etcd, the API server, the controller manager, the scheduler and Berth on loopback.\n" + sandbox.Notice,
+		Example:       "  berth-sandbox demo\n  berth-sandbox up --dir sandbox",
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newDemo(), newUp(), newBench(),
-		&cobra.Command{Use: "kubectl", Short: "Run kubectl, which honours KUBECONFIG", Run: func(_ *cobra.Command, args []string) { component.Kubectl(args) }})
+	root.SetFlagErrorFunc(cli.PointToHelp)
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version of this program")
+	// Kubernetes' libraries give every command a --version that does nothing here. This one takes its place.
+	root.PersistentFlags().Bool("version", false, "")
+	root.PersistentFlags().Lookup("version").Hidden = true
+	root.AddCommand(newDemo(), newUp(), newBench(), newKubectl())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := root.ExecuteContext(ctx)

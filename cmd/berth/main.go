@@ -1,4 +1,4 @@
-// Command berth shows quotas, their queues, and why a pod waits. Under the name kubectl-berth it is
+// Command berth is Berth's command line, its controller and its agent. Under the name kubectl-berth it is
 // a kubectl plugin.
 package main
 

@@ -23,7 +23,7 @@ type admin struct {
 func newAdmin(cmd *cobra.Command, timeout time.Duration) *admin {
 	a := &admin{flags: genericclioptions.NewConfigFlags(true)}
 	a.flags.Namespace = nil
-	a.flags.AddFlags(cmd.Flags())
+	addKubectlFlags(cmd, a.flags)
 	cmd.Flags().DurationVar(&a.timeout, "timeout", timeout, "how long to wait in all")
 	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	return a

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -12,12 +13,13 @@ import (
 	"github.com/berth-dev/berth/internal/agent"
 )
 
-func newAgent() *cobra.Command {
+func newAgent(self string) *cobra.Command {
 	var options agent.Options
 	cmd := &cobra.Command{
-		Use:   "agent",
-		Short: "Hand this machine's devices to pods, as the pods of berth install --agent do",
-		Args:  cobra.NoArgs,
+		Use:     "agent",
+		Short:   "Hand this machine's devices to pods, as the pods of berth install --agent do",
+		Example: fmt.Sprintf(`  %s agent --node "$NODE_NAME" --host-root /host`, self),
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Node == "" {
 				return errors.New("--node must be the name of this machine's Node")

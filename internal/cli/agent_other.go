@@ -12,7 +12,7 @@ import (
 
 var errNotLinux = errors.New("only a Linux machine can offer its devices")
 
-func newAgent() *cobra.Command {
+func newAgent(string) *cobra.Command {
 	return &cobra.Command{Use: "agent", Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return errNotLinux }}
 }
 

@@ -16,15 +16,16 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 )
 
-func newController() *cobra.Command {
+func newController(self string) *cobra.Command {
 	var (
 		options = controller.Options{Deployed: true, SocketsDir: cmp.Or(os.Getenv(evaluator.DirVariable), evaluator.DefaultDir)}
 		ip      net.IP
 	)
 	cmd := &cobra.Command{
-		Use:   "controller",
-		Short: "Run one replica of the controller, as the pods of an installation do",
-		Args:  cobra.NoArgs,
+		Use:     "controller",
+		Short:   "Run one replica of the controller, as the pods of an installation do",
+		Example: fmt.Sprintf(`  %s controller --ip "$POD_IP" --gating webhook`, self),
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if ip == nil || ip.IsUnspecified() {
 				return errors.New("--ip must be the pod's own address")

@@ -7,21 +7,10 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/cli-runtime/pkg/genericiooptions"
-
-	"github.com/berth-dev/berth/internal/cli"
 )
 
-// runOffline runs a command of berth pool that contacts no host. An error is added to stderr.
-func runOffline(stdin, line string) (stdout, stderr string) {
-	var out, errOut strings.Builder
-	cmd := cli.New("berth", genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &out, ErrOut: &errOut})
-	cmd.SetArgs(strings.Fields("pool " + line))
-	if err := cmd.Execute(); err != nil {
-		errOut.WriteString("error: " + err.Error())
-	}
-	return out.String(), errOut.String()
-}
+// runOffline runs a command of berth pool that contacts no host.
+func runOffline(stdin, line string) (stdout, stderr string) { return run(stdin, "pool "+line) }
 
 func TestPoolInitAndCheck(t *testing.T) {
 	t.Chdir(t.TempDir())

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/berth-dev/berth/internal/version"
 )
 
 // The names under which kubectl looks for a plugin and for its completions.
@@ -47,6 +49,8 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "berth",
 		Short:         "Berth makes work over quota wait, and then run",
+		Example:       fmt.Sprintf("  %[1]s quota -A\n  %[1]s queue -n vision\n  %[1]s why -n vision train-7", name),
+		Version:       version.String(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: name},
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -54,7 +58,12 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
-	root.AddCommand(newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name),
-		newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name), newController(), newAgent(), newVersion())
+	root.SetFlagErrorFunc(PointToHelp)
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version of this program")
+	addGroup(root, "For everyone", newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name))
+	addGroup(root, "For administrators", newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name))
+	addGroup(root, "What Berth's own pods run", newController(name), newAgent(name))
+	root.AddCommand(newVersion(name))
 	return root
 }

@@ -20,7 +20,7 @@ type target struct {
 
 func newTarget(cmd *cobra.Command) *target {
 	t := &target{flags: genericclioptions.NewConfigFlags(true)}
-	t.flags.AddFlags(cmd.Flags())
+	addKubectlFlags(cmd, t.flags)
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", t.complete(func(ctx context.Context, cluster *inspect.Cluster, _ string) ([]string, error) {
 		return cluster.NamespaceNames(ctx)
 	})))

@@ -8,10 +8,11 @@ import (
 	"github.com/berth-dev/berth/internal/version"
 )
 
-func newVersion() *cobra.Command {
+func newVersion(self string) *cobra.Command {
 	return &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version of this program",
+		Example:           fmt.Sprintf("  %s version", self),
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Run:               func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.String()) },
