@@ -19,11 +19,13 @@ func newUp() *cobra.Command {
 			"A pod succeeds after the time in its " + sandbox.RunForAnnotation + " annotation, such as 30s. Without one it runs until it is deleted.\n" +
 			"With --run: " + sandbox.ProgramsNotice,
 		Example: "  berth-sandbox up --dir ./sandbox\n  KUBECONFIG=./sandbox/kubeconfig berth-sandbox kubectl get nodes",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if options.Dir == "" {
-				return errors.New("--dir must name the folder for the sandbox's data")
+				return errors.New("--dir must name the folder for the sandbox's data, as in: berth-sandbox up --dir sandbox")
 			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
 			fmt.Fprintln(out, starting)
 			if len(options.Programs) > 0 {

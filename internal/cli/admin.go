@@ -25,7 +25,7 @@ func newAdmin(cmd *cobra.Command, timeout time.Duration) *admin {
 	a.flags.Namespace = nil
 	addKubectlFlags(cmd, a.flags)
 	cmd.Flags().DurationVar(&a.timeout, "timeout", timeout, "how long to wait in all")
-	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
+	cmd.Args, cmd.ValidArgsFunction = noArgs, cobra.NoFileCompletions
 	return a
 }
 

@@ -19,7 +19,7 @@ func newAgent(self string) *cobra.Command {
 		Use:     "agent",
 		Short:   "Hand this machine's devices to pods, as the pods of berth install --agent do",
 		Example: fmt.Sprintf(`  %s agent --node "$NODE_NAME" --host-root /host`, self),
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Node == "" {
 				return errors.New("--node must be the name of this machine's Node")

@@ -25,7 +25,7 @@ func newController(self string) *cobra.Command {
 		Use:     "controller",
 		Short:   "Run one replica of the controller, as the pods of an installation do",
 		Example: fmt.Sprintf(`  %s controller --ip "$POD_IP" --gating webhook`, self),
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if ip == nil || ip.IsUnspecified() {
 				return errors.New("--ip must be the pod's own address")

@@ -20,7 +20,7 @@ func newDevices(self string) *cobra.Command {
 		Use:               "devices",
 		Short:             "List device classes, pools and devices, and who holds them",
 		Example:           fmt.Sprintf("  %[1]s devices\n  %[1]s devices --class gpu.nvidia.com --node gpu-3 -o yaml\n  %[1]s devices --local -f rules.yaml", self),
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var filter device.Filter

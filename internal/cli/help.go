@@ -29,3 +29,14 @@ func addKubectlFlags(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) {
 func PointToHelp(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
+
+// noArgs is for a command with none below it, where cobra would call an argument an unknown command.
+func noArgs(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) == 0:
+		return nil
+	case cmd.Flag("all-namespaces") != nil:
+		return fmt.Errorf("%s takes no argument; give a namespace with -n, as in: %[1]s -n %s", cmd.CommandPath(), args[0])
+	}
+	return fmt.Errorf("%s takes no argument, and was given %q", cmd.CommandPath(), args[0])
+}

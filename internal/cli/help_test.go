@@ -1,6 +1,9 @@
 package cli_test
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -39,6 +42,31 @@ func TestVersion(t *testing.T) {
 	for _, line := range []string{"version", "--version"} {
 		if stdout, stderr := run("", line); stdout != version.String()+"\n" {
 			t.Errorf("%s prints %q and %q", line, stdout, stderr)
+		}
+	}
+}
+
+func TestMistakesNameTheNextStep(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("a request for %s", r.URL) }))
+	defer server.Close()
+	t.Chdir(t.TempDir())
+	t.Setenv("KUBECONFIG", "none")
+	if err := os.WriteFile("job.yaml", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for line, want := range map[string]string{
+		"quota --all":          "unknown flag: --all; see berth quota --help",
+		"quota vision/team":    "as in: berth quota -n vision team",
+		"queue vision":         "as in: berth queue -n vision",
+		"check now":            `berth check takes no argument, and was given "now"`,
+		"why job.yaml":         "as in: berth why -f job.yaml",
+		"why ./job.yaml":       "as in: berth why -f ./job.yaml",
+		"why job/train":        "To list the pods that wait: berth queue",
+		"release":              "name one pod",
+		"release vision/train": "its namespace with -n",
+	} {
+		if _, stderr := run("", line+" --server "+server.URL); !strings.Contains(stderr, want) {
+			t.Errorf("%s: got %q, want %q in it", line, stderr, want)
 		}
 	}
 }

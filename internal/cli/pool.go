@@ -64,7 +64,7 @@ func noPoolArgs(cmd *cobra.Command, args []string) error {
 	} else if _, err := os.Stat(args[0]); err == nil || slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(args[0])) {
 		return fmt.Errorf("name the file with -f, as in: %s -f %s", cmd.CommandPath(), args[0])
 	}
-	return fmt.Errorf("%s takes no argument, and was given %q", cmd.CommandPath(), args[0])
+	return noArgs(cmd, args)
 }
 
 // refuseEmptyFlags catches a script's unset variable, which must not count as a flag left out.

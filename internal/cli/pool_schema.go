@@ -18,7 +18,7 @@ For editors that use the YAML language server, save it beside the pool file and 
 
   # yaml-language-server: $schema=pool.schema.json`,
 		Example:           fmt.Sprintf("  %s pool schema > pool.schema.json", self),
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := io.WriteString(cmd.OutOrStdout(), poolfile.Schema)

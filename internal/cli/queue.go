@@ -15,7 +15,7 @@ func newQueue(self string) *cobra.Command {
 		Use:               "queue",
 		Short:             "List the waiting pods in release order",
 		Example:           fmt.Sprintf("  %[1]s queue -n vision\n  %[1]s queue -A -o json", self),
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	target, output := newTarget(cmd), newOutput(cmd)

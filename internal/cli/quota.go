@@ -32,6 +32,11 @@ func newQuota(self string) *cobra.Command {
 		return names, err
 	})
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		for _, name := range names {
+			if namespace, bare, qualified := strings.Cut(name, "/"); qualified {
+				return fmt.Errorf("give the namespace with -n, as in: %s quota -n %s %s", self, namespace, bare)
+			}
+		}
 		cluster, namespace, err := target.connect()
 		if err != nil {
 			return err

@@ -15,8 +15,13 @@ func newRelease(self string) *cobra.Command {
 		Short: "Let a waiting pod past its quotas, in an emergency",
 		Long: "Let a waiting pod past its quotas. It takes a cluster administrator, and works while Berth is down.\n" +
 			"The pod is charged, and an event says who released it.",
-		Example:           fmt.Sprintf("  %s release -n vision train-0 --reason 'restoring the database'", self),
-		Args:              cobra.ExactArgs(1),
+		Example: fmt.Sprintf("  %s release -n vision train-0 --reason 'restoring the database'", self),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || strings.Contains(strings.TrimPrefix(args[0], "pod/"), "/") {
+				return fmt.Errorf("name one pod, and its namespace with -n, as in: %s release -n vision train-0", self)
+			}
+			return nil
+		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	target := newTarget(cmd)

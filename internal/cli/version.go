@@ -13,7 +13,7 @@ func newVersion(self string) *cobra.Command {
 		Use:               "version",
 		Short:             "Print the version of this program",
 		Example:           fmt.Sprintf("  %s version", self),
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Run:               func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.String()) },
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -34,15 +36,13 @@ func newWhy(self string) *cobra.Command {
 		if len(files) > 0 {
 			return whyPlanned(cmd, files, target, output)
 		}
-		why, name := (*inspect.Cluster).Why, args[0]
-		if kind, rest, qualified := strings.Cut(name, "/"); qualified {
-			switch kind = strings.ToLower(kind); {
-			case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")):
-				why = (*inspect.Cluster).WhyMachine
-			case !slices.Contains(podKinds, kind):
-				return fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, and give the namespace with -n", name)
-			}
-			name = rest
+		name, isMachine, err := parseSubject(self, args[0])
+		if err != nil {
+			return err
+		}
+		why := (*inspect.Cluster).Why
+		if isMachine {
+			why = (*inspect.Cluster).WhyMachine
 		}
 		cluster, namespace, err := target.connect()
 		if err != nil {
@@ -62,6 +62,27 @@ var (
 	podKinds     = []string{"po", "pod", "pods"}
 	machineKinds = []string{"vm", "vms", "virtualmachine", "virtualmachines", "vmi", "vmis", "virtualmachineinstance", "virtualmachineinstances"}
 )
+
+// parseSubject takes NAME, pod/NAME or vm/NAME.
+func parseSubject(self, text string) (name string, isMachine bool, err error) {
+	kind, name, qualified := strings.Cut(text, "/")
+	switch kind = strings.ToLower(kind); {
+	case slices.Contains(podKinds, kind) && qualified:
+		return name, false, nil
+	case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")) && qualified:
+		return name, true, nil
+	case isManifest(text):
+		return "", false, fmt.Errorf("name a file with -f, as in: %s why -f %s; a pod of that name is pod/%s", self, text, filepath.Base(text))
+	case !qualified:
+		return text, false, nil
+	}
+	return "", false, fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, and give the namespace with -n. To list the pods that wait: %s queue", text, self)
+}
+
+func isManifest(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path))
+}
 
 func whyNames(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error) {
 	names, err := cluster.PodNames(ctx, namespace)

@@ -79,7 +79,7 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 	}
 	stored, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w", namespace, err))
+		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w%s", namespace, err, namesakes(queue.Items, name)))
 	}
 	pod := outsideQueue(stored)
 	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
@@ -92,6 +92,20 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 		return pod, cmp.Or(err, queueErr)
 	}
 	return pod, nil // devices can be explained where Berth is not installed
+}
+
+// namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.
+func namesakes(waiting []Pod, name string) string {
+	var names []string
+	for _, pod := range waiting {
+		if strings.HasPrefix(pod.Name, name+"-") {
+			names = append(names, pod.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "; of the pods that wait, did you mean " + device.Some(names) + "?"
 }
 
 // PodNames returns the names of a namespace's pods.

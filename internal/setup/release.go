@@ -38,7 +38,7 @@ func (c *Cluster) Release(ctx context.Context, name client.ObjectKey, why string
 	var pod corev1.Pod
 	if err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if err := c.client.Get(ctx, name, &pod); err != nil {
-			return err
+			return fmt.Errorf("in namespace %s: %w", name.Namespace, err)
 		}
 		if !charge.HasGate(pod.Spec.SchedulingGates) {
 			return fmt.Errorf("pod %s does not wait for quota", name)
