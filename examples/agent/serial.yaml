@@ -1,4 +1,5 @@
 # Every USB serial port of every node, of which the namespace of team.yaml may use one at a time.
+# The first apply may warn that the class serial does not exist: Berth makes it from the rule a moment later.
 apiVersion: berth.dev/v1alpha1
 kind: DeviceRule
 metadata: {name: serial}

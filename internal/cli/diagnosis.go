@@ -5,12 +5,14 @@ import (
 	"io"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/inspect"
 )
 
 const shownReasons = 10
 
 // printDiagnosis prints the part of an explanation that is about devices, if there is one.
-func printDiagnosis(w io.Writer, d *device.Diagnosis) {
+func printDiagnosis(w io.Writer, pod inspect.Pod) {
+	d := pod.Devices
 	if d == nil {
 		return
 	}
@@ -30,6 +32,12 @@ func printDiagnosis(w io.Writer, d *device.Diagnosis) {
 		}
 		for _, funnel := range need.Requests {
 			printFunnel(w, plain(label), funnel)
+		}
+	}
+	for _, rule := range pod.DeviceRules {
+		fmt.Fprintf(w, "\nClass %[1]s has what DeviceRule %[1]s offers.\n", rule.Name)
+		if rule.Reason != "" {
+			fmt.Fprintf(w, "  %s: %s\n", plain(rule.Reason), plain(rule.Message))
 		}
 	}
 	if len(d.SuitableNodes) > 0 {

@@ -49,6 +49,6 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 		verdict := cmp.Or(plannedVerdicts[pod.Reason], "would wait")
 		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, plain(pod.Message))
 		printAsks(w, pod.Asks)
-		printDiagnosis(w, pod.Devices)
+		printDiagnosis(w, pod)
 	}
 }

@@ -120,7 +120,7 @@ func adviceFor(pod inspect.Pod) string {
 }
 
 func printWhy(w io.Writer, pod inspect.Pod) {
-	defer printDiagnosis(w, pod.Devices)
+	defer printDiagnosis(w, pod)
 	subject := "Pod " + pod.Namespace + "/" + pod.Name
 	if pod.VM != "" {
 		machine := explain.Machine(pod.Namespace+"/"+plain(pod.VM), pod.Migration)

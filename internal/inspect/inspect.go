@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berthclient "github.com/berth-dev/berth/client/berth/clientset/typed/berth/v1alpha1"
 	aaqclient "github.com/berth-dev/berth/client/clientset/typed/aaq/v1alpha1"
 )
 
@@ -21,8 +22,9 @@ var errNotInstalled = errors.New("this cluster does not serve aaq.kubevirt.io/v1
 
 // A Cluster answers questions. Where one takes a namespace, an empty one means all.
 type Cluster struct {
-	kube kubernetes.Interface
-	aaq  aaqclient.AaqV1alpha1Interface
+	kube  kubernetes.Interface
+	aaq   aaqclient.AaqV1alpha1Interface
+	berth berthclient.BerthV1alpha1Interface
 }
 
 // Connect makes no request.
@@ -31,7 +33,8 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	config.QPS = -1
 	kube, kubeErr := kubernetes.NewForConfig(config)
 	quotas, aaqErr := aaqclient.NewForConfig(config)
-	return &Cluster{kube, quotas}, errors.Join(kubeErr, aaqErr)
+	rules, berthErr := berthclient.NewForConfig(config)
+	return &Cluster{kube, quotas, rules}, errors.Join(kubeErr, aaqErr, berthErr)
 }
 
 // A List is the output of a command that shows several things.

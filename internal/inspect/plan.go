@@ -38,6 +38,9 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 			return list, err
 		}
 		pod.Kind, pod.Devices = plan.kind, diagnosis
+		if pod.DeviceRules, err = view.shortRules(ctx, diagnosis); err != nil {
+			return list, err
+		}
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil

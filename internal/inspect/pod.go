@@ -41,6 +41,8 @@ type Pod struct {
 	Asks    []Ask       `json:"asks,omitempty"`
 	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
 	Devices *device.Diagnosis `json:"devices,omitempty"`
+	// DeviceRules has those that offer too few devices for one of its requests.
+	DeviceRules []DeviceRule `json:"deviceRules,omitempty"`
 
 	// unheard is set for a queued pod that has no event, and so may have a price that is not known here.
 	unheard bool
@@ -85,13 +87,15 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
 		pod = queue.Items[i]
 	}
+	view := &deviceView{Cluster: c}
 	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
-		pod.Devices, err = (&deviceView{Cluster: c}).diagnose(ctx, stored)
+		pod.Devices, err = view.diagnose(ctx, stored)
 	}
 	if pod.Devices == nil {
 		return pod, cmp.Or(err, queueErr)
 	}
-	return pod, nil // devices can be explained where Berth is not installed
+	pod.DeviceRules, err = view.shortRules(ctx, pod.Devices)
+	return pod, err // devices can be explained where Berth is not installed
 }
 
 // namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.

@@ -1,0 +1,64 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	resourceapi "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/device"
+)
+
+// A DeviceRule is one whose class has fewer devices than a pod asks. The class has the same name.
+type DeviceRule struct {
+	Name string `json:"name"`
+	// Reason and Message are those of its condition Ready, if it has one and the caller may read it.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// shortRules returns the rules behind the classes that are too small for a diagnosis, which may be nil.
+func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis) (rules []DeviceRule, _ error) {
+	for _, name := range shortClasses(diagnosis) {
+		if !slices.ContainsFunc(v.sight.published.Classes, func(class *resourceapi.DeviceClass) bool {
+			return class.Name == name && class.Labels[berth.RuleLabel] == name
+		}) {
+			continue
+		}
+		switch stored, err := v.berth.DeviceRules().Get(ctx, name, metav1.GetOptions{}); {
+		case apierrors.IsNotFound(err):
+		case apierrors.IsForbidden(err):
+			rules = append(rules, DeviceRule{Name: name})
+		case err != nil:
+			return nil, err
+		default:
+			rule := DeviceRule{Name: name}
+			if ready := meta.FindStatusCondition(stored.Status.Conditions, berth.ConditionReady); ready != nil {
+				rule.Reason, rule.Message = ready.Reason, ready.Message
+			}
+			rules = append(rules, rule)
+		}
+	}
+	return rules, nil
+}
+
+func shortClasses(diagnosis *device.Diagnosis) (names []string) {
+	if diagnosis == nil {
+		return nil
+	}
+	for _, need := range diagnosis.Claims {
+		for _, funnel := range need.Requests {
+			short := func(step device.Step) bool {
+				return step.Name == device.StepClass && int64(step.Devices) < max(funnel.Count, 1)
+			}
+			if slices.ContainsFunc(funnel.Steps, short) && !slices.Contains(names, funnel.Class) {
+				names = append(names, funnel.Class)
+			}
+		}
+	}
+	return names
+}
