@@ -39,10 +39,8 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 
 	fmt.Fprintf(out, "\n%s\n", story)
 	start := time.Now()
-	for _, object := range work() {
-		if err := s.Client.Create(ctx, object); err != nil {
-			return err
-		}
+	if err := submit(ctx, s); err != nil {
+		return err
 	}
 	timeline := make(chan string, 3*pods)
 	var followErr error

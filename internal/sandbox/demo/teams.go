@@ -2,12 +2,13 @@ package demo
 
 import (
 	"context"
-	"fmt"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -44,12 +45,29 @@ func createTeams(ctx context.Context, s *sandbox.Sandbox) error {
 	return s.Client.Create(ctx, shared)
 }
 
-func work() []client.Object {
-	objects := []client.Object{job(vision, "train", 4, 2), job(speech, "clean", 2, 1)}
-	for i := range 3 {
-		objects = append(objects, pod(speech, fmt.Sprint("decode-", i+1), 2))
+// submit has the pods arrive in one order, so that every run shows the same figures.
+func submit(ctx context.Context, s *sandbox.Sandbox) error {
+	for _, object := range []client.Object{
+		job(vision, "train", 4, 2), pod(speech, "decode-1", 2), job(speech, "clean", 2, 1), pod(speech, "decode-2", 2), pod(speech, lastPod, 2),
+	} {
+		if err := s.Client.Create(ctx, object); err != nil {
+			return err
+		}
+		if job, isJob := object.(*batchv1.Job); isJob {
+			if err := awaitPodsOf(ctx, s, job); err != nil {
+				return err
+			}
+		}
 	}
-	return objects
+	return nil
+}
+
+func awaitPodsOf(ctx context.Context, s *sandbox.Sandbox, job *batchv1.Job) error {
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		var made corev1.PodList
+		err := s.Client.List(ctx, &made, client.InNamespace(job.Namespace), client.MatchingLabels{batchv1.JobNameLabel: job.Name})
+		return len(made.Items) >= int(*job.Spec.Parallelism), err
+	})
 }
 
 func pod(team, name string, cpu int64) *corev1.Pod {
