@@ -79,39 +79,14 @@ type agent struct {
 	notices map[types.UID]*notice
 }
 
-// An alarm makes a loop go round now.
-type alarm chan struct{}
-
-func (a alarm) ring() {
-	select {
-	case a <- struct{}{}:
-	default:
-	}
-}
-
-// repeat works at each ring and after each pause, if there is one, and logs a failure once for as long as it lasts.
-func (a alarm) repeat(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
-	for said := ""; ctx.Err() == nil; {
-		if err := work(ctx); err == nil {
-			said = ""
-		} else if err.Error() != said && ctx.Err() == nil {
-			said = err.Error()
-			klog.ErrorS(err, failure)
-		}
-		var rested <-chan time.Time
-		if pause > 0 {
-			rested = time.After(pause)
-		}
-		select {
-		case <-ctx.Done():
-		case <-a:
-		case <-rested:
-		}
-	}
-}
-
 // A fatal error ends the agent.
 type fatal struct{ error }
+
+// failure returns the fatal error that has ended a context, if one has.
+func failure(ctx context.Context) error {
+	cause, _ := errors.AsType[fatal](context.Cause(ctx))
+	return cause.error
+}
 
 // Run works until the context ends. Pods keep their devices when it does.
 func Run(ctx context.Context, options Options) (err error) {
@@ -133,13 +108,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	// Whether the runtime has NRI decides what is published, so that is found out first.
 	tried := make(alarm, 1)
 	parts.Go(func() { a.followRuntime(ctx, tried) })
-	select {
-	case <-tried:
-	case <-ctx.Done():
-		return nil
+	if !tried.await(ctx) {
+		return failure(ctx)
 	}
-	if err := a.scan(ctx); err != nil {
-		klog.ErrorS(err, "Cannot keep every claim prepared")
+	// The kubelet is answered only after the first scan, which ends with a ring.
+	parts.Go(func() { a.scanDue.repeat(ctx, interval, "Cannot keep every claim prepared", a.scan) })
+	if !a.publicationDue.await(ctx) {
+		return failure(ctx)
 	}
 
 	plugin, err := kubeletplugin.Start(ctx, a, kubeletplugin.DriverName(berth.DriverName), kubeletplugin.KubeClient(a.kube),
@@ -148,16 +123,12 @@ func Run(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	defer plugin.Stop()
-	parts.Go(func() { a.scanDue.repeat(ctx, interval, "Cannot keep every claim prepared", a.scan) })
 	parts.Go(func() {
 		a.publicationDue.repeat(ctx, 0, "Cannot publish the devices", (&publisher{agent: a, plugin: plugin}).publish)
 	})
 	parts.Go(func() { a.statusDue.repeat(ctx, 0, "Cannot write the status of a claim", a.writeStatuses) })
 	<-ctx.Done()
-	if cause := (fatal{}); errors.As(context.Cause(ctx), &cause) {
-		return cause.error
-	}
-	return nil
+	return failure(ctx)
 }
 
 // open takes up what is on the machine.
