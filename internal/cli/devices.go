@@ -43,8 +43,6 @@ func newDevices(self string) *cobra.Command {
 	return cmd
 }
 
-const none = "-"
-
 func printInventory(w io.Writer, inventory device.Inventory) {
 	classes := [][]string{{"CLASS", "DEVICES", "HELD", "EXTENDED RESOURCE"}}
 	for _, c := range inventory.Classes {
@@ -80,14 +78,7 @@ func printInventory(w io.Writer, inventory device.Inventory) {
 		}
 	}
 
-	gap := ""
-	for _, rows := range [][][]string{classes, pools, devices, statuses} {
-		if len(rows) > 1 {
-			fmt.Fprint(w, gap)
-			printTable(w, rows)
-			gap = "\n"
-		}
-	}
+	gap := printTables(w, classes, pools, devices, statuses)
 	if len(devices) == 1 {
 		fmt.Fprintf(w, "%sNo devices found.\n", gap)
 	}

@@ -115,20 +115,14 @@ func printPreview(w io.Writer, p preview, rules []*berth.DeviceRule) {
 			offered = append(offered, []string{d.Rule, name, plain(d.Source), cmp.Or(plain(strings.Join(d.Files, ",")), none), quantities(d.Capacity), pairs(attributes, func(text string) string { return text })})
 		}
 	}
-	gap := ""
-	for _, rows := range [][][]string{offered, skipped} {
-		if len(rows) == 1 {
-			continue
-		}
-		for i := range rows {
-			if len(rules) == 0 {
+	if len(rules) == 0 {
+		for _, rows := range [][][]string{offered, skipped} {
+			for i := range rows {
 				rows[i] = rows[i][1:]
 			}
 		}
-		fmt.Fprint(w, gap)
-		printTable(w, rows)
-		gap = "\n"
 	}
+	gap := printTables(w, offered, skipped)
 	var notes []string
 	for _, rule := range rules {
 		if !slices.ContainsFunc(p.Devices, func(d previewed) bool { return d.Rule == rule.Name }) {

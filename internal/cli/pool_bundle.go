@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,14 +34,8 @@ top or under amd64/ and arm64/:
 		Args:              noPoolArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// As from a script's unset variable, which must not pass for the default.
-			switch {
-			case output == "":
-				return errors.New("--output is empty")
-			case slices.Contains(options.Folders, ""):
-				return errors.New("--from is empty")
-			case cmd.Flags().Changed("arch") && len(options.Architectures) == 0:
-				return errors.New("--arch is empty")
+			if err := refuseEmptyFlags(cmd, "output", "from", "arch"); err != nil {
+				return err
 			}
 			options.Progress = cmd.ErrOrStderr()
 			return makeBundle(cmd, self, file, output, options)

@@ -78,7 +78,7 @@ func printCollected(console *console, collected pool.Collected) {
 			answered++
 		}
 		if host.Trouble != "" {
-			console.print(caution.Render("Warning:") + " " + plain(host.String()))
+			console.print(warningLine(host.String()))
 		}
 	}
 	console.Say(fmt.Sprintf("Wrote %s (%.1f MiB), from %d of %d hosts.", collected.Path, float64(collected.Size)/(1<<20), answered, len(collected.Hosts)))

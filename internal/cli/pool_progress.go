@@ -29,7 +29,7 @@ type runningStep struct {
 func (p *progress) Show(next *plan.Plan) {
 	var lines []string
 	for _, warning := range plan.Lines(next.Warnings) {
-		lines = append(lines, caution.Render("Warning:")+" "+plain(warning))
+		lines = append(lines, warningLine(warning))
 	}
 	if len(next.Stages) > 0 {
 		lines = append(lines, "Plan:")

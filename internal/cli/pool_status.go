@@ -61,13 +61,13 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 		if len(m.Certificates) > 0 {
 			until = m.Certificates[0].Expires.Format(time.DateOnly)
 		}
-		cell := func(text string) string { return plain(cmp.Or(text, "-")) }
+		cell := func(text string) string { return plain(cmp.Or(text, none)) }
 		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), cell(until), holds})
 		if m.Reason != "" {
 			remarks += "\n" + plain(m.Name+": "+m.Reason)
 		}
 		for _, warning := range m.Warnings {
-			remarks += "\n" + caution.Render("Warning:") + " " + plain(m.Name+": "+warning)
+			remarks += "\n" + warningLine(m.Name+": "+warning)
 		}
 		if m.LockedBy != "" {
 			remarks += "\n" + plain(m.Name+": locked by "+m.LockedBy)

@@ -14,6 +14,9 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 )
 
+// none fills a cell that has nothing to show.
+const none = "-"
+
 var (
 	good    = lipgloss.NewStyle().Foreground(lipgloss.Green)
 	caution = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
@@ -33,6 +36,8 @@ func plain(text string) string {
 	return printers.EscapeTerminal(strings.Join(strings.Fields(text), " "))
 }
 
+func warningLine(text string) string { return caution.Render("Warning:") + " " + plain(text) }
+
 func since(t metav1.Time) string { return duration.HumanDuration(time.Since(t.Time)) }
 
 // printTable aligns cells as kubectl does. kubectl's own writer would count colour codes as width.
@@ -50,4 +55,16 @@ func printTable(w io.Writer, rows [][]string) {
 		}
 		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
 	}
+}
+
+// printTables leaves out those that have only a header. It returns the gap to put before what follows them.
+func printTables(w io.Writer, tables ...[][]string) (gap string) {
+	for _, rows := range tables {
+		if len(rows) > 1 {
+			fmt.Fprint(w, gap)
+			printTable(w, rows)
+			gap = "\n"
+		}
+	}
+	return gap
 }
