@@ -82,7 +82,7 @@ func (c *Cluster) checkRights(ctx context.Context) (string, error) {
 }
 
 func (c *Cluster) checkLeftovers(ctx context.Context) (string, error) {
-	left, err := install.Existing(ctx, c.client, install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook))
+	left, err := install.Existing(ctx, c.client, allAdmissionObjects())
 	if len(left) > 0 {
 		return "", fmt.Errorf("%s holds pods back with no controller to release them; run berth install or berth uninstall", left[0])
 	}

@@ -91,7 +91,7 @@ func (c *Cluster) checkAdmission(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	present, err := install.Existing(ctx, c.client, install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook))
+	present, err := install.Existing(ctx, c.client, allAdmissionObjects())
 	if err != nil {
 		return "", err
 	}

@@ -9,9 +9,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	semver "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -167,13 +165,6 @@ func (c *Cluster) monitoringStep(wanted *bool) ([]step, error) {
 	return nil, nil
 }
 
-func refsOf(objects []runtime.ApplyConfiguration) (refs []install.Ref) {
-	for _, object := range objects {
-		refs = append(refs, install.RefOf(object))
-	}
-	return refs
-}
-
 // start applies the workload, and waits for its replicas.
 func (c *Cluster) start(ctx context.Context, w install.Workload) error {
 	if err := install.Apply(ctx, c.client, slices.Concat([]runtime.ApplyConfiguration{install.OwnNamespace()}, install.Rights(), w.Objects())...); err != nil {
@@ -201,81 +192,4 @@ func (c *Cluster) start(ctx context.Context, w install.Workload) error {
 func (c *Cluster) hasPriorityClass(ctx context.Context, spec aaq.AAQSpec) (bool, error) {
 	err := c.client.Get(ctx, client.ObjectKey{Name: install.PriorityClass(spec)}, &schedulingv1.PriorityClass{})
 	return err == nil, client.IgnoreNotFound(err)
-}
-
-// rolledOut returns what keeps the replicas from being ready.
-func (c *Cluster) rolledOut(ctx context.Context) error {
-	d, err := c.deployment(ctx, install.Namespace, install.Controller)
-	if err != nil || d == nil {
-		return cmp.Or(err, errors.New("there is no Deployment "+install.Controller))
-	}
-	progress, complete := install.Rollout(d)
-	if complete {
-		return nil
-	}
-	pods, err := c.running(ctx, install.Namespace, install.ControllerLabels)
-	if err != nil {
-		return err
-	}
-	if trouble := podTrouble(pods); trouble != "" {
-		progress += "; " + trouble
-	}
-	return errors.New(progress)
-}
-
-func podTrouble(pods []corev1.Pod) string {
-	for _, pod := range pods {
-		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-				return fmt.Sprintf("pod %s has no node: %s", pod.Name, condition.Message)
-			}
-		}
-		for _, container := range pod.Status.ContainerStatuses {
-			cause := ""
-			if last := container.LastTerminationState.Terminated; last != nil {
-				cause = fmt.Sprintf("ended with code %d (%s) %s", last.ExitCode, last.Reason, last.Message)
-			} else if waiting := container.State.Waiting; waiting != nil && waiting.Message != "" {
-				cause = "waits: " + waiting.Message
-			}
-			if cause != "" && !container.Ready {
-				return fmt.Sprintf("container %s of pod %s %s", container.Name, pod.Name, strings.TrimSpace(cause))
-			}
-		}
-	}
-	return ""
-}
-
-// awaitReady makes the AAQ object if there is none, and waits until the leader is seen to work.
-func (c *Cluster) awaitReady(ctx context.Context) error {
-	return c.await(ctx, func(ctx context.Context) error {
-		if err := c.probeLeader(ctx); err != nil {
-			return err
-		}
-		if err := c.probeGate(ctx); err != nil && !errors.Is(err, errInconclusive) {
-			return err
-		}
-		objects, err := c.installations(ctx)
-		if err != nil {
-			return err
-		}
-		if len(objects) == 0 {
-			if err := c.client.Create(ctx, &aaq.AAQ{ObjectMeta: metav1.ObjectMeta{Name: "aaq"}}); err != nil {
-				return err
-			}
-		}
-		return deployed(terms.InForce(objects).Status)
-	})
-}
-
-// deployed returns what the status of the AAQ object says is wrong.
-func deployed(status aaq.AAQStatus) error {
-	for _, condition := range status.Conditions {
-		if (condition.Type == aaq.ConditionAvailable) != (condition.Status == corev1.ConditionTrue) {
-			return fmt.Errorf("the AAQ object is in phase %s: %s", status.Phase, condition.Message)
-		}
-	}
-	if status.Phase != aaq.PhaseDeployed {
-		return errors.New("the leader has not written the status of the AAQ object")
-	}
-	return nil
 }

@@ -10,17 +10,22 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/cli-runtime/pkg/printers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/election"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/terms"
 )
@@ -153,4 +158,32 @@ func (c *Cluster) stopped(ctx context.Context, namespace string, labels map[stri
 		return fmt.Errorf("pod %s/%s has not stopped", namespace, pods[0].Name)
 	}
 	return err
+}
+
+// leader returns the holder of the lease, unless it has expired.
+func (c *Cluster) leader(ctx context.Context) (string, error) {
+	var lease coordinationv1.Lease
+	err := c.client.Get(ctx, client.ObjectKey{Namespace: install.Namespace, Name: install.Controller}, &lease)
+	if renewed := lease.Spec.RenewTime; renewed == nil || time.Since(renewed.Time) > election.LeaseDuration {
+		return "", client.IgnoreNotFound(err)
+	}
+	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+}
+
+func refsOf(objects []runtime.ApplyConfiguration) (refs []install.Ref) {
+	for _, object := range objects {
+		refs = append(refs, install.RefOf(object))
+	}
+	return refs
+}
+
+func (c *Cluster) may(ctx context.Context, right authorizationv1.ResourceAttributes) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+	err := c.client.Create(ctx, review)
+	return review.Status.Allowed, err
+}
+
+// allAdmissionObjects has those of both ways of gating.
+func allAdmissionObjects() []install.Ref {
+	return install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook)
 }

@@ -5,25 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
-	"time"
 
-	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/pager"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/election"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
 )
@@ -54,7 +44,7 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	if err != nil {
 		return err
 	}
-	armed, err := install.Existing(ctx, c.client, install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook))
+	armed, err := install.Existing(ctx, c.client, allAdmissionObjects())
 	if err != nil {
 		return err
 	}
@@ -161,7 +151,7 @@ func (c *Cluster) stopController(ctx context.Context) error {
 		return err
 	}
 	// From the start, so that no write waits for a webhook that is going. A leader puts them back until it stops.
-	admission := install.AdmissionObjects(install.GatingPolicy, install.GatingWebhook)
+	admission := allAdmissionObjects()
 	if err := c.await(ctx, func(ctx context.Context) error {
 		leader, err := c.leader(ctx)
 		if leader != "" {
@@ -173,59 +163,6 @@ func (c *Cluster) stopController(ctx context.Context) error {
 	}
 	secret := install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("Secret"), Namespace: install.Namespace, Name: install.Certificates}
 	return install.Delete(ctx, c.client, append(install.Reign(), secret)...)
-}
-
-// leader returns the holder of the lease, unless it has expired.
-func (c *Cluster) leader(ctx context.Context) (string, error) {
-	var lease coordinationv1.Lease
-	err := c.client.Get(ctx, client.ObjectKey{Namespace: install.Namespace, Name: install.Controller}, &lease)
-	if renewed := lease.Spec.RenewTime; renewed == nil || time.Since(renewed.Time) > election.LeaseDuration {
-		return "", client.IgnoreNotFound(err)
-	}
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
-}
-
-func (c *Cluster) releaseAfter(pause time.Duration) func(context.Context) error {
-	return func(ctx context.Context) error {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-			return c.releaseAll(ctx)
-		}
-	}
-}
-
-// releaseAll ends with a pass that finds no pod to release.
-func (c *Cluster) releaseAll(ctx context.Context) error {
-	var released atomic.Int64
-	ungate := client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil, `{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))
-	pods := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
-	})
-	err := c.await(ctx, func(ctx context.Context) (again error) {
-		var patches errgroup.Group
-		patches.SetLimit(16)
-		listErr := pods.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="}, func(object runtime.Object) error {
-			if pod := object.(*corev1.Pod); charge.HasGate(pod.Spec.SchedulingGates) {
-				again = errors.New("pods are still being gated")
-				patches.Go(func() error {
-					if err := c.client.Patch(ctx, pod, ungate); err != nil {
-						return client.IgnoreNotFound(fmt.Errorf("release pod %s/%s: %w", pod.Namespace, pod.Name, err))
-					}
-					released.Add(1)
-					return nil
-				})
-			}
-			return nil
-		})
-		if err := errors.Join(listErr, patches.Wait()); err != nil {
-			return err
-		}
-		return again
-	})
-	c.say("      released: %d", released.Load())
-	return err
 }
 
 func (c *Cluster) purge(ctx context.Context, refs []install.Ref) error {
