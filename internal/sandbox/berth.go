@@ -7,9 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,10 +24,7 @@ import (
 	"github.com/berth-dev/berth/internal/terms"
 )
 
-const (
-	installationName = "aaq"
-	tokenLifetime    = 365 * 24 * time.Hour
-)
+const installationName = "aaq"
 
 // InstallBerth applies Berth's CRDs and roles and an AAQ object with cluster quotas on, and returns
 // how the controller connects. Start does this, and runs the controller, unless the sandbox is bare.
@@ -58,14 +53,7 @@ func (s *Sandbox) InstallBerth(ctx context.Context) (*rest.Config, error) {
 	}); err != nil {
 		return nil, err
 	}
-	token, err := s.Kube.CoreV1().ServiceAccounts(install.Namespace).CreateToken(ctx, install.ServiceAccount,
-		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}, metav1.CreateOptions{})
-	if err != nil {
-		return nil, err
-	}
-	config := rest.AnonymousClientConfig(s.Config)
-	config.BearerToken = token.Status.Token
-	return config, nil
+	return s.configOf(ctx, install.Namespace, install.ServiceAccount, nil)
 }
 
 func (s *Sandbox) startBerth(ctx context.Context) (err error) {

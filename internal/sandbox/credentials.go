@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -13,6 +14,8 @@ import (
 	"os"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -71,6 +74,22 @@ func newUsers(tokenFile, address string, serving keyPair) (map[string]*rest.Conf
 		tokens = fmt.Appendf(tokens, "%s,%s,%s,%s\n", users[name].BearerToken, name, name, group)
 	}
 	return users, os.WriteFile(tokenFile, tokens, 0o600)
+}
+
+// tokenLifetime is long because nothing renews a token.
+const tokenLifetime = 365 * 24 * time.Hour
+
+// configOf returns how a service account connects, with a token that may be bound to an object.
+func (s *Sandbox) configOf(ctx context.Context, namespace, account string, bound *authenticationv1.BoundObjectReference) (*rest.Config, error) {
+	token, err := s.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds())), BoundObjectRef: bound},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("get a token: %w", err)
+	}
+	config := rest.AnonymousClientConfig(s.Config)
+	config.BearerToken = token.Status.Token
+	return config, nil
 }
 
 func writeKubeconfig(path string, config *rest.Config) error {

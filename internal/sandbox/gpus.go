@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourceconfig "k8s.io/client-go/applyconfigurations/resource/v1"
 )
 
@@ -48,22 +46,4 @@ func (s *Sandbox) publishGPUs(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// NewTemplate returns a template with one request, for devices of a class that pass some selectors.
-func NewTemplate(namespace, name, class string, count int64, selectors ...string) *resourceapi.ResourceClaimTemplate {
-	request := &resourceapi.ExactDeviceRequest{DeviceClassName: class, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: count}
-	for _, expression := range selectors {
-		request.Selectors = append(request.Selectors, resourceapi.DeviceSelector{CEL: &resourceapi.CELDeviceSelector{Expression: expression}})
-	}
-	template := &resourceapi.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	template.Spec.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: "gpu", Exactly: request}}
-	return template
-}
-
-// WithTemplate gives a pod a claim from a template.
-func WithTemplate(pod *corev1.Pod, template string) *corev1.Pod {
-	pod.Spec.ResourceClaims = append(pod.Spec.ResourceClaims, corev1.PodResourceClaim{Name: template, ResourceClaimTemplateName: &template})
-	pod.Spec.Containers[0].Resources.Claims = append(pod.Spec.Containers[0].Resources.Claims, corev1.ResourceClaim{Name: template})
-	return pod
 }

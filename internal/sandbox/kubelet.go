@@ -24,17 +24,6 @@ import (
 // 30s. Without it the pod runs until it is deleted.
 const RunForAnnotation = "berth.dev/run-for"
 
-// NewPod returns a pod of one container.
-func NewPod(namespace, name string, requests corev1.ResourceList) *corev1.Pod {
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-		Spec: corev1.PodSpec{
-			RestartPolicy: corev1.RestartPolicyNever,
-			Containers:    []corev1.Container{{Name: "main", Image: "registry.k8s.io/pause", Resources: corev1.ResourceRequirements{Requests: requests}}},
-		},
-	}
-}
-
 // A kubelet plays the kubelet of one simulated node: it writes the status that the node's pods would
 // have. It runs only containers that have a program.
 type kubelet struct {

@@ -10,13 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiserver "k8s.io/apiserver/pkg/apis/apiserver/v1beta1"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-dev/berth/internal/sandbox/program"
@@ -24,9 +22,6 @@ import (
 
 // ProgramsNotice follows Notice when there are Programs.
 const ProgramsNotice = "A container whose image is given a program runs as a local process, with your rights and no isolation."
-
-// podTokenLifetime is long because nothing renews the token. It ends with its pod.
-const podTokenLifetime = 365 * 24 * time.Hour
 
 // nodesDir is short, since sockets are made far below it.
 const nodesDir = "nodes"
@@ -86,17 +81,11 @@ func (s *Sandbox) startPrograms(ctx context.Context, address string) (flags []st
 	return []string{"--egress-selector-config-file=" + file}, errors.Join(err, os.WriteFile(file, config, 0o600))
 }
 
+// writePodKubeconfig writes one whose token ends with the pod.
 func (s *Sandbox) writePodKubeconfig(ctx context.Context, path string, pod *corev1.Pod) error {
-	token, err := s.Kube.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{
-			ExpirationSeconds: new(int64(podTokenLifetime.Seconds())),
-			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
-		},
-	}, metav1.CreateOptions{})
+	config, err := s.configOf(ctx, pod.Namespace, pod.Spec.ServiceAccountName, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
 	if err != nil {
-		return fmt.Errorf("get a token: %w", err)
+		return err
 	}
-	config := rest.AnonymousClientConfig(s.Config)
-	config.BearerToken = token.Status.Token
 	return writeKubeconfigFor(pod.Namespace, path, config)
 }

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// IDPrefix is followed by the process ID in a container's ID.
-	IDPrefix = "process://"
+	// idPrefix is followed by the process ID in a container's ID.
+	idPrefix = "process://"
 
 	restartDelay = time.Second
 	// signalled is added to the number of a signal to give the exit code of a process that it ended.
@@ -44,7 +44,7 @@ func (p *Pod) newContainers(specs []corev1.Container, earlier []corev1.Container
 			continue
 		}
 		status := podutil.GetExistingContainerStatus(earlier, spec.Name)
-		if !strings.HasPrefix(status.ContainerID, IDPrefix) {
+		if !strings.HasPrefix(status.ContainerID, idPrefix) {
 			status = corev1.ContainerStatus{Name: spec.Name, Image: spec.Image, Started: new(false), State: waiting("ContainerCreating", "")}
 		} else if status.State.Running != nil {
 			setExited(&status, signalled+int32(syscall.SIGKILL))
@@ -118,7 +118,7 @@ func (c *container) runOnce(ctx context.Context) error {
 		if s.ContainerID != "" {
 			s.RestartCount++
 		}
-		s.ContainerID, s.Started = fmt.Sprint(IDPrefix, cmd.Process.Pid), new(true)
+		s.ContainerID, s.Started = fmt.Sprint(idPrefix, cmd.Process.Pid), new(true)
 		s.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now()}}
 	})
 
