@@ -19,6 +19,10 @@ import (
 var update = flag.Bool("update", false, "rewrite the output that the scripts expect")
 
 func TestMain(m *testing.M) {
+	// The scripts mostly wait, so more of them than there are cores can run at once.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
 	berth := func() { os.Exit(cli.Main()) }
 	testscript.Main(m, map[string]func(){
 		"berth-sandbox": main, "berth": berth, "kubectl-berth": berth, "kubectl_complete-berth": berth,
@@ -35,6 +39,7 @@ func TestScripts(t *testing.T) {
 	}
 	evaluator := filepath.Join(t.TempDir(), "evaluator")
 	goCommand(t, "build", "-o", evaluator, filepath.Join(examples, "evaluator"))
+	kubernetes := goCommand(t, "list", "-m", "-f", "{{.Version}}", "k8s.io/kubernetes")
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
@@ -44,7 +49,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("KUBECONFIG", filepath.Join(env.WorkDir, "data", "kubeconfig"))
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("EVALUATOR", evaluator)
-			env.Setenv("KUBERNETES", moduleVersion(t, "k8s.io/kubernetes"))
+			env.Setenv("KUBERNETES", kubernetes)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"eventually": eventually},
@@ -71,10 +76,6 @@ func goCommand(t *testing.T, args ...string) string {
 		t.Fatal(err)
 	}
 	return strings.TrimSpace(string(output))
-}
-
-func moduleVersion(t *testing.T, module string) string {
-	return goCommand(t, "list", "-m", "-f", "{{.Version}}", module)
 }
 
 // Only the sandbox may pay for the servers, and the ledger must stay pure.
