@@ -25,24 +25,25 @@ type AAQ struct {
 
 // AAQSpec is the wanted state of an installation.
 type AAQSpec struct {
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	// +optional
 	// +kubebuilder:validation:Enum=Always;IfNotPresent;Never
 	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	// +optional
 	Infra NodePlacement `json:"infra,omitempty,omitzero"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	// +optional
 	Workloads NodePlacement `json:"workload,omitempty,omitzero"`
 	// CertConfig sets the lifetimes of the webhook's certificates.
 	// +optional
 	CertConfig *AAQCertConfig `json:"certConfig,omitempty"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	// +optional
 	PriorityClass *AAQPriorityClass `json:"priorityClass,omitempty"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	// +optional
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 	// Configuration says how work is charged.
@@ -58,18 +59,23 @@ type AAQPriorityClass string
 
 // NodePlacement says where pods may run.
 type NodePlacement struct {
+	// NodeSelector has labels that a node must carry.
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Affinity is the pods' affinity to nodes and to other pods.
 	// +optional
 	Affinity *corev1.Affinity `json:"affinity,omitempty"`
+	// Tolerations lets the pods run on tainted nodes.
 	// +optional
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 }
 
 // AAQCertConfig has the lifetimes of the authority and of the serving certificate.
 type AAQCertConfig struct {
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
 	// +optional
 	CA *CertConfig `json:"ca,omitempty"`
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	// +optional
 	Server *CertConfig `json:"server,omitempty"`
 }
@@ -82,7 +88,7 @@ type CertConfig struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(ns|us|µs|ms|s|m|h))+$') && duration(self) >= duration('0s')",message="must be a duration in h, m and s, such as 720h or 1h30m"
 	Duration *metav1.Duration `json:"duration,omitempty"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=64
@@ -98,13 +104,14 @@ type AAQConfiguration struct {
 	// SidecarEvaluators run beside the controller and price pods.
 	// +optional
 	SidecarEvaluators []corev1.Container `json:"sidecarEvaluators,omitempty"`
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	// +optional
 	AllowApplicationAwareClusterResourceQuota bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
 }
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type VmiCalculatorConfiguration struct {
+	// ConfigName is the mode. A new one prices every machine again at once.
 	// +optional
 	// +kubebuilder:default=DedicatedVirtualResources
 	ConfigName VmiCalcConfigName `json:"configName,omitempty"`
@@ -143,6 +150,7 @@ const (
 
 // AAQStatus is the observed state of an installation.
 type AAQStatus struct {
+	// Phase is Deploying, Deployed, Upgrading, Deleting, Deleted or Error.
 	// +optional
 	Phase AAQPhase `json:"phase,omitempty"`
 	// Conditions has Available, Progressing and Degraded.
@@ -161,14 +169,20 @@ type AAQStatus struct {
 
 // AAQCondition is one aspect of an installation's health.
 type AAQCondition struct {
-	Type   string                 `json:"type"`
+	// Type is Available, Progressing or Degraded.
+	Type string `json:"type"`
+	// Status is True or False.
 	Status corev1.ConditionStatus `json:"status"`
+	// Reason is the cause in one word, for programs.
 	// +optional
 	Reason string `json:"reason,omitempty"`
+	// Message is the cause, for people.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// LastHeartbeatTime is when its status, reason or message last changed.
 	// +optional
 	LastHeartbeatTime metav1.Time `json:"lastHeartbeatTime,omitempty,omitzero"`
+	// LastTransitionTime is when its status last changed.
 	// +optional
 	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitempty,omitzero"`
 }

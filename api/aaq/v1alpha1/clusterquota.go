@@ -92,6 +92,7 @@ type ApplicationAwareClusterResourceQuotaStatus struct {
 
 // ResourceQuotaStatusByNamespace is one member's part of a cluster quota.
 type ResourceQuotaStatusByNamespace struct {
+	// Namespace is the member's name.
 	Namespace string `json:"namespace"`
 	// Status has the whole limits and this namespace's use.
 	Status corev1.ResourceQuotaStatus `json:"status"`

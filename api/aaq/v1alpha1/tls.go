@@ -44,7 +44,9 @@ type ModernTLSProfile struct{}
 
 // CustomTLSProfile lists what to serve.
 type CustomTLSProfile struct {
-	Ciphers       []string           `json:"ciphers"`
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
+	Ciphers []string `json:"ciphers"`
+	// MinTLSVersion is the oldest version to serve.
 	MinTLSVersion TLSProtocolVersion `json:"minTLSVersion"`
 }
 

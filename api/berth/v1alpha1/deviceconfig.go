@@ -39,16 +39,17 @@ type InterfaceSettings struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=15
 	Name string `json:"name,omitempty"`
-	// Each with the length of its prefix, such as 192.0.2.7/24.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=16
 	Addresses []string `json:"addresses,omitempty"`
+	// Routes through it. One replaces the pod's own route to the same network.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=32
 	Routes []Route `json:"routes,omitempty"`
-	// The default is what it has on the host.
+	// Its MTU in bytes. The default is what it has on the host.
 	// +optional
 	MTU int32 `json:"mtu,omitempty"`
 }
@@ -57,7 +58,7 @@ type InterfaceSettings struct {
 type Route struct {
 	// A network, such as 198.51.100.0/24.
 	Destination string `json:"destination"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	// +optional
 	Gateway string `json:"gateway,omitempty"`
 }

@@ -37,9 +37,11 @@ type RuleFindings struct {
 
 // Findings is what matches a rule on a node.
 type Findings struct {
+	// The devices that pods can claim.
 	// +optional
 	// +listType=atomic
 	Offered []FoundDevice `json:"offered,omitempty"`
+	// Those that match and are not offered.
 	// +optional
 	// +listType=atomic
 	Skipped []FoundDevice `json:"skipped,omitempty"`

@@ -80,10 +80,10 @@ type DeviceRuleSpec struct {
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:Pattern=`^/dev/.+`
 	Path string `json:"path,omitempty"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	// +optional
 	USB *USBSelector `json:"usb,omitempty"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	// +optional
 	PCI *PCISelector `json:"pci,omitempty"`
 	// Each network interface that matches is one device, which moves into the pod.
@@ -105,11 +105,12 @@ type DeviceRuleSpec struct {
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=1000
 	Shares *int32 `json:"shares,omitempty"`
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=8
 	Attributes map[string]Attribute `json:"attributes,omitempty"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=4
 	Capacity map[string]resource.Quantity `json:"capacity,omitempty"`
@@ -170,11 +171,14 @@ type InterfaceSelector struct {
 // +kubebuilder:validation:MinProperties=1
 // +kubebuilder:validation:MaxProperties=1
 type Attribute struct {
+	// A text.
 	// +optional
 	// +kubebuilder:validation:MaxLength=64
 	StringValue *string `json:"string,omitempty"`
+	// A whole number.
 	// +optional
 	IntValue *int64 `json:"int,omitempty"`
+	// True or false.
 	// +optional
 	BoolValue *bool `json:"bool,omitempty"`
 	// A semantic version, such as 1.2.0.
@@ -185,6 +189,7 @@ type Attribute struct {
 
 // DeviceRuleStatus sums up the nodes' DeviceReports.
 type DeviceRuleStatus struct {
+	// Ready is true if the rule has its DeviceClass and offers a device.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -205,6 +210,7 @@ type DeviceRuleStatus struct {
 
 // NodeFindings is what a rule found on one node.
 type NodeFindings struct {
+	// The node's name.
 	Node     string `json:"node"`
 	Findings `json:",inline"`
 }

@@ -57,6 +57,7 @@ type Login struct {
 	// root, or one who may use sudo.
 	// +optional
 	User string `json:"user,omitempty"`
+	// The SSH server's port.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535
 	// +optional

@@ -137,13 +137,16 @@ type Versions struct {
 	// Of kubeadm, the kubelet, kubectl and the control plane.
 	// +optional
 	Kubernetes string `json:"kubernetes,omitempty"`
+	// Of containerd.
 	// +optional
 	Containerd string `json:"containerd,omitempty"`
+	// Of runc.
 	// +optional
 	Runc string `json:"runc,omitempty"`
 	// Of the CNI plugins.
 	// +optional
 	CNI string `json:"cni,omitempty"`
+	// Of flannel's images.
 	// +optional
 	Flannel string `json:"flannel,omitempty"`
 	// The tag of etcd's image, such as 3.6.5-0. The default is kubeadm's choice.

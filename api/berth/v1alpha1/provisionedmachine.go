@@ -31,7 +31,7 @@ type ProvisionedMachineStatus struct {
 	// The name of the machine's Node.
 	// +optional
 	Node string `json:"node,omitempty"`
-	// Only masters have one.
+	// Its place in etcd. Only masters have one.
 	// +optional
 	EtcdMember *EtcdMember `json:"etcdMember,omitempty"`
 	// What is installed on the host.
@@ -43,10 +43,13 @@ type ProvisionedMachineStatus struct {
 type EtcdMember struct {
 	// In hexadecimal, as etcdctl prints and takes it. As a number it would not fit the API's integers.
 	ID string `json:"id"`
+	// The member's name in etcd.
 	// +optional
 	Name string `json:"name,omitempty"`
+	// Where the other members reach it.
 	// +optional
 	PeerURLs []string `json:"peerURLs,omitempty"`
+	// Where clients reach it.
 	// +optional
 	ClientURLs []string `json:"clientURLs,omitempty"`
 }

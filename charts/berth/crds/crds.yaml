@@ -137,7 +137,8 @@ spec:
                 description: CertConfig sets the lifetimes of the webhook's certificates.
                 properties:
                   ca:
-                    description: CertConfig is the lifetime of one certificate.
+                    description: CA is the authority's lifetime. Its duration is 48h
+                      unless it is set.
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
@@ -150,7 +151,7 @@ spec:
                             duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
-                          is replaced.
+                          is replaced. Unset, it is half of the duration.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -160,7 +161,8 @@ spec:
                             duration(self) >= duration('0s')
                     type: object
                   server:
-                    description: CertConfig is the lifetime of one certificate.
+                    description: Server is the serving certificate's lifetime. Its
+                      duration is 24h unless it is set.
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
@@ -173,7 +175,7 @@ spec:
                             duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
-                          is replaced.
+                          is replaced. Unset, it is half of the duration.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -188,7 +190,7 @@ spec:
                 properties:
                   allowApplicationAwareClusterResourceQuota:
                     description: AllowApplicationAwareClusterResourceQuota turns cluster
-                      quotas on.
+                      quotas on. Unset, they hold no pod.
                     type: boolean
                   sidecarEvaluators:
                     description: SidecarEvaluators run beside the controller and price
@@ -1787,8 +1789,8 @@ spec:
                     properties:
                       configName:
                         default: DedicatedVirtualResources
-                        description: VmiCalcConfigName is a way to charge virtual
-                          machines.
+                        description: ConfigName is the mode. A new one prices every
+                          machine again at once.
                         enum:
                         - VmiPodUsage
                         - VirtualResources
@@ -1799,17 +1801,19 @@ spec:
                     type: object
                 type: object
               imagePullPolicy:
-                description: ImagePullPolicy applies to the installation's own pods.
+                description: ImagePullPolicy is that of Berth's image. Unset, it is
+                  Kubernetes' own default.
                 enum:
                 - Always
                 - IfNotPresent
                 - Never
                 type: string
               infra:
-                description: Infra places the controller.
+                description: Infra places the controller's pods.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the pods' affinity to nodes and to other
+                      pods.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -2730,8 +2734,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that a node must carry.
                     type: object
                   tolerations:
+                    description: Tolerations lets the pods run on tainted nodes.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -2774,7 +2780,7 @@ spec:
               namespaceSelector:
                 description: |-
                   NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-                  application-aware-quota/enable-gating. Empty, it picks all.
+                  application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -2820,7 +2826,9 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               priorityClass:
-                description: PriorityClass applies to the installation's own pods.
+                description: |-
+                  PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+                  off the pods while the class does not exist.
                 type: string
               tlsSecurityProfile:
                 description: TLSSecurityProfile sets the protocol versions and ciphers
@@ -2831,11 +2839,13 @@ spec:
                     nullable: true
                     properties:
                       ciphers:
+                        description: Ciphers are those to serve below TLS 1.3, by
+                          OpenSSL's names or IANA's.
                         items:
                           type: string
                         type: array
                       minTLSVersion:
-                        description: TLSProtocolVersion is a version of TLS.
+                        description: MinTLSVersion is the oldest version to serve.
                         enum:
                         - VersionTLS10
                         - VersionTLS11
@@ -2868,10 +2878,12 @@ spec:
                     type: string
                 type: object
               workload:
-                description: Workloads places what runs on every node.
+                description: Workloads is AAQ's. Berth stores it and does not use
+                  it, for the agent either.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the pods' affinity to nodes and to other
+                      pods.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -3792,8 +3804,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that a node must carry.
                     type: object
                   tolerations:
+                    description: Tolerations lets the pods run on tainted nodes.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -3843,18 +3857,25 @@ spec:
                   description: AAQCondition is one aspect of an installation's health.
                   properties:
                     lastHeartbeatTime:
+                      description: LastHeartbeatTime is when its status, reason or
+                        message last changed.
                       format: date-time
                       type: string
                     lastTransitionTime:
+                      description: LastTransitionTime is when its status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Message is the cause, for people.
                       type: string
                     reason:
+                      description: Reason is the cause in one word, for programs.
                       type: string
                     status:
+                      description: Status is True or False.
                       type: string
                     type:
+                      description: Type is Available, Progressing or Degraded.
                       type: string
                   required:
                   - status
@@ -3868,7 +3889,8 @@ spec:
                 description: OperatorVersion is the version that manages the installation.
                 type: string
               phase:
-                description: AAQPhase is the stage that an installation is in.
+                description: Phase is Deploying, Deployed, Upgrading, Deleting, Deleted
+                  or Error.
                 type: string
               targetVersion:
                 description: TargetVersion is the version being rolled out.
@@ -4079,8 +4101,9 @@ spec:
               total and by namespace.
             properties:
               conditions:
-                description: Conditions has Enforced, which says whether the quota
-                  holds pods back and, if not, what to do.
+                description: |-
+                  Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4152,6 +4175,7 @@ spec:
                     of a cluster quota.
                   properties:
                     namespace:
+                      description: Namespace is the member's name.
                       type: string
                     status:
                       description: Status has the whole limits and this namespace's
@@ -4434,8 +4458,9 @@ spec:
               total and by namespace.
             properties:
               conditions:
-                description: Conditions has Enforced, which says whether the quota
-                  holds pods back and, if not, what to do.
+                description: |-
+                  Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4507,6 +4532,7 @@ spec:
                     of a cluster quota.
                   properties:
                     namespace:
+                      description: Namespace is the member's name.
                       type: string
                     status:
                       description: Status has the whole limits and this namespace's
@@ -4723,8 +4749,9 @@ spec:
               and what is used of each.
             properties:
               conditions:
-                description: Conditions has Enforced, which says whether the quota
-                  holds pods back and, if not, what to do.
+                description: |-
+                  Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4877,6 +4904,7 @@ spec:
                   description: The rule's name.
                   type: string
                 offered:
+                  description: The devices that pods can claim.
                   items:
                     description: A FoundDevice is one that matches a rule.
                     properties:
@@ -4897,6 +4925,7 @@ spec:
                   type: array
                   x-kubernetes-list-type: atomic
                 skipped:
+                  description: Those that match and are not offered.
                   items:
                     description: A FoundDevice is one that matches a rule.
                     properties:
@@ -4997,11 +5026,14 @@ spec:
                   minProperties: 1
                   properties:
                     bool:
+                      description: True or false.
                       type: boolean
                     int:
+                      description: A whole number.
                       format: int64
                       type: integer
                     string:
+                      description: A text.
                       maxLength: 64
                       type: string
                     version:
@@ -5009,8 +5041,9 @@ spec:
                       maxLength: 64
                       type: string
                   type: object
-                description: Attributes for each device, which replace those found
-                  under the same name.
+                description: |-
+                  Attributes for each device, which replace those found under the same name. A name has up to 32
+                  letters, digits and underscores, and may follow a domain and a slash.
                 maxProperties: 8
                 type: object
               capacity:
@@ -5020,8 +5053,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Capacities for each device, which replace those found
-                  under the same name.
+                description: 'Capacities for each device, such as memory: 8Gi, which
+                  replace those found under the same name.'
                 maxProperties: 4
                 type: object
               companions:
@@ -5049,14 +5082,16 @@ spec:
                     description: How a network interface is set up in the pod.
                     properties:
                       addresses:
-                        description: Each with the length of its prefix, such as 192.0.2.7/24.
+                        description: Its addresses, each with the length of its prefix,
+                          such as 192.0.2.7/24.
                         items:
                           type: string
                         maxItems: 16
                         type: array
                         x-kubernetes-list-type: set
                       mtu:
-                        description: The default is what it has on the host.
+                        description: Its MTU in bytes. The default is what it has
+                          on the host.
                         format: int32
                         type: integer
                       name:
@@ -5065,6 +5100,8 @@ spec:
                         maxLength: 15
                         type: string
                       routes:
+                        description: Routes through it. One replaces the pod's own
+                          route to the same network.
                         items:
                           description: A Route leads out of the pod through a network
                             interface.
@@ -5073,7 +5110,8 @@ spec:
                               description: A network, such as 198.51.100.0/24.
                               type: string
                             gateway:
-                              description: Without one, the network is on the link.
+                              description: The router's address. Without one, the
+                                network is on the link.
                               type: string
                           required:
                           - destination
@@ -5169,8 +5207,8 @@ spec:
                 pattern: ^/dev/.+
                 type: string
               pci:
-                description: Each PCI function that matches is one device, with all
-                  its device files.
+                description: Each PCI function that matches, other than a bridge,
+                  is one device, with all its device files.
                 minProperties: 1
                 properties:
                   class:
@@ -5193,8 +5231,8 @@ spec:
                 minimum: 1
                 type: integer
               usb:
-                description: Each USB device that matches is one device, with all
-                  its device files.
+                description: Each USB device that matches, other than a hub, is one
+                  device, with all its device files.
                 properties:
                   id:
                     description: Vendor and product as lsusb prints them, such as
@@ -5222,6 +5260,8 @@ spec:
             description: DeviceRuleStatus sums up the nodes' DeviceReports.
             properties:
               conditions:
+                description: Ready is true if the rule has its DeviceClass and offers
+                  a device.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -5293,8 +5333,10 @@ spec:
                   description: NodeFindings is what a rule found on one node.
                   properties:
                     node:
+                      description: The node's name.
                       type: string
                     offered:
+                      description: The devices that pods can claim.
                       items:
                         description: A FoundDevice is one that matches a rule.
                         properties:
@@ -5315,6 +5357,7 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     skipped:
+                      description: Those that match and are not offered.
                       items:
                         description: A FoundDevice is one that matches a rule.
                         properties:

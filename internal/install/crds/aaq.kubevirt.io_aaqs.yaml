@@ -53,7 +53,8 @@ spec:
                 description: CertConfig sets the lifetimes of the webhook's certificates.
                 properties:
                   ca:
-                    description: CertConfig is the lifetime of one certificate.
+                    description: CA is the authority's lifetime. Its duration is 48h
+                      unless it is set.
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
@@ -66,7 +67,7 @@ spec:
                             duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
-                          is replaced.
+                          is replaced. Unset, it is half of the duration.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -76,7 +77,8 @@ spec:
                             duration(self) >= duration('0s')
                     type: object
                   server:
-                    description: CertConfig is the lifetime of one certificate.
+                    description: Server is the serving certificate's lifetime. Its
+                      duration is 24h unless it is set.
                     properties:
                       duration:
                         description: Duration is how long the certificate is valid.
@@ -89,7 +91,7 @@ spec:
                             duration(self) >= duration('0s')
                       renewBefore:
                         description: RenewBefore is how long before its end the certificate
-                          is replaced.
+                          is replaced. Unset, it is half of the duration.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -104,7 +106,7 @@ spec:
                 properties:
                   allowApplicationAwareClusterResourceQuota:
                     description: AllowApplicationAwareClusterResourceQuota turns cluster
-                      quotas on.
+                      quotas on. Unset, they hold no pod.
                     type: boolean
                   sidecarEvaluators:
                     description: SidecarEvaluators run beside the controller and price
@@ -1703,8 +1705,8 @@ spec:
                     properties:
                       configName:
                         default: DedicatedVirtualResources
-                        description: VmiCalcConfigName is a way to charge virtual
-                          machines.
+                        description: ConfigName is the mode. A new one prices every
+                          machine again at once.
                         enum:
                         - VmiPodUsage
                         - VirtualResources
@@ -1715,17 +1717,19 @@ spec:
                     type: object
                 type: object
               imagePullPolicy:
-                description: ImagePullPolicy applies to the installation's own pods.
+                description: ImagePullPolicy is that of Berth's image. Unset, it is
+                  Kubernetes' own default.
                 enum:
                 - Always
                 - IfNotPresent
                 - Never
                 type: string
               infra:
-                description: Infra places the controller.
+                description: Infra places the controller's pods.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the pods' affinity to nodes and to other
+                      pods.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -2646,8 +2650,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that a node must carry.
                     type: object
                   tolerations:
+                    description: Tolerations lets the pods run on tainted nodes.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -2690,7 +2696,7 @@ spec:
               namespaceSelector:
                 description: |-
                   NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-                  application-aware-quota/enable-gating. Empty, it picks all.
+                  application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -2736,7 +2742,9 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               priorityClass:
-                description: PriorityClass applies to the installation's own pods.
+                description: |-
+                  PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+                  off the pods while the class does not exist.
                 type: string
               tlsSecurityProfile:
                 description: TLSSecurityProfile sets the protocol versions and ciphers
@@ -2747,11 +2755,13 @@ spec:
                     nullable: true
                     properties:
                       ciphers:
+                        description: Ciphers are those to serve below TLS 1.3, by
+                          OpenSSL's names or IANA's.
                         items:
                           type: string
                         type: array
                       minTLSVersion:
-                        description: TLSProtocolVersion is a version of TLS.
+                        description: MinTLSVersion is the oldest version to serve.
                         enum:
                         - VersionTLS10
                         - VersionTLS11
@@ -2784,10 +2794,12 @@ spec:
                     type: string
                 type: object
               workload:
-                description: Workloads places what runs on every node.
+                description: Workloads is AAQ's. Berth stores it and does not use
+                  it, for the agent either.
                 properties:
                   affinity:
-                    description: Affinity is a group of affinity scheduling rules.
+                    description: Affinity is the pods' affinity to nodes and to other
+                      pods.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for
@@ -3708,8 +3720,10 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector has labels that a node must carry.
                     type: object
                   tolerations:
+                    description: Tolerations lets the pods run on tainted nodes.
                     items:
                       description: |-
                         The pod this Toleration is attached to tolerates any taint that matches
@@ -3759,18 +3773,25 @@ spec:
                   description: AAQCondition is one aspect of an installation's health.
                   properties:
                     lastHeartbeatTime:
+                      description: LastHeartbeatTime is when its status, reason or
+                        message last changed.
                       format: date-time
                       type: string
                     lastTransitionTime:
+                      description: LastTransitionTime is when its status last changed.
                       format: date-time
                       type: string
                     message:
+                      description: Message is the cause, for people.
                       type: string
                     reason:
+                      description: Reason is the cause in one word, for programs.
                       type: string
                     status:
+                      description: Status is True or False.
                       type: string
                     type:
+                      description: Type is Available, Progressing or Degraded.
                       type: string
                   required:
                   - status
@@ -3784,7 +3805,8 @@ spec:
                 description: OperatorVersion is the version that manages the installation.
                 type: string
               phase:
-                description: AAQPhase is the stage that an installation is in.
+                description: Phase is Deploying, Deployed, Upgrading, Deleting, Deleted
+                  or Error.
                 type: string
               targetVersion:
                 description: TargetVersion is the version being rolled out.

@@ -196,8 +196,9 @@ spec:
               total and by namespace.
             properties:
               conditions:
-                description: Conditions has Enforced, which says whether the quota
-                  holds pods back and, if not, what to do.
+                description: |-
+                  Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -269,6 +270,7 @@ spec:
                     of a cluster quota.
                   properties:
                     namespace:
+                      description: Namespace is the member's name.
                       type: string
                     status:
                       description: Status has the whole limits and this namespace's

@@ -131,8 +131,9 @@ spec:
               and what is used of each.
             properties:
               conditions:
-                description: Conditions has Enforced, which says whether the quota
-                  holds pods back and, if not, what to do.
+                description: |-
+                  Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -54,6 +54,7 @@ spec:
                   description: The rule's name.
                   type: string
                 offered:
+                  description: The devices that pods can claim.
                   items:
                     description: A FoundDevice is one that matches a rule.
                     properties:
@@ -74,6 +75,7 @@ spec:
                   type: array
                   x-kubernetes-list-type: atomic
                 skipped:
+                  description: Those that match and are not offered.
                   items:
                     description: A FoundDevice is one that matches a rule.
                     properties:

@@ -65,11 +65,14 @@ spec:
                   minProperties: 1
                   properties:
                     bool:
+                      description: True or false.
                       type: boolean
                     int:
+                      description: A whole number.
                       format: int64
                       type: integer
                     string:
+                      description: A text.
                       maxLength: 64
                       type: string
                     version:
@@ -77,8 +80,9 @@ spec:
                       maxLength: 64
                       type: string
                   type: object
-                description: Attributes for each device, which replace those found
-                  under the same name.
+                description: |-
+                  Attributes for each device, which replace those found under the same name. A name has up to 32
+                  letters, digits and underscores, and may follow a domain and a slash.
                 maxProperties: 8
                 type: object
               capacity:
@@ -88,8 +92,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Capacities for each device, which replace those found
-                  under the same name.
+                description: 'Capacities for each device, such as memory: 8Gi, which
+                  replace those found under the same name.'
                 maxProperties: 4
                 type: object
               companions:
@@ -117,14 +121,16 @@ spec:
                     description: How a network interface is set up in the pod.
                     properties:
                       addresses:
-                        description: Each with the length of its prefix, such as 192.0.2.7/24.
+                        description: Its addresses, each with the length of its prefix,
+                          such as 192.0.2.7/24.
                         items:
                           type: string
                         maxItems: 16
                         type: array
                         x-kubernetes-list-type: set
                       mtu:
-                        description: The default is what it has on the host.
+                        description: Its MTU in bytes. The default is what it has
+                          on the host.
                         format: int32
                         type: integer
                       name:
@@ -133,6 +139,8 @@ spec:
                         maxLength: 15
                         type: string
                       routes:
+                        description: Routes through it. One replaces the pod's own
+                          route to the same network.
                         items:
                           description: A Route leads out of the pod through a network
                             interface.
@@ -141,7 +149,8 @@ spec:
                               description: A network, such as 198.51.100.0/24.
                               type: string
                             gateway:
-                              description: Without one, the network is on the link.
+                              description: The router's address. Without one, the
+                                network is on the link.
                               type: string
                           required:
                           - destination
@@ -237,8 +246,8 @@ spec:
                 pattern: ^/dev/.+
                 type: string
               pci:
-                description: Each PCI function that matches is one device, with all
-                  its device files.
+                description: Each PCI function that matches, other than a bridge,
+                  is one device, with all its device files.
                 minProperties: 1
                 properties:
                   class:
@@ -261,8 +270,8 @@ spec:
                 minimum: 1
                 type: integer
               usb:
-                description: Each USB device that matches is one device, with all
-                  its device files.
+                description: Each USB device that matches, other than a hub, is one
+                  device, with all its device files.
                 properties:
                   id:
                     description: Vendor and product as lsusb prints them, such as
@@ -290,6 +299,8 @@ spec:
             description: DeviceRuleStatus sums up the nodes' DeviceReports.
             properties:
               conditions:
+                description: Ready is true if the rule has its DeviceClass and offers
+                  a device.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -361,8 +372,10 @@ spec:
                   description: NodeFindings is what a rule found on one node.
                   properties:
                     node:
+                      description: The node's name.
                       type: string
                     offered:
+                      description: The devices that pods can claim.
                       items:
                         description: A FoundDevice is one that matches a rule.
                         properties:
@@ -383,6 +396,7 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     skipped:
+                      description: Those that match and are not offered.
                       items:
                         description: A FoundDevice is one that matches a rule.
                         properties:

@@ -98,6 +98,7 @@ spec:
                   if the machine has one of its own, port.
                 type: string
               port:
+                description: The SSH server's port.
                 format: int32
                 maximum: 65535
                 minimum: 1
@@ -157,9 +158,10 @@ spec:
             description: Empty until the machine has joined.
             properties:
               etcdMember:
-                description: Only masters have one.
+                description: Its place in etcd. Only masters have one.
                 properties:
                   clientURLs:
+                    description: Where clients reach it.
                     items:
                       type: string
                     type: array
@@ -168,8 +170,10 @@ spec:
                       a number it would not fit the API's integers.
                     type: string
                   name:
+                    description: The member's name in etcd.
                     type: string
                   peerURLs:
+                    description: Where the other members reach it.
                     items:
                       type: string
                     type: array
@@ -186,12 +190,14 @@ spec:
                     description: Of the CNI plugins.
                     type: string
                   containerd:
+                    description: Of containerd.
                     type: string
                   etcd:
                     description: The tag of etcd's image, such as 3.6.5-0. The default
                       is kubeadm's choice.
                     type: string
                   flannel:
+                    description: Of flannel's images.
                     type: string
                   keepalived:
                     description: The tag of keepalived's image, if that names none.
@@ -201,6 +207,7 @@ spec:
                       plane.
                     type: string
                   runc:
+                    description: Of runc.
                     type: string
                 type: object
             type: object

@@ -7,7 +7,9 @@ package v1alpha1
 //
 // AAQCertConfig has the lifetimes of the authority and of the serving certificate.
 type AAQCertConfigApplyConfiguration struct {
-	CA     *CertConfigApplyConfiguration `json:"ca,omitempty"`
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
+	CA *CertConfigApplyConfiguration `json:"ca,omitempty"`
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	Server *CertConfigApplyConfiguration `json:"server,omitempty"`
 }
 

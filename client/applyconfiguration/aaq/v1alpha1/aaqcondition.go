@@ -12,12 +12,18 @@ import (
 //
 // AAQCondition is one aspect of an installation's health.
 type AAQConditionApplyConfiguration struct {
-	Type               *string             `json:"type,omitempty"`
-	Status             *v1.ConditionStatus `json:"status,omitempty"`
-	Reason             *string             `json:"reason,omitempty"`
-	Message            *string             `json:"message,omitempty"`
-	LastHeartbeatTime  *metav1.Time        `json:"lastHeartbeatTime,omitempty"`
-	LastTransitionTime *metav1.Time        `json:"lastTransitionTime,omitempty"`
+	// Type is Available, Progressing or Degraded.
+	Type *string `json:"type,omitempty"`
+	// Status is True or False.
+	Status *v1.ConditionStatus `json:"status,omitempty"`
+	// Reason is the cause in one word, for programs.
+	Reason *string `json:"reason,omitempty"`
+	// Message is the cause, for people.
+	Message *string `json:"message,omitempty"`
+	// LastHeartbeatTime is when its status, reason or message last changed.
+	LastHeartbeatTime *metav1.Time `json:"lastHeartbeatTime,omitempty"`
+	// LastTransitionTime is when its status last changed.
+	LastTransitionTime *metav1.Time `json:"lastTransitionTime,omitempty"`
 }
 
 // AAQConditionApplyConfiguration constructs a declarative configuration of the AAQCondition type for use with

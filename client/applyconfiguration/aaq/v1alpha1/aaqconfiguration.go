@@ -15,7 +15,7 @@ type AAQConfigurationApplyConfiguration struct {
 	VmiCalculatorConfiguration *VmiCalculatorConfigurationApplyConfiguration `json:"vmiCalculatorConfiguration,omitempty"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []v1.ContainerApplyConfiguration `json:"sidecarEvaluators,omitempty"`
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	AllowApplicationAwareClusterResourceQuota *bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
 }
 

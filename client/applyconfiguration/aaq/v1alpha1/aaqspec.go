@@ -13,18 +13,19 @@ import (
 //
 // AAQSpec is the wanted state of an installation.
 type AAQSpecApplyConfiguration struct {
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	ImagePullPolicy *v1.PullPolicy `json:"imagePullPolicy,omitempty"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	Infra *NodePlacementApplyConfiguration `json:"infra,omitempty"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	Workloads *NodePlacementApplyConfiguration `json:"workload,omitempty"`
 	// CertConfig sets the lifetimes of the webhook's certificates.
 	CertConfig *AAQCertConfigApplyConfiguration `json:"certConfig,omitempty"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	PriorityClass *aaqv1alpha1.AAQPriorityClass `json:"priorityClass,omitempty"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector *metav1.LabelSelectorApplyConfiguration `json:"namespaceSelector,omitempty"`
 	// Configuration says how work is charged.
 	Configuration *AAQConfigurationApplyConfiguration `json:"configuration,omitempty"`

@@ -11,6 +11,7 @@ import (
 //
 // AAQStatus is the observed state of an installation.
 type AAQStatusApplyConfiguration struct {
+	// Phase is Deploying, Deployed, Upgrading, Deleting, Deleted or Error.
 	Phase *aaqv1alpha1.AAQPhase `json:"phase,omitempty"`
 	// Conditions has Available, Progressing and Degraded.
 	Conditions []AAQConditionApplyConfiguration `json:"conditions,omitempty"`

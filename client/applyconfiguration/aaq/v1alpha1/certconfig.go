@@ -13,7 +13,7 @@ import (
 type CertConfigApplyConfiguration struct {
 	// Duration is how long the certificate is valid.
 	Duration *v1.Duration `json:"duration,omitempty"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore *v1.Duration `json:"renewBefore,omitempty"`
 }
 

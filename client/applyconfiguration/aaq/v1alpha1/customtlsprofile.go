@@ -11,7 +11,9 @@ import (
 //
 // CustomTLSProfile lists what to serve.
 type CustomTLSProfileApplyConfiguration struct {
-	Ciphers       []string                        `json:"ciphers,omitempty"`
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
+	Ciphers []string `json:"ciphers,omitempty"`
+	// MinTLSVersion is the oldest version to serve.
 	MinTLSVersion *aaqv1alpha1.TLSProtocolVersion `json:"minTLSVersion,omitempty"`
 }
 

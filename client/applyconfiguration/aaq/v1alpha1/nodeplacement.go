@@ -11,9 +11,12 @@ import (
 //
 // NodePlacement says where pods may run.
 type NodePlacementApplyConfiguration struct {
-	NodeSelector map[string]string                 `json:"nodeSelector,omitempty"`
-	Affinity     *v1.AffinityApplyConfiguration    `json:"affinity,omitempty"`
-	Tolerations  []v1.TolerationApplyConfiguration `json:"tolerations,omitempty"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity *v1.AffinityApplyConfiguration `json:"affinity,omitempty"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations []v1.TolerationApplyConfiguration `json:"tolerations,omitempty"`
 }
 
 // NodePlacementApplyConfiguration constructs a declarative configuration of the NodePlacement type for use with

@@ -11,6 +11,7 @@ import (
 //
 // ResourceQuotaStatusByNamespace is one member's part of a cluster quota.
 type ResourceQuotaStatusByNamespaceApplyConfiguration struct {
+	// Namespace is the member's name.
 	Namespace *string `json:"namespace,omitempty"`
 	// Status has the whole limits and this namespace's use.
 	Status *v1.ResourceQuotaStatusApplyConfiguration `json:"status,omitempty"`

@@ -11,6 +11,7 @@ import (
 //
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type VmiCalculatorConfigurationApplyConfiguration struct {
+	// ConfigName is the mode. A new one prices every machine again at once.
 	ConfigName *aaqv1alpha1.VmiCalcConfigName `json:"configName,omitempty"`
 }
 

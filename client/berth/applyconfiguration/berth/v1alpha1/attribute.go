@@ -7,9 +7,12 @@ package v1alpha1
 //
 // An Attribute has exactly one value, as in a ResourceSlice.
 type AttributeApplyConfiguration struct {
+	// A text.
 	StringValue *string `json:"string,omitempty"`
-	IntValue    *int64  `json:"int,omitempty"`
-	BoolValue   *bool   `json:"bool,omitempty"`
+	// A whole number.
+	IntValue *int64 `json:"int,omitempty"`
+	// True or false.
+	BoolValue *bool `json:"bool,omitempty"`
 	// A semantic version, such as 1.2.0.
 	VersionValue *string `json:"version,omitempty"`
 }

@@ -17,9 +17,9 @@ type DeviceRuleSpecApplyConfiguration struct {
 	// A pattern under /dev, with *, ? and [a-z]. Each device file that it matches, or that a link it
 	// matches leads to, is one device.
 	Path *string `json:"path,omitempty"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	USB *USBSelectorApplyConfiguration `json:"usb,omitempty"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	PCI *PCISelectorApplyConfiguration `json:"pci,omitempty"`
 	// Each network interface that matches is one device, which moves into the pod.
 	Interface *InterfaceSelectorApplyConfiguration `json:"interface,omitempty"`
@@ -29,9 +29,10 @@ type DeviceRuleSpecApplyConfiguration struct {
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares *int32 `json:"shares,omitempty"`
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes map[string]AttributeApplyConfiguration `json:"attributes,omitempty"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	Capacity map[string]resource.Quantity `json:"capacity,omitempty"`
 	// How a pod gets the devices, unless its claim says otherwise. No claim can undo readOnly.
 	Config *DeviceSettingsApplyConfiguration `json:"config,omitempty"`

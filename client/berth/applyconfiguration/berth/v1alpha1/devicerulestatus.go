@@ -11,6 +11,7 @@ import (
 //
 // DeviceRuleStatus sums up the nodes' DeviceReports.
 type DeviceRuleStatusApplyConfiguration struct {
+	// Ready is true if the rule has its DeviceClass and offers a device.
 	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 	// How many devices are offered on all nodes. One with shares counts once.
 	Devices *int32 `json:"devices,omitempty"`

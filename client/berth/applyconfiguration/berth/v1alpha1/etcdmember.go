@@ -8,9 +8,12 @@ package v1alpha1
 // An EtcdMember is a master's place in etcd.
 type EtcdMemberApplyConfiguration struct {
 	// In hexadecimal, as etcdctl prints and takes it. As a number it would not fit the API's integers.
-	ID         *string  `json:"id,omitempty"`
-	Name       *string  `json:"name,omitempty"`
-	PeerURLs   []string `json:"peerURLs,omitempty"`
+	ID *string `json:"id,omitempty"`
+	// The member's name in etcd.
+	Name *string `json:"name,omitempty"`
+	// Where the other members reach it.
+	PeerURLs []string `json:"peerURLs,omitempty"`
+	// Where clients reach it.
 	ClientURLs []string `json:"clientURLs,omitempty"`
 }
 

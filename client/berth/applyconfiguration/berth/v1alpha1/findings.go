@@ -7,7 +7,9 @@ package v1alpha1
 //
 // Findings is what matches a rule on a node.
 type FindingsApplyConfiguration struct {
+	// The devices that pods can claim.
 	Offered []FoundDeviceApplyConfiguration `json:"offered,omitempty"`
+	// Those that match and are not offered.
 	Skipped []FoundDeviceApplyConfiguration `json:"skipped,omitempty"`
 }
 

@@ -9,10 +9,11 @@ package v1alpha1
 type InterfaceSettingsApplyConfiguration struct {
 	// Its name in the pod. The default is the first of net1, net2 and so on that is free.
 	Name *string `json:"name,omitempty"`
-	// Each with the length of its prefix, such as 192.0.2.7/24.
-	Addresses []string                  `json:"addresses,omitempty"`
-	Routes    []RouteApplyConfiguration `json:"routes,omitempty"`
-	// The default is what it has on the host.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
+	Addresses []string `json:"addresses,omitempty"`
+	// Routes through it. One replaces the pod's own route to the same network.
+	Routes []RouteApplyConfiguration `json:"routes,omitempty"`
+	// Its MTU in bytes. The default is what it has on the host.
 	MTU *int32 `json:"mtu,omitempty"`
 }
 

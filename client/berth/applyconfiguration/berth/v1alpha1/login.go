@@ -9,7 +9,8 @@ package v1alpha1
 type LoginApplyConfiguration struct {
 	// root, or one who may use sudo.
 	User *string `json:"user,omitempty"`
-	Port *int32  `json:"port,omitempty"`
+	// The SSH server's port.
+	Port *int32 `json:"port,omitempty"`
 	// A file with a private key. A relative path starts at the pool file's folder.
 	IdentityFile *string `json:"identityFile,omitempty"`
 	// A Secret with any of the keys username, ssh-privatekey, passphrase and sudo-password.

@@ -7,6 +7,7 @@ package v1alpha1
 //
 // NodeFindings is what a rule found on one node.
 type NodeFindingsApplyConfiguration struct {
+	// The node's name.
 	Node                       *string `json:"node,omitempty"`
 	FindingsApplyConfiguration `json:""`
 }

@@ -9,7 +9,7 @@ package v1alpha1
 type RouteApplyConfiguration struct {
 	// A network, such as 198.51.100.0/24.
 	Destination *string `json:"destination,omitempty"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	Gateway *string `json:"gateway,omitempty"`
 }
 

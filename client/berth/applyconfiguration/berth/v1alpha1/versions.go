@@ -10,10 +10,13 @@ package v1alpha1
 type VersionsApplyConfiguration struct {
 	// Of kubeadm, the kubelet, kubectl and the control plane.
 	Kubernetes *string `json:"kubernetes,omitempty"`
+	// Of containerd.
 	Containerd *string `json:"containerd,omitempty"`
-	Runc       *string `json:"runc,omitempty"`
+	// Of runc.
+	Runc *string `json:"runc,omitempty"`
 	// Of the CNI plugins.
-	CNI     *string `json:"cni,omitempty"`
+	CNI *string `json:"cni,omitempty"`
+	// Of flannel's images.
 	Flannel *string `json:"flannel,omitempty"`
 	// The tag of etcd's image, such as 3.6.5-0. The default is kubeadm's choice.
 	Etcd *string `json:"etcd,omitempty"`
