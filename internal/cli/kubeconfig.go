@@ -1,21 +1,25 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // fallbackServer is where client-go turns if nothing names a cluster.
 const fallbackServer = "http://localhost:8080"
 
-// restConfig refuses client-go's fallback, whose refused connection would not tell what is missing.
+// restConfig still tries client-go's fallback, where a kubectl proxy may listen. If nothing does, the
+// error says what is missing, which a refused connection would not.
 func restConfig(flags *genericclioptions.ConfigFlags) (*rest.Config, error) {
 	config, err := flags.ToRESTConfig()
 	if err != nil || config.Host != fallbackServer || *flags.APIServer != "" || os.Getenv("KUBERNETES_MASTER") != "" {
@@ -30,15 +34,26 @@ func restConfig(flags *genericclioptions.ConfigFlags) (*rest.Config, error) {
 			return config, nil
 		}
 	}
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, whyNoCluster(loaded)
+		}
+		return conn, nil
+	}
+	return config, nil
+}
+
+func whyNoCluster(loaded clientcmdapi.Config) error {
 	if len(loaded.Contexts) > 0 {
-		return nil, errors.New("no cluster is chosen; name a context of the kubeconfig with --context")
+		return errors.New("no cluster is chosen; name a context of the kubeconfig with --context")
 	}
 	for _, path := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
 		if _, err := os.Stat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("no cluster is configured: KUBECONFIG names %s, which does not exist. A sandbox has its kubeconfig only while it is up", path)
+			return fmt.Errorf("no cluster is configured: KUBECONFIG names %s, which does not exist. A sandbox has its kubeconfig only while it is up", path)
 		}
 	}
-	return nil, errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig. To try Berth without one: berth-sandbox up --dir sandbox")
+	return errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig. To try Berth without one: berth-sandbox up --dir sandbox")
 }
 
 // ownConfig is that of the pod's service account, unless there is a kubeconfig.

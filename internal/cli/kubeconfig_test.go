@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -30,9 +31,21 @@ func TestAMissingClusterIsNamed(t *testing.T) {
 			flags := genericclioptions.NewConfigFlags(true)
 			flags.APIServer = &c.server
 			config, err := restConfig(flags)
-			got := fmt.Sprint(err)
-			if err == nil {
-				got = "server " + config.Host
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := "server " + config.Host
+			if config.Dial != nil {
+				// A server of the test's own stands for the fallback: first there, then gone.
+				proxy := httptest.NewServer(nil)
+				conn, err := config.Dial(t.Context(), "tcp", proxy.Listener.Addr().String())
+				if err != nil {
+					t.Fatal(err)
+				}
+				conn.Close()
+				proxy.Close()
+				_, err = config.Dial(t.Context(), "tcp", proxy.Listener.Addr().String())
+				got = fmt.Sprint(err)
 			}
 			if !strings.Contains(got, c.want) {
 				t.Errorf("got %q, want %q in it", got, c.want)
