@@ -78,5 +78,5 @@ func (s *poolSupply) open(spec *berth.PoolSpec) (supply.Source, error) {
 	} else if s.bundle != "" {
 		return supply.OpenBundle(s.bundle, spec)
 	}
-	return supply.Online(spec)
+	return supply.Online(spec), nil
 }

@@ -13,8 +13,8 @@ import (
 // Online supplies hosts from upstream's downloads. They are made on this machine, through the proxy
 // of its environment, and kept in the user's cache folder. Hosts pull every image but one that is
 // made from this program.
-func Online(spec *berth.PoolSpec) (Source, error) {
-	return newOnline(spec, newDownloader(), runningProgram()), nil
+func Online(spec *berth.PoolSpec) Source {
+	return newOnline(spec, newDownloader(), runningProgram())
 }
 
 type online struct {
