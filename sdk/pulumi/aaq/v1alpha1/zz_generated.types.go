@@ -158,19 +158,20 @@ type AAQSpec struct {
 	CertConfig *AAQSpecCertConfig `pulumi:"certConfig"`
 	// Configuration says how work is charged.
 	Configuration *AAQSpecConfiguration `pulumi:"configuration"`
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	// One of "Always", "IfNotPresent", "Never".
 	ImagePullPolicy *string `pulumi:"imagePullPolicy"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	Infra *AAQSpecInfra `pulumi:"infra"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector *metav1.LabelSelector `pulumi:"namespaceSelector"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	PriorityClass *string `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile *AAQSpecTlsSecurityProfile `pulumi:"tlsSecurityProfile"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	Workload *AAQSpecWorkload `pulumi:"workload"`
 }
 
@@ -191,19 +192,20 @@ type AAQSpecArgs struct {
 	CertConfig AAQSpecCertConfigPtrInput `pulumi:"certConfig"`
 	// Configuration says how work is charged.
 	Configuration AAQSpecConfigurationPtrInput `pulumi:"configuration"`
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	// One of "Always", "IfNotPresent", "Never".
 	ImagePullPolicy pulumi.StringPtrInput `pulumi:"imagePullPolicy"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	Infra AAQSpecInfraPtrInput `pulumi:"infra"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector metav1.LabelSelectorPtrInput `pulumi:"namespaceSelector"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	PriorityClass pulumi.StringPtrInput `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile AAQSpecTlsSecurityProfilePtrInput `pulumi:"tlsSecurityProfile"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	Workload AAQSpecWorkloadPtrInput `pulumi:"workload"`
 }
 
@@ -295,24 +297,25 @@ func (o AAQSpecOutput) Configuration() AAQSpecConfigurationPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *AAQSpecConfiguration { return v.Configuration }).(AAQSpecConfigurationPtrOutput)
 }
 
-// ImagePullPolicy applies to the installation's own pods.
+// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 // One of "Always", "IfNotPresent", "Never".
 func (o AAQSpecOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *string { return v.ImagePullPolicy }).(pulumi.StringPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 func (o AAQSpecOutput) Infra() AAQSpecInfraPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *AAQSpecInfra { return v.Infra }).(AAQSpecInfraPtrOutput)
 }
 
 // NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-// application-aware-quota/enable-gating. Empty, it picks all.
+// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 func (o AAQSpecOutput) NamespaceSelector() metav1.LabelSelectorPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *metav1.LabelSelector { return v.NamespaceSelector }).(metav1.LabelSelectorPtrOutput)
 }
 
-// PriorityClass applies to the installation's own pods.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+// off the pods while the class does not exist.
 func (o AAQSpecOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *string { return v.PriorityClass }).(pulumi.StringPtrOutput)
 }
@@ -322,7 +325,7 @@ func (o AAQSpecOutput) TlsSecurityProfile() AAQSpecTlsSecurityProfilePtrOutput {
 	return o.ApplyT(func(v AAQSpec) *AAQSpecTlsSecurityProfile { return v.TlsSecurityProfile }).(AAQSpecTlsSecurityProfilePtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 func (o AAQSpecOutput) Workload() AAQSpecWorkloadPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *AAQSpecWorkload { return v.Workload }).(AAQSpecWorkloadPtrOutput)
 }
@@ -371,7 +374,7 @@ func (o AAQSpecPtrOutput) Configuration() AAQSpecConfigurationPtrOutput {
 	}).(AAQSpecConfigurationPtrOutput)
 }
 
-// ImagePullPolicy applies to the installation's own pods.
+// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 // One of "Always", "IfNotPresent", "Never".
 func (o AAQSpecPtrOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *string {
@@ -382,7 +385,7 @@ func (o AAQSpecPtrOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 func (o AAQSpecPtrOutput) Infra() AAQSpecInfraPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *AAQSpecInfra {
 		if v == nil {
@@ -393,7 +396,7 @@ func (o AAQSpecPtrOutput) Infra() AAQSpecInfraPtrOutput {
 }
 
 // NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-// application-aware-quota/enable-gating. Empty, it picks all.
+// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 func (o AAQSpecPtrOutput) NamespaceSelector() metav1.LabelSelectorPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *metav1.LabelSelector {
 		if v == nil {
@@ -403,7 +406,8 @@ func (o AAQSpecPtrOutput) NamespaceSelector() metav1.LabelSelectorPtrOutput {
 	}).(metav1.LabelSelectorPtrOutput)
 }
 
-// PriorityClass applies to the installation's own pods.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+// off the pods while the class does not exist.
 func (o AAQSpecPtrOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *string {
 		if v == nil {
@@ -423,7 +427,7 @@ func (o AAQSpecPtrOutput) TlsSecurityProfile() AAQSpecTlsSecurityProfilePtrOutpu
 	}).(AAQSpecTlsSecurityProfilePtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 func (o AAQSpecPtrOutput) Workload() AAQSpecWorkloadPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *AAQSpecWorkload {
 		if v == nil {
@@ -435,9 +439,9 @@ func (o AAQSpecPtrOutput) Workload() AAQSpecWorkloadPtrOutput {
 
 // CertConfig sets the lifetimes of the webhook's certificates.
 type AAQSpecCertConfig struct {
-	// CertConfig is the lifetime of one certificate.
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
 	Ca *AAQSpecCertConfigCa `pulumi:"ca"`
-	// CertConfig is the lifetime of one certificate.
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	Server *AAQSpecCertConfigServer `pulumi:"server"`
 }
 
@@ -454,9 +458,9 @@ type AAQSpecCertConfigInput interface {
 
 // CertConfig sets the lifetimes of the webhook's certificates.
 type AAQSpecCertConfigArgs struct {
-	// CertConfig is the lifetime of one certificate.
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
 	Ca AAQSpecCertConfigCaPtrInput `pulumi:"ca"`
-	// CertConfig is the lifetime of one certificate.
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	Server AAQSpecCertConfigServerPtrInput `pulumi:"server"`
 }
 
@@ -538,12 +542,12 @@ func (o AAQSpecCertConfigOutput) ToAAQSpecCertConfigPtrOutputWithContext(ctx con
 	}).(AAQSpecCertConfigPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 func (o AAQSpecCertConfigOutput) Ca() AAQSpecCertConfigCaPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfig) *AAQSpecCertConfigCa { return v.Ca }).(AAQSpecCertConfigCaPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 func (o AAQSpecCertConfigOutput) Server() AAQSpecCertConfigServerPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfig) *AAQSpecCertConfigServer { return v.Server }).(AAQSpecCertConfigServerPtrOutput)
 }
@@ -572,7 +576,7 @@ func (o AAQSpecCertConfigPtrOutput) Elem() AAQSpecCertConfigOutput {
 	}).(AAQSpecCertConfigOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 func (o AAQSpecCertConfigPtrOutput) Ca() AAQSpecCertConfigCaPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfig) *AAQSpecCertConfigCa {
 		if v == nil {
@@ -582,7 +586,7 @@ func (o AAQSpecCertConfigPtrOutput) Ca() AAQSpecCertConfigCaPtrOutput {
 	}).(AAQSpecCertConfigCaPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 func (o AAQSpecCertConfigPtrOutput) Server() AAQSpecCertConfigServerPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfig) *AAQSpecCertConfigServer {
 		if v == nil {
@@ -592,11 +596,11 @@ func (o AAQSpecCertConfigPtrOutput) Server() AAQSpecCertConfigServerPtrOutput {
 	}).(AAQSpecCertConfigServerPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCa struct {
 	// Duration is how long the certificate is valid.
 	Duration *string `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore *string `pulumi:"renewBefore"`
 }
 
@@ -611,11 +615,11 @@ type AAQSpecCertConfigCaInput interface {
 	ToAAQSpecCertConfigCaOutputWithContext(context.Context) AAQSpecCertConfigCaOutput
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCaArgs struct {
 	// Duration is how long the certificate is valid.
 	Duration pulumi.StringPtrInput `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore pulumi.StringPtrInput `pulumi:"renewBefore"`
 }
 
@@ -672,7 +676,7 @@ func (i *aaqspecCertConfigCaPtrType) ToAAQSpecCertConfigCaPtrOutputWithContext(c
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecCertConfigCaPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCaOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecCertConfigCaOutput) ElementType() reflect.Type {
@@ -702,7 +706,7 @@ func (o AAQSpecCertConfigCaOutput) Duration() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigCa) *string { return v.Duration }).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigCaOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigCa) *string { return v.RenewBefore }).(pulumi.StringPtrOutput)
 }
@@ -741,7 +745,7 @@ func (o AAQSpecCertConfigCaPtrOutput) Duration() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigCaPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigCa) *string {
 		if v == nil {
@@ -751,11 +755,11 @@ func (o AAQSpecCertConfigCaPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCaPatch struct {
 	// Duration is how long the certificate is valid.
 	Duration *string `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore *string `pulumi:"renewBefore"`
 }
 
@@ -770,11 +774,11 @@ type AAQSpecCertConfigCaPatchInput interface {
 	ToAAQSpecCertConfigCaPatchOutputWithContext(context.Context) AAQSpecCertConfigCaPatchOutput
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCaPatchArgs struct {
 	// Duration is how long the certificate is valid.
 	Duration pulumi.StringPtrInput `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore pulumi.StringPtrInput `pulumi:"renewBefore"`
 }
 
@@ -831,7 +835,7 @@ func (i *aaqspecCertConfigCaPatchPtrType) ToAAQSpecCertConfigCaPatchPtrOutputWit
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecCertConfigCaPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 type AAQSpecCertConfigCaPatchOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecCertConfigCaPatchOutput) ElementType() reflect.Type {
@@ -861,7 +865,7 @@ func (o AAQSpecCertConfigCaPatchOutput) Duration() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigCaPatch) *string { return v.Duration }).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigCaPatchOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigCaPatch) *string { return v.RenewBefore }).(pulumi.StringPtrOutput)
 }
@@ -900,7 +904,7 @@ func (o AAQSpecCertConfigCaPatchPtrOutput) Duration() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigCaPatchPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigCaPatch) *string {
 		if v == nil {
@@ -912,9 +916,9 @@ func (o AAQSpecCertConfigCaPatchPtrOutput) RenewBefore() pulumi.StringPtrOutput 
 
 // CertConfig sets the lifetimes of the webhook's certificates.
 type AAQSpecCertConfigPatch struct {
-	// CertConfig is the lifetime of one certificate.
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
 	Ca *AAQSpecCertConfigCaPatch `pulumi:"ca"`
-	// CertConfig is the lifetime of one certificate.
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	Server *AAQSpecCertConfigServerPatch `pulumi:"server"`
 }
 
@@ -931,9 +935,9 @@ type AAQSpecCertConfigPatchInput interface {
 
 // CertConfig sets the lifetimes of the webhook's certificates.
 type AAQSpecCertConfigPatchArgs struct {
-	// CertConfig is the lifetime of one certificate.
+	// CA is the authority's lifetime. Its duration is 48h unless it is set.
 	Ca AAQSpecCertConfigCaPatchPtrInput `pulumi:"ca"`
-	// CertConfig is the lifetime of one certificate.
+	// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 	Server AAQSpecCertConfigServerPatchPtrInput `pulumi:"server"`
 }
 
@@ -1015,12 +1019,12 @@ func (o AAQSpecCertConfigPatchOutput) ToAAQSpecCertConfigPatchPtrOutputWithConte
 	}).(AAQSpecCertConfigPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 func (o AAQSpecCertConfigPatchOutput) Ca() AAQSpecCertConfigCaPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigPatch) *AAQSpecCertConfigCaPatch { return v.Ca }).(AAQSpecCertConfigCaPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 func (o AAQSpecCertConfigPatchOutput) Server() AAQSpecCertConfigServerPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigPatch) *AAQSpecCertConfigServerPatch { return v.Server }).(AAQSpecCertConfigServerPatchPtrOutput)
 }
@@ -1049,7 +1053,7 @@ func (o AAQSpecCertConfigPatchPtrOutput) Elem() AAQSpecCertConfigPatchOutput {
 	}).(AAQSpecCertConfigPatchOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// CA is the authority's lifetime. Its duration is 48h unless it is set.
 func (o AAQSpecCertConfigPatchPtrOutput) Ca() AAQSpecCertConfigCaPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigPatch) *AAQSpecCertConfigCaPatch {
 		if v == nil {
@@ -1059,7 +1063,7 @@ func (o AAQSpecCertConfigPatchPtrOutput) Ca() AAQSpecCertConfigCaPatchPtrOutput 
 	}).(AAQSpecCertConfigCaPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 func (o AAQSpecCertConfigPatchPtrOutput) Server() AAQSpecCertConfigServerPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigPatch) *AAQSpecCertConfigServerPatch {
 		if v == nil {
@@ -1069,11 +1073,11 @@ func (o AAQSpecCertConfigPatchPtrOutput) Server() AAQSpecCertConfigServerPatchPt
 	}).(AAQSpecCertConfigServerPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServer struct {
 	// Duration is how long the certificate is valid.
 	Duration *string `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore *string `pulumi:"renewBefore"`
 }
 
@@ -1088,11 +1092,11 @@ type AAQSpecCertConfigServerInput interface {
 	ToAAQSpecCertConfigServerOutputWithContext(context.Context) AAQSpecCertConfigServerOutput
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServerArgs struct {
 	// Duration is how long the certificate is valid.
 	Duration pulumi.StringPtrInput `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore pulumi.StringPtrInput `pulumi:"renewBefore"`
 }
 
@@ -1149,7 +1153,7 @@ func (i *aaqspecCertConfigServerPtrType) ToAAQSpecCertConfigServerPtrOutputWithC
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecCertConfigServerPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServerOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecCertConfigServerOutput) ElementType() reflect.Type {
@@ -1179,7 +1183,7 @@ func (o AAQSpecCertConfigServerOutput) Duration() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigServer) *string { return v.Duration }).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigServerOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigServer) *string { return v.RenewBefore }).(pulumi.StringPtrOutput)
 }
@@ -1218,7 +1222,7 @@ func (o AAQSpecCertConfigServerPtrOutput) Duration() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigServerPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigServer) *string {
 		if v == nil {
@@ -1228,11 +1232,11 @@ func (o AAQSpecCertConfigServerPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServerPatch struct {
 	// Duration is how long the certificate is valid.
 	Duration *string `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore *string `pulumi:"renewBefore"`
 }
 
@@ -1247,11 +1251,11 @@ type AAQSpecCertConfigServerPatchInput interface {
 	ToAAQSpecCertConfigServerPatchOutputWithContext(context.Context) AAQSpecCertConfigServerPatchOutput
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServerPatchArgs struct {
 	// Duration is how long the certificate is valid.
 	Duration pulumi.StringPtrInput `pulumi:"duration"`
-	// RenewBefore is how long before its end the certificate is replaced.
+	// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 	RenewBefore pulumi.StringPtrInput `pulumi:"renewBefore"`
 }
 
@@ -1308,7 +1312,7 @@ func (i *aaqspecCertConfigServerPatchPtrType) ToAAQSpecCertConfigServerPatchPtrO
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecCertConfigServerPatchPtrOutput)
 }
 
-// CertConfig is the lifetime of one certificate.
+// Server is the serving certificate's lifetime. Its duration is 24h unless it is set.
 type AAQSpecCertConfigServerPatchOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecCertConfigServerPatchOutput) ElementType() reflect.Type {
@@ -1338,7 +1342,7 @@ func (o AAQSpecCertConfigServerPatchOutput) Duration() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigServerPatch) *string { return v.Duration }).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigServerPatchOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecCertConfigServerPatch) *string { return v.RenewBefore }).(pulumi.StringPtrOutput)
 }
@@ -1377,7 +1381,7 @@ func (o AAQSpecCertConfigServerPatchPtrOutput) Duration() pulumi.StringPtrOutput
 	}).(pulumi.StringPtrOutput)
 }
 
-// RenewBefore is how long before its end the certificate is replaced.
+// RenewBefore is how long before its end the certificate is replaced. Unset, it is half of the duration.
 func (o AAQSpecCertConfigServerPatchPtrOutput) RenewBefore() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecCertConfigServerPatch) *string {
 		if v == nil {
@@ -1389,7 +1393,7 @@ func (o AAQSpecCertConfigServerPatchPtrOutput) RenewBefore() pulumi.StringPtrOut
 
 // Configuration says how work is charged.
 type AAQSpecConfiguration struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	AllowApplicationAwareClusterResourceQuota *bool `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []corev1.Container `pulumi:"sidecarEvaluators"`
@@ -1410,7 +1414,7 @@ type AAQSpecConfigurationInput interface {
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationArgs struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	AllowApplicationAwareClusterResourceQuota pulumi.BoolPtrInput `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators corev1.ContainerArrayInput `pulumi:"sidecarEvaluators"`
@@ -1496,7 +1500,7 @@ func (o AAQSpecConfigurationOutput) ToAAQSpecConfigurationPtrOutputWithContext(c
 	}).(AAQSpecConfigurationPtrOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 func (o AAQSpecConfigurationOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfiguration) *bool { return v.AllowApplicationAwareClusterResourceQuota }).(pulumi.BoolPtrOutput)
 }
@@ -1537,7 +1541,7 @@ func (o AAQSpecConfigurationPtrOutput) Elem() AAQSpecConfigurationOutput {
 	}).(AAQSpecConfigurationOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 func (o AAQSpecConfigurationPtrOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfiguration) *bool {
 		if v == nil {
@@ -1569,7 +1573,7 @@ func (o AAQSpecConfigurationPtrOutput) VmiCalculatorConfiguration() AAQSpecConfi
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationPatch struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	AllowApplicationAwareClusterResourceQuota *bool `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []corev1.ContainerPatch `pulumi:"sidecarEvaluators"`
@@ -1590,7 +1594,7 @@ type AAQSpecConfigurationPatchInput interface {
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationPatchArgs struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 	AllowApplicationAwareClusterResourceQuota pulumi.BoolPtrInput `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators corev1.ContainerPatchArrayInput `pulumi:"sidecarEvaluators"`
@@ -1676,7 +1680,7 @@ func (o AAQSpecConfigurationPatchOutput) ToAAQSpecConfigurationPatchPtrOutputWit
 	}).(AAQSpecConfigurationPatchPtrOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 func (o AAQSpecConfigurationPatchOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfigurationPatch) *bool { return v.AllowApplicationAwareClusterResourceQuota }).(pulumi.BoolPtrOutput)
 }
@@ -1717,7 +1721,7 @@ func (o AAQSpecConfigurationPatchPtrOutput) Elem() AAQSpecConfigurationPatchOutp
 	}).(AAQSpecConfigurationPatchOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on.
+// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
 func (o AAQSpecConfigurationPatchPtrOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfigurationPatch) *bool {
 		if v == nil {
@@ -1749,7 +1753,7 @@ func (o AAQSpecConfigurationPatchPtrOutput) VmiCalculatorConfiguration() AAQSpec
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfiguration struct {
-	// VmiCalcConfigName is a way to charge virtual machines.
+	// ConfigName is the mode. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 	// The default is "DedicatedVirtualResources".
 	ConfigName *string `pulumi:"configName"`
@@ -1768,7 +1772,7 @@ type AAQSpecConfigurationVmiCalculatorConfigurationInput interface {
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationArgs struct {
-	// VmiCalcConfigName is a way to charge virtual machines.
+	// ConfigName is the mode. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 	// The default is "DedicatedVirtualResources".
 	ConfigName pulumi.StringPtrInput `pulumi:"configName"`
@@ -1852,7 +1856,7 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationOutput) ToAAQSpecConfigura
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput)
 }
 
-// VmiCalcConfigName is a way to charge virtual machines.
+// ConfigName is the mode. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 // The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationOutput) ConfigName() pulumi.StringPtrOutput {
@@ -1883,7 +1887,7 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) Elem() AAQSpecC
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationOutput)
 }
 
-// VmiCalcConfigName is a way to charge virtual machines.
+// ConfigName is the mode. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 // The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) ConfigName() pulumi.StringPtrOutput {
@@ -1897,7 +1901,7 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) ConfigName() pu
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationPatch struct {
-	// VmiCalcConfigName is a way to charge virtual machines.
+	// ConfigName is the mode. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 	// The default is "DedicatedVirtualResources".
 	ConfigName *string `pulumi:"configName"`
@@ -1916,7 +1920,7 @@ type AAQSpecConfigurationVmiCalculatorConfigurationPatchInput interface {
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationPatchArgs struct {
-	// VmiCalcConfigName is a way to charge virtual machines.
+	// ConfigName is the mode. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 	// The default is "DedicatedVirtualResources".
 	ConfigName pulumi.StringPtrInput `pulumi:"configName"`
@@ -2000,7 +2004,7 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput) ToAAQSpecConf
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput)
 }
 
-// VmiCalcConfigName is a way to charge virtual machines.
+// ConfigName is the mode. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 // The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput) ConfigName() pulumi.StringPtrOutput {
@@ -2031,7 +2035,7 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput) Elem() AAQ
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput)
 }
 
-// VmiCalcConfigName is a way to charge virtual machines.
+// ConfigName is the mode. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
 // The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput) ConfigName() pulumi.StringPtrOutput {
@@ -2043,12 +2047,14 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput) ConfigName
 	}).(pulumi.StringPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfra struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     *corev1.Affinity    `pulumi:"affinity"`
-	NodeSelector map[string]string   `pulumi:"nodeSelector"`
-	Tolerations  []corev1.Toleration `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity *corev1.Affinity `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations []corev1.Toleration `pulumi:"tolerations"`
 }
 
 // AAQSpecInfraInput is an input type that accepts AAQSpecInfraArgs and AAQSpecInfraOutput values.
@@ -2062,12 +2068,14 @@ type AAQSpecInfraInput interface {
 	ToAAQSpecInfraOutputWithContext(context.Context) AAQSpecInfraOutput
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfraArgs struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     corev1.AffinityPtrInput     `pulumi:"affinity"`
-	NodeSelector pulumi.StringMapInput       `pulumi:"nodeSelector"`
-	Tolerations  corev1.TolerationArrayInput `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity corev1.AffinityPtrInput `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations corev1.TolerationArrayInput `pulumi:"tolerations"`
 }
 
 func (AAQSpecInfraArgs) ElementType() reflect.Type {
@@ -2123,7 +2131,7 @@ func (i *aaqspecInfraPtrType) ToAAQSpecInfraPtrOutputWithContext(ctx context.Con
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecInfraPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfraOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecInfraOutput) ElementType() reflect.Type {
@@ -2148,15 +2156,17 @@ func (o AAQSpecInfraOutput) ToAAQSpecInfraPtrOutputWithContext(ctx context.Conte
 	}).(AAQSpecInfraPtrOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecInfraOutput) Affinity() corev1.AffinityPtrOutput {
 	return o.ApplyT(func(v AAQSpecInfra) *corev1.Affinity { return v.Affinity }).(corev1.AffinityPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecInfraOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AAQSpecInfra) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecInfraOutput) Tolerations() corev1.TolerationArrayOutput {
 	return o.ApplyT(func(v AAQSpecInfra) []corev1.Toleration { return v.Tolerations }).(corev1.TolerationArrayOutput)
 }
@@ -2185,7 +2195,7 @@ func (o AAQSpecInfraPtrOutput) Elem() AAQSpecInfraOutput {
 	}).(AAQSpecInfraOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecInfraPtrOutput) Affinity() corev1.AffinityPtrOutput {
 	return o.ApplyT(func(v *AAQSpecInfra) *corev1.Affinity {
 		if v == nil {
@@ -2195,6 +2205,7 @@ func (o AAQSpecInfraPtrOutput) Affinity() corev1.AffinityPtrOutput {
 	}).(corev1.AffinityPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecInfraPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AAQSpecInfra) map[string]string {
 		if v == nil {
@@ -2204,6 +2215,7 @@ func (o AAQSpecInfraPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecInfraPtrOutput) Tolerations() corev1.TolerationArrayOutput {
 	return o.ApplyT(func(v *AAQSpecInfra) []corev1.Toleration {
 		if v == nil {
@@ -2213,12 +2225,14 @@ func (o AAQSpecInfraPtrOutput) Tolerations() corev1.TolerationArrayOutput {
 	}).(corev1.TolerationArrayOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfraPatch struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     *corev1.AffinityPatch    `pulumi:"affinity"`
-	NodeSelector map[string]string        `pulumi:"nodeSelector"`
-	Tolerations  []corev1.TolerationPatch `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity *corev1.AffinityPatch `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations []corev1.TolerationPatch `pulumi:"tolerations"`
 }
 
 // AAQSpecInfraPatchInput is an input type that accepts AAQSpecInfraPatchArgs and AAQSpecInfraPatchOutput values.
@@ -2232,12 +2246,14 @@ type AAQSpecInfraPatchInput interface {
 	ToAAQSpecInfraPatchOutputWithContext(context.Context) AAQSpecInfraPatchOutput
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfraPatchArgs struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     corev1.AffinityPatchPtrInput     `pulumi:"affinity"`
-	NodeSelector pulumi.StringMapInput            `pulumi:"nodeSelector"`
-	Tolerations  corev1.TolerationPatchArrayInput `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity corev1.AffinityPatchPtrInput `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations corev1.TolerationPatchArrayInput `pulumi:"tolerations"`
 }
 
 func (AAQSpecInfraPatchArgs) ElementType() reflect.Type {
@@ -2293,7 +2309,7 @@ func (i *aaqspecInfraPatchPtrType) ToAAQSpecInfraPatchPtrOutputWithContext(ctx c
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecInfraPatchPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 type AAQSpecInfraPatchOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecInfraPatchOutput) ElementType() reflect.Type {
@@ -2318,15 +2334,17 @@ func (o AAQSpecInfraPatchOutput) ToAAQSpecInfraPatchPtrOutputWithContext(ctx con
 	}).(AAQSpecInfraPatchPtrOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecInfraPatchOutput) Affinity() corev1.AffinityPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecInfraPatch) *corev1.AffinityPatch { return v.Affinity }).(corev1.AffinityPatchPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecInfraPatchOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AAQSpecInfraPatch) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecInfraPatchOutput) Tolerations() corev1.TolerationPatchArrayOutput {
 	return o.ApplyT(func(v AAQSpecInfraPatch) []corev1.TolerationPatch { return v.Tolerations }).(corev1.TolerationPatchArrayOutput)
 }
@@ -2355,7 +2373,7 @@ func (o AAQSpecInfraPatchPtrOutput) Elem() AAQSpecInfraPatchOutput {
 	}).(AAQSpecInfraPatchOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecInfraPatchPtrOutput) Affinity() corev1.AffinityPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecInfraPatch) *corev1.AffinityPatch {
 		if v == nil {
@@ -2365,6 +2383,7 @@ func (o AAQSpecInfraPatchPtrOutput) Affinity() corev1.AffinityPatchPtrOutput {
 	}).(corev1.AffinityPatchPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecInfraPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AAQSpecInfraPatch) map[string]string {
 		if v == nil {
@@ -2374,6 +2393,7 @@ func (o AAQSpecInfraPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecInfraPatchPtrOutput) Tolerations() corev1.TolerationPatchArrayOutput {
 	return o.ApplyT(func(v *AAQSpecInfraPatch) []corev1.TolerationPatch {
 		if v == nil {
@@ -2389,19 +2409,20 @@ type AAQSpecPatch struct {
 	CertConfig *AAQSpecCertConfigPatch `pulumi:"certConfig"`
 	// Configuration says how work is charged.
 	Configuration *AAQSpecConfigurationPatch `pulumi:"configuration"`
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	// One of "Always", "IfNotPresent", "Never".
 	ImagePullPolicy *string `pulumi:"imagePullPolicy"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	Infra *AAQSpecInfraPatch `pulumi:"infra"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector *metav1.LabelSelectorPatch `pulumi:"namespaceSelector"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	PriorityClass *string `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile *AAQSpecTlsSecurityProfilePatch `pulumi:"tlsSecurityProfile"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	Workload *AAQSpecWorkloadPatch `pulumi:"workload"`
 }
 
@@ -2422,19 +2443,20 @@ type AAQSpecPatchArgs struct {
 	CertConfig AAQSpecCertConfigPatchPtrInput `pulumi:"certConfig"`
 	// Configuration says how work is charged.
 	Configuration AAQSpecConfigurationPatchPtrInput `pulumi:"configuration"`
-	// ImagePullPolicy applies to the installation's own pods.
+	// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 	// One of "Always", "IfNotPresent", "Never".
 	ImagePullPolicy pulumi.StringPtrInput `pulumi:"imagePullPolicy"`
-	// Infra places the controller.
+	// Infra places the controller's pods.
 	Infra AAQSpecInfraPatchPtrInput `pulumi:"infra"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-	// application-aware-quota/enable-gating. Empty, it picks all.
+	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector metav1.LabelSelectorPatchPtrInput `pulumi:"namespaceSelector"`
-	// PriorityClass applies to the installation's own pods.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+	// off the pods while the class does not exist.
 	PriorityClass pulumi.StringPtrInput `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile AAQSpecTlsSecurityProfilePatchPtrInput `pulumi:"tlsSecurityProfile"`
-	// Workloads places what runs on every node.
+	// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 	Workload AAQSpecWorkloadPatchPtrInput `pulumi:"workload"`
 }
 
@@ -2526,24 +2548,25 @@ func (o AAQSpecPatchOutput) Configuration() AAQSpecConfigurationPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *AAQSpecConfigurationPatch { return v.Configuration }).(AAQSpecConfigurationPatchPtrOutput)
 }
 
-// ImagePullPolicy applies to the installation's own pods.
+// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 // One of "Always", "IfNotPresent", "Never".
 func (o AAQSpecPatchOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *string { return v.ImagePullPolicy }).(pulumi.StringPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 func (o AAQSpecPatchOutput) Infra() AAQSpecInfraPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *AAQSpecInfraPatch { return v.Infra }).(AAQSpecInfraPatchPtrOutput)
 }
 
 // NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-// application-aware-quota/enable-gating. Empty, it picks all.
+// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 func (o AAQSpecPatchOutput) NamespaceSelector() metav1.LabelSelectorPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *metav1.LabelSelectorPatch { return v.NamespaceSelector }).(metav1.LabelSelectorPatchPtrOutput)
 }
 
-// PriorityClass applies to the installation's own pods.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+// off the pods while the class does not exist.
 func (o AAQSpecPatchOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *string { return v.PriorityClass }).(pulumi.StringPtrOutput)
 }
@@ -2553,7 +2576,7 @@ func (o AAQSpecPatchOutput) TlsSecurityProfile() AAQSpecTlsSecurityProfilePatchP
 	return o.ApplyT(func(v AAQSpecPatch) *AAQSpecTlsSecurityProfilePatch { return v.TlsSecurityProfile }).(AAQSpecTlsSecurityProfilePatchPtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 func (o AAQSpecPatchOutput) Workload() AAQSpecWorkloadPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *AAQSpecWorkloadPatch { return v.Workload }).(AAQSpecWorkloadPatchPtrOutput)
 }
@@ -2602,7 +2625,7 @@ func (o AAQSpecPatchPtrOutput) Configuration() AAQSpecConfigurationPatchPtrOutpu
 	}).(AAQSpecConfigurationPatchPtrOutput)
 }
 
-// ImagePullPolicy applies to the installation's own pods.
+// ImagePullPolicy is that of Berth's image. Unset, it is Kubernetes' own default.
 // One of "Always", "IfNotPresent", "Never".
 func (o AAQSpecPatchPtrOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *string {
@@ -2613,7 +2636,7 @@ func (o AAQSpecPatchPtrOutput) ImagePullPolicy() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Infra places the controller.
+// Infra places the controller's pods.
 func (o AAQSpecPatchPtrOutput) Infra() AAQSpecInfraPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *AAQSpecInfraPatch {
 		if v == nil {
@@ -2624,7 +2647,7 @@ func (o AAQSpecPatchPtrOutput) Infra() AAQSpecInfraPatchPtrOutput {
 }
 
 // NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
-// application-aware-quota/enable-gating. Empty, it picks all.
+// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 func (o AAQSpecPatchPtrOutput) NamespaceSelector() metav1.LabelSelectorPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *metav1.LabelSelectorPatch {
 		if v == nil {
@@ -2634,7 +2657,8 @@ func (o AAQSpecPatchPtrOutput) NamespaceSelector() metav1.LabelSelectorPatchPtrO
 	}).(metav1.LabelSelectorPatchPtrOutput)
 }
 
-// PriorityClass applies to the installation's own pods.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
+// off the pods while the class does not exist.
 func (o AAQSpecPatchPtrOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *string {
 		if v == nil {
@@ -2654,7 +2678,7 @@ func (o AAQSpecPatchPtrOutput) TlsSecurityProfile() AAQSpecTlsSecurityProfilePat
 	}).(AAQSpecTlsSecurityProfilePatchPtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 func (o AAQSpecPatchPtrOutput) Workload() AAQSpecWorkloadPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *AAQSpecWorkloadPatch {
 		if v == nil {
@@ -2886,8 +2910,9 @@ func (o AAQSpecTlsSecurityProfilePtrOutput) Type() pulumi.StringPtrOutput {
 
 // Custom has the settings when Type is Custom.
 type AAQSpecTlsSecurityProfileCustom struct {
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 	Ciphers []string `pulumi:"ciphers"`
-	// TLSProtocolVersion is a version of TLS.
+	// MinTLSVersion is the oldest version to serve.
 	// One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 	MinTLSVersion string `pulumi:"minTLSVersion"`
 }
@@ -2905,8 +2930,9 @@ type AAQSpecTlsSecurityProfileCustomInput interface {
 
 // Custom has the settings when Type is Custom.
 type AAQSpecTlsSecurityProfileCustomArgs struct {
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 	Ciphers pulumi.StringArrayInput `pulumi:"ciphers"`
-	// TLSProtocolVersion is a version of TLS.
+	// MinTLSVersion is the oldest version to serve.
 	// One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 	MinTLSVersion pulumi.StringInput `pulumi:"minTLSVersion"`
 }
@@ -2989,11 +3015,12 @@ func (o AAQSpecTlsSecurityProfileCustomOutput) ToAAQSpecTlsSecurityProfileCustom
 	}).(AAQSpecTlsSecurityProfileCustomPtrOutput)
 }
 
+// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 func (o AAQSpecTlsSecurityProfileCustomOutput) Ciphers() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v AAQSpecTlsSecurityProfileCustom) []string { return v.Ciphers }).(pulumi.StringArrayOutput)
 }
 
-// TLSProtocolVersion is a version of TLS.
+// MinTLSVersion is the oldest version to serve.
 // One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 func (o AAQSpecTlsSecurityProfileCustomOutput) MinTLSVersion() pulumi.StringOutput {
 	return o.ApplyT(func(v AAQSpecTlsSecurityProfileCustom) string { return v.MinTLSVersion }).(pulumi.StringOutput)
@@ -3023,6 +3050,7 @@ func (o AAQSpecTlsSecurityProfileCustomPtrOutput) Elem() AAQSpecTlsSecurityProfi
 	}).(AAQSpecTlsSecurityProfileCustomOutput)
 }
 
+// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 func (o AAQSpecTlsSecurityProfileCustomPtrOutput) Ciphers() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *AAQSpecTlsSecurityProfileCustom) []string {
 		if v == nil {
@@ -3032,7 +3060,7 @@ func (o AAQSpecTlsSecurityProfileCustomPtrOutput) Ciphers() pulumi.StringArrayOu
 	}).(pulumi.StringArrayOutput)
 }
 
-// TLSProtocolVersion is a version of TLS.
+// MinTLSVersion is the oldest version to serve.
 // One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 func (o AAQSpecTlsSecurityProfileCustomPtrOutput) MinTLSVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecTlsSecurityProfileCustom) *string {
@@ -3045,8 +3073,9 @@ func (o AAQSpecTlsSecurityProfileCustomPtrOutput) MinTLSVersion() pulumi.StringP
 
 // Custom has the settings when Type is Custom.
 type AAQSpecTlsSecurityProfileCustomPatch struct {
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 	Ciphers []string `pulumi:"ciphers"`
-	// TLSProtocolVersion is a version of TLS.
+	// MinTLSVersion is the oldest version to serve.
 	// One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 	MinTLSVersion *string `pulumi:"minTLSVersion"`
 }
@@ -3064,8 +3093,9 @@ type AAQSpecTlsSecurityProfileCustomPatchInput interface {
 
 // Custom has the settings when Type is Custom.
 type AAQSpecTlsSecurityProfileCustomPatchArgs struct {
+	// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 	Ciphers pulumi.StringArrayInput `pulumi:"ciphers"`
-	// TLSProtocolVersion is a version of TLS.
+	// MinTLSVersion is the oldest version to serve.
 	// One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 	MinTLSVersion pulumi.StringPtrInput `pulumi:"minTLSVersion"`
 }
@@ -3148,11 +3178,12 @@ func (o AAQSpecTlsSecurityProfileCustomPatchOutput) ToAAQSpecTlsSecurityProfileC
 	}).(AAQSpecTlsSecurityProfileCustomPatchPtrOutput)
 }
 
+// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 func (o AAQSpecTlsSecurityProfileCustomPatchOutput) Ciphers() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v AAQSpecTlsSecurityProfileCustomPatch) []string { return v.Ciphers }).(pulumi.StringArrayOutput)
 }
 
-// TLSProtocolVersion is a version of TLS.
+// MinTLSVersion is the oldest version to serve.
 // One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 func (o AAQSpecTlsSecurityProfileCustomPatchOutput) MinTLSVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecTlsSecurityProfileCustomPatch) *string { return v.MinTLSVersion }).(pulumi.StringPtrOutput)
@@ -3182,6 +3213,7 @@ func (o AAQSpecTlsSecurityProfileCustomPatchPtrOutput) Elem() AAQSpecTlsSecurity
 	}).(AAQSpecTlsSecurityProfileCustomPatchOutput)
 }
 
+// Ciphers are those to serve below TLS 1.3, by OpenSSL's names or IANA's.
 func (o AAQSpecTlsSecurityProfileCustomPatchPtrOutput) Ciphers() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *AAQSpecTlsSecurityProfileCustomPatch) []string {
 		if v == nil {
@@ -3191,7 +3223,7 @@ func (o AAQSpecTlsSecurityProfileCustomPatchPtrOutput) Ciphers() pulumi.StringAr
 	}).(pulumi.StringArrayOutput)
 }
 
-// TLSProtocolVersion is a version of TLS.
+// MinTLSVersion is the oldest version to serve.
 // One of "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13".
 func (o AAQSpecTlsSecurityProfileCustomPatchPtrOutput) MinTLSVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecTlsSecurityProfileCustomPatch) *string {
@@ -4150,12 +4182,14 @@ func (o AAQSpecTlsSecurityProfilePatchPtrOutput) Type() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkload struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     *corev1.Affinity    `pulumi:"affinity"`
-	NodeSelector map[string]string   `pulumi:"nodeSelector"`
-	Tolerations  []corev1.Toleration `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity *corev1.Affinity `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations []corev1.Toleration `pulumi:"tolerations"`
 }
 
 // AAQSpecWorkloadInput is an input type that accepts AAQSpecWorkloadArgs and AAQSpecWorkloadOutput values.
@@ -4169,12 +4203,14 @@ type AAQSpecWorkloadInput interface {
 	ToAAQSpecWorkloadOutputWithContext(context.Context) AAQSpecWorkloadOutput
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkloadArgs struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     corev1.AffinityPtrInput     `pulumi:"affinity"`
-	NodeSelector pulumi.StringMapInput       `pulumi:"nodeSelector"`
-	Tolerations  corev1.TolerationArrayInput `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity corev1.AffinityPtrInput `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations corev1.TolerationArrayInput `pulumi:"tolerations"`
 }
 
 func (AAQSpecWorkloadArgs) ElementType() reflect.Type {
@@ -4230,7 +4266,7 @@ func (i *aaqspecWorkloadPtrType) ToAAQSpecWorkloadPtrOutputWithContext(ctx conte
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecWorkloadPtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkloadOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecWorkloadOutput) ElementType() reflect.Type {
@@ -4255,15 +4291,17 @@ func (o AAQSpecWorkloadOutput) ToAAQSpecWorkloadPtrOutputWithContext(ctx context
 	}).(AAQSpecWorkloadPtrOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecWorkloadOutput) Affinity() corev1.AffinityPtrOutput {
 	return o.ApplyT(func(v AAQSpecWorkload) *corev1.Affinity { return v.Affinity }).(corev1.AffinityPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecWorkloadOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AAQSpecWorkload) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecWorkloadOutput) Tolerations() corev1.TolerationArrayOutput {
 	return o.ApplyT(func(v AAQSpecWorkload) []corev1.Toleration { return v.Tolerations }).(corev1.TolerationArrayOutput)
 }
@@ -4292,7 +4330,7 @@ func (o AAQSpecWorkloadPtrOutput) Elem() AAQSpecWorkloadOutput {
 	}).(AAQSpecWorkloadOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecWorkloadPtrOutput) Affinity() corev1.AffinityPtrOutput {
 	return o.ApplyT(func(v *AAQSpecWorkload) *corev1.Affinity {
 		if v == nil {
@@ -4302,6 +4340,7 @@ func (o AAQSpecWorkloadPtrOutput) Affinity() corev1.AffinityPtrOutput {
 	}).(corev1.AffinityPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecWorkloadPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AAQSpecWorkload) map[string]string {
 		if v == nil {
@@ -4311,6 +4350,7 @@ func (o AAQSpecWorkloadPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecWorkloadPtrOutput) Tolerations() corev1.TolerationArrayOutput {
 	return o.ApplyT(func(v *AAQSpecWorkload) []corev1.Toleration {
 		if v == nil {
@@ -4320,12 +4360,14 @@ func (o AAQSpecWorkloadPtrOutput) Tolerations() corev1.TolerationArrayOutput {
 	}).(corev1.TolerationArrayOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkloadPatch struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     *corev1.AffinityPatch    `pulumi:"affinity"`
-	NodeSelector map[string]string        `pulumi:"nodeSelector"`
-	Tolerations  []corev1.TolerationPatch `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity *corev1.AffinityPatch `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations []corev1.TolerationPatch `pulumi:"tolerations"`
 }
 
 // AAQSpecWorkloadPatchInput is an input type that accepts AAQSpecWorkloadPatchArgs and AAQSpecWorkloadPatchOutput values.
@@ -4339,12 +4381,14 @@ type AAQSpecWorkloadPatchInput interface {
 	ToAAQSpecWorkloadPatchOutputWithContext(context.Context) AAQSpecWorkloadPatchOutput
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkloadPatchArgs struct {
-	// Affinity is a group of affinity scheduling rules.
-	Affinity     corev1.AffinityPatchPtrInput     `pulumi:"affinity"`
-	NodeSelector pulumi.StringMapInput            `pulumi:"nodeSelector"`
-	Tolerations  corev1.TolerationPatchArrayInput `pulumi:"tolerations"`
+	// Affinity is the pods' affinity to nodes and to other pods.
+	Affinity corev1.AffinityPatchPtrInput `pulumi:"affinity"`
+	// NodeSelector has labels that a node must carry.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
+	// Tolerations lets the pods run on tainted nodes.
+	Tolerations corev1.TolerationPatchArrayInput `pulumi:"tolerations"`
 }
 
 func (AAQSpecWorkloadPatchArgs) ElementType() reflect.Type {
@@ -4400,7 +4444,7 @@ func (i *aaqspecWorkloadPatchPtrType) ToAAQSpecWorkloadPatchPtrOutputWithContext
 	return pulumi.ToOutputWithContext(ctx, i).(AAQSpecWorkloadPatchPtrOutput)
 }
 
-// Workloads places what runs on every node.
+// Workloads is AAQ's. Berth stores it and does not use it, for the agent either.
 type AAQSpecWorkloadPatchOutput struct{ *pulumi.OutputState }
 
 func (AAQSpecWorkloadPatchOutput) ElementType() reflect.Type {
@@ -4425,15 +4469,17 @@ func (o AAQSpecWorkloadPatchOutput) ToAAQSpecWorkloadPatchPtrOutputWithContext(c
 	}).(AAQSpecWorkloadPatchPtrOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecWorkloadPatchOutput) Affinity() corev1.AffinityPatchPtrOutput {
 	return o.ApplyT(func(v AAQSpecWorkloadPatch) *corev1.AffinityPatch { return v.Affinity }).(corev1.AffinityPatchPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecWorkloadPatchOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v AAQSpecWorkloadPatch) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecWorkloadPatchOutput) Tolerations() corev1.TolerationPatchArrayOutput {
 	return o.ApplyT(func(v AAQSpecWorkloadPatch) []corev1.TolerationPatch { return v.Tolerations }).(corev1.TolerationPatchArrayOutput)
 }
@@ -4462,7 +4508,7 @@ func (o AAQSpecWorkloadPatchPtrOutput) Elem() AAQSpecWorkloadPatchOutput {
 	}).(AAQSpecWorkloadPatchOutput)
 }
 
-// Affinity is a group of affinity scheduling rules.
+// Affinity is the pods' affinity to nodes and to other pods.
 func (o AAQSpecWorkloadPatchPtrOutput) Affinity() corev1.AffinityPatchPtrOutput {
 	return o.ApplyT(func(v *AAQSpecWorkloadPatch) *corev1.AffinityPatch {
 		if v == nil {
@@ -4472,6 +4518,7 @@ func (o AAQSpecWorkloadPatchPtrOutput) Affinity() corev1.AffinityPatchPtrOutput 
 	}).(corev1.AffinityPatchPtrOutput)
 }
 
+// NodeSelector has labels that a node must carry.
 func (o AAQSpecWorkloadPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *AAQSpecWorkloadPatch) map[string]string {
 		if v == nil {
@@ -4481,6 +4528,7 @@ func (o AAQSpecWorkloadPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
 	}).(pulumi.StringMapOutput)
 }
 
+// Tolerations lets the pods run on tainted nodes.
 func (o AAQSpecWorkloadPatchPtrOutput) Tolerations() corev1.TolerationPatchArrayOutput {
 	return o.ApplyT(func(v *AAQSpecWorkloadPatch) []corev1.TolerationPatch {
 		if v == nil {
@@ -4498,7 +4546,7 @@ type AAQStatus struct {
 	ObservedVersion *string `pulumi:"observedVersion"`
 	// OperatorVersion is the version that manages the installation.
 	OperatorVersion *string `pulumi:"operatorVersion"`
-	// AAQPhase is the stage that an installation is in.
+	// Phase is Deploying, Deployed, Upgrading, Deleting, Deleted or Error.
 	Phase *string `pulumi:"phase"`
 	// TargetVersion is the version being rolled out.
 	TargetVersion *string `pulumi:"targetVersion"`
@@ -4534,7 +4582,7 @@ func (o AAQStatusOutput) OperatorVersion() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatus) *string { return v.OperatorVersion }).(pulumi.StringPtrOutput)
 }
 
-// AAQPhase is the stage that an installation is in.
+// Phase is Deploying, Deployed, Upgrading, Deleting, Deleted or Error.
 func (o AAQStatusOutput) Phase() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatus) *string { return v.Phase }).(pulumi.StringPtrOutput)
 }
@@ -4598,7 +4646,7 @@ func (o AAQStatusPtrOutput) OperatorVersion() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// AAQPhase is the stage that an installation is in.
+// Phase is Deploying, Deployed, Upgrading, Deleting, Deleted or Error.
 func (o AAQStatusPtrOutput) Phase() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQStatus) *string {
 		if v == nil {
@@ -4620,12 +4668,18 @@ func (o AAQStatusPtrOutput) TargetVersion() pulumi.StringPtrOutput {
 
 // AAQCondition is one aspect of an installation's health.
 type AAQStatusConditions struct {
-	LastHeartbeatTime  *string `pulumi:"lastHeartbeatTime"`
+	// LastHeartbeatTime is when its status, reason or message last changed.
+	LastHeartbeatTime *string `pulumi:"lastHeartbeatTime"`
+	// LastTransitionTime is when its status last changed.
 	LastTransitionTime *string `pulumi:"lastTransitionTime"`
-	Message            *string `pulumi:"message"`
-	Reason             *string `pulumi:"reason"`
-	Status             string  `pulumi:"status"`
-	Type               string  `pulumi:"type"`
+	// Message is the cause, for people.
+	Message *string `pulumi:"message"`
+	// Reason is the cause in one word, for programs.
+	Reason *string `pulumi:"reason"`
+	// Status is True or False.
+	Status string `pulumi:"status"`
+	// Type is Available, Progressing or Degraded.
+	Type string `pulumi:"type"`
 }
 
 // AAQCondition is one aspect of an installation's health.
@@ -4643,26 +4697,32 @@ func (o AAQStatusConditionsOutput) ToAAQStatusConditionsOutputWithContext(ctx co
 	return o
 }
 
+// LastHeartbeatTime is when its status, reason or message last changed.
 func (o AAQStatusConditionsOutput) LastHeartbeatTime() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatusConditions) *string { return v.LastHeartbeatTime }).(pulumi.StringPtrOutput)
 }
 
+// LastTransitionTime is when its status last changed.
 func (o AAQStatusConditionsOutput) LastTransitionTime() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatusConditions) *string { return v.LastTransitionTime }).(pulumi.StringPtrOutput)
 }
 
+// Message is the cause, for people.
 func (o AAQStatusConditionsOutput) Message() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatusConditions) *string { return v.Message }).(pulumi.StringPtrOutput)
 }
 
+// Reason is the cause in one word, for programs.
 func (o AAQStatusConditionsOutput) Reason() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQStatusConditions) *string { return v.Reason }).(pulumi.StringPtrOutput)
 }
 
+// Status is True or False.
 func (o AAQStatusConditionsOutput) Status() pulumi.StringOutput {
 	return o.ApplyT(func(v AAQStatusConditions) string { return v.Status }).(pulumi.StringOutput)
 }
 
+// Type is Available, Progressing or Degraded.
 func (o AAQStatusConditionsOutput) Type() pulumi.StringOutput {
 	return o.ApplyT(func(v AAQStatusConditions) string { return v.Type }).(pulumi.StringOutput)
 }
@@ -4848,6 +4908,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecSelectorPtrOutput) Labels
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareAppliedClusterResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// NamespaceCount is the number of members.
 	NamespaceCount *int `pulumi:"namespaceCount"`
@@ -4880,6 +4941,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) ToApplicationAw
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
 }
@@ -4942,6 +5004,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Elem() Appli
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition {
 		if v == nil {
@@ -5014,6 +5077,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Waiting() pu
 
 // ResourceQuotaStatusByNamespace is one member's part of a cluster quota.
 type ApplicationAwareAppliedClusterResourceQuotaStatusNamespaces struct {
+	// Namespace is the member's name.
 	Namespace string `pulumi:"namespace"`
 	// Status has the whole limits and this namespace's use.
 	Status corev1.ResourceQuotaStatus `pulumi:"status"`
@@ -5034,6 +5098,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusNamespacesOutput) ToApp
 	return o
 }
 
+// Namespace is the member's name.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusNamespacesOutput) Namespace() pulumi.StringOutput {
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatusNamespaces) string { return v.Namespace }).(pulumi.StringOutput)
 }
@@ -5710,6 +5775,7 @@ func (o ApplicationAwareClusterResourceQuotaSpecSelectorPatchPtrOutput) Labels()
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareClusterResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// NamespaceCount is the number of members.
 	NamespaceCount *int `pulumi:"namespaceCount"`
@@ -5742,6 +5808,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusOutput) ToApplicationAwareClus
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
 }
@@ -5804,6 +5871,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Elem() ApplicationA
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition {
 		if v == nil {
@@ -5876,6 +5944,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Waiting() pulumi.In
 
 // ResourceQuotaStatusByNamespace is one member's part of a cluster quota.
 type ApplicationAwareClusterResourceQuotaStatusNamespaces struct {
+	// Namespace is the member's name.
 	Namespace string `pulumi:"namespace"`
 	// Status has the whole limits and this namespace's use.
 	Status corev1.ResourceQuotaStatus `pulumi:"status"`
@@ -5896,6 +5965,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusNamespacesOutput) ToApplicatio
 	return o
 }
 
+// Namespace is the member's name.
 func (o ApplicationAwareClusterResourceQuotaStatusNamespacesOutput) Namespace() pulumi.StringOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatusNamespaces) string { return v.Namespace }).(pulumi.StringOutput)
 }
@@ -6318,6 +6388,7 @@ func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Scopes() pulumi.StringA
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.
 type ApplicationAwareResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// Hard is the set of enforced hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -6346,6 +6417,7 @@ func (o ApplicationAwareResourceQuotaStatusOutput) ToApplicationAwareResourceQuo
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
 }
@@ -6396,6 +6468,7 @@ func (o ApplicationAwareResourceQuotaStatusPtrOutput) Elem() ApplicationAwareRes
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareResourceQuotaStatus) []metav1.Condition {
 		if v == nil {

@@ -18,8 +18,10 @@ var _ = utilities.GetEnvOrDefault
 // RuleFindings is what one rule found on a node.
 type DeviceReportRules struct {
 	// The rule's name.
-	Name    string                     `pulumi:"name"`
+	Name string `pulumi:"name"`
+	// The devices that pods can claim.
 	Offered []DeviceReportRulesOffered `pulumi:"offered"`
+	// Those that match and are not offered.
 	Skipped []DeviceReportRulesSkipped `pulumi:"skipped"`
 	// The rule's UID.
 	Uid *string `pulumi:"uid"`
@@ -45,10 +47,12 @@ func (o DeviceReportRulesOutput) Name() pulumi.StringOutput {
 	return o.ApplyT(func(v DeviceReportRules) string { return v.Name }).(pulumi.StringOutput)
 }
 
+// The devices that pods can claim.
 func (o DeviceReportRulesOutput) Offered() DeviceReportRulesOfferedArrayOutput {
 	return o.ApplyT(func(v DeviceReportRules) []DeviceReportRulesOffered { return v.Offered }).(DeviceReportRulesOfferedArrayOutput)
 }
 
+// Those that match and are not offered.
 func (o DeviceReportRulesOutput) Skipped() DeviceReportRulesSkippedArrayOutput {
 	return o.ApplyT(func(v DeviceReportRules) []DeviceReportRulesSkipped { return v.Skipped }).(DeviceReportRulesSkippedArrayOutput)
 }
@@ -200,9 +204,10 @@ func (o DeviceReportRulesSkippedArrayOutput) Index(i pulumi.IntInput) DeviceRepo
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpec struct {
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes map[string]DeviceRuleSpecAttributes `pulumi:"attributes"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	Capacity map[string]string `pulumi:"capacity"`
 	// More device files that come with each device. A plain path comes with all of them, and must exist.
 	// Of a pattern's matches, a device gets those that belong to the same USB device or PCI function.
@@ -216,12 +221,12 @@ type DeviceRuleSpec struct {
 	// A pattern under /dev, with *, ? and [a-z]. Each device file that it matches, or that a link it
 	// matches leads to, is one device.
 	Path *string `pulumi:"path"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	Pci *DeviceRuleSpecPci `pulumi:"pci"`
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares *int `pulumi:"shares"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	Usb *DeviceRuleSpecUsb `pulumi:"usb"`
 }
 
@@ -238,9 +243,10 @@ type DeviceRuleSpecInput interface {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecArgs struct {
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes DeviceRuleSpecAttributesMapInput `pulumi:"attributes"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	Capacity pulumi.StringMapInput `pulumi:"capacity"`
 	// More device files that come with each device. A plain path comes with all of them, and must exist.
 	// Of a pattern's matches, a device gets those that belong to the same USB device or PCI function.
@@ -254,12 +260,12 @@ type DeviceRuleSpecArgs struct {
 	// A pattern under /dev, with *, ? and [a-z]. Each device file that it matches, or that a link it
 	// matches leads to, is one device.
 	Path pulumi.StringPtrInput `pulumi:"path"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	Pci DeviceRuleSpecPciPtrInput `pulumi:"pci"`
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares pulumi.IntPtrInput `pulumi:"shares"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	Usb DeviceRuleSpecUsbPtrInput `pulumi:"usb"`
 }
 
@@ -341,12 +347,13 @@ func (o DeviceRuleSpecOutput) ToDeviceRuleSpecPtrOutputWithContext(ctx context.C
 	}).(DeviceRuleSpecPtrOutput)
 }
 
-// Attributes for each device, which replace those found under the same name.
+// Attributes for each device, which replace those found under the same name. A name has up to 32
+// letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecOutput) Attributes() DeviceRuleSpecAttributesMapOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) map[string]DeviceRuleSpecAttributes { return v.Attributes }).(DeviceRuleSpecAttributesMapOutput)
 }
 
-// Capacities for each device, which replace those found under the same name.
+// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 func (o DeviceRuleSpecOutput) Capacity() pulumi.StringMapOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) map[string]string { return v.Capacity }).(pulumi.StringMapOutput)
 }
@@ -378,7 +385,7 @@ func (o DeviceRuleSpecOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) *string { return v.Path }).(pulumi.StringPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 func (o DeviceRuleSpecOutput) Pci() DeviceRuleSpecPciPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) *DeviceRuleSpecPci { return v.Pci }).(DeviceRuleSpecPciPtrOutput)
 }
@@ -389,7 +396,7 @@ func (o DeviceRuleSpecOutput) Shares() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) *int { return v.Shares }).(pulumi.IntPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 func (o DeviceRuleSpecOutput) Usb() DeviceRuleSpecUsbPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpec) *DeviceRuleSpecUsb { return v.Usb }).(DeviceRuleSpecUsbPtrOutput)
 }
@@ -418,7 +425,8 @@ func (o DeviceRuleSpecPtrOutput) Elem() DeviceRuleSpecOutput {
 	}).(DeviceRuleSpecOutput)
 }
 
-// Attributes for each device, which replace those found under the same name.
+// Attributes for each device, which replace those found under the same name. A name has up to 32
+// letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecPtrOutput) Attributes() DeviceRuleSpecAttributesMapOutput {
 	return o.ApplyT(func(v *DeviceRuleSpec) map[string]DeviceRuleSpecAttributes {
 		if v == nil {
@@ -428,7 +436,7 @@ func (o DeviceRuleSpecPtrOutput) Attributes() DeviceRuleSpecAttributesMapOutput 
 	}).(DeviceRuleSpecAttributesMapOutput)
 }
 
-// Capacities for each device, which replace those found under the same name.
+// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 func (o DeviceRuleSpecPtrOutput) Capacity() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *DeviceRuleSpec) map[string]string {
 		if v == nil {
@@ -490,7 +498,7 @@ func (o DeviceRuleSpecPtrOutput) Path() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 func (o DeviceRuleSpecPtrOutput) Pci() DeviceRuleSpecPciPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpec) *DeviceRuleSpecPci {
 		if v == nil {
@@ -511,7 +519,7 @@ func (o DeviceRuleSpecPtrOutput) Shares() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 func (o DeviceRuleSpecPtrOutput) Usb() DeviceRuleSpecUsbPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpec) *DeviceRuleSpecUsb {
 		if v == nil {
@@ -523,8 +531,11 @@ func (o DeviceRuleSpecPtrOutput) Usb() DeviceRuleSpecUsbPtrOutput {
 
 // An Attribute has exactly one value, as in a ResourceSlice.
 type DeviceRuleSpecAttributes struct {
-	Bool   *bool   `pulumi:"bool"`
-	Int    *int    `pulumi:"int"`
+	// True or false.
+	Bool *bool `pulumi:"bool"`
+	// A whole number.
+	Int *int `pulumi:"int"`
+	// A text.
 	String *string `pulumi:"string"`
 	// A semantic version, such as 1.2.0.
 	Version *string `pulumi:"version"`
@@ -543,8 +554,11 @@ type DeviceRuleSpecAttributesInput interface {
 
 // An Attribute has exactly one value, as in a ResourceSlice.
 type DeviceRuleSpecAttributesArgs struct {
-	Bool   pulumi.BoolPtrInput   `pulumi:"bool"`
-	Int    pulumi.IntPtrInput    `pulumi:"int"`
+	// True or false.
+	Bool pulumi.BoolPtrInput `pulumi:"bool"`
+	// A whole number.
+	Int pulumi.IntPtrInput `pulumi:"int"`
+	// A text.
 	String pulumi.StringPtrInput `pulumi:"string"`
 	// A semantic version, such as 1.2.0.
 	Version pulumi.StringPtrInput `pulumi:"version"`
@@ -602,14 +616,17 @@ func (o DeviceRuleSpecAttributesOutput) ToDeviceRuleSpecAttributesOutputWithCont
 	return o
 }
 
+// True or false.
 func (o DeviceRuleSpecAttributesOutput) Bool() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributes) *bool { return v.Bool }).(pulumi.BoolPtrOutput)
 }
 
+// A whole number.
 func (o DeviceRuleSpecAttributesOutput) Int() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributes) *int { return v.Int }).(pulumi.IntPtrOutput)
 }
 
+// A text.
 func (o DeviceRuleSpecAttributesOutput) String() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributes) *string { return v.String }).(pulumi.StringPtrOutput)
 }
@@ -641,8 +658,11 @@ func (o DeviceRuleSpecAttributesMapOutput) MapIndex(k pulumi.StringInput) Device
 
 // An Attribute has exactly one value, as in a ResourceSlice.
 type DeviceRuleSpecAttributesPatch struct {
-	Bool   *bool   `pulumi:"bool"`
-	Int    *int    `pulumi:"int"`
+	// True or false.
+	Bool *bool `pulumi:"bool"`
+	// A whole number.
+	Int *int `pulumi:"int"`
+	// A text.
 	String *string `pulumi:"string"`
 	// A semantic version, such as 1.2.0.
 	Version *string `pulumi:"version"`
@@ -661,8 +681,11 @@ type DeviceRuleSpecAttributesPatchInput interface {
 
 // An Attribute has exactly one value, as in a ResourceSlice.
 type DeviceRuleSpecAttributesPatchArgs struct {
-	Bool   pulumi.BoolPtrInput   `pulumi:"bool"`
-	Int    pulumi.IntPtrInput    `pulumi:"int"`
+	// True or false.
+	Bool pulumi.BoolPtrInput `pulumi:"bool"`
+	// A whole number.
+	Int pulumi.IntPtrInput `pulumi:"int"`
+	// A text.
 	String pulumi.StringPtrInput `pulumi:"string"`
 	// A semantic version, such as 1.2.0.
 	Version pulumi.StringPtrInput `pulumi:"version"`
@@ -720,14 +743,17 @@ func (o DeviceRuleSpecAttributesPatchOutput) ToDeviceRuleSpecAttributesPatchOutp
 	return o
 }
 
+// True or false.
 func (o DeviceRuleSpecAttributesPatchOutput) Bool() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributesPatch) *bool { return v.Bool }).(pulumi.BoolPtrOutput)
 }
 
+// A whole number.
 func (o DeviceRuleSpecAttributesPatchOutput) Int() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributesPatch) *int { return v.Int }).(pulumi.IntPtrOutput)
 }
 
+// A text.
 func (o DeviceRuleSpecAttributesPatchOutput) String() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecAttributesPatch) *string { return v.String }).(pulumi.StringPtrOutput)
 }
@@ -960,12 +986,13 @@ func (o DeviceRuleSpecConfigPtrOutput) ReadOnly() pulumi.BoolPtrOutput {
 
 // How a network interface is set up in the pod.
 type DeviceRuleSpecConfigInterface struct {
-	// Each with the length of its prefix, such as 192.0.2.7/24.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 	Addresses []string `pulumi:"addresses"`
-	// The default is what it has on the host.
+	// Its MTU in bytes. The default is what it has on the host.
 	Mtu *int `pulumi:"mtu"`
 	// Its name in the pod. The default is the first of net1, net2 and so on that is free.
-	Name   *string                               `pulumi:"name"`
+	Name *string `pulumi:"name"`
+	// Routes through it. One replaces the pod's own route to the same network.
 	Routes []DeviceRuleSpecConfigInterfaceRoutes `pulumi:"routes"`
 }
 
@@ -982,12 +1009,13 @@ type DeviceRuleSpecConfigInterfaceInput interface {
 
 // How a network interface is set up in the pod.
 type DeviceRuleSpecConfigInterfaceArgs struct {
-	// Each with the length of its prefix, such as 192.0.2.7/24.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
-	// The default is what it has on the host.
+	// Its MTU in bytes. The default is what it has on the host.
 	Mtu pulumi.IntPtrInput `pulumi:"mtu"`
 	// Its name in the pod. The default is the first of net1, net2 and so on that is free.
-	Name   pulumi.StringPtrInput                         `pulumi:"name"`
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// Routes through it. One replaces the pod's own route to the same network.
 	Routes DeviceRuleSpecConfigInterfaceRoutesArrayInput `pulumi:"routes"`
 }
 
@@ -1069,12 +1097,12 @@ func (o DeviceRuleSpecConfigInterfaceOutput) ToDeviceRuleSpecConfigInterfacePtrO
 	}).(DeviceRuleSpecConfigInterfacePtrOutput)
 }
 
-// Each with the length of its prefix, such as 192.0.2.7/24.
+// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 func (o DeviceRuleSpecConfigInterfaceOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterface) []string { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
-// The default is what it has on the host.
+// Its MTU in bytes. The default is what it has on the host.
 func (o DeviceRuleSpecConfigInterfaceOutput) Mtu() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterface) *int { return v.Mtu }).(pulumi.IntPtrOutput)
 }
@@ -1084,6 +1112,7 @@ func (o DeviceRuleSpecConfigInterfaceOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterface) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
+// Routes through it. One replaces the pod's own route to the same network.
 func (o DeviceRuleSpecConfigInterfaceOutput) Routes() DeviceRuleSpecConfigInterfaceRoutesArrayOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterface) []DeviceRuleSpecConfigInterfaceRoutes { return v.Routes }).(DeviceRuleSpecConfigInterfaceRoutesArrayOutput)
 }
@@ -1112,7 +1141,7 @@ func (o DeviceRuleSpecConfigInterfacePtrOutput) Elem() DeviceRuleSpecConfigInter
 	}).(DeviceRuleSpecConfigInterfaceOutput)
 }
 
-// Each with the length of its prefix, such as 192.0.2.7/24.
+// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 func (o DeviceRuleSpecConfigInterfacePtrOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterface) []string {
 		if v == nil {
@@ -1122,7 +1151,7 @@ func (o DeviceRuleSpecConfigInterfacePtrOutput) Addresses() pulumi.StringArrayOu
 	}).(pulumi.StringArrayOutput)
 }
 
-// The default is what it has on the host.
+// Its MTU in bytes. The default is what it has on the host.
 func (o DeviceRuleSpecConfigInterfacePtrOutput) Mtu() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterface) *int {
 		if v == nil {
@@ -1142,6 +1171,7 @@ func (o DeviceRuleSpecConfigInterfacePtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// Routes through it. One replaces the pod's own route to the same network.
 func (o DeviceRuleSpecConfigInterfacePtrOutput) Routes() DeviceRuleSpecConfigInterfaceRoutesArrayOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterface) []DeviceRuleSpecConfigInterfaceRoutes {
 		if v == nil {
@@ -1153,12 +1183,13 @@ func (o DeviceRuleSpecConfigInterfacePtrOutput) Routes() DeviceRuleSpecConfigInt
 
 // How a network interface is set up in the pod.
 type DeviceRuleSpecConfigInterfacePatch struct {
-	// Each with the length of its prefix, such as 192.0.2.7/24.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 	Addresses []string `pulumi:"addresses"`
-	// The default is what it has on the host.
+	// Its MTU in bytes. The default is what it has on the host.
 	Mtu *int `pulumi:"mtu"`
 	// Its name in the pod. The default is the first of net1, net2 and so on that is free.
-	Name   *string                                    `pulumi:"name"`
+	Name *string `pulumi:"name"`
+	// Routes through it. One replaces the pod's own route to the same network.
 	Routes []DeviceRuleSpecConfigInterfaceRoutesPatch `pulumi:"routes"`
 }
 
@@ -1175,12 +1206,13 @@ type DeviceRuleSpecConfigInterfacePatchInput interface {
 
 // How a network interface is set up in the pod.
 type DeviceRuleSpecConfigInterfacePatchArgs struct {
-	// Each with the length of its prefix, such as 192.0.2.7/24.
+	// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 	Addresses pulumi.StringArrayInput `pulumi:"addresses"`
-	// The default is what it has on the host.
+	// Its MTU in bytes. The default is what it has on the host.
 	Mtu pulumi.IntPtrInput `pulumi:"mtu"`
 	// Its name in the pod. The default is the first of net1, net2 and so on that is free.
-	Name   pulumi.StringPtrInput                              `pulumi:"name"`
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// Routes through it. One replaces the pod's own route to the same network.
 	Routes DeviceRuleSpecConfigInterfaceRoutesPatchArrayInput `pulumi:"routes"`
 }
 
@@ -1262,12 +1294,12 @@ func (o DeviceRuleSpecConfigInterfacePatchOutput) ToDeviceRuleSpecConfigInterfac
 	}).(DeviceRuleSpecConfigInterfacePatchPtrOutput)
 }
 
-// Each with the length of its prefix, such as 192.0.2.7/24.
+// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 func (o DeviceRuleSpecConfigInterfacePatchOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfacePatch) []string { return v.Addresses }).(pulumi.StringArrayOutput)
 }
 
-// The default is what it has on the host.
+// Its MTU in bytes. The default is what it has on the host.
 func (o DeviceRuleSpecConfigInterfacePatchOutput) Mtu() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfacePatch) *int { return v.Mtu }).(pulumi.IntPtrOutput)
 }
@@ -1277,6 +1309,7 @@ func (o DeviceRuleSpecConfigInterfacePatchOutput) Name() pulumi.StringPtrOutput 
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfacePatch) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
+// Routes through it. One replaces the pod's own route to the same network.
 func (o DeviceRuleSpecConfigInterfacePatchOutput) Routes() DeviceRuleSpecConfigInterfaceRoutesPatchArrayOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfacePatch) []DeviceRuleSpecConfigInterfaceRoutesPatch { return v.Routes }).(DeviceRuleSpecConfigInterfaceRoutesPatchArrayOutput)
 }
@@ -1305,7 +1338,7 @@ func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Elem() DeviceRuleSpecConfig
 	}).(DeviceRuleSpecConfigInterfacePatchOutput)
 }
 
-// Each with the length of its prefix, such as 192.0.2.7/24.
+// Its addresses, each with the length of its prefix, such as 192.0.2.7/24.
 func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Addresses() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterfacePatch) []string {
 		if v == nil {
@@ -1315,7 +1348,7 @@ func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Addresses() pulumi.StringAr
 	}).(pulumi.StringArrayOutput)
 }
 
-// The default is what it has on the host.
+// Its MTU in bytes. The default is what it has on the host.
 func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Mtu() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterfacePatch) *int {
 		if v == nil {
@@ -1335,6 +1368,7 @@ func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Name() pulumi.StringPtrOutp
 	}).(pulumi.StringPtrOutput)
 }
 
+// Routes through it. One replaces the pod's own route to the same network.
 func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Routes() DeviceRuleSpecConfigInterfaceRoutesPatchArrayOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecConfigInterfacePatch) []DeviceRuleSpecConfigInterfaceRoutesPatch {
 		if v == nil {
@@ -1348,7 +1382,7 @@ func (o DeviceRuleSpecConfigInterfacePatchPtrOutput) Routes() DeviceRuleSpecConf
 type DeviceRuleSpecConfigInterfaceRoutes struct {
 	// A network, such as 198.51.100.0/24.
 	Destination string `pulumi:"destination"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	Gateway *string `pulumi:"gateway"`
 }
 
@@ -1367,7 +1401,7 @@ type DeviceRuleSpecConfigInterfaceRoutesInput interface {
 type DeviceRuleSpecConfigInterfaceRoutesArgs struct {
 	// A network, such as 198.51.100.0/24.
 	Destination pulumi.StringInput `pulumi:"destination"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	Gateway pulumi.StringPtrInput `pulumi:"gateway"`
 }
 
@@ -1428,7 +1462,7 @@ func (o DeviceRuleSpecConfigInterfaceRoutesOutput) Destination() pulumi.StringOu
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfaceRoutes) string { return v.Destination }).(pulumi.StringOutput)
 }
 
-// Without one, the network is on the link.
+// The router's address. Without one, the network is on the link.
 func (o DeviceRuleSpecConfigInterfaceRoutesOutput) Gateway() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfaceRoutes) *string { return v.Gateway }).(pulumi.StringPtrOutput)
 }
@@ -1457,7 +1491,7 @@ func (o DeviceRuleSpecConfigInterfaceRoutesArrayOutput) Index(i pulumi.IntInput)
 type DeviceRuleSpecConfigInterfaceRoutesPatch struct {
 	// A network, such as 198.51.100.0/24.
 	Destination *string `pulumi:"destination"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	Gateway *string `pulumi:"gateway"`
 }
 
@@ -1476,7 +1510,7 @@ type DeviceRuleSpecConfigInterfaceRoutesPatchInput interface {
 type DeviceRuleSpecConfigInterfaceRoutesPatchArgs struct {
 	// A network, such as 198.51.100.0/24.
 	Destination pulumi.StringPtrInput `pulumi:"destination"`
-	// Without one, the network is on the link.
+	// The router's address. Without one, the network is on the link.
 	Gateway pulumi.StringPtrInput `pulumi:"gateway"`
 }
 
@@ -1537,7 +1571,7 @@ func (o DeviceRuleSpecConfigInterfaceRoutesPatchOutput) Destination() pulumi.Str
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfaceRoutesPatch) *string { return v.Destination }).(pulumi.StringPtrOutput)
 }
 
-// Without one, the network is on the link.
+// The router's address. Without one, the network is on the link.
 func (o DeviceRuleSpecConfigInterfaceRoutesPatchOutput) Gateway() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecConfigInterfaceRoutesPatch) *string { return v.Gateway }).(pulumi.StringPtrOutput)
 }
@@ -2121,9 +2155,10 @@ func (o DeviceRuleSpecInterfacePatchPtrOutput) Name() pulumi.StringPtrOutput {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecPatch struct {
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes map[string]DeviceRuleSpecAttributesPatch `pulumi:"attributes"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	Capacity map[string]string `pulumi:"capacity"`
 	// More device files that come with each device. A plain path comes with all of them, and must exist.
 	// Of a pattern's matches, a device gets those that belong to the same USB device or PCI function.
@@ -2137,12 +2172,12 @@ type DeviceRuleSpecPatch struct {
 	// A pattern under /dev, with *, ? and [a-z]. Each device file that it matches, or that a link it
 	// matches leads to, is one device.
 	Path *string `pulumi:"path"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	Pci *DeviceRuleSpecPciPatch `pulumi:"pci"`
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares *int `pulumi:"shares"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	Usb *DeviceRuleSpecUsbPatch `pulumi:"usb"`
 }
 
@@ -2159,9 +2194,10 @@ type DeviceRuleSpecPatchInput interface {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecPatchArgs struct {
-	// Attributes for each device, which replace those found under the same name.
+	// Attributes for each device, which replace those found under the same name. A name has up to 32
+	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes DeviceRuleSpecAttributesPatchMapInput `pulumi:"attributes"`
-	// Capacities for each device, which replace those found under the same name.
+	// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 	Capacity pulumi.StringMapInput `pulumi:"capacity"`
 	// More device files that come with each device. A plain path comes with all of them, and must exist.
 	// Of a pattern's matches, a device gets those that belong to the same USB device or PCI function.
@@ -2175,12 +2211,12 @@ type DeviceRuleSpecPatchArgs struct {
 	// A pattern under /dev, with *, ? and [a-z]. Each device file that it matches, or that a link it
 	// matches leads to, is one device.
 	Path pulumi.StringPtrInput `pulumi:"path"`
-	// Each PCI function that matches is one device, with all its device files.
+	// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 	Pci DeviceRuleSpecPciPatchPtrInput `pulumi:"pci"`
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares pulumi.IntPtrInput `pulumi:"shares"`
-	// Each USB device that matches is one device, with all its device files.
+	// Each USB device that matches, other than a hub, is one device, with all its device files.
 	Usb DeviceRuleSpecUsbPatchPtrInput `pulumi:"usb"`
 }
 
@@ -2262,12 +2298,13 @@ func (o DeviceRuleSpecPatchOutput) ToDeviceRuleSpecPatchPtrOutputWithContext(ctx
 	}).(DeviceRuleSpecPatchPtrOutput)
 }
 
-// Attributes for each device, which replace those found under the same name.
+// Attributes for each device, which replace those found under the same name. A name has up to 32
+// letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecPatchOutput) Attributes() DeviceRuleSpecAttributesPatchMapOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) map[string]DeviceRuleSpecAttributesPatch { return v.Attributes }).(DeviceRuleSpecAttributesPatchMapOutput)
 }
 
-// Capacities for each device, which replace those found under the same name.
+// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 func (o DeviceRuleSpecPatchOutput) Capacity() pulumi.StringMapOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) map[string]string { return v.Capacity }).(pulumi.StringMapOutput)
 }
@@ -2299,7 +2336,7 @@ func (o DeviceRuleSpecPatchOutput) Path() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) *string { return v.Path }).(pulumi.StringPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 func (o DeviceRuleSpecPatchOutput) Pci() DeviceRuleSpecPciPatchPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) *DeviceRuleSpecPciPatch { return v.Pci }).(DeviceRuleSpecPciPatchPtrOutput)
 }
@@ -2310,7 +2347,7 @@ func (o DeviceRuleSpecPatchOutput) Shares() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) *int { return v.Shares }).(pulumi.IntPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 func (o DeviceRuleSpecPatchOutput) Usb() DeviceRuleSpecUsbPatchPtrOutput {
 	return o.ApplyT(func(v DeviceRuleSpecPatch) *DeviceRuleSpecUsbPatch { return v.Usb }).(DeviceRuleSpecUsbPatchPtrOutput)
 }
@@ -2339,7 +2376,8 @@ func (o DeviceRuleSpecPatchPtrOutput) Elem() DeviceRuleSpecPatchOutput {
 	}).(DeviceRuleSpecPatchOutput)
 }
 
-// Attributes for each device, which replace those found under the same name.
+// Attributes for each device, which replace those found under the same name. A name has up to 32
+// letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecPatchPtrOutput) Attributes() DeviceRuleSpecAttributesPatchMapOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecPatch) map[string]DeviceRuleSpecAttributesPatch {
 		if v == nil {
@@ -2349,7 +2387,7 @@ func (o DeviceRuleSpecPatchPtrOutput) Attributes() DeviceRuleSpecAttributesPatch
 	}).(DeviceRuleSpecAttributesPatchMapOutput)
 }
 
-// Capacities for each device, which replace those found under the same name.
+// Capacities for each device, such as memory: 8Gi, which replace those found under the same name.
 func (o DeviceRuleSpecPatchPtrOutput) Capacity() pulumi.StringMapOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecPatch) map[string]string {
 		if v == nil {
@@ -2411,7 +2449,7 @@ func (o DeviceRuleSpecPatchPtrOutput) Path() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 func (o DeviceRuleSpecPatchPtrOutput) Pci() DeviceRuleSpecPciPatchPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecPatch) *DeviceRuleSpecPciPatch {
 		if v == nil {
@@ -2432,7 +2470,7 @@ func (o DeviceRuleSpecPatchPtrOutput) Shares() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 func (o DeviceRuleSpecPatchPtrOutput) Usb() DeviceRuleSpecUsbPatchPtrOutput {
 	return o.ApplyT(func(v *DeviceRuleSpecPatch) *DeviceRuleSpecUsbPatch {
 		if v == nil {
@@ -2442,7 +2480,7 @@ func (o DeviceRuleSpecPatchPtrOutput) Usb() DeviceRuleSpecUsbPatchPtrOutput {
 	}).(DeviceRuleSpecUsbPatchPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPci struct {
 	// The first two, four or six digits of the class, in quotes: "03" is every display controller.
 	Class *string `pulumi:"class"`
@@ -2461,7 +2499,7 @@ type DeviceRuleSpecPciInput interface {
 	ToDeviceRuleSpecPciOutputWithContext(context.Context) DeviceRuleSpecPciOutput
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPciArgs struct {
 	// The first two, four or six digits of the class, in quotes: "03" is every display controller.
 	Class pulumi.StringPtrInput `pulumi:"class"`
@@ -2522,7 +2560,7 @@ func (i *deviceRuleSpecPciPtrType) ToDeviceRuleSpecPciPtrOutputWithContext(ctx c
 	return pulumi.ToOutputWithContext(ctx, i).(DeviceRuleSpecPciPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPciOutput struct{ *pulumi.OutputState }
 
 func (DeviceRuleSpecPciOutput) ElementType() reflect.Type {
@@ -2601,7 +2639,7 @@ func (o DeviceRuleSpecPciPtrOutput) Id() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPciPatch struct {
 	// The first two, four or six digits of the class, in quotes: "03" is every display controller.
 	Class *string `pulumi:"class"`
@@ -2620,7 +2658,7 @@ type DeviceRuleSpecPciPatchInput interface {
 	ToDeviceRuleSpecPciPatchOutputWithContext(context.Context) DeviceRuleSpecPciPatchOutput
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPciPatchArgs struct {
 	// The first two, four or six digits of the class, in quotes: "03" is every display controller.
 	Class pulumi.StringPtrInput `pulumi:"class"`
@@ -2681,7 +2719,7 @@ func (i *deviceRuleSpecPciPatchPtrType) ToDeviceRuleSpecPciPatchPtrOutputWithCon
 	return pulumi.ToOutputWithContext(ctx, i).(DeviceRuleSpecPciPatchPtrOutput)
 }
 
-// Each PCI function that matches is one device, with all its device files.
+// Each PCI function that matches, other than a bridge, is one device, with all its device files.
 type DeviceRuleSpecPciPatchOutput struct{ *pulumi.OutputState }
 
 func (DeviceRuleSpecPciPatchOutput) ElementType() reflect.Type {
@@ -2760,7 +2798,7 @@ func (o DeviceRuleSpecPciPatchPtrOutput) Id() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsb struct {
 	// Vendor and product as lsusb prints them, such as 0403:6001. Either may be *.
 	Id string `pulumi:"id"`
@@ -2779,7 +2817,7 @@ type DeviceRuleSpecUsbInput interface {
 	ToDeviceRuleSpecUsbOutputWithContext(context.Context) DeviceRuleSpecUsbOutput
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsbArgs struct {
 	// Vendor and product as lsusb prints them, such as 0403:6001. Either may be *.
 	Id pulumi.StringInput `pulumi:"id"`
@@ -2840,7 +2878,7 @@ func (i *deviceRuleSpecUsbPtrType) ToDeviceRuleSpecUsbPtrOutputWithContext(ctx c
 	return pulumi.ToOutputWithContext(ctx, i).(DeviceRuleSpecUsbPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsbOutput struct{ *pulumi.OutputState }
 
 func (DeviceRuleSpecUsbOutput) ElementType() reflect.Type {
@@ -2919,7 +2957,7 @@ func (o DeviceRuleSpecUsbPtrOutput) Serial() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsbPatch struct {
 	// Vendor and product as lsusb prints them, such as 0403:6001. Either may be *.
 	Id *string `pulumi:"id"`
@@ -2938,7 +2976,7 @@ type DeviceRuleSpecUsbPatchInput interface {
 	ToDeviceRuleSpecUsbPatchOutputWithContext(context.Context) DeviceRuleSpecUsbPatchOutput
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsbPatchArgs struct {
 	// Vendor and product as lsusb prints them, such as 0403:6001. Either may be *.
 	Id pulumi.StringPtrInput `pulumi:"id"`
@@ -2999,7 +3037,7 @@ func (i *deviceRuleSpecUsbPatchPtrType) ToDeviceRuleSpecUsbPatchPtrOutputWithCon
 	return pulumi.ToOutputWithContext(ctx, i).(DeviceRuleSpecUsbPatchPtrOutput)
 }
 
-// Each USB device that matches is one device, with all its device files.
+// Each USB device that matches, other than a hub, is one device, with all its device files.
 type DeviceRuleSpecUsbPatchOutput struct{ *pulumi.OutputState }
 
 func (DeviceRuleSpecUsbPatchOutput) ElementType() reflect.Type {
@@ -3080,6 +3118,7 @@ func (o DeviceRuleSpecUsbPatchPtrOutput) Serial() pulumi.StringPtrOutput {
 
 // DeviceRuleStatus sums up the nodes' DeviceReports.
 type DeviceRuleStatus struct {
+	// Ready is true if the rule has its DeviceClass and offers a device.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// How many devices are offered on all nodes. One with shares counts once.
 	Devices *int `pulumi:"devices"`
@@ -3105,6 +3144,7 @@ func (o DeviceRuleStatusOutput) ToDeviceRuleStatusOutputWithContext(ctx context.
 	return o
 }
 
+// Ready is true if the rule has its DeviceClass and offers a device.
 func (o DeviceRuleStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v DeviceRuleStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
 }
@@ -3149,6 +3189,7 @@ func (o DeviceRuleStatusPtrOutput) Elem() DeviceRuleStatusOutput {
 	}).(DeviceRuleStatusOutput)
 }
 
+// Ready is true if the rule has its DeviceClass and offers a device.
 func (o DeviceRuleStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *DeviceRuleStatus) []metav1.Condition {
 		if v == nil {
@@ -3191,8 +3232,11 @@ func (o DeviceRuleStatusPtrOutput) Skipped() pulumi.IntPtrOutput {
 
 // NodeFindings is what a rule found on one node.
 type DeviceRuleStatusNodes struct {
-	Node    string                         `pulumi:"node"`
+	// The node's name.
+	Node string `pulumi:"node"`
+	// The devices that pods can claim.
 	Offered []DeviceRuleStatusNodesOffered `pulumi:"offered"`
+	// Those that match and are not offered.
 	Skipped []DeviceRuleStatusNodesSkipped `pulumi:"skipped"`
 }
 
@@ -3211,14 +3255,17 @@ func (o DeviceRuleStatusNodesOutput) ToDeviceRuleStatusNodesOutputWithContext(ct
 	return o
 }
 
+// The node's name.
 func (o DeviceRuleStatusNodesOutput) Node() pulumi.StringOutput {
 	return o.ApplyT(func(v DeviceRuleStatusNodes) string { return v.Node }).(pulumi.StringOutput)
 }
 
+// The devices that pods can claim.
 func (o DeviceRuleStatusNodesOutput) Offered() DeviceRuleStatusNodesOfferedArrayOutput {
 	return o.ApplyT(func(v DeviceRuleStatusNodes) []DeviceRuleStatusNodesOffered { return v.Offered }).(DeviceRuleStatusNodesOfferedArrayOutput)
 }
 
+// Those that match and are not offered.
 func (o DeviceRuleStatusNodesOutput) Skipped() DeviceRuleStatusNodesSkippedArrayOutput {
 	return o.ApplyT(func(v DeviceRuleStatusNodes) []DeviceRuleStatusNodesSkipped { return v.Skipped }).(DeviceRuleStatusNodesSkippedArrayOutput)
 }
@@ -3383,7 +3430,8 @@ type ProvisionedMachineSpec struct {
 	Labels map[string]string `pulumi:"labels"`
 	// The name of its Node. The default is made from host and, if the machine has one of its own, port.
 	Name *string `pulumi:"name"`
-	Port *int    `pulumi:"port"`
+	// The SSH server's port.
+	Port *int `pulumi:"port"`
 	// Master, Node or both.
 	Roles []string `pulumi:"roles"`
 	// Taints for its Node.
@@ -3451,6 +3499,7 @@ func (o ProvisionedMachineSpecOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineSpec) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
+// The SSH server's port.
 func (o ProvisionedMachineSpecOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineSpec) *int { return v.Port }).(pulumi.IntPtrOutput)
 }
@@ -3581,6 +3630,7 @@ func (o ProvisionedMachineSpecPtrOutput) Name() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The SSH server's port.
 func (o ProvisionedMachineSpecPtrOutput) Port() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineSpec) *int {
 		if v == nil {
@@ -3632,7 +3682,7 @@ func (o ProvisionedMachineSpecPtrOutput) VipNetworkInterface() pulumi.StringPtrO
 
 // Empty until the machine has joined.
 type ProvisionedMachineStatus struct {
-	// Only masters have one.
+	// Its place in etcd. Only masters have one.
 	EtcdMember *ProvisionedMachineStatusEtcdMember `pulumi:"etcdMember"`
 	// The name of the machine's Node.
 	Node *string `pulumi:"node"`
@@ -3655,7 +3705,7 @@ func (o ProvisionedMachineStatusOutput) ToProvisionedMachineStatusOutputWithCont
 	return o
 }
 
-// Only masters have one.
+// Its place in etcd. Only masters have one.
 func (o ProvisionedMachineStatusOutput) EtcdMember() ProvisionedMachineStatusEtcdMemberPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatus) *ProvisionedMachineStatusEtcdMember { return v.EtcdMember }).(ProvisionedMachineStatusEtcdMemberPtrOutput)
 }
@@ -3694,7 +3744,7 @@ func (o ProvisionedMachineStatusPtrOutput) Elem() ProvisionedMachineStatusOutput
 	}).(ProvisionedMachineStatusOutput)
 }
 
-// Only masters have one.
+// Its place in etcd. Only masters have one.
 func (o ProvisionedMachineStatusPtrOutput) EtcdMember() ProvisionedMachineStatusEtcdMemberPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatus) *ProvisionedMachineStatusEtcdMember {
 		if v == nil {
@@ -3724,16 +3774,19 @@ func (o ProvisionedMachineStatusPtrOutput) Versions() ProvisionedMachineStatusVe
 	}).(ProvisionedMachineStatusVersionsPtrOutput)
 }
 
-// Only masters have one.
+// Its place in etcd. Only masters have one.
 type ProvisionedMachineStatusEtcdMember struct {
+	// Where clients reach it.
 	ClientURLs []string `pulumi:"clientURLs"`
 	// In hexadecimal, as etcdctl prints and takes it. As a number it would not fit the API's integers.
-	Id       string   `pulumi:"id"`
-	Name     *string  `pulumi:"name"`
+	Id string `pulumi:"id"`
+	// The member's name in etcd.
+	Name *string `pulumi:"name"`
+	// Where the other members reach it.
 	PeerURLs []string `pulumi:"peerURLs"`
 }
 
-// Only masters have one.
+// Its place in etcd. Only masters have one.
 type ProvisionedMachineStatusEtcdMemberOutput struct{ *pulumi.OutputState }
 
 func (ProvisionedMachineStatusEtcdMemberOutput) ElementType() reflect.Type {
@@ -3748,6 +3801,7 @@ func (o ProvisionedMachineStatusEtcdMemberOutput) ToProvisionedMachineStatusEtcd
 	return o
 }
 
+// Where clients reach it.
 func (o ProvisionedMachineStatusEtcdMemberOutput) ClientURLs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusEtcdMember) []string { return v.ClientURLs }).(pulumi.StringArrayOutput)
 }
@@ -3757,10 +3811,12 @@ func (o ProvisionedMachineStatusEtcdMemberOutput) Id() pulumi.StringOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusEtcdMember) string { return v.Id }).(pulumi.StringOutput)
 }
 
+// The member's name in etcd.
 func (o ProvisionedMachineStatusEtcdMemberOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusEtcdMember) *string { return v.Name }).(pulumi.StringPtrOutput)
 }
 
+// Where the other members reach it.
 func (o ProvisionedMachineStatusEtcdMemberOutput) PeerURLs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusEtcdMember) []string { return v.PeerURLs }).(pulumi.StringArrayOutput)
 }
@@ -3789,6 +3845,7 @@ func (o ProvisionedMachineStatusEtcdMemberPtrOutput) Elem() ProvisionedMachineSt
 	}).(ProvisionedMachineStatusEtcdMemberOutput)
 }
 
+// Where clients reach it.
 func (o ProvisionedMachineStatusEtcdMemberPtrOutput) ClientURLs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusEtcdMember) []string {
 		if v == nil {
@@ -3808,6 +3865,7 @@ func (o ProvisionedMachineStatusEtcdMemberPtrOutput) Id() pulumi.StringPtrOutput
 	}).(pulumi.StringPtrOutput)
 }
 
+// The member's name in etcd.
 func (o ProvisionedMachineStatusEtcdMemberPtrOutput) Name() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusEtcdMember) *string {
 		if v == nil {
@@ -3817,6 +3875,7 @@ func (o ProvisionedMachineStatusEtcdMemberPtrOutput) Name() pulumi.StringPtrOutp
 	}).(pulumi.StringPtrOutput)
 }
 
+// Where the other members reach it.
 func (o ProvisionedMachineStatusEtcdMemberPtrOutput) PeerURLs() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusEtcdMember) []string {
 		if v == nil {
@@ -3829,16 +3888,19 @@ func (o ProvisionedMachineStatusEtcdMemberPtrOutput) PeerURLs() pulumi.StringArr
 // What is installed on the host.
 type ProvisionedMachineStatusVersions struct {
 	// Of the CNI plugins.
-	Cni        *string `pulumi:"cni"`
+	Cni *string `pulumi:"cni"`
+	// Of containerd.
 	Containerd *string `pulumi:"containerd"`
 	// The tag of etcd's image, such as 3.6.5-0. The default is kubeadm's choice.
-	Etcd    *string `pulumi:"etcd"`
+	Etcd *string `pulumi:"etcd"`
+	// Of flannel's images.
 	Flannel *string `pulumi:"flannel"`
 	// The tag of keepalived's image, if that names none.
 	Keepalived *string `pulumi:"keepalived"`
 	// Of kubeadm, the kubelet, kubectl and the control plane.
 	Kubernetes *string `pulumi:"kubernetes"`
-	Runc       *string `pulumi:"runc"`
+	// Of runc.
+	Runc *string `pulumi:"runc"`
 }
 
 // What is installed on the host.
@@ -3861,6 +3923,7 @@ func (o ProvisionedMachineStatusVersionsOutput) Cni() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Cni }).(pulumi.StringPtrOutput)
 }
 
+// Of containerd.
 func (o ProvisionedMachineStatusVersionsOutput) Containerd() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Containerd }).(pulumi.StringPtrOutput)
 }
@@ -3870,6 +3933,7 @@ func (o ProvisionedMachineStatusVersionsOutput) Etcd() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Etcd }).(pulumi.StringPtrOutput)
 }
 
+// Of flannel's images.
 func (o ProvisionedMachineStatusVersionsOutput) Flannel() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Flannel }).(pulumi.StringPtrOutput)
 }
@@ -3884,6 +3948,7 @@ func (o ProvisionedMachineStatusVersionsOutput) Kubernetes() pulumi.StringPtrOut
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Kubernetes }).(pulumi.StringPtrOutput)
 }
 
+// Of runc.
 func (o ProvisionedMachineStatusVersionsOutput) Runc() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatusVersions) *string { return v.Runc }).(pulumi.StringPtrOutput)
 }
@@ -3922,6 +3987,7 @@ func (o ProvisionedMachineStatusVersionsPtrOutput) Cni() pulumi.StringPtrOutput 
 	}).(pulumi.StringPtrOutput)
 }
 
+// Of containerd.
 func (o ProvisionedMachineStatusVersionsPtrOutput) Containerd() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusVersions) *string {
 		if v == nil {
@@ -3941,6 +4007,7 @@ func (o ProvisionedMachineStatusVersionsPtrOutput) Etcd() pulumi.StringPtrOutput
 	}).(pulumi.StringPtrOutput)
 }
 
+// Of flannel's images.
 func (o ProvisionedMachineStatusVersionsPtrOutput) Flannel() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusVersions) *string {
 		if v == nil {
@@ -3970,6 +4037,7 @@ func (o ProvisionedMachineStatusVersionsPtrOutput) Kubernetes() pulumi.StringPtr
 	}).(pulumi.StringPtrOutput)
 }
 
+// Of runc.
 func (o ProvisionedMachineStatusVersionsPtrOutput) Runc() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatusVersions) *string {
 		if v == nil {
