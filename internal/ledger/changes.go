@@ -18,6 +18,12 @@ func newChanges() Changes {
 	return Changes{Usage: map[Membership]struct{}{}, Queues: map[string]struct{}{}}
 }
 
+func (l *Ledger) usageChanged(ns *namespace, a *account) {
+	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+}
+
+func (l *Ledger) queueChanged(ns *namespace) { l.changes.Queues[ns.name] = struct{}{} }
+
 // TakeChanges returns what has changed since the last call.
 func (l *Ledger) TakeChanges() Changes {
 	changes := l.changes

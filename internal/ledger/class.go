@@ -159,7 +159,7 @@ func (l *Ledger) countWaiter(c *class, e *entry, delta int) {
 func (l *Ledger) countWaiting(c *class, delta int) {
 	for _, a := range c.accounts {
 		a.waiting += delta
-		l.changes.Usage[Membership{a.ID, c.ns.name}] = struct{}{}
+		l.usageChanged(c.ns, a)
 	}
 }
 

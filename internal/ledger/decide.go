@@ -65,7 +65,7 @@ func (l *Ledger) judge(c *class, releases []Reservation) []Reservation {
 	c.park(obstacle.parking, obstacle.amount)
 	if c.cause != obstacle.cause {
 		c.cause = obstacle.cause
-		l.changes.Queues[c.ns.name] = struct{}{}
+		l.queueChanged(c.ns)
 	}
 	return releases
 }

@@ -27,14 +27,14 @@ func (e *entry) doubted() bool { return e.object.Doubt != "" && !e.object.Waitin
 func (l *Ledger) addDoubt(ns *namespace, a *account, e *entry) {
 	if a.covers(e.object.Cost.Scope) {
 		a.doubted.insert(e.place(), Amount{}, e)
-		l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+		l.usageChanged(ns, a)
 	}
 }
 
 func (l *Ledger) dropDoubt(ns *namespace, a *account, e *entry) {
 	if a.covers(e.object.Cost.Scope) {
 		a.doubted.remove(e.place())
-		l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+		l.usageChanged(ns, a)
 		l.eased[a] = struct{}{}
 	}
 }

@@ -140,7 +140,7 @@ func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []
 			if a.ID.IsCluster() && !slices.Contains(clusterQuotas, a.ID.Name) {
 				l.leave(ns, a)
 			} else {
-				l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+				l.usageChanged(ns, a)
 			}
 		}
 		for _, name := range clusterQuotas {
@@ -164,6 +164,6 @@ func (l *Ledger) relink(ns *namespace, change func()) {
 		l.countWaiting(c, c.waiters)
 		l.enter(c)
 	}
-	l.changes.Queues[ns.name] = struct{}{}
+	l.queueChanged(ns)
 	l.prune(ns)
 }

@@ -41,7 +41,7 @@ type Object struct {
 	Created  int64
 }
 
-func (o Object) sameClaim(other Object) bool {
+func (o Object) judgedAlike(other Object) bool {
 	return o.Waiting == other.Waiting && o.Doubt == other.Doubt && o.About == other.About && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
 }
 
@@ -93,7 +93,7 @@ func (l *Ledger) Observe(object Object) {
 		return
 	}
 	replaced := old.Version.UID != object.Version.UID
-	if !replaced && len(e.promised) == 0 && !e.resting && old.sameClaim(object) {
+	if !replaced && len(e.promised) == 0 && !e.resting && old.judgedAlike(object) {
 		e.object.Version = object.Version
 		return
 	}

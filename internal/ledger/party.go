@@ -80,7 +80,7 @@ func (l *Ledger) lift(ns *namespace, p party) {
 			}
 		}
 		if e.object.Waiting {
-			l.changes.Queues[ns.name] = struct{}{}
+			l.queueChanged(ns)
 		}
 	}
 }
@@ -106,7 +106,7 @@ func (l *Ledger) place(ns *namespace, group string, p party) {
 			}
 		}
 		if e.object.Waiting {
-			l.changes.Queues[ns.name] = struct{}{}
+			l.queueChanged(ns)
 			if !e.resting && !e.releasing() {
 				l.enqueue(ns, e)
 			}

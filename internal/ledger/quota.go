@@ -118,7 +118,7 @@ func (l *Ledger) join(ns *namespace, a *account) {
 	a.members[ns] = Amounts{}
 	ns.accounts = append(ns.accounts, a)
 	slices.SortFunc(ns.accounts, compareQuotas)
-	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+	l.usageChanged(ns, a)
 	if len(ns.entries) > 0 {
 		a.joined = l.serial
 	}
@@ -149,7 +149,7 @@ func (l *Ledger) leave(ns *namespace, a *account) {
 	}
 	delete(a.members, ns)
 	ns.accounts = slices.DeleteFunc(ns.accounts, func(other *account) bool { return other == a })
-	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+	l.usageChanged(ns, a)
 }
 
 func (l *Ledger) take(ns *namespace, a *account, price Price) {
@@ -157,7 +157,7 @@ func (l *Ledger) take(ns *namespace, a *account, price Price) {
 		if m := a.limits[charge.Key]; m != nil {
 			m.used = m.used.Plus(charge.Amount)
 			a.members[ns].add(charge.Key, charge.Amount)
-			l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+			l.usageChanged(ns, a)
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (l *Ledger) giveBack(ns *namespace, a *account, price Price) {
 		if m := a.limits[charge.Key]; m != nil {
 			m.used = m.used.Minus(charge.Amount)
 			a.members[ns].subtract(charge.Key, charge.Amount)
-			l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+			l.usageChanged(ns, a)
 			l.eased[m] = struct{}{}
 		}
 	}

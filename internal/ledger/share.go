@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // A Share is something in a namespace that many objects may use, as pods use a ResourceClaim. A quota
 // charges it once while it covers any object that holds it: for each key, the most that one of those says.
@@ -85,10 +88,7 @@ func (l *Ledger) countHolds(ns *namespace, costs []Cost, delta int) {
 }
 
 func (l *Ledger) setHolds(ns *namespace, name string, holds []hold) {
-	var queued []*entry
-	for e := range ns.shares[name].queued {
-		queued = append(queued, e)
-	}
+	queued := slices.Collect(maps.Keys(ns.shares[name].queued))
 	for _, e := range queued {
 		l.dequeue(e)
 	}
@@ -102,7 +102,8 @@ func (l *Ledger) setHolds(ns *namespace, name string, holds []hold) {
 	}
 	for _, e := range queued {
 		l.enqueue(ns, e)
-		l.regrouped, l.changes.Queues[ns.name] = true, struct{}{}
+		l.queueChanged(ns)
+		l.regrouped = true
 	}
 	ns.pruneShare(name)
 }
