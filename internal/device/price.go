@@ -23,7 +23,7 @@ func (d *device) measures(consumed capacities) ledger.Amounts {
 	if consumed == nil {
 		for _, set := range d.ConsumesCounters {
 			for name, counter := range set.Counters {
-				amounts[ledger.Key(name)] = amounts[ledger.Key(name)].Plus(charge.Amount(counter.Value))
+				amounts.Add(ledger.Key(name), charge.Amount(counter.Value))
 			}
 		}
 		for name, capacity := range d.Capacity {

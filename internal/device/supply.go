@@ -83,7 +83,7 @@ func (s supply) add(p *pool, d *device, price ledger.Amounts) {
 		if counters := p.countersBehind(d, key); counters != nil {
 			maps.Copy(o.counters, counters)
 		} else {
-			o.own[key] = o.own[key].Plus(amount)
+			o.own.Add(key, amount)
 		}
 	}
 }
@@ -114,7 +114,7 @@ func withinCounters(price ledger.Price, supplies []supply, node string) ledger.P
 		for _, o := range s.near(node) {
 			maps.Copy(counters, o.counters)
 			for key, amount := range o.own {
-				there[key] = there[key].Plus(amount)
+				there.Add(key, amount)
 			}
 		}
 	}
@@ -122,7 +122,7 @@ func withinCounters(price ledger.Price, supplies []supply, node string) ledger.P
 		return price
 	}
 	for counter, size := range counters {
-		there[counter.key] = there[counter.key].Plus(size)
+		there.Add(counter.key, size)
 	}
 	return price.Minus(price.Minus(ledger.NewPrice(there)))
 }
@@ -155,7 +155,7 @@ func (s supply) on(node string) ledger.Price {
 			amounts = amounts[:min(len(amounts), s.need())]
 		}
 		for _, amount := range amounts {
-			total[key] = total[key].Plus(amount)
+			total.Add(key, amount)
 		}
 	}
 	return ledger.NewPrice(total)

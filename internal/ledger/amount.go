@@ -62,7 +62,8 @@ type Key string
 // Amounts has an amount for each key. A missing key is zero.
 type Amounts map[Key]Amount
 
-func (m Amounts) add(key Key, amount Amount) { m[key] = m[key].Plus(amount) }
+// Add adds to a key's amount.
+func (m Amounts) Add(key Key, amount Amount) { m[key] = m[key].Plus(amount) }
 
 // Raise makes a key's amount at least the given one.
 func (m Amounts) Raise(key Key, amount Amount) {

@@ -65,7 +65,7 @@ func (p Price) Of(key Key) Amount {
 func (p Price) Plus(other Price) Price {
 	sum := Amounts{}
 	for _, charge := range slices.Concat(p, other) {
-		sum.add(charge.Key, charge.Amount)
+		sum.Add(charge.Key, charge.Amount)
 	}
 	return NewPrice(sum)
 }

@@ -133,7 +133,7 @@ func (ns *namespace) hold(cost Cost) {
 		if ns.held[cost.Scope] == nil {
 			ns.held[cost.Scope] = Amounts{}
 		}
-		ns.held[cost.Scope].add(charge.Key, charge.Amount)
+		ns.held[cost.Scope].Add(charge.Key, charge.Amount)
 	}
 }
 

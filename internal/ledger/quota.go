@@ -156,7 +156,7 @@ func (l *Ledger) take(ns *namespace, a *account, price Price) {
 	for _, charge := range price {
 		if m := a.limits[charge.Key]; m != nil {
 			m.used = m.used.Plus(charge.Amount)
-			a.members[ns].add(charge.Key, charge.Amount)
+			a.members[ns].Add(charge.Key, charge.Amount)
 			l.usageChanged(ns, a)
 		}
 	}
