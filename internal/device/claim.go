@@ -72,17 +72,6 @@ func ReadClaim(stored *resourceapi.ResourceClaim) *Claim {
 // ExtendedUse is the name of the Use that stands for all of a pod's extended resources. No other can have it.
 const ExtendedUse = "(extended)"
 
-// Label names a Use in a message.
-func Label(use string) string {
-	if use == ExtendedUse {
-		return "extended resources"
-	}
-	return "claim " + use
-}
-
-// Missing says that an object does not exist.
-func Missing(kind, name string) string { return kind + " " + name + " does not exist" }
-
 // A Use is one claim that a pod needs.
 type Use struct {
 	// Name is the pod's own name for it.

@@ -215,14 +215,3 @@ func (s *sieve) addLastStep(most int, excluded bool) {
 	}
 	s.Steps = append(s.Steps, Step{Name: StepOneNode, Description: description + spellConstraints(s.constraints), Devices: most})
 }
-
-func spellConstraints(constraints []resourceapi.DeviceConstraint) (text string) {
-	for _, constraint := range constraints {
-		if name := constraint.MatchAttribute; name != nil {
-			text += ", with the same " + string(*name)
-		} else if name := constraint.DistinctAttribute; name != nil {
-			text += ", each with another " + string(*name)
-		}
-	}
-	return text
-}

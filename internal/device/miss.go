@@ -15,9 +15,6 @@ import (
 	"github.com/berth-dev/berth/internal/charge"
 )
 
-// listed is how many examples a message gives.
-const listed = 5
-
 // findStop marks the first step that leaves too few, and describes the devices that it turns away.
 func (s *sieve) findStop(held *holdings) {
 	i := slices.IndexFunc(s.Steps, func(step Step) bool { return step.Devices < s.need() })
@@ -62,13 +59,6 @@ func (s *sieve) miss(i int, held *holdings) string {
 		return fmt.Sprintf("%d %s, %s", len(rejected), match, detail)
 	}
 	return fmt.Sprintf("%d %s and you ask %s; %d more %s up to here, %s", step.Devices, verb(step.Devices, "passes", "pass"), s.asked(), len(rejected), match, detail)
-}
-
-func verb(n int, singular, plural string) string {
-	if n == 1 {
-		return singular
-	}
-	return plural
 }
 
 func (s *sieve) asked() string {
@@ -194,57 +184,4 @@ func tally(devices []*device, name string) map[string]int {
 		}
 	}
 	return counts
-}
-
-// AttributeText spells an attribute's value.
-func AttributeText(a resourceapi.DeviceAttribute) string {
-	switch {
-	case a.StringValue != nil:
-		return *a.StringValue
-	case a.VersionValue != nil:
-		return *a.VersionValue
-	case a.IntValue != nil:
-		return strconv.FormatInt(*a.IntValue, 10)
-	case a.BoolValue != nil:
-		return strconv.FormatBool(*a.BoolValue)
-	default:
-		return "(a list)"
-	}
-}
-
-func countBy[T any](items []T, key func(T) string) map[string]int {
-	counts := map[string]int{}
-	for _, item := range items {
-		counts[key(item)]++
-	}
-	return counts
-}
-
-// top lists the most frequent values with their counts.
-func top(counts map[string]int) string {
-	if len(counts) == 0 {
-		return "not set"
-	}
-	values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
-	for i, value := range values {
-		values[i] = fmt.Sprintf("%s (%d)", value, counts[value])
-	}
-	return Some(values)
-}
-
-// Some joins the first few of a list.
-func Some(items []string) string {
-	if len(items) > listed {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:listed], ", "), len(items)-listed)
-	}
-	return strings.Join(items, ", ")
-}
-
-func spell(amounts capacities) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		amount := amounts[name]
-		parts = append(parts, fmt.Sprintf("%s %s", &amount, name))
-	}
-	return strings.Join(parts, ", ")
 }

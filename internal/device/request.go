@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	resourceapi "k8s.io/api/resource/v1"
@@ -111,14 +110,4 @@ func (v verdict) failure(class *resourceapi.DeviceClass, o *option, d *device) s
 		number, owner, selectors = number-len(selectors), "", o.Selectors
 	}
 	return fmt.Sprintf("selector %d%s (%s) fails on device %s: %s", number+1, owner, Brief(expression(selectors[number])), d, Brief(v.err.Error()))
-}
-
-// Brief makes one line of a user's text, short enough for an event.
-func Brief(text string) string {
-	const most = 160
-	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > most {
-		return string(runes[:most]) + "..."
-	}
-	return string(runes)
 }
