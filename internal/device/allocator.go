@@ -3,6 +3,8 @@ package device
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -19,11 +21,8 @@ var features = structured.Features{
 // classLister gives the allocator its classes.
 type classLister map[string]*resourceapi.DeviceClass
 
-func (l classLister) List() (all []*resourceapi.DeviceClass, _ error) {
-	for _, class := range l {
-		all = append(all, class)
-	}
-	return all, nil
+func (l classLister) List() ([]*resourceapi.DeviceClass, error) {
+	return slices.Collect(maps.Values(l)), nil
 }
 
 func (l classLister) Get(name string) (*resourceapi.DeviceClass, error) {
@@ -34,10 +33,10 @@ func (l classLister) Get(name string) (*resourceapi.DeviceClass, error) {
 }
 
 // allocate asks the scheduler's allocator. No results and no error mean that the claims do not fit.
-func allocate(ctx context.Context, classes classLister, state structured.AllocatedState, slices []*resourceapi.ResourceSlice,
+func allocate(ctx context.Context, classes classLister, state structured.AllocatedState, published []*resourceapi.ResourceSlice,
 	node *corev1.Node, claims []*resourceapi.ResourceClaim,
 ) ([]resourceapi.AllocationResult, error) {
-	allocator, err := structured.NewAllocator(ctx, features, state, classes, slices, programs())
+	allocator, err := structured.NewAllocator(ctx, features, state, classes, published, programs())
 	if err != nil {
 		return nil, err
 	}

@@ -68,6 +68,8 @@ func (p *pool) compare(other *pool) int {
 	return cmp.Or(cmp.Compare(p.driver, other.driver), cmp.Compare(p.name, other.name))
 }
 
+func (p *pool) all() []*slice { return slices.Concat(p.current, p.stale) }
+
 // complete reports whether all of the pool's slices are there. The scheduler uses no other pool.
 func (p *pool) complete() bool {
 	return int64(len(p.current)) == p.current[0].Spec.Pool.ResourceSliceCount
@@ -117,7 +119,7 @@ func NewCatalog(published Published, earlier *Catalog) *Catalog {
 	if earlier != nil && slices.Equal(c.sorted, earlier.sorted) && slices.Equal(c.rules, earlier.rules) {
 		c.classes = earlier.classes
 		for _, p := range earlier.pools {
-			for _, s := range slices.Concat(p.current, p.stale) {
+			for _, s := range p.all() {
 				known[s.source] = s
 			}
 		}

@@ -1,6 +1,8 @@
 package device
 
 import (
+	"slices"
+
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -23,6 +25,8 @@ type holder struct {
 	claim  *resourceapi.ResourceClaim
 	result *resourceapi.DeviceRequestAllocationResult
 }
+
+func (by holder) admin() bool { return ptr.Deref(by.result.AdminAccess, false) }
 
 type counterID struct {
 	pool      poolID
@@ -62,7 +66,7 @@ func (c *Catalog) holdingsOf(claims []*resourceapi.ResourceClaim) *holdings {
 
 // add notes one allocation. Its device is nil if it is not published.
 func (h *holdings) add(by holder, d *device) {
-	result, admin := by.result, ptr.Deref(by.result.AdminAccess, false)
+	result, admin := by.result, by.admin()
 	if d != nil {
 		if !admin && !h.taken(d) {
 			h.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { left.Sub(drawn) })
@@ -85,12 +89,7 @@ func (h *holdings) add(by holder, d *device) {
 
 // taken reports whether a claim has all or part of a device.
 func (h *holdings) taken(d *device) bool {
-	for _, by := range h.holders[d] {
-		if !ptr.Deref(by.result.AdminAccess, false) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(h.holders[d], func(by holder) bool { return !by.admin() })
 }
 
 func (h *holdings) eachCounter(d *device, visit func(left *resource.Quantity, drawn resource.Quantity)) {

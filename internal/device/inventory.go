@@ -155,7 +155,7 @@ func (d *device) entry(held *holdings) Entry {
 
 func (by holder) entry() Holder {
 	r := by.result
-	entry := Holder{Namespace: by.claim.Namespace, Claim: by.claim.Name, AdminAccess: ptr.Deref(r.AdminAccess, false), Consumed: r.ConsumedCapacity}
+	entry := Holder{Namespace: by.claim.Namespace, Claim: by.claim.Name, AdminAccess: by.admin(), Consumed: r.ConsumedCapacity}
 	for _, consumer := range by.claim.Status.ReservedFor {
 		if consumer.Resource == "pods" {
 			entry.Pods = append(entry.Pods, consumer.Name)

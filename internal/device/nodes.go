@@ -85,7 +85,7 @@ func (c *Catalog) tryNodes(ctx context.Context, q Question, demands []demand, he
 
 func (s *survey) index() {
 	for _, p := range s.pools {
-		for _, slice := range slices.Concat(p.current, p.stale) {
+		for _, slice := range p.all() {
 			if spec := slice.Spec; spec.PerDeviceNodeSelection == nil {
 				s.near.put(ptr.Deref(spec.NodeName, ""), spec.NodeSelector, p)
 				continue
@@ -152,7 +152,7 @@ func (s *survey) try(ctx context.Context, node *corev1.Node) finding {
 	}
 	var published []*resourceapi.ResourceSlice
 	for _, p := range pools {
-		for _, slice := range slices.Concat(p.current, p.stale) {
+		for _, slice := range p.all() {
 			published = append(published, slice.ResourceSlice)
 		}
 	}
