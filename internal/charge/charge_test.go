@@ -94,11 +94,11 @@ func TestClaimScopes(t *testing.T) {
 		{ScopeName: corev1.ResourceQuotaScopeVolumeAttributesClass, Operator: corev1.ScopeSelectorOpIn, Values: []string{"gold"}},
 	}}})
 	claim := &corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{VolumeAttributesClassName: new("bronze")}}
-	if covers(charge.Object(charge.Claims, claim).Cost.Scope) || covers(charge.Pod(&corev1.Pod{}).Cost.Scope) {
+	if covers(charge.Object(charge.VolumeClaims, claim).Cost.Scope) || covers(charge.Pod(&corev1.Pod{}).Cost.Scope) {
 		t.Error("the quota covers what is not gold")
 	}
 	claim.Status.CurrentVolumeAttributesClassName = new("gold")
-	if !covers(charge.Object(charge.Claims, claim).Cost.Scope) {
+	if !covers(charge.Object(charge.VolumeClaims, claim).Cost.Scope) {
 		t.Error("the quota misses a claim that is still gold")
 	}
 }

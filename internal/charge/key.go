@@ -27,7 +27,7 @@ func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key cor
 // IsPodKey reports whether pods use a key. Such a key is held at the gate and is never handed to
 // native quota, which would refuse pods and count those that only wait.
 func IsPodKey(key corev1.ResourceName) bool {
-	if matches(claimEvaluator.MatchingResources, key) {
+	if matches(volumeClaimEvaluator.MatchingResources, key) {
 		return false
 	}
 	return matches(podEvaluator.MatchingResources, key) || shortVMIKeys.Has(key) || IsDeviceKey(key) ||
@@ -38,8 +38,8 @@ func IsPodKey(key corev1.ResourceName) bool {
 func CountedResource(key corev1.ResourceName) (resource schema.GroupResource, counted bool) {
 	name, isCount := strings.CutPrefix(string(key), countPrefix)
 	switch {
-	case matches(claimEvaluator.MatchingResources, key):
-		return Claims, true
+	case matches(volumeClaimEvaluator.MatchingResources, key):
+		return VolumeClaims, true
 	case matches(serviceEvaluator.MatchingResources, key):
 		return Services, true
 	case isCount || countedByName.Has(key):

@@ -11,9 +11,14 @@ import (
 
 // The two resources, beside pods, whose cost depends on more than their existence.
 var (
-	Services = corev1.Resource("services")
-	Claims   = corev1.Resource("persistentvolumeclaims")
+	Services     = corev1.Resource("services")
+	VolumeClaims = corev1.Resource("persistentvolumeclaims")
 )
+
+// Varies reports whether a resource is one of those two.
+func Varies(resource schema.GroupResource) bool {
+	return resource == Services || resource == VolumeClaims
+}
 
 // A Stored is any API object.
 type Stored interface {
@@ -26,7 +31,7 @@ func Blank(resource schema.GroupResource) Stored {
 	switch resource {
 	case Services:
 		return &corev1.Service{}
-	case Claims:
+	case VolumeClaims:
 		return &corev1.PersistentVolumeClaim{}
 	default:
 		return &metav1.PartialObjectMetadata{}
@@ -40,7 +45,7 @@ func Object(resource schema.GroupResource, object Stored) ledger.Object {
 	case *corev1.Service:
 		cost.Price = ledger.NewPrice(Amounts(must(serviceEvaluator.Usage(typed))))
 	case *corev1.PersistentVolumeClaim:
-		cost = ledger.Cost{Scope: claimScope(typed), Price: ledger.NewPrice(Amounts(must(claimEvaluator.Usage(typed))))}
+		cost = ledger.Cost{Scope: volumeClaimScope(typed), Price: ledger.NewPrice(Amounts(must(volumeClaimEvaluator.Usage(typed))))}
 	default:
 		amounts := ledger.Amounts{ledger.Key(countPrefix + resource.String()): ledger.Units(1)}
 		if resource.Group == "" && countedByName.Has(corev1.ResourceName(resource.Resource)) {

@@ -18,9 +18,9 @@ import (
 
 // The evaluators get no listers, because they are only asked about single objects.
 var (
-	podEvaluator     = core.NewPodEvaluator(nil, clock.RealClock{})
-	claimEvaluator   = core.NewPersistentVolumeClaimEvaluator(nil)
-	serviceEvaluator = core.NewServiceEvaluator(nil)
+	podEvaluator         = core.NewPodEvaluator(nil, clock.RealClock{})
+	volumeClaimEvaluator = core.NewPersistentVolumeClaimEvaluator(nil)
+	serviceEvaluator     = core.NewServiceEvaluator(nil)
 )
 
 func exists(scope corev1.ResourceQuotaScope) corev1.ScopedResourceSelectorRequirement {
@@ -42,7 +42,7 @@ func podScope(pod *corev1.Pod) ledger.Scope {
 	}
 }
 
-func claimScope(claim *corev1.PersistentVolumeClaim) ledger.Scope {
+func volumeClaimScope(claim *corev1.PersistentVolumeClaim) ledger.Scope {
 	classes := []string{
 		ptr.Deref(claim.Spec.VolumeAttributesClassName, ""),
 		ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, ""),
@@ -66,7 +66,7 @@ func Covers(spec corev1.ResourceQuotaSpec) func(ledger.Scope) bool {
 	}
 	return func(scope ledger.Scope) bool {
 		return scope.Pod && matchesAll(podEvaluator, podIn(scope), requirements...) ||
-			scope.VolumeClaim && matchesAll(claimEvaluator, claimIn(scope), requirements...)
+			scope.VolumeClaim && matchesAll(volumeClaimEvaluator, volumeClaimIn(scope), requirements...)
 	}
 }
 
@@ -90,8 +90,8 @@ func podIn(scope ledger.Scope) *corev1.Pod {
 	return pod
 }
 
-// claimIn is podIn for volume claims.
-func claimIn(scope ledger.Scope) *corev1.PersistentVolumeClaim {
+// volumeClaimIn is podIn for volume claims.
+func volumeClaimIn(scope ledger.Scope) *corev1.PersistentVolumeClaim {
 	var classes [3]string
 	copy(classes[:], strings.Split(scope.VolumeAttributesClasses, ","))
 	return &corev1.PersistentVolumeClaim{

@@ -92,7 +92,7 @@ func (g *Gate) startCounter(ctx context.Context, resource schema.GroupResource) 
 
 // sourceOf waits until the cluster serves a resource in namespaces: a quota may come before its CRD.
 func (g *Gate) sourceOf(ctx context.Context, resource schema.GroupResource) (source cache.ListerWatcher, err error) {
-	if resource == charge.Services || resource == charge.Claims {
+	if charge.Varies(resource) {
 		return cache.NewListWatchFromClient(g.options.Kube.CoreV1().RESTClient(), resource.Resource, metav1.NamespaceAll, fields.Everything()), nil
 	}
 	err = wait.PollUntilContextCancel(ctx, 2*time.Second, true, func(context.Context) (bool, error) {

@@ -182,7 +182,7 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 	objects := a.validator("objects", gate.PathReserve).WithNamespaceSelector(gated)
 	for _, resource := range rules.Counted {
 		counted := rule(resource.Group, resource.Resource).WithOperations(admissionv1.Create).WithScope(admissionv1.NamespacedScope)
-		if resource == charge.Services || resource == charge.Claims {
+		if charge.Varies(resource) {
 			counted.WithOperations(admissionv1.Update)
 		}
 		objects.WithRules(counted)
