@@ -23,16 +23,10 @@ type kubeVirt struct {
 	platform *vm.Platform
 }
 
-type migration struct {
-	uid      types.UID
-	instance string
-	failed   bool
-}
-
 func (g *Gate) watchKubeVirt() []optionalWatch {
 	return []optionalWatch{
 		watchOptional(g, vm.Instances, vm.ReadInstance, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }),
-		watchOptional(g, vm.Migrations, readMigration, g.setMigration, g.removeMigration),
+		watchOptional(g, vm.Migrations, vm.ReadMigration, g.setMigration, g.removeMigration),
 		watchOptional(g, vm.Platforms, readPlatform, g.setPlatform, func(name types.NamespacedName, _ *vm.Platform) { g.setPlatform(name, nil) }),
 	}
 }
@@ -52,23 +46,20 @@ func (g *Gate) setInstance(name types.NamespacedName, instance *vm.Instance) {
 	}
 }
 
-func readMigration(object *unstructured.Unstructured) migration {
-	instance, _, _ := unstructured.NestedString(object.Object, "spec", "vmiName")
-	return migration{object.GetUID(), instance, vm.Failed(object)}
-}
-
-func (g *Gate) setMigration(name types.NamespacedName, m migration) {
-	if !m.failed {
+func (g *Gate) setMigration(name types.NamespacedName, m vm.Migration) {
+	if !m.Failed {
 		return
 	}
-	g.kubeVirt.failed[m.uid] = struct{}{}
-	name.Name = m.instance
+	g.kubeVirt.failed[m.UID] = struct{}{}
+	name.Name = m.Instance
 	if instance := g.kubeVirt.instances[name]; instance != nil {
 		g.priceMachine(machine{name, types.UID(instance.Version.UID)})
 	}
 }
 
-func (g *Gate) removeMigration(_ types.NamespacedName, m migration) { delete(g.kubeVirt.failed, m.uid) }
+func (g *Gate) removeMigration(_ types.NamespacedName, m vm.Migration) {
+	delete(g.kubeVirt.failed, m.UID)
+}
 
 func readPlatform(object *unstructured.Unstructured) *vm.Platform {
 	platform, err := vm.ReadPlatform(object)

@@ -49,7 +49,9 @@ type simMigration struct {
 	failed   bool
 }
 
-func (m *simMigration) read() migration { return migration{m.UID, m.instance, m.failed} }
+func (m *simMigration) read() vm.Migration {
+	return vm.Migration{UID: m.UID, Instance: m.instance, Failed: m.failed}
+}
 
 func isTarget(pod *corev1.Pod) bool { return pod.Labels[kubevirt.MigrationJobLabel] != "" }
 

@@ -120,9 +120,3 @@ func bounded(q resource.Quantity, scale resource.Scale, most int64) int64 {
 		return q.ScaledValue(scale)
 	}
 }
-
-// Failed reports whether a VirtualMachineInstanceMigration has failed.
-func Failed(migration *unstructured.Unstructured) bool {
-	phase, _, _ := unstructured.NestedString(migration.Object, "status", "phase")
-	return phase == string(kubevirt.MigrationFailed)
-}
