@@ -13,12 +13,10 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/sidecar"
-	"github.com/berth-dev/berth/internal/terms"
 )
 
 // The paths of the webhooks.
@@ -152,68 +150,4 @@ func priceAsOrdinary(resource schema.GroupVersionResource, data []byte, resized 
 	object := d.object
 	object.Cost = d.cost(nil, sidecar.Quote{})
 	return d, object, nil
-}
-
-func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admission.Response {
-	var (
-		resource = schema.GroupVersionResource(request.Resource)
-		object   metav1.Object
-		checks   checks
-		warnings []string
-		err      error
-	)
-	switch resource {
-	case quotaResource:
-		var quota *aaq.ApplicationAwareResourceQuota
-		if quota, err = terms.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw); err == nil {
-			object, warnings = quota, g.deviceWarnings("spec.hard", quota.Spec.Hard)
-			g.Read(func(State) { checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
-		}
-	case installationResource:
-		var installation *aaq.AAQ
-		if installation, err = terms.ParseAAQ(request.Object.Raw); err == nil {
-			object = installation
-			if mistake := terms.ValidateSidecars(installation.Spec); mistake != nil {
-				warnings = append(warnings, mistake.Error())
-			}
-			if request.Operation == admissionv1.Create {
-				err = g.checkSoleInstallation(installation.Name)
-			}
-		}
-	case clusterQuotaResource:
-		var quota *aaq.ApplicationAwareClusterResourceQuota
-		if quota, err = terms.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw); err == nil {
-			object, checks.counts, warnings = quota, countedBy(quota.Spec.Quota), g.deviceWarnings("spec.quota.hard", quota.Spec.Quota.Hard)
-			g.Read(func(s State) {
-				if checks.claims = g.limitsDevices(quota.Spec.Quota); !s.Settings().ClusterQuotas {
-					warnings = append(warnings, "cluster quotas are off; set spec.configuration.allowApplicationAwareClusterResourceQuota in the AAQ object")
-				}
-			})
-			if !g.sidecars.configured.Load() { // they may charge any key
-				warnings = append(warnings, terms.IdleKeys(quota.Spec.Quota)...)
-			}
-			err = g.checkMayCount(ctx, checks.counts)
-		}
-	case namespaceResource:
-		object = &metav1.PartialObjectMetadata{}
-		err = json.Unmarshal(request.Object.Raw, object)
-	default:
-		err = fmt.Errorf("%s is not a resource that Berth validates", resource.GroupResource())
-	}
-	if err != nil {
-		return admission.Denied(err.Error())
-	}
-	if request.Operation == admissionv1.Create {
-		object.SetResourceVersion("")
-	}
-	if !ptr.Deref(request.DryRun, false) {
-		// What a quota counts must pass through admission from the moment the quota is stored.
-		if checks.any() {
-			if err := g.armFor(ctx, checks); err != nil {
-				return tryAgain(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
-			}
-		}
-		g.announce(resource, object, checks)
-	}
-	return admission.Allowed("").WithWarnings(warnings...)
 }

@@ -2,13 +2,11 @@ package gate
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -150,16 +148,4 @@ func (g *Gate) renewCatalog() {
 			g.arming.want()
 		}
 	})
-}
-
-// deviceWarnings returns a warning for each limit that does not match the classes and devices there are.
-func (g *Gate) deviceWarnings(path string, hard corev1.ResourceList) (warnings []string) {
-	var catalog *device.Catalog
-	g.Read(func(State) { catalog = g.devices.catalog })
-	for _, key := range slices.Sorted(maps.Keys(hard)) {
-		if warning := catalog.Warning(key); warning != "" && g.devices.served.Load() {
-			warnings = append(warnings, fmt.Sprintf("%s[%s]: %s", path, key, warning))
-		}
-	}
-	return warnings
 }

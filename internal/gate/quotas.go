@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -149,17 +148,6 @@ func (g *Gate) setInstallation(object *aaq.AAQ) {
 func (g *Gate) removeInstallation(object *aaq.AAQ) {
 	delete(g.installations, object.Name)
 	g.applySettings()
-}
-
-func (g *Gate) checkSoleInstallation(name string) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for other := range g.installations {
-		if other != name {
-			return fmt.Errorf("a cluster has one AAQ object, and this one has %q; edit that one", other)
-		}
-	}
-	return nil
 }
 
 func (g *Gate) applySettings() {

@@ -1,0 +1,160 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// A termsWrite is a valid write to a quota, a namespace or the AAQ object.
+type termsWrite struct {
+	object   metav1.Object
+	checks   checks
+	warnings []string
+}
+
+// admitTerms refuses a write that has a mistake, and announces any other.
+func (g *Gate) admitTerms(ctx context.Context, request admission.Request) admission.Response {
+	w, err := g.checkTerms(ctx, request)
+	if err != nil {
+		return admission.Denied(err.Error())
+	}
+	if request.Operation == admissionv1.Create {
+		w.object.SetResourceVersion("")
+	}
+	if !ptr.Deref(request.DryRun, false) {
+		// What a quota counts must pass through admission from the moment the quota is stored.
+		if w.checks.any() {
+			if err := g.armFor(ctx, w.checks); err != nil {
+				return tryAgain(fmt.Errorf("cannot start counting the quota's objects; try again: %w", err))
+			}
+		}
+		g.announce(schema.GroupVersionResource(request.Resource), w.object, w.checks)
+	}
+	return admission.Allowed("").WithWarnings(w.warnings...)
+}
+
+func (g *Gate) checkTerms(ctx context.Context, request admission.Request) (termsWrite, error) {
+	switch resource := schema.GroupVersionResource(request.Resource); resource {
+	case quotaResource:
+		return g.checkQuota(request)
+	case clusterQuotaResource:
+		return g.checkClusterQuota(ctx, request)
+	case installationResource:
+		return g.checkInstallation(request)
+	case namespaceResource:
+		namespace := &metav1.PartialObjectMetadata{}
+		return termsWrite{object: namespace}, json.Unmarshal(request.Object.Raw, namespace)
+	default:
+		return termsWrite{}, fmt.Errorf("%s is not a resource that Berth validates", resource.GroupResource())
+	}
+}
+
+func (g *Gate) checkQuota(request admission.Request) (termsWrite, error) {
+	quota, err := terms.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw)
+	if err != nil {
+		return termsWrite{}, err
+	}
+	w := termsWrite{object: quota, warnings: g.deviceWarnings("spec.hard", quota.Spec.Hard)}
+	g.Read(func(State) { w.checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
+	return w, nil
+}
+
+func (g *Gate) checkClusterQuota(ctx context.Context, request admission.Request) (termsWrite, error) {
+	quota, err := terms.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw)
+	if err != nil {
+		return termsWrite{}, err
+	}
+	spec := quota.Spec.Quota
+	w := termsWrite{object: quota, checks: checks{counts: countedBy(spec)}, warnings: g.deviceWarnings("spec.quota.hard", spec.Hard)}
+	g.Read(func(s State) {
+		w.checks.claims = g.limitsDevices(spec)
+		if !s.Settings().ClusterQuotas {
+			w.warnings = append(w.warnings, "cluster quotas are off; set spec.configuration.allowApplicationAwareClusterResourceQuota in the AAQ object")
+		}
+	})
+	if !g.sidecars.configured.Load() { // they may charge any key
+		w.warnings = append(w.warnings, terms.IdleKeys(spec)...)
+	}
+	return w, g.checkMayCount(ctx, w.checks.counts)
+}
+
+func (g *Gate) checkInstallation(request admission.Request) (termsWrite, error) {
+	installation, err := terms.ParseAAQ(request.Object.Raw)
+	if err != nil {
+		return termsWrite{}, err
+	}
+	w := termsWrite{object: installation}
+	if mistake := terms.ValidateSidecars(installation.Spec); mistake != nil {
+		w.warnings = append(w.warnings, mistake.Error())
+	}
+	if request.Operation == admissionv1.Create {
+		return w, g.checkSoleInstallation(installation.Name)
+	}
+	return w, nil
+}
+
+func (g *Gate) checkSoleInstallation(name string) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for other := range g.installations {
+		if other != name {
+			return fmt.Errorf("a cluster has one AAQ object, and this one has %q; edit that one", other)
+		}
+	}
+	return nil
+}
+
+// checkMayCount refuses resources that Berth has no right to follow. It could never admit one of their objects.
+func (g *Gate) checkMayCount(ctx context.Context, resources []schema.GroupResource) error {
+	for _, resource := range resources {
+		for _, verb := range []string{"list", "watch"} {
+			review, err := g.options.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+				Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+					ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: resource.Group, Resource: resource.Resource},
+				},
+			}, metav1.CreateOptions{})
+			if err != nil {
+				return fmt.Errorf("cannot tell whether Berth may count %s; try again: %w", resource, err)
+			}
+			if review.Status.Allowed {
+				continue
+			}
+			if _, err := g.served(resource); meta.IsNoMatchError(err) {
+				return fmt.Errorf("spec.quota.hard: the cluster has no resource %s in its namespaces. A key names the plural and the group, as count/deployments.apps does. "+
+					"If its CRD is still to come, first let the service account %s/%s list and watch it", resource, g.options.Namespace, g.options.ServiceAccount)
+			}
+			return fmt.Errorf("spec.quota.hard: Berth has no right to count %[1]s. To give it that right: "+
+				"kubectl create clusterrole berth-count-%[1]s --verb=list,watch --resource=%[1]s && "+
+				"kubectl create clusterrolebinding berth-count-%[1]s --clusterrole=berth-count-%[1]s --serviceaccount=%[2]s:%[3]s",
+				resource, g.options.Namespace, g.options.ServiceAccount)
+		}
+	}
+	return nil
+}
+
+// deviceWarnings returns a warning for each limit that does not match the classes and devices there are.
+func (g *Gate) deviceWarnings(path string, hard corev1.ResourceList) (warnings []string) {
+	var catalog *device.Catalog
+	g.Read(func(State) { catalog = g.devices.catalog })
+	for _, key := range slices.Sorted(maps.Keys(hard)) {
+		if warning := catalog.Warning(key); warning != "" && g.devices.served.Load() {
+			warnings = append(warnings, fmt.Sprintf("%s[%s]: %s", path, key, warning))
+		}
+	}
+	return warnings
+}
