@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	expiring "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -234,6 +235,14 @@ func (g *Gate) update(change func()) {
 	g.decide()
 }
 
+// await repeats an update until it returns true or the context ends.
+func (g *Gate) await(ctx context.Context, attempt func() bool) error {
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
+		g.update(func() { done = attempt() })
+		return done, nil
+	})
+}
+
 func (g *Gate) decide() {
 	if g.counting || g.handOver.retired {
 		return
@@ -245,16 +254,5 @@ func (g *Gate) decide() {
 		}
 		p := g.pod(reservation.ID)
 		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.setAside(reservation)})
-	}
-}
-
-func drain[T comparable](ctx context.Context, queue workqueue.TypedInterface[T], work func(context.Context, T)) {
-	for ctx.Err() == nil {
-		item, shutdown := queue.Get()
-		if shutdown {
-			return
-		}
-		work(ctx, item)
-		queue.Done(item)
 	}
 }

@@ -2,8 +2,6 @@ package gate
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,15 +35,4 @@ func (g *Gate) tellAdmitted() {
 	if g.options.Observer != nil {
 		g.options.Observer.Admitted()
 	}
-}
-
-// Populated returns the namespaces that have pods, in no order.
-func (s State) Populated() []string { return slices.Collect(maps.Keys(s.gate.pods)) }
-
-// SidecarOutage returns why the sidecar evaluators that the settings ask for cannot be asked, or nothing.
-func (s State) SidecarOutage() string {
-	if s.gate.settings.Sidecars == 0 {
-		return ""
-	}
-	return s.gate.sidecars.outage
 }

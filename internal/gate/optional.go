@@ -90,13 +90,3 @@ func awaitServed(ctx context.Context, resource schema.GroupVersionResource, sour
 		}
 	}
 }
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
-}

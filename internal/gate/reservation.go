@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
@@ -61,11 +60,3 @@ func (g *Gate) take(w write) *ledger.Reason {
 // final reports whether to answer with a denial, or its absence, at once. Most doubts last for one call
 // to a sidecar.
 func final(denial *ledger.Reason) bool { return denial == nil || denial.Kind != ledger.Unpriced }
-
-// await repeats an update until it returns true or the context ends.
-func (g *Gate) await(ctx context.Context, attempt func() bool) error {
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
-		g.update(func() { done = attempt() })
-		return done, nil
-	})
-}

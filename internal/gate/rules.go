@@ -58,14 +58,6 @@ type arming struct {
 // want has the rules brought up to date soon.
 func (a *arming) want() { signal(a.wanted) }
 
-// signal wakes the reader of a channel that has room for one, unless that is under way.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // armFor returns when the given checks are in force. They stay so for as long as a write may take, so
 // that one which meets a conflict and is tried again does not wait twice.
 func (g *Gate) armFor(ctx context.Context, c checks) error {
@@ -92,12 +84,10 @@ func (g *Gate) armFor(ctx context.Context, c checks) error {
 	if result.err != nil {
 		return result.err
 	}
-	select {
-	case <-time.After(time.Until(result.inForce)):
-		return nil
-	case <-ctx.Done():
+	if !sleep(ctx, time.Until(result.inForce)) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // Rearm has the admission configuration applied again, even if the rules have not changed.

@@ -1,6 +1,9 @@
 package gate
 
 import (
+	"maps"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -31,6 +34,17 @@ func (g *Gate) TakeChanges() (ledger.Changes, map[ledger.QuotaID]struct{}) {
 
 // Settings returns the settings in force.
 func (s State) Settings() terms.Settings { return s.gate.settings }
+
+// SidecarOutage returns why the sidecar evaluators that the settings ask for cannot be asked, or nothing.
+func (s State) SidecarOutage() string {
+	if s.gate.settings.Sidecars == 0 {
+		return ""
+	}
+	return s.gate.sidecars.outage
+}
+
+// Populated returns the namespaces that have pods, in no order.
+func (s State) Populated() []string { return slices.Collect(maps.Keys(s.gate.pods)) }
 
 // Namespace reports whether a namespace is gated, and whether it exists and is not being deleted.
 func (s State) Namespace(name string) (gated, active bool) {
