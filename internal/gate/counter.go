@@ -50,12 +50,7 @@ func (g *Gate) startCounter(ctx context.Context, resource schema.GroupResource) 
 		runInformer(ctx, g, synced, func(r *record) { g.ledger.Observe(r.object) }, func(r *record) { g.ledger.Forget(r.object.ID) }, cache.InformerOptions{
 			ListerWatcher: source,
 			ObjectType:    charge.Blank(resource),
-			Transform: func(object any) (any, error) {
-				if stored, whole := object.(charge.Stored); whole {
-					return newRecord(charge.Object(resource, stored)), nil
-				}
-				return object, nil
-			},
+			Transform:     keepOnly(func(stored charge.Stored) *record { return newRecord(charge.Object(resource, stored)) }),
 		})
 	})
 }

@@ -24,12 +24,7 @@ func (g *Gate) watchPods() cache.Controller {
 		ListerWatcher: pagedSource{&cache.ListWatch{ListWithContextFunc: g.listPods, WatchFuncWithContext: g.options.Kube.CoreV1().Pods(metav1.NamespaceAll).Watch}},
 		ObjectType:    &corev1.Pod{},
 		Handler:       follow(g, g.setPod, g.removePod),
-		Transform: func(object any) (any, error) {
-			if stored, whole := object.(*corev1.Pod); whole {
-				return g.keptOf(stored), nil
-			}
-			return object, nil
-		},
+		Transform:     keepOnly(g.keptOf),
 	})
 	return informer
 }

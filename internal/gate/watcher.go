@@ -29,6 +29,16 @@ func follow[T any](g *Gate, set, remove func(T)) cache.ResourceEventHandler {
 	}
 }
 
+// keepOnly has an informer keep what a function makes of each object. What it has made passes unchanged.
+func keepOnly[Whole, Kept any](keep func(Whole) Kept) cache.TransformFunc {
+	return func(object any) (any, error) {
+		if whole, ok := object.(Whole); ok {
+			return keep(whole), nil
+		}
+		return object, nil
+	}
+}
+
 func (g *Gate) metadataOf(resource schema.GroupVersionResource, selector fields.Selector) cache.ListerWatcher {
 	client := g.options.Metadata.Resource(resource)
 	return &cache.ListWatch{
@@ -94,11 +104,8 @@ func runDigests[O charge.Stored, T any](ctx context.Context, g *Gate, synced *at
 	runInformer(ctx, g, synced, onDigest(set), onDigest(remove), cache.InformerOptions{
 		ListerWatcher: source,
 		ObjectType:    blank,
-		Transform: func(object any) (any, error) {
-			if whole, ok := object.(O); ok {
-				return &digest[T]{metav1.ObjectMeta{Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion()}, read(whole)}, nil
-			}
-			return object, nil
-		},
+		Transform: keepOnly(func(whole O) *digest[T] {
+			return &digest[T]{metav1.ObjectMeta{Namespace: whole.GetNamespace(), Name: whole.GetName(), ResourceVersion: whole.GetResourceVersion()}, read(whole)}
+		}),
 	})
 }
