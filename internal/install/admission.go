@@ -11,16 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/gate"
-	"github.com/berth-dev/berth/internal/vm"
 )
 
 // The names of the admission objects.
@@ -41,26 +38,6 @@ const ReleasedByAnnotation = "berth.dev/released-by"
 
 // ReleaseRight lets its holder do so. It is checked for the whole cluster, so no role in a namespace gives it.
 var ReleaseRight = authorizationv1.ResourceAttributes{Verb: "release", Group: "berth.dev", Resource: "gates"}
-
-// Parts of the CEL expressions below.
-
-// Kubernetes allows no gate on a pod that names its node. Another plugin may add the name after the
-// gate, so the gate is also taken off such a pod.
-const canWait = `(object.spec.?nodeName.orValue("") == "")`
-
-var isBerth = fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(Namespace, ServiceAccount))
-
-// isForced is true of an administrator who says so.
-var isForced = fmt.Sprintf(`(object.metadata.?annotations[?%q].orValue("") == request.userInfo.username`+
-	` && authorizer.group(%q).resource(%q).check(%q).allowed())`, ReleasedByAnnotation, ReleaseRight.Group, ReleaseRight.Resource, ReleaseRight.Verb)
-
-func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
-
-func hasGate(pod string) string {
-	return fmt.Sprintf("%s.exists(gate, gate.name == %q)", gatesOf(pod), aaq.SchedulingGate)
-}
-
-func changed(field string) string { return fmt.Sprintf("object.%s != oldObject.%[1]s", field) }
 
 // Admission says how the API server reaches a controller.
 type Admission struct {
@@ -165,82 +142,6 @@ func policy(name string, spec *admission.ValidatingAdmissionPolicySpecApplyConfi
 		admission.ValidatingAdmissionPolicyBinding(name).WithSpec(admission.ValidatingAdmissionPolicyBindingSpec().
 			WithPolicyName(name).WithValidationActions(admissionv1.Deny)),
 	}
-}
-
-func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration, rules gate.Rules) runtime.ApplyConfiguration {
-	// Validation sees a pod after every mutation. These are all the writes, other than a release,
-	// that leave a pod without a gate and may raise its cost.
-	pods := a.validator("pods", gate.PathReserve).WithNamespaceSelector(gated).
-		WithRules(
-			rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create, admissionv1.Update),
-			rule(corev1.GroupName, charge.Pods+"/resize").WithOperations(admissionv1.Update)).
-		WithMatchConditions(when("cannot-wait", `size(`+gatesOf("object")+`) == 0 && (oldObject == null`+
-			` || request.?subResource.orValue("") == "resize"`+
-			` || has(object.spec.activeDeadlineSeconds) != has(oldObject.spec.activeDeadlineSeconds)`+
-			` || size(`+gatesOf("oldObject")+`) > 0 && !(`+isBerth+`) && !`+isForced+`)`))
-
-	objects := a.validator("objects", gate.PathReserve).WithNamespaceSelector(gated)
-	for _, resource := range rules.Counted {
-		counted := rule(resource.Group, resource.Resource).WithOperations(admissionv1.Create).WithScope(admissionv1.NamespacedScope)
-		if charge.Varies(resource) {
-			counted.WithOperations(admissionv1.Update)
-		}
-		objects.WithRules(counted)
-	}
-	// Updates that cannot raise a cost, such as the removal of a finalizer, must not need Berth.
-	objects.WithMatchConditions(when("may-grow", "oldObject == null || "+changed("?spec")))
-
-	hotPlugs := a.validator("hot-plugs", gate.PathHotPlug).WithNamespaceSelector(gated).
-		WithRules(rule(vm.Instances.Group, vm.Instances.Resource).WithOperations(admissionv1.Update)).
-		WithMatchConditions(when("size-changes", changed("?spec.domain.cpu")+" || "+changed("?spec.domain.memory")+" || "+changed("?spec.domain.resources")))
-
-	terms := a.validator("quotas", gate.PathTerms).
-		WithRules(rule(aaq.GroupName, quotas, clusterQuotas).WithOperations(admissionv1.Create, admissionv1.Update)).
-		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
-
-	// A sidecar or a placement can keep Berth from starting, so it must be possible to mend those without it.
-	changesQuota := "(oldObject == null || " + changed("?spec.namespaceSelector") + " || " +
-		changed("?spec.configuration.allowApplicationAwareClusterResourceQuota") + ")"
-	ofAAQ := rule(aaq.GroupName, installations).WithOperations(admissionv1.Create, admissionv1.Update)
-	selection := a.validator("selection", gate.PathTerms).WithRules(ofAAQ).WithMatchConditions(when("quota-changes", changesQuota))
-	settings := a.validator("settings", gate.PathTerms).WithRules(ofAAQ).
-		WithMatchConditions(when("settings-change", "!"+changesQuota+" && "+changed("?spec"))).
-		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(5)
-
-	// This one only lets the gate hear of a change early, so no namespace update depends on it.
-	namespaces := a.validator("namespaces", gate.PathTerms).
-		WithRules(rule(corev1.GroupName, "namespaces").WithOperations(admissionv1.Update)).
-		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
-		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
-
-	config := admission.ValidatingWebhookConfiguration(ValidateName).WithWebhooks(pods, objects, hotPlugs, terms, selection, settings, namespaces)
-	if rules.Sidecars {
-		// Networks and controllers must be able to mark running pods while Berth is down.
-		config.WithWebhooks(a.validator("changes", gate.PathChange).WithNamespaceSelector(gated).
-			WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Update)).
-			WithMatchConditions(when("price-may-change", "!("+isBerth+") && size("+gatesOf("oldObject")+") == 0 && ("+changed("spec")+" || "+
-				changed("metadata.?labels")+" || "+changed("metadata.?annotations")+" || "+changed("metadata.?ownerReferences")+")")).
-			WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3))
-	}
-	if rules.Claims {
-		// A claim's spec cannot change, so these are all the writes that give a pod a claim, or a claim devices.
-		claims := rule(device.Claims.Group, device.Claims.Resource).WithOperations(admissionv1.Create, admissionv1.Update)
-		status := rule(device.Claims.Group, device.Claims.Resource+"/status").WithOperations(admissionv1.Update)
-		claims.APIVersions, status.APIVersions = []string{device.Claims.Version}, []string{device.Claims.Version}
-		config.WithWebhooks(a.validator("claims", gate.PathClaim).WithNamespaceSelector(gated).WithRules(claims, status).
-			WithMatchConditions(when("may-grow", "oldObject == null || !oldObject.?status.allocation.hasValue() && (object.?status.allocation.hasValue() || "+
-				"has(object.metadata.ownerReferences) && ("+changed("metadata.?ownerReferences")+" || "+changed("metadata.?annotations")+"))")))
-	}
-	return config
-}
-
-func (a Admission) validator(name, path string) *admission.ValidatingWebhookApplyConfiguration {
-	return admission.ValidatingWebhook().
-		WithName(name + ".berth.dev").
-		WithClientConfig(a.endpoint(path)).
-		WithFailurePolicy(admissionv1.Fail).
-		WithSideEffects(admissionv1.SideEffectClassNoneOnDryRun).
-		WithAdmissionReviewVersions("v1")
 }
 
 func (a Admission) endpoint(path string) *admission.WebhookClientConfigApplyConfiguration {

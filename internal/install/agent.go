@@ -88,7 +88,7 @@ func agentGuard() []runtime.ApplyConfiguration {
 	}
 	return policy(Agent, admission.ValidatingAdmissionPolicySpec().
 		WithMatchConstraints(admission.MatchResources().WithResourceRules(writes(resourceapi.GroupName, device.Slices.Resource), writes(berth.GroupName, deviceReports))).
-		WithMatchConditions(when("is-agent", fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(AgentNamespace, Agent)))).
+		WithMatchConditions(when("is-agent", isAccount(AgentNamespace, Agent))).
 		WithVariables(admission.Variable().WithName("node").WithExpression(fmt.Sprintf(`request.userInfo.?extra[?%q][?0].orValue("")`, serviceaccount.NodeNameKey))).
 		WithValidations(
 			forbid(`variables.node != ""`, "the agent's token must be that of a pod on a node"),

@@ -29,7 +29,7 @@ func launcherIdentity(pod string) string {
 // of its own, and counts in cluster quotas without them.
 func launcherGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 	controller := serviceaccount.MakeUsername(kubeVirtNamespace, vm.ControllerAccount)
-	isKubeVirt := fmt.Sprintf("request.userInfo.username == %q", controller)
+	isKubeVirt := isAccount(kubeVirtNamespace, vm.ControllerAccount)
 	// Deleting an instance with --cascade=orphan has the garbage collector take the owner off its pods.
 	isCollector := fmt.Sprintf("request.userInfo.username in [%q, %q]",
 		serviceaccount.MakeUsername(metav1.NamespaceSystem, "generic-garbage-collector"), user.KubeControllerManager)

@@ -1,0 +1,31 @@
+package install
+
+import (
+	"fmt"
+
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+)
+
+// canWait is false of a pod that names its node, on which Kubernetes allows no gate. Another plugin may
+// add the name after the gate, so the gate is also taken off such a pod.
+const canWait = `(object.spec.?nodeName.orValue("") == "")`
+
+func isAccount(namespace, name string) string {
+	return fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(namespace, name))
+}
+
+var isBerth = isAccount(Namespace, ServiceAccount)
+
+// isForced is true of an administrator who says so.
+var isForced = fmt.Sprintf(`(object.metadata.?annotations[?%q].orValue("") == request.userInfo.username`+
+	` && authorizer.group(%q).resource(%q).check(%q).allowed())`, ReleasedByAnnotation, ReleaseRight.Group, ReleaseRight.Resource, ReleaseRight.Verb)
+
+func gatesOf(pod string) string { return pod + ".spec.?schedulingGates.orValue([])" }
+
+func hasGate(pod string) string {
+	return fmt.Sprintf("%s.exists(gate, gate.name == %q)", gatesOf(pod), aaq.SchedulingGate)
+}
+
+func changed(field string) string { return fmt.Sprintf("object.%s != oldObject.%[1]s", field) }
