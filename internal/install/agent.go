@@ -9,7 +9,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,7 +40,7 @@ const (
 // AgentLabels select the agent's pods.
 var AgentLabels = map[string]string{"app.kubernetes.io/name": "berth", "app.kubernetes.io/component": "agent"}
 
-// ValidateKubeletDir returns why a folder cannot be given to AgentDaemonSet.
+// ValidateKubeletDir returns why a folder cannot be given to AgentObjects.
 func ValidateKubeletDir(dir string) error {
 	switch {
 	case !path.IsAbs(dir) || dir == "/":
@@ -56,7 +55,7 @@ func ValidateKubeletDir(dir string) error {
 
 // AgentObjects returns AgentRights and the DaemonSet. They come after those of Manifest.
 func (w Workload) AgentObjects(kubeletDir string) []runtime.ApplyConfiguration {
-	return append(AgentRights(), w.AgentDaemonSet(kubeletDir))
+	return append(AgentRights(), w.agentDaemonSet(kubeletDir))
 }
 
 // AgentRights returns the agent's service account and its role, after the policy that narrows the role.
@@ -72,8 +71,7 @@ func AgentRights() []runtime.ApplyConfiguration {
 			allow(resourceapi.GroupName, claims).WithVerbs("get"),
 			allow(resourceapi.GroupName, claims+"/status").WithVerbs("patch"),
 			allow(resourceapi.GroupName, claims+"/"+resourceapi.SubresourceDriver).WithResourceNames(berth.DriverName).WithVerbs(resourceapi.VerbPrefixAssociatedNode+"patch")),
-		rbac.ClusterRoleBinding(Agent).WithRoleRef(roleRef("ClusterRole", Agent)).
-			WithSubjects(rbac.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(AgentNamespace).WithName(Agent)))
+		rbac.ClusterRoleBinding(Agent).WithRoleRef(roleRef("ClusterRole", Agent)).WithSubjects(account(AgentNamespace, Agent)))
 }
 
 // agentGuard keeps whoever has one node from speaking for another, or for another driver.
@@ -97,13 +95,13 @@ func agentGuard() []runtime.ApplyConfiguration {
 			forbid(all(deviceReports, "o.metadata.name == variables.node"), "an agent may write only the DeviceReport of its own node")))
 }
 
-// AgentDaemonSet runs the agent on every Linux node.
-func (w Workload) AgentDaemonSet(kubeletDir string) runtime.ApplyConfiguration {
+// agentDaemonSet runs the agent on every Linux node.
+func (w Workload) agentDaemonSet(kubeletDir string) runtime.ApplyConfiguration {
 	const hostRoot = "/host"
 	// It has no probes, since those would take a port of the host.
 	container := core.Container().WithName(agentContainer).WithImage(w.Image).
 		WithArgs("agent", "--node=$(NODE_NAME)", "--host-root="+hostRoot).
-		WithEnv(core.EnvVar().WithName("NODE_NAME").WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithAPIVersion("v1").WithFieldPath("spec.nodeName")))).
+		WithEnv(fieldVariable("NODE_NAME", "spec.nodeName")).
 		WithVolumeMounts(core.VolumeMount().WithName("host").WithMountPath(hostRoot).WithReadOnly(true).WithMountPropagation(corev1.MountPropagationHostToContainer)).
 		WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
 		WithSecurityContext(core.SecurityContext().WithPrivileged(true).WithRunAsUser(0).WithReadOnlyRootFilesystem(true)).

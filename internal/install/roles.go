@@ -70,7 +70,7 @@ func roles() []runtime.ApplyConfiguration {
 		allow(coordinationv1.GroupName, "leases").WithResourceNames(Controller).WithVerbs("get", "list", "watch", "update", "delete"),
 		allow(appsv1.GroupName, "deployments").WithResourceNames(Controller).WithVerbs("list", "watch", "patch"),
 	)
-	ownBinding := rbac.RoleBinding(Controller, Namespace).WithRoleRef(roleRef("Role", Controller)).WithSubjects(controllerSubject())
+	ownBinding := rbac.RoleBinding(Controller, Namespace).WithRoleRef(roleRef("Role", Controller)).WithSubjects(account(Namespace, ServiceAccount))
 	// These are what a cluster quota can count with no further grant. Secrets are not among them, since a
 	// right to list them is a right to read them.
 	counter := rbac.ClusterRole("berth-count-objects").WithRules(
@@ -95,13 +95,13 @@ func roles() []runtime.ApplyConfiguration {
 
 // BindToController gives the controller a ClusterRole.
 func BindToController(role string) runtime.ApplyConfiguration {
-	return rbac.ClusterRoleBinding(role).WithRoleRef(roleRef("ClusterRole", role)).WithSubjects(controllerSubject())
+	return rbac.ClusterRoleBinding(role).WithRoleRef(roleRef("ClusterRole", role)).WithSubjects(account(Namespace, ServiceAccount))
 }
 
 func roleRef(kind, name string) *rbac.RoleRefApplyConfiguration {
 	return rbac.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind(kind).WithName(name)
 }
 
-func controllerSubject() *rbac.SubjectApplyConfiguration {
-	return rbac.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(Namespace).WithName(ServiceAccount)
+func account(namespace, name string) *rbac.SubjectApplyConfiguration {
+	return rbac.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(namespace).WithName(name)
 }

@@ -65,7 +65,7 @@ func (w Workload) Objects() []runtime.ApplyConfiguration {
 	// There is no memory limit: use grows with the cluster's pods, and a kill would stop all releases.
 	pod := w.Pod(core.Container().
 		WithArgs("controller", "--ip=$(POD_IP)", gatingFlag+string(w.Gating)).
-		WithEnv(core.EnvVar().WithName("POD_IP").WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithAPIVersion("v1").WithFieldPath("status.podIP")))).
+		WithEnv(fieldVariable("POD_IP", "status.podIP")).
 		WithPorts(core.ContainerPort().WithName("webhooks").WithContainerPort(WebhookPort), core.ContainerPort().WithName("metrics").WithContainerPort(MetricsPort)).
 		WithVolumeMounts(core.VolumeMount().WithName(socketsVolume).WithMountPath(evaluator.DefaultDir)).
 		WithStartupProbe(probe(2, 150)).WithReadinessProbe(probe(3, 2)).WithLivenessProbe(probe(10, 6))).
@@ -110,6 +110,11 @@ func (w Workload) pullSecrets() (secrets []*core.LocalObjectReferenceApplyConfig
 		secrets = append(secrets, core.LocalObjectReference().WithName(secret))
 	}
 	return secrets
+}
+
+// fieldVariable gives a container one field of its pod.
+func fieldVariable(name, field string) *core.EnvVarApplyConfiguration {
+	return core.EnvVar().WithName(name).WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithAPIVersion("v1").WithFieldPath(field)))
 }
 
 // restrict fills in what the restricted level asks of a container, where it has not chosen.
