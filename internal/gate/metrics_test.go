@@ -24,7 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-dev/berth/internal/metrics"
+	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/version"
 )
 
@@ -230,7 +230,9 @@ type query struct{ expr, texts string }
 
 func (w *world) shippedQueries() (queries []query) {
 	w.Helper()
-	stream, err := metrics.Manifests()
+	objects, err := install.Monitoring()
+	w.must(err)
+	stream, err := install.YAML(objects...)
 	w.must(err)
 	var (
 		monitor struct{ Kind string }

@@ -38,7 +38,7 @@ const (
 )
 
 // AgentLabels select the agent's pods.
-var AgentLabels = map[string]string{"app.kubernetes.io/name": "berth", "app.kubernetes.io/component": "agent"}
+var AgentLabels = map[string]string{appLabel: app, "app.kubernetes.io/component": "agent"}
 
 // ValidateKubeletDir returns why a folder cannot be given to AgentObjects.
 func ValidateKubeletDir(dir string) error {

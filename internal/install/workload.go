@@ -34,8 +34,11 @@ const (
 	nonRoot = 65532
 )
 
+// appLabel has the value app on the workloads and on what monitors them.
+const appLabel, app = "app.kubernetes.io/name", "berth"
+
 // ControllerLabels select the replicas.
-var ControllerLabels = map[string]string{"app.kubernetes.io/name": "berth", "app.kubernetes.io/component": "controller"}
+var ControllerLabels = map[string]string{appLabel: app, "app.kubernetes.io/component": "controller"}
 
 // A Workload is what an installation chooses. The rest comes from the AAQ object: see ApplySettings.
 type Workload struct {
