@@ -1,5 +1,5 @@
 // Package controller runs one replica of the quota controller. Every replica serves the webhooks. The
-// leader also runs the gate, the reporter and the operator.
+// leader also runs the gate, the reporter, the operator and the keeper of device rules.
 package controller
 
 import (

@@ -135,7 +135,7 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 	return g.Retire(settling), err
 }
 
-// holdOffice answers admission, reports and operates, until the context ends.
+// holdOffice answers admission, and runs all that only a leader does beside the gate, until the context ends.
 func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
 	reporter, err := report.New(report.Options{Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal})
 	if err != nil {
