@@ -107,8 +107,7 @@ func TestALargerDeviceThanWasReservedMustFit(t *testing.T) {
 		w.released(pod)
 		r.madeFor(pod)
 		w.create(r.slice(2, "80Gi"))
-		w.stopBerth()
-		w.must(w.startBerth(w.berth))
+		w.restartBerth()
 
 		r.open(2)
 		r.told(pod, r.keys("exceeded quota: team, requested: memory=40Gi"))

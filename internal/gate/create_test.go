@@ -127,11 +127,7 @@ func TestAPodEnlargedAfterItsLastPricing(t *testing.T) {
 	w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
 		return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/labels", pairs("wants-more=true")))
 	})
-	w.eventually(func() error {
-		probe := newPod(ns, "probe", "")
-		w.must(w.Client.Create(w.Context(), probe, client.DryRunAll))
-		return equal("containers", len(probe.Spec.Containers), 2)
-	})
+	w.awaitInjection(ns)
 
 	w.waits(w.pod(ns, "grows", "cpu=1"), "requested: cpu=3")
 	w.released(w.pod(ns, "fits", ""))
@@ -174,8 +170,7 @@ func TestACreateThatSpansTwoLeaders(t *testing.T) {
 	slow, created := newPod(ns, "slow", ""), make(chan error)
 	go func() { created <- w.Client.Create(w.Context(), slow) }()
 	<-arrived
-	w.stopBerth()
-	w.must(w.startBerth(w.berth))
+	w.restartBerth()
 	w.released(w.pod(ns, "quick", ""))
 	close(resume)
 	w.must(<-created)

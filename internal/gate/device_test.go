@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
@@ -153,7 +152,7 @@ func TestPodsWaitForDevicesWithTheirClaimsInPlace(t *testing.T) {
 		w.waits(second, "exceeded quota: team", r.keys("requested: devices=2"))
 		w.must(equal("allocated", r.madeFor(second).Status.Allocation != nil, false))
 		r.holds("devices=2 secrets=0")
-		until(w, &corev1.ResourceQuota{ObjectMeta: in(r.ns, "team"+aaq.ManagedQuotaSuffix)}, func(q *corev1.ResourceQuota) error {
+		until(w, managed(r.quota), func(q *corev1.ResourceQuota) error {
 			return equal("delegated", spelled(q.Spec.Hard), "secrets=1")
 		})
 		w.remove(first)
@@ -317,12 +316,6 @@ func TestADeviceThatLeavesIsStillCharged(t *testing.T) {
 		w.remove(first)
 		w.running(second)
 	})
-}
-
-// Kubernetes 1.34 has shares, partitions, taints and extended resources only as alpha features.
-func inPolicyMode(t *testing.T, test func(*world)) {
-	t.Parallel()
-	test(&world{T: t, cluster: clusters()[0]})
 }
 
 func TestSharesAndPartitionsPayForWhatTheyConsume(t *testing.T) {

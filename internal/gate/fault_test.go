@@ -89,10 +89,7 @@ func (w *world) withNetwork(between func(request *http.Request, next http.RoundT
 	})
 	w.stopBerth()
 	w.must(w.startBerth(config))
-	w.Cleanup(func() {
-		w.stopBerth()
-		w.must(w.startBerth(w.berth))
-	})
+	w.Cleanup(w.restartBerth)
 }
 
 // A valve holds back what a watch delivers while it is locked.

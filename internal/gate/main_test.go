@@ -126,6 +126,12 @@ func (c *cluster) startBerth(config *rest.Config) (err error) {
 	return c.AwaitBerth(readyCtx)
 }
 
+func (w *world) restartBerth() {
+	w.Helper()
+	w.stopBerth()
+	w.must(w.startBerth(w.berth))
+}
+
 // inBothModes runs a test on each cluster, beside other tests.
 func inBothModes(t *testing.T, test func(*world)) {
 	t.Parallel()
@@ -140,4 +146,11 @@ func aloneInBothModes(t *testing.T, test func(*world)) {
 			test(&world{T: t, cluster: c})
 		})
 	}
+}
+
+// inPolicyMode is for shares, partitions, taints and extended resources, which Kubernetes 1.34 has only
+// as alpha features.
+func inPolicyMode(t *testing.T, test func(*world)) {
+	t.Parallel()
+	test(&world{T: t, cluster: clusters()[0]})
 }

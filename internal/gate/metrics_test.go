@@ -18,11 +18,9 @@ import (
 	"github.com/VictoriaMetrics/metricsql"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/version"
@@ -183,10 +181,7 @@ func TestReleaseErrorMetrics(t *testing.T) {
 		w.measures(failures, "outcome=unanswered", 0)
 
 		unwanted, unlucky := w.pod(ns, "unwanted", ""), w.pod(ns, "unlucky", "")
-		w.refuse(ns, "pods", admissionv1.Update, `object.metadata.name != "unwanted"`)
-		w.eventually(func() error {
-			return contains(fmt.Sprint(w.Client.Patch(w.Context(), unwanted, merge(`{}`), client.DryRunAll)), "house rules")
-		})
+		w.refuseUpdates(unwanted)
 		w.patch(q, `{"spec":{"hard":{"pods":2}}}`)
 		w.released(unlucky)
 		w.measured(failures, "outcome=refused", atLeast(1))

@@ -20,12 +20,6 @@ func (w *world) hasReceipt(pod *corev1.Pod, fields string) {
 	})
 }
 
-func (w *world) restartBerth() {
-	w.Helper()
-	w.stopBerth()
-	w.must(w.startBerth(w.berth))
-}
-
 func (w *world) hotPlug(m *kubevirt.Machine, cpus uint32, memory string) {
 	w.Helper()
 	w.must(m.HotPlug(w.Context(), cpus, memory))

@@ -43,11 +43,7 @@ func TestNodeNameFromAnotherPlugin(t *testing.T) {
 		w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
 			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/nodeName", "simulated-1"))
 		})
-		w.eventually(func() error {
-			probe := newPod(ns, "probe", "")
-			w.must(w.Client.Create(w.Context(), probe, client.DryRunAll))
-			return equal("node", probe.Spec.NodeName, "simulated-1")
-		})
+		w.eventually(func() error { return equal("node", w.probe(ns).Spec.NodeName, "simulated-1") })
 		w.running(w.pod(ns, "first", ""))
 		w.denied(w.Client.Create(w.Context(), newPod(ns, "second", "")), "exceeded quota")
 	})

@@ -172,45 +172,11 @@ func TestOnlyBerthRemovesTheGate(t *testing.T) {
 	})
 }
 
-// refuse sets up somebody else's policy on one namespace.
-func (w *world) refuse(namespace, resource string, operation admissionv1.OperationType, allowed string) *admissionv1.ValidatingAdmissionPolicyBinding {
-	name := w.unique("policy")
-	binding := &admissionv1.ValidatingAdmissionPolicyBinding{
-		ObjectMeta: in("", name),
-		Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
-	}
-	w.create(binding, &admissionv1.ValidatingAdmissionPolicy{
-		ObjectMeta: in("", name),
-		Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			MatchConstraints: &admissionv1.MatchResources{
-				NamespaceSelector: only(namespace),
-				ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: on(operation, resource)}},
-			},
-			Validations: []admissionv1.Validation{{Expression: allowed, Message: "house rules"}},
-		},
-	})
-	return binding
-}
-
-func only(namespace string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}}
-}
-
-func on(operation admissionv1.OperationType, resource string) admissionv1.RuleWithOperations {
-	return admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{operation},
-		Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{resource}},
-	}
-}
-
 func TestRefusedReleaseHoldsNoRoom(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("pods=0", "berth.dev/order=strict")
 		unwanted, wanted := w.pod(ns, "unwanted", ""), w.pod(ns, "wanted", "")
-		policy := w.refuse(ns, "pods", admissionv1.Update, `object.metadata.name != "unwanted"`)
-		w.eventually(func() error {
-			return contains(fmt.Sprint(w.Client.Patch(w.Context(), unwanted, merge(`{}`), client.DryRunAll)), "house rules")
-		})
+		policy := w.refuseUpdates(unwanted)
 
 		w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
 		w.released(wanted)
