@@ -15,7 +15,7 @@ var (
 	VolumeClaims = corev1.Resource("persistentvolumeclaims")
 )
 
-// Varies reports whether a resource is one of those two.
+// Varies reports whether an update can change what an object of a resource, other than pods, costs.
 func Varies(resource schema.GroupResource) bool {
 	return resource == Services || resource == VolumeClaims
 }

@@ -8,6 +8,8 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
 
+// The parts of which the CEL expressions of admission are made.
+
 // canWait is false of a pod that names its node, on which Kubernetes allows no gate. Another plugin may
 // add the name after the gate, so the gate is also taken off such a pod.
 const canWait = `(object.spec.?nodeName.orValue("") == "")`
