@@ -76,6 +76,9 @@ func (p *provider) NewResource(args pulumi.MockResourceArgs) (string, resource.P
 
 	var stored []byte
 	if args.ReadRPC != nil {
+		if patch {
+			return "", nil, fmt.Errorf("the provider would look for the kind %s, which is not served", token[2])
+		}
 		object.Metadata.Name = args.ID
 		if namespace, name, namespaced := strings.Cut(args.ID, "/"); namespaced {
 			object.Metadata.Namespace, object.Metadata.Name = namespace, name

@@ -116,8 +116,9 @@ func NewAAQPatch(ctx *pulumi.Context, name string, args *AAQPatchArgs, opts ...p
 // GetAAQPatch reads an object that the program does not manage.
 // Its ID is its name, and state may be nil.
 func GetAAQPatch(ctx *pulumi.Context, name string, id pulumi.IDInput, state *AAQPatchState, opts ...pulumi.ResourceOption) (*AAQPatch, error) {
+	// Under the kind's own token: for a read, the provider takes the kind from it.
 	var resource AAQPatch
-	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:AAQPatch", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
+	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:AAQ", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
 		return nil, err
 	}
 	resource.Spec = stored.As[AAQSpec, AAQSpecOutput](resource.StoredSpec)

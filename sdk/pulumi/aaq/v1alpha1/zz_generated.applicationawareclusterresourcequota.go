@@ -118,8 +118,9 @@ func NewApplicationAwareClusterResourceQuotaPatch(ctx *pulumi.Context, name stri
 // GetApplicationAwareClusterResourceQuotaPatch reads an object that the program does not manage.
 // Its ID is its name, and state may be nil.
 func GetApplicationAwareClusterResourceQuotaPatch(ctx *pulumi.Context, name string, id pulumi.IDInput, state *ApplicationAwareClusterResourceQuotaPatchState, opts ...pulumi.ResourceOption) (*ApplicationAwareClusterResourceQuotaPatch, error) {
+	// Under the kind's own token: for a read, the provider takes the kind from it.
 	var resource ApplicationAwareClusterResourceQuotaPatch
-	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:ApplicationAwareClusterResourceQuotaPatch", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
+	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:ApplicationAwareClusterResourceQuota", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
 		return nil, err
 	}
 	resource.Spec = stored.As[ApplicationAwareClusterResourceQuotaSpec, ApplicationAwareClusterResourceQuotaSpecOutput](resource.StoredSpec)

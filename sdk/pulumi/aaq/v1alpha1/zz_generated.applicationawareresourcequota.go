@@ -118,8 +118,9 @@ func NewApplicationAwareResourceQuotaPatch(ctx *pulumi.Context, name string, arg
 // GetApplicationAwareResourceQuotaPatch reads an object that the program does not manage.
 // Its ID is namespace/name, and state may be nil.
 func GetApplicationAwareResourceQuotaPatch(ctx *pulumi.Context, name string, id pulumi.IDInput, state *ApplicationAwareResourceQuotaPatchState, opts ...pulumi.ResourceOption) (*ApplicationAwareResourceQuotaPatch, error) {
+	// Under the kind's own token: for a read, the provider takes the kind from it.
 	var resource ApplicationAwareResourceQuotaPatch
-	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:ApplicationAwareResourceQuotaPatch", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
+	if err := ctx.ReadResource("kubernetes:aaq.kubevirt.io/v1alpha1:ApplicationAwareResourceQuota", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
 		return nil, err
 	}
 	resource.Spec = stored.As[ApplicationAwareResourceQuotaSpec, ApplicationAwareResourceQuotaSpecOutput](resource.StoredSpec)

@@ -117,8 +117,9 @@ func NewDeviceRulePatch(ctx *pulumi.Context, name string, args *DeviceRulePatchA
 // GetDeviceRulePatch reads an object that the program does not manage.
 // Its ID is its name, and state may be nil.
 func GetDeviceRulePatch(ctx *pulumi.Context, name string, id pulumi.IDInput, state *DeviceRulePatchState, opts ...pulumi.ResourceOption) (*DeviceRulePatch, error) {
+	// Under the kind's own token: for a read, the provider takes the kind from it.
 	var resource DeviceRulePatch
-	if err := ctx.ReadResource("kubernetes:berth.dev/v1alpha1:DeviceRulePatch", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
+	if err := ctx.ReadResource("kubernetes:berth.dev/v1alpha1:DeviceRule", name, id, state, &resource, utilities.PkgResourceDefaultOpts(opts)...); err != nil {
 		return nil, err
 	}
 	resource.Spec = stored.As[DeviceRuleSpec, DeviceRuleSpecOutput](resource.StoredSpec)
