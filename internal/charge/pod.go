@@ -35,6 +35,16 @@ func HasGate(gates []corev1.PodSchedulingGate) bool {
 	return slices.Contains(gates, corev1.PodSchedulingGate{Name: aaq.SchedulingGate})
 }
 
+// OtherGates names the gates that are not Berth's.
+func OtherGates(gates []corev1.PodSchedulingGate) (names []string) {
+	for _, gate := range gates {
+		if gate.Name != aaq.SchedulingGate {
+			names = append(names, gate.Name)
+		}
+	}
+	return names
+}
+
 // Finished reports whether a pod has succeeded or failed.
 func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
@@ -145,12 +144,7 @@ func newPod(pod *corev1.Pod, reason ledger.Kind, message string) Pod {
 }
 
 func outsideQueue(pod *corev1.Pod) Pod {
-	var others []string
-	for _, gate := range pod.Spec.SchedulingGates {
-		if gate.Name != aaq.SchedulingGate {
-			others = append(others, gate.Name)
-		}
-	}
+	others := charge.OtherGates(pod.Spec.SchedulingGates)
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return newPod(pod, NotWaiting, "it is being deleted")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -49,12 +48,7 @@ func (c *Cluster) Release(ctx context.Context, name client.ObjectKey, why string
 		if !charge.HasGate(pod.Spec.SchedulingGates) {
 			return fmt.Errorf("pod %s does not wait for quota", name)
 		}
-		if len(pod.Spec.SchedulingGates) > 1 {
-			var others []string
-			for _, gate := range pod.Spec.SchedulingGates {
-				others = append(others, gate.Name)
-			}
-			others = slices.DeleteFunc(others, func(gate string) bool { return gate == aaq.SchedulingGate })
+		if others := charge.OtherGates(pod.Spec.SchedulingGates); len(others) > 0 {
 			return fmt.Errorf("pod %s has other scheduling gates (%s); it can be released once they are gone", name, strings.Join(others, ", "))
 		}
 		before := client.MergeFromWithOptions(pod.DeepCopy(), client.MergeFromWithOptimisticLock{})
