@@ -59,7 +59,6 @@ func TestMistakesNameTheNextStep(t *testing.T) {
 		"quota vision/team":    "as in: berth quota -n vision team",
 		"queue vision":         "as in: berth queue -n vision",
 		"check now":            `berth check takes no argument, and was given "now"`,
-		"why job.yaml":         "as in: berth why -f job.yaml",
 		"why ./job.yaml":       "as in: berth why -f ./job.yaml",
 		"why job/train":        "To list the pods that wait: berth queue",
 		"release":              "name one pod",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/inspect"
@@ -48,11 +50,16 @@ func newWhy(self string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return view[inspect.Pod]{
+		err = view[inspect.Pod]{
 			read:  func() (inspect.Pod, error) { return why(cluster, cmd.Context(), namespace, name) },
 			early: inspect.Pod.Early,
 			print: printWhy,
 		}.show(cmd, output)
+		// Only now, since a pod may have a file's name.
+		if apierrors.IsNotFound(err) && isManifest(args[0]) {
+			return fmt.Errorf("%w; %s", err, fileAdvice(self, args[0]))
+		}
+		return err
 	}
 	return cmd
 }
@@ -71,12 +78,16 @@ func parseSubject(self, text string) (name string, isMachine bool, err error) {
 		return name, false, nil
 	case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")) && qualified:
 		return name, true, nil
-	case isManifest(text):
-		return "", false, fmt.Errorf("name a file with -f, as in: %s why -f %s; a pod of that name is pod/%s", self, text, filepath.Base(text))
 	case !qualified:
 		return text, false, nil
+	case isManifest(text):
+		return "", false, errors.New(fileAdvice(self, text))
 	}
 	return "", false, fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, and give the namespace with -n. To list the pods that wait: %s queue", text, self)
+}
+
+func fileAdvice(self, path string) string {
+	return fmt.Sprintf("name a file with -f, as in: %s why -f %s", self, path)
 }
 
 func isManifest(path string) bool {

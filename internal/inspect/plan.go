@@ -37,10 +37,7 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 		if err != nil {
 			return list, err
 		}
-		pod.Kind, pod.Devices = plan.kind, diagnosis
-		if pod.DeviceRules, err = view.shortRules(ctx, diagnosis); err != nil {
-			return list, err
-		}
+		pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil

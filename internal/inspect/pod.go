@@ -93,8 +93,8 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 	if pod.Devices == nil {
 		return pod, cmp.Or(err, queueErr)
 	}
-	pod.DeviceRules, err = view.shortRules(ctx, pod.Devices)
-	return pod, err // devices can be explained where Berth is not installed
+	pod.DeviceRules = view.shortRules(ctx, pod.Devices)
+	return pod, nil // devices can be explained where Berth is not installed
 }
 
 // namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.

@@ -16,13 +16,13 @@ import (
 // A DeviceRule is one whose class has fewer devices than a pod asks. The class has the same name.
 type DeviceRule struct {
 	Name string `json:"name"`
-	// Reason and Message are those of its condition Ready, if it has one and the caller may read it.
+	// Reason and Message are those of its condition Ready, if it has one and it can be read.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
 
 // shortRules returns the rules behind the classes that are too small for a diagnosis, which may be nil.
-func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis) (rules []DeviceRule, _ error) {
+func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis) (rules []DeviceRule) {
 	for _, name := range shortClasses(diagnosis) {
 		if !slices.ContainsFunc(v.sight.published.Classes, func(class *resourceapi.DeviceClass) bool {
 			return class.Name == name && class.Labels[berth.RuleLabel] == name
@@ -31,10 +31,8 @@ func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis
 		}
 		switch stored, err := v.berth.DeviceRules().Get(ctx, name, metav1.GetOptions{}); {
 		case apierrors.IsNotFound(err):
-		case apierrors.IsForbidden(err):
+		case err != nil: // the diagnosis stands without the rule's status
 			rules = append(rules, DeviceRule{Name: name})
-		case err != nil:
-			return nil, err
 		default:
 			rule := DeviceRule{Name: name}
 			if ready := meta.FindStatusCondition(stored.Status.Conditions, berth.ConditionReady); ready != nil {
@@ -43,7 +41,7 @@ func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis
 			rules = append(rules, rule)
 		}
 	}
-	return rules, nil
+	return rules
 }
 
 func shortClasses(diagnosis *device.Diagnosis) (names []string) {
