@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,28 +13,27 @@ import (
 	"golang.org/x/mod/zip"
 )
 
-// TestClientFromAnotherModule fetches this checkout as a user's module would, with no network, and runs
+// TestClientFromAnotherModule fetches this checkout as a user's module would, through a proxy, and runs
 // the client's examples from there.
 func TestClientFromAnotherModule(t *testing.T) {
 	t.Parallel()
-	berth := module.Version{Path: "github.com/berth-dev/berth", Version: "v0.0.0-checkout"}
+	berth := module.Version{Path: "github.com/berth-dev/berth", Version: fmt.Sprint("v0.0.0-test", os.Getpid())}
 	proxy := t.TempDir()
 	publish(t, berth, proxy)
 
 	// With the usual module cache, all that Berth imports is compiled already. This version must not stay there.
+	goCommand(t, "mod", "graph") // fetches the go.mod files that `go get` reads and a build does not
 	modules := goCommand(t, "env", "GOMODCACHE")
 	downloads := filepath.Join(modules, "cache", "download")
-	forget := func() {
+	t.Cleanup(func() {
 		files, err := filepath.Glob(filepath.Join(downloads, berth.Path, "@v", berth.Version+".*"))
-		for _, name := range append(files, filepath.Join(modules, berth.String())) {
+		for _, name := range append(files, filepath.Join(downloads, berth.Path, "@v", "list"), filepath.Join(modules, berth.String())) {
 			err = errors.Join(err, os.RemoveAll(name))
 		}
 		if err != nil {
 			t.Error(err)
 		}
-	}
-	forget()
-	t.Cleanup(forget)
+	})
 
 	examples, err := os.ReadFile("../../client/example_test.go")
 	if err != nil {
@@ -53,13 +53,20 @@ func TestClientFromAnotherModule(t *testing.T) {
 	})
 }
 
-// publish writes the checkout into a folder that can be a GOPROXY.
+// publish writes go.mod, the API and the client into a folder that can be a GOPROXY. The rest of a
+// checkout may hold built programs and a sandbox's data.
 func publish(t *testing.T, version module.Version, proxy string) {
 	t.Helper()
 	var archive bytes.Buffer
+	source, folder := t.TempDir(), filepath.Join(proxy, version.Path, "@v")
 	goMod, err := os.ReadFile("../../go.mod")
-	folder := filepath.Join(proxy, version.Path, "@v")
-	if err := errors.Join(err, zip.CreateFromDir(&archive, version, "../.."), os.MkdirAll(folder, 0o700)); err != nil {
+	if err := errors.Join(err,
+		os.WriteFile(filepath.Join(source, "go.mod"), goMod, 0o600),
+		os.CopyFS(filepath.Join(source, "api"), os.DirFS("../../api")),
+		os.CopyFS(filepath.Join(source, "client"), os.DirFS("../../client")),
+		zip.CreateFromDir(&archive, version, source),
+		os.MkdirAll(folder, 0o700),
+	); err != nil {
 		t.Fatal(err)
 	}
 	for suffix, content := range map[string][]byte{".zip": archive.Bytes(), ".mod": goMod, ".info": []byte(`{"Version": "` + version.Version + `"}`)} {
