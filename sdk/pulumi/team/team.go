@@ -58,7 +58,7 @@ type Team struct {
 	Quota     *aaq.ApplicationAwareResourceQuota
 	// ClaimTemplates has them by name.
 	ClaimTemplates map[string]*resourcev1.ResourceClaimTemplate
-	// RoleBindings has one for each of admin, edit and view that has members.
+	// RoleBindings has one under admin, edit and view, for each of Admins, Editors and Viewers that is given.
 	RoleBindings map[string]*rbacv1.RoleBinding
 }
 
