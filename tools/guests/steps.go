@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A step goes on with the guests of the one before it, unless it starts afresh.
+type step struct {
+	name, proves string
+	afresh       bool
+	play         func(*lab)
+}
+
+var steps = []step{
+	{"cluster", "one guest becomes a cluster, and a container waits for quota", true, (*lab).cluster},
+	{"devices", "pods get serial ports and a network card", false, (*lab).devices},
+	{"restore", "its backup restores onto a blank guest", false, (*lab).restore},
+	{"upgrade", "an interrupted upgrade ends on the new version", true, (*lab).upgrade},
+	{"worker", "a second guest joins and is removed", false, (*lab).worker},
+	{"masters", "three masters outlive the holder of their virtual IP", true, (*lab).masters},
+}
+
+func describeSteps() string {
+	var text strings.Builder
+	for _, s := range steps {
+		fmt.Fprintf(&text, "  %-8s %s\n", s.name, s.proves)
+	}
+	return text.String()
+}
+
+// withEarlierSteps returns the steps to run, in their order.
+func withEarlierSteps(names []string) (all []string, _ error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(steps, func(s step) bool { return s.name == name }) {
+			return nil, fmt.Errorf("there is no step %q; there are:\n%s", name, describeSteps())
+		}
+	}
+	needed := false
+	for _, s := range slices.Backward(steps) {
+		if needed = needed || len(names) == 0 || slices.Contains(names, s.name); needed {
+			all = append(all, s.name)
+		}
+		needed = needed && !s.afresh
+	}
+	slices.Reverse(all)
+	return all, nil
+}
+
+// play runs exactly the named steps, and stops at the first that fails.
+func play(ctx context.Context, work workFolder, names []string, hold bool) (err error) {
+	l := &lab{ctx, work}
+	for _, s := range steps {
+		if !slices.Contains(names, s.name) {
+			continue
+		}
+		say("== %s: %s", s.name, s.proves)
+		began := time.Now()
+		if err = l.try(s); err != nil {
+			break
+		}
+		say("== %s passed in %s", s.name, time.Since(began).Round(time.Second))
+	}
+	if hold && ctx.Err() == nil {
+		if err != nil {
+			say("%v", err)
+		}
+		say("The guests stay on until Ctrl-C. To reach them:\n  nsenter --net --target $(pgrep -n qemu-system)\n  cd %s && ssh -F .ssh/config ADDRESS", work.lab())
+		<-ctx.Done()
+	}
+	return err
+}
+
+func (l *lab) try(s step) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			failed, is := cause.(failure)
+			if !is {
+				panic(cause)
+			}
+			err = fmt.Errorf("%s failed: %w", s.name, failed.error)
+		}
+	}()
+	l.open()
+	if s.afresh {
+		l.powerOffAll()
+	}
+	s.play(l)
+	return nil
+}
+
+// powerOffAll knows the guests that run by their disks.
+func (l *lab) powerOffAll() {
+	for _, disk := range get(os.ReadDir(l.work.disks())) {
+		g := guest{lab: l}
+		get(fmt.Sscanf(disk.Name(), "guest%d", &g.number))
+		g.powerOff()
+	}
+}

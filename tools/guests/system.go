@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	debianRelease = "trixie"
+	systemFolder  = "debian-" + debianRelease
+	login         = "ops"
+)
+
+// A guest has only what the manual asks of a host. The cloud kernel would lack USB.
+var guestPackages = []string{"systemd-sysv", "udev", "dbus", "kmod", "procps", "iproute2", "openssh-server", "sudo", "keepalived", "linux-image-amd64"}
+
+// These go into bundles and container images, and are not on a guest's disk.
+var suppliedPackages = []string{"containerd", "runc", "iptables", "busybox-static"}
+
+// Each guest makes its own machine ID and host key. Its name and address are on the kernel's command line.
+const configureScript = `useradd --create-home --shell /bin/bash "$1"
+install -d -o "$1" -m 700 "/home/$1/.ssh"
+echo "$2" >"/home/$1/.ssh/authorized_keys"
+echo "$1 ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/guest
+rm /etc/ssh/ssh_host_* /etc/hostname /var/lib/dbus/machine-id
+: >/etc/machine-id
+mkdir -p /etc/systemd/system/ssh.service.d
+printf '%s\n' '[Service]' ExecStartPre= 'ExecStartPre=-/usr/bin/ssh-keygen -q -t ed25519 -N "" -f /etc/ssh/ssh_host_ed25519_key' >/etc/systemd/system/ssh.service.d/key.conf
+echo '/dev/vda / ext4 defaults 0 0' >/etc/fstab
+printf '127.0.0.1 localhost\n' >/etc/hosts
+: >/etc/resolv.conf
+systemctl enable systemd-networkd systemd-network-generator`
+
+// policy-rc.d keeps a package from starting its service on this machine.
+const supplyScript = `printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
+chmod +x /usr/sbin/policy-rc.d
+apt-get update -q
+DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "$@"`
+
+// buildSystem makes disk, the key that logs in to it, and root: the disk's files with suppliedPackages.
+func buildSystem(ctx context.Context, folder string) error {
+	root, key := filepath.Join(folder, "root"), filepath.Join(folder, "key")
+	if err := run(
+		isolated(ctx, "debootstrap", "--variant=minbase", "--include="+strings.Join(guestPackages, ","), debianRelease, root),
+		exec.CommandContext(ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key),
+	); err != nil {
+		return err
+	}
+	public, err := os.ReadFile(key + ".pub")
+	if err != nil {
+		return err
+	}
+	return run(
+		inRoot(ctx, root, configureScript, login, string(public)),
+		exec.CommandContext(ctx, "mke2fs", "-q", "-t", "ext4", "-d", root, filepath.Join(folder, "disk"), "20G"),
+		exec.CommandContext(ctx, "cp", "/etc/resolv.conf", "/etc/hosts", filepath.Join(root, "etc")),
+		inRoot(ctx, root, supplyScript, suppliedPackages...),
+	)
+}
+
+func inRoot(ctx context.Context, root, script string, arguments ...string) *exec.Cmd {
+	return isolated(ctx, append([]string{"chroot", root, "/bin/sh", "-ec", script, "sh"}, arguments...)...)
+}
+
+func (w workFolder) root(names ...string) string {
+	return w.path(append([]string{systemFolder, "root"}, names...)...)
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// A workFolder has all that a run writes, outside the caches of Go and micromamba.
+type workFolder string
+
+func (w workFolder) path(names ...string) string {
+	return filepath.Join(append([]string{string(w)}, names...)...)
+}
+
+// lab is the operator's folder. It and the disks are made anew by each run.
+func (w workFolder) lab() string   { return w.path("lab") }
+func (w workFolder) disks() string { return w.path("lab", "disks") }
+func (w workFolder) berth() string { return w.path("lab", "berth") }
+
+func (w workFolder) prepare(ctx context.Context) error {
+	if err := os.RemoveAll(w.lab()); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(w.disks(), 0o700); err != nil {
+		return err
+	}
+	say("Building berth")
+	if err := run(goCommand(ctx, ".", "build", "-ldflags=-s -w", "-o", w.berth(), "github.com/berth-dev/berth/cmd/berth")); err != nil {
+		return err
+	}
+	if err := w.once(systemFolder, func(folder string) error { return buildSystem(ctx, folder) }); err != nil {
+		return err
+	}
+	for _, s := range sources {
+		if err := w.once(s.folder(), func(folder string) error { return s.build(ctx, folder) }); err != nil {
+			return err
+		}
+	}
+	for _, version := range []string{olderKubernetes, newerKubernetes} {
+		if err := w.once(kubernetesFolder(version), func(folder string) error { return installKubernetes(ctx, folder, version) }); err != nil {
+			return err
+		}
+	}
+	say("Assembling container images")
+	return w.assemble(ctx)
+}
+
+// once fills a folder, unless an earlier run has done so to the end.
+func (w workFolder) once(name string, fill func(folder string) error) error {
+	folder, stamp := w.path(name), w.path(name+".done")
+	if _, err := os.Stat(stamp); err == nil {
+		return nil
+	}
+	say("Making %s", name)
+	if err := os.RemoveAll(folder); err != nil {
+		return err
+	}
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		return err
+	}
+	if err := fill(folder); err != nil {
+		return fmt.Errorf("making %s: %w", name, err)
+	}
+	return os.WriteFile(stamp, nil, 0o644)
+}
