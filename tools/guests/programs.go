@@ -34,8 +34,8 @@ type source struct {
 	programs map[string]string
 	// with are modules to take at a later version than this one asks for.
 	with []string
-	// without is a package that is imported only for its effect, and is emptied to spare its dependencies.
-	without string
+	// without are packages that are imported only for their effect, and are emptied to spare what they need.
+	without []string
 }
 
 var (
@@ -44,7 +44,7 @@ var (
 	cni = source{name: "cni", module: "github.com/containernetworking/plugins", version: "1.10.0",
 		programs: map[string]string{"bridge": "plugins/main/bridge", "loopback": "plugins/main/loopback", "host-local": "plugins/ipam/host-local", "portmap": "plugins/meta/portmap"}}
 	flannel = source{name: "flannel", module: "github.com/flannel-io/flannel", version: "0.28.9",
-		programs: map[string]string{"flanneld": "", "install-conf": "cmd/install_conf"}, without: "pkg/backend/tencentvpc"}
+		programs: map[string]string{"flanneld": "", "install-conf": "cmd/install_conf"}, without: []string{"pkg/backend/tencentvpc", "pkg/backend/udp"}}
 	// This is flannel's plugin from before it had a repository of its own. The later library gives it CNI 1.0.
 	flannelPlugin = source{name: "flannel-plugin", module: "github.com/containernetworking/plugins", version: "0.9.1",
 		programs: map[string]string{"flannel": "plugins/meta/flannel"}, with: []string{"github.com/containernetworking/cni v1.1.2"}}
@@ -63,7 +63,7 @@ func (s source) build(ctx context.Context, folder string) error {
 	for _, module := range s.with {
 		mod += "require " + module + "\n"
 	}
-	if s.without != "" {
+	if len(s.without) > 0 {
 		if err := s.copyWithout(ctx, filepath.Join(folder, "source")); err != nil {
 			return err
 		}
@@ -89,9 +89,13 @@ func (s source) copyWithout(ctx context.Context, to string) error {
 	if err := json.Unmarshal([]byte(described), &module); err != nil {
 		return err
 	}
-	emptied := filepath.Join(to, s.without)
-	return errors.Join(os.CopyFS(to, os.DirFS(module.Dir)), os.RemoveAll(emptied), os.Mkdir(emptied, 0o755),
-		os.WriteFile(filepath.Join(emptied, "empty.go"), []byte("package "+path.Base(s.without)+"\n"), 0o644))
+	err = os.CopyFS(to, os.DirFS(module.Dir))
+	for _, within := range s.without {
+		emptied := filepath.Join(to, within)
+		err = errors.Join(err, os.RemoveAll(emptied), os.Mkdir(emptied, 0o755),
+			os.WriteFile(filepath.Join(emptied, "empty.go"), []byte("package "+path.Base(within)+"\n"), 0o644))
+	}
+	return err
 }
 
 func goCommand(ctx context.Context, folder string, arguments ...string) *exec.Cmd {
