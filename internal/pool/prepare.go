@@ -96,8 +96,7 @@ systemctl restart kubelet`
 )
 
 var activations = map[render.Part]string{
-	render.Kernel: `modprobe overlay
-modprobe br_netfilter
+	render.Kernel: "modprobe -a " + strings.Join(render.Modules, " ") + `
 sysctl -q -p /etc/sysctl.d/*-berth.conf`,
 	render.Trust: `if [ "$family" = debian ]; then update-ca-certificates --fresh; else update-ca-trust extract; fi >/dev/null`,
 	render.Containerd: `systemctl daemon-reload

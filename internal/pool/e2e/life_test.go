@@ -240,7 +240,7 @@ func (l *life) inspect() {
 	l.has(l.hosts["w1"].Run("cat /var/lib/kubelet/config.yaml /etc/containerd/config.toml; ctr -n k8s.io images ls -q; ls /etc/kubernetes/pki"),
 		"maxPods: 77", `sandbox = "registry.k8s.io/pause:3\.\d+`, "enable_cdi = true", berthImage, "!kube-apiserver", "!ca.key")
 	l.has(l.hosts["m1"].Run("cat /etc/containerd/config.toml.before-berth"), "^mine$")
-	l.has(strings.Join(l.hosts["m3"].Calls(), "\n"), "^update-ca-trust extract", "^modprobe br_netfilter")
+	l.has(strings.Join(l.hosts["m3"].Calls(), "\n"), "^update-ca-trust extract", "^modprobe -a overlay br_netfilter nf_conntrack$")
 
 	ctx, api := l.Context(), l.api()
 	proxy, err := api.CoreV1().ConfigMaps("kube-system").Get(ctx, "kube-proxy", metav1.GetOptions{})

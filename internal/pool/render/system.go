@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 )
@@ -15,6 +16,10 @@ const (
 	kubeletUnit   = "/etc/systemd/system/kubelet.service"
 	kubeletDropIn = kubeletUnit + ".d/10-kubeadm.conf" // the name in Kubernetes' packages, so that it hides theirs
 )
+
+// Modules are those of the kernel that a host loads. kube-proxy ends without nf_conntrack, which the
+// kubelet happens to load only on a host that has iptables.
+var Modules = []string{"overlay", "br_netfilter", "nf_conntrack"}
 
 var trustFolders = map[facts.Family]string{facts.Debian: "/usr/local/share/ca-certificates", facts.RHEL: "/etc/pki/ca-trust/source/anchors"}
 
@@ -29,7 +34,7 @@ func (p *Pool) kernel() []File {
 	if p.IPv6() {
 		settings += "net.ipv6.conf.all.forwarding = 1\nnet.ipv6.conf.default.forwarding = 1\nnet.bridge.bridge-nf-call-ip6tables = 1\n"
 	}
-	return []File{{modulesFile, 0o644, Header + "overlay\nbr_netfilter\n"}, {sysctlFile, 0o644, Header + settings}}
+	return []File{{modulesFile, 0o644, Header + strings.Join(Modules, "\n") + "\n"}, {sysctlFile, 0o644, Header + settings}}
 }
 
 // trust gives each certificate a file, since Debian's tool indexes only the first of a file.
