@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,10 +31,24 @@ func (c *Cluster) rolledOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if trouble := podTrouble(pods); trouble != "" {
-		progress += "; " + trouble
+	trouble := podTrouble(pods)
+	if i := slices.IndexFunc(pods, lacksSandbox); trouble == "" && i >= 0 {
+		// A pod's status does not tell why it gets no network.
+		if trouble, err = c.lastEvent(ctx, &pods[i], "FailedCreatePodSandBox", "pod "+pods[i].Name+" waits: %s"); err != nil {
+			return err
+		}
+	}
+	if trouble != "" {
+		// Each try has another ID, which would make it a new failure.
+		progress += "; " + sandboxID.ReplaceAllString(trouble, "")
 	}
 	return errors.New(progress)
+}
+
+var sandboxID = regexp.MustCompile(` "[0-9a-f]{64}"`)
+
+func lacksSandbox(pod corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodPending && pod.Spec.NodeName != "" && pod.Status.PodIP == ""
 }
 
 func podTrouble(pods []corev1.Pod) string {
