@@ -53,14 +53,15 @@ func (l *lab) boot(guests ...guest) {
 }
 
 // The guest has one CPU, since its kernel does not stand up to two under emulation, and its disk is never synced.
+// Its translated code would overflow the default cache.
 func (g guest) start() {
 	disk := filepath.Join(g.work.disks(), g.name())
 	g.ip("tuntap add "+g.name()+" mode tap", "link set "+g.name()+" master bridge up")
 	must(run(
 		exec.CommandContext(g.ctx, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", g.work.path(systemFolder, "disk"), disk),
-		exec.CommandContext(g.ctx, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
+		exec.CommandContext(g.ctx, "qemu-system-x86_64", "-accel", "tcg,tb-size=2047", "-cpu", "Nehalem", "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
 			"-kernel", g.work.root("vmlinuz"), "-initrd", g.work.root("initrd.img"),
-			"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
+			"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
 			"-drive", "if=none,id=disk,format=qcow2,cache=unsafe,file="+escape(disk), "-device", "virtio-blk-pci,drive=disk,addr=2",
 			"-netdev", "tap,id=lan,script=no,downscript=no,ifname="+g.name(), "-device", fmt.Sprintf("virtio-net-pci,netdev=lan,addr=3,romfile=,mac=02:00:00:00:01:%02x", g.number),
 			"-device", "virtio-rng-pci,addr=4", "-device", "qemu-xhci,addr=5",

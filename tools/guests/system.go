@@ -24,15 +24,31 @@ var suppliedPackages = []string{"containerd", "runc", "iptables", "busybox-stati
 const configureScript = `useradd --create-home --shell /bin/bash "$1"
 install -d -o "$1" -m 700 "/home/$1/.ssh"
 echo "$2" >"/home/$1/.ssh/authorized_keys"
-echo "$1 ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/guest
+printf '%s\n' 'Defaults !fqdn' "$1 ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/guest
 rm /etc/ssh/ssh_host_* /etc/hostname /var/lib/dbus/machine-id
 : >/etc/machine-id
 mkdir -p /etc/systemd/system/ssh.service.d
 printf '%s\n' '[Service]' ExecStartPre= 'ExecStartPre=-/usr/bin/ssh-keygen -q -t ed25519 -N "" -f /etc/ssh/ssh_host_ed25519_key' >/etc/systemd/system/ssh.service.d/key.conf
 echo '/dev/vda / ext4 defaults 0 0' >/etc/fstab
-printf '127.0.0.1 localhost\n' >/etc/hosts
+echo 127.0.0.1 localhost >/etc/hosts
 : >/etc/resolv.conf
 systemctl enable systemd-networkd systemd-network-generator`
+
+// QEMU forgets its lookups at each switch of processes, and a control plane makes thousands a second.
+// Without longer turns and coarser timers, a guest does little else.
+const calmScript = `mkdir -p /etc/systemd/system.conf.d
+printf '%s\n' '[Manager]' TimerSlackNSec=5ms >/etc/systemd/system.conf.d/calm.conf
+cat >/etc/systemd/system/calm.service <<END
+[Unit]
+After=sys-kernel-debug.mount
+[Service]
+Type=oneshot
+WorkingDirectory=/sys/kernel/debug/sched
+ExecStart=sh -ec 'echo NO_WAKEUP_PREEMPTION >features; echo 20000000 >base_slice_ns'
+[Install]
+WantedBy=multi-user.target
+END
+systemctl enable calm`
 
 // policy-rc.d keeps a package from starting its service on this machine.
 const supplyScript = `printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
@@ -55,6 +71,7 @@ func buildSystem(ctx context.Context, folder string) error {
 	}
 	return run(
 		inRoot(ctx, root, configureScript, login, string(public)),
+		inRoot(ctx, root, calmScript),
 		exec.CommandContext(ctx, "mke2fs", "-q", "-t", "ext4", "-d", root, filepath.Join(folder, "disk"), "20G"),
 		exec.CommandContext(ctx, "cp", "/etc/resolv.conf", "/etc/hosts", filepath.Join(root, "etc")),
 		inRoot(ctx, root, supplyScript, suppliedPackages...),
