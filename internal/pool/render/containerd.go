@@ -19,6 +19,7 @@ const (
 )
 
 // The configurations of containerd 2 and 1.7 take the pause image and the folder of registries.
+// Left at 2 seconds for NRI, it drops an agent that is moving a network card on a busy host, and starts pods without theirs.
 const (
 	containerd2 = `version = 3
 
@@ -40,6 +41,7 @@ SystemdCgroup = true
 
 [plugins."io.containerd.nri.v1.nri"]
 disable = false
+plugin_request_timeout = "20s"
 `
 	containerd1 = `version = 2
 
@@ -59,6 +61,7 @@ SystemdCgroup = true
 
 [plugins."io.containerd.nri.v1.nri"]
 disable = false
+plugin_request_timeout = "20s"
 `
 	// KillMode lets containers live through a restart.
 	containerdService = `[Unit]
