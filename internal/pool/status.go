@@ -151,6 +151,8 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return NotReady, "its etcd is not in the cluster of " + seen.Cluster.Via
 	case !seen.Cluster.Nodes[name].Ready:
 		return NotReady, "its Node is not ready"
+	case seen.Cluster.Nodes[name].Unconnected && plan.BringsNetwork(p.spec()):
+		return NotReady, "flannel has not come up on it, so its pods have no network; apply names the cause"
 	}
 	return Ready, ""
 }

@@ -118,7 +118,7 @@ var scheme, mapper = func() (*runtime.Scheme, meta.RESTMapper) {
 		apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), recordKind} {
 		mapper.Add(kind, meta.RESTScopeRoot)
 	}
-	for _, kind := range []schema.GroupVersionKind{core("Secret"), core("ServiceAccount"), core("ConfigMap"), appsv1.SchemeGroupVersion.WithKind("DaemonSet")} {
+	for _, kind := range []schema.GroupVersionKind{core("Pod"), core("Secret"), core("ServiceAccount"), core("ConfigMap"), appsv1.SchemeGroupVersion.WithKind("DaemonSet")} {
 		mapper.Add(kind, meta.RESTScopeNamespace)
 	}
 	return scheme, mapper

@@ -103,7 +103,7 @@ func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 		return nil, fmt.Errorf("reading the cluster: %w", cause(err))
 	}
 	for _, node := range nodes.Items {
-		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Version: kubeletVersion(&node),
+		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Unconnected: !connected(&node), Version: kubeletVersion(&node),
 			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != ""}
 	}
 	if containers := proxy.Spec.Template.Spec.Containers; len(containers) > 0 {

@@ -34,6 +34,18 @@ func TestUpgradeAndBack(t *testing.T) {
 		o.succeeds("pool bundle -o " + version + ".zip --from " + o.BundleFolderOf(version, flannel, plugin))
 	}
 	o.succeeds("pool apply --bundle " + older + ".zip")
+
+	// A Node is ready even where its pods get no network, but the pool is not.
+	mend := w1.BreakProxy()
+	o.asks(m1, "get -n kube-system pods --field-selector spec.nodeName=w1", "CrashLoopBackOff")
+	o.asks(m1, "get node w1 -o jsonpath={.status.conditions[*].type}", "^Ready$")
+	o.fails("pool status", `w1 +NotReady`, "w1: flannel has not come up")
+	describe(older, "kubeadm: {timeouts: {controlPlaneComponentHealthCheck: 3s}}")
+	o.fails("pool apply --bundle "+older+".zip", "w1: wait until flannel is up: .*kube-proxy has ended with code 1; see kubectl logs -n kube-system kube-proxy-")
+	mend()
+	describe(older, "")
+	o.succeeds("pool apply --bundle " + older + ".zip")
+
 	o.asks(m1, "apply -f - <<<'"+budgeted+"'")
 	o.asks(m1, "get pod work", "Running")
 	o.asks(m1, "cordon m1")

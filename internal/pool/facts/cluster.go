@@ -41,6 +41,9 @@ func (c *Cluster) Departed(listed []berth.Machine) (departed []berth.Machine) {
 // A Node is the part of one that a pool decides, or waits for.
 type Node struct {
 	Ready bool
+	// Unconnected says that no network plugin has reported that it works there. The kubelet calls a Node
+	// ready as soon as a plugin's configuration is in place.
+	Unconnected bool
 	// Version is the one that its kubelet has last reported.
 	Version string
 	Labels  map[string]string

@@ -40,6 +40,20 @@ func (p *planner) awaitNodes(joiners []*machine) {
 	p.stage(steps...)
 }
 
+// BringsNetwork reports whether an apply installs all that pods need for their network. flannel reaches
+// the API through its Service, so without kube-proxy it waits for what the user puts in its place.
+func BringsNetwork(spec *berth.PoolSpec) bool {
+	return spec.Network.Plugin == berth.NetworkFlannel && !spec.Kubeadm.SkipKubeProxy
+}
+
+// awaitNetwork goes on with the wait for machines that an earlier apply has joined.
+func (p *planner) awaitNetwork(members []*machine) {
+	p.stage(each(only(members, func(m *machine) bool {
+		node := p.cluster.Nodes[m.Name]
+		return BringsNetwork(p.Pool.Spec) && node.Ready && node.Unconnected
+	}), func(m *machine) Step { return m.step(AwaitNode, "wait until flannel is up") })...)
+}
+
 // chooseBerthImage leaves a controller that runs alone if this program cannot supply its own, as one
 // built for another system cannot.
 func (p *planner) chooseBerthImage() {

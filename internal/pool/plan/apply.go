@@ -101,5 +101,6 @@ func (p *planner) grow() {
 	for _, m := range only(p.departed, not(leavesFirst)) {
 		p.remove(m, etcd)
 	}
+	p.awaitNetwork(members)
 	p.installBerth()
 }

@@ -67,7 +67,10 @@ func (r *run) effects(step plan.Step) []effect {
 	h := r.host(n.Host)
 	switch step.Action {
 	case plan.AwaitNode:
-		return whole(func() { need(h.running(), "the Node is not ready") })
+		return whole(func() {
+			need(h.running(), "the Node is not ready")
+			r.changeNode(n.Name, func(node *facts.Node) { node.Unconnected = false })
+		})
 	case plan.Enrol:
 		return whole(func() { r.api().Records[n.Name] = berth.ProvisionedMachine{Spec: n.Machine} })
 	case plan.Record:

@@ -39,6 +39,7 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	ahead m1              its etcd has more of the log
 //	store NAME            a user makes an object; objects lists them
 //	cordon, hold NODE...  a person cordons it; a disruption budget holds a pod of it, until a hold without it
+//	unconnected NODE      flannel does not come up on it until it is waited for
 //	rollout YAML          how the next applies upgrade
 //	apply                 shows each plan and runs it; build shows nothing
 //	reset [MACHINE...], backup, restore [NUMBER], recover [MACHINE], renew
@@ -125,6 +126,11 @@ func (s *scenario) play(command string) []string {
 		s.Clusters[s.live()[0]].Objects = with(s.Clusters[s.live()[0]].Objects, rest)
 	case "cordon":
 		s.Clusters[s.live()[0]].Cordoned = strings.Fields(rest)
+	case "unconnected":
+		nodes := s.Clusters[s.live()[0]].Nodes
+		node := nodes[rest]
+		node.Unconnected = true
+		nodes[rest] = node
 	case "hold":
 		s.Clusters[s.live()[0]].Held = strings.Fields(rest)
 	case "objects":

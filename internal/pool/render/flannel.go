@@ -63,6 +63,9 @@ func (p *Pool) flannelConfig() string {
 	return string(must(json.Marshal(config)))
 }
 
+// FlannelLabels select its pods.
+func FlannelLabels() map[string]string { return map[string]string{"app": "flannel"} }
+
 // FlannelDigest changes with flannel's version and configuration.
 func (p *Pool) FlannelDigest() string {
 	return Digest(p.Versions.Flannel + cniConfig + p.flannelConfig())
@@ -71,7 +74,7 @@ func (p *Pool) FlannelDigest() string {
 // Flannel returns its objects. The last has the annotations, so they are there only once all are.
 func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 	const account, configMap = "flannel", "kube-flannel-cfg"
-	labels := map[string]string{"app": "flannel"}
+	labels := FlannelLabels()
 	image, plugin := supply.FlannelImages(p.Versions.Flannel)
 	// Images from 0.28.6 have a program for this, and may have no cp.
 	copier := "/opt/bin/install-conf"

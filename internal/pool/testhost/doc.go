@@ -44,8 +44,8 @@
 //   - systemd. Of a unit it reads ExecStart, Environment and EnvironmentFile, with drop-ins, and it
 //     restarts nothing by itself. journalctl prints the end of a unit's output, without times.
 //   - The kubelet. It runs static pods, mirrors them, and keeps its Node ready. Static pods outlive it,
-//     and Berth's do not. Every other pod is only reported as running: so there is no kube-proxy,
-//     cluster DNS, pod network, exec or logs through the API. A static pod's 0.log in /var/log/pods is a
+//     and Berth's do not. Every other pod is only reported as running, and flannel as up: so there is no
+//     kube-proxy, cluster DNS, pod network, exec or logs through the API. A static pod's 0.log in /var/log/pods is a
 //     link to the plain output of every pod of its name. The kubelet reads its client certificate when
 //     it starts, and never renews it. If that has ended and there is no bootstrap kubeconfig, it stays
 //     activating and does nothing. Its version is that of the bundle that it came from.

@@ -35,3 +35,10 @@ func (h *Host) Fault(point string, do func()) {
 		}
 	})
 }
+
+// BreakProxy has the host's kube-proxy crash, and flannel down for that, until mend is called.
+func (h *Host) BreakProxy() (mend func()) {
+	armed := h.state("faults", standin.ProxyFault)
+	h.network.write(armed, "", 0o644)
+	return func() { h.network.must(os.Remove(armed)) }
+}

@@ -11,6 +11,8 @@ const (
 	faultsDir = "/testhost/state/faults/"
 	// ReachedSuffix is added to that file's name at the point. The stand-in fails once the file is gone.
 	ReachedSuffix = ".reached"
+	// ProxyFault is a file there too. As long as it exists, kube-proxy crashes and flannel is not up.
+	ProxyFault = "kube-proxy"
 
 	// learnerPoint is inside the step etcd-add. It leaves a member that is not promoted.
 	learnerPoint = "join:learner-added"

@@ -77,20 +77,21 @@ func (n *node) register(ctx context.Context) error {
 	return n.report(ctx)
 }
 
-// report renews the lease, and writes the status if it is not that of this host, ready.
+// report renews the lease, and writes the status if it is not that of this host, ready and with flannel up.
 func (n *node) report(ctx context.Context) error {
 	current, err := n.kube.CoreV1().Nodes().Get(ctx, n.wanted.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	ready := slices.ContainsFunc(current.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	if !ready || current.Status.NodeInfo != n.wanted.Status.NodeInfo {
+	now := metav1.Now()
+	conditions := []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now}}
+	if !armed(ProxyFault) {
+		conditions = append(conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionFalse, Reason: "FlannelIsUp", LastTransitionTime: now})
+	}
+	same := slices.EqualFunc(current.Status.Conditions, conditions, func(a, b corev1.NodeCondition) bool { return a.Type == b.Type && a.Status == b.Status })
+	if !same || current.Status.NodeInfo != n.wanted.Status.NodeInfo {
 		current.Status = n.wanted.Status
-		current.Status.Conditions = []corev1.NodeCondition{{
-			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
-		}}
+		current.Status.Conditions = conditions
 		if _, err := n.kube.CoreV1().Nodes().UpdateStatus(ctx, current, metav1.UpdateOptions{}); err != nil {
 			return err
 		}

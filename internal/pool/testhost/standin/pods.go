@@ -79,6 +79,11 @@ func (p *pods) syncBound(ctx context.Context, pod *corev1.Pod) (err error) {
 		return p.remove(ctx, pod)
 	case podutil.IsPodTerminal(pod):
 		return nil
+	case pod.Labels["k8s-app"] == "kube-proxy" && armed(ProxyFault):
+		report.Containers = map[string]corev1.ContainerStatus{"kube-proxy": {Name: "kube-proxy",
+			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}},
+		}}
 	case isController(pod):
 		if report, err = p.controllers.run(ctx, pod); err != nil {
 			return err
