@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -49,11 +48,7 @@ type Result struct {
 	Last *plan.Plan
 }
 
-const (
-	// A whole apply takes two or three plans. More means that something undoes its work.
-	mostPlans = 6
-	mostDrops = 3
-)
+const mostDrops = 3
 
 // A work is one operation, from its first look at the hosts to its last plan.
 type work struct {
@@ -110,27 +105,22 @@ func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) erro
 	if _, err := w.take(ctx, held, seen); err != nil {
 		return err
 	}
-	var last []string
-	for range mostPlans {
+	for past := new(rounds); ; {
 		seen, err := w.lookAlone(ctx, held)
 		if err != nil {
 			return err
 		}
 		next := w.decide(seen)
-		if lines := next.Lines(); len(lines) > 0 && slices.Equal(lines, last) {
-			return fmt.Errorf("these steps ran without an error, and are still to do:\n%s", strings.Join(lines, "\n"))
+		if err := past.admit(next, seen); err != nil {
+			return err
 		}
 		if done, err := w.propose(next); done || err != nil {
 			return err
 		}
-		if err := w.run(ctx, next, seen); err != nil {
+		if err := w.run(ctx, next, seen); err != nil || next.Final {
 			return err
 		}
-		if last = next.Lines(); next.Final {
-			return nil
-		}
 	}
-	return fmt.Errorf("there is still work after %d plans; something else is changing the hosts", mostPlans)
 }
 
 // lookAlone returns facts that were gathered while every host was locked and at rest.
