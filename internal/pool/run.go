@@ -147,6 +147,8 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 			}
 			return r.master().Connected(ctx, node.Name)
 		})
+	case plan.Reconnect:
+		return r.reconnect(ctx, node)
 	case plan.Drain:
 		return r.master().Drain(ctx, node.Name, r.DrainTimeout, !r.seen.Hosts[node.Name].Changing())
 	case plan.RemoveMember:

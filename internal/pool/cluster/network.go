@@ -12,11 +12,38 @@ import (
 	"github.com/berth-dev/berth/internal/pool/render"
 )
 
-// connected goes by the condition that flannel sets once it has reached the API and made its routes.
+var kubeProxyLabels = client.MatchingLabels{"k8s-app": kubeProxy.Name}
+
+// saysConnected is true of the condition that flannel sets once it has reached the API and made its routes.
+func saysConnected(c corev1.NodeCondition) bool {
+	return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionFalse
+}
+
 func connected(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionFalse
-	})
+	return slices.ContainsFunc(node.Status.Conditions, saysConnected)
+}
+
+func disconnect(node *corev1.Node) {
+	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, saysConnected)
+}
+
+// Doubt takes back a Node's word that flannel is up, unless its host bears that out. It fails with a
+// conflict if flannel comes up meanwhile.
+func (m *Master) Doubt(ctx context.Context, name string, runs func() (bool, error)) error {
+	var node corev1.Node
+	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || !connected(&node) {
+		return err
+	}
+	if up, err := runs(); err != nil || up {
+		return err
+	}
+	disconnect(&node)
+	return m.client.Status().Update(ctx, &node)
+}
+
+// ReplaceKubeProxy deletes its pod on a Node, for the DaemonSet to make another.
+func (m *Master) ReplaceKubeProxy(ctx context.Context, node string) error {
+	return m.client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(kubeProxy.Namespace), kubeProxyLabels, client.MatchingFields{"spec.nodeName": node})
 }
 
 // Connected returns why flannel is not up on a Node.
@@ -29,7 +56,7 @@ func (m *Master) Connected(ctx context.Context, name string) error {
 	for _, daemon := range []struct {
 		namespace string
 		labels    client.MatchingLabels
-	}{{kubeProxy.Namespace, client.MatchingLabels{"k8s-app": kubeProxy.Name}}, {render.FlannelNamespace, render.FlannelLabels()}} {
+	}{{kubeProxy.Namespace, kubeProxyLabels}, {render.FlannelNamespace, render.FlannelLabels()}} {
 		var pods corev1.PodList
 		if err := m.client.List(ctx, &pods, client.InNamespace(daemon.namespace), daemon.labels, client.MatchingFields{"spec.nodeName": name}); err != nil {
 			return err

@@ -154,17 +154,18 @@ func (m *Master) DeletePods(ctx context.Context, node string) error {
 }
 
 // Vacate says at once what Kubernetes would find in a minute: that a Node has no kubelet. kubeadm then
-// lets another host take it over, with its labels, its cordon and its pods.
+// lets another host take it over, with its labels, its cordon and its pods. flannel has yet to come up there.
 func (m *Master) Vacate(ctx context.Context, name string) error {
 	if err := m.deleteMirrors(ctx, name); err != nil {
 		return err
 	}
 	var node corev1.Node
-	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || notReady(&node) != nil {
+	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
 		return client.IgnoreNotFound(err)
 	}
+	disconnect(&node)
 	for i := range node.Status.Conditions {
-		if c := &node.Status.Conditions[i]; c.Type == corev1.NodeReady {
+		if c := &node.Status.Conditions[i]; c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
 			c.Status, c.Reason, c.Message, c.LastTransitionTime = corev1.ConditionUnknown, "NodeStatusUnknown", "Its host has left the cluster.", metav1.Now()
 		}
 	}

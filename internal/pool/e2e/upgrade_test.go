@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/berth-dev/berth/internal/pool/supply"
@@ -49,6 +50,8 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.asks(m1, "apply -f - <<<'"+budgeted+"'")
 	o.asks(m1, "get pod work", "Running")
 	o.asks(m1, "cordon m1")
+	const proxies = "get pods -n kube-system -l k8s-app=kube-proxy --field-selector spec.nodeName=m1 -o name"
+	proxy := strings.TrimSpace(o.asks(m1, proxies, "kube-proxy"))
 
 	upgrade := "pool apply --bundle " + newer + ".zip"
 	describe(newer, "kubeAPIServer: {event-ttl: 7m}, certificates: {extraNames: [new.example.com]}, kubelet: {maxPods: 55}, kubeProxy: {mode: nftables}")
@@ -85,6 +88,7 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.fails(restore, "takes the cluster back to the backup", "To consent, add --yes")
 	describe(newer, "kubeAPIServer: {no-such-flag: x}")
 	o.succeeds(restore+" --yes", "the backup is of Kubernetes "+older, "gets the backup's kubeAPIServer", "m1 keeps its old data", "w1: join as a worker", "The cluster is restored")
+	o.asks(m1, proxies, "kube-proxy", "!"+proxy) // the backup's would go on with the address that the API had then
 	o.asks(m1, nodes, `^m1 +v`+older+` +true`, `^w1 +v`+older+` +<none>`)
 	o.asks(m1, "get pod/work pdb/work")
 	o.has(m1.Run("cd /var/lib/berth/set-aside/*; find . -type f; ls /var/lib/etcd"), "^./member/snap/db$", "^./kubernetes/pki/ca.key$", "!restored", "!snapshot")

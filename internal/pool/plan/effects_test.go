@@ -88,7 +88,7 @@ func (r *run) effects(step plan.Step) []effect {
 			need(!slices.Contains(r.api().Held, n.Name), "a disruption budget holds a pod of "+n.Name)
 			r.changeNode(n.Name, func(node *facts.Node) { node.Drained = !slices.Contains(r.api().Cordoned, n.Name) })
 		})
-	case plan.DeletePods:
+	case plan.DeletePods, plan.Reconnect:
 		return whole(func() { r.api() })
 	case plan.Vacate:
 		return whole(func() { r.changeNode(n.Name, func(node *facts.Node) { node.Ready = false }) })

@@ -201,6 +201,11 @@ func (p *planner) adopt() {
 		steps = append(steps, m.step(DeleteNode, "delete its Node"), m.step(DeletePods, "delete the pods that it ran"), m.step(Forget, "delete its record"))
 	}
 	p.stage(steps...)
+	if !p.Pool.Spec.Kubeadm.SkipKubeProxy {
+		p.stage(each(only(members, (*machine).Master), func(m *machine) Step {
+			return m.step(Reconnect, "restart kube-proxy, which has the backup's settings")
+		})...)
+	}
 	p.clear(joiners, etcd)
 	p.stage(each(only(members, not((*machine).Master)), restartKubelet)...)
 	p.refresh(members)

@@ -47,6 +47,7 @@ const (
 	Enrol        Action = "enrol"
 	Record       Action = "record"
 	AwaitNode    Action = "await-node"
+	Reconnect    Action = "reconnect"
 	Drain        Action = "drain"
 	CheckHealth  Action = "check-health"
 	Vacate       Action = "vacate"
