@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -52,21 +51,16 @@ func (l *lab) boot(guests ...guest) {
 	}
 }
 
-// The guest has one CPU, since its kernel does not stand up to two under emulation, and its disk is never synced.
-// Its translated code would overflow the default cache.
+// start gives the guest one CPU, and a disk that goes with it. Its translated code would overflow the default cache.
 func (g guest) start() {
-	disk := filepath.Join(g.work.disks(), g.name())
 	g.ip("tuntap add "+g.name()+" mode tap", "link set "+g.name()+" master bridge up")
-	must(run(
-		exec.CommandContext(g.ctx, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", g.work.path(systemFolder, "disk"), disk),
-		exec.CommandContext(g.ctx, "qemu-system-x86_64", "-accel", "tcg,tb-size=2047", "-cpu", "Nehalem", "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
-			"-kernel", g.work.root("vmlinuz"), "-initrd", g.work.root("initrd.img"),
-			"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
-			"-drive", "if=none,id=disk,format=qcow2,cache=unsafe,file="+escape(disk), "-device", "virtio-blk-pci,drive=disk,addr=2",
-			"-netdev", "tap,id=lan,script=no,downscript=no,ifname="+g.name(), "-device", fmt.Sprintf("virtio-net-pci,netdev=lan,addr=3,romfile=,mac=02:00:00:00:01:%02x", g.number),
-			"-device", "virtio-rng-pci,addr=4", "-device", "qemu-xhci,addr=5",
-			"-serial", "file:"+g.path(g.name()+".console"), "-qmp", "tcp:"+g.monitor()+",server=on,wait=off"),
-	))
+	must(run(g.work.qemu(g.ctx, "-accel", "tcg,tb-size=2047", "-cpu", "Westmere,+sha-ni", "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
+		"-kernel", g.work.root("vmlinuz"), "-initrd", g.work.root("initrd.img"),
+		"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
+		"-drive", "if=none,id=disk,format=raw,snapshot=on,file="+escape(g.work.path(systemFolder, "disk")), "-device", "virtio-blk-pci,drive=disk,addr=2",
+		"-netdev", "tap,id=lan,script=no,downscript=no,ifname="+g.name(), "-device", fmt.Sprintf("virtio-net-pci,netdev=lan,addr=3,romfile=,mac=02:00:00:00:01:%02x", g.number),
+		"-device", "virtio-rng-pci,addr=4", "-device", "qemu-xhci,addr=5",
+		"-serial", "file:"+g.path(g.name()+".console"), "-qmp", "tcp:"+g.monitor()+",server=on,wait=off")))
 }
 
 // escape is for a value among QEMU's options.
@@ -135,5 +129,13 @@ func (g guest) powerOff() {
 		return nil
 	})
 	g.ip("link delete " + g.name())
-	must(os.Remove(filepath.Join(g.work.disks(), g.name())))
+}
+
+// powerOffAll knows the guests that run by their links.
+func (l *lab) powerOffAll() {
+	for _, link := range get(net.Interfaces()) {
+		if number, is := strings.CutPrefix(link.Name, "guest"); is {
+			l.guest(get(strconv.Atoi(number))).powerOff()
+		}
+	}
 }

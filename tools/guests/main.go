@@ -21,7 +21,7 @@ import (
 // insideVariable names the work folder to a run of this program that is already in its namespaces.
 const insideVariable = "BERTH_GUESTS_INSIDE"
 
-var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "qemu-img", "qemu-system-x86_64", "ip", "unshare", "ssh", "ssh-keygen"}
+var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "ip", "unshare", "ssh", "ssh-keygen"}
 
 type options struct {
 	folder string
@@ -71,7 +71,6 @@ func (o options) run(ctx context.Context, names []string) (err error) {
 		return err
 	}
 	work := workFolder(folder)
-	defer func() { err = errors.Join(err, os.RemoveAll(work.disks())) }()
 	if err := work.prepare(ctx); err != nil {
 		return err
 	}

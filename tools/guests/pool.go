@@ -23,6 +23,7 @@ spec:
     ignorePreflightErrors: [NumCPU]
     skipCoreDNS: true
     timeouts: {controlPlaneComponentHealthCheck: 15m, kubeletHealthCheck: 10m, kubernetesAPICall: 5m, etcdAPICall: 5m, tlsBootstrap: 10m, upgradeManifests: 15m}
+  kubeAPIServer: {etcd-healthcheck-timeout: 14s, etcd-readycheck-timeout: 14s}
   kubeControllerManager: {leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}
   kubeScheduler: {leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}
   %s

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -69,7 +68,7 @@ func play(ctx context.Context, work workFolder, names []string, hold bool) (err 
 		if err != nil {
 			say("%v", err)
 		}
-		say("The guests stay on until Ctrl-C. To reach them:\n  nsenter --net --target $(pgrep -n qemu-system)\n  cd %s && ssh -F .ssh/config ADDRESS", work.lab())
+		say("The guests stay on until Ctrl-C. To reach them:\n  nsenter --net --target $(pgrep -nf qemu-system)\n  cd %s && ssh -F .ssh/config ADDRESS", work.lab())
 		<-ctx.Done()
 	}
 	return err
@@ -91,13 +90,4 @@ func (l *lab) try(s step) (err error) {
 	}
 	s.play(l)
 	return nil
-}
-
-// powerOffAll knows the guests that run by their disks.
-func (l *lab) powerOffAll() {
-	for _, disk := range get(os.ReadDir(l.work.disks())) {
-		g := guest{lab: l}
-		get(fmt.Sscanf(disk.Name(), "guest%d", &g.number))
-		g.powerOff()
-	}
 }

@@ -17,8 +17,8 @@ const (
 // A guest has only what the manual asks of a host. The cloud kernel would lack USB.
 var guestPackages = []string{"systemd-sysv", "udev", "dbus", "kmod", "procps", "iproute2", "openssh-server", "sudo", "keepalived", "linux-image-amd64"}
 
-// These go into bundles and container images, and are not on a guest's disk.
-var suppliedPackages = []string{"containerd", "runc", "iptables", "busybox-static"}
+// These are for bundles, container images and this machine, and are not on a guest's disk.
+var suppliedPackages = []string{"containerd", "runc", "iptables", "busybox-static", "qemu-system-x86"}
 
 // Each guest makes its own machine ID and host key. Its name and address are on the kernel's command line.
 const configureScript = `useradd --create-home --shell /bin/bash "$1"
@@ -84,4 +84,13 @@ func inRoot(ctx context.Context, root, script string, arguments ...string) *exec
 
 func (w workFolder) root(names ...string) string {
 	return w.path(append([]string{systemFolder, "root"}, names...)...)
+}
+
+// qemu is that of the guests' release, with that release's libraries. An older one is too slow for a control plane.
+func (w workFolder) qemu(ctx context.Context, arguments ...string) *exec.Cmd {
+	libraries := w.root("usr/lib/x86_64-linux-gnu")
+	cmd := exec.CommandContext(ctx, filepath.Join(libraries, "ld-linux-x86-64.so.2"), append([]string{"--library-path", libraries,
+		w.root("usr/bin/qemu-system-x86_64"), "-L", w.root("usr/share/qemu"), "-L", w.root("usr/share/seabios")}, arguments...)...)
+	cmd.Env = []string{"QEMU_MODULE_DIR=" + filepath.Join(libraries, "qemu"), "TMPDIR=" + w.lab()}
+	return cmd
 }

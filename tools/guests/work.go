@@ -14,16 +14,15 @@ func (w workFolder) path(names ...string) string {
 	return filepath.Join(append([]string{string(w)}, names...)...)
 }
 
-// lab is the operator's folder. It and the disks are made anew by each run.
+// lab is the operator's folder. Each run makes it anew.
 func (w workFolder) lab() string   { return w.path("lab") }
-func (w workFolder) disks() string { return w.path("lab", "disks") }
 func (w workFolder) berth() string { return w.path("lab", "berth") }
 
 func (w workFolder) prepare(ctx context.Context) error {
 	if err := os.RemoveAll(w.lab()); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(w.disks(), 0o700); err != nil {
+	if err := os.MkdirAll(w.lab(), 0o700); err != nil {
 		return err
 	}
 	say("Building berth")
