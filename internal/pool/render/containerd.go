@@ -18,7 +18,7 @@ const (
 	registriesFolder = "/etc/berth/registries"
 )
 
-// The configurations of containerd 2 and 1.7 take the pause image and the folder of registries.
+// The configurations of containerd 2 and 1.7 take the pause image, the folder of registries and that of CNI plugins.
 // Left at 2 seconds for NRI, it drops an agent that is moving a network card on a busy host, and starts pods without theirs.
 const (
 	containerd2 = `version = 3
@@ -32,6 +32,9 @@ config_path = %q
 [plugins."io.containerd.cri.v1.runtime"]
 enable_cdi = true
 cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
+
+[plugins."io.containerd.cri.v1.runtime".cni]
+%s
 
 [plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
@@ -52,6 +55,9 @@ cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
 
 [plugins."io.containerd.grpc.v1.cri".registry]
 config_path = %q
+
+[plugins."io.containerd.grpc.v1.cri".cni]
+%s
 
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
@@ -92,8 +98,13 @@ func (p *Pool) containerd(n *Node) []File {
 	if strings.HasPrefix(n.Versions.Containerd, "1.") {
 		layout = containerd1
 	}
+	// A distribution's build may look elsewhere, as Debian's does.
+	plugins := `bin_dirs = ["/opt/cni/bin"]`
+	if layout == containerd1 || strings.HasPrefix(n.Versions.Containerd, "2.0.") {
+		plugins = `bin_dir = "/opt/cni/bin"`
+	}
 	pause := supply.ImageRepository(p.Spec) + "/pause:" + n.PauseTag
-	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder)}, {containerdUnit, 0o644, Header + containerdService}}
+	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder, plugins)}, {containerdUnit, 0o644, Header + containerdService}}
 
 	if proxy := p.ProxyVariables(); len(proxy) > 0 {
 		text := Header
