@@ -14,6 +14,8 @@ import (
 const (
 	gateway   = "192.0.2.1"
 	virtualIP = "192.0.2.2"
+	// cpu has the instructions for keys and digests, and not the wide vectors, which are slow to emulate.
+	cpu = "Westmere,+sha-ni,+bmi1,+bmi2,+adx"
 )
 
 // A guest is a machine on the lab's bridge. It keeps no state, so that any step can speak of one by its number.
@@ -54,7 +56,7 @@ func (l *lab) boot(guests ...guest) {
 // start gives the guest one CPU, and a disk that goes with it. Its translated code would overflow the default cache.
 func (g guest) start() {
 	g.ip("tuntap add "+g.name()+" mode tap", "link set "+g.name()+" master bridge up")
-	must(run(g.work.qemu(g.ctx, "-accel", "tcg,tb-size=2047", "-cpu", "Westmere,+sha-ni", "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
+	must(run(g.work.qemu(g.ctx, "-accel", "tcg,tb-size=2047", "-cpu", cpu, "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
 		"-kernel", g.work.root("vmlinuz"), "-initrd", g.work.root("initrd.img"),
 		"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
 		"-drive", "if=none,id=disk,format=raw,snapshot=on,file="+escape(g.work.path(systemFolder, "disk")), "-device", "virtio-blk-pci,drive=disk,addr=2",

@@ -82,7 +82,9 @@ func (o options) run(ctx context.Context, names []string) (err error) {
 	inside := isolated(ctx, append([]string{"--net", self, fmt.Sprint("--hold=", o.hold)}, names...)...)
 	inside.Env = append(os.Environ(), insideVariable+"="+folder)
 	inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
-	if err := inside.Run(); err != nil {
+	if err := inside.Run(); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
 		return fmt.Errorf("the steps did not all pass: %w", err)
 	}
 	return nil

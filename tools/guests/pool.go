@@ -24,8 +24,8 @@ spec:
     skipCoreDNS: true
     timeouts: {controlPlaneComponentHealthCheck: 15m, kubeletHealthCheck: 10m, kubernetesAPICall: 5m, etcdAPICall: 5m, tlsBootstrap: 10m, upgradeManifests: 15m}
   kubeAPIServer: {etcd-healthcheck-timeout: 14s, etcd-readycheck-timeout: 14s}
-  kubeControllerManager: {leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}
-  kubeScheduler: {leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}
+  kubeControllerManager: %[2]s
+  kubeScheduler: %[2]s
   %s
   machines:
   - %s
@@ -46,7 +46,11 @@ func (g guest) machine(name, roles string) string {
 // describe writes the pool file, with more fields of the spec.
 func (l *lab) describe(kubernetes, fields string, machines ...string) {
 	versions := get(os.ReadFile(filepath.Join(l.work.supplies(kubernetes), "versions")))
-	l.write("pool.yaml", fmt.Sprintf(poolLayout, versions, strings.ReplaceAll(fields, "\n", "\n  "), strings.Join(machines, "\n  - ")))
+	election := `{leader-elect: "false"}`
+	if strings.Count(strings.Join(machines, ""), "Master") > 1 {
+		election = "{leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}"
+	}
+	l.write("pool.yaml", fmt.Sprintf(poolLayout, versions, election, strings.ReplaceAll(fields, "\n", "\n  "), strings.Join(machines, "\n  - ")))
 }
 
 func (l *lab) bundle(kubernetes string) {
