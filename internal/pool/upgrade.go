@@ -122,7 +122,7 @@ func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, 
 		}
 	}
 	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, script+upgradeScript, map[string]string{
-		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(),
+		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(host.Membership.Settings),
 		"configuration": pool.InitConfiguration(n), "certificates": pool.CertificatesConfiguration(n, n.Versions.Kubernetes, signing),
 	})
 	return err

@@ -33,8 +33,7 @@ const websitePod = "get pods -l app=web --no-headers -o custom-columns=:.metadat
 
 func (g guest) website() string { return g.address() + ":30080" }
 
-// upgrade also takes etcd from 3.5 to 3.6, and containerd from 1.7 to 2.
-func (l *lab) upgrade() {
+func (l *lab) older() {
 	g := l.guest(3)
 	l.boot(g)
 	l.describe(olderKubernetes, withoutQuota, g.machine("m1", masterAndNode))
@@ -43,8 +42,12 @@ func (l *lab) upgrade() {
 	l.sees("the Node has the old versions", nodes, `^m1 +Ready .* v`+olderKubernetes+` .* containerd://1\.7`)
 	l.apply("a website", website)
 	l.fetches("it answers", g.website(), "^on m1$")
-	pod := l.sees("its pod is noted", websitePod, "Running")
+}
 
+// upgrade also takes etcd from 3.5 to 3.6, and containerd from 1.7 to 2.
+func (l *lab) upgrade() {
+	g := l.guest(3)
+	pod := l.sees("the website's pod is noted", websitePod, "Running")
 	l.describe(newerKubernetes, withoutQuota, g.machine("m1", masterAndNode))
 	l.bundle(newerKubernetes)
 	const upgrade = applyPool + " --yes --no-encrypt"

@@ -19,7 +19,8 @@ var steps = []step{
 	{"cluster", "one guest becomes a cluster, and a container waits for quota", true, (*lab).cluster},
 	{"devices", "pods get serial ports and a network card", false, (*lab).devices},
 	{"restore", "its backup restores onto a blank guest", false, (*lab).restore},
-	{"upgrade", "an interrupted upgrade ends on the new version", true, (*lab).upgrade},
+	{"older", "a fresh guest runs a website on the Kubernetes before", true, (*lab).older},
+	{"upgrade", "an interrupted upgrade ends on the new version", false, (*lab).upgrade},
 	{"worker", "a second guest joins and is removed", false, (*lab).worker},
 	{"masters", "three masters outlive the holder of their virtual IP", true, (*lab).masters},
 }

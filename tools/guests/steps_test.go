@@ -7,10 +7,10 @@ import (
 
 func TestWithEarlierSteps(t *testing.T) {
 	for named, want := range map[string]string{
-		"":               "cluster devices restore upgrade worker masters",
+		"":               "cluster devices restore older upgrade worker masters",
 		"restore":        "cluster devices restore",
-		"upgrade":        "upgrade",
-		"worker devices": "cluster devices upgrade worker",
+		"upgrade":        "older upgrade",
+		"worker devices": "cluster devices older upgrade worker",
 		"masters":        "masters",
 	} {
 		if got, err := withEarlierSteps(strings.Fields(named)); err != nil || strings.Join(got, " ") != want {

@@ -34,6 +34,9 @@ func TestUpgradeAndBack(t *testing.T) {
 		describe(version, "")
 		o.succeeds("pool bundle -o " + version + ".zip --from " + o.BundleFolderOf(version, flannel, plugin))
 	}
+	// kubeadm's upgrade stumbles over a cluster that has had no CoreDNS.
+	const withoutDNS = "kubeadm: {skipCoreDNS: true}"
+	describe(older, withoutDNS)
 	o.succeeds("pool apply --bundle " + older + ".zip")
 
 	// A Node is ready even where its pods get no network, but the pool is not.
@@ -41,10 +44,10 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.asks(m1, "get -n kube-system pods --field-selector spec.nodeName=w1", "CrashLoopBackOff")
 	o.asks(m1, "get node w1 -o jsonpath={.status.conditions[*].type}", "^Ready$")
 	o.fails("pool status", `w1 +NotReady`, "w1: flannel has not come up")
-	describe(older, "kubeadm: {timeouts: {controlPlaneComponentHealthCheck: 3s}}")
+	describe(older, "kubeadm: {skipCoreDNS: true, timeouts: {controlPlaneComponentHealthCheck: 3s}}")
 	o.fails("pool apply --bundle "+older+".zip", "w1: wait until flannel is up: .*kube-proxy has ended with code 1; see kubectl logs -n kube-system kube-proxy-")
 	mend()
-	describe(older, "")
+	describe(older, withoutDNS)
 	o.succeeds("pool apply --bundle " + older + ".zip")
 
 	o.asks(m1, "apply -f - <<<'"+budgeted+"'")
@@ -73,7 +76,7 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.succeeds(upgrade, "^Nothing to do")
 	o.asks(m1, nodes, `^m1 +v`+newer+` +true`, `^w1 +v`+newer+` +<none>`)
 	o.asks(m1, "version", "Server Version: v"+newer)
-	o.asks(m1, "get -n kube-system -o yaml daemonset/kube-proxy configmap/kube-proxy", "kube-proxy:v"+newer, "mode: nftables", "berth.dev/restarted")
+	o.asks(m1, "get -n kube-system -o yaml daemonset/kube-proxy configmap/kube-proxy deployment/coredns", "kube-proxy:v"+newer, "mode: nftables", "berth.dev/restarted")
 	o.has(m1.Run("cat /etc/kubernetes/manifests/kube-apiserver.yaml; kubectl --kubeconfig /etc/kubernetes/admin.conf --tls-server-name new.example.com get --raw /readyz"), "--event-ttl=7m", "^ok$")
 	o.has(w1.Run("cat /var/lib/kubelet/{config.yaml,kubeadm-flags.env}; ls /usr/local/lib"), "maxPods: 55", "--node-ip=", "!pod-infra", "!^berth$")
 

@@ -52,9 +52,14 @@ func (p *Pool) CertificatesConfiguration(n *Node, version, folder string) string
 
 // UpgradeConfiguration is for `kubeadm upgrade apply` and `kubeadm upgrade node`. Berth has checked the
 // masters itself. kubeadm's test Job may find no Node while one is drained, and its wish for ready Nodes
-// would keep a master whose kubelet has failed from being mended.
-func (p *Pool) UpgradeConfiguration() string {
-	ignored := p.ignoring("CreateJob", "ControlPlaneNodesReady")
+// would keep a master whose kubelet has failed from being mended. Its checks of CoreDNS fail where
+// there is none, which the settings that the node has had until now tell.
+func (p *Pool) UpgradeConfiguration(had map[string]string) string {
+	checks := []string{"CreateJob", "ControlPlaneNodesReady"}
+	if p.Spec.Kubeadm.SkipCoreDNS || had[skipCoreDNS] != "" {
+		checks = append(checks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
+	}
+	ignored := p.ignoring(checks...)
 	return documents(&kubeadm.UpgradeConfiguration{
 		TypeMeta: kubeadmKind("UpgradeConfiguration"), Timeouts: p.timeouts(),
 		Apply: kubeadm.UpgradeApplyConfiguration{KubernetesVersion: "v" + p.Versions.Kubernetes, IgnorePreflightErrors: ignored, AllowExperimentalUpgrades: new(true)},

@@ -12,6 +12,8 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 )
 
+const skipCoreDNS = "kubeadm.skipCoreDNS"
+
 // Membership is the note that a node keeps.
 func (p *Pool) Membership(n *Node) facts.Membership {
 	m := facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
@@ -30,7 +32,7 @@ func (p *Pool) Settings() map[string]string {
 		"kubeAPIServer": compact(spec.KubeAPIServer), "kubeControllerManager": compact(spec.KubeControllerManager), "kubeScheduler": compact(spec.KubeScheduler),
 		"kubelet": compact(spec.Kubelet), "kubeProxy": compact(spec.KubeProxy), "imageRepository": compact(spec.ImageRepository),
 		"versions.etcd": compact(spec.Versions.Etcd), "certificates.extraNames": compact(slices.Sorted(slices.Values(spec.Certificates.ExtraNames))),
-		"kubeadm.skipCoreDNS": compact(spec.Kubeadm.SkipCoreDNS), "kubeadm.skipKubeProxy": compact(spec.Kubeadm.SkipKubeProxy),
+		skipCoreDNS: compact(spec.Kubeadm.SkipCoreDNS), "kubeadm.skipKubeProxy": compact(spec.Kubeadm.SkipKubeProxy),
 	} {
 		if !slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value) {
 			settings[name] = value

@@ -39,7 +39,7 @@
 //     if a static pod's image was not imported. Only addons can be skipped.
 //   - kubeadm upgrade apply and upgrade node, likewise, so each phase reads the cluster's configuration
 //     anew. On a master their preflight looks for containerd and the images, and apply's also for Ready
-//     masters and the skew of versions. It runs no Job, and does not look at CoreDNS or the system.
+//     masters, CoreDNS's ConfigMap and the skew of versions. It runs no Job, and does not look at the system.
 //   - kubeadm reset, all of it. It removes the same files and the etcd member.
 //   - systemd. Of a unit it reads ExecStart, Environment and EnvironmentFile, with drop-ins, and it
 //     restarts nothing by itself. journalctl prints the end of a unit's output, without times.

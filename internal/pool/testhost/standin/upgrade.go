@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
@@ -81,6 +82,10 @@ func applyPreflight(ctx context.Context, s *setup) error {
 	}
 	c := checklist{ignored: s.ignored}
 	c.check("ControlPlaneNodesReady", len(unready) == 0, fmt.Sprint("there are NotReady control-planes in the cluster: ", unready))
+	_, err = kube.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
+	for _, name := range []string{"CoreDNSUnsupportedPlugins", "CoreDNSMigration"} {
+		c.check(name, !apierrors.IsNotFound(err), "start version '' not supported")
+	}
 	if err := c.err(); err != nil {
 		return err
 	}
