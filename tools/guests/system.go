@@ -35,8 +35,10 @@ echo 127.0.0.1 localhost >/etc/hosts
 systemctl enable systemd-networkd systemd-network-generator`
 
 // QEMU forgets its lookups at each switch of processes, and a control plane makes thousands a second.
-// Without longer turns and coarser timers, a guest does little else.
-const calmScript = `mkdir -p /etc/systemd/system.conf.d
+// Without longer turns and coarser timers, a guest does little else. And at their usual weight, the kubelet
+// and containerd leave the API server so little of one CPU that it gives up on its start.
+const calmScript = `mkdir -p /etc/systemd/system.conf.d /etc/systemd/system/system.slice.d
+printf '%s\n' '[Slice]' CPUWeight=10 >/etc/systemd/system/system.slice.d/calm.conf
 printf '%s\n' '[Manager]' TimerSlackNSec=5ms >/etc/systemd/system.conf.d/calm.conf
 cat >/etc/systemd/system/calm.service <<END
 [Unit]
