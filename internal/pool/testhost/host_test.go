@@ -98,8 +98,8 @@ func TestLogins(t *testing.T) {
 	n.AddHost("hard", testhost.SudoUser("ops", "it's secret"), testhost.Strict(), testhost.RHEL())
 
 	expect(t, "root's login", mustSSH(t, n, plain.Address, "", "hostname; id -un; ip route show default; cat /etc/os-release"), "plain\nroot\ndefault via", "ID=debian")
-	expect(t, "the user's login", mustSSH(t, n, "hard", "it's secret\n", "id -un; umask; sudo -S -p '' sh -c 'id -un; cat /etc/os-release'"),
-		"authorized use only", "ops\n0077\nroot\n", "rhel")
+	expect(t, "the user's login", mustSSH(t, n, "hard", "it's secret\n", "echo $(id -un; umask; sudo -S -p '' id -un); cat /etc/os-release"),
+		"authorized use only", "ops 0077 root\n", "rhel")
 	if output, err := ssh(n, "hard", "wrong\n", "sudo -S true"); err == nil {
 		t.Errorf("sudo took a wrong password:\n%s", output)
 	}
