@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/berth-dev/berth/internal/pool/expect"
 )
 
 const (
@@ -81,7 +83,7 @@ func (g guest) says(script string, patterns ...string) error {
 	if err != nil {
 		return err
 	}
-	return mismatch(said, patterns...)
+	return expect.Mismatch(said, patterns...)
 }
 
 // operate gives commands to QEMU's monitor, which answers them only with a complaint or OK.

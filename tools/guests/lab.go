@@ -8,9 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/berth-dev/berth/internal/pool/expect"
 )
 
 // patience is generous, since an emulated CPU is many times slower than a real one.
@@ -67,7 +68,7 @@ func (l *lab) berth(arguments string, patterns ...string) {
 	if err := cmd.Run(); err != nil {
 		must(fmt.Errorf("berth %s: %w", arguments, err))
 	}
-	must(mismatch(said.String(), patterns...))
+	must(expect.Mismatch(said.String(), patterns...))
 }
 
 func (l *lab) kubectl(arguments string) *exec.Cmd {
@@ -98,7 +99,7 @@ func (l *lab) awaitOutput(what string, command func() *exec.Cmd, patterns []stri
 		if said, err = output(command()); err != nil {
 			return err
 		}
-		return mismatch(said, patterns...)
+		return expect.Mismatch(said, patterns...)
 	})
 	return said
 }
@@ -118,15 +119,4 @@ func (l *lab) eventually(what string, check func() error) {
 		case <-time.After(3 * time.Second):
 		}
 	}
-}
-
-// mismatch takes a pattern with ! in front as one that must not match.
-func mismatch(text string, patterns ...string) error {
-	for _, pattern := range patterns {
-		expression, absent := strings.CutPrefix(pattern, "!")
-		if regexp.MustCompile("(?m)"+expression).MatchString(text) == absent {
-			return fmt.Errorf("want %q of:\n%s", pattern, text)
-		}
-	}
-	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-dev/berth/internal/pool/expect"
 )
 
 // A guest's one CPU has no room for the requests of CoreDNS beside those of Berth. The timeouts and
@@ -99,6 +101,6 @@ func (l *lab) fetches(what, address, pattern string) {
 		if err != nil {
 			return err
 		}
-		return mismatch(string(page), pattern)
+		return expect.Mismatch(string(page), pattern)
 	})
 }

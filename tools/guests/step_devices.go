@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"net"
+
+	"github.com/berth-dev/berth/internal/pool/expect"
 )
 
 const serialPorts = `
@@ -98,6 +100,6 @@ func (l *lab) reads(pod string, port int) {
 		if err != nil {
 			return err
 		}
-		return mismatch(said, "^a line for "+pod+"$", "^modem$", "!ttyUSB")
+		return expect.Mismatch(said, "^a line for "+pod+"$", "^modem$", "!ttyUSB")
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/cli"
 	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/expect"
 	"github.com/berth-dev/berth/internal/pool/supply"
 	"github.com/berth-dev/berth/internal/pool/testhost"
 )
@@ -129,18 +130,7 @@ func (o *operator) fails(arguments string, patterns ...string) {
 
 func (o *operator) has(text string, patterns ...string) {
 	o.Helper()
-	o.must(mismatch(text, patterns...))
-}
-
-// mismatch takes a pattern with ! in front as one that must not match.
-func mismatch(text string, patterns ...string) error {
-	for _, pattern := range patterns {
-		expression, absent := strings.CutPrefix(pattern, "!")
-		if regexp.MustCompile("(?m)"+expression).MatchString(text) == absent {
-			return fmt.Errorf("want %q of:\n%s", pattern, text)
-		}
-	}
-	return nil
+	o.must(expect.Mismatch(text, patterns...))
 }
 
 func (o *operator) eventually(check func(context.Context) error) {

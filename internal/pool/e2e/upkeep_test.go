@@ -11,6 +11,7 @@ import (
 
 	"filippo.io/age"
 
+	"github.com/berth-dev/berth/internal/pool/expect"
 	"github.com/berth-dev/berth/internal/pool/testhost"
 )
 
@@ -24,7 +25,7 @@ func (o *operator) asks(h *testhost.Host, arguments string, patterns ...string) 
 	o.Helper()
 	o.eventually(func(context.Context) (err error) {
 		if output, err = kubectl(h, arguments); err == nil {
-			err = mismatch(output, patterns...)
+			err = expect.Mismatch(output, patterns...)
 		}
 		return err
 	})
@@ -142,7 +143,7 @@ func (l *life) recover() {
 	}
 	l.eventually(func(context.Context) error {
 		_, all, _ := l.run("pool status")
-		return mismatch(all, "1 of 1 members are up", lost[0].Name+": its etcd does not answer", lost[1].Name+": its etcd does not answer")
+		return expect.Mismatch(all, "1 of 1 members are up", lost[0].Name+": its etcd does not answer", lost[1].Name+": its etcd does not answer")
 	})
 	l.succeeds(apply+" --yes", lost[0].Name+" keeps its old data", lost[1].Name+": join the control plane")
 	l.whole()
