@@ -18,7 +18,7 @@ func (l *lab) masters() {
 	l.asks("all three are ready", "pool status")
 	l.applyAgain(guests...)
 	l.sees("the kubeconfig names the virtual IP", "config view", "server: https://"+virtualIP+":")
-	l.sees("the API takes a write", "create configmap before")
+	l.apply("a write", "{apiVersion: v1, kind: ConfigMap, metadata: {name: before}}")
 
 	holder := l.holder(guests)
 	guests[holder].powerOff()
