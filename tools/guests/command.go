@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// isolated returns a command whose mounts and processes all end with it, even when it is killed.
+// isolated returns a command whose mounts and processes all end with it, even when it or this program is killed.
 // Further flags of unshare may go before the program.
 func isolated(ctx context.Context, arguments ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, "unshare", append([]string{"--pid", "--kill-child", "--mount-proc"}, arguments...)...)
+	return exec.CommandContext(ctx, "setpriv", append([]string{"--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"}, arguments...)...)
 }
 
 // output returns the standard output. The error has the end of all that the command said.

@@ -21,7 +21,7 @@ import (
 // insideVariable names the work folder to a run of this program that is already in its namespaces.
 const insideVariable = "BERTH_GUESTS_INSIDE"
 
-var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "ip", "unshare", "ssh", "ssh-keygen"}
+var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "ip", "setpriv", "unshare", "ssh", "ssh-keygen"}
 
 type options struct {
 	folder string
@@ -42,7 +42,7 @@ func main() {
 		},
 		SilenceUsage: true, DisableFlagsInUseLine: true,
 	}
-	cmd.Flags().StringVar(&o.folder, "keep", "", "a `folder` in which to keep the guests' image, the programs and the logs for the next run")
+	cmd.Flags().StringVar(&o.folder, "keep", "", "a `folder` of its own, in which to keep the guests' image, the programs and the logs for the next run")
 	cmd.Flags().BoolVar(&o.hold, "hold", false, "after the last step or a failure, leave the guests on until Ctrl-C")
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := cmd.ExecuteContext(ctx)
@@ -71,6 +71,11 @@ func (o options) run(ctx context.Context, names []string) (err error) {
 		return err
 	}
 	work := workFolder(folder)
+	lock, err := work.claim()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
 	if err := work.prepare(ctx); err != nil {
 		return err
 	}

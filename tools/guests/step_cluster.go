@@ -31,7 +31,7 @@ func (l *lab) cluster() {
 	l.applyAgain(g)
 	l.berth("pool status", `^m1 +Ready`)
 	l.sees("the Node is ready", nodes, `^m1 +Ready .* v`+newerKubernetes+` .*Debian.* containerd://`+containerd.version)
-	l.sees("Berth runs from its own image", controllerPods, `^true +berth\.invalid/berth:`, "!^false")
+	l.sees("Berth runs from its own image", controllerPods, `^true +berth\.invalid/berth:`, "!^false", "!^<none>")
 	l.asks("Berth finds itself well", "check")
 
 	l.apply("the team's quota", team)
@@ -42,8 +42,14 @@ func (l *lab) cluster() {
 	l.sees("it runs", "logs -n vision second", "^second runs$")
 }
 
+// isHeld waits for the controller's verdict, since every pod has a gate at first.
+func (l *lab) isHeld(pod, key string) {
+	l.sees("the controller holds "+pod, "get events -n vision --field-selector reason=WaitingForQuota,involvedObject.name="+pod, key)
+}
+
 // takesTurn checks that a pod waits for a quota's key, and then deletes the one that holds the room.
 func (l *lab) takesTurn(holder, waiter, key string) {
+	l.isHeld(waiter, key)
 	l.asks(waiter+" waits for "+key, "why -n vision "+waiter, key)
 	l.sees("it has no Node", "get pod -n vision --no-headers "+waiter, "SchedulingGated")
 	l.sees(holder+" is deleted", "delete pod -n vision --ignore-not-found "+holder)

@@ -12,6 +12,7 @@ const keptObjects = "get namespaces,devicerules,applicationawareresourcequotas,r
 func (l *lab) restore() {
 	old, blank := l.guest(1), l.guest(2)
 	l.apply("a pod over quota", fmt.Sprintf(hungryPod, "third"))
+	l.isHeld("third", "requests.memory")
 	objects := l.sees("the objects are listed", keptObjects, "DeviceRule +serial")
 	must(run(exec.CommandContext(l.ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", l.path("backup-key"))))
 	l.berth("pool backup -R backup-key.pub -o backup.age")
@@ -26,6 +27,7 @@ func (l *lab) restore() {
 	l.sees("the Node is the new guest", nodes, `^m1 +Ready .* `+blank.address()+` `)
 	l.sees("the pod that ran runs again", "logs -n vision second", "^second runs$")
 	l.reads("redial", 1)
+	l.asks("Berth finds itself well", "check")
 	l.takesTurn("second", "third", "requests.memory")
 	l.sees("it runs", "logs -n vision third", "^third runs$")
 	l.applyAgain(blank)

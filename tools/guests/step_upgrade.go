@@ -54,8 +54,9 @@ func (l *lab) upgrade() {
 	l.interrupt(upgrade, g)
 	l.berth(upgrade, "^The pool is as the file says", "!back up")
 	l.sees("the Node has the new versions", nodes, `^m1 +Ready .* v`+newerKubernetes+` .* containerd://`+containerd.version)
-	l.sees("so has all that runs", "get pods -n kube-system -o custom-columns=:.status.phase,:.status.containerStatuses[0].image",
-		"etcd:"+newerEtcd.version, "kube-apiserver:v"+newerKubernetes, "kube-proxy:v"+newerKubernetes, "!"+olderKubernetes, "!Pending")
+	l.sees("so has all that runs", "get pods -n kube-system -o custom-columns=:.status.containerStatuses[0].ready,:.status.containerStatuses[0].image",
+		"etcd:"+newerEtcd.version, "kube-apiserver:v"+newerKubernetes, "kube-controller-manager:v"+newerKubernetes, "kube-scheduler:v"+newerKubernetes,
+		"kube-proxy:v"+newerKubernetes, "!"+olderKubernetes, "!^false", "!^<none>")
 	l.sees("the website has the same pod", websitePod, `\A`+regexp.QuoteMeta(pod)+`\z`)
 	l.fetches("it answers", g.website(), "^on m1$")
 	l.applyAgain(g)

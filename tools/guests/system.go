@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,6 +58,8 @@ const supplyScript = `printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d
 chmod +x /usr/sbin/policy-rc.d
 apt-get update -q
 DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "$@"`
+
+var systemRecipe = fmt.Sprintln(guestPackages, suppliedPackages, configureScript, calmScript, supplyScript)
 
 // buildSystem makes disk, the key that logs in to it, and root: the disk's files with suppliedPackages.
 func buildSystem(ctx context.Context, folder string) error {

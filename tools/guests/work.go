@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
 )
 
 // A workFolder has all that a run writes, outside the caches of Go and micromamba.
@@ -18,6 +22,28 @@ func (w workFolder) path(names ...string) string {
 func (w workFolder) lab() string   { return w.path("lab") }
 func (w workFolder) berth() string { return w.path("lab", "berth") }
 
+// claim refuses a folder that is another's, since a run deletes from it as root.
+func (w workFolder) claim() (*flock.Flock, error) {
+	const mark = "berth-guests.lock"
+	if err := os.MkdirAll(w.path(), 0o700); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(w.path())
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) > 0 && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == mark }) {
+		return nil, fmt.Errorf("%s has other files; give --keep a new or empty folder", w)
+	}
+	lock := flock.New(w.path(mark))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("another run is using %s", w)
+	}
+	return lock, nil
+}
+
 func (w workFolder) prepare(ctx context.Context) error {
 	if err := os.RemoveAll(w.lab()); err != nil {
 		return err
@@ -29,16 +55,16 @@ func (w workFolder) prepare(ctx context.Context) error {
 	if err := run(goCommand(ctx, ".", "build", "-ldflags=-s -w", "-o", w.berth(), "github.com/berth-dev/berth/cmd/berth")); err != nil {
 		return err
 	}
-	if err := w.once(systemFolder, func(folder string) error { return buildSystem(ctx, folder) }); err != nil {
+	if err := w.once(systemFolder, systemRecipe, func(folder string) error { return buildSystem(ctx, folder) }); err != nil {
 		return err
 	}
 	for _, s := range sources {
-		if err := w.once(s.folder(), func(folder string) error { return s.build(ctx, folder) }); err != nil {
+		if err := w.once(s.folder(), "", func(folder string) error { return s.build(ctx, folder) }); err != nil {
 			return err
 		}
 	}
 	for _, version := range []string{olderKubernetes, newerKubernetes} {
-		if err := w.once(kubernetesFolder(version), func(folder string) error { return installKubernetes(ctx, folder, version) }); err != nil {
+		if err := w.once(kubernetesFolder(version), "", func(folder string) error { return installKubernetes(ctx, folder, version) }); err != nil {
 			return err
 		}
 	}
@@ -46,14 +72,15 @@ func (w workFolder) prepare(ctx context.Context) error {
 	return w.assemble(ctx)
 }
 
-// once fills a folder, unless an earlier run has done so to the end.
-func (w workFolder) once(name string, fill func(folder string) error) error {
+// once fills a folder, unless an earlier run has done so to the end. The recipe is what decides its
+// content besides its name.
+func (w workFolder) once(name, recipe string, fill func(folder string) error) error {
 	folder, stamp := w.path(name), w.path(name+".done")
-	if _, err := os.Stat(stamp); err == nil {
+	if made, err := os.ReadFile(stamp); err == nil && string(made) == recipe {
 		return nil
 	}
 	say("Making %s", name)
-	if err := os.RemoveAll(folder); err != nil {
+	if err := errors.Join(os.RemoveAll(stamp), os.RemoveAll(folder)); err != nil {
 		return err
 	}
 	if err := os.Mkdir(folder, 0o755); err != nil {
@@ -62,5 +89,5 @@ func (w workFolder) once(name string, fill func(folder string) error) error {
 	if err := fill(folder); err != nil {
 		return fmt.Errorf("making %s: %w", name, err)
 	}
-	return os.WriteFile(stamp, nil, 0o644)
+	return os.WriteFile(stamp, []byte(recipe), 0o644)
 }
