@@ -12,18 +12,20 @@ import (
 // flannel writes this file before it tells its Node that it is up. A reset and a boot both remove it.
 const flannelRunsScript = `if [ -e /run/flannel/subnet.env ]; then echo yes; fi`
 
-// reconnect is for a master that has started a backup's cluster. Its kubelet ran the Node's pods before
-// kubeadm had stored the API's new address, which kube-proxy reads only when it starts.
-func (r *runner) reconnect(ctx context.Context, n *render.Node) error {
-	return cluster.Await(ctx, requestLimit, func(ctx context.Context) error {
-		if plan.BringsNetwork(r.spec()) {
-			if err := r.master().Doubt(ctx, n.Name, func() (bool, error) {
+// awaitNode also waits for flannel, whose word on a restored Node may be the backup's.
+func (r *runner) awaitNode(ctx context.Context, n *render.Node) error {
+	if !plan.BringsNetwork(r.spec()) {
+		return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Ready(ctx, n.Name) })
+	}
+	if r.plan.Restoring != "" {
+		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
+			return r.master().Doubt(ctx, n.Name, func() (bool, error) {
 				answer, err := r.host(n.Name).Run(ctx, remote.Command{Script: flannelRunsScript})
 				return len(answer) > 0, err
-			}); err != nil {
-				return err
-			}
+			})
+		}); err != nil {
+			return err
 		}
-		return r.master().ReplaceKubeProxy(ctx, n.Name)
-	})
+	}
+	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Connected(ctx, n.Name) })
 }

@@ -141,14 +141,9 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.AwaitAPI:
 		return r.awaitAPI(ctx)
 	case plan.AwaitNode:
-		return cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
-			if err := r.master().Ready(ctx, node.Name); err != nil || !plan.BringsNetwork(r.spec()) {
-				return err
-			}
-			return r.master().Connected(ctx, node.Name)
-		})
+		return r.awaitNode(ctx, node)
 	case plan.Reconnect:
-		return r.reconnect(ctx, node)
+		return cluster.Await(ctx, requestLimit, func(ctx context.Context) error { return r.master().ReplaceKubeProxy(ctx, node.Name) })
 	case plan.Drain:
 		return r.master().Drain(ctx, node.Name, r.DrainTimeout, !r.seen.Hosts[node.Name].Changing())
 	case plan.RemoveMember:

@@ -46,10 +46,13 @@ func (m *Master) ReplaceKubeProxy(ctx context.Context, node string) error {
 	return m.client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(kubeProxy.Namespace), kubeProxyLabels, client.MatchingFields{"spec.nodeName": node})
 }
 
-// Connected returns why flannel is not up on a Node.
+// Connected returns why a Node is not ready, or else why flannel is not up on it.
 func (m *Master) Connected(ctx context.Context, name string) error {
 	var node corev1.Node
-	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil || connected(&node) {
+	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
+		return err
+	}
+	if err := notReady(&node); err != nil || connected(&node) {
 		return err
 	}
 	// kube-proxy goes first, since flannel fails without it.

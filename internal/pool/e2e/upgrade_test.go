@@ -91,7 +91,7 @@ func TestUpgradeAndBack(t *testing.T) {
 	o.fails(restore, "takes the cluster back to the backup", "To consent, add --yes")
 	describe(newer, "kubeAPIServer: {no-such-flag: x}")
 	o.succeeds(restore+" --yes", "the backup is of Kubernetes "+older, "gets the backup's kubeAPIServer", "m1 keeps its old data", "w1: join as a worker", "The cluster is restored")
-	o.asks(m1, proxies, "kube-proxy", "!"+proxy) // the backup's would go on with the address that the API had then
+	o.asks(m1, proxies, proxy) // the API is where it was
 	o.asks(m1, nodes, `^m1 +v`+older+` +true`, `^w1 +v`+older+` +<none>`)
 	o.asks(m1, "get pod/work pdb/work")
 	o.has(m1.Run("cd /var/lib/berth/set-aside/*; find . -type f; ls /var/lib/etcd"), "^./member/snap/db$", "^./kubernetes/pki/ca.key$", "!restored", "!snapshot")

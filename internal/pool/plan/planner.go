@@ -25,6 +25,8 @@ type planner struct {
 	rollout    Rollout
 	// settings are the file's, which every member is compared with.
 	settings map[string]string
+	// kept is the backup that a restored cluster has started from.
+	kept *Kept
 }
 
 func newPlanner(pool *berth.Pool, offer supply.Offer, seen *facts.Pool) *planner {

@@ -70,7 +70,7 @@ func Restore(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, kept *Kept)
 	}
 	restored := func(m *machine) bool { return m.host.Restoring == kept.ID && m.host.In(facts.Joined) }
 	if slices.ContainsFunc(p.machines, restored) {
-		p.Restoring = kept.ID
+		p.Restoring, p.kept = kept.ID, kept
 		p.settle()
 		p.preflight()
 		p.keep()
@@ -201,11 +201,7 @@ func (p *planner) adopt() {
 		steps = append(steps, m.step(DeleteNode, "delete its Node"), m.step(DeletePods, "delete the pods that it ran"), m.step(Forget, "delete its record"))
 	}
 	p.stage(steps...)
-	if !p.Pool.Spec.Kubeadm.SkipKubeProxy {
-		p.stage(each(only(members, (*machine).Master), func(m *machine) Step {
-			return m.step(Reconnect, "restart kube-proxy, which has the backup's settings")
-		})...)
-	}
+	p.reconnect(only(members, (*machine).Master))
 	p.clear(joiners, etcd)
 	p.stage(each(only(members, not((*machine).Master)), restartKubelet)...)
 	p.refresh(members)
@@ -216,4 +212,14 @@ func (p *planner) adopt() {
 	p.installBerth()
 	p.stage(each(only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }),
 		func(m *machine) Step { return m.step(Conclude, "mark the restore as finished") })...)
+}
+
+// reconnect is for masters whose kubelet ran the Node's pods before kubeadm had stored the API's address
+// and kube-proxy's settings, which that reads only when it starts. Where those are the backup's it is left
+// alone, since a webhook that needs the network could refuse its next pod.
+func (p *planner) reconnect(masters []*machine) {
+	stale := p.kept.Endpoint != p.Pool.Endpoint || slices.Contains(p.differences(p.kept.Settings), "kubeProxy")
+	if stale && !p.Pool.Spec.Kubeadm.SkipKubeProxy {
+		p.stage(each(masters, func(m *machine) Step { return m.step(Reconnect, "restart kube-proxy, which has the backup's settings") })...)
+	}
 }

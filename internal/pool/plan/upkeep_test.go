@@ -118,7 +118,7 @@ func (r *run) upgrade(n *render.Node, h *host) []effect {
 func (r *run) backUp(n *render.Node, h *host) {
 	need(r.runsEtcd(h), "its etcd does not answer")
 	seen, _ := r.look(r.asked.pool)
-	manifest := backup.Manifest{Pool: h.Membership.Pool, Created: r.now(), Settings: h.Membership.Settings, Versions: plan.Running(r.asked.pool, seen, n.Name)}
+	manifest := backup.Manifest{Pool: h.Membership.Pool, Created: r.now(), Endpoint: h.Membership.Endpoint, Settings: h.Membership.Settings, Versions: plan.Running(r.asked.pool, seen, n.Name)}
 	r.Backups = append(r.Backups, &kept{plan.Kept{Manifest: manifest, ID: fmt.Sprint("b", len(r.Backups)+1), CA: h.CA}, clone(r.Clusters[h.Store])})
 }
 

@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/sandbox/component"
+)
+
+func TestMain(m *testing.M) {
+	component.Dispatch()
+	m.Run()
+}
+
+// TestRestoredNodes has Nodes as a backup brings them back: with flannel's word, and no kubelet.
+func TestRestoredNodes(t *testing.T) {
+	must := func(t *testing.T, err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	// t.TempDir's path is too long for a socket.
+	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
+	must(t, err)
+	defer os.RemoveAll(dir)
+	s, err := sandbox.Start(t.Context(), sandbox.Options{Dir: dir, Bare: true})
+	must(t, err)
+	defer s.Stop()
+	m := &Master{kube: s.Kube}
+	m.client, err = client.New(s.Config, client.Options{Scheme: scheme, Mapper: mapper})
+	must(t, err)
+
+	doubt := func(runs bool) func(context.Context, string) error {
+		return func(ctx context.Context, name string) error {
+			return m.Doubt(ctx, name, func() (bool, error) { return runs, nil })
+		}
+	}
+	for name, c := range map[string]struct {
+		ready     corev1.ConditionStatus
+		act       func(context.Context, string) error
+		connected bool
+		cause     string
+	}{
+		"flannel-runs":        {corev1.ConditionTrue, doubt(true), true, ""},
+		"flannel-does-not":    {corev1.ConditionTrue, doubt(false), false, "flannel is not up"},
+		"not-ready":           {corev1.ConditionFalse, doubt(true), true, "not ready"},
+		"vacated":             {corev1.ConditionTrue, m.Vacate, false, "Its host has left"},
+		"vacated-when-silent": {corev1.ConditionUnknown, m.Vacate, false, "not ready"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: c.ready, LastHeartbeatTime: metav1.Now()}, {Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionFalse}}}}
+			must(t, m.client.Create(t.Context(), node))
+			// The controller manager also writes a new Node.
+			must(t, Await(t.Context(), time.Minute, func(ctx context.Context) error { return c.act(ctx, name) }))
+			must(t, m.client.Get(t.Context(), client.ObjectKeyFromObject(node), node))
+			if connected(node) != c.connected {
+				t.Errorf("its conditions are %v", node.Status.Conditions)
+			}
+			if err := m.Connected(t.Context(), name); (err == nil) != (c.cause == "") || err != nil && !strings.Contains(err.Error(), c.cause) {
+				t.Errorf("got %v, want %q", err, c.cause)
+			}
+		})
+	}
+
+	t.Run("only one kube-proxy is replaced", func(t *testing.T) {
+		pod := func(name, app, node string) *corev1.Pod {
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name, Labels: map[string]string{"k8s-app": app}},
+				Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: app}}}}
+			must(t, Await(t.Context(), time.Minute, func(ctx context.Context) error { return m.client.Create(ctx, pod) }))
+			return pod
+		}
+		goes := map[*corev1.Pod]bool{pod("here", "kube-proxy", "flannel-runs"): true, pod("there", "kube-proxy", "flannel-does-not"): false, pod("dns", "kube-dns", "flannel-runs"): false}
+		must(t, m.ReplaceKubeProxy(t.Context(), "flannel-runs"))
+		for pod, want := range goes {
+			err := m.client.Get(t.Context(), client.ObjectKeyFromObject(pod), pod)
+			must(t, client.IgnoreNotFound(err))
+			if got := apierrors.IsNotFound(err) || pod.DeletionTimestamp != nil; got != want {
+				t.Errorf("%s is deleted: %v, want %v", pod.Name, got, want)
+			}
+		}
+	})
+}
