@@ -17,15 +17,14 @@ func (r *runner) awaitNode(ctx context.Context, n *render.Node) error {
 	if !plan.BringsNetwork(r.spec()) {
 		return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Ready(ctx, n.Name) })
 	}
+	runs := func(ctx context.Context) (bool, error) {
+		answer, err := r.host(n.Name).Run(ctx, remote.Command{Script: flannelRunsScript})
+		return len(answer) > 0, err
+	}
 	if r.plan.Restoring != "" {
-		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error {
-			return r.master().Doubt(ctx, n.Name, func() (bool, error) {
-				answer, err := r.host(n.Name).Run(ctx, remote.Command{Script: flannelRunsScript})
-				return len(answer) > 0, err
-			})
-		}); err != nil {
+		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Doubt(ctx, n.Name, runs) }); err != nil {
 			return err
 		}
 	}
-	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Connected(ctx, n.Name) })
+	return cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Connected(ctx, n.Name, runs) })
 }

@@ -152,7 +152,7 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 	case !seen.Cluster.Nodes[name].Ready:
 		return NotReady, "its Node is not ready"
 	case seen.Cluster.Nodes[name].Unconnected && plan.BringsNetwork(p.spec()):
-		return NotReady, "flannel has not come up on it, so its pods have no network; apply names the cause"
+		return NotReady, "flannel has not come up on it, or not said so, and its pods may have no network; apply finds out"
 	}
 	return Ready, ""
 }

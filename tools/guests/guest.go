@@ -24,9 +24,11 @@ const (
 type guest struct {
 	*lab
 	number int
+	// kernelFlags are for its boot, besides those that all have.
+	kernelFlags string
 }
 
-func (l *lab) guest(number int) guest { return guest{l, number} }
+func (l *lab) guest(number int) guest { return guest{lab: l, number: number} }
 
 func (g guest) name() string    { return fmt.Sprint("guest", g.number) }
 func (g guest) address() string { return fmt.Sprint("192.0.2.", 10+g.number) }
@@ -60,7 +62,7 @@ func (g guest) start() {
 	g.ip("tuntap add "+g.name()+" mode tap", "link set "+g.name()+" master bridge up")
 	must(run(g.work.qemu(g.ctx, "-accel", "tcg,tb-size=2047", "-cpu", cpu, "-smp", "1", "-m", "2560", "-nodefaults", "-display", "none", "-daemonize",
 		"-kernel", g.work.root("vmlinuz"), "-initrd", g.work.root("initrd.img"),
-		"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none", g.name(), g.address(), gateway),
+		"-append", fmt.Sprintf("root=/dev/vda console=ttyS0 mitigations=off transparent_hugepage=never systemd.hostname=%s ip=%s::%s:255.255.255.0::ens3:none %s", g.name(), g.address(), gateway, g.kernelFlags),
 		"-drive", "if=none,id=disk,format=raw,snapshot=on,file="+escape(g.work.path(systemFolder, "disk")), "-device", "virtio-blk-pci,drive=disk,addr=2",
 		"-netdev", "tap,id=lan,script=no,downscript=no,ifname="+g.name(), "-device", fmt.Sprintf("virtio-net-pci,netdev=lan,addr=3,romfile=,mac=02:00:00:00:01:%02x", g.number),
 		"-device", "virtio-rng-pci,addr=4", "-device", "qemu-xhci,addr=5",

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
 )
@@ -21,8 +22,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// TestRestoredNodes has Nodes as a backup brings them back: with flannel's word, and no kubelet.
-func TestRestoredNodes(t *testing.T) {
+func says(runs bool) Witness { return func(context.Context) (bool, error) { return runs, nil } }
+
+// TestNetwork has Nodes as a backup brings them back: with flannel's word, and no kubelet.
+func TestNetwork(t *testing.T) {
 	must := func(t *testing.T, err error) {
 		t.Helper()
 		if err != nil {
@@ -41,9 +44,7 @@ func TestRestoredNodes(t *testing.T) {
 	must(t, err)
 
 	doubt := func(runs bool) func(context.Context, string) error {
-		return func(ctx context.Context, name string) error {
-			return m.Doubt(ctx, name, func() (bool, error) { return runs, nil })
-		}
+		return func(ctx context.Context, name string) error { return m.Doubt(ctx, name, says(runs)) }
 	}
 	for name, c := range map[string]struct {
 		ready     corev1.ConditionStatus
@@ -67,18 +68,46 @@ func TestRestoredNodes(t *testing.T) {
 			if connected(node) != c.connected {
 				t.Errorf("its conditions are %v", node.Status.Conditions)
 			}
-			if err := m.Connected(t.Context(), name); (err == nil) != (c.cause == "") || err != nil && !strings.Contains(err.Error(), c.cause) {
+			if err := m.Connected(t.Context(), name, says(false)); (err == nil) != (c.cause == "") || err != nil && !strings.Contains(err.Error(), c.cause) {
 				t.Errorf("got %v, want %q", err, c.cause)
 			}
 		})
 	}
 
+	create := func(t *testing.T, namespace, name, node string, labels map[string]string) *corev1.Pod {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: labels},
+			Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: name}}}}
+		// Its service account takes a moment.
+		must(t, Await(t.Context(), time.Minute, func(ctx context.Context) error { return m.client.Create(ctx, pod) }))
+		return pod
+	}
+
+	t.Run("flannel runs and has failed to say so", func(t *testing.T) {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "mute"}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}}}}
+		must(t, m.client.Create(t.Context(), node))
+		must(t, m.client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: render.FlannelNamespace}}))
+		isDown := func(runs bool) {
+			t.Helper()
+			if err := m.Connected(t.Context(), node.Name, says(runs)); err == nil || !strings.Contains(err.Error(), "flannel is not up") {
+				t.Errorf("got %v", err)
+			}
+		}
+		pod := create(t, render.FlannelNamespace, "flannel", node.Name, render.FlannelLabels())
+		isDown(true)
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+		must(t, m.client.Status().Update(t.Context(), pod))
+		isDown(false)
+		must(t, Await(t.Context(), time.Minute, func(ctx context.Context) error { return m.Connected(ctx, node.Name, says(true)) }))
+		must(t, m.client.Get(t.Context(), client.ObjectKeyFromObject(node), node))
+		if !connected(node) || notReady(node) != nil {
+			t.Errorf("its conditions are %v", node.Status.Conditions)
+		}
+	})
+
 	t.Run("only one kube-proxy is replaced", func(t *testing.T) {
 		pod := func(name, app, node string) *corev1.Pod {
-			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name, Labels: map[string]string{"k8s-app": app}},
-				Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: app}}}}
-			must(t, Await(t.Context(), time.Minute, func(ctx context.Context) error { return m.client.Create(ctx, pod) }))
-			return pod
+			return create(t, metav1.NamespaceSystem, name, node, map[string]string{"k8s-app": app})
 		}
 		goes := map[*corev1.Pod]bool{pod("here", "kube-proxy", "flannel-runs"): true, pod("there", "kube-proxy", "flannel-does-not"): false, pod("dns", "kube-dns", "flannel-runs"): false}
 		must(t, m.ReplaceKubeProxy(t.Context(), "flannel-runs"))
