@@ -33,8 +33,8 @@ func disconnect(node *corev1.Node) {
 }
 
 func connect(node *corev1.Node) {
-	others := slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeNetworkUnavailable })
-	node.Status.Conditions = append(others, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionFalse,
+	node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeNetworkUnavailable })
+	node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionFalse,
 		Reason: "FlannelIsUp", Message: "berth pool has found flannel running on its host", LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now()})
 }
 
