@@ -33,7 +33,7 @@ func (g *Gate) stillCounting(resource schema.GroupResource, namespace string) bo
 		return false
 	}
 	for _, quota := range g.clusterQuotas {
-		if g.settings.ClusterQuotas && quota.selects(g.namespaces[namespace]) && slices.Contains(countedBy(quota.object.Spec.Quota), resource) {
+		if quota.selects(g.namespaces[namespace]) && slices.Contains(countedBy(quota.object.Spec.Quota), resource) {
 			return true
 		}
 	}

@@ -88,6 +88,7 @@ type Gate struct {
 	namespaces    map[string]*metav1.PartialObjectMetadata
 	quotas        map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota
 	clusterQuotas map[string]*clusterQuota
+	nativeQuotas  nativeQuotas
 	// touched has the quotas whose objects changed since TakeChanges.
 	touched       map[ledger.QuotaID]struct{}
 	versions      map[ledger.ID]ledger.Version
@@ -139,6 +140,7 @@ func newGate(options Options, store store) (*Gate, error) {
 		namespaces:    map[string]*metav1.PartialObjectMetadata{},
 		quotas:        map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota{},
 		clusterQuotas: map[string]*clusterQuota{},
+		nativeQuotas:  nativeQuotas{},
 		touched:       map[ledger.QuotaID]struct{}{},
 		versions:      map[ledger.ID]ledger.Version{},
 		announcements: map[ledger.ID][]*announcement{},
@@ -168,14 +170,17 @@ func (g *Gate) Run(ctx context.Context) {
 	defer workers.Wait()
 	defer g.closeQueues()
 
-	pods, namespaces := g.watchPods(), g.watchNamespaces()
-	workers.Go(func() { namespaces.RunWithContext(ctx) })
+	pods := g.watchPods()
+	for _, informer := range []cache.Controller{g.watchNamespaces(), g.watchNativeQuotas()} {
+		workers.Go(func() { informer.RunWithContext(ctx) })
+		g.synced = append(g.synced, informer.HasSynced)
+	}
 	for _, optional := range append(g.watchKubeVirt(), g.watchDevices()...) {
 		workers.Go(func() { optional.run(ctx) })
 		g.synced = append(g.synced, optional.synced)
 	}
 	// The settings say how much of a pod to keep, so pods come last.
-	if !cache.WaitForCacheSync(ctx.Done(), append(g.synced, namespaces.HasSynced)...) {
+	if !cache.WaitForCacheSync(ctx.Done(), g.synced...) {
 		return
 	}
 	g.renewCatalog()

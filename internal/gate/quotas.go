@@ -106,7 +106,7 @@ func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
 
 func (g *Gate) clusterQuotasOf(namespace metav1.Object) (names []string) {
 	for name, quota := range g.clusterQuotas {
-		if g.settings.ClusterQuotas && quota.selects(namespace) {
+		if quota.selects(namespace) {
 			names = append(names, name)
 		}
 	}

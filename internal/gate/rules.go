@@ -152,10 +152,6 @@ func (g *Gate) rules() Rules {
 			add(&a.checks)
 		}
 	}
-	if !g.settings.ClusterQuotas {
-		rules.Counted = nil
-		return rules
-	}
 	for _, quota := range g.clusterQuotas {
 		rules.Counted, rules.Claims = append(rules.Counted, countedBy(quota.object.Spec.Quota)...), rules.Claims || g.limitsDevices(quota.object.Spec.Quota)
 	}

@@ -51,7 +51,6 @@ func (s *simulation) elect(inherited []Unsettled) {
 
 	g.update(func() {
 		installation := &aaq.AAQ{}
-		installation.Spec.Configuration.AllowApplicationAwareClusterResourceQuota = true
 		installation.Spec.Configuration.VmiCalculatorConfiguration.ConfigName = aaq.VirtualResources
 		g.setInstallation(installation)
 		g.devices.served.Store(true)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -64,6 +65,12 @@ func (s State) ClusterQuota(name string) *aaq.ApplicationAwareClusterResourceQuo
 		return quota.object
 	}
 	return nil
+}
+
+// NativeQuotas returns a namespace's ResourceQuotas, Berth's managed ones too, sorted by name. When the
+// spec of one changes, TakeChanges reports every quota that applies in its namespace.
+func (s State) NativeQuotas(namespace string) []*corev1.ResourceQuota {
+	return s.gate.nativeQuotas.in(namespace)
 }
 
 // Usage is ledger.Ledger.Usage.

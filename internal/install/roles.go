@@ -39,6 +39,10 @@ func roles() []runtime.ApplyConfiguration {
 	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
 	controller := rbac.ClusterRole(Controller).WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch"),
+		allow(corev1.GroupName, "pods").WithVerbs("delete"),
+		allow(corev1.GroupName, "nodes").WithVerbs("list", "watch"),
+		allow(appsv1.GroupName, "daemonsets", "deployments", "replicasets", "statefulsets").WithVerbs("list", "watch"),
+		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
 		allow(corev1.GroupName, "namespaces").WithVerbs("get", "list", "watch"),
 		allow(corev1.GroupName, "events").WithVerbs("list", "watch", "create", "update"),
 		allow(corev1.GroupName, "resourcequotas").WithVerbs("get", "list", "watch", "create", "update", "delete"),

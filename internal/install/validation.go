@@ -71,8 +71,7 @@ func (a Admission) termsWebhooks() []*webhook {
 		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
 
 	// A sidecar or a placement can keep Berth from starting, so it must be possible to mend those without it.
-	changesQuota := "(oldObject == null || " + changed("?spec.namespaceSelector") + " || " +
-		changed("?spec.configuration.allowApplicationAwareClusterResourceQuota") + ")"
+	changesQuota := "(oldObject == null || " + changed("?spec.namespaceSelector") + ")"
 	ofAAQ := rule(aaq.GroupName, installations).WithOperations(admissionv1.Create, admissionv1.Update)
 	selection := a.validator("selection", gate.PathTerms).WithRules(ofAAQ).WithMatchConditions(when("quota-changes", changesQuota))
 	settings := a.validator("settings", gate.PathTerms).WithRules(ofAAQ).

@@ -107,6 +107,16 @@ func (l *Ledger) Limited(name string) bool {
 	return ns != nil && len(ns.accounts) > 0
 }
 
+// QuotasIn returns the quotas that apply in a namespace: its own, and then its cluster quotas.
+func (l *Ledger) QuotasIn(name string) (ids []QuotaID) {
+	if ns := l.namespaces[name]; ns != nil {
+		for _, a := range ns.accounts {
+			ids = append(ids, a.ID)
+		}
+	}
+	return ids
+}
+
 // Adjoin reports whether some quota applies in both of two namespaces, which may be the same.
 func (l *Ledger) Adjoin(a, b string) bool {
 	first, second := l.namespaces[a], l.namespaces[b]

@@ -27,6 +27,9 @@ const (
 	// RequireRequestsAnnotation, when "true", holds pods that leave out a CPU or memory amount
 	// which the quota limits.
 	RequireRequestsAnnotation = "berth.dev/require-requests"
+	// MaxWaitingAnnotation is the most pods that may wait in each namespace under the quota. If several
+	// quotas of a namespace have it, the lowest counts.
+	MaxWaitingAnnotation = "berth.dev/max-waiting"
 )
 
 // ConditionEnforced is the condition that says whether a quota holds pods back.
