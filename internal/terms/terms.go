@@ -51,17 +51,6 @@ func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.Reso
 	}
 }
 
-// Annotations returns those of a quota's annotations that change what it does.
-func Annotations(object metav1.Object) map[string]string {
-	kept := map[string]string{}
-	for name := range annotationValues {
-		if value, set := object.GetAnnotations()[name]; set {
-			kept[name] = value
-		}
-	}
-	return kept
-}
-
 // Members returns the test for whether a cluster quota selects a namespace. After an error the test
 // selects none.
 func Members(selector aaq.ClusterResourceQuotaSelector) (selects func(namespace metav1.Object) bool, err error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -21,14 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
-var (
-	specPath = field.NewPath("spec")
-
-	annotationValues = map[string][]string{
-		aaq.OrderAnnotation:           {aaq.OrderBestEffort, aaq.OrderStrict},
-		aaq.RequireRequestsAnnotation: {"false", "true"},
-	}
-)
+var specPath = field.NewPath("spec")
 
 // MaxKeys keeps a quota, with its status, under the size that etcd takes even if every key is as long as a key can be.
 const MaxKeys = 256
@@ -67,12 +59,8 @@ func IdleKeys(spec corev1.ResourceQuotaSpec) (warnings []string) {
 	return warnings
 }
 
-func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec, path *field.Path) (errs field.ErrorList) {
-	for name, allowed := range annotationValues {
-		if value, set := annotations[name]; set && !slices.Contains(allowed, strings.ToLower(value)) {
-			errs = append(errs, field.NotSupported(field.NewPath("metadata", "annotations").Key(name), value, allowed))
-		}
-	}
+func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec, path *field.Path) field.ErrorList {
+	errs := validateAnnotations(annotations)
 	var native core.ResourceQuotaSpec
 	if err := coreconversion.Convert_v1_ResourceQuotaSpec_To_core_ResourceQuotaSpec(&spec, &native, nil); err != nil {
 		return append(errs, field.InternalError(path, err))
