@@ -30,6 +30,7 @@ go tool controller-gen object paths=../api/...
 go tool controller-gen crd paths=../api/aaq/v1alpha1 paths=../api/berth/v1alpha1 output:crd:dir=../internal/install/crds
 mv ../internal/install/crds/berth.dev_provisionedmachines.yaml ../internal/pool/cluster
 rm ../internal/install/crds/berth.dev_pools.yaml # a Pool is a file, which no cluster stores
+go run ../tools/crds ../internal/install/crds/*.yaml
 # Each group has a client of its own: one more method would break those who implement the interfaces of another.
 generate aaq .
 generate berth berth

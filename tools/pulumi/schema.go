@@ -71,8 +71,8 @@ func (t translator) own(name string, object apiextensionsv1.JSONSchemaProps) (sc
 
 func (t translator) typeOf(name string, props apiextensionsv1.JSONSchemaProps) (schema.TypeSpec, error) {
 	switch {
-	case props.XIntOrString:
-		// These are all quantities, which Pulumi's own types have as strings too.
+	case props.Type == "" && props.Pattern != "":
+		// Only a quantity has a pattern and no type. Pulumi's own types have quantities as strings too.
 		return schema.TypeSpec{Type: "string"}, nil
 	case props.Type == "array":
 		item, err := t.typeOf(name, *props.Items.Schema)

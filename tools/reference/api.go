@@ -192,7 +192,7 @@ func rulesOf(s *props) (rules []string) {
 	if len(s.XListMapKeys) > 0 {
 		rules = append(rules, "one for each "+codes(s.XListMapKeys))
 	}
-	if s.Pattern != "" && !s.XIntOrString { // that of a quantity says no more than its type does
+	if s.Pattern != "" && s.Type == "string" { // that of a quantity says no more than its Go type does
 		rules = append(rules, "matches "+code(s.Pattern))
 	}
 	for _, rule := range s.XValidations {

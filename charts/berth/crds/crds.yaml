@@ -346,12 +346,17 @@ spec:
                                         type: string
                                       divisor:
                                         anyOf:
-                                        - type: integer
-                                        - type: string
+                                        - enum:
+                                          - a quantity, such as 0.5, 500m or 16Gi
+                                        - not:
+                                            maxLength: 0
+                                            maximum: 0
+                                            minLength: 1
+                                            minimum: 1
                                         description: Specifies the output format of
                                           the exposed resources, defaults to "1"
                                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                                        x-kubernetes-int-or-string: true
+                                        x-kubernetes-preserve-unknown-fields: true
                                       resource:
                                         description: 'Required: resource to select'
                                         type: string
@@ -1168,10 +1173,15 @@ spec:
                             limits:
                               additionalProperties:
                                 anyOf:
-                                - type: integer
-                                - type: string
+                                - enum:
+                                  - a quantity, such as 0.5, 500m or 16Gi
+                                - not:
+                                    maxLength: 0
+                                    maximum: 0
+                                    minLength: 1
+                                    minimum: 1
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                                x-kubernetes-int-or-string: true
+                                x-kubernetes-preserve-unknown-fields: true
                               description: |-
                                 Limits describes the maximum amount of compute resources allowed.
                                 More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
@@ -1179,10 +1189,15 @@ spec:
                             requests:
                               additionalProperties:
                                 anyOf:
-                                - type: integer
-                                - type: string
+                                - enum:
+                                  - a quantity, such as 0.5, 500m or 16Gi
+                                - not:
+                                    maxLength: 0
+                                    maximum: 0
+                                    minLength: 1
+                                    minimum: 1
                                 pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                                x-kubernetes-int-or-string: true
+                                x-kubernetes-preserve-unknown-fields: true
                               description: |-
                                 Requests describes the minimum amount of compute resources required.
                                 If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
@@ -3973,10 +3988,15 @@ spec:
                   hard:
                     additionalProperties:
                       anyOf:
-                      - type: integer
-                      - type: string
+                      - enum:
+                        - a quantity, such as 0.5, 500m or 16Gi
+                      - not:
+                          maxLength: 0
+                          maximum: 0
+                          minLength: 1
+                          minimum: 1
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                      x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
                     description: |-
                       hard is the set of desired hard limits for each named resource.
                       More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -4330,10 +4350,15 @@ spec:
                   hard:
                     additionalProperties:
                       anyOf:
-                      - type: integer
-                      - type: string
+                      - enum:
+                        - a quantity, such as 0.5, 500m or 16Gi
+                      - not:
+                          maxLength: 0
+                          maximum: 0
+                          minLength: 1
+                          minimum: 1
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                      x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
                     description: |-
                       hard is the set of desired hard limits for each named resource.
                       More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -4684,10 +4709,15 @@ spec:
               hard:
                 additionalProperties:
                   anyOf:
-                  - type: integer
-                  - type: string
+                  - enum:
+                    - a quantity, such as 0.5, 500m or 16Gi
+                  - not:
+                      maxLength: 0
+                      maximum: 0
+                      minLength: 1
+                      minimum: 1
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
                 description: |-
                   hard is the set of desired hard limits for each named resource.
                   More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -5049,10 +5079,15 @@ spec:
               capacity:
                 additionalProperties:
                   anyOf:
-                  - type: integer
-                  - type: string
+                  - enum:
+                    - a quantity, such as 0.5, 500m or 16Gi
+                  - not:
+                      maxLength: 0
+                      maximum: 0
+                      minLength: 1
+                      minimum: 1
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
+                  x-kubernetes-preserve-unknown-fields: true
                 description: 'Capacities for each device, such as memory: 8Gi, which
                   replace those found under the same name.'
                 maxProperties: 4

@@ -70,10 +70,15 @@ spec:
                   hard:
                     additionalProperties:
                       anyOf:
-                      - type: integer
-                      - type: string
+                      - enum:
+                        - a quantity, such as 0.5, 500m or 16Gi
+                      - not:
+                          maxLength: 0
+                          maximum: 0
+                          minLength: 1
+                          minimum: 1
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                      x-kubernetes-int-or-string: true
+                      x-kubernetes-preserve-unknown-fields: true
                     description: |-
                       hard is the set of desired hard limits for each named resource.
                       More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
