@@ -50,7 +50,7 @@ func TestKeys(t *testing.T) {
 		"requests.fast.storageclass.storage.k8s.io/requests.storage": "persistentvolumeclaims",
 		"services.loadbalancers":                                     "services", "count/services": "services",
 		"secrets": "secrets", "count/jobs.batch": "jobs.batch",
-		"count/events": "", "example.com/unknown": "",
+		"count/events": "", "example.com/unknown": "gate",
 	} {
 		got := ""
 		if charge.IsPodKey(key) {

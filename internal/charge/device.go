@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 )
 
 const (
@@ -16,6 +17,7 @@ const (
 
 // IsDeviceKey reports whether only DRA devices use a key.
 func IsDeviceKey(key corev1.ResourceName) bool {
+	resource, _ := ExtendedResource(key)
 	return strings.HasSuffix(string(key), corev1.ResourceClaimsPerClass) || strings.Contains(string(key), DeviceDomain) ||
-		strings.HasPrefix(string(key), corev1.ResourceImplicitExtendedClaimsPerClass)
+		strings.HasPrefix(string(resource), resourceapi.ResourceDeviceClassPrefix)
 }

@@ -6,8 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
 
 const countPrefix = "count/"
@@ -16,22 +14,27 @@ var (
 	// countedByName has the core resources whose bare name also counts them.
 	countedByName = sets.New(corev1.ResourceConfigMaps, corev1.ResourceSecrets, corev1.ResourceQuotas, corev1.ResourceReplicationControllers)
 	// uncounted has the namespaced resources that native quota ignores.
-	uncounted    = sets.New("events", "events.events.k8s.io", "bindings", "localsubjectaccessreviews.authorization.k8s.io")
-	shortVMIKeys = sets.New(aaq.ResourcePodsOfVmiShort, aaq.ResourceRequestsVmiCPUShort, aaq.ResourceRequestsVmiMemoryShort)
+	uncounted = sets.New("events", "events.events.k8s.io", "bindings", "localsubjectaccessreviews.authorization.k8s.io")
 )
 
 func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key corev1.ResourceName) bool {
 	return len(matching([]corev1.ResourceName{key})) > 0
 }
 
-// IsPodKey reports whether pods use a key. Such a key is held at the gate and is never handed to
-// native quota, which would refuse pods and count those that only wait.
+// IsPodKey reports whether a key is one for pods, as every key is that counts no other object. Such a key
+// is held at the gate and is never handed to native quota, which would refuse pods and count those that
+// only wait.
 func IsPodKey(key corev1.ResourceName) bool {
-	if matches(volumeClaimEvaluator.MatchingResources, key) {
-		return false
+	if strings.HasPrefix(string(key), countPrefix) {
+		return key == corev1.ResourceName(podCount)
 	}
-	return matches(podEvaluator.MatchingResources, key) || shortVMIKeys.Has(key) || IsDeviceKey(key) ||
-		strings.HasPrefix(string(key), "requests.") || strings.HasPrefix(string(key), "limits.")
+	_, counted := CountedResource(key)
+	return !counted
+}
+
+// IsNativePodKey reports whether a native ResourceQuota charges pods, or their claims for devices, to a key.
+func IsNativePodKey(key corev1.ResourceName) bool {
+	return IsPodKey(key) && (matches(podEvaluator.MatchingResources, key) || strings.HasSuffix(string(key), corev1.ResourceClaimsPerClass))
 }
 
 // CountedResource returns the resource, other than pods, whose objects use a key.

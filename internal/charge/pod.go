@@ -113,7 +113,7 @@ func podCost(pod *corev1.Pod, resizeAnswered bool) ledger.Cost {
 		priced.Status.Conditions = nil
 	}
 	usage := must(core.PodUsageFunc(priced, clock.RealClock{}))
-	return ledger.Cost{Scope: podScope(pod), Price: ledger.NewPrice(Amounts(usage)), Unstated: unstated(pod)}
+	return ledger.Cost{Scope: podScope(pod), Price: AllSpellings(ledger.NewPrice(Amounts(usage))), Unstated: unstated(pod)}
 }
 
 // unstated returns the keys for which native quota would demand an amount in every container.

@@ -102,3 +102,27 @@ func volumeClaimIn(scope ledger.Scope) *corev1.PersistentVolumeClaim {
 		},
 	}
 }
+
+// SharePods reports whether there can be a pod to which two quotas both apply.
+func SharePods(a, b corev1.ResourceQuotaSpec) bool {
+	coversA, coversB := Covers(a), Covers(b)
+	// No priority class has a capital in its name, so that one stands for all that neither quota names.
+	classes := []string{"", "Other"}
+	for _, selector := range []*corev1.ScopeSelector{a.ScopeSelector, b.ScopeSelector} {
+		for _, requirement := range ptr.Deref(selector, corev1.ScopeSelector{}).MatchExpressions {
+			classes = append(classes, requirement.Values...)
+		}
+	}
+	for _, class := range classes {
+		for _, terminating := range []bool{false, true} {
+			for _, bestEffort := range []bool{false, true} {
+				// No scope leaves out the pods that have an affinity across namespaces.
+				scope := ledger.Scope{Pod: true, Terminating: terminating, BestEffort: bestEffort, CrossNamespaceAffinity: true, PriorityClass: class}
+				if (coversA == nil || coversA(scope)) && (coversB == nil || coversB(scope)) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}

@@ -97,7 +97,9 @@ func (g *Gate) newBasket(p *pod, old *basket, fix bool) *basket {
 	b.fixed = !p.object.Waiting && (fix || old.fixed || b.gated || receipted || p.wants.Bound)
 	f := filler{devices: &g.devices, pod: p, basket: b, prices: map[string]ledger.Price{}}
 	for _, use := range p.wants.Uses {
-		f.add(use, lots[use.Name])
+		held := lots[use.Name]
+		held.Price = charge.List(charge.AllSpellings(ledger.Price(held.Price)))
+		f.add(use, held)
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.prices)) {
 		if len(f.prices[name]) > 0 {
@@ -268,6 +270,9 @@ func (b *basket) recorded(present *receipt) map[string]lot {
 			delete(lots, name)
 		} else if !held && !l.allocated && present.devices() == nil {
 			return nil // a receipt would fix the price of a pod that no gate has held
+		} else {
+			l.Price = charge.List(charge.FewestSpellings(ledger.Price(l.Price)))
+			lots[name] = l
 		}
 	}
 	return lots

@@ -24,7 +24,8 @@ const ReceiptAnnotation = "berth.dev/receipt"
 const renewalWorkers = 4
 
 // A receipt has the parts of a pod's price that the next controller could not work out by itself.
-// Running pods carry receipts through upgrades, so fields may be added but not changed.
+// Running pods carry receipts through upgrades, so fields may be added but not changed. A price in it
+// has the fewest spellings of each key, and gets the others back when it is used.
 type receipt struct {
 	// UID is the pod's. Nobody knows it before the pod exists, so a copied or planted receipt is void.
 	UID types.UID `json:"uid"`
@@ -58,7 +59,7 @@ func receiptOf(stored *corev1.Pod) *receipt {
 func (r *receipt) quote() *sidecar.Quote {
 	switch {
 	case r != nil && r.Sidecars != nil:
-		return &sidecar.Quote{Matched: true, Price: ledger.Price(*r.Sidecars)}
+		return &sidecar.Quote{Matched: true, Price: charge.AllSpellings(ledger.Price(*r.Sidecars))}
 	case r != nil && r.Unmatched:
 		return &sidecar.Quote{}
 	default:
@@ -78,7 +79,7 @@ func (g *Gate) newReceipt(p *pod) *receipt {
 		r.Guest = l.built
 	}
 	if quote, doubt := g.quoteOf(p); quote.Matched {
-		r.Sidecars = new(charge.List(quote.Price))
+		r.Sidecars = new(charge.List(charge.FewestSpellings(quote.Price)))
 	} else {
 		r.Unmatched = p.appraisal != nil && doubt == ""
 	}

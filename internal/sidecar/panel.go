@@ -82,5 +82,5 @@ func (s *socket) quote(ctx context.Context, request *evaluate.PodUsageRequest) (
 	if err := json.Unmarshal(answer.GetResourceList().GetResourceListJson(), &list); err != nil {
 		return Quote{}, fmt.Errorf("gave a bad resourceList: %w", err)
 	}
-	return Quote{answer.GetMatch(), ledger.Price(list)}, nil
+	return Quote{answer.GetMatch(), charge.AllSpellings(ledger.Price(list))}, nil
 }

@@ -78,13 +78,3 @@ func FuzzQuota(f *testing.F) {
 		}
 	})
 }
-
-func TestIdleKeysAreWarnedOf(t *testing.T) {
-	quota, err := terms.ParseClusterQuota([]byte(`{"spec":{"quota":{"hard":{"pods":1,"secrets":1,"nvidia.com/gpu":1}}}}`), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if warnings := terms.IdleKeys(quota.Spec.Quota); len(warnings) != 1 || !strings.Contains(warnings[0], "nvidia.com/gpu") {
-		t.Errorf("got %q", warnings)
-	}
-}
