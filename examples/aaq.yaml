@@ -5,7 +5,8 @@ metadata:
   name: aaq
 spec:
   configuration:
-    allowApplicationAwareClusterResourceQuota: true
+    vmiCalculatorConfiguration:
+      configName: VmiPodUsage
   infra:
     tolerations:
       - key: node-role.kubernetes.io/control-plane

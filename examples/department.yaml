@@ -1,4 +1,4 @@
-# One quota over all the namespaces of a department. Cluster quotas must be on, as in aaq.yaml.
+# One quota over all the namespaces of a department.
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: ApplicationAwareClusterResourceQuota
 metadata:

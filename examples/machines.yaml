@@ -1,4 +1,5 @@
 # Limits the virtual machines in the namespace of team.yaml by what their guests see.
+# Their launchers also count under that file's quota of CPU and memory.
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: ApplicationAwareResourceQuota
 metadata:

@@ -5,7 +5,6 @@ metadata:
   name: aaq
 spec:
   configuration:
-    allowApplicationAwareClusterResourceQuota: true
     sidecarEvaluators:
       - name: gpu-memory
         image: registry.example.com/gpu-memory

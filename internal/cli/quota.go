@@ -73,7 +73,7 @@ func printQuotas(w io.Writer, quotas []inspect.Quota, namespace string) {
 		if namespace == "" && !quota.Cluster {
 			name = quota.Namespace + "/" + name
 		}
-		for _, note := range []string{quota.Message, quota.Doubt} {
+		for _, note := range append([]string{quota.Message, quota.Doubt}, quota.Warnings...) {
 			if note != "" {
 				notes = append(notes, caution.Render(name+": "+plain(note)))
 			}

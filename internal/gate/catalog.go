@@ -27,8 +27,10 @@ const (
 	servedInterval = 30 * time.Second
 )
 
-// devices is what the gate knows of DRA. All of it is empty where DRA is off.
+// devices is what the gate knows of devices. All but offers is about DRA, and is empty where DRA is off.
 type devices struct {
+	offers offers
+
 	// served is set once a claim could be listed.
 	served atomic.Bool
 
@@ -55,6 +57,7 @@ type devices struct {
 }
 
 func (d *devices) init() {
+	d.offers.init()
 	d.classes, d.slices, d.rules = map[string]*resourceapi.DeviceClass{}, map[string]*resourceapi.ResourceSlice{}, map[string]*resourceapi.DeviceTaintRule{}
 	d.catalog, d.stale = device.NewCatalog(device.Published{}, nil), make(chan struct{}, 1)
 	d.claims, d.templates, d.made = map[types.NamespacedName]*claim{}, map[types.NamespacedName]*device.Shape{}, map[types.UID]sets.Set[string]{}
@@ -65,6 +68,8 @@ func (d *devices) init() {
 func (g *Gate) watchDevices() []optionalWatch {
 	d := &g.devices
 	return []optionalWatch{
+		g.watchNodeResources(),
+		g.watchUnserved(),
 		watchPublished(g, device.Classes, &resourceapi.DeviceClass{}, d.classes),
 		watchPublished(g, device.Slices, &resourceapi.ResourceSlice{}, d.slices),
 		watchPublished(g, device.TaintRules, &resourceapi.DeviceTaintRule{}, d.rules),
@@ -146,6 +151,9 @@ func (g *Gate) renewCatalog() {
 		if !catalog.SameClasses(old) {
 			d.pods.each(g.price) // a class may have come to back an extended resource
 			g.arming.want()
+			g.touchQuotasWith(anyKey)
+		} else {
+			g.touchQuotasWith(charge.IsDeviceKey) // Their warnings depend on the published devices.
 		}
 	})
 }

@@ -190,19 +190,19 @@ func TestSettingsAreFollowed(t *testing.T) {
 			})
 		}
 
+		// AAQ's switch changes nothing.
 		w.patch(installation(), settings, "{}", false)
-		defer w.patch(installation(), settings, "null", true) // or a failure here would fail every later test
-		w.released(pod)
-		w.gone(viewOf(q, ns))
-		until(w, q, func(q *clusterQuota) error {
-			return enforced(q.Status.QuotaOverview, metav1.ConditionFalse, "cluster quotas are off")
-		})
+		defer w.patch(installation(), settings, "null", false) // or a failure here would fail every later test
 		gates("default", 1)
 		gates("kube-system", 0)
 		gates("berth-system", 0)
+		w.waits(w.pod(ns, "later", ""), "exceeded quota: "+q.Name)
+		w.stillGated(pod)
+		until(w, q, func(q *clusterQuota) error {
+			return errors.Join(equal("waiting", ptr.Deref(q.Status.Waiting, 0), 2), enforced(q.Status.QuotaOverview, metav1.ConditionTrue))
+		})
 
-		w.patch(installation(), settings, "null", true)
+		w.patch(installation(), settings, "null", false)
 		gates("default", 0)
-		w.clusterUses(q, "pods=1")
 	})
 }

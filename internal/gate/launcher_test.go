@@ -19,7 +19,7 @@ const onlyKubeVirt = "only system:serviceaccount:kubevirt:kubevirt-controller ma
 
 func TestOnlyKubeVirtMakesLaunchers(t *testing.T) {
 	inBothModes(t, func(w *world) {
-		ns, q := w.limited("instances/vmi=2 pods=2")
+		ns, q := w.limited("instances/vmi=2 pods=4")
 		m, other := w.booted(ns, "a", 1, "1Gi"), w.booted(ns, "other", 1, "1Gi")
 		try := func(pod *corev1.Pod, format string, args ...any) error {
 			return w.Client.Patch(w.Context(), pod.DeepCopy(), merge(format, args...))
@@ -35,7 +35,7 @@ func TestOnlyKubeVirtMakesLaunchers(t *testing.T) {
 		owned, labelled := kubevirt.NewLauncher(m.Instance), kubevirt.NewLauncher(m.Instance)
 		owned.Labels, labelled.OwnerReferences = nil, nil
 		w.create(owned, labelled)
-		w.uses(q, "instances/vmi=2 pods=2")
+		w.uses(q, "instances/vmi=2 pods=4")
 		w.denied(try(owned, `{"metadata":{"labels":{"kubevirt.io":"virt-launcher"}}}`), onlyKubeVirt)
 		w.denied(w.Client.Status().Patch(w.Context(), owned.DeepCopy(), merge(`{"metadata":{"labels":{"kubevirt.io":"virt-launcher"}}}`)), onlyKubeVirt)
 		binding := &corev1.Binding{ObjectMeta: in(ns, owned.Name), Target: corev1.ObjectReference{Name: "simulated-1"}}
@@ -104,7 +104,7 @@ func TestLauncherOlderThanBerthIsTrusted(t *testing.T) {
 		w.mayLaunch(w.Client, m, false)
 		q := newQuota(ns, "team", "cpu/vmi=2 pods=1")
 		w.create(q)
-		w.uses(q, "cpu/vmi=2 pods=0")
+		w.uses(q, "cpu/vmi=2 pods=1")
 	})
 }
 
@@ -134,7 +134,7 @@ func TestLauncherWithoutAReadableInstance(t *testing.T) {
 		next := w.machine(ns, "next", 2, "1Gi")
 		w.waits(next.Source, "the use of quota team is not known", broken.Source.Name)
 		w.must(w.kubeVirt.Patch(w.Context(), instance, merge(`{"status":{"memory":{"guestRequested":null},"currentCPUTopology":{"sockets":null,"cores":null,"threads":null}}}`)))
-		w.uses(q, "cpu/vmi=3 pods=0")
+		w.uses(q, "cpu/vmi=3 pods=2")
 
 		// The garbage collector leaves a pod alone if it does not know the kind of its owner.
 		stray := kubevirt.NewLauncher(next.Instance)
@@ -144,7 +144,7 @@ func TestLauncherWithoutAReadableInstance(t *testing.T) {
 		w.must(w.kubeVirt.Create(w.Context(), stray))
 		w.released(stray)
 		w.must(equal("waited for its instance", time.Since(start) > 10*time.Second, true))
-		w.uses(q, "cpu/vmi=3 pods=1")
+		w.uses(q, "cpu/vmi=3 pods=3")
 	})
 }
 

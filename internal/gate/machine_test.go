@@ -3,7 +3,6 @@ package gate_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,8 +44,13 @@ func (w *world) booted(namespace, name string, cpus uint32, memory string, chang
 	return m
 }
 
+const noMode aaq.VmiCalcConfigName = ""
+
 // inMode changes the mode until the end of a test, which must run alone.
 func (w *world) inMode(mode aaq.VmiCalcConfigName) {
+	if mode == noMode {
+		return
+	}
 	w.patch(installation(), `{"spec":{"configuration":{"vmiCalculatorConfiguration":{"configName":%q}}}}`, mode)
 	w.Cleanup(func() {
 		w.must(w.Client.Patch(context.Background(), installation(), merge(`{"spec":{"configuration":{"vmiCalculatorConfiguration":null}}}`)))
@@ -62,34 +66,6 @@ func (w *world) withPlatform(namespace string) {
 	w.Cleanup(func() { w.must(w.kubeVirt.Delete(context.Background(), platform)) })
 }
 
-func TestEveryVMKeyIsEnforced(t *testing.T) {
-	inBothModes(t, func(w *world) {
-		label, shared := w.sharedQuota("pods=0")
-		ns := w.namespace(label)
-		own := newQuota(ns, "team", "pods=0 requests.cpu=0")
-		w.create(own)
-		w.booted(ns, "first", 2, "24Gi")
-		for key, use := range pairs("instances/vmi=1 requests.instances/vmi=1 cpu/vmi=2 requests.cpu/vmi=2 memory/vmi=24Gi requests.memory/vmi=24Gi " +
-			"requests.cpu/vm=2 limits.cpu/vm=2 requests.memory/vm=24Gi limits.memory/vm=24Gi") {
-			w.patch(own, `{"spec":{"hard":{%q:%q}}}`, key, use)
-			w.patch(shared, `{"spec":{"quota":{"hard":{%q:%q}}}}`, key, use)
-		}
-		const full = "cpu/vmi=2 instances/vmi=1 limits.cpu/vm=2 limits.memory/vm=24Gi memory/vmi=24Gi pods=0 %srequests.cpu/vm=2 requests.cpu/vmi=2 " +
-			"requests.instances/vmi=1 requests.memory/vm=24Gi requests.memory/vmi=24Gi"
-		w.uses(own, fmt.Sprintf(full, "requests.cpu=0 "))
-		w.clusterUses(shared, fmt.Sprintf(full, ""))
-
-		const asked = "requested: cpu/vmi=1,instances/vmi=1,limits.cpu/vm=1,limits.memory/vm=1Gi,memory/vmi=1Gi,requests.cpu/vm=1,requests.cpu/vmi=1," +
-			"requests.instances/vmi=1,requests.memory/vm=1Gi,requests.memory/vmi=1Gi,"
-		second := w.machine(ns, "second", 1, "1Gi")
-		w.waits(second.Source, "quota: team", asked, "virtual machine second waits")
-		w.remove(own)
-		w.waits(second.Source, "cluster quota", asked)
-		w.remove(shared)
-		w.released(second.Source)
-	})
-}
-
 func TestModesAreFollowed(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		w.withPlatform("kubevirt")
@@ -99,15 +75,16 @@ func TestModesAreFollowed(t *testing.T) {
 			vmi.Spec.Domain.Devices.GPUs = []kubevirtv1.GPU{{Name: "gpu", DeviceName: "nvidia.com/gpu"}}
 			vmi.Spec.Domain.Memory.Hugepages = &kubevirtv1.Hugepages{PageSize: "2Mi"}
 		})
-		w.uses(q, "cpu=0 hugepages-2Mi=2Gi memory=0 memory/vmi=3Gi pods=0 requests.nvidia.com/gpu=1")
+		w.uses(q, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=3Gi pods=2 requests.nvidia.com/gpu=1")
 		for _, c := range []struct {
 			mode aaq.VmiCalcConfigName
 			want string
 		}{
-			{aaq.VmiPodUsage, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=0 pods=2"},
-			{aaq.VirtualResources, "cpu=3 hugepages-2Mi=2Gi memory=3Gi memory/vmi=0 pods=2"},
+			{aaq.DedicatedVirtualResources, "cpu=0 hugepages-2Mi=2Gi memory=0 memory/vmi=3Gi pods=0"},
+			{aaq.VmiPodUsage, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=3Gi pods=2"},
+			{aaq.VirtualResources, "cpu=3 hugepages-2Mi=2Gi memory=3Gi memory/vmi=3Gi pods=2"},
 			{aaq.IgnoreVmiCalculator, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=0 pods=2"},
-			{aaq.GuestEffectiveResources, "cpu=300m hugepages-2Mi=2Gi memory=1Gi memory/vmi=0 pods=2"},
+			{aaq.GuestEffectiveResources, "cpu=300m hugepages-2Mi=2Gi memory=1Gi memory/vmi=3Gi pods=2"},
 		} {
 			w.inMode(c.mode)
 			w.uses(q, c.want+" requests.nvidia.com/gpu=1")
@@ -144,9 +121,9 @@ func TestEndOfAMachine(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("instances/vmi=9 pods=9 count/pods=9")
 		finished, orphaned := w.booted(ns, "finished", 1, "1Gi"), w.booted(ns, "orphaned", 1, "1Gi")
-		w.uses(q, "count/pods=0 instances/vmi=2 pods=0")
+		w.uses(q, "count/pods=2 instances/vmi=2 pods=2")
 		w.step(finished.EndSource)
-		w.uses(q, "count/pods=1 instances/vmi=1 pods=0")
+		w.uses(q, "count/pods=2 instances/vmi=1 pods=1")
 
 		// The finalizer keeps the pod, and a node that is not simulated keeps it running.
 		lost := kubevirt.NewLauncher(orphaned.Instance)
@@ -160,7 +137,7 @@ func TestEndOfAMachine(t *testing.T) {
 
 func TestPinnedLauncherIsReservedAsAMachine(t *testing.T) {
 	inBothModes(t, func(w *world) {
-		ns, q := w.limited("cpu/vmi=2 pods=0")
+		ns, q := w.limited("cpu/vmi=2 pods=1")
 		create := func(vmi *kubevirtv1.VirtualMachineInstance) error {
 			pod := kubevirt.NewLauncher(vmi)
 			pod.Spec.NodeName = "simulated-1"
@@ -169,8 +146,8 @@ func TestPinnedLauncherIsReservedAsAMachine(t *testing.T) {
 		first, second := kubevirt.NewInstance(ns, "first", 2, "1Gi"), kubevirt.NewInstance(ns, "second", 1, "1Gi")
 		w.step(w.kubeVirt.Install)
 		w.must(errors.Join(w.kubeVirt.Create(w.Context(), first), w.kubeVirt.Create(w.Context(), second), create(first), create(first)))
-		w.denied(create(second), "requested: cpu/vmi=1, used: cpu/vmi=2")
-		w.uses(q, "cpu/vmi=2 pods=0")
+		w.denied(create(second), "requested: cpu/vmi=1,pods=1, used: cpu/vmi=2,pods=1")
+		w.uses(q, "cpu/vmi=2 pods=1")
 	})
 }
 

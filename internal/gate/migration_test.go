@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -36,8 +37,9 @@ func TestMigrationAndHotPlugInEachMode(t *testing.T) {
 		{aaq.VirtualResources, "requests.memory", "24Gi", "6Gi", "30Gi"},
 		{aaq.GuestEffectiveResources, "requests.memory", "24Gi", "6Gi", "30Gi"},
 		{aaq.VmiPodUsage, "requests.memory", "24935Mi", "6172Mi", "31107Mi"},
+		{noMode, "limits.memory", "24935Mi", "6172Mi", "31107Mi"},
 	} {
-		t.Run(string(c.mode), func(t *testing.T) {
+		t.Run(cmp.Or(string(c.mode), "no mode"), func(t *testing.T) {
 			aloneInBothModes(t, func(w *world) {
 				w.withPlatform("kubevirt")
 				w.inMode(c.mode)

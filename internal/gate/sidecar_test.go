@@ -97,14 +97,14 @@ func TestSidecarsAreSummedAndReplaceThePrice(t *testing.T) {
 
 		m := w.booted(ns, "a", 2, "1Gi")
 		w.patch(m.Source, `{"metadata":{"annotations":{"price":"example.com/seats=1"}}}`)
-		w.uses(q, "cpu=3500m cpu/vmi=2 example.com/seats=3 pods=1")
+		w.uses(q, "cpu=3705m cpu/vmi=2 example.com/seats=3 pods=2")
 		late := w.pricedPod(ns, "late", "example.com/seats=1")
 		w.waits(late, "requested: example.com/seats=1")
 		w.must(w.Client.Status().Patch(w.Context(), earlier, merge(`{"status":{"phase":"Succeeded"}}`)))
 		w.released(late)
 
 		w.withSidecars(0)
-		w.uses(q, "cpu=4 cpu/vmi=2 example.com/seats=0 pods=4")
+		w.uses(q, "cpu=4205m cpu/vmi=2 example.com/seats=0 pods=5")
 		until(w, both, func(pod *corev1.Pod) error { return equal("receipt", pod.Annotations[gate.ReceiptAnnotation], "") })
 	})
 }

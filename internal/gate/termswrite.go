@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/berth-dev/berth/internal/device"
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/terms"
 )
 
@@ -67,7 +67,10 @@ func (g *Gate) checkQuota(request admission.Request) (termsWrite, error) {
 	if err != nil {
 		return termsWrite{}, err
 	}
-	w := termsWrite{object: quota, warnings: g.deviceWarnings("spec.hard", quota.Spec.Hard)}
+	w := termsWrite{object: quota}
+	warnings := g.warningsAbout(quota.Spec.ResourceQuotaSpec, func(namespace metav1.Object) bool { return namespace.GetName() == quota.Namespace })
+	// The quota's namespace exists, even if the watch does not show it yet.
+	w.warnings = terms.Messages(slices.DeleteFunc(warnings, func(w terms.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
 	g.Read(func(State) { w.checks.claims = g.limitsDevices(quota.Spec.ResourceQuotaSpec) })
 	return w, nil
 }
@@ -78,16 +81,10 @@ func (g *Gate) checkClusterQuota(ctx context.Context, request admission.Request)
 		return termsWrite{}, err
 	}
 	spec := quota.Spec.Quota
-	w := termsWrite{object: quota, checks: checks{counts: countedBy(spec)}, warnings: g.deviceWarnings("spec.quota.hard", spec.Hard)}
-	g.Read(func(s State) {
-		w.checks.claims = g.limitsDevices(spec)
-		if !s.Settings().ClusterQuotas {
-			w.warnings = append(w.warnings, "cluster quotas are off; set spec.configuration.allowApplicationAwareClusterResourceQuota in the AAQ object")
-		}
-	})
-	if !g.sidecars.configured.Load() { // they may charge any key
-		w.warnings = append(w.warnings, terms.IdleKeys(spec)...)
-	}
+	w := termsWrite{object: quota, checks: checks{counts: countedBy(spec)}}
+	g.Read(func(State) { w.checks.claims = g.limitsDevices(spec) })
+	selects, _ := terms.Members(quota.Spec.Selector) // The selector has been validated.
+	w.warnings = terms.Messages(g.warningsAbout(spec, selects))
 	return w, g.checkMayCount(ctx, w.checks.counts)
 }
 
@@ -117,14 +114,38 @@ func (g *Gate) checkSoleInstallation(name string) error {
 	return nil
 }
 
-// deviceWarnings returns a warning for each limit that does not match the classes and devices there are.
-func (g *Gate) deviceWarnings(path string, hard corev1.ResourceList) (warnings []string) {
-	var catalog *device.Catalog
-	g.Read(func(State) { catalog = g.devices.catalog })
-	for _, key := range slices.Sorted(maps.Keys(hard)) {
-		if warning := catalog.Warning(key); warning != "" && g.devices.served.Load() {
-			warnings = append(warnings, fmt.Sprintf("%s[%s]: %s", path, key, warning))
+// warningsAbout returns the warnings for whoever saves a quota that applies in the selected namespaces.
+func (g *Gate) warningsAbout(spec corev1.ResourceQuotaSpec, selects selector) []terms.Warning {
+	g.checkServed(spec.Hard)
+	var around terms.Surroundings
+	g.Read(func(s State) {
+		members := g.latestNamespaces(selects)
+		around = s.Surroundings(slices.Collect(maps.Keys(members))...)
+		for i, member := range around.Members {
+			around.Members[i].Gated = g.settings.Gated(members[member.Name])
+		}
+	})
+	return around.Warnings(spec)
+}
+
+// latestNamespaces returns the selected namespaces as they are once the announced writes are stored. A
+// namespace is often created or labelled just ahead of its quota, before the watch shows that.
+func (g *Gate) latestNamespaces(selects selector) map[string]metav1.Object {
+	selected := map[string]metav1.Object{}
+	for name, namespace := range g.namespaces {
+		if selects(namespace) {
+			selected[name] = namespace
 		}
 	}
-	return warnings
+	for id, list := range g.announcements {
+		latest := list[len(list)-1].object
+		switch {
+		case id.Resource != namespaceResource.Resource || latest == nil:
+		case selects(latest):
+			selected[id.Name] = latest
+		default:
+			delete(selected, id.Name)
+		}
+	}
+	return selected
 }

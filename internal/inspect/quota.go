@@ -27,6 +27,8 @@ type Quota struct {
 	Enforced  bool   `json:"enforced"`
 	// Message says why the quota is not enforced.
 	Message string `json:"message,omitempty"`
+	// Warnings says why the quota is likely to miss its aim, though it is enforced.
+	Warnings []string `json:"warnings,omitempty"`
 	// Doubt says why the use may be higher than shown.
 	Doubt string `json:"doubt,omitempty"`
 	// AsOf is when the figures were copied, if they may have changed since.
@@ -81,6 +83,7 @@ func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.Quota
 	quota := Quota{
 		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: aaq.OrderBestEffort,
 		Message: "Berth has not reported on this quota yet.", Waiting: ptr.Deref(overview.Waiting, 0), Resources: []Usage{},
+		Warnings: terms.ReportedWarnings(overview.Conditions),
 	}
 	if q.Strict {
 		quota.Order = aaq.OrderStrict

@@ -63,7 +63,7 @@ func firstSeen(quota *aaq.ApplicationAwareClusterResourceQuota, members []string
 	return listed
 }
 
-func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, enforced metav1.Condition, generation int64) {
+func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, generation int64, conditions ...metav1.Condition) {
 	hard := t.quota.Spec.Quota.Hard
 	status.Total = quotaStatus(hard, t.usage.Used)
 	status.NamespaceCount = new(int32(t.usage.Members))
@@ -71,25 +71,25 @@ func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, enf
 	for i, namespace := range t.listed {
 		status.Namespaces = append(status.Namespaces, aaq.ResourceQuotaStatusByNamespace{Namespace: namespace, Status: quotaStatus(hard, t.used[i])})
 	}
-	setOverview(&status.QuotaOverview, status.Total, t.usage.Waiting, enforced, generation)
+	setOverview(&status.QuotaOverview, status.Total, t.usage.Waiting, generation, conditions...)
 }
 
 func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	var (
-		t        tally
-		enforced metav1.Condition
+		t      tally
+		around terms.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
 		if quota := s.ClusterQuota(name); quota != nil {
 			members := s.Members(ledger.QuotaID{Name: name})
-			t, enforced = newTally(s, quota, firstSeen(quota, members)), enforcedAcross(s, quota, members)
+			t, around = newTally(s, quota, firstSeen(quota, members)), s.Surroundings(members...)
 		}
 	})
 	if t.quota == nil {
 		return nil
 	}
 	want := t.quota.DeepCopy()
-	t.write(&want.Status, enforced, want.Generation)
+	t.write(&want.Status, want.Generation, enforcedAcross(t.quota, around), terms.Effective(around.Warnings(t.quota.Spec.Quota)))
 	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, true)
 	if equality.Semantic.DeepEqual(want.Status, t.quota.Status) {
 		return nil
@@ -98,24 +98,9 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	return err
 }
 
-func enforcedAcross(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, members []string) metav1.Condition {
-	if !s.Settings().ClusterQuotas {
-		return notEnforced(aaq.ReasonClusterQuotasDisabled, "This quota is not enforced, because cluster quotas are off. "+
-			"To turn them on, set spec.configuration.allowApplicationAwareClusterResourceQuota to true in the AAQ object.")
-	}
+func enforcedAcross(quota *aaq.ApplicationAwareClusterResourceQuota, around terms.Surroundings) metav1.Condition {
 	if _, err := terms.Members(quota.Spec.Selector); err != nil {
 		return notEnforced(aaq.ReasonInvalidSelector, "This quota is not enforced, because spec.selector.labels is not valid: %v", err)
 	}
-	var ungated []string
-	for _, namespace := range members {
-		if gated, _ := s.Namespace(namespace); !gated {
-			ungated = append(ungated, namespace)
-		}
-	}
-	if len(ungated) == 0 {
-		return isEnforced()
-	}
-	example := slices.Min(ungated) // always the same one, or the status would be written again
-	return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced in %d of its %d namespaces, which are not gated. One is %s. %s",
-		len(ungated), len(members), example, s.Settings().HowToGate(example))
+	return enforcedIn(around)
 }

@@ -22,12 +22,12 @@ import (
 
 func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	var (
-		quota    *aaq.ApplicationAwareResourceQuota
-		usage    ledger.Usage
-		enforced metav1.Condition
+		quota  *aaq.ApplicationAwareResourceQuota
+		usage  ledger.Usage
+		around terms.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
-		quota, usage, enforced = s.Quota(id), s.Usage(id), enforcedIn(s, id.Namespace, "for pods")
+		quota, usage, around = s.Quota(id), s.Usage(id), s.Surroundings(id.Namespace)
 	})
 	if quota == nil {
 		return nil
@@ -41,13 +41,15 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 			}
 		}
 	}
+	enforced := enforcedIn(around)
 	if err := r.managedError(name); err != nil && enforced.Status == metav1.ConditionTrue {
 		enforced = notEnforced(aaq.ReasonManagedQuotaFailed, "Object counts and storage are not enforced as written, because ResourceQuota %s cannot be written: %v", name.Name, err)
 	}
 
 	want := quota.DeepCopy()
 	want.Status.ResourceQuotaStatus = quotaStatus(quota.Spec.Hard, usage.Used)
-	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, enforced, quota.Generation)
+	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, quota.Generation,
+		enforced, terms.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec)))
 	setCounted(&want.Status.QuotaOverview, usage.Doubt, true)
 	if equality.Semantic.DeepEqual(want.Status, quota.Status) {
 		return nil
@@ -71,7 +73,7 @@ func quotaStatus(hard corev1.ResourceList, used ledger.Amounts) corev1.ResourceQ
 	return status
 }
 
-func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus, waiting int, enforced metav1.Condition, generation int64) {
+func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus, waiting int, generation int64, conditions ...metav1.Condition) {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(status.Hard)) {
 		used, hard := status.Used[key], status.Hard[key]
@@ -79,8 +81,10 @@ func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus,
 	}
 	overview.Summary = strings.Join(parts, ", ")
 	overview.Waiting = new(int32(waiting))
-	enforced.ObservedGeneration = generation
-	meta.SetStatusCondition(&overview.Conditions, enforced)
+	for _, condition := range conditions {
+		condition.ObservedGeneration = generation
+		meta.SetStatusCondition(&overview.Conditions, condition)
+	}
 }
 
 // setCounted says so while a pod holds an unknown amount of a quota.
@@ -95,15 +99,11 @@ func setCounted(overview *aaq.QuotaOverview, doubt *ledger.Doubt, named bool) {
 	})
 }
 
-// enforcedIn says whether a quota is enforced in a namespace. what names the part that needs gating.
-func enforcedIn(s gate.State, namespace, what string) metav1.Condition {
-	if gated, _ := s.Namespace(namespace); !gated {
-		return notEnforced(aaq.ReasonNamespaceNotGated, "This quota is not enforced %s, because namespace %s is not gated. %s", what, namespace, s.Settings().HowToGate(namespace))
+// enforcedIn says whether a quota is enforced in all of its members.
+func enforcedIn(around terms.Surroundings) metav1.Condition {
+	if warning, found := around.Ungated(); found {
+		return notEnforced(warning.Reason, "%s", warning.Message)
 	}
-	return isEnforced()
-}
-
-func isEnforced() metav1.Condition {
 	return metav1.Condition{Type: aaq.ConditionEnforced, Status: metav1.ConditionTrue, Reason: aaq.ReasonGated, Message: "Pods over this quota wait."}
 }
 

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
@@ -34,13 +37,20 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 		id      = ledger.QuotaID{Name: name}
 		members []string
 		now     round
+		spec    corev1.ResourceQuotaSpec
+		around  terms.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
 		if members = s.Members(id); len(members) > 0 && len(members) > listCap(s.ClusterQuota(name)) {
 			quota := s.ClusterQuota(name)
 			now.terms = fmt.Sprint(quota.UID, quota.Generation, terms.Annotations(quota), s.Usage(id).Doubt, s.Settings().GatedNamespaces)
+			spec, around = quota.Spec.Quota, s.Surroundings(members...)
 		}
 	})
+	if now.terms != "" {
+		// A namespace that joins or leaves has its own view written, so the number of ungated members is left out.
+		now.terms += fmt.Sprint(slices.DeleteFunc(around.Warnings(spec), func(w terms.Warning) bool { return w.Reason == aaq.ReasonNamespaceNotGated }))
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	views := r.sweptViews

@@ -23,7 +23,7 @@ func (r *Reporter) viewWriter(followTotal bool) func(context.Context, ledger.Mem
 func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTotal bool) error {
 	var (
 		t             tally
-		enforced      metav1.Condition
+		around        terms.Surroundings
 		active, large bool
 	)
 	r.gate.Read(func(s gate.State) {
@@ -36,7 +36,8 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 		if large = s.Usage(m.Quota).Members > listCap(quota); !large {
 			listed = firstSeen(quota, s.Members(m.Quota))
 		}
-		t, enforced = newTally(s, quota, listed), enforcedIn(s, m.Namespace, "here")
+		// A tenant reads the view, so its conditions tell of no other member.
+		t, around = newTally(s, quota, listed), s.Surroundings(m.Namespace)
 		_, active = s.Namespace(m.Namespace)
 	})
 
@@ -61,7 +62,7 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	annotations := terms.Annotations(t.quota)
 	maps.Copy(annotations, want.Annotations)
 	want.Annotations, want.Spec = annotations, *t.quota.Spec.DeepCopy()
-	t.write(&want.Status, enforced, 0)
+	t.write(&want.Status, 0, enforcedIn(around), terms.Effective(around.Warnings(want.Spec.Quota)))
 	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, t.usage.Doubt != nil && t.usage.Doubt.ID.Namespace == m.Namespace)
 
 	compared := *want

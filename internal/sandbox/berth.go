@@ -26,7 +26,7 @@ import (
 
 const installationName = "aaq"
 
-// InstallBerth applies Berth's CRDs and roles and an AAQ object with cluster quotas on, and returns
+// InstallBerth applies Berth's CRDs and roles and an AAQ object with nothing set, and returns
 // how the controller connects. Start does this, and runs the controller, unless the sandbox is bare.
 func (s *Sandbox) InstallBerth(ctx context.Context) (*rest.Config, error) {
 	// Here a cluster quota can count anything.
@@ -46,10 +46,7 @@ func (s *Sandbox) InstallBerth(ctx context.Context) (*rest.Config, error) {
 		if err := s.Client.List(ctx, &existing); err != nil || len(existing.Items) > 0 {
 			return err
 		}
-		return s.Client.Create(ctx, &aaq.AAQ{
-			ObjectMeta: metav1.ObjectMeta{Name: installationName},
-			Spec:       aaq.AAQSpec{Configuration: aaq.AAQConfiguration{AllowApplicationAwareClusterResourceQuota: true}},
-		})
+		return s.Client.Create(ctx, &aaq.AAQ{ObjectMeta: metav1.ObjectMeta{Name: installationName}})
 	}); err != nil {
 		return nil, err
 	}

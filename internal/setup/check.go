@@ -88,5 +88,8 @@ func (c *Cluster) Check(ctx context.Context) (r Report) {
 		message, err := check.run(ctx)
 		r.Items = append(r.Items, finding(check.name, message, err))
 	}
+	if r.Installed {
+		r.Items = append(r.Items, c.checkQuotas(ctx)...)
+	}
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,8 +15,6 @@ import (
 
 // Settings is what the AAQ object says about quota.
 type Settings struct {
-	// ClusterQuotas is whether cluster quotas are in force.
-	ClusterQuotas bool
 	// GatedNamespaces selects the gated namespaces.
 	GatedNamespaces metav1.LabelSelector
 	// VMMode is how virtual machines are charged.
@@ -26,6 +25,8 @@ type Settings struct {
 	gated  labels.Selector
 	exempt []string
 	advice string
+	// gatesAll is set if the selector is empty.
+	gatesAll bool
 }
 
 // InForce returns the AAQ object that counts: the oldest, or an empty one if there is none.
@@ -42,15 +43,15 @@ func InForce(objects []aaq.AAQ) aaq.AAQ {
 // namespace and kube-system are never gated, so that the cluster and Berth can always start.
 func NewSettings(spec aaq.AAQSpec, ownNamespace string) (Settings, error) {
 	s := Settings{
-		ClusterQuotas: spec.Configuration.AllowApplicationAwareClusterResourceQuota,
-		VMMode:        cmp.Or(spec.Configuration.VmiCalculatorConfiguration.ConfigName, aaq.DedicatedVirtualResources),
-		Sidecars:      len(spec.Configuration.SidecarEvaluators),
-		exempt:        slices.Compact([]string{metav1.NamespaceSystem, ownNamespace}),
+		VMMode:   cmp.Or(spec.Configuration.VmiCalculatorConfiguration.ConfigName, aaq.VmiPodUsage),
+		Sidecars: len(spec.Configuration.SidecarEvaluators),
+		exempt:   slices.Compact([]string{metav1.NamespaceSystem, ownNamespace}),
 	}
 	if spec.NamespaceSelector == nil {
 		s.GatedNamespaces.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: aaq.GatingLabel, Operator: metav1.LabelSelectorOpExists}}
 	} else {
 		s.GatedNamespaces = *spec.NamespaceSelector.DeepCopy()
+		s.gatesAll = len(s.GatedNamespaces.MatchLabels)+len(s.GatedNamespaces.MatchExpressions) == 0
 		s.advice = "label it to match the namespaceSelector of the AAQ object: " + metav1.FormatLabelSelector(spec.NamespaceSelector)
 	}
 	s.GatedNamespaces.MatchExpressions = append(s.GatedNamespaces.MatchExpressions,
@@ -67,11 +68,21 @@ func (s Settings) Gated(namespace metav1.Object) bool {
 	return s.gated.Matches(labels.Set(namespace.GetLabels()))
 }
 
+// DescribeGating says where quotas hold and, unless that is everywhere, how to gate another namespace.
+func (s Settings) DescribeGating() string {
+	if s.gatesAll {
+		return "Every namespace is gated, except " + strings.Join(s.exempt, " and ") + "."
+	}
+	return "Quotas hold only where gating is on. " + s.HowToGate("NAME")
+}
+
 // HowToGate says how to turn gating on for a namespace.
 func (s Settings) HowToGate(namespace string) string {
 	switch {
 	case slices.Contains(s.exempt, namespace):
 		return "Berth never gates this namespace."
+	case s.gatesAll:
+		return s.DescribeGating()
 	case s.advice != "":
 		return "To turn it on, " + s.advice
 	default:

@@ -2,8 +2,6 @@ package terms
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,16 +45,6 @@ func ParseClusterQuota(data, old []byte) (*aaq.ApplicationAwareClusterResourceQu
 		metavalidation.ValidateLabelSelector(selector.LabelSelector, metavalidation.LabelSelectorValidationOptions{}, path.Child("labels")),
 		apivalidation.ValidateAnnotations(selector.AnnotationSelector, path.Child("annotations")),
 	))
-}
-
-// IdleKeys returns a warning for each key of a cluster quota that is valid but limits nothing.
-func IdleKeys(spec corev1.ResourceQuotaSpec) (warnings []string) {
-	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {
-		if _, counted := charge.CountedResource(key); !counted && !charge.IsPodKey(key) {
-			warnings = append(warnings, fmt.Sprintf("spec.quota.hard[%s]: nothing is charged to this key in a cluster quota", key))
-		}
-	}
-	return warnings
 }
 
 func validateQuota(annotations map[string]string, spec corev1.ResourceQuotaSpec, path *field.Path) field.ErrorList {

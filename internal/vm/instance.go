@@ -41,7 +41,11 @@ type Instance struct {
 	// reported is the size in the status, as far as it has one, and wanted that of the next launcher.
 	// They differ from a hot-plug until the migration that carries it out.
 	reported, wanted Size
-	footprint        footprint
+	// requested is what the spec has KubeVirt ask of a node for the guest, which may be more than its size.
+	requested Size
+	// hugepages is set if the guest's memory is not part of the launcher's ordinary memory.
+	hugepages bool
+	footprint footprint
 }
 
 // current returns the size that the guest has, or will have. KubeVirt keeps any size that the creator of
@@ -68,6 +72,7 @@ func ReadInstance(object *unstructured.Unstructured) *Instance {
 	snp, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "domain", "launchSecurity", "snp")
 
 	instance.node, instance.wanted, instance.footprint = vmi.Status.NodeName, wantedSize(vmi.Spec.Domain), footprintOf(&vmi, snp != nil)
+	instance.requested, instance.hugepages = requestedSize(&vmi), vmi.Spec.Domain.Memory != nil && vmi.Spec.Domain.Memory.Hugepages != nil
 	instance.starting = vmi.Status.Phase == kubevirt.Pending || vmi.Status.Phase == kubevirt.Scheduling
 	if t := vmi.Status.CurrentCPUTopology; t != nil {
 		instance.reported.MilliCPU = 1000 * vcpus(t.Cores, t.Sockets, t.Threads)
@@ -86,6 +91,16 @@ func wantedSize(domain kubevirt.DomainSpec) Size {
 	}
 	if domain.Memory != nil && domain.Memory.Guest != nil {
 		size.Bytes = bytesOf(*domain.Memory.Guest)
+	}
+	return size
+}
+
+func requestedSize(vmi *kubevirt.VirtualMachineInstance) Size {
+	requests := vmi.Spec.Domain.Resources.Requests
+	size := Size{Bytes: bytesOf(requests[corev1.ResourceMemory])}
+	// With dedicated CPUs, KubeVirt refuses a request that differs from the guest's size.
+	if !vmi.IsCPUDedicated() {
+		size.MilliCPU = milliCPUOf(requests[corev1.ResourceCPU])
 	}
 	return size
 }

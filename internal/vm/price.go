@@ -3,10 +3,12 @@ package vm
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/ledger"
 )
 
@@ -62,11 +64,10 @@ type Rules struct {
 // ordinary pod.
 func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 	source := sourceOf(instance, members)
-	virtual := r.Mode == aaq.VirtualResources || r.Mode == aaq.DedicatedVirtualResources
 	bills := make([]*Bill, len(members))
 	for i := range members {
 		m := &members[i]
-		if !m.Object.Waiting && !m.holds() || m.Overdue && (m != source || !virtual) {
+		if !m.Object.Waiting && !m.holds() || m.Overdue && m != source {
 			continue
 		}
 		// Only another pod that is seen to have the guest makes this one free, so a stale instance or a
@@ -79,7 +80,7 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 			bill.Built = r.build(instance, instance.wanted)
 		case m.Built == nil && m.Object.Waiting:
 			bill.Built = r.build(instance, instance.current())
-		case bill.Target && virtual:
+		case bill.Target:
 			// A migration ends with the size that the spec has then, whatever its pod was made for.
 			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead}
 		}
@@ -107,23 +108,37 @@ func sourceOf(instance *Instance, members []Member) (source *Member) {
 	return source
 }
 
-var (
-	countKeys  = []corev1.ResourceName{corev1.ResourcePods, "count/pods"}
-	cpuKeys    = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceRequestsCPU, corev1.ResourceLimitsCPU}
-	memoryKeys = []corev1.ResourceName{corev1.ResourceMemory, corev1.ResourceRequestsMemory, corev1.ResourceLimitsMemory}
-	diskKeys   = []corev1.ResourceName{corev1.ResourceEphemeralStorage, corev1.ResourceRequestsEphemeralStorage, corev1.ResourceLimitsEphemeralStorage}
+// guestOf returns the CPU and memory that a launcher pays for its guest: the larger of the guest's size
+// and what the instance requests.
+func guestOf(instance *Instance, m *Member, built Size) (cpu, memory ledger.Amount) {
+	// A guest grows as soon as its new pod is paid for, and shrinks only when its status says so.
+	size := Size{
+		max(instance.reported.MilliCPU, min(built.MilliCPU, instance.wanted.MilliCPU)),
+		max(instance.reported.Bytes, min(built.Bytes, instance.wanted.Bytes)),
+	}
+	// A hot-plug changes the requests in the spec at once, but an older launcher keeps those that it was
+	// made with. Its CPU request is on the pod, and its memory request differs by the memory that was plugged.
+	requestedCPU := ledger.Milli(uint64(instance.requested.MilliCPU))
+	if size.MilliCPU != instance.wanted.MilliCPU && !requestedCPU.IsZero() {
+		requestedCPU = m.compute.Price.Of(ledger.Key(corev1.ResourceRequestsCPU))
+	}
+	excessBytes := max(instance.requested.Bytes-instance.wanted.Bytes, 0)
+	return larger(ledger.Milli(uint64(size.MilliCPU)), requestedCPU), ledger.Units(uint64(size.Bytes + excessBytes))
+}
 
-	instanceKeys    = []corev1.ResourceName{aaq.ResourcePodsOfVmi, aaq.ResourcePodsOfVmiShort}
-	guestCPUKeys    = []corev1.ResourceName{aaq.ResourceRequestsVmiCPU, aaq.ResourceRequestsVmiCPUShort, aaq.ResourceRequestsVMCPU, aaq.ResourceLimitsVMCPU}
-	guestMemoryKeys = []corev1.ResourceName{aaq.ResourceRequestsVmiMemory, aaq.ResourceRequestsVmiMemoryShort, aaq.ResourceRequestsVMMemory, aaq.ResourceLimitsVMMemory}
-)
+func larger(a, b ledger.Amount) ledger.Amount {
+	if b.Exceeds(a) {
+		return b
+	}
+	return a
+}
 
-// cost starts from the pod's ordinary price and replaces some keys. Devices and hugepages are never
-// among them.
+// cost starts from the pod's ordinary price, replaces some keys as the mode says, and adds the guest's
+// own keys. Devices and hugepages are never replaced.
 func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 	amounts := ledger.Amounts{}
-	for _, charge := range m.Object.Cost.Price {
-		amounts[charge.Key] = charge.Amount
+	for _, part := range m.Object.Cost.Price {
+		amounts[part.Key] = part.Amount
 	}
 	set := func(keys []corev1.ResourceName, amount ledger.Amount) {
 		for _, key := range keys {
@@ -133,9 +148,7 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 	if built == nil {
 		built = &Build{Size: instance.current()}
 	}
-	// A guest grows as soon as its new pod is paid for, and shrinks only when its status says so.
-	cpu := ledger.Milli(uint64(max(instance.reported.MilliCPU, min(built.MilliCPU, instance.wanted.MilliCPU))))
-	memory := ledger.Units(uint64(max(instance.reported.Bytes, min(built.Bytes, instance.wanted.Bytes))))
+	cpu, memory := guestOf(instance, m, built.Size)
 
 	var unstated []ledger.Key
 	switch r.Mode {
@@ -143,10 +156,7 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 		set(cpuKeys, cpu)
 		set(memoryKeys, memory)
 	case aaq.DedicatedVirtualResources:
-		set(slices.Concat(countKeys, cpuKeys, memoryKeys), ledger.Amount{})
-		set(instanceKeys, ledger.Units(1))
-		set(guestCPUKeys, cpu)
-		set(guestMemoryKeys, memory)
+		set(computeKeys, ledger.Amount{})
 	case aaq.GuestEffectiveResources:
 		for _, key := range slices.Concat(cpuKeys, diskKeys) {
 			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key))
@@ -159,5 +169,35 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 	default:
 		unstated = m.Object.Cost.Unstated
 	}
+
+	chargesPod := r.Mode != aaq.VirtualResources && r.Mode != aaq.DedicatedVirtualResources
+	if chargesPod {
+		guestMemory := memory
+		if instance.hugepages {
+			guestMemory = ledger.Amount{}
+		}
+		m.implyLimit(amounts, corev1.ResourceLimitsCPU, corev1.ResourceRequestsCPU, cpu)
+		m.implyLimit(amounts, corev1.ResourceLimitsMemory, corev1.ResourceRequestsMemory, guestMemory)
+		unstated = slices.DeleteFunc(slices.Clone(unstated), func(key ledger.Key) bool { return strings.HasPrefix(string(key), "limits.") })
+	}
+	m.implyLimit(amounts, corev1.ResourceLimitsEphemeralStorage, corev1.ResourceRequestsEphemeralStorage, ledger.Amount{})
+	if m.Overdue && chargesPod {
+		// These modes charge the pod, which counts as gone. The guest may still run, so its own keys stay.
+		clear(amounts)
+		for _, part := range charge.Overdue(m.Object.Cost).Price {
+			amounts[part.Key] = part.Amount
+		}
+	}
+	set(instanceKeys, ledger.Units(1))
+	set(guestCPUKeys, cpu)
+	set(guestMemoryKeys, memory)
 	return ledger.Cost{Price: ledger.NewPrice(amounts), Unstated: unstated}
+}
+
+// implyLimit charges a limit that the guest's container does not state, as KubeVirt's launchers mostly do
+// not. It is what the guest can use beside the other containers' limits, and at least what is requested.
+func (m *Member) implyLimit(amounts ledger.Amounts, limit, request corev1.ResourceName, guest ledger.Amount) {
+	if key := ledger.Key(limit); m.compute.Price.Of(key).IsZero() {
+		amounts[key] = larger(amounts[key].Plus(guest), amounts[ledger.Key(request)])
+	}
 }

@@ -2,6 +2,7 @@ package vm_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,13 +77,23 @@ const (
 	launcherA = "requests: {cpu: 200m, memory: 4365Mi}"
 )
 
-func dedicated(cpu, memory string) string {
-	return fmt.Sprintf("cpu/vmi=%[1]s instances/vmi=1 limits.cpu/vm=%[1]s limits.memory/vm=%[2]s memory/vmi=%[2]s requests.cpu/vm=%[1]s requests.cpu/vmi=%[1]s "+
-		"requests.instances/vmi=1 requests.memory/vm=%[2]s requests.memory/vmi=%[2]s", cpu, memory)
+// charged spells a price that has some ordinary keys, and a guest under every one of its keys.
+func charged(ordinary, cpu, memory string) string {
+	parts := strings.Fields(ordinary)
+	for _, prefix := range []string{"", "requests.", "limits."} {
+		for _, suffix := range []string{"/vm=", "/vmi="} {
+			parts = append(parts, prefix+"instances"+suffix+"1", prefix+"cpu"+suffix+cpu, prefix+"memory"+suffix+memory)
+		}
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.HasSuffix(part, "=0") })
+	slices.SortFunc(parts, func(a, b string) int { return strings.Compare(strings.Split(a, "=")[0], strings.Split(b, "=")[0]) })
+	return strings.Join(parts, " ")
 }
 
+func dedicated(cpu, memory string) string { return charged("", cpu, memory) }
+
 func virtual(cpu, memory string) string {
-	return fmt.Sprintf("count/pods=1 cpu=%[1]s limits.cpu=%[1]s limits.memory=%[2]s memory=%[2]s pods=1 requests.cpu=%[1]s requests.memory=%[2]s", cpu, memory)
+	return charged(fmt.Sprintf("count/pods=1 cpu=%[1]s limits.cpu=%[1]s limits.memory=%[2]s memory=%[2]s pods=1 requests.cpu=%[1]s requests.memory=%[2]s", cpu, memory), cpu, memory)
 }
 
 func TestPriceOfOneLauncher(t *testing.T) {
@@ -93,27 +104,28 @@ func TestPriceOfOneLauncher(t *testing.T) {
 	}{
 		{"dedicated", aaq.DedicatedVirtualResources, machineA, launcherA, dedicated("2", "4Gi")},
 		{"virtual", aaq.VirtualResources, machineA, launcherA, virtual("2", "4Gi")},
-		{"whole pod", aaq.VmiPodUsage, machineA, launcherA, "count/pods=1 cpu=200m memory=4400Mi pods=1 requests.cpu=200m requests.memory=4400Mi"},
+		{"whole pod", aaq.VmiPodUsage, machineA, launcherA,
+			charged("count/pods=1 cpu=200m limits.cpu=2 limits.memory=4400Mi memory=4400Mi pods=1 requests.cpu=200m requests.memory=4400Mi", "2", "4Gi")},
 		{"requests before limits", aaq.VirtualResources,
 			"spec: {domain: {resources: {requests: {cpu: 500m, memory: 1Gi}, limits: {cpu: 2, memory: 2Gi}}}}", launcherA, virtual("500m", "1Gi")},
 		{"limits alone", aaq.VirtualResources, "spec: {domain: {resources: {limits: {cpu: 2, memory: 2Gi}}}}", launcherA, virtual("2", "2Gi")},
 		{"topology and guest before requests", aaq.DedicatedVirtualResources,
 			"spec: {domain: {cpu: {sockets: 2, cores: 2, threads: 2, maxSockets: 8}, memory: {guest: 8Gi, maxGuest: 32Gi}, resources: {requests: {cpu: 1, memory: 2Gi}}}}",
 			launcherA, dedicated("8", "8Gi")},
-		{"empty topology", aaq.VirtualResources, "spec: {domain: {cpu: {}, resources: {requests: {cpu: 1}}}}", launcherA, "count/pods=1 pods=1"},
+		{"empty topology", aaq.VirtualResources, "spec: {domain: {cpu: {}, resources: {requests: {cpu: 1}}}}", launcherA, virtual("1", "0")},
 		{"status before spec", aaq.DedicatedVirtualResources,
 			machineA + ", status: {currentCPUTopology: {cores: 1}, memory: {guestRequested: 3Gi, guestCurrent: 1Gi}}", launcherA, dedicated("1", "3Gi")},
 		{"status set by the creator", aaq.DedicatedVirtualResources,
 			machineA + ", status: {phase: Pending, currentCPUTopology: {cores: 1}, memory: {guestRequested: 1Mi}}", launcherA, dedicated("2", "4Gi")},
 		{"half-filled status", aaq.DedicatedVirtualResources,
 			machineA + ", status: {nodeName: elsewhere, currentCPUTopology: {}, memory: {guestAtBoot: 1Gi}, migrationState: {}}", launcherA, dedicated("2", "4Gi")},
-		{"nothing at all", aaq.DedicatedVirtualResources, "status: null", launcherA, "instances/vmi=1 requests.instances/vmi=1"},
+		{"nothing at all", aaq.DedicatedVirtualResources, "status: null", launcherA, dedicated("0", "0")},
 		{"absurd size", aaq.VirtualResources,
 			"spec: {domain: {cpu: {sockets: 4294967295, cores: 4294967295, threads: 4294967295}, memory: {guest: '1e30'}}}", launcherA, virtual("2147483648", "2Ei")},
-		{"negative size", aaq.VirtualResources, "spec: {domain: {resources: {requests: {cpu: -1, memory: -1Gi}}}}", launcherA, "count/pods=1 pods=1"},
+		{"negative size", aaq.VirtualResources, "spec: {domain: {resources: {requests: {cpu: -1, memory: -1Gi}}}}", launcherA, virtual("0", "0")},
 		{"compute less the overhead", aaq.GuestEffectiveResources,
 			"spec: {architecture: amd64, domain: {cpu: {cores: 1}, resources: {requests: {memory: 1Gi}}}}", "requests: {cpu: 100m, memory: 1294Mi}, limits: {memory: 2318Mi}",
-			"count/pods=1 cpu=100m limits.memory=2Gi memory=1Gi pods=1 requests.cpu=100m requests.memory=1Gi"},
+			charged("count/pods=1 cpu=100m limits.cpu=1 limits.memory=2Gi memory=1Gi pods=1 requests.cpu=100m requests.memory=1Gi", "1", "1Gi")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			bills := vm.Rules{Mode: c.mode, Platform: platform(t, "")}.Bills(instance(t, c.instance), []vm.Member{launcher(t, "one", "", c.resources)})

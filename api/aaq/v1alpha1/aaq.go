@@ -104,20 +104,22 @@ type AAQConfiguration struct {
 	// SidecarEvaluators run beside the controller and price pods.
 	// +optional
 	SidecarEvaluators []corev1.Container `json:"sidecarEvaluators,omitempty"`
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	// +optional
 	AllowApplicationAwareClusterResourceQuota bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
 }
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type VmiCalculatorConfiguration struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	// +optional
-	// +kubebuilder:default=DedicatedVirtualResources
 	ConfigName VmiCalcConfigName `json:"configName,omitempty"`
 }
 
-// VmiCalcConfigName is a way to charge virtual machines.
+// VmiCalcConfigName is a way to charge virtual machines. Every one but IgnoreVmiCalculator also charges
+// the guest under the /vmi and /vm keys.
 //
 // +kubebuilder:validation:Enum=VmiPodUsage;VirtualResources;DedicatedVirtualResources;IgnoreVmiCalculator;GuestEffectiveResources
 type VmiCalcConfigName string
@@ -127,7 +129,7 @@ const (
 	VmiPodUsage VmiCalcConfigName = "VmiPodUsage"
 	// VirtualResources charges the guest's size under the keys of pods.
 	VirtualResources VmiCalcConfigName = "VirtualResources"
-	// DedicatedVirtualResources charges the guest's size under the /vmi keys.
+	// DedicatedVirtualResources charges nothing under the keys for pods, CPU and memory.
 	DedicatedVirtualResources VmiCalcConfigName = "DedicatedVirtualResources"
 	// IgnoreVmiCalculator charges every launcher as an ordinary pod.
 	IgnoreVmiCalculator VmiCalcConfigName = "IgnoreVmiCalculator"

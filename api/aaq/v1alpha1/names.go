@@ -42,7 +42,19 @@ const (
 	ReasonUnpricedPod = "UnpricedPod"
 )
 
-// Reasons of ConditionEnforced.
+// ConditionEffective is False while a quota is likely to miss its aim. The quota is enforced all the same.
+// The message has a line for each cause, and the reason is that of the first.
+const ConditionEffective = "Effective"
+
+// Reasons of ConditionEffective.
+const (
+	ReasonAsExpected          = "AsExpected"
+	ReasonNoNamespaceSelected = "NoNamespaceSelected"
+	ReasonKeyNotOffered       = "KeyNotOffered"
+	ReasonNativeQuotaConflict = "NativeQuotaConflict"
+)
+
+// Reasons of ConditionEnforced. Berth no longer gives ReasonClusterQuotasDisabled.
 const (
 	ReasonGated                 = "Gated"
 	ReasonNamespaceNotGated     = "NamespaceNotGated"
@@ -70,7 +82,8 @@ const (
 	ReasonSidecarsDown    = "SidecarsDown"
 )
 
-// Quota keys for virtual machines. Each short key means the same as its long one.
+// Quota keys for virtual machines. Each means the same with "requests.", with "limits." and with neither,
+// and with /vm in place of /vmi.
 const (
 	ResourcePodsOfVmi              corev1.ResourceName = "requests.instances/vmi"
 	ResourcePodsOfVmiShort         corev1.ResourceName = "instances/vmi"

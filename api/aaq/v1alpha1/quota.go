@@ -45,6 +45,7 @@ type QuotaOverview struct {
 	// +optional
 	Waiting *int32 `json:"waiting,omitempty"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
 	// +optional
 	// +listType=map

@@ -189,8 +189,9 @@ spec:
                 description: Configuration says how work is charged.
                 properties:
                   allowApplicationAwareClusterResourceQuota:
-                    description: AllowApplicationAwareClusterResourceQuota turns cluster
-                      quotas on. Unset, they hold no pod.
+                    description: |-
+                      AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+                      does not use it: a cluster quota is enforced because it exists.
                     type: boolean
                   sidecarEvaluators:
                     description: SidecarEvaluators run beside the controller and price
@@ -1803,9 +1804,9 @@ spec:
                       are charged.
                     properties:
                       configName:
-                        default: DedicatedVirtualResources
-                        description: ConfigName is the mode. A new one prices every
-                          machine again at once.
+                        description: |-
+                          ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+                          Unset, it is VmiPodUsage. A new one prices every machine again at once.
                         enum:
                         - VmiPodUsage
                         - VirtualResources
@@ -4123,6 +4124,7 @@ spec:
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -4485,6 +4487,7 @@ spec:
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -4781,6 +4784,7 @@ spec:
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current

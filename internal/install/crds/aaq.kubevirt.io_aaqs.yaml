@@ -105,8 +105,9 @@ spec:
                 description: Configuration says how work is charged.
                 properties:
                   allowApplicationAwareClusterResourceQuota:
-                    description: AllowApplicationAwareClusterResourceQuota turns cluster
-                      quotas on. Unset, they hold no pod.
+                    description: |-
+                      AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+                      does not use it: a cluster quota is enforced because it exists.
                     type: boolean
                   sidecarEvaluators:
                     description: SidecarEvaluators run beside the controller and price
@@ -1719,9 +1720,9 @@ spec:
                       are charged.
                     properties:
                       configName:
-                        default: DedicatedVirtualResources
-                        description: ConfigName is the mode. A new one prices every
-                          machine again at once.
+                        description: |-
+                          ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+                          Unset, it is VmiPodUsage. A new one prices every machine again at once.
                         enum:
                         - VmiPodUsage
                         - VirtualResources

@@ -138,6 +138,7 @@ spec:
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+                  Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
                 items:
                   description: Condition contains details for one aspect of the current

@@ -15,7 +15,8 @@ type AAQConfigurationApplyConfiguration struct {
 	VmiCalculatorConfiguration *VmiCalculatorConfigurationApplyConfiguration `json:"vmiCalculatorConfiguration,omitempty"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []v1.ContainerApplyConfiguration `json:"sidecarEvaluators,omitempty"`
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	AllowApplicationAwareClusterResourceQuota *bool `json:"allowApplicationAwareClusterResourceQuota,omitempty"`
 }
 

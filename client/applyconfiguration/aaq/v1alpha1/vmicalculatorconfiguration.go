@@ -11,7 +11,8 @@ import (
 //
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type VmiCalculatorConfigurationApplyConfiguration struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	ConfigName *aaqv1alpha1.VmiCalcConfigName `json:"configName,omitempty"`
 }
 

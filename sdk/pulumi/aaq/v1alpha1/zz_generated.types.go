@@ -1393,7 +1393,8 @@ func (o AAQSpecCertConfigServerPatchPtrOutput) RenewBefore() pulumi.StringPtrOut
 
 // Configuration says how work is charged.
 type AAQSpecConfiguration struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	AllowApplicationAwareClusterResourceQuota *bool `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []corev1.Container `pulumi:"sidecarEvaluators"`
@@ -1414,7 +1415,8 @@ type AAQSpecConfigurationInput interface {
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationArgs struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	AllowApplicationAwareClusterResourceQuota pulumi.BoolPtrInput `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators corev1.ContainerArrayInput `pulumi:"sidecarEvaluators"`
@@ -1500,7 +1502,8 @@ func (o AAQSpecConfigurationOutput) ToAAQSpecConfigurationPtrOutputWithContext(c
 	}).(AAQSpecConfigurationPtrOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+// does not use it: a cluster quota is enforced because it exists.
 func (o AAQSpecConfigurationOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfiguration) *bool { return v.AllowApplicationAwareClusterResourceQuota }).(pulumi.BoolPtrOutput)
 }
@@ -1541,7 +1544,8 @@ func (o AAQSpecConfigurationPtrOutput) Elem() AAQSpecConfigurationOutput {
 	}).(AAQSpecConfigurationOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+// does not use it: a cluster quota is enforced because it exists.
 func (o AAQSpecConfigurationPtrOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfiguration) *bool {
 		if v == nil {
@@ -1573,7 +1577,8 @@ func (o AAQSpecConfigurationPtrOutput) VmiCalculatorConfiguration() AAQSpecConfi
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationPatch struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	AllowApplicationAwareClusterResourceQuota *bool `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators []corev1.ContainerPatch `pulumi:"sidecarEvaluators"`
@@ -1594,7 +1599,8 @@ type AAQSpecConfigurationPatchInput interface {
 
 // Configuration says how work is charged.
 type AAQSpecConfigurationPatchArgs struct {
-	// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+	// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+	// does not use it: a cluster quota is enforced because it exists.
 	AllowApplicationAwareClusterResourceQuota pulumi.BoolPtrInput `pulumi:"allowApplicationAwareClusterResourceQuota"`
 	// SidecarEvaluators run beside the controller and price pods.
 	SidecarEvaluators corev1.ContainerPatchArrayInput `pulumi:"sidecarEvaluators"`
@@ -1680,7 +1686,8 @@ func (o AAQSpecConfigurationPatchOutput) ToAAQSpecConfigurationPatchPtrOutputWit
 	}).(AAQSpecConfigurationPatchPtrOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+// does not use it: a cluster quota is enforced because it exists.
 func (o AAQSpecConfigurationPatchOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfigurationPatch) *bool { return v.AllowApplicationAwareClusterResourceQuota }).(pulumi.BoolPtrOutput)
 }
@@ -1721,7 +1728,8 @@ func (o AAQSpecConfigurationPatchPtrOutput) Elem() AAQSpecConfigurationPatchOutp
 	}).(AAQSpecConfigurationPatchOutput)
 }
 
-// AllowApplicationAwareClusterResourceQuota turns cluster quotas on. Unset, they hold no pod.
+// AllowApplicationAwareClusterResourceQuota is AAQ's switch for cluster quotas. Berth stores it and
+// does not use it: a cluster quota is enforced because it exists.
 func (o AAQSpecConfigurationPatchPtrOutput) AllowApplicationAwareClusterResourceQuota() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfigurationPatch) *bool {
 		if v == nil {
@@ -1753,9 +1761,9 @@ func (o AAQSpecConfigurationPatchPtrOutput) VmiCalculatorConfiguration() AAQSpec
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfiguration struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-	// The default is "DedicatedVirtualResources".
 	ConfigName *string `pulumi:"configName"`
 }
 
@@ -1772,9 +1780,9 @@ type AAQSpecConfigurationVmiCalculatorConfigurationInput interface {
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationArgs struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-	// The default is "DedicatedVirtualResources".
 	ConfigName pulumi.StringPtrInput `pulumi:"configName"`
 }
 
@@ -1856,9 +1864,9 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationOutput) ToAAQSpecConfigura
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput)
 }
 
-// ConfigName is the mode. A new one prices every machine again at once.
+// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-// The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationOutput) ConfigName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfigurationVmiCalculatorConfiguration) *string { return v.ConfigName }).(pulumi.StringPtrOutput)
 }
@@ -1887,9 +1895,9 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) Elem() AAQSpecC
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationOutput)
 }
 
-// ConfigName is the mode. A new one prices every machine again at once.
+// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-// The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) ConfigName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfigurationVmiCalculatorConfiguration) *string {
 		if v == nil {
@@ -1901,9 +1909,9 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPtrOutput) ConfigName() pu
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationPatch struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-	// The default is "DedicatedVirtualResources".
 	ConfigName *string `pulumi:"configName"`
 }
 
@@ -1920,9 +1928,9 @@ type AAQSpecConfigurationVmiCalculatorConfigurationPatchInput interface {
 
 // VmiCalculatorConfiguration says how virtual machines are charged.
 type AAQSpecConfigurationVmiCalculatorConfigurationPatchArgs struct {
-	// ConfigName is the mode. A new one prices every machine again at once.
+	// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+	// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 	// One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-	// The default is "DedicatedVirtualResources".
 	ConfigName pulumi.StringPtrInput `pulumi:"configName"`
 }
 
@@ -2004,9 +2012,9 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput) ToAAQSpecConf
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput)
 }
 
-// ConfigName is the mode. A new one prices every machine again at once.
+// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-// The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput) ConfigName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecConfigurationVmiCalculatorConfigurationPatch) *string { return v.ConfigName }).(pulumi.StringPtrOutput)
 }
@@ -2035,9 +2043,9 @@ func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput) Elem() AAQ
 	}).(AAQSpecConfigurationVmiCalculatorConfigurationPatchOutput)
 }
 
-// ConfigName is the mode. A new one prices every machine again at once.
+// ConfigName is the mode, which says what a virtual machine pays under the keys of ordinary pods.
+// Unset, it is VmiPodUsage. A new one prices every machine again at once.
 // One of "VmiPodUsage", "VirtualResources", "DedicatedVirtualResources", "IgnoreVmiCalculator", "GuestEffectiveResources".
-// The default is "DedicatedVirtualResources".
 func (o AAQSpecConfigurationVmiCalculatorConfigurationPatchPtrOutput) ConfigName() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecConfigurationVmiCalculatorConfigurationPatch) *string {
 		if v == nil {
@@ -4908,6 +4916,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecSelectorPtrOutput) Labels
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareAppliedClusterResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// NamespaceCount is the number of members.
@@ -4941,6 +4950,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) ToApplicationAw
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
@@ -5004,6 +5014,7 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Elem() Appli
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition {
@@ -5775,6 +5786,7 @@ func (o ApplicationAwareClusterResourceQuotaSpecSelectorPatchPtrOutput) Labels()
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareClusterResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// NamespaceCount is the number of members.
@@ -5808,6 +5820,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusOutput) ToApplicationAwareClus
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
@@ -5871,6 +5884,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Elem() ApplicationA
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition {
@@ -6388,6 +6402,7 @@ func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Scopes() pulumi.StringA
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.
 type ApplicationAwareResourceQuotaStatus struct {
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
 	Conditions []metav1.Condition `pulumi:"conditions"`
 	// Hard is the set of enforced hard limits for each named resource.
@@ -6417,6 +6432,7 @@ func (o ApplicationAwareResourceQuotaStatusOutput) ToApplicationAwareResourceQuo
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
@@ -6468,6 +6484,7 @@ func (o ApplicationAwareResourceQuotaStatusPtrOutput) Elem() ApplicationAwareRes
 }
 
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
+// Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
 func (o ApplicationAwareResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareResourceQuotaStatus) []metav1.Condition {
