@@ -30,6 +30,7 @@ func newInstall(self string) *cobra.Command {
 		Short: "Install or upgrade Berth, and wait until it is ready",
 		Long: "Install or upgrade Berth in namespace " + install.Namespace + ", and wait until it is ready. It is safe to repeat, and keeps the\n" +
 			"image, pull secrets, gating and agent that are installed unless a flag changes them.\n\n" +
+			"If an upgrade would start to enforce a quota or would overdraw one, it lists those quotas and asks before it changes anything.\n\n" +
 			"No image is published yet. To build one from a checkout and push it, with no Docker:\n\n  go run ./tools/image --push REGISTRY/berth",
 		Example: fmt.Sprintf("  %[1]s install --image registry.example.com/berth:v0.1.0\n  %[1]s install --agent\n  %[1]s install --image IMAGE -o yaml > berth.yaml\n  %[1]s install --image IMAGE --replace-aaq --dry-run", self),
 	}
@@ -42,7 +43,8 @@ func newInstall(self string) *cobra.Command {
 	flags.StringVar(&options.KubeletDir, "agent-kubelet-dir", "", "the kubelets' --root-dir, which differs on k0s and MicroK8s (default: as installed, or "+install.DefaultKubeletDir+")")
 	flags.BoolVar(&options.ReplaceAAQ, "replace-aaq", false, "take over from KubeVirt's application-aware-quota")
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "replace a later release of Berth")
-	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan and the quotas that it affects, and change nothing")
+	flags.BoolVarP(&options.Yes, "yes", "y", false, "go ahead without asking, even if quotas would start to be enforced or would be overdrawn")
 	flags.StringVarP(&format, "output", "o", "", "yaml prints the objects, and contacts no cluster")
 	cmd.MarkFlagsMutuallyExclusive("output", "replace-aaq")
 
@@ -76,6 +78,9 @@ func newInstall(self string) *cobra.Command {
 		}
 		if flags.Changed("monitoring") {
 			options.Monitoring = &monitoring
+		}
+		if console := newConsole(cmd); console.attended() {
+			options.Confirm = console.Confirm
 		}
 		return admin.with(cmd, func(ctx context.Context, cluster *setup.Cluster) error { return cluster.Install(ctx, options) })
 	}

@@ -14,6 +14,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/terms"
 )
 
 // The parts of an installation of AAQ.
@@ -22,6 +23,8 @@ const (
 	aaqController = "aaq-controller"
 	aaqServer     = "aaq-server"
 	aaqFinalizer  = "operator.aaq.kubevirt.io"
+	// aaqVersionLabel is on all that AAQ's operator has made.
+	aaqVersionLabel = "operator.aaq.kubevirt.io/createVersion"
 )
 
 var (
@@ -113,6 +116,19 @@ func (c *Cluster) ownedCRDs(ctx context.Context) (owned []*metav1.PartialObjectM
 
 func (in incumbent) finalized() bool {
 	return slices.ContainsFunc(in.installations, func(object aaq.AAQ) bool { return slices.Contains(object.Finalizers, aaqFinalizer) })
+}
+
+// mode returns the way in which AAQ charges virtual machines.
+func (in incumbent) mode() aaq.VmiCalcConfigName {
+	if set := terms.InForce(in.installations).Spec.Configuration.VmiCalculatorConfiguration.ConfigName; set != "" {
+		return set
+	}
+	// AAQ's operator writes its default into the AAQ object before it makes the controller. So if it has
+	// made one, the mode was removed later, and that controller falls back on VmiPodUsage.
+	if d := in.active[aaqController]; d != nil && d.Labels[aaqVersionLabel] != "" {
+		return aaq.VmiPodUsage
+	}
+	return aaq.DedicatedVirtualResources
 }
 
 // traces names what there is of AAQ. An AAQ object alone is not among them, since Berth has one too.

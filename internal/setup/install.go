@@ -36,6 +36,10 @@ type InstallOptions struct {
 	KubeletDir string
 
 	ReplaceAAQ, AllowDowngrade, DryRun bool
+	// Yes consents to an upgrade that changes what quotas hold back. Without it, Confirm is asked, which is
+	// nil if there is nobody to ask.
+	Yes     bool
+	Confirm func(question string) (bool, error)
 }
 
 // Install installs or upgrades Berth, and returns once it is ready.
@@ -52,6 +56,14 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 	}
 	if err := incumbent.unmanaged(); err != nil {
 		return err
+	}
+	// The list comes ahead of the checks below, so that a dry run shows it for a Helm release too.
+	changes, err := c.quotaChanges(ctx, incumbent)
+	if err != nil {
+		return fmt.Errorf("work out what the upgrade would do to the quotas: %w", err)
+	}
+	if options.DryRun {
+		c.showQuotaChanges(changes)
 	}
 	agent, err := c.agent(ctx)
 	if err != nil {
@@ -89,6 +101,9 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 	if options.DryRun {
 		return nil
 	}
+	if err := c.consentTo(changes, options); err != nil {
+		return err
+	}
 	if err := c.run(ctx, plan); err != nil {
 		return err
 	}
@@ -96,7 +111,7 @@ func (c *Cluster) Install(ctx context.Context, options InstallOptions) error {
 	if err != nil {
 		return err
 	}
-	c.say("Berth is ready. Quotas hold only where gating is on. %s", settings.HowToGate("NAME"))
+	c.say("Berth is ready. %s", settings.DescribeGating())
 	return nil
 }
 

@@ -10,11 +10,13 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/terms"
 )
 
 // takeOver plans what is left of the way from AAQ to Berth. The order keeps three promises wherever it
@@ -57,7 +59,15 @@ func (c *Cluster) takeOver(in incumbent, crds, start step) (plan []step) {
 	add(validates, step{start.title + ", standing by", start.do})
 	stop(aaqOperator, "Stop AAQ's operator", func(context.Context) error { return nil })
 	// An operator that still runs may put back what has been seen to be gone.
-	add(len(in.owned) > 0 || in.finalized() || in.active[aaqOperator] != nil, step{"Free the CRDs from the AAQ object, and remove its finalizer", c.disown})
+	add(len(in.owned) > 0 || in.finalized() || in.active[aaqOperator] != nil, step{
+		fmt.Sprintf("Write the mode %s into the AAQ object, free the CRDs from it, and remove its finalizer", in.mode()),
+		func(ctx context.Context) error {
+			if err := c.writeMode(ctx, in); err != nil {
+				return err
+			}
+			return c.disown(ctx)
+		},
+	})
 	add(true, crds)
 	stop(aaqController, "Stop AAQ's controller; new pods wait from here until Berth leads", c.spareBerth)
 	add(validates, step{"Guard the gate with Berth's policy, and remove " + aaqValidator.String(), c.replaceValidator})
@@ -66,6 +76,16 @@ func (c *Cluster) takeOver(in incumbent, crds, start step) (plan []step) {
 	// Every API server must have stopped calling it, even if an earlier run has only just removed the webhooks.
 	stop(aaqServer, "Stop AAQ's server", install.Settle)
 	return plan
+}
+
+// writeMode stores the mode that AAQ goes by, since Berth has another default. It writes one that seems to
+// be set too, which may only be the default of AAQ's CRD.
+func (c *Cluster) writeMode(ctx context.Context, in incumbent) error {
+	if len(in.installations) == 0 {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"spec":{"configuration":{"vmiCalculatorConfiguration":{"configName":%q}}}}`, in.mode())
+	return client.IgnoreNotFound(c.client.Patch(ctx, new(terms.InForce(in.installations)), client.RawPatch(types.MergePatchType, patch)))
 }
 
 // disown frees the CRDs first: an AAQ object that is being deleted goes with its finalizer.

@@ -108,6 +108,7 @@ func (w *world) takeOverInABurst(byPolicy bool, paused func()) {
 	w.must(w.Client.Create(w.Context(), pinned(aaqNamespace, "pinned"), client.DryRunAll))
 	w.eventually(func() error { return is("Berth's status fields", get(w, quota).Status.Summary != "", true) })
 	w.must(is("finalizers", len(get(w, theAAQ()).Finalizers), 0))
+	w.must(is("the mode", get(w, theAAQ()).Spec.Configuration.VmiCalculatorConfiguration.ConfigName, "DedicatedVirtualResources"))
 	w.must(is("AAQ's pods", w.run("kubectl", "-n", aaqNamespace, "get", "pods", "-o", "name"), ""))
 	w.healthy()
 
