@@ -11,7 +11,10 @@ import (
 )
 
 func newUninstall(self string) *cobra.Command {
-	var options setup.UninstallOptions
+	var (
+		options setup.UninstallOptions
+		yes     bool
+	)
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove Berth and release every waiting pod",
@@ -20,11 +23,15 @@ func newUninstall(self string) *cobra.Command {
 		Example: fmt.Sprintf("  %[1]s uninstall\n  %[1]s uninstall --purge --dry-run", self),
 	}
 	admin := newAdmin(cmd, 10*time.Minute)
-	cmd.Flags().BoolVar(&options.Purge, "purge", false, "also delete every quota and device rule, the CRDs and the namespace")
+	cmd.Flags().BoolVar(&options.Purge, "purge", false, "also delete every quota and device rule, the CRDs and the namespace; at a terminal it counts them and asks")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before --purge")
 	cmd.Flags().BoolVar(&options.ReleaseOnly, "release-only", false, "stop Berth and release the pods, but leave the Deployment and the roles to the tool that applied them")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("purge", "release-only")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if console := newConsole(cmd); console.attended() && !yes {
+			options.Confirm = console.Confirm
+		}
 		return admin.with(cmd, func(ctx context.Context, cluster *setup.Cluster) error { return cluster.Uninstall(ctx, options) })
 	}
 	return cmd

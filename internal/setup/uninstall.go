@@ -26,6 +26,8 @@ type UninstallOptions struct {
 	// rights are enough for that.
 	ReleaseOnly bool
 	DryRun      bool
+	// Confirm asks before a purge. If it is nil, the purge goes ahead.
+	Confirm func(question string) (bool, error)
 }
 
 // Uninstall stops Berth and releases every waiting pod.
@@ -83,9 +85,12 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 		}
 	}
 	if !options.ReleaseOnly {
-		plan = append(plan, step{"Delete the Deployment, the Service and the roles", func(ctx context.Context) error { return install.Delete(ctx, c.client, installed...) }})
+		plan = append(plan, step{"Delete the Deployment, the Service, the roles and their policies", func(ctx context.Context) error { return install.Delete(ctx, c.client, installed...) }})
 	}
 	if options.Purge {
+		if err := c.announcePurge(ctx, data, options); err != nil {
+			return err
+		}
 		plan = append(plan, step{"Delete the CRDs with every quota and device rule, the rules' DeviceClasses, and namespace " + install.Namespace, func(ctx context.Context) error { return c.purge(ctx, data) }})
 	}
 	if options.DryRun {
