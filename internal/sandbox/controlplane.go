@@ -43,7 +43,8 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 	etcd, etcdErr := s.newKeyPair(Etcd)
 	serving, servingErr := s.newKeyPair(APIServer)
 	_, _, keyErr := keyutil.LoadOrGenerateKeyFile(s.serviceAccountKey())
-	if err := errors.Join(splitErr, etcdErr, servingErr, keyErr); err != nil {
+	admission, admissionErr := s.writeAdmissionConfig()
+	if err := errors.Join(splitErr, etcdErr, servingErr, keyErr, admissionErr); err != nil {
 		return nil, err
 	}
 	tokenFile := s.path("credentials", "tokens.csv")
@@ -91,7 +92,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 		"--anonymous-auth=false", "--token-auth-file="+tokenFile, "--authorization-mode=Node,RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+s.serviceAccountKey(), "--service-account-signing-key-file="+s.serviceAccountKey(),
-		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged",
+		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--admission-control-config-file="+admission,
 	)...); err != nil {
 		return nil, err
 	}
