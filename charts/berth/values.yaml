@@ -7,6 +7,18 @@ imagePullSecrets: []
 # policy or webhook. Empty chooses policy where the cluster has it.
 gating: ""
 
+# Runs the controller on its nodes' network, as EKS with an overlay network needs. The namespace must then
+# allow the privileged Pod Security level.
+hostNetwork: false
+# The replicas' ports. That of the webhooks is by default as installed, or 10250, or 9443 on the host's network.
+webhookPort: null
+metricsPort: 8443
+
+# A client certificate that the API server must show to the webhooks: its authority in PEM, and its common name.
+webhookClient:
+  ca: ""
+  name: ""
+
 # A ServiceMonitor, alert rules and a dashboard. By default, if the cluster has the Prometheus operator.
 monitoring: null
 

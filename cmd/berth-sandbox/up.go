@@ -39,7 +39,7 @@ func newUp() *cobra.Command {
 			if options.Bare {
 				fmt.Fprintln(out, "Ready, without Berth.")
 			} else {
-				fmt.Fprintf(out, "Ready. Berth gates pods by %s.\nIts metrics are at %s\n", s.Gating, s.MetricsURL)
+				fmt.Fprintf(out, "Ready. Berth gates pods by %s.\nIts metrics are at %s, for the bearer token in the kubeconfig.\n", s.Gating, s.MetricsURL)
 			}
 			fmt.Fprintf(out, "\n  export KUBECONFIG=%q\n", s.Kubeconfig())
 			if !options.Bare {

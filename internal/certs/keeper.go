@@ -28,7 +28,7 @@ const (
 )
 
 // A Keeper follows the Secret. On every replica it replaces one that is missing or damaged, and on the
-// leader it renews the certificates.
+// leader it renews the certificates and changes the token.
 type Keeper struct {
 	Kube   kubernetes.Interface
 	Secret cache.ObjectName
@@ -36,22 +36,33 @@ type Keeper struct {
 	Host    string
 	Serving func() terms.Serving
 	Leading func() bool
-	// Changed is called when the authorities or the token have changed.
+	// FixedToken is set where the API server shows a client certificate, so that a token is worth nothing alone.
+	FixedToken bool
+	// Changed is called when the admission configuration needs other authorities or another token.
 	Changed func()
 
 	current atomic.Pointer[Set]
 	mu      sync.Mutex
 	// published has, by key ID, the time since which each authority has been in the admission configuration.
 	published map[string]time.Time
+	rotation  rotation
 }
 
 // Current returns nil until there are certificates.
 func (k *Keeper) Current() *Set { return k.current.Load() }
 
-// Published reports that the admission configuration has been stored with the authorities of a set.
-func (k *Keeper) Published(s *Set) {
+// Token returns the token of a set that belongs in the admission configuration now.
+func (k *Keeper) Token(s *Set) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	return k.rotation.token(*s, time.Now())
+}
+
+// Published reports that the admission configuration has been stored with the authorities of a set, and a token.
+func (k *Keeper) Published(s *Set, token string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.rotation.publish(token, time.Now())
 	before := k.published
 	k.published = map[string]time.Time{}
 	for _, authority := range s.authorities {
@@ -91,7 +102,28 @@ func (k *Keeper) Run(ctx context.Context) {
 		if err := k.renew(ctx, secret); err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && ctx.Err() == nil {
 			klog.ErrorS(err, "Cannot renew the certificates, and will try again", "secret", k.Secret)
 		}
+		if k.mustPublish() {
+			k.Changed()
+		}
 	}, checkInterval)
+}
+
+// mustPublish reports whether this replica leads, and has yet to publish the token that is due.
+func (k *Keeper) mustPublish() bool {
+	s, leading := k.Current(), k.Leading()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if s == nil || !leading {
+		k.rotation = rotation{}
+		return false
+	}
+	return k.rotation.token(*s, time.Now()) != k.rotation.published
+}
+
+func (k *Keeper) needsToken(s Set) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return !k.FixedToken && k.rotation.due(s, time.Now())
 }
 
 func (k *Keeper) load(secret any) {
@@ -100,7 +132,8 @@ func (k *Keeper) load(secret any) {
 		klog.ErrorS(err, "The certificates are damaged, and will be replaced", "secret", k.Secret)
 		return
 	}
-	if old := k.current.Swap(&s); old == nil || old.Token() != s.Token() || !bytes.Equal(old.Bundle(), s.Bundle()) {
+	old := k.current.Swap(&s)
+	if old == nil || !bytes.Equal(old.Bundle(), s.Bundle()) {
 		k.Changed()
 	}
 }
@@ -115,6 +148,11 @@ func (k *Keeper) renew(ctx context.Context, secret *corev1.Secret) error {
 	}
 	if s, err = s.Renew(time.Now(), k.Host, k.Serving(), k.trusted); err != nil {
 		return err
+	}
+	if k.Leading() && k.needsToken(s) {
+		if s, err = s.withNewToken(time.Now()); err != nil {
+			return err
+		}
 	}
 	data, err := s.encode()
 	if err != nil || maps.EqualFunc(data, secret.Data, bytes.Equal) {

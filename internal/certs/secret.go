@@ -5,13 +5,15 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
 
-// The keys of the Secret, beside tls.crt and tls.key. The authorities and their keys are in one order.
+// The keys of the Secret, beside tls.crt and tls.key. The first has the authorities and then the tokens, and
+// the second has their keys in the same order.
 const (
 	bundleKey        = "ca.crt"
 	authorityKeysKey = "ca.key"
@@ -31,8 +33,9 @@ func (s Set) Bundle() (bundle []byte) {
 
 func (s Set) encode() (map[string][]byte, error) {
 	key, err := keyutil.MarshalPrivateKeyToPEM(s.Server.PrivateKey)
-	data := map[string][]byte{bundleKey: s.Bundle(), corev1.TLSCertKey: certificatePEM(s.Server), corev1.TLSPrivateKeyKey: key}
-	for _, authority := range s.authorities {
+	data := map[string][]byte{corev1.TLSCertKey: certificatePEM(s.Server), corev1.TLSPrivateKeyKey: key}
+	for _, authority := range slices.Concat(s.authorities, s.tokens) {
+		data[bundleKey] = append(data[bundleKey], certificatePEM(authority)...)
 		key, keyErr := keyutil.MarshalPrivateKeyToPEM(authority.PrivateKey)
 		data[authorityKeysKey], err = append(data[authorityKeysKey], key...), errors.Join(err, keyErr)
 	}
@@ -55,8 +58,15 @@ func Decode(data map[string][]byte) (s Set, err error) {
 		if err != nil {
 			return Set{}, fmt.Errorf("%s: %w", authorityKeysKey, err)
 		}
-		s.authorities = append(s.authorities, authority)
+		if leaf.Subject.CommonName == tokenName {
+			s.tokens = append(s.tokens, authority)
+		} else {
+			s.authorities = append(s.authorities, authority)
+		}
 		_, keys = pem.Decode(keys)
+	}
+	if len(s.authorities) == 0 {
+		return Set{}, fmt.Errorf("%s has no authority", bundleKey)
 	}
 	return s, nil
 }

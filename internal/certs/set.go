@@ -1,4 +1,4 @@
-// Package certs makes and rotates the certificates that the replicas serve, and keeps them in a Secret.
+// Package certs makes and rotates the certificates that the replicas serve and the webhooks' tokens, and keeps them in a Secret.
 package certs
 
 import (
@@ -27,6 +27,8 @@ type Set struct {
 	Server tls.Certificate
 	// authorities has the oldest first.
 	authorities []tls.Certificate
+	// tokens has the certificates of the webhooks' present token and of the next, once those have been made.
+	tokens []tls.Certificate
 }
 
 // Roots returns the authorities.
@@ -64,7 +66,7 @@ func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted fun
 	// The one before the issuer stays, for a replica or an API server that is behind.
 	s.authorities = s.authorities[max(s.issuer()-1, 0):]
 	if n := len(s.authorities); n == 0 || due(s.authorities[n-1], wanted.CA, issued(s.authorities[n-1]).Add(wanted.CA.Duration), now) {
-		authority, err := newAuthority(now, wanted.CA.Duration)
+		authority, err := selfSigned(fmt.Sprint("berth-ca@", now.Unix()), now, wanted.CA.Duration)
 		if err != nil {
 			return Set{}, fmt.Errorf("make a certificate authority: %w", err)
 		}
@@ -81,7 +83,7 @@ func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted fun
 	end := func(start time.Time) time.Time {
 		return slices.MinFunc([]time.Time{start.Add(wanted.Server.Duration), s.authorities[signer].Leaf.NotAfter}, time.Time.Compare)
 	}
-	if signer != issuer || s.Server.Leaf.VerifyHostname(host) != nil || due(s.Server, wanted.Server, end(issued(s.Server)), now) {
+	if signer != issuer || !suits(s.Server, host) || due(s.Server, wanted.Server, end(issued(s.Server)), now) {
 		if s.Server, err = newServer(now, end(now), host, s.authorities[signer]); err != nil {
 			return Set{}, fmt.Errorf("make a serving certificate: %w", err)
 		}
@@ -89,13 +91,18 @@ func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted fun
 	return s, nil
 }
 
-func newAuthority(now time.Time, duration time.Duration) (tls.Certificate, error) {
+// suits reports whether a replica can serve under a name with a certificate, and show it to another replica.
+func suits(c tls.Certificate, host string) bool {
+	return c.Leaf.VerifyHostname(host) == nil && slices.Contains(c.Leaf.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
+}
+
+func selfSigned(name string, now time.Time, duration time.Duration) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: fmt.Sprint("berth-ca@", now.Unix())},
+		Subject:   pkix.Name{CommonName: name},
 		NotBefore: now.Add(-skew), NotAfter: now.Add(duration),
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	}
@@ -111,7 +118,7 @@ func newServer(now, end time.Time, host string, authority tls.Certificate) (tls.
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: host},
 		NotBefore: now.Add(-skew), NotAfter: end,
-		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	if ip := net.ParseIP(host); ip != nil {
 		template.IPAddresses = []net.IP{ip}

@@ -49,9 +49,15 @@ type call struct {
 
 // admit serves the webhooks. Any replica can add the gate, and only the leader's ledger can say more.
 func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
+	if r.Client != nil {
+		if err := r.Client.Check(request.TLS); err != nil {
+			writeStatus(w, apierrors.NewUnauthorized("Berth requires the API server's client certificate, and "+err.Error()))
+			return
+		}
+	}
 	token, name, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/"), "/")
 	if !r.certs.Current().Accepts(token) {
-		http.NotFound(w, request)
+		r.relay(w, request)
 		return
 	}
 	if r.draining.Load() {
@@ -92,6 +98,24 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write(answer) // it fails only if the caller has gone
 }
 
+// relay leaves a call with an unknown token to the leader. Tokens change often, and this replica's watch
+// of the Secret may be behind.
+func (r *replica) relay(w http.ResponseWriter, request *http.Request) {
+	if r.term.Load() != nil || request.Header.Get(forwardedHeader) != "" {
+		http.NotFound(w, request)
+		return
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), usualTimeout)
+	defer cancel()
+	answer, err := r.forward(ctx, request.URL.RequestURI(), http.MaxBytesReader(w, request.Body, maxReview))
+	if err != nil {
+		http.NotFound(w, request)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(answer) // it fails only if the caller has gone
+}
+
 func writeStatus(w http.ResponseWriter, err *apierrors.StatusError) {
 	status := err.Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
@@ -114,7 +138,7 @@ func (c *call) encode(response admission.Response) ([]byte, error) {
 func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err error) {
 	for {
 		if answer, err = r.answer(ctx, c); errors.Is(err, errNoLeader) && !c.forwarded {
-			answer, err = r.forward(ctx, c)
+			answer, err = r.forward(ctx, c.uri, bytes.NewReader(c.review))
 		}
 		if err == nil || c.forwarded || c.path == gate.PathGate {
 			return answer, err
@@ -141,12 +165,12 @@ func (r *replica) answer(ctx context.Context, c *call) ([]byte, error) {
 }
 
 // forward asks the leader. Its errors reach tenants, so they leave out the URL and the token in it.
-func (r *replica) forward(ctx context.Context, c *call) ([]byte, error) {
+func (r *replica) forward(ctx context.Context, uri string, review io.Reader) ([]byte, error) {
 	leader := r.election.Leader()
 	if leader == "" || leader == r.Address {
 		return nil, errNoLeader
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+leader+c.uri, bytes.NewReader(c.review))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+leader+uri, review)
 	if err != nil {
 		return nil, fmt.Errorf("the lease has the address %q", leader)
 	}
@@ -168,7 +192,10 @@ func (r *replica) newPeerClient() *http.Client {
 	return &http.Client{Transport: &http.Transport{
 		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
 		DialTLSContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * time.Second}, Config: &tls.Config{RootCAs: r.certs.Current().Roots(), ServerName: r.certs.Host}}
+			set := r.certs.Current()
+			// The certificate is shown only to a leader that asks for one.
+			config := &tls.Config{RootCAs: set.Roots(), ServerName: r.certs.Host, Certificates: []tls.Certificate{set.Server}}
+			dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 2 * time.Second}, Config: config}
 			return dialer.DialContext(ctx, network, address)
 		},
 	}}

@@ -48,6 +48,8 @@ type Options struct {
 	// Deployed is set in the pods of the Deployment, which the API server reaches through the Service.
 	// Otherwise it calls the leader's Address.
 	Deployed bool
+	// Client is the certificate that the API server must show to the webhooks, or nil.
+	Client *certs.Client
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 
@@ -66,9 +68,10 @@ type replica struct {
 	parts         sync.WaitGroup
 
 	// term is set while this replica leads, and office once it has counted everything.
-	term     atomic.Pointer[election.Term]
-	office   atomic.Pointer[office]
-	draining atomic.Bool
+	term      atomic.Pointer[election.Term]
+	office    atomic.Pointer[office]
+	draining  atomic.Bool
+	obstacles obstacles
 }
 
 // Run works until the context ends, and then hands over.
@@ -114,8 +117,8 @@ func Run(ctx context.Context, options Options) (err error) {
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	defer r.serve(webhooks, http.HandlerFunc(r.admit), fail)()
-	defer r.serve(observers, r.observe(), fail)()
+	defer r.serve(webhooks, http.HandlerFunc(r.admit), r.Client, fail)()
+	defer r.serve(observers, r.observe(), nil, fail)()
 	for r.awaitTurn(ctx) {
 		if err := r.election.Lead(ctx, func(ctx context.Context, term *election.Term) string { return r.lead(ctx, term, fail) }); err != nil {
 			return err
@@ -140,7 +143,7 @@ func (r *replica) assemble(address *net.TCPAddr) {
 	}
 	r.certs = &certs.Keeper{
 		Kube: r.kube, Secret: cache.NewObjectName(install.Namespace, install.Certificates), Host: address.IP.String(),
-		Serving: r.serving, Leading: leading,
+		Serving: r.serving, Leading: leading, FixedToken: r.Client != nil,
 		Changed: func() {
 			if o := r.office.Load(); o != nil {
 				o.gate.Rearm()
@@ -156,6 +159,7 @@ func (r *replica) assemble(address *net.TCPAddr) {
 	})
 	r.metrics = metrics.New(metrics.Replica{
 		Leading:            leading,
+		Blocked:            func() bool { return r.health().Obstacle != "" },
 		CertificateExpiry:  func() time.Time { return r.certs.Current().Server.Leaf.NotAfter },
 		CertificateRenewal: func() time.Time { return certs.Renewal(r.certs.Current().Server, r.serving().Server) },
 	})

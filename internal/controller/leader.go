@@ -64,6 +64,14 @@ func (r *replica) lead(ctx context.Context, term *election.Term, fail context.Ca
 	defer r.term.Store(nil)
 	l := r.legacyOf(term)
 	klog.InfoS("Leading", "term", term.Number, "wait", l.Wait.Duration, "unsettled", len(l.Unsettled))
+	// These run from the start, so that they can report a leader that never finishes counting.
+	duties, endDuties := context.WithCancel(ctx)
+	defer endDuties()
+	pause := l.Wait.Duration
+	r.parts.Go(func() { r.watchHealth(duties, pause) })
+	r.parts.Go(func() {
+		(&operator.Operator{Kube: r.kube, Client: r.generic, Health: r.health, Installations: r.allInstallations, Deployed: r.Deployed}).Run(duties)
+	})
 	if r.raiseFence(ctx, term) {
 		calm := time.Now().Add(l.Wait.Duration)
 		select {
@@ -150,9 +158,6 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 	r.parts.Go(func() { reporter.Run(ctx) })
 	r.parts.Go(func() { (&devicerule.Keeper{Kube: r.kube, Berth: r.berth}).Run(ctx) })
 	r.parts.Go(func() {
-		(&operator.Operator{Kube: r.kube, Client: r.generic, Gate: g, Installations: r.allInstallations, Deployed: r.Deployed}).Run(ctx)
-	})
-	r.parts.Go(func() {
 		if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {
 			klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
 		}
@@ -171,13 +176,14 @@ func (r *replica) arm(ctx context.Context, term *election.Term, rules gate.Rules
 		return errors.New("the lease has not been renewed")
 	}
 	set := r.certs.Current()
-	admission := install.Admission{Gating: r.Gating, Prefix: "/" + set.Token(), CABundle: set.Bundle()}
+	token := r.certs.Token(set)
+	admission := install.Admission{Gating: r.Gating, Prefix: "/" + token, CABundle: set.Bundle()}
 	if !r.Deployed {
 		admission.Address = r.Address
 	}
 	if err := admission.Apply(ctx, r.generic, rules); err != nil {
 		return err
 	}
-	r.certs.Published(set)
+	r.certs.Published(set, token)
 	return nil
 }

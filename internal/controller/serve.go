@@ -9,15 +9,18 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/berth-dev/berth/internal/certs"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/metrics"
 )
 
-// serve answers with TLS on a listener. stop waits for the requests under way.
-func (r *replica) serve(listener net.Listener, handler http.Handler, fail context.CancelCauseFunc) (stop func()) {
+// serve answers with TLS on a listener, and asks for a client's certificate if one is given. stop waits for the requests under way.
+func (r *replica) serve(listener net.Listener, handler http.Handler, client *certs.Client, fail context.CancelCauseFunc) (stop func()) {
 	// The API server drops an idle connection after 90 seconds. If this side did so first, a request could cross it.
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: usualTimeout, IdleTimeout: 2 * time.Minute}
+	config := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return r.tlsConfig(client), nil }}
 	go func() {
-		if err := server.Serve(tls.NewListener(listener, &tls.Config{GetConfigForClient: r.tlsConfig})); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(tls.NewListener(listener, config)); !errors.Is(err, http.ErrServerClosed) {
 			fail(failure{fmt.Errorf("serve on %s: %w", listener.Addr(), err)})
 		}
 	}()
@@ -35,19 +38,23 @@ func (r *replica) serve(listener net.Listener, handler http.Handler, fail contex
 }
 
 // tlsConfig gives each connection the certificate and the profile of the moment.
-func (r *replica) tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
-	serving := r.serving()
-	return &tls.Config{
-		Certificates: []tls.Certificate{r.certs.Current().Server}, MinVersion: serving.MinVersion, CipherSuites: serving.CipherSuites,
+func (r *replica) tlsConfig(client *certs.Client) *tls.Config {
+	serving, set := r.serving(), r.certs.Current()
+	config := &tls.Config{
+		Certificates: []tls.Certificate{set.Server}, MinVersion: serving.MinVersion, CipherSuites: serving.CipherSuites,
 		NextProtos: []string{"http/1.1"}, // the API server speaks nothing else to a Service
-	}, nil
+	}
+	if client != nil {
+		client.Ask(config, *set)
+	}
+	return config
 }
 
-// observe serves the metrics and the probes. A replica is ready whether or not there is a leader, since
-// it can add the gate without one.
+// observe serves the metrics and the probes. A replica is ready whether or not a leader releases pods,
+// since it can add the gate without one.
 func (r *replica) observe() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", r.metrics.Handler())
+	mux.Handle("GET "+metrics.Path, metrics.Protect(r.kube, r.metrics.Handler()))
 	mux.HandleFunc("GET "+install.HealthPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	return mux
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,11 +30,21 @@ func (g *Gate) checkMayCount(ctx context.Context, resources []schema.GroupResour
 				return fmt.Errorf("spec.quota.hard: the cluster has no resource %s in its namespaces. A key names the plural and the group, as count/deployments.apps does. "+
 					"If its CRD is still to come, first let the service account %s/%s list and watch it", resource, g.options.Namespace, g.options.ServiceAccount)
 			}
-			return fmt.Errorf("spec.quota.hard: Berth has no right to count %[1]s. To give it that right: "+
+			return fmt.Errorf("spec.quota.hard: Berth has no right to count %[1]s. %[4]s To give it that right: "+
 				"kubectl create clusterrole berth-count-%[1]s --verb=list,watch --resource=%[1]s && "+
 				"kubectl create clusterrolebinding berth-count-%[1]s --clusterrole=berth-count-%[1]s --serviceaccount=%[2]s:%[3]s",
-				resource, g.options.Namespace, g.options.ServiceAccount)
+				resource, g.options.Namespace, g.options.ServiceAccount, meaningOfGrant(resource))
 		}
 	}
 	return nil
+}
+
+// meaningOfGrant says what an administrator gives away with the right to count a resource.
+func meaningOfGrant(resource schema.GroupResource) string {
+	const instead = "A quota in each namespace can count them with no such right."
+	if resource == corev1.Resource("secrets") {
+		return "The right to list them lets Berth's account, and whoever gets its token, read every Secret in the cluster, " +
+			"with the passwords, keys and service account tokens in them. That can amount to being a cluster administrator. " + instead
+	}
+	return "The right to list them lets Berth's account read all of them in full, in every namespace. " + instead
 }

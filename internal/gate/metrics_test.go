@@ -29,9 +29,21 @@ import (
 // scraper trusts any certificate, as the ServiceMonitor does.
 var scraper = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 
+// askMetrics calls the metrics' port with a bearer token, unless that is empty.
+func (w *world) askMetrics(path, token string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "https://"+w.metrics+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return scraper.Do(request)
+}
+
 func (w *world) scrape() (samples model.Vector) {
 	w.Helper()
-	response, err := scraper.Get("https://" + w.metrics + "/metrics")
+	response, err := w.askMetrics("/metrics", w.Config.BearerToken)
 	w.must(err)
 	defer response.Body.Close()
 	w.must(equal("status of a scrape", response.StatusCode, http.StatusOK))
@@ -211,7 +223,7 @@ func TestReplicaMetrics(t *testing.T) {
 		w.measures("berth_leader", "", 1)
 		w.measures("berth_counted", "", 1)
 		w.eventually(func() error { // a renewal may come between the two requests
-			response, err := scraper.Get("https://" + w.metrics + "/metrics")
+			response, err := w.askMetrics("/metrics", w.Config.BearerToken)
 			w.must(err)
 			w.must(response.Body.Close())
 			expiry, _ := w.sample("berth_certificate_expiry_timestamp_seconds", "")

@@ -39,6 +39,9 @@ const ReleasedByAnnotation = "berth.dev/released-by"
 // ReleaseRight lets its holder do so. It is checked for the whole cluster, so no role in a namespace gives it.
 var ReleaseRight = authorizationv1.ResourceAttributes{Verb: "release", Group: "berth.dev", Resource: "gates"}
 
+// aksOptOut keeps AKS from adding to the webhooks' namespace selectors, which the leader would undo for ever.
+var aksOptOut = map[string]string{"admissions.enforcer/disabled": "true"}
+
 // Admission says how the API server reaches a controller.
 type Admission struct {
 	// Gating is GatingPolicy or GatingWebhook.
@@ -51,7 +54,8 @@ type Admission struct {
 // Apply configures admission, then removes the other way of gating if it was in use.
 func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules) error {
 	gated := selector(rules.GatedNamespaces)
-	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), a.validation(gated, rules))
+	validation := a.validation(gated, rules).(*admission.ValidatingWebhookConfigurationApplyConfiguration).WithLabels(aksOptOut)
+	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), validation)
 	unused := gatingObjects(GatingPolicy)
 	if a.Gating == GatingPolicy {
 		objects, unused = append(objects, gatingPolicy(gated)...), gatingObjects(GatingWebhook)
@@ -101,7 +105,7 @@ func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.A
 }
 
 func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) runtime.ApplyConfiguration {
-	return admission.MutatingWebhookConfiguration(GateName).WithWebhooks(admission.MutatingWebhook().
+	return admission.MutatingWebhookConfiguration(GateName).WithLabels(aksOptOut).WithWebhooks(admission.MutatingWebhook().
 		WithName("gate.berth.dev").
 		WithClientConfig(a.endpoint(gate.PathGate)).
 		WithNamespaceSelector(gated).

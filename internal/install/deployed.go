@@ -1,6 +1,7 @@
 package install
 
 import (
+	"encoding/base64"
 	"fmt"
 	"path"
 	"strings"
@@ -16,7 +17,37 @@ func WorkloadOf(d *appsv1.Deployment) (w Workload) {
 	if d == nil {
 		return w
 	}
-	return workloadOf(d.Spec.Template, terms.ControllerContainer)
+	pod := d.Spec.Template
+	w = workloadOf(pod, terms.ControllerContainer)
+	w.Network = networkOf(pod.Spec)
+	w.FixedUser = pod.Spec.SecurityContext != nil && pod.Spec.SecurityContext.RunAsUser != nil
+	return w
+}
+
+func networkOf(pod corev1.PodSpec) Network {
+	n := Network{Host: pod.HostNetwork}
+	for _, container := range pod.Containers {
+		if container.Name != terms.ControllerContainer {
+			continue
+		}
+		for _, port := range container.Ports {
+			switch port.Name {
+			case webhooksPortName:
+				n.WebhookPort = port.ContainerPort
+			case metricsPortName:
+				n.MetricsPort = port.ContainerPort
+			}
+		}
+		for _, arg := range container.Args {
+			if data, found := strings.CutPrefix(arg, clientCAFlag); found {
+				n.ClientCA, _ = base64.StdEncoding.DecodeString(data) // Validate finds what is left of a damaged one
+			}
+			if name, found := strings.CutPrefix(arg, clientNameFlag); found {
+				n.ClientName = name
+			}
+		}
+	}
+	return n
 }
 
 // AgentOf reads back the choices that the agent's DaemonSet was made with. It may be nil.

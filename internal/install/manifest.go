@@ -14,7 +14,7 @@ func (w Workload) Manifest(monitoring bool) ([]runtime.ApplyConfiguration, error
 	if err != nil {
 		return nil, err
 	}
-	objects = slices.Concat(append(objects, OwnNamespace()), Rights(), w.Objects())
+	objects = slices.Concat(append(objects, w.Namespace()), Rights(), w.Objects())
 	if !monitoring {
 		return objects, nil
 	}

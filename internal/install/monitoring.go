@@ -3,14 +3,20 @@ package install
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	core "k8s.io/client-go/applyconfigurations/core/v1"
+	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/metrics"
 )
+
+// MetricsReader names the ClusterRole that may read the metrics. It also names the service account that the
+// ServiceMonitor scrapes as, and the Secret with that account's token.
+const MetricsReader = "berth-metrics"
 
 // monitorSpec is that of the ServiceMonitor. Without honorLabels, the namespace of every quota would be Berth's.
 const monitorSpec = `
@@ -20,11 +26,13 @@ endpoints:
 - port: metrics
   scheme: https
   tlsConfig: {insecureSkipVerify: true}
+  authorization:
+    credentials: {name: ` + MetricsReader + `, key: ` + corev1.ServiceAccountTokenKey + `}
   honorLabels: true
 `
 
-// Monitoring returns a ServiceMonitor, a PrometheusRule and a ConfigMap with Grafana's dashboard. The last
-// two have {{ }} of their own, so they must not be run as a template.
+// Monitoring returns a ServiceMonitor, a PrometheusRule, a ConfigMap with Grafana's dashboard, and the account
+// for the scrapes. The rules and the dashboard have {{ }} of their own, so they must not be run as a template.
 func Monitoring() ([]runtime.ApplyConfiguration, error) {
 	monitor, err := prometheusObject("ServiceMonitor", Controller, monitorSpec)
 	if err != nil {
@@ -37,7 +45,19 @@ func Monitoring() ([]runtime.ApplyConfiguration, error) {
 	dashboard := core.ConfigMap("berth-dashboard", Namespace).
 		WithLabels(map[string]string{appLabel: app, "grafana_dashboard": "1"}).
 		WithData(map[string]string{"berth.json": metrics.Dashboard})
-	return []runtime.ApplyConfiguration{monitor, rules, dashboard}, nil
+	return append([]runtime.ApplyConfiguration{monitor, rules, dashboard}, scrapeAccount()...), nil
+}
+
+// scrapeAccount returns an account that may only read metrics. Prometheus' own token would be worth more to
+// a thief, and OpenShift's Prometheus refuses a ServiceMonitor that names its file. The Secret comes after
+// the account, or Kubernetes would delete it instead of filling it.
+func scrapeAccount() []runtime.ApplyConfiguration {
+	return []runtime.ApplyConfiguration{
+		core.ServiceAccount(MetricsReader, Namespace).WithAutomountServiceAccountToken(false),
+		rbac.ClusterRoleBinding(MetricsReader).WithRoleRef(roleRef("ClusterRole", MetricsReader)).WithSubjects(account(Namespace, MetricsReader)),
+		core.Secret(MetricsReader, Namespace).WithType(corev1.SecretTypeServiceAccountToken).
+			WithAnnotations(map[string]string{corev1.ServiceAccountNameKey: MetricsReader}),
+	}
 }
 
 // prometheusObject takes a spec in YAML, since the module with the Prometheus operator's types would tie

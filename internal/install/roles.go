@@ -1,8 +1,12 @@
 package install
 
 import (
+	"slices"
+
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,11 +15,13 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	core "k8s.io/client-go/applyconfigurations/core/v1"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/metrics"
 	"github.com/berth-dev/berth/internal/vm"
 )
 
@@ -33,13 +39,25 @@ func allow(group string, resources ...string) *rbac.PolicyRuleApplyConfiguration
 	return rbac.PolicyRule().WithAPIGroups(group).WithResources(resources...)
 }
 
-func roles() []runtime.ApplyConfiguration {
+// RightsToRelease are those without which a leader that runs can release no pod.
+var RightsToRelease = []authorizationv1.ResourceAttributes{{Verb: "watch", Resource: "pods"}, {Verb: "patch", Resource: "pods"}}
+
+// Rights returns the service account and the roles, after the policies that narrow them.
+func Rights() []runtime.ApplyConfiguration { return rights() }
+
+// RightsWithConfigMaps is Rights for a cluster where a cluster quota counts ConfigMaps.
+func RightsWithConfigMaps() []runtime.ApplyConfiguration { return rights("configmaps") }
+
+func rights(alsoCounted ...string) []runtime.ApplyConfiguration {
+	return slices.Concat(Confinement(), []runtime.ApplyConfiguration{core.ServiceAccount(ServiceAccount, Namespace)}, roles(alsoCounted))
+}
+
+func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	// Deleting is for a change of gating, and for the chart's hook, which uninstalls under this account.
 	keep := []string{"get", "list", "watch", "create", "patch", "update", "delete"}
 	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
 	controller := rbac.ClusterRole(Controller).WithRules(
-		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch"),
-		allow(corev1.GroupName, "pods").WithVerbs("delete"),
+		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch", "delete"),
 		allow(corev1.GroupName, "nodes").WithVerbs("list", "watch"),
 		allow(appsv1.GroupName, "daemonsets", "deployments", "replicasets", "statefulsets").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
@@ -57,6 +75,8 @@ func roles() []runtime.ApplyConfiguration {
 		allow(resourceapi.GroupName, device.Classes.Resource).WithVerbs("create", "patch"),
 		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("list", "watch"),
 		allow(berth.GroupName, deviceRules+"/status").WithVerbs("update"),
+		allow(authenticationv1.GroupName, "tokenreviews").WithVerbs("create"),
+		allow(authorizationv1.GroupName, "subjectaccessreviews").WithVerbs("create"),
 		allow(schedulingv1.GroupName, "priorityclasses").WithVerbs("list", "watch"),
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
@@ -66,19 +86,21 @@ func roles() []runtime.ApplyConfiguration {
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(ValidateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(AAQValidator).WithVerbs("get"),
 	)
-	// A right to create cannot be limited to a name.
+	// A right to create cannot be limited to a name here, so Confinement does that.
 	own := rbac.Role(Controller, Namespace).WithRules(
-		allow(corev1.GroupName, "secrets").WithVerbs("create"),
+		allow(corev1.GroupName, "secrets", "serviceaccounts", "services").WithVerbs("create"),
+		allow(corev1.GroupName, "serviceaccounts").WithResourceNames(ServiceAccount).WithVerbs("get", "list", "watch"),
+		allow(corev1.GroupName, "services").WithResourceNames(Controller).WithVerbs("list", "watch", "update"),
 		allow(corev1.GroupName, "secrets").WithResourceNames(Certificates).WithVerbs("list", "watch", "update", "delete"),
 		allow(coordinationv1.GroupName, "leases").WithVerbs("create"),
 		allow(coordinationv1.GroupName, "leases").WithResourceNames(Controller).WithVerbs("get", "list", "watch", "update", "delete"),
 		allow(appsv1.GroupName, "deployments").WithResourceNames(Controller).WithVerbs("list", "watch", "patch"),
 	)
 	ownBinding := rbac.RoleBinding(Controller, Namespace).WithRoleRef(roleRef("Role", Controller)).WithSubjects(account(Namespace, ServiceAccount))
-	// These are what a cluster quota can count with no further grant. Secrets are not among them, since a
-	// right to list them is a right to read them.
+	// These are what a cluster quota can count with no further grant. Secrets and ConfigMaps are not among
+	// them, since a right to list them is a right to read them.
 	counter := rbac.ClusterRole("berth-count-objects").WithRules(
-		allow(corev1.GroupName, "configmaps", "persistentvolumeclaims", "replicationcontrollers", "services").WithVerbs("list", "watch"),
+		allow(corev1.GroupName, alsoCounted...).WithResources("persistentvolumeclaims", "replicationcontrollers", "services").WithVerbs("list", "watch"),
 		allow(appsv1.GroupName, "daemonsets", "deployments", "replicasets", "statefulsets").WithVerbs("list", "watch"),
 		allow(batchv1.GroupName, "cronjobs", "jobs").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
@@ -93,8 +115,9 @@ func roles() []runtime.ApplyConfiguration {
 		allow(corev1.GroupName, "nodes").WithVerbs("list"),
 		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("get", "list"),
 	)
+	scraper := rbac.ClusterRole(MetricsReader).WithRules(rbac.PolicyRule().WithNonResourceURLs(metrics.Path).WithVerbs("get"))
 
-	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer}
+	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer, scraper}
 }
 
 // BindToController gives the controller a ClusterRole.

@@ -22,7 +22,7 @@ const (
 	hour   = 60 * minute
 	day    = 24 * hour
 
-	// concurrentScrapes bounds what callers, who need no credentials, can make the controller do.
+	// concurrentScrapes bounds what callers can make the controller do.
 	concurrentScrapes = 8
 )
 
@@ -32,6 +32,8 @@ var waitBuckets = []float64{2, 5, 15, 30, minute, 2 * minute, 5 * minute, 15 * m
 // A Replica answers for one copy of the controller. Each scrape calls its functions.
 type Replica struct {
 	Leading func() bool
+	// Blocked reports whether it leads and has found something that keeps it from releasing any pod.
+	Blocked func() bool
 	// CertificateExpiry and CertificateRenewal are those of the certificate being served.
 	CertificateExpiry, CertificateRenewal func() time.Time
 }
@@ -74,6 +76,9 @@ func New(replica Replica) *Metrics {
 			Name: "berth_counted", Help: "1 if this replica has counted everything, and so releases pods.",
 		}, func() float64 { return oneIf(m.followed.Load() != nil) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "berth_leader_blocked", Help: "1 if this replica leads and cannot release pods.",
+		}, func() float64 { return oneIf(replica.Blocked()) }),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "berth_certificate_expiry_timestamp_seconds", Help: "When the certificate that this replica serves expires, in Unix time.",
 		}, func() float64 { return float64(replica.CertificateExpiry().Unix()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
@@ -83,7 +88,7 @@ func New(replica Replica) *Metrics {
 	return m
 }
 
-// Handler answers scrapes, on any path.
+// Handler answers scrapes, on any path and from anybody. See Protect.
 func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes})
 }

@@ -21,6 +21,17 @@ groups:
             Check the pods in berth-system and their logs.
             If they are healthy, check that Prometheus can scrape them.
 
+      - alert: BerthLeaderBlocked
+        expr: max(berth_leader_blocked) == 1
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: Berth's leader cannot release pods.
+          description: >-
+            It lacks a CRD or a right, or cannot finish counting, so new pods in gated namespaces wait.
+            `berth check`, the status of the AAQ object and the leader's log name the cause.
+
       - alert: BerthSingleReplica
         expr: count(berth_build_info) < 2
         for: 15m
@@ -30,7 +41,7 @@ groups:
           summary: Berth has no standby.
           description: >-
             If the one replica fails, no pod is released until another starts.
-            See why the other pod in berth-system does not run, or silence this alert if one is meant to be enough.
+            See why the other pod in berth-system does not run.
 
       - alert: BerthReleasesRefused
         expr: sum(rate(berth_release_errors_total{outcome="refused"}[5m])) > 0

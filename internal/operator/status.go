@@ -20,8 +20,7 @@ type facts struct {
 	// deployment is nil if there is none.
 	deployment *appsv1.Deployment
 	mistake    error
-	// outage says why the sidecar evaluators cannot be asked.
-	outage string
+	health     Health
 	// superseded names the object in force, if this is another.
 	superseded string
 }
@@ -52,10 +51,12 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 		v = verdict{aaq.PhaseError, false, false, true, aaq.ReasonConfigError, fmt.Sprintf("A cluster has one AAQ object, and that is %q. Delete this one.", f.superseded)}
 	case object.DeletionTimestamp != nil:
 		v = verdict{aaq.PhaseDeleting, true, true, false, aaq.ReasonDeleteStarted, "Once this object is gone, the default settings apply. The quotas stay."}
+	case f.health.Obstacle != "":
+		v = verdict{aaq.PhaseError, false, false, true, aaq.ReasonCannotRelease, "no pod is released, because " + f.health.Obstacle}
 	case f.mistake != nil:
 		v = verdict{aaq.PhaseError, true, false, true, aaq.ReasonConfigError, f.mistake.Error()}
-	case complete && f.outage != "":
-		v = verdict{aaq.PhaseDeployed, true, false, true, aaq.ReasonSidecarsDown, "new pods under a quota wait, because " + f.outage}
+	case complete && f.health.SidecarOutage != "":
+		v = verdict{aaq.PhaseDeployed, true, false, true, aaq.ReasonSidecarsDown, "new pods under a quota wait, because " + f.health.SidecarOutage}
 	case complete:
 		v = verdict{aaq.PhaseDeployed, true, false, false, aaq.ReasonDeployCompleted, progress}
 	case status.ObservedVersion == "":
@@ -90,9 +91,8 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 // unsettled judges a Deployment of the right version that is rolling out new settings, or lacks a replica.
 func (f facts) unsettled(progress string) verdict {
 	d := f.deployment
-	rolling := d.Status.ObservedGeneration < d.Generation || d.Status.UpdatedReplicas < d.Status.Replicas
 	if d.Status.AvailableReplicas < *d.Spec.Replicas || install.RolloutTrouble(d) != "" {
-		return verdict{aaq.PhaseDeployed, true, rolling, true, aaq.ReasonReplicasUnready, progress}
+		return verdict{aaq.PhaseDeployed, true, rolling(d), true, aaq.ReasonReplicasUnready, progress}
 	}
 	return verdict{aaq.PhaseDeployed, true, true, false, aaq.ReasonDeployStarted, progress}
 }

@@ -59,7 +59,7 @@ type Sandbox struct {
 	Client client.WithWatch
 	// Gating is the way of gating that was chosen, unless the sandbox is bare.
 	Gating install.Gating
-	// MetricsURL is that of Berth's controller, unless the sandbox is bare.
+	// MetricsURL is that of Berth's controller, unless the sandbox is bare. It takes the bearer token of Config.
 	MetricsURL string
 
 	options Options

@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdconfig "k8s.io/apiextensions-apiserver/pkg/client/applyconfiguration/apiextensions/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -76,10 +79,46 @@ func (c *Cluster) checkLeader(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if err := c.mayRelease(ctx); err != nil {
+		return "", err
+	}
 	if err := c.probeLeader(ctx); err != nil {
 		return "", fmt.Errorf("%s: %w", cmp.Or(leader, "no replica leads"), err)
 	}
 	return cmp.Or(leader, "the leader") + " has counted everything, and answers the API server", nil
+}
+
+// mayRelease asks the API server, since a leader that has lost its rights cannot write that in a status.
+func (c *Cluster) mayRelease(ctx context.Context) error {
+	for _, right := range install.RightsToRelease {
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:               serviceaccount.MakeUsername(install.Namespace, install.ServiceAccount),
+			Groups:             append(serviceaccount.MakeGroupNames(install.Namespace), user.AllAuthenticated),
+			ResourceAttributes: &right,
+		}}
+		if err := c.client.Create(ctx, review); err != nil {
+			return err
+		}
+		if !review.Status.Allowed {
+			return fmt.Errorf("the controller may not %s %s, so it releases none; install Berth again to put back its roles", right.Verb, right.Resource)
+		}
+	}
+	return nil
+}
+
+// checkConfinement warns if a policy that limits the controller's account is missing. No leader can put it back.
+func (c *Cluster) checkConfinement(ctx context.Context) error {
+	wanted := refsOf(install.Confinement())
+	present, err := install.Existing(ctx, c.client, wanted)
+	if err != nil {
+		return err
+	}
+	for _, ref := range wanted {
+		if !slices.Contains(present, ref) {
+			return warning{fmt.Errorf("%s is missing, so the controller's account can change more than it needs to; installing Berth %s applies it", ref, version.String())}
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) checkAdmission(ctx context.Context) (string, error) {
@@ -101,7 +140,7 @@ func (c *Cluster) checkAdmission(ctx context.Context) (string, error) {
 	// The leader may be older than the Deployment's choice.
 	for _, way := range []install.Gating{gating, install.GatingPolicy, install.GatingWebhook} {
 		if len(missing(way)) == 0 {
-			return "complete, and gates by " + string(way), nil
+			return "complete, and gates by " + string(way), c.checkConfinement(ctx)
 		}
 	}
 	return "", fmt.Errorf("%s is missing; a leader applies it", missing(gating)[0])
@@ -154,7 +193,7 @@ func (c *Cluster) checkSettings(ctx context.Context) (string, error) {
 	if exists, err := c.hasPriorityClass(ctx, object.Spec); err != nil {
 		return "", err
 	} else if !exists && object.Spec.PriorityClass != nil {
-		return warn("the priority class %s does not exist, so the controller's pods have none", install.PriorityClass(object.Spec))
+		return warn("the priority class %s does not exist, so the controller's pods have %s", install.PriorityClass(object.Spec), install.OwnPriorityClass)
 	}
 	if len(objects) > 1 {
 		return warn("there are %d AAQ objects, and only %s counts", len(objects), object.Name)

@@ -43,9 +43,13 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	}
 
 	w.run("helm", "lint", "--strict", packaged, "--namespace", install.Namespace, "--set=image="+berth, "--kube-version=1.34.0")
+	authority, err := os.ReadFile(w.WebhookClientCA())
+	w.must(err)
 	for values, flags := range map[string]string{
 		"gating=webhook,imagePullSecrets[0].name=pull,monitoring=true": "--gating=webhook --image-pull-secret=pull --monitoring",
-		"agent.enabled=true": "--agent",
+		"agent.enabled=true":                "--agent",
+		"hostNetwork=true,metricsPort=9090": "--host-network --metrics-port=9090",
+		"webhookPort=4443,webhookClient.name=kube:api,webhookClient.ca=" + string(authority):   "--webhook-port=4443 --webhook-client-name=kube:api --webhook-client-ca=" + w.WebhookClientCA(),
 		"agent.enabled=true,imagePullSecrets[0].name=pull,agent.kubeletDir=" + otherKubeletDir: "--agent --image-pull-secret=pull --agent-kubelet-dir=" + otherKubeletDir,
 	} {
 		if diff := cmp.Diff(
@@ -62,23 +66,30 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=gating=policy")...), "needs Kubernetes 1.36"))
 	w.must(has(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null,agent=null")...), `"--gating="`, "name: aaq\nspec: {}"))
 
-	w.run("helm", release("install", "--create-namespace", "--wait")...)
+	w.run("helm", release("install", "--create-namespace", "--wait", "--set=webhookPort=9443")...)
+	w.healthy()
+	w.readsConfigMaps(false)
+	w.remove(theService()) // Helm must still own the one that is put back
 	w.healthy()
 	quota := w.team("team", 0)
 	waiting := w.waits(w.pod("team", "waiting"))
 	w.must(has(w.fails(berth, "install", "--image", berth), "use helm upgrade"))
 	w.must(has(w.fails(berth, "uninstall"), "use helm uninstall"))
+	w.countConfigMaps()
 	w.run("helm", release("upgrade", "--wait", "--set=aaq.spec.imagePullPolicy=Never")...)
+	w.readsConfigMaps(true)
 	w.eventually(func() error {
 		return is("pull policy", w.deployment().Spec.Template.Spec.Containers[0].ImagePullPolicy, "Never")
 	})
 	w.run("helm", release("upgrade", "--wait", "--reuse-values", "--set=image="+nextBerth)...)
 	w.statusHas("v1.1.0")
+	w.must(is("port after upgrades", portOf(w.replicas()[0], "webhooks"), 9443))
 	w.must(is("gated after upgrades", w.gated(waiting), true))
 
 	w.run("helm", "uninstall", "berth", "--namespace", install.Namespace, "--wait")
 	w.must(is("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
 	w.must(has(w.run(berth, "check"), "Berth is not installed."))
+	w.nothingIsLeft()
 
 	// The quota has stayed, and holds again under the printed manifest.
 	manifest := filepath.Join(w.dir, "berth.yaml")

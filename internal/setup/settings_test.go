@@ -4,9 +4,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -75,7 +72,7 @@ func TestSettings(t *testing.T) {
 	w.eventually(func() error {
 		return is("pull policy", w.deployment().Spec.Template.Spec.Containers[0].ImagePullPolicy, corev1.PullNever)
 	})
-	w.must(is("a class that does not exist", w.deployment().Spec.Template.Spec.PriorityClassName, ""))
+	w.must(is("a class that does not exist", w.deployment().Spec.Template.Spec.PriorityClassName, install.OwnPriorityClass))
 	w.must(w.Client.Create(w.Context(), &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "late"}, Value: 9}))
 	placed := func(pod corev1.PodSpec) error {
 		return errors.Join(is("node", pod.NodeName, "simulated-2"), is("class", pod.PriorityClassName, "late"), is("containers", len(pod.Containers), 2),
@@ -96,7 +93,7 @@ func TestSettings(t *testing.T) {
 
 	w.remove(theAAQ())
 	w.replicasHave(func(pod corev1.PodSpec) error {
-		return errors.Join(is("class", pod.PriorityClassName, ""), is("containers", len(pod.Containers), 1), is("selector", len(pod.NodeSelector), 0))
+		return errors.Join(is("class", pod.PriorityClassName, install.OwnPriorityClass), is("containers", len(pod.Containers), 1), is("selector", len(pod.NodeSelector), 0))
 	})
 	w.released(sandbox.NewPod("team", "doubled", nil))
 	w.uses(quota, 2)
@@ -109,7 +106,7 @@ func (w *world) countsSecretsOnlyWithAGrant() {
 	w.must(has(w.Client.Create(w.Context(), shared), "has no resource deployments"))
 	shared.Spec.Quota.Hard = corev1.ResourceList{"services": resource.MustParse("1"), "count/secrets": resource.MustParse("0")}
 	refusal := w.Client.Create(w.Context(), shared)
-	w.must(has(refusal, "no right to count secrets"))
+	w.must(has(refusal, "no right to count secrets", "read every Secret in the cluster"))
 	_, commands, _ := strings.Cut(refusal.Error(), "right: ")
 	for command := range strings.SplitSeq(commands, "&&") {
 		words := strings.Fields(command)
@@ -131,14 +128,8 @@ func (w *world) certificates() certs.Set {
 // fetch asks a replica with a client that offers only the given version and ciphers.
 func (w *world) fetch(pod corev1.Pod, port int, path string, version uint16, ciphers ...uint16) (string, error) {
 	config := &tls.Config{RootCAs: w.certificates().Roots(), ServerName: install.ServiceHost, MinVersion: version, MaxVersion: version, CipherSuites: ciphers}
-	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).
-		Get("https://" + net.JoinHostPort(pod.Status.PodIP, fmt.Sprint(port)) + path)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return string(body), err
+	_, body, err := w.call(pod, port, path, w.Config.BearerToken, config)
+	return body, err
 }
 
 func TestRotationInABurst(t *testing.T) {

@@ -9,7 +9,11 @@ metadata:
   namespace: berth-system
 spec:
   endpoints:
-  - honorLabels: true
+  - authorization:
+      credentials:
+        key: token
+        name: berth-metrics
+    honorLabels: true
     port: metrics
     scheme: https
     tlsConfig:
@@ -43,11 +47,20 @@ spec:
       for: 3m
       labels:
         severity: critical
+    - alert: BerthLeaderBlocked
+      annotations:
+        description: It lacks a CRD or a right, or cannot finish counting, so new
+          pods in gated namespaces wait. `berth check`, the status of the AAQ object
+          and the leader's log name the cause.
+        summary: Berth's leader cannot release pods.
+      expr: max(berth_leader_blocked) == 1
+      for: 3m
+      labels:
+        severity: critical
     - alert: BerthSingleReplica
       annotations:
         description: If the one replica fails, no pod is released until another starts.
-          See why the other pod in berth-system does not run, or silence this alert
-          if one is meant to be enough.
+          See why the other pod in berth-system does not run.
         summary: Berth has no standby.
       expr: count(berth_build_info) < 2
       for: 15m
@@ -535,3 +548,32 @@ metadata:
     grafana_dashboard: "1"
   name: berth-dashboard
   namespace: berth-system
+---
+apiVersion: v1
+automountServiceAccountToken: false
+kind: ServiceAccount
+metadata:
+  name: berth-metrics
+  namespace: berth-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth-metrics
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: berth-metrics
+subjects:
+- kind: ServiceAccount
+  name: berth-metrics
+  namespace: berth-system
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  annotations:
+    kubernetes.io/service-account.name: berth-metrics
+  name: berth-metrics
+  namespace: berth-system
+type: kubernetes.io/service-account-token

@@ -68,6 +68,7 @@ func (b *bench) resident(ctx context.Context) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	request.Header.Set("Authorization", "Bearer "+b.Config.BearerToken)
 	response, err := scraper.Do(request)
 	if err != nil {
 		return 0, err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
@@ -35,7 +36,8 @@ func samplesOf(page io.Reader, family string) (model.Vector, error) {
 	return expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families[family])
 }
 
-// countWrites returns the API server's own count, from anyone and with any outcome, but for leases.
+// countWrites returns the API server's own count, from anyone and with any outcome, but for leases
+// and for reviews, which store nothing.
 func (b *bench) countWrites(ctx context.Context) (writes, error) {
 	page, err := b.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(ctx)
 	if err != nil {
@@ -45,7 +47,7 @@ func (b *bench) countWrites(ctx context.Context) (writes, error) {
 	counts := writes{}
 	for _, sample := range samples {
 		resource := string(sample.Metric["resource"])
-		if resource != "leases" && slices.Contains([]model.LabelValue{"POST", "PUT", "PATCH", "APPLY", "DELETE"}, sample.Metric["verb"]) {
+		if resource != "leases" && !strings.HasSuffix(resource, "reviews") && slices.Contains([]model.LabelValue{"POST", "PUT", "PATCH", "APPLY", "DELETE"}, sample.Metric["verb"]) {
 			counts[resource] += float64(sample.Value)
 		}
 	}

@@ -1,0 +1,144 @@
+package install
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
+	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/terms"
+)
+
+// RBAC can limit neither the fields of a write nor the name in a create, so two policies narrow the
+// controller's roles. The installer applies them, and the controller has no right to edit them.
+const (
+	clusterConfinement   = Controller + "-cluster"
+	namespaceConfinement = Controller + "-namespace"
+)
+
+// Confinement returns the policies that limit the writes of the controller's account.
+func Confinement() []runtime.ApplyConfiguration {
+	return slices.Concat(confineInCluster(), confineInNamespace())
+}
+
+// confineInCluster narrows the ClusterRole.
+func confineInCluster() []runtime.ApplyConfiguration {
+	const updates, deletes = `request.operation != "UPDATE" || `, `request.operation != "DELETE" || `
+	return policy(clusterConfinement, confinement().
+		WithMatchConstraints(admission.MatchResources().WithResourceRules(
+			writesTo(corev1.GroupName, charge.Pods, admissionv1.Update, admissionv1.Delete),
+			writesTo(device.Classes.Group, device.Classes.Resource, admissionv1.Create, admissionv1.Update))).
+		WithValidations(
+			limit(charge.Pods, updates+allOf(
+				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates"),
+				fmt.Sprintf("(%[1]s == %[2]s || %[1]s == %[2]s.filter(gate, gate.name != %[3]q))", gatesOf("variables.new"), gatesOf("variables.old"), aaq.SchedulingGate),
+				sameMetadata("variables.new", "variables.old", gate.ReceiptAnnotation)),
+				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+" and to write the annotation "+gate.ReceiptAnnotation+
+					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
+			limit(charge.Pods, deletes+allOf(
+				hasGate("variables.old"),
+				`variables.old.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.kind == "StatefulSet" && owner.apiVersion.startsWith("apps/"))`),
+				"delete only a StatefulSet's pod that still has the scheduling gate "+aaq.SchedulingGate),
+			limit(device.Classes.Resource, fmt.Sprintf(`[variables.new, variables.old].all(class, class == null || %q in class.metadata.?labels.orValue({})`+
+				` || class.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DeviceRule"))`, berth.RuleLabel),
+				"write only the DeviceClasses of DeviceRules")))
+}
+
+// confineInNamespace narrows the Role. A Secret of another type could be filled with another account's
+// token, and a Service with an external address could take other pods' traffic.
+func confineInNamespace() []runtime.ApplyConfiguration {
+	named := func(name string) string { return fmt.Sprintf("variables.new.metadata.name == %q", name) }
+	const newPod, oldPod = "variables.new.spec.template", "variables.old.spec.template"
+	controllerOf := func(pod string) string {
+		return fmt.Sprintf("%s.spec.containers.filter(c, c.name == %q)[0]", pod, terms.ControllerContainer)
+	}
+	return policy(namespaceConfinement, confinement().
+		WithMatchConstraints(admission.MatchResources().
+			WithNamespaceSelector(metaconfig.LabelSelector().WithMatchLabels(map[string]string{corev1.LabelMetadataName: Namespace})).
+			WithResourceRules(
+				writesTo(corev1.GroupName, "secrets", admissionv1.Create, admissionv1.Update),
+				writesTo(corev1.GroupName, "services", admissionv1.Create, admissionv1.Update),
+				writesTo(corev1.GroupName, "serviceaccounts", admissionv1.Create),
+				writesTo(coordinationv1.GroupName, "leases", admissionv1.Create),
+				writesTo(appsv1.GroupName, "deployments", admissionv1.Update))).
+		WithValidations(
+			limit("secrets", allOf(named(Certificates), `variables.new.type == "Opaque"`), "write only the Opaque Secret "+Certificates),
+			limit("leases", named(Controller), "create only the Lease "+Controller),
+			limit("serviceaccounts", named(ServiceAccount), "create only the service account "+ServiceAccount),
+			limit("services", allOf(named(Controller), `variables.new.spec.type == "ClusterIP"`, "size(variables.new.spec.?externalIPs.orValue([])) == 0"),
+				"write only the Service "+Controller+", with no address but a cluster IP"),
+			limit("deployments", allOf(
+				sameMetadata("variables.new", "variables.old"),
+				sameBut("variables.new.spec", "variables.old.spec", "replicas", "template"),
+				fmt.Sprintf("(variables.new.spec.replicas == variables.old.spec.replicas || variables.new.spec.replicas in [0, %d])", Replicas),
+				sameMetadata(newPod, oldPod, accountAnnotation),
+				sameBut(newPod+".spec", oldPod+".spec", "affinity", "containers", "nodeSelector", "priorityClassName", "tolerations"),
+				sameBut(controllerOf(newPod), controllerOf(oldPod), "imagePullPolicy")),
+				"change nothing in its Deployment but the number of replicas and what the AAQ object sets"),
+			limit("deployments", fmt.Sprintf("%s.spec.containers.all(c, c.name == %q || c in %s.spec.containers || %s)", newPod, terms.ControllerContainer, oldPod, isHarmless),
+				"add only sidecars that are unprivileged, use no port of the host, and mount no volume but "+socketsVolume)))
+}
+
+// isHarmless is true of a container c that gets nothing from its node, and not the controller's token. It
+// does not rely on the namespace's Pod Security level, which Helm does not set and the host's network lifts.
+var isHarmless = allOf(
+	fmt.Sprintf("c.?volumeMounts.orValue([]).all(mount, mount.name == %q)", socketsVolume),
+	"c.?ports.orValue([]).all(port, port.?hostPort.orValue(0) == 0)",
+	"!c.?securityContext.?privileged.orValue(false)",
+	"!c.?securityContext.?allowPrivilegeEscalation.orValue(true)",
+	"c.?securityContext.?runAsNonRoot.orValue(true)",
+	`c.?securityContext.?capabilities.?add.orValue([]).all(capability, capability == "NET_BIND_SERVICE")`,
+	`c.?securityContext.?seccompProfile.?type.orValue("") != "Unconfined"`,
+	`c.?securityContext.?appArmorProfile.?type.orValue("") != "Unconfined"`,
+	`c.?securityContext.?seLinuxOptions.?type.orValue("container_t").startsWith("container_")`)
+
+// confinement begins a policy for the controller's requests. Its variables have no type, so that one
+// policy can cover several kinds, and can go through fields that a later Kubernetes adds.
+func confinement() *admission.ValidatingAdmissionPolicySpecApplyConfiguration {
+	return admission.ValidatingAdmissionPolicySpec().WithMatchConditions(when("is-berth", isBerth)).WithVariables(
+		admission.Variable().WithName("new").WithExpression("dyn(object)"),
+		admission.Variable().WithName("old").WithExpression("dyn(oldObject)"))
+}
+
+func writesTo(group, resource string, operations ...admissionv1.OperationType) *admission.NamedRuleWithOperationsApplyConfiguration {
+	return admission.NamedRuleWithOperations().WithAPIGroups(group).WithAPIVersions("*").WithResources(resource).WithOperations(operations...)
+}
+
+// limit refuses a write to a resource unless an expression holds. The message says what the account may do.
+func limit(resource, unless, may string) *admission.ValidationApplyConfiguration {
+	return forbid(fmt.Sprintf("request.resource.resource != %q || %s", resource, unless), "Berth's account may "+may)
+}
+
+func allOf(expressions ...string) string { return "(" + strings.Join(expressions, " && ") + ")" }
+
+// sameBut is true of two objects or maps that differ in nothing but the given keys.
+func sameBut(a, b string, keys ...string) string {
+	var quoted []string
+	for _, key := range keys {
+		quoted = append(quoted, strconv.Quote(key))
+	}
+	return fmt.Sprintf("%[1]s.all(key, key in [%[3]s] || key in %[2]s && %[1]s[key] == %[2]s[key]) && %[2]s.all(key, key in [%[3]s] || key in %[1]s)",
+		a, b, strings.Join(quoted, ", "))
+}
+
+// sameMetadata is true of two objects whose metadata differs only in the given annotations, and in what
+// the API server itself changes.
+func sameMetadata(a, b string, annotations ...string) string {
+	const annotationsOf = ".metadata.?annotations.orValue({})"
+	return allOf(
+		sameBut(a+".metadata", b+".metadata", "annotations", "generation", "managedFields", "resourceVersion"),
+		sameBut(a+annotationsOf, b+annotationsOf, annotations...))
+}
