@@ -42,6 +42,14 @@ func (a Amount) Compare(b Amount) int {
 // Exceeds reports whether a > b.
 func (a Amount) Exceeds(b Amount) bool { return a.Compare(b) > 0 }
 
+// AtMost returns the smaller of a and b.
+func (a Amount) AtMost(b Amount) Amount {
+	if a.Exceeds(b) {
+		return b
+	}
+	return a
+}
+
 // IsZero reports whether a is nothing.
 func (a Amount) IsZero() bool { return a == Amount{} }
 

@@ -20,6 +20,8 @@ type class struct {
 	lines    []*line
 	// hopeless is set when no amount of freed room would help.
 	hopeless *Reason
+	// urgent is set if kept room covers at least half of all that the class asks. It then goes first for the rest.
+	urgent bool
 
 	// head is the place under which the class stands in other trees.
 	head Place
@@ -30,28 +32,37 @@ type class struct {
 
 // An ask is what a pod would add to one limit.
 type ask struct {
-	limit  *limit
-	amount Amount
+	limit *limit
+	// amount must come out of free room, and kept comes out of the room that is kept for the pod's owner.
+	amount, kept Amount
 }
 
-func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) }
-func (a ask) tooLarge() bool  { return a.amount.Exceeds(a.limit.hard) }
+func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
+func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) || a.pastLimit() }
+func (a ask) pastLimit() bool { return a.whole().Exceeds(a.limit.unused()) }
+func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
 func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
 
 func (a ask) cause(kind Kind) Cause {
 	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
 }
 
-// asks returns what a cost adds to a price, and to the shares, that are held already. One that has
-// yet to hold anything may also leave out keys that the account requires.
-func (a *account) asks(ns *namespace, cost Cost, held Price) (asks []ask, unstated []Key) {
+// needingFreeRoom leaves out the asks that kept room covers.
+func needingFreeRoom(asks []ask) []ask {
+	return slices.DeleteFunc(slices.Clone(asks), func(k ask) bool { return k.amount.IsZero() })
+}
+
+// asks returns what a cost adds to a price, and to the shares, that are held already, given the room that is
+// kept for it. One that has yet to hold anything may also leave out keys that the account requires.
+func (a *account) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
 	growth := cost.Price.Minus(held)
 	for _, share := range cost.Shares {
 		growth = growth.Plus(share.Price.Minus(ns.shares[share.Name].priceIn(a)))
 	}
 	for _, charge := range growth {
 		if m := a.limits[charge.Key]; m != nil {
-			asks = append(asks, ask{m, charge.Amount})
+			covered := charge.Amount.AtMost(kept.Of(charge.Key))
+			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
 		}
 	}
 	for _, key := range cost.Unstated {
@@ -65,12 +76,14 @@ func (a *account) asks(ns *namespace, cost Cost, held Price) (asks []ask, unstat
 // link works out what the class asks of the quotas of its namespace.
 func (c *class) link() {
 	c.accounts, c.asks, c.lines, c.hopeless = nil, nil, nil, nil
-	if !c.ns.known {
+	c.urgent = false
+	if !c.ns.known || c.ns.terminating {
 		c.hopeless = &Reason{Cause: Cause{Kind: Unjudged}}
 	}
 	if !c.ns.gated {
 		return
 	}
+	owner := c.ns.ownerWithRoom(c.cost.Owner)
 	for _, a := range c.ns.accounts {
 		if !a.covers(c.cost.Scope) {
 			continue
@@ -80,7 +93,7 @@ func (c *class) link() {
 			c.hopeless = &Reason{Cause: Cause{Kind: Unpriced}, Doubt: Doubt{Why: c.key.doubt}}
 			continue
 		}
-		asks, unstated := a.asks(c.ns, c.cost, c.fellows.priceIn(a))
+		asks, unstated := a.asks(c.ns, c.cost, c.fellows.priceIn(a), owner.keptIn(a))
 		c.asks = append(c.asks, asks...)
 		if len(unstated) > 0 && c.hopeless == nil {
 			c.hopeless = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
@@ -88,14 +101,46 @@ func (c *class) link() {
 		if len(asks)+len(unstated) > 0 {
 			c.accounts = append(c.accounts, a)
 		}
-		// A group that would outgrow a whole limit would close the line for as long as it waits.
-		outgrows := func(k ask) bool { return c.cost.total(k.limit.key).Exceeds(k.limit.hard) }
-		if a.Strict && len(asks) > 0 && !slices.ContainsFunc(asks, outgrows) {
-			c.lines = append(c.lines, a.line(asks))
+		if a.Strict {
+			c.joinLine(a, asks)
 		}
 	}
+	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool { return k.amount.Exceeds(k.kept) })
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.hopeless == nil {
 		c.hopeless = &Reason{Cause: c.asks[i].cause(NeverFits)}
+	}
+}
+
+// joinLine has the class keep to the order of a strict quota, for the keys of which it needs free room.
+func (c *class) joinLine(a *account, asks []ask) {
+	// A group that would outgrow a whole limit would close the line for as long as it waits.
+	total := c.cost.Total()
+	if slices.ContainsFunc(asks, func(k ask) bool { return total.Of(k.limit.key).Exceeds(k.limit.hard) }) {
+		return
+	}
+	if asks = needingFreeRoom(asks); len(asks) > 0 {
+		c.lines = append(c.lines, a.line(asks))
+	}
+}
+
+// placeOf returns where one of the class's pods stands among those of other classes.
+func (c *class) placeOf(e *entry) Place {
+	place := e.place()
+	place.Urgent = place.Urgent || c.urgent
+	return place
+}
+
+// relinkClasses runs a change to what some classes ask, and has them judged again.
+func (l *Ledger) relinkClasses(classes []*class, change func()) {
+	for _, c := range classes {
+		l.withdraw(c)
+		l.countWaiting(c, -c.waiters)
+	}
+	change()
+	for _, c := range classes {
+		c.link()
+		l.countWaiting(c, c.waiters)
+		l.enter(c)
 	}
 }
 
@@ -113,8 +158,11 @@ func (l *Ledger) enqueue(ns *namespace, e *entry) {
 		c = &class{ns: ns, key: key, cost: cost, fellows: fellows}
 		c.link()
 		ns.classes[key] = c
+		if cost.Owner != "" {
+			ns.owner(cost.Owner).classes[c] = struct{}{}
+		}
 	}
-	first := c.pods.size == 0 || e.place().Compare(c.head) < 0
+	first := c.pods.size == 0 || e.place().Compare(c.pods.first().place) < 0
 	if first && c.pods.size > 0 {
 		l.withdraw(c)
 	}
@@ -138,14 +186,18 @@ func (l *Ledger) dequeue(e *entry) {
 	}
 	c.pods.remove(e.place())
 	l.countWaiter(c, e, -1)
-	if e.place() != c.head {
+	if c.placeOf(e) != c.head {
 		return
 	}
 	l.withdraw(c)
 	if c.pods.size > 0 {
 		l.enter(c)
-	} else {
-		delete(c.ns.classes, c.key)
+		return
+	}
+	delete(c.ns.classes, c.key)
+	if o := c.ns.owners[c.cost.Owner]; o != nil {
+		delete(o.classes, c)
+		c.ns.pruneOwner(o)
 	}
 }
 
@@ -166,7 +218,7 @@ func (l *Ledger) countWaiting(c *class, delta int) {
 // enter puts a class in its lines and has it judged. A hopeless class stays out, so that a pod
 // which can never fit does not close a strict quota for good.
 func (l *Ledger) enter(c *class) {
-	c.head = c.pods.first().place
+	c.head = c.placeOf(c.pods.first().value)
 	if c.hopeless != nil {
 		return
 	}

@@ -16,6 +16,9 @@ type Cost struct {
 	// migrating virtual machine do. Together they are charged, for each key, the most that any of them
 	// costs, so one that waits asks only for what it adds to that.
 	Group string
+	// Owner, if set, names what in the namespace replaces this pod when it goes. A new pod may use the room
+	// that is kept for its owner: see Keep.
+	Owner string
 	// Shares are charged beside Price, and outside any group. Their names differ and are not empty.
 	Shares []Share
 }
@@ -98,13 +101,13 @@ func (p Price) Max(other Price) Price {
 	return NewPrice(most)
 }
 
-// total returns what a cost adds to a key if none of it is held yet.
-func (c Cost) total(key Key) Amount {
-	sum := c.Price.Of(key)
+// Total returns what a cost adds if none of it is held yet.
+func (c Cost) Total() Price {
+	price := c.Price
 	for _, share := range c.Shares {
-		sum = sum.Plus(share.Price.Of(key))
+		price = price.Plus(share.Price)
 	}
-	return sum
+	return price
 }
 
 // Exceeds reports whether some quota could charge more for c than for other, leaving shares aside.
@@ -115,7 +118,8 @@ func (c Cost) Exceeds(other Cost) bool {
 }
 
 func (c Cost) equal(other Cost) bool {
-	return c.Scope == other.Scope && c.Group == other.Group && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
+	return c.Scope == other.Scope && c.Group == other.Group && c.Owner == other.Owner &&
+		slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
 		slices.EqualFunc(c.Shares, other.Shares, Share.equal)
 }
 
@@ -123,6 +127,7 @@ func (c Cost) equal(other Cost) bool {
 type classKey struct {
 	scope   Scope
 	amounts string
+	owner   string
 	doubt   string
 	about   Fragments
 	// alone is the pod itself, if what it asks depends on others in its group.
@@ -137,7 +142,7 @@ func (c Cost) classKey() classKey {
 	for _, share := range c.Shares {
 		b = share.Price.appendTo(append(append(append(b, '('), share.Name...), ')'))
 	}
-	return classKey{scope: c.Scope, amounts: string(b)}
+	return classKey{scope: c.Scope, amounts: string(b), owner: c.Owner}
 }
 
 func (p Price) appendTo(b []byte) []byte {

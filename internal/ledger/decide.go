@@ -7,7 +7,13 @@ type stop interface {
 	next() *node[*class]
 }
 
-func (m *limit) next() *node[*class] { return m.parked.firstWithin(m.free()) }
+func (m *limit) next() *node[*class] {
+	first, other := m.parked.firstWithin(m.free()), m.parkedWithKept.firstWithin(m.unused())
+	if first == nil || other != nil && other.place.Compare(first.place) < 0 {
+		return other
+	}
+	return first
+}
 
 func (n *line) next() *node[*class] {
 	if first := n.behind.first(); first != nil && n.barrierBefore(first.place) == nil {
@@ -88,8 +94,11 @@ func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
 		}
 	}
 	for _, a := range c.asks {
-		if a.short() {
+		switch {
+		case a.amount.Exceeds(a.limit.free()):
 			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
+		case a.pastLimit():
+			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parkedWithKept, amount: a.whole()})
 		}
 	}
 	for _, a := range c.accounts {

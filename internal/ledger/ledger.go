@@ -12,9 +12,13 @@
 //  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
 //     fit: pods of one cost are judged as one, and are looked at again only when the limit that
 //     stopped them has room for them.
+//  5. Room that is kept for an owner goes to that owner's pods alone, and never past a limit.
 package ledger
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Ledger is the state machine. Make one with New.
 type Ledger struct {
@@ -46,7 +50,9 @@ type namespace struct {
 	name string
 	// known is false before SetNamespace. Until then its cluster quotas are unknown too, so
 	// nothing in it is released.
-	known, gated  bool
+	known, gated bool
+	// terminating is set while the namespace is being deleted. Its pods are counted, and none is released.
+	terminating   bool
 	clusterQuotas []string
 	accounts      []*account // sorted by compareQuotas
 	// relinked is the ledger's serial at the last change of the above.
@@ -54,14 +60,17 @@ type namespace struct {
 
 	entries map[ID]*entry
 	waiting map[*entry]struct{}
-	classes map[classKey]*class
-	doubted map[*entry]struct{}
+	// heldBack counts those of them that are stored and are not being released.
+	heldBack int
+	classes  map[classKey]*class
+	doubted  map[*entry]struct{}
 	// Every entry is in one of these three. held sums the plain ones, so that a quota can count the
 	// namespace without a visit to every object.
 	held      map[Scope]Amounts
 	reserving map[*entry]struct{}
 	groups    map[string]party
 	shares    map[string]*share
+	owners    map[string]*owner
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -77,6 +86,7 @@ func (l *Ledger) namespace(name string) *namespace {
 			doubted:   map[*entry]struct{}{},
 			groups:    map[string]party{},
 			shares:    map[string]*share{},
+			owners:    map[string]*owner{},
 		}
 		l.namespaces[name] = ns
 	}
@@ -84,7 +94,7 @@ func (l *Ledger) namespace(name string) *namespace {
 }
 
 func (l *Ledger) prune(ns *namespace) {
-	if !ns.known && len(ns.entries) == 0 && len(ns.accounts) == 0 {
+	if !ns.known && len(ns.entries) == 0 && len(ns.accounts) == 0 && len(ns.owners) == 0 {
 		delete(l.namespaces, ns.name)
 	}
 }
@@ -99,6 +109,13 @@ func (l *Ledger) SetNamespace(name string, gated bool, clusterQuotas []string) {
 		return
 	}
 	l.setNamespace(ns, true, gated, clusterQuotas)
+}
+
+// SetTerminating says whether a namespace is being deleted. Its pods stay counted, and none is released.
+func (l *Ledger) SetTerminating(name string, terminating bool) {
+	if ns := l.namespaces[name]; ns != nil && ns.terminating != terminating {
+		l.relink(ns, func() { ns.terminating = terminating })
+	}
 }
 
 // Limited reports whether any quota applies in a namespace.
@@ -163,17 +180,8 @@ func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []
 
 // relink runs a change to the quotas that apply in a namespace, and has its pods judged again.
 func (l *Ledger) relink(ns *namespace, change func()) {
-	for _, c := range ns.classes {
-		l.withdraw(c)
-		l.countWaiting(c, -c.waiters)
-	}
-	change()
+	l.relinkClasses(slices.Collect(maps.Values(ns.classes)), change)
 	ns.relinked = l.serial
-	for _, c := range ns.classes {
-		c.link()
-		l.countWaiting(c, c.waiters)
-		l.enter(c)
-	}
 	l.queueChanged(ns)
 	l.prune(ns)
 }

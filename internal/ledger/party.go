@@ -7,13 +7,18 @@ type party []*entry
 
 // priceIn returns what an account charges: for each key, the most that any of the entries holds or
 // may come to hold.
-func (p party) priceIn(a *account) (price Price) {
+func (p party) priceIn(a *account) Price {
+	return p.priceWith(a, func(*entry, Reservation) bool { return true })
+}
+
+// priceWith is priceIn with only the reservations that count.
+func (p party) priceWith(a *account, counts func(*entry, Reservation) bool) (price Price) {
 	for _, e := range p {
 		if held := e.held(); a.covers(held.Scope) {
 			price = price.Max(held.Price)
 		}
 		for _, r := range e.promised {
-			if a.covers(r.cost.Scope) {
+			if a.covers(r.cost.Scope) && counts(e, r) {
 				price = price.Max(r.cost.Price)
 			}
 		}
@@ -45,7 +50,7 @@ func (l *Ledger) update(e *entry, change func()) {
 	fellows := ns.fellows(e, group)
 	l.lift(ns, append(fellows, e))
 
-	sharing := e.sharing()
+	sharing, replacement := e.sharing(), e.replacement()
 	change()
 	l.countHolds(ns, e.sharing(), 1)
 	l.countHolds(ns, sharing, -1)
@@ -57,6 +62,7 @@ func (l *Ledger) update(e *entry, change func()) {
 		l.lift(ns, fellows)
 	}
 	l.place(ns, group, append(fellows, e))
+	l.followReplacement(ns, replacement, e.replacement())
 	if e.object.Version.UID != "" || len(e.promised) > 0 {
 		ns.entries[e.id] = e
 	} else {
@@ -68,11 +74,15 @@ func (l *Ledger) update(e *entry, change func()) {
 func (l *Ledger) lift(ns *namespace, p party) {
 	for _, a := range ns.accounts {
 		l.giveBack(ns, a, p.priceIn(a))
+		a.countInFlight(p, Amount.Minus)
 	}
 	for _, e := range p {
 		l.dequeue(e)
 		if e.plain() {
-			ns.unhold(e.held())
+			subtractIn(ns.held, e.held().Scope, e.held().Price)
+		}
+		if e.heldBack() {
+			ns.heldBack--
 		}
 		if e.doubted() {
 			for _, a := range ns.accounts {
@@ -95,10 +105,14 @@ func (l *Ledger) place(ns *namespace, group string, p party) {
 	l.regrouped = l.regrouped || len(p) > 1
 	for _, a := range ns.accounts {
 		l.take(ns, a, p.priceIn(a))
+		a.countInFlight(p, Amount.Plus)
 	}
 	for _, e := range p {
 		if e.plain() {
-			ns.hold(e.held())
+			addIn(ns.held, e.held().Scope, e.held().Price)
+		}
+		if e.heldBack() {
+			ns.heldBack++
 		}
 		if e.doubted() {
 			for _, a := range ns.accounts {
@@ -128,21 +142,24 @@ func setMember(set map[*entry]struct{}, e *entry, member bool) {
 // plain reports whether an entry is charged just what its object holds.
 func (e *entry) plain() bool { return len(e.promised) == 0 && e.group() == "" }
 
-func (ns *namespace) hold(cost Cost) {
-	for _, charge := range cost.Price {
-		if ns.held[cost.Scope] == nil {
-			ns.held[cost.Scope] = Amounts{}
+func (e *entry) heldBack() bool { return e.object.Waiting && !e.object.Expected && !e.releasing() }
+
+// addIn adds a price to the sum of its scope.
+func addIn(sums map[Scope]Amounts, scope Scope, price Price) {
+	for _, charge := range price {
+		if sums[scope] == nil {
+			sums[scope] = Amounts{}
 		}
-		ns.held[cost.Scope].Add(charge.Key, charge.Amount)
+		sums[scope].Add(charge.Key, charge.Amount)
 	}
 }
 
-func (ns *namespace) unhold(cost Cost) {
-	held := ns.held[cost.Scope]
-	for _, charge := range cost.Price {
-		held.subtract(charge.Key, charge.Amount)
+// subtractIn undoes addIn.
+func subtractIn(sums map[Scope]Amounts, scope Scope, price Price) {
+	for _, charge := range price {
+		sums[scope].subtract(charge.Key, charge.Amount)
 	}
-	if len(held) == 0 {
-		delete(ns.held, cost.Scope)
+	if len(sums[scope]) == 0 {
+		delete(sums, scope)
 	}
 }

@@ -53,11 +53,17 @@ type limit struct {
 	account    *account
 	key        Key
 	hard, used Amount
-	// parked has the classes that this limit stopped, with what each asks of it.
-	parked tree[*class]
+	// inFlight is the part of used that only writes hold which may yet fail.
+	inFlight Amount
+	// kept is set aside for replacements, beside used. The two may add up to more than hard.
+	kept Amount
+	// parked has the classes that this limit stopped, with the free room that each needs. parkedWithKept has
+	// those whose kept room is not really there, as after the limit was lowered, with all that each needs.
+	parked, parkedWithKept tree[*class]
 }
 
-func (m *limit) free() Amount { return m.hard.Minus(m.used) }
+func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
+func (m *limit) free() Amount   { return m.unused().Minus(m.kept) }
 
 func (a *account) covers(scope Scope) bool {
 	if a.Covers == nil {
@@ -130,9 +136,14 @@ func (l *Ledger) join(ns *namespace, a *account) {
 	}
 	for e := range ns.reserving {
 		l.take(ns, a, party{e}.priceIn(a))
+		a.countInFlight(party{e}, Amount.Plus)
 	}
 	for _, group := range ns.groups {
 		l.take(ns, a, group.priceIn(a))
+		a.countInFlight(group, Amount.Plus)
+	}
+	for _, o := range ns.owners {
+		l.setAside(ns, a, o, o.priceIn(ns, a))
 	}
 	for _, s := range ns.shares {
 		l.take(ns, a, s.priceIn(a))
@@ -144,6 +155,15 @@ func (l *Ledger) join(ns *namespace, a *account) {
 
 func (l *Ledger) leave(ns *namespace, a *account) {
 	l.giveBack(ns, a, NewPrice(a.members[ns]))
+	for e := range ns.reserving {
+		a.countInFlight(party{e}, Amount.Minus)
+	}
+	for _, group := range ns.groups {
+		a.countInFlight(group, Amount.Minus)
+	}
+	for _, o := range ns.owners {
+		l.setAside(ns, a, o, nil)
+	}
 	for e := range ns.doubted {
 		l.dropDoubt(ns, a, e)
 	}
@@ -171,6 +191,10 @@ func (l *Ledger) giveBack(ns *namespace, a *account, price Price) {
 			l.eased[m] = struct{}{}
 		}
 	}
+	l.easeLines(a)
+}
+
+func (l *Ledger) easeLines(a *account) {
 	for _, line := range a.lines {
 		l.eased[line] = struct{}{}
 	}
@@ -187,7 +211,7 @@ type Usage struct {
 	Doubt *Doubt
 }
 
-// Usage returns a quota's totals, which include reservations.
+// Usage returns a quota's totals, which include reservations and, as far as the limits allow, kept room.
 func (l *Ledger) Usage(id QuotaID) Usage {
 	a := l.accounts[id]
 	if a == nil {
@@ -195,7 +219,7 @@ func (l *Ledger) Usage(id QuotaID) Usage {
 	}
 	usage := Usage{Used: Amounts{}, Waiting: a.waiting, Members: len(a.members), Doubt: a.doubt()}
 	for key, m := range a.limits {
-		usage.Used[key] = m.used
+		usage.Used[key] = m.used.Plus(m.kept.AtMost(m.unused()))
 	}
 	return usage
 }
@@ -206,8 +230,23 @@ func (l *Ledger) UsedIn(id QuotaID, namespace string) (Amounts, bool) {
 	if a == nil {
 		return nil, false
 	}
-	used, member := a.members[l.namespaces[namespace]]
-	return maps.Clone(used), member
+	ns := l.namespaces[namespace]
+	held, member := a.members[ns]
+	if !member {
+		return nil, false
+	}
+	used, kept := maps.Clone(held), Amounts{}
+	for _, o := range ns.owners {
+		for _, charge := range o.keptIn(a) {
+			kept.Add(charge.Key, charge.Amount)
+		}
+	}
+	for key, amount := range kept {
+		if m := a.limits[key]; m != nil {
+			used.Add(key, amount.AtMost(m.unused()))
+		}
+	}
+	return used, true
 }
 
 // Members returns the namespaces that a quota applies in, in no order.

@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Kind is a sort of reason for waiting.
 type Kind string
@@ -19,6 +22,10 @@ const (
 	Unpriced Kind = "Unpriced"
 	// Refused: the pod fitted, and its release was turned down.
 	Refused Kind = "Refused"
+	// Yielding: the room that a write asks for is due to a waiting pod, if the writes in flight fail.
+	Yielding Kind = "Yielding"
+	// Failing: writes from the same namespace keep failing, and have held room that another's write needs.
+	Failing Kind = "Failing"
 	// Unjudged: nothing is known to stop the pod, and it has not been released yet.
 	Unjudged Kind = "Unjudged"
 )
@@ -50,6 +57,9 @@ type Figure struct {
 	Quota           QuotaID
 	Key             Key
 	Ask, Used, Hard Amount
+	// Kept is the part of Used that is kept for the replacements of other pods, and InFlight the part that
+	// is held by writes which may yet fail.
+	Kept, InFlight Amount
 }
 
 // Free returns what is left of the limit.
@@ -69,7 +79,9 @@ func (r *Reason) Decisive() (decisive []Figure) {
 func figures(asks []ask) []Figure {
 	figures := make([]Figure, len(asks))
 	for i, a := range asks {
-		figures[i] = Figure{a.limit.account.ID, a.limit.key, a.amount, a.limit.used, a.limit.hard}
+		m := a.limit
+		kept := m.unused().Minus(a.kept.Plus(m.free()))
+		figures[i] = Figure{Quota: m.account.ID, Key: m.key, Ask: a.whole(), Used: m.used.Plus(kept), Hard: m.hard, Kept: kept, InFlight: m.inFlight}
 	}
 	return figures
 }
@@ -106,11 +118,31 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 		case reason == nil:
 			reason = &Reason{Cause: Cause{Kind: Refused}, Refusal: e.refusal}
 		case reason.Kind == Unjudged:
-			reason = e.class.reason(e.place())
+			reason = e.class.reason(e.class.placeOf(e))
 		}
 		waiters = append(waiters, Waiter{e.id.Name, e.place(), reason})
 	}
 	return waiters
+}
+
+// Waiting counts the pods that wait in a namespace and are not being released.
+func (l *Ledger) Waiting(namespace string) int {
+	if ns := l.namespaces[namespace]; ns != nil {
+		return ns.heldBack
+	}
+	return 0
+}
+
+// WouldWait reports whether a new pod would have to wait if it joined the queue now.
+func (l *Ledger) WouldWait(pod Object) bool {
+	ns := l.namespaces[pod.ID.Namespace]
+	if ns == nil {
+		return true
+	}
+	c := &class{ns: ns, cost: pod.Cost}
+	c.link()
+	_, stopped := c.obstacle(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
+	return stopped || c.hopeless != nil
 }
 
 func (c *class) reason(place Place) *Reason {

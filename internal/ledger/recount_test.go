@@ -30,7 +30,7 @@ func TestAgainstRecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{
 			ledger: ledger.New(), quotas: map[ledger.QuotaID]ledger.Quota{},
-			namespaces: map[string]modelNamespace{}, pods: map[ledger.ID]*modelPod{},
+			namespaces: map[string]modelNamespace{}, pods: map[ledger.ID]*modelPod{}, kept: map[keptName]ledger.Cost{},
 		}
 		for range 3 {
 			m.setNamespace(t)
@@ -41,7 +41,9 @@ func TestAgainstRecount(t *testing.T) {
 			"create": m.create, "create more": m.create, "create yet more": m.create,
 			"change": m.change, "reprice": m.reprice, "try": m.try, "delete": m.delete, "reserve": m.reserve,
 			"settle": m.settle, "retry": m.retry, "decide": m.decide, "decide again": m.decide,
-			"": m.checkTotals,
+			"keep": m.keep, "give up": m.giveUp,
+			"yields": m.yields,
+			"":       m.checkTotals,
 		})
 		m.decide(t)
 	})
@@ -62,6 +64,7 @@ type model struct {
 	pods       map[ledger.ID]*modelPod
 	promises   []promise
 	refused    []ledger.Reservation
+	kept       map[keptName]ledger.Cost
 }
 
 type modelNamespace struct {
@@ -79,6 +82,8 @@ type promise struct {
 	ledger.Reservation
 	cost    ledger.Cost
 	release bool
+	// draws is set if the write takes room that is kept for its owner.
+	draws ledger.Amounts
 }
 
 func drawAmounts(t *rapid.T, most uint64) ledger.Amounts {
@@ -96,6 +101,7 @@ func drawCost(t *rapid.T) ledger.Cost {
 	if rarely.Draw(t, "unstated") {
 		cost.Unstated = keys[:1]
 	}
+	cost.Owner = rapid.SampledFrom([]string{"", "web", "db"}).Draw(t, "owner")
 	cost.Group = rapid.SampledFrom([]string{"", "", "vm1", "vm2"}).Draw(t, "group")
 	for _, name := range rapid.SampledFrom([][]string{nil, nil, {"c1"}, {"c2"}, {"c1", "c3"}}).Draw(t, "shares") {
 		cost.Shares = append(cost.Shares, ledger.Share{Name: name, Price: ledger.NewPrice(ledger.Amounts{"gpu": ledger.Units(rapid.Uint64Range(1, 2).Draw(t, name))})})
@@ -197,18 +203,22 @@ func (m *model) reprice(t *rapid.T) {
 
 // try reprices a pod only if what that adds fits.
 func (m *model) try(t *rapid.T) {
-	pod, before := m.drawPod(t), map[ledger.QuotaID]ledger.Amounts{}
+	pod, before, keptBefore := m.drawPod(t), map[ledger.QuotaID]ledger.Amounts{}, map[ledger.QuotaID]ledger.Amounts{}
 	for id, q := range m.quotas {
 		before[id] = ledger.Amounts{}
+		keptBefore[id] = ledger.Amounts{}
 		for key := range q.Hard {
-			before[id][key] = m.used(q, key)
+			before[id][key], keptBefore[id][key] = m.used(q, key), m.allKept(q, key)
 		}
 	}
 	old, fits := pod.Cost, true
 	pod.Cost = drawCost(t)
 	for id, q := range m.quotas {
 		for key, hard := range q.Hard {
-			if used := m.used(q, key); used.Exceeds(before[id][key]) && (used.Exceeds(hard) || m.inDoubt(q, ledger.ID{})) {
+			used := m.used(q, key)
+			taken := used.Plus(m.allKept(q, key))
+			takesKept := taken.Exceeds(before[id][key].Plus(keptBefore[id][key])) && taken.Exceeds(hard)
+			if used.Exceeds(before[id][key]) && (used.Exceeds(hard) || takesKept || m.inDoubt(q, ledger.ID{})) {
 				fits = false
 			}
 		}
@@ -239,21 +249,21 @@ func (m *model) reserve(t *rapid.T) {
 	if slices.Contains(m.ids(), id) {
 		group = m.group(id)
 	}
-	fits, party := true, append(m.fellows(id, group), id)
+	fits, party, draws := true, append(m.fellows(id, group), id), m.draws(id, base, cost)
 	for _, q := range m.matching(id.Namespace, cost) {
 		asks, unstated := m.asks(q, id.Namespace, cost, party)
 		whole, _ := m.asks(q, id.Namespace, cost, m.fellows(id, group))
 		for key := range whole {
 			fits = fits && (base.Revision > 0 || !m.used(q, key).Exceeds(q.Hard[key]))
 		}
-		fits = fits && !unstated && !m.short(q, asks) && (len(asks) == 0 || !m.inDoubt(q, id))
+		fits = fits && !unstated && !m.short(q, asks, m.keptFor(q, id, cost, draws)) && (len(asks) == 0 || !m.inDoubt(q, id))
 	}
 	r, reason := m.ledger.Reserve(id, base, cost)
 	if fits != (reason == nil) {
 		t.Fatalf("recount says fits=%t, ledger says %+v", fits, reason)
 	}
 	if fits {
-		m.promises = append(m.promises, promise{r, cost, false})
+		m.promises = append(m.promises, promise{r, cost, false, draws})
 	}
 }
 
@@ -312,7 +322,7 @@ func (m *model) decide(t *rapid.T) {
 		if len(got) == 0 || got[0].ID != pod.ID || got[0].Base != pod.Version {
 			t.Fatalf("recount releases %v next, ledger %v", pod.ID, got)
 		}
-		m.promises = append(m.promises, promise{got[0], pod.Cost, true})
+		m.promises = append(m.promises, promise{got[0], pod.Cost, true, m.draws(pod.ID, pod.Version, pod.Cost)})
 		got = got[1:]
 	}
 	if len(got) > 0 {
@@ -329,7 +339,7 @@ func (m *model) decide(t *rapid.T) {
 
 func (m *model) inOrder() []*modelPod {
 	place := func(p *modelPod) ledger.Place {
-		return ledger.Place{Urgent: p.Urgent, Priority: p.Priority, Created: p.Created, Arrival: p.arrival}
+		return ledger.Place{Urgent: p.Urgent || m.goesFirst(p), Priority: p.Priority, Created: p.Created, Arrival: p.arrival}
 	}
 	return slices.SortedFunc(maps.Values(m.pods), func(a, b *modelPod) int { return place(a).Compare(place(b)) })
 }
@@ -398,17 +408,22 @@ func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
 	if !q.Strict || !m.applies(q, pod.ID.Namespace, pod.Cost) {
 		return nil
 	}
+	for key, kept := range m.keptForPod(q, pod) {
+		if asks[key] = asks[key].Minus(kept); asks[key].IsZero() {
+			delete(asks, key)
+		}
+	}
 	return asks
 }
 
 func (m *model) stopped(pod *modelPod, earlier []*modelPod) bool {
 	for _, q := range m.matching(pod.ID.Namespace, pod.Cost) {
-		if asks, _ := m.podAsks(q, pod); m.short(q, asks) || len(asks) > 0 && m.inDoubt(q, pod.ID) {
+		if asks, _ := m.podAsks(q, pod); m.short(q, asks, m.keptForPod(q, pod)) || len(asks) > 0 && m.inDoubt(q, pod.ID) {
 			return true
 		}
 		for key := range m.inLine(q, pod) {
 			for _, other := range earlier {
-				if asks := m.inLine(q, other); !asks[key].IsZero() && m.short(q, asks) {
+				if asks := m.inLine(q, other); !asks[key].IsZero() && m.short(q, asks, nil) {
 					return true
 				}
 			}
@@ -426,9 +441,11 @@ func (m *model) inDoubt(q ledger.Quota, except ledger.ID) bool {
 	return false
 }
 
-func (m *model) short(q ledger.Quota, asks ledger.Amounts) bool {
+// short reports whether some asks do not fit, given the kept room that they may use.
+func (m *model) short(q ledger.Quota, asks, kept ledger.Amounts) bool {
 	for key, ask := range asks {
-		if ask.Exceeds(q.Hard[key].Minus(m.used(q, key))) {
+		unused := q.Hard[key].Minus(m.used(q, key))
+		if ask.Exceeds(unused) || ask.Exceeds(unused.Minus(m.allKept(q, key)).Plus(kept[key])) {
 			return true
 		}
 	}
@@ -524,7 +541,10 @@ func (m *model) checkTotals(t *rapid.T) {
 			t.Fatalf("%v: ledger is in doubt: %t, recount: %t", id, got, want)
 		}
 		for key := range q.Hard {
-			if got, want := m.ledger.Usage(id).Used[key], m.used(q, key); got != want || a[key].Plus(b[key]) != want {
+			used, kept := m.used(q, key), m.allKept(q, key)
+			got, want, members := m.ledger.Usage(id).Used[key], used.Plus(kept.AtMost(q.Hard[key].Minus(used))), a[key].Plus(b[key])
+			// Where the limit cuts the kept room short, each member shows its own as far as the limit allows.
+			if got != want || want.Exceeds(members) || members.Exceeds(used.Plus(kept)) {
 				t.Fatalf("%v %s: ledger has %s (%s + %s), recount %s", id, key, got, a[key], b[key], want)
 			}
 		}

@@ -16,6 +16,9 @@ type Reservation struct {
 	cost    Cost
 	doubt   string
 	release bool
+	// replaces is set if the write draws on the room that is kept for its owner, and draws is how much.
+	replaces bool
+	draws    Price
 }
 
 // Cost returns what the object will hold if the write lands.
@@ -36,19 +39,19 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 	if ns.entries[id] != nil {
 		group = e.group()
 	}
-	fellows := ns.fellows(e, group)
+	fellows, owner := ns.fellows(e, group), ns.keptFor(e, base, cost)
 	var asks []ask
 	for _, a := range ns.accounts {
 		if !a.covers(cost.Scope) {
 			continue
 		}
-		growth, unstated := a.asks(ns, cost, append(fellows, e).priceIn(a))
+		growth, unstated := a.asks(ns, cost, append(fellows, e).priceIn(a), owner.keptIn(a))
 		if len(unstated) > 0 {
 			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
 		}
 		// A create may take the room of another of its name, unless that room is past a lowered limit.
 		if base.Revision == 0 && ns.entries[id] != nil {
-			if whole, _ := a.asks(ns, cost, fellows.priceIn(a)); slices.ContainsFunc(whole, ask.overdrawn) {
+			if whole, _ := a.asks(ns, cost, fellows.priceIn(a), nil); slices.ContainsFunc(whole, ask.overdrawn) {
 				growth = whole
 			}
 		}
@@ -67,28 +70,32 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 // Try runs a change that observes objects of one namespace, and returns the reason why what it adds
 // does not fit, or nil. After a reason the caller must undo the change before the next Decide.
 func (l *Ledger) Try(namespace string, change func()) *Reason {
-	var before []Figure
+	var before []limit
 	if ns := l.namespaces[namespace]; ns != nil {
 		for _, a := range ns.accounts {
 			for _, key := range slices.Sorted(maps.Keys(a.limits)) {
-				before = append(before, Figure{Quota: a.ID, Key: key, Used: a.limits[key].used, Hard: a.limits[key].hard})
+				before = append(before, *a.limits[key])
 			}
 		}
 	}
 	change()
-	var grown []Figure
-	for _, f := range before {
-		a := l.accounts[f.Quota]
-		if f.Ask = a.limits[f.Key].used.Minus(f.Used); f.Ask.IsZero() {
+	var grown []ask
+	for i := range before {
+		old := &before[i]
+		now := old.account.limits[old.key]
+		growth := now.used.Minus(old.used)
+		if growth.IsZero() {
 			continue
 		}
-		if doubt := a.doubt(); doubt != nil {
-			return &Reason{Cause: Cause{Kind: Unpriced, Quota: a.ID}, Doubt: *doubt}
+		if doubt := old.account.doubt(); doubt != nil {
+			return &Reason{Cause: Cause{Kind: Unpriced, Quota: old.account.ID}, Doubt: *doubt}
 		}
-		grown = append(grown, f)
+		// A share that was kept stops being so once something holds it.
+		covered := growth.AtMost(old.kept.Minus(now.kept))
+		grown = append(grown, ask{old, growth.Minus(covered), covered})
 	}
-	if i := slices.IndexFunc(grown, func(f Figure) bool { return f.Ask.Exceeds(f.Free()) }); i >= 0 {
-		return &Reason{Cause: Cause{Kind: NoRoom, Quota: grown[i].Quota, Key: grown[i].Key}, Figures: grown}
+	if i := slices.IndexFunc(grown, ask.short); i >= 0 {
+		return &Reason{Cause: grown[i].cause(NoRoom), Figures: figures(grown)}
 	}
 	return nil
 }
@@ -117,6 +124,9 @@ func (l *Ledger) Assume(id ID, base Version, cost Cost) Reservation {
 func (l *Ledger) promise(e *entry, r Reservation) Reservation {
 	l.serial++
 	r.ID, r.serial = e.id, l.serial
+	if o := l.namespace(e.id.Namespace).keptFor(e, r.Base, r.cost); o != nil {
+		r.replaces, r.draws = true, o.draws(r.cost)
+	}
 	l.update(e, func() { e.promised = append(e.promised, r) })
 	return r
 }

@@ -22,8 +22,11 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict] [require] [only-terminating]
 //	unquota [NS/]NAME
-//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME]    observe a new version
-//	reserve NS/POD KEY=N... [terminating]
+//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned]    observe a new version
+//	reserve|yields NS/POD KEY=N... [terminating] [owned]
+//	keep NS/NAME KEY=N... [shares:NAME]    keep room for the owner of the pods that are owned
+//	give-up NS/NAME
+//	terminate NS
 //	land|cancel|refuse|retry|gone NS/POD
 //	queue NS
 //	used [NS/]NAME
@@ -93,6 +96,9 @@ func (p *player) command(verb, subject string, args []string) {
 	if has("grouped") {
 		cost.Group = "vm"
 	}
+	if has("owned") {
+		cost.Owner = "service"
+	}
 	var about ledger.Fragments
 	for _, arg := range args {
 		if name, found := strings.CutPrefix(arg, "shares:"); found {
@@ -129,6 +135,14 @@ func (p *player) command(verb, subject string, args []string) {
 		} else {
 			p.reserved[id] = r
 		}
+	case "yields":
+		fmt.Fprintf(&p.out, "> %t\n", p.Yields(id, ledger.Version{UID: subject}, cost) != nil)
+	case "keep":
+		p.Keep(namespace, "service", name, cost)
+	case "give-up":
+		p.GiveUp(namespace, "service", name)
+	case "terminate":
+		p.SetTerminating(subject, true)
 	case "cancel":
 		p.Cancel(p.reserved[id])
 	case "refuse":

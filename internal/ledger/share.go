@@ -21,6 +21,8 @@ type share struct {
 	holds []hold
 	// queued has the pods whose ask depends on the holds.
 	queued map[*entry]struct{}
+	// keptBy has the owners for which the share is kept while nobody holds it.
+	keptBy map[string]struct{}
 }
 
 // A hold counts the costs that have a share at one price and in one scope.
@@ -45,13 +47,13 @@ func (s *share) priceIn(a *account) (price Price) {
 
 func (ns *namespace) share(name string) *share {
 	if ns.shares[name] == nil {
-		ns.shares[name] = &share{queued: map[*entry]struct{}{}}
+		ns.shares[name] = &share{queued: map[*entry]struct{}{}, keptBy: map[string]struct{}{}}
 	}
 	return ns.shares[name]
 }
 
 func (ns *namespace) pruneShare(name string) {
-	if s := ns.shares[name]; s != nil && len(s.holds) == 0 && len(s.queued) == 0 {
+	if s := ns.shares[name]; s != nil && len(s.holds) == 0 && len(s.queued) == 0 && len(s.keptBy) == 0 {
 		delete(ns.shares, name)
 	}
 }
@@ -99,6 +101,9 @@ func (l *Ledger) setHolds(ns *namespace, name string, holds []hold) {
 	s.holds = holds
 	for _, a := range ns.accounts {
 		l.take(ns, a, s.priceIn(a))
+	}
+	for name := range s.keptBy {
+		l.changeOwner(ns, name, func(*owner) {})
 	}
 	for _, e := range queued {
 		l.enqueue(ns, e)

@@ -76,6 +76,14 @@ func (t *tree[T]) firstOver(bound Amount) *node[T] {
 	return t.root.find(func(_, most Amount) bool { return most.Exceeds(bound) })
 }
 
+// anyWithin reports whether a value at or below a node has an amount within a bound, and passes a test.
+func (n *node[T]) anyWithin(bound Amount, test func(T) bool) bool {
+	if n == nil || n.least.Exceeds(bound) {
+		return false
+	}
+	return !n.amount.Exceeds(bound) && test(n.value) || n.left.anyWithin(bound, test) || n.right.anyWithin(bound, test)
+}
+
 // find returns the first wanted node. wanted says whether a range of amounts has one.
 func (n *node[T]) find(wanted func(least, most Amount) bool) *node[T] {
 	for n != nil && wanted(n.least, n.most) {

@@ -1,0 +1,230 @@
+package ledger
+
+import (
+	"maps"
+	"slices"
+)
+
+// An owner is something in a namespace that replaces its pods when they go, as a Deployment does. Room
+// that is kept for it is free for its own new pods, and taken for everything else.
+type owner struct {
+	name string
+	// kept has the cost of each pod whose room is kept, under the caller's name for it. prices and shares
+	// sum those costs.
+	kept   map[string]Cost
+	prices map[Scope]Amounts
+	shares map[string]*keptShare
+	// replacing counts the reservations that draw on the kept room, and drawn sums what they take.
+	replacing int
+	drawn     map[Scope]Amounts
+	// set has what is set aside in each account at present.
+	set     map[*account]Price
+	classes map[*class]struct{}
+}
+
+// A keptShare is a share that some of an owner's kept costs have.
+type keptShare struct {
+	scope Scope
+	price Price
+	count int
+}
+
+// Keep sets room aside for the pod that will replace one of an owner's, or changes the amount of the room
+// that has this name. Kept room never takes a quota past its limit: a replacement must still fit beside
+// all that is really in use. A share is kept as far as nobody holds it.
+//
+// Room stays kept until GiveUp, which the caller must also call once a replacement is stored: see Replaces.
+func (l *Ledger) Keep(namespace, ownerName, name string, cost Cost) {
+	ns := l.namespace(namespace)
+	if old, found := ns.owner(ownerName).kept[name]; found && old.equal(cost) {
+		return
+	}
+	l.changeOwner(ns, ownerName, func(o *owner) {
+		ns.dropKept(o, name)
+		ns.addKept(o, name, cost)
+	})
+}
+
+// GiveUp undoes Keep.
+func (l *Ledger) GiveUp(namespace, ownerName, name string) {
+	ns := l.namespace(namespace)
+	l.changeOwner(ns, ownerName, func(o *owner) { ns.dropKept(o, name) })
+	l.prune(ns)
+}
+
+// Replaces reports whether a write in flight lets a pod into room that was kept for its owner.
+func (l *Ledger) Replaces(id ID, uid string) bool {
+	r := l.entry(id).replacement()
+	return r.replaces && r.Base.UID == uid
+}
+
+// replacement returns the entry's reservation that draws on kept room, or the zero one.
+func (e *entry) replacement() Reservation {
+	if i := slices.IndexFunc(e.promised, func(r Reservation) bool { return r.replaces }); i >= 0 {
+		return e.promised[i]
+	}
+	return Reservation{}
+}
+
+// keptFor returns the owner whose kept room a write may draw on, or nil. Only a pod's create and its
+// release may, and no more of them at a time than there are pods whose room is kept.
+func (ns *namespace) keptFor(e *entry, base Version, cost Cost) *owner {
+	if base.Revision > 0 && !e.object.Waiting || e.replacement().replaces {
+		return nil
+	}
+	return ns.ownerWithRoom(cost.Owner)
+}
+
+func (ns *namespace) ownerWithRoom(name string) *owner {
+	if o := ns.owners[name]; o != nil && len(o.kept) > o.replacing {
+		return o
+	}
+	return nil
+}
+
+// keptIn returns what is set aside for an owner, which may be nil, in an account.
+func (o *owner) keptIn(a *account) Price {
+	if o == nil {
+		return nil
+	}
+	return o.set[a]
+}
+
+// draws returns what a replacement takes out of the kept room. A share that is kept under the same name
+// is left out, because it stops being kept as soon as the replacement holds it.
+func (o *owner) draws(cost Cost) Price {
+	price := cost.Price
+	for _, share := range cost.Shares {
+		if o.shares[share.Name] == nil {
+			price = price.Plus(share.Price)
+		}
+	}
+	return price
+}
+
+// followReplacement updates the kept room after an entry's replacement has changed from one reservation to another.
+func (l *Ledger) followReplacement(ns *namespace, before, after Reservation) {
+	if before.is(after) {
+		return
+	}
+	if before.replaces {
+		l.changeOwner(ns, before.cost.Owner, func(o *owner) {
+			o.replacing--
+			subtractIn(o.drawn, before.cost.Scope, before.draws)
+		})
+	}
+	if after.replaces {
+		l.changeOwner(ns, after.cost.Owner, func(o *owner) {
+			o.replacing++
+			addIn(o.drawn, after.cost.Scope, after.draws)
+		})
+	}
+}
+
+func (ns *namespace) owner(name string) *owner {
+	if ns.owners[name] == nil {
+		ns.owners[name] = &owner{
+			name: name, kept: map[string]Cost{}, prices: map[Scope]Amounts{}, shares: map[string]*keptShare{},
+			drawn: map[Scope]Amounts{}, set: map[*account]Price{}, classes: map[*class]struct{}{},
+		}
+	}
+	return ns.owners[name]
+}
+
+func (ns *namespace) pruneOwner(o *owner) {
+	if len(o.kept) == 0 && o.replacing == 0 && len(o.classes) == 0 {
+		delete(ns.owners, o.name)
+	}
+}
+
+func (ns *namespace) addKept(o *owner, name string, cost Cost) {
+	o.kept[name] = cost
+	addIn(o.prices, cost.Scope, cost.Price)
+	for _, share := range cost.Shares {
+		if o.shares[share.Name] == nil {
+			o.shares[share.Name] = &keptShare{scope: cost.Scope, price: share.Price}
+			ns.share(share.Name).keptBy[o.name] = struct{}{}
+		}
+		o.shares[share.Name].count++
+	}
+}
+
+func (ns *namespace) dropKept(o *owner, name string) {
+	cost := o.kept[name]
+	delete(o.kept, name)
+	subtractIn(o.prices, cost.Scope, cost.Price)
+	for _, share := range cost.Shares {
+		o.shares[share.Name].count--
+		if o.shares[share.Name].count == 0 {
+			delete(o.shares, share.Name)
+			delete(ns.shares[share.Name].keptBy, o.name)
+			ns.pruneShare(share.Name)
+		}
+	}
+}
+
+// changeOwner is the one way to change an owner. It works out again what is set aside for it, and has its
+// waiting pods judged again.
+func (l *Ledger) changeOwner(ns *namespace, name string, change func(*owner)) {
+	o := ns.owner(name)
+	l.relinkClasses(slices.Collect(maps.Keys(o.classes)), func() {
+		change(o)
+		for _, a := range ns.accounts {
+			l.setAside(ns, a, o, o.priceIn(ns, a))
+		}
+	})
+	l.regrouped = true
+	l.queueChanged(ns)
+	ns.pruneOwner(o)
+}
+
+// priceIn returns what an account must set aside for an owner.
+func (o *owner) priceIn(ns *namespace, a *account) Price {
+	kept := coveredSum(a, o.prices)
+	for name, share := range o.shares {
+		if a.covers(share.scope) {
+			for _, charge := range share.price.Minus(ns.shares[name].priceIn(a)) {
+				kept.Add(charge.Key, charge.Amount)
+			}
+		}
+	}
+	return NewPrice(kept).Minus(NewPrice(coveredSum(a, o.drawn)))
+}
+
+func coveredSum(a *account, byScope map[Scope]Amounts) Amounts {
+	sum := Amounts{}
+	for scope, amounts := range byScope {
+		if a.covers(scope) {
+			for key, amount := range amounts {
+				sum.Add(key, amount)
+			}
+		}
+	}
+	return sum
+}
+
+// setAside replaces what an account sets aside for an owner.
+func (l *Ledger) setAside(ns *namespace, a *account, o *owner, price Price) {
+	old := o.set[a]
+	if slices.Equal(old, price) {
+		return
+	}
+	for _, charge := range old {
+		if m := a.limits[charge.Key]; m != nil {
+			m.kept = m.kept.Minus(charge.Amount)
+			l.eased[m] = struct{}{}
+		}
+	}
+	for _, charge := range price {
+		if m := a.limits[charge.Key]; m != nil {
+			m.kept = m.kept.Plus(charge.Amount)
+		}
+	}
+	if len(price) == 0 {
+		delete(o.set, a)
+	} else {
+		o.set[a] = price
+	}
+	l.easeLines(a)
+	l.usageChanged(ns, a)
+}
