@@ -17,7 +17,12 @@ const BehindPrefix = "behind an earlier pod in the strict order of quota: "
 func Message(r *ledger.Reason) string {
 	switch r.Kind {
 	case ledger.NoRoom:
-		return "exceeded quota: " + figures(r)
+		return "exceeded quota: " + figures(r) + UnseenUse(r)
+	case ledger.Failing:
+		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
+			r.Quota.Name, r.Key)
+	case ledger.Yielding:
+		return fmt.Sprintf("the room in %s is due to a waiting pod, unless the writes that are in flight are stored; try again", QuotaName(r.Quota))
 	case ledger.NeverFits:
 		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
 	case ledger.Behind:
@@ -29,7 +34,8 @@ func Message(r *ledger.Reason) string {
 
 func figures(r *ledger.Reason) string {
 	var requested, used, limited, free []string
-	for _, f := range r.Decisive() {
+	shown, more := firstKeys(r.Decisive())
+	for _, f := range shown {
 		pair := func(amount ledger.Amount) string { return string(f.Key) + "=" + charge.Format(f.Key, amount) }
 		requested, used = append(requested, pair(f.Ask)), append(used, pair(f.Used))
 		limited, free = append(limited, pair(f.Hard)), append(free, pair(f.Free()))
@@ -39,6 +45,37 @@ func figures(r *ledger.Reason) string {
 	if r.Quota.IsCluster() {
 		text += " (cluster quota)"
 	}
+	return text + more
+}
+
+// These keep a message short under a quota with hundreds of keys.
+const maxKeys, maxKeyBytes = 10, 200
+
+// firstKeys returns the figures that a message shows, which are at least one, and words for the rest.
+func firstKeys(all []ledger.Figure) (shown []ledger.Figure, more string) {
+	size := 0
+	for i, f := range all {
+		size += len(f.Key)
+		if i == maxKeys || i > 0 && size > maxKeyBytes {
+			return all[:i], fmt.Sprintf("; and likewise for %d more keys", len(all)-i)
+		}
+	}
+	return all, ""
+}
+
+// UnseenUse names the room that no stored pod accounts for, if a pod or a write would fit without it.
+func UnseenUse(r *ledger.Reason) (text string) {
+	for _, f := range r.Decisive() {
+		if f.Ask.Exceeds(f.Hard.Minus(f.Used.Minus(f.Kept.Plus(f.InFlight)))) {
+			return ""
+		}
+		if f.Key == r.Key && !f.Kept.IsZero() {
+			text += fmt.Sprintf("; %s=%s is kept for the replacements of replicas that have just gone", f.Key, charge.Format(f.Key, f.Kept))
+		}
+		if f.Key == r.Key && !f.InFlight.IsZero() {
+			text += fmt.Sprintf("; %s=%s is held by writes that were admitted and are not stored yet", f.Key, charge.Format(f.Key, f.InFlight))
+		}
+	}
 	return text
 }
 
@@ -46,17 +83,18 @@ func figures(r *ledger.Reason) string {
 func Brief(r *ledger.Reason) string {
 	quota := QuotaName(r.Quota)
 	var parts []string
+	shown, more := firstKeys(r.Decisive())
 	switch r.Kind {
 	case ledger.NoRoom:
-		for _, f := range r.Decisive() {
+		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
 		}
-		return quota + ": " + strings.Join(parts, "; ")
+		return quota + ": " + strings.Join(parts, "; ") + more
 	case ledger.NeverFits:
-		for _, f := range r.Decisive() {
+		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
 		}
-		return "can never fit in " + quota + ": " + strings.Join(parts, "; ")
+		return "can never fit in " + quota + ": " + strings.Join(parts, "; ") + more
 	case ledger.Behind:
 		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Barrier.Name, quota)
 	case ledger.Unstated:

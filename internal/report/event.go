@@ -25,6 +25,11 @@ const (
 	causeAnnotation = "berth.dev/cause"
 	// pricingTime is the age under which it is no news that a pod has no price yet.
 	pricingTime = 2 * time.Second
+	// unseenSuffix ends the cause of an event that names kept room or writes in flight. Those come and go with
+	// every rollout, so an event is written again when they go, but not when they come.
+	unseenSuffix = "+"
+	// unseenInterval is how often to look whether they have gone, which may happen in another namespace.
+	unseenInterval = 5 * time.Second
 )
 
 // A said is what is kept of an event, to decide on its renewal.
@@ -68,7 +73,11 @@ func causeOf(reason *ledger.Reason) string {
 			ask = f.Ask
 		}
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Doubt.Why)))
+	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Doubt.Why)))
+	if explain.UnseenUse(reason) != "" {
+		cause += unseenSuffix
+	}
+	return cause
 }
 
 // A notice is the event that one object should have about a waiting pod.
@@ -129,6 +138,9 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 		if causes[waiter.Reason] == "" {
 			causes[waiter.Reason] = causeOf(waiter.Reason)
 		}
+		if strings.HasSuffix(causes[waiter.Reason], unseenSuffix) {
+			nextTurn = min(nextTurn, unseenInterval)
+		}
 		for _, n := range notices(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
 			have := r.lastSaid(namespace, n.name)
 			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have) {
@@ -152,7 +164,8 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 }
 
 func (n notice) saidBy(event *said) bool {
-	return event.cause == n.annotations[causeAnnotation] && event.ask == n.annotations[explain.AskAnnotation]
+	cause := n.annotations[causeAnnotation]
+	return (event.cause == cause || event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
 }
 
 func (r *Reporter) writeEvent(ctx context.Context, have *said, n notice) (err error) {
