@@ -31,6 +31,8 @@ const (
 	PathHotPlug = "/hot-plug"
 	// PathClaim is PathReserve for a ResourceClaim.
 	PathClaim = "/claim"
+	// PathWaiting refuses a new pod with the gate while too many wait in its namespace.
+	PathWaiting = "/waiting"
 	// PathTerms checks and announces a write to a quota, a namespace or the AAQ object.
 	PathTerms = "/terms"
 )
@@ -48,6 +50,8 @@ func (g *Gate) Admit(ctx context.Context, path string, request admission.Request
 		return g.admitHotPlug(ctx, request)
 	case PathClaim:
 		return g.admitClaim(ctx, request)
+	case PathWaiting:
+		return g.admitWaiting(ctx, request)
 	case PathTerms:
 		return g.admitTerms(ctx, request)
 	default:
@@ -77,6 +81,12 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 	}
 
 	arrived := g.options.Decides && createsPod(request) && !w.dryRun
+	if err := g.nativeRefusal(ctx, request, d); err != nil {
+		if arrived {
+			g.abandon(d)
+		}
+		return admission.Denied(err.Error())
+	}
 	if err := g.catchUp(ctx, object.ID.Namespace); err != nil && arrived && d.stored.Spec.NodeName == "" {
 		return createAgain("the quotas of namespace " + object.ID.Namespace + " are changing")
 	} else if err != nil {
@@ -102,6 +112,8 @@ func (g *Gate) admitWrite(ctx context.Context, request admission.Request) admiss
 // answer admits a write unless there is a reason not to.
 func answer(denial *ledger.Reason) admission.Response {
 	switch {
+	case denial != nil && denial.Kind == ledger.Yielding:
+		return tryAgain(errors.New(explain.Message(denial)))
 	case !final(denial):
 		return unavailable(errors.New(explain.Message(denial)))
 	case denial != nil:

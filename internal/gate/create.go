@@ -22,14 +22,17 @@ import (
 // gatingPatience is how long a create may wait for the watches before its pod is simply gated.
 const gatingPatience = 250 * time.Millisecond
 
-// Leaderless answers what a replica can while no ledger does. It gates every pod, and has the create of one
-// that a leader left ungated repeated. It returns false for any other request.
+// Leaderless answers what a replica can while no ledger does. It gates every pod, lets it wait however many
+// do, and has the create of one that a leader left ungated repeated. It returns false for any other request.
 func Leaderless(path string, request admission.Request) (admission.Response, bool) {
 	var pod struct {
 		Spec struct {
 			NodeName        string                     `json:"nodeName"`
 			SchedulingGates []corev1.PodSchedulingGate `json:"schedulingGates"`
 		} `json:"spec"`
+	}
+	if path == PathWaiting {
+		return admission.Allowed(""), true
 	}
 	if path != PathGate && (path != PathReserve || !createsPod(request)) {
 		return admission.Response{}, false
@@ -87,7 +90,8 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 			return
 		}
 		// The API server fills in a pod's own resources only after every mutation.
-		if stored.Spec.Resources != nil || !g.pricedAsOrdinary(r) {
+		// A create that must leave room to a waiting pod takes none either, since it may be one that fails.
+		if stored.Spec.Resources != nil || !g.pricedAsOrdinary(r) || g.givesWay(r.object) != nil {
 			g.arrive(from, ledger.Object{ID: r.object.ID}).unsure = true
 			g.arrivals.unsure[r.Namespace]++
 			return
@@ -146,6 +150,12 @@ func (g *Gate) confirm(d *draft, w write) (response admission.Response, answered
 		response = createAgain("the pod has lost the room that it was to go ahead with")
 	})
 	return response, answered
+}
+
+// abandon gives back the room of a pod that the gating webhook let go ahead, and that validation refuses.
+func (g *Gate) abandon(d *draft) {
+	from, _ := originOf(d.stored)
+	g.update(func() { g.depart(g.arrivals.find(from, wasUngated)) })
 }
 
 // createAgain refuses a create in the way that makes Kubernetes' clients repeat it by themselves.

@@ -7,6 +7,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 	"github.com/berth-dev/berth/client/informers"
 	"github.com/berth-dev/berth/internal/fair"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/replica"
 	"github.com/berth-dev/berth/internal/terms"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -102,6 +104,11 @@ type Gate struct {
 	devices   devices
 	handOver  handOver
 	arrivals  arrivals
+
+	services      services
+	statefulSets  statefulSets
+	failures      failures
+	waitingLimits waitingLimits
 }
 
 // New returns a Gate that does nothing until Run.
@@ -156,6 +163,9 @@ func newGate(options Options, store store) (*Gate, error) {
 			pending: podIndex[string]{}, calls: map[string]int{}, turns: workqueue.NewTypedDelayingQueue[string](), admitted: expiring.NewExpiring(),
 		},
 	}
+	g.services = services{keeper: replica.NewKeeper(g.ledger), records: map[string]replica.Record{}}
+	g.statefulSets, g.failures = newStatefulSets(), newFailures(g.ledger)
+	g.waitingLimits = waitingLimits{set: map[string]waitingLimit{}, checked: map[string]struct{}{}}
 	g.devices.init()
 	g.inherit(options.Inherited)
 	return g, nil
@@ -175,7 +185,7 @@ func (g *Gate) Run(ctx context.Context) {
 		workers.Go(func() { informer.RunWithContext(ctx) })
 		g.synced = append(g.synced, informer.HasSynced)
 	}
-	for _, optional := range append(g.watchKubeVirt(), g.watchDevices()...) {
+	for _, optional := range slices.Concat(g.watchKubeVirt(), g.watchDevices(), g.watchServices()) {
 		workers.Go(func() { optional.run(ctx) })
 		g.synced = append(g.synced, optional.synced)
 	}
@@ -208,6 +218,9 @@ func (g *Gate) Run(ctx context.Context) {
 	for range renewalWorkers {
 		workers.Go(func() { drain(ctx, g.renewals, g.renewReceipt) })
 	}
+	for range deletionWorkers {
+		workers.Go(func() { drain(ctx, g.statefulSets.outdated, g.deleteOutdated) })
+	}
 	for range askWorkers {
 		workers.Go(func() { g.askInTurns(ctx) })
 	}
@@ -219,6 +232,7 @@ func (g *Gate) closeQueues() {
 	g.lapsing.ShutDown()
 	g.lookups.ShutDown()
 	g.renewals.ShutDown()
+	g.statefulSets.outdated.ShutDown()
 	g.sidecars.turns.ShutDown()
 	g.devices.turns.ShutDown()
 }
@@ -227,6 +241,7 @@ func (g *Gate) closeQueues() {
 func (g *Gate) begin() {
 	g.update(func() {
 		g.dismissOrphans()
+		g.restoreKeptRoom()
 		g.counting, g.arrivals.opens = false, time.Now().Add(openingTime)
 	})
 	close(g.ready)
@@ -252,6 +267,7 @@ func (g *Gate) decide() {
 	if g.counting || g.handOver.retired {
 		return
 	}
+	g.scheduleReview()
 	for _, reservation := range g.ledger.Decide() {
 		if a := g.arrivals.byID[reservation.ID]; a != nil {
 			a.room = reservation

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -89,7 +90,10 @@ func (g *Gate) priceMachines() {
 }
 
 func (g *Gate) priceMachine(m machine) {
-	pods := slices.Collect(maps.Values(g.launchers[m]))
+	// If several end at once, the room of the last is kept. The order makes that the same one each time.
+	pods := slices.SortedFunc(maps.Values(g.launchers[m]), func(a, b *pod) int {
+		return cmp.Or(cmp.Compare(a.object.Created, b.object.Created), cmp.Compare(a.Name, b.Name))
+	})
 	for i, bill := range g.bills(g.instance(m), pods) {
 		p := pods[i]
 		if p.launch.bill = bill; bill != nil && !p.object.Waiting {

@@ -40,6 +40,8 @@ func (g *Gate) setPod(r *record) {
 	p.record = r
 	g.followLauncher(p)
 	g.reappraise(p)
+	g.statefulSets.check(p)
+	g.followWaiting(r.Namespace)
 }
 
 func (g *Gate) followDeadline(p *pod, deadline time.Time) {
@@ -72,7 +74,9 @@ func (g *Gate) removePod(r *record) {
 	g.pods.remove(id.Namespace, id.Name)
 	g.sidecars.pending.remove(id.Namespace, id.Name)
 	g.backoff.Forget(id)
+	g.services.keeper.Forget(id, time.Now())
 	g.ledger.Forget(id)
+	g.followWaiting(id.Namespace)
 	g.dropBasket(p)
 	g.dropLauncher(p)
 }

@@ -29,6 +29,7 @@ func (g *Gate) observe(p *pod, bill *vm.Bill, doubt string) {
 		object.Doubt, object.About = b.doubt.Why, b.doubt.About
 	}
 	object.Urgent = object.Waiting && bill != nil && bill.Target
+	g.followReplica(p, object)
 	g.ledger.Observe(object)
 	if _, due := g.renewal(p); due {
 		g.renewals.Add(p)
@@ -48,6 +49,7 @@ func (p *pod) cost(bill *vm.Bill, quote sidecar.Quote) ledger.Cost {
 	case p.overdue:
 		cost = charge.Overdue(cost)
 	}
+	cost.Owner = p.object.Cost.Owner
 	return p.basket.addTo(cost)
 }
 

@@ -34,6 +34,7 @@ func (g *Gate) watchTerms() error {
 		kinds.AAQs().Informer():                                  followTerms(g, installationResource, g.setInstallation, g.removeInstallation),
 		kinds.ApplicationAwareResourceQuotas().Informer():        followTerms(g, quotaResource, g.setQuota, g.removeQuota),
 		kinds.ApplicationAwareClusterResourceQuotas().Informer(): followTerms(g, clusterQuotaResource, g.setClusterQuota, g.removeClusterQuota),
+		kinds.AAQJobQueueConfigs().Informer():                    follow(g, g.setRecord, func(*aaq.AAQJobQueueConfig) {}),
 	} {
 		registration, err := informer.AddEventHandler(handler)
 		if err != nil {
@@ -59,14 +60,15 @@ func sameTerms(a, b metav1.Object) bool {
 
 func (g *Gate) setQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
-	if old := g.quotas[id]; old == nil || !sameTerms(old, object) {
+	old := g.quotas[id]
+	g.quotas[id], g.touched[id] = object, struct{}{}
+	if old == nil || !sameTerms(old, object) {
 		g.ledger.SetQuota(terms.NamespaceQuota(object))
 		g.followQuotas(id.Namespace)
 		if g.limitsDevices(object.Spec.ResourceQuotaSpec) || old != nil && g.limitsDevices(old.Spec.ResourceQuotaSpec) {
 			g.arming.want()
 		}
 	}
-	g.quotas[id], g.touched[id] = object, struct{}{}
 }
 
 func (g *Gate) removeQuota(object *aaq.ApplicationAwareResourceQuota) {
@@ -101,6 +103,7 @@ func (g *Gate) removeClusterQuota(object *aaq.ApplicationAwareClusterResourceQuo
 func (g *Gate) setNamespace(namespace *metav1.PartialObjectMetadata) {
 	g.namespaces[namespace.Name] = namespace
 	g.ledger.SetNamespace(namespace.Name, g.settings.Gated(namespace), g.clusterQuotasOf(namespace))
+	g.ledger.SetTerminating(namespace.Name, namespace.DeletionTimestamp != nil)
 	g.followQuotas(namespace.Name)
 }
 
@@ -113,8 +116,9 @@ func (g *Gate) clusterQuotasOf(namespace metav1.Object) (names []string) {
 	return names
 }
 
-// followQuotas renews the prices that depend on which quotas apply in a namespace.
+// followQuotas renews what depends on which quotas apply in a namespace: prices, and the limit on waiting pods.
 func (g *Gate) followQuotas(namespace string) {
+	g.followWaitingLimit(namespace)
 	g.wake(namespace)
 	if len(g.devices.pods[namespace]) == 0 {
 		return
@@ -130,6 +134,8 @@ func (g *Gate) followQuotas(namespace string) {
 func (g *Gate) removeNamespace(namespace *metav1.PartialObjectMetadata) {
 	delete(g.namespaces, namespace.Name)
 	g.ledger.DeleteNamespace(namespace.Name)
+	g.followWaitingLimit(namespace.Name)
+	g.failures.forgetNamespace(namespace.Name)
 }
 
 // reselect applies a change of selectors to every namespace.

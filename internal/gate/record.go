@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,7 @@ import (
 	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/replica"
 	"github.com/berth-dev/berth/internal/vm"
 )
 
@@ -26,7 +28,9 @@ type record struct {
 	object ledger.Object
 
 	// origin is kept for a pod that has the gate.
-	origin   origin
+	origin origin
+	// revision is kept for a waiting pod of a StatefulSet.
+	revision string
 	finished bool
 	deadline time.Time
 	launcher *vm.Launcher
@@ -54,8 +58,12 @@ func newPodRecord(stored *corev1.Pod) *record {
 	sharePrice(&r.object.Cost)
 	r.finished, r.deadline = charge.Finished(stored), charge.Deadline(stored)
 	r.launcher, r.wants, r.receipt = vm.LauncherOf(stored), device.WantsOf(stored), receiptOf(stored)
+	r.object.Cost.Owner = replica.OwnerOf(stored, r.launcher)
 	if r.object.Waiting {
 		r.origin, _ = originOf(stored)
+	}
+	if r.object.Waiting && replica.KindOf(r.object.Cost.Owner) == replica.StatefulSet {
+		r.revision = stored.Labels[appsv1.StatefulSetRevisionLabel]
 	}
 	return r
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -36,7 +37,7 @@ func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err
 		if g.namespaces[id.Namespace] == nil || g.stillCounting(w.resource.GroupResource(), id.Namespace) {
 			return false
 		}
-		denial = g.take(w)
+		denial = g.takeInTurn(w)
 		return final(denial)
 	})
 	if err != nil && denial == nil {
@@ -45,18 +46,48 @@ func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err
 	return denial, nil
 }
 
-// take is one attempt of reserve.
+// takeInTurn is one attempt of reserve.
+func (g *Gate) takeInTurn(w write) *ledger.Reason {
+	object := w.object
+	// A replica asks again if the answer is lost.
+	if w.dryRun || object.Version.Revision == 0 && g.ledger.Reserved(object.ID, object.Version) {
+		return g.take(w)
+	}
+	if denial := g.ledger.Check(object.ID, object.Version, object.Cost); denial != nil && !g.ledger.Observed(object.ID).Follows(object.Version) {
+		g.failures.refuse(object.ID.Namespace, denial)
+		return denial
+	}
+	if denial := g.givesWay(object); denial != nil {
+		return denial
+	}
+	return g.take(w)
+}
+
+// givesWay returns the reason why a write that may fail must not take room now, even if it fits, or nil.
+func (g *Gate) givesWay(object ledger.Object) *ledger.Reason {
+	return cmp.Or(g.failures.check(object), g.ledger.Yields(object.ID, object.Version, object.Cost))
+}
+
+// take reserves room for a write if it fits.
 func (g *Gate) take(w write) *ledger.Reason {
 	if w.dryRun {
 		return g.ledger.Check(w.object.ID, w.object.Version, w.object.Cost)
 	}
 	reservation, denial := g.ledger.Reserve(w.object.ID, w.object.Version, w.object.Cost)
 	if denial == nil {
-		g.awaitWrite(w.resource, reservation, func() { g.ledger.Cancel(reservation) })
+		g.failures.admit(reservation)
+		g.awaitWrite(w.resource, reservation, func() {
+			if g.ledger.Outstanding(reservation) {
+				g.failures.lapse(reservation.ID.Namespace)
+			}
+			g.ledger.Cancel(reservation)
+		})
 	}
 	return denial
 }
 
 // final reports whether to answer with a denial, or its absence, at once. Most doubts last for one call
-// to a sidecar.
-func final(denial *ledger.Reason) bool { return denial == nil || denial.Kind != ledger.Unpriced }
+// to a sidecar, and most writes in flight land within milliseconds.
+func final(denial *ledger.Reason) bool {
+	return denial == nil || denial.Kind != ledger.Unpriced && denial.Kind != ledger.Yielding
+}

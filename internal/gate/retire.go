@@ -27,23 +27,12 @@ type Unsettled struct {
 	Counts []string `json:"counts,omitempty"`
 	Claims bool     `json:"claims,omitempty"`
 	// Price and Scope are set if they are all that the write costs.
-	Price charge.List `json:"price,omitempty"`
-	Scope podScope    `json:"scope,omitzero"`
-}
-
-// podScope is the part of a ledger.Scope that a pod can have.
-type podScope struct {
-	Terminating            bool   `json:"terminating,omitempty"`
-	BestEffort             bool   `json:"bestEffort,omitempty"`
-	CrossNamespaceAffinity bool   `json:"crossNamespaceAffinity,omitempty"`
-	PriorityClass          string `json:"priorityClass,omitempty"`
+	Price charge.List     `json:"price,omitempty"`
+	Scope charge.PodScope `json:"scope,omitzero"`
 }
 
 func (u Unsettled) cost() ledger.Cost {
-	s := u.Scope
-	return ledger.Cost{Price: ledger.Price(u.Price), Scope: ledger.Scope{
-		Pod: true, Terminating: s.Terminating, BestEffort: s.BestEffort, CrossNamespaceAffinity: s.CrossNamespaceAffinity, PriorityClass: s.PriorityClass,
-	}}
+	return ledger.Cost{Price: ledger.Price(u.Price), Scope: u.Scope.Scope()}
 }
 
 func (g *Gate) unsettled(e *expectation) Unsettled {
@@ -58,7 +47,7 @@ func (g *Gate) unsettled(e *expectation) Unsettled {
 		}
 	}
 	if c, p := e.cost, g.pod(e.id); c.Scope.Pod && c.Group == "" && len(c.Shares) == 0 && (p == nil || g.pricedAsOrdinary(p.record)) {
-		u.Price, u.Scope = charge.List(c.Price), podScope{c.Scope.Terminating, c.Scope.BestEffort, c.Scope.CrossNamespaceAffinity, c.Scope.PriorityClass}
+		u.Price, u.Scope = charge.List(c.Price), charge.PodScopeOf(c.Scope)
 	}
 	return u
 }

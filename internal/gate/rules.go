@@ -28,6 +28,8 @@ type Rules struct {
 	Sidecars bool
 	// Claims is whether any quota limits DRA devices.
 	Claims bool
+	// NearMaxWaiting has, in order, the namespaces in which too many pods may soon wait.
+	NearMaxWaiting []string
 }
 
 // sendMore reports whether the rules send writes to a quota's checks that others do not.
@@ -138,6 +140,7 @@ func (g *Gate) rules() Rules {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	rules := Rules{GatedNamespaces: g.settings.GatedNamespaces, KubeVirtNamespace: g.kubeVirt.namespace(), Sidecars: g.settings.Sidecars > 0}
+	rules.NearMaxWaiting = g.waitingLimits.namespaces()
 	for _, quota := range g.quotas {
 		rules.Claims = rules.Claims || g.limitsDevices(quota.Spec.ResourceQuotaSpec)
 	}

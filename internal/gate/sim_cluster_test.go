@@ -29,6 +29,9 @@ type simCluster struct {
 	migrations    simTable[*simMigration]
 	claims        simTable[*resourceapi.ResourceClaim]
 	slices        simTable[*resourceapi.ResourceSlice]
+	services      simTable[*simService]
+	// records has the annotation with each namespace's record of replicas.
+	records map[string]string
 
 	// tightened has the revision at which each quota last lost room or gained a member.
 	tightened map[ledger.QuotaID]uint64

@@ -72,6 +72,10 @@ func (s *simulation) elect(inherited []Unsettled) {
 	simFollowDigests(g, &s.instances, (*simInstance).read, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }, listed)
 	simFollowDigests(g, &s.migrations, (*simMigration).read, g.setMigration, g.removeMigration, listed)
 	simFollowDigests(g, &s.claims, readClaim, g.setClaim, g.removeClaim, listed)
+	if s.withServices {
+		unlisted++
+		l.followServices(listed)
+	}
 	s.slices.follow(func(slice *resourceapi.ResourceSlice) {
 		if g.update(func() { g.devices.slices[slice.Name] = slice }); unlisted == 0 {
 			s.after(catalogPause, g.renewCatalog)
@@ -172,6 +176,7 @@ func (l *simLeader) collect() {
 	if l.counting {
 		return
 	}
+	l.recordReplicas()
 	simDrain(l, l.releases, func(r *release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release) {
 		l.s.mu.Lock()
 		l.firstTried[r] = cmp.Or(l.firstTried[r], l.s.revision)
@@ -260,6 +265,10 @@ func (l *simLeader) patchPod(ctx context.Context, id ledger.ID, patch []byte) er
 		}
 		return simReply{err: err}
 	}).err
+}
+
+func (l *simLeader) deletePod(context.Context, ledger.ID, ledger.Version) error {
+	panic("the model's pods have no revision, so none is outdated")
 }
 
 // A simReview is an admission request. Without an old object it is for a create.

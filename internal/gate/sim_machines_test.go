@@ -53,11 +53,12 @@ func (m *simMigration) read() vm.Migration {
 	return vm.Migration{UID: m.UID, Instance: m.instance, Failed: m.failed}
 }
 
-func isTarget(pod *corev1.Pod) bool { return pod.Labels[kubevirt.MigrationJobLabel] != "" }
+func isLauncher(pod *corev1.Pod) bool { return pod.Labels[kubevirt.AppLabel] != "" }
+func isTarget(pod *corev1.Pod) bool   { return pod.Labels[kubevirt.MigrationJobLabel] != "" }
 
 // instanceOf returns nil for a pod that is no launcher, or whose instance is gone.
 func (s *simulation) instanceOf(pod *corev1.Pod) *simInstance {
-	if len(pod.OwnerReferences) == 0 {
+	if !isLauncher(pod) {
 		return nil
 	}
 	owner := pod.OwnerReferences[0]

@@ -57,7 +57,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 		pod.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-" + string(s.newUID())}}
 	}
 	store := func(since uint64) bool {
-		if _, taken := s.pods.named(pod.Namespace, pod.Name); taken || time.Now().After(deadline) {
+		if _, taken := s.pods.named(pod.Namespace, pod.Name); taken || time.Now().After(deadline) || pod.Labels[simFails] != "" {
 			return false
 		}
 		pod.CreationTimestamp = metav1.Now()
@@ -179,7 +179,15 @@ func (s *simulation) deletePod(earlier *corev1.Pod) {
 	}
 }
 
-// disturbPod ends, changes or resizes a pod that is no launcher.
+// terminatePod deletes a pod with a grace period, which the pod may outstay.
+func (s *simulation) terminatePod(pod *corev1.Pod) {
+	s.changePod(pod, func(pod *corev1.Pod) {
+		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(time.Now().Add(time.Second))), new(int64(1))
+	})
+	s.after(s.milliseconds(5_000), func() { s.deletePod(pod) })
+}
+
+// disturbPod ends, changes or resizes a pod that has no owner.
 func (s *simulation) disturbPod() {
 	pods := slices.DeleteFunc(slices.Clone(s.pods.rows), func(pod *corev1.Pod) bool { return len(pod.OwnerReferences) > 0 || pod.DeletionTimestamp != nil })
 	if len(pods) == 0 {
@@ -191,10 +199,7 @@ func (s *simulation) disturbPod() {
 	case n < 40 && !isGated(pod):
 		s.finishPod(pod)
 	case n < 50:
-		s.changePod(pod, func(pod *corev1.Pod) {
-			pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(time.Now().Add(time.Second))), new(int64(1))
-		})
-		s.after(s.milliseconds(5_000), func() { s.deletePod(pod) })
+		s.terminatePod(pod)
 	case n < 65:
 		s.changePod(pod, func(*corev1.Pod) {})
 	default:

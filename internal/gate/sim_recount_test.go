@@ -69,7 +69,7 @@ func (s *simulation) useIn(namespace string) (use simUse) {
 	for _, pod := range s.pods.rows {
 		switch {
 		case pod.Namespace != namespace || !holds(pod):
-		case len(pod.OwnerReferences) == 0:
+		case !isLauncher(pod):
 			use = use.plus(simUse{cpusOf(pod), 1})
 			if name := claimNameOf(pod); name != "" && !slices.Contains(claims, name) {
 				use, claims = use.plus(deviceUse(namespace, smallMemory)), append(claims, name)

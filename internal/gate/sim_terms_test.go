@@ -22,6 +22,7 @@ const (
 func (s *simulation) furnish() {
 	s.tightened = map[ledger.QuotaID]uint64{}
 	s.namespaces.s, s.quotas.s, s.clusterQuotas.s, s.pods.s, s.instances.s, s.migrations.s, s.claims.s, s.slices.s = s, s, s, s, s, s, s, s
+	s.services.s, s.records = s, map[string]string{}
 	s.commit(0, func() {
 		shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: s.quotaMeta("")}
 		shared.Spec.Quota.Hard, shared.Spec.Selector.LabelSelector = s.newLimits(), &metav1.LabelSelector{MatchLabels: map[string]string{simMember: "true"}}

@@ -95,9 +95,13 @@ const (
 	gotLegacy     milestone = "hand-overs with unsettled writes"
 	gotPrice      milestone = "unsettled writes whose room was handed over"
 	gotWaiter     milestone = "pods that rightly waited at rest"
+	gotReplaced   milestone = "replicas that were replaced while other pods waited"
+	gotTakeOver   milestone = "rollouts and drains across a change of leader"
+	gotOutwaited  milestone = "pods that got room which failing writes had held"
 )
 
-var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotPrice, gotWaiter}
+var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotPrice, gotWaiter,
+	gotReplaced, gotTakeOver, gotOutwaited}
 
 // A simulation is one seed's run. Its clock is that of testing/synctest.
 //
@@ -114,6 +118,8 @@ type simulation struct {
 	calm bool
 	// webhook is the way of gating.
 	webhook bool
+	// withServices is set in the runs that have services, and writes that keep failing.
+	withServices bool
 
 	simCluster
 	leader *simLeader
@@ -130,7 +136,7 @@ type simStep struct {
 }
 
 func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
-	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), reached: map[milestone]int{}, log: log}
+	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), reached: map[milestone]int{}, log: log, withServices: seed%4 == 1 || seed%4 == 2}
 	synctest.Test(t, func(*testing.T) {
 		s.start, s.webhook = time.Now(), s.chance(50)
 		s.furnish()
@@ -150,9 +156,15 @@ func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 		s.after(at+time.Second, func() { s.calm = true })
 		s.settle()
 		s.checkRest()
+		if s.withServices {
+			s.checkServicesKeepTheirRoom()
+		}
 		s.endRunningWork()
 		s.settle()
 		s.checkRest()
+		if s.withServices {
+			s.checkFailingWritesStarveNobody()
+		}
 	})
 	return s
 }
@@ -171,6 +183,9 @@ func (s *simulation) chooseWork() []func() {
 	if s.chance(40) {
 		work = append(work, in(s.changeTerms))
 	}
+	if s.withServices {
+		work = append(work, in(s.startService), in(s.startService), s.disturbService, s.disturbService, in(s.failCreates))
+	}
 	return work
 }
 
@@ -188,7 +203,7 @@ func (s *simulation) fault() {
 
 // settle runs until nothing has happened for longer than the gate ever waits.
 func (s *simulation) settle() {
-	const mostSteps = 50_000
+	const mostSteps, longestWait = 50_000, 3 * time.Minute
 	for last, steps := time.Now(), 0; s.failure == ""; steps++ {
 		s.leader.collect()
 		s.mu.Lock()
@@ -206,7 +221,7 @@ func (s *simulation) settle() {
 			s.fail("the cluster does not come to rest")
 		case len(s.agenda) > 0 && time.Until(s.agenda[0].at) <= pause:
 			pause, run, s.agenda = max(time.Until(s.agenda[0].at), 0), s.agenda[0].run, s.agenda[1:]
-		case len(s.agenda) == 0 && time.Since(last) > longestRetry+DefaultLapse:
+		case len(s.agenda) == 0 && time.Since(last) > longestWait:
 			return
 		}
 		time.Sleep(pause.Truncate(time.Millisecond) + time.Nanosecond)

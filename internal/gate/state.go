@@ -9,6 +9,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/replica"
 	"github.com/berth-dev/berth/internal/terms"
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -30,7 +31,9 @@ func (g *Gate) TakeChanges() (ledger.Changes, map[ledger.QuotaID]struct{}) {
 	defer g.mu.Unlock()
 	touched := g.touched
 	g.touched = map[ledger.QuotaID]struct{}{}
-	return g.ledger.TakeChanges(), touched
+	changes := g.ledger.TakeChanges()
+	maps.Copy(changes.Queues, g.services.keeper.TakeChanges()) // a namespace's record of replicas is on its queue object
+	return changes, touched
 }
 
 // Settings returns the settings in force.
@@ -86,6 +89,11 @@ func (s State) Members(id ledger.QuotaID) []string { return s.gate.ledger.Member
 
 // Waiters is ledger.Ledger.Waiters.
 func (s State) Waiters(namespace string) []ledger.Waiter { return s.gate.ledger.Waiters(namespace) }
+
+// Replicas is replica.Keeper.Record.
+func (s State) Replicas(namespace string) replica.Record {
+	return s.gate.services.keeper.Record(namespace)
+}
 
 // A Subject is a waiting pod that a sidecar prices, that asks for DRA devices, or that runs a virtual machine.
 type Subject struct {

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -25,6 +26,8 @@ type store interface {
 	version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
 	// patchPod sends a merge patch once.
 	patchPod(ctx context.Context, id ledger.ID, patch []byte) error
+	// deletePod deletes a pod if it is still at the given version.
+	deletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
 }
 
 // apiServer is the store.
@@ -54,4 +57,10 @@ func (s apiServer) patchPod(ctx context.Context, id ledger.ID, patch []byte) err
 		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(TermPrefix, s.Term)).Body(patch).
 		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
 		Do(ctx).Error()
+}
+
+func (s apiServer) deletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {
+	return s.Kube.CoreV1().Pods(id.Namespace).Delete(ctx, id.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: new(types.UID(version.UID)), ResourceVersion: new(strconv.FormatUint(version.Revision, 10))},
+	})
 }

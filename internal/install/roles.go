@@ -67,7 +67,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		allow(aaq.GroupName, installations, quotas, clusterQuotas).WithVerbs("get", "list", "watch"),
 		allow(aaq.GroupName, installations+"/status", quotas+"/status", clusterQuotas+"/status", queues+"/status").WithVerbs("update"),
 		allow(aaq.GroupName, views).WithVerbs("list", "watch", "create", "update", "delete"),
-		allow(aaq.GroupName, queues).WithVerbs("list", "watch", "create"),
+		allow(aaq.GroupName, queues).WithVerbs("list", "watch", "create", "update"),
 		allow(apiextensionsv1.GroupName, "customresourcedefinitions").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
 		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),

@@ -3,6 +3,7 @@ package install
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
@@ -28,7 +29,20 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 	if rules.Claims {
 		config.WithWebhooks(a.claimsWebhook(gated))
 	}
+	if len(rules.NearMaxWaiting) > 0 {
+		config.WithWebhooks(a.waitingWebhook(rules.NearMaxWaiting))
+	}
 	return config
+}
+
+// waitingWebhook gets the new pods that have the gate, in namespaces where too many may wait. Pods must
+// still be accepted while Berth is down.
+func (a Admission) waitingWebhook(namespaces []string) *webhook {
+	named := metaconfig.LabelSelectorRequirement().WithKey(corev1.LabelMetadataName).WithOperator(metav1.LabelSelectorOpIn).WithValues(namespaces...)
+	return a.validator("waiting", gate.PathWaiting).WithNamespaceSelector(metaconfig.LabelSelector().WithMatchExpressions(named)).
+		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
+		WithMatchConditions(when("has-gate", hasGate("object"))).
+		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3)
 }
 
 // podsWebhook gets all the writes, other than a release, that leave a pod without a gate and may raise

@@ -9,6 +9,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/replica"
 )
 
 // waiters returns a namespace's waiting pods in release order. One that is being deleted has none.
@@ -35,6 +36,9 @@ func (r *Reporter) syncQueue(ctx context.Context, namespace string) error {
 			return err
 		}
 	}
+	if have, err = r.recordReplicas(ctx, have); err != nil {
+		return err
+	}
 	want := have.DeepCopy()
 	want.Status = aaq.AAQJobQueueConfigStatus{Waiting: new(int32(len(waiters)))}
 	for _, waiter := range waiters[:min(len(waiters), aaq.MaxListedPods)] {
@@ -45,4 +49,20 @@ func (r *Reporter) syncQueue(ctx context.Context, namespace string) error {
 	}
 	_, err = queues.UpdateStatus(ctx, want, metav1.UpdateOptions{})
 	return err
+}
+
+// recordReplicas writes down, for the next leader, which room a namespace's services hold.
+func (r *Reporter) recordReplicas(ctx context.Context, have *aaq.AAQJobQueueConfig) (*aaq.AAQJobQueueConfig, error) {
+	var record replica.Record
+	r.gate.Read(func(s gate.State) { record = s.Replicas(have.Namespace) })
+	text := record.Text()
+	if text == have.Annotations[replica.RecordAnnotation] {
+		return have, nil
+	}
+	want := have.DeepCopy()
+	metav1.SetMetaDataAnnotation(&want.ObjectMeta, replica.RecordAnnotation, text)
+	if text == "" {
+		delete(want.Annotations, replica.RecordAnnotation)
+	}
+	return r.aaq.AAQJobQueueConfigs(have.Namespace).Update(ctx, want, metav1.UpdateOptions{})
 }

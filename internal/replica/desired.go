@@ -1,0 +1,67 @@
+package replica
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	kubevirt "kubevirt.io/api/core/v1"
+)
+
+// The resources that say how many replicas a service wants.
+var (
+	Deployments     = appsv1.SchemeGroupVersion.WithResource("deployments")
+	StatefulSets    = appsv1.SchemeGroupVersion.WithResource("statefulsets")
+	DaemonSets      = appsv1.SchemeGroupVersion.WithResource("daemonsets")
+	VirtualMachines = kubevirt.GroupVersion.WithResource("virtualmachines")
+)
+
+func unlessDeleted(service metav1.Object, replicas int32) int {
+	if service.GetDeletionTimestamp() != nil {
+		return 0
+	}
+	return int(replicas)
+}
+
+// DesiredByDeployment returns how many pods a Deployment wants.
+func DesiredByDeployment(d *appsv1.Deployment) int {
+	return unlessDeleted(d, ptr.Deref(d.Spec.Replicas, 1))
+}
+
+// DesiredByDaemonSet returns how many pods a DaemonSet wants.
+func DesiredByDaemonSet(d *appsv1.DaemonSet) int {
+	return unlessDeleted(d, d.Status.DesiredNumberScheduled)
+}
+
+// DesiredByMachine returns 1 for a VirtualMachine that runs or is about to, and else 0. It takes an untyped
+// object so that one which does not decode affects no other.
+func DesiredByMachine(object *unstructured.Unstructured) int {
+	var machine kubevirt.VirtualMachine
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &machine) != nil || !isMeantToRun(&machine) {
+		return 0
+	}
+	return unlessDeleted(&machine, 1)
+}
+
+func isMeantToRun(machine *kubevirt.VirtualMachine) bool {
+	status := machine.Status
+	// A restart is a request to stop and a request to start. The second stands until there is a new instance.
+	if slices.ContainsFunc(status.StateChangeRequests, func(r kubevirt.VirtualMachineStateChangeRequest) bool { return r.Action == kubevirt.StartRequest }) {
+		return true
+	}
+	stopped := status.PrintableStatus == kubevirt.VirtualMachineStatusStopped || status.PrintableStatus == kubevirt.VirtualMachineStatusStopping
+	strategy, _ := machine.RunStrategy() // KubeVirt refuses a machine that has two
+	switch strategy {
+	case kubevirt.RunStrategyAlways:
+		return true
+	case kubevirt.RunStrategyRerunOnFailure:
+		return !stopped
+	case kubevirt.RunStrategyManual:
+		return status.Created && !stopped
+	default:
+		return false
+	}
+}
