@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
 	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quantity"
 )
 
 // Text is a quantity as it was written in JSON, whether as a number or as a string.
@@ -25,25 +25,10 @@ func (t *Text) UnmarshalJSON(data []byte) error {
 }
 
 // MaxTextLength is the most characters in which a quantity may be written.
-const MaxTextLength = 64
-
-// Parsing takes time in proportion to the exponent, so a long one is refused unread.
-var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+const MaxTextLength = quantity.MaxLength
 
 // Parse reads a quantity that comes from outside.
-func (t Text) Parse() (resource.Quantity, error) {
-	if len(t) > MaxTextLength {
-		return resource.Quantity{}, fmt.Errorf("may not be more than %d bytes", MaxTextLength)
-	}
-	if longExponent.MatchString(string(t)) {
-		return resource.Quantity{}, errors.New("the exponent must have at most two digits")
-	}
-	quantity, err := resource.ParseQuantity(string(t))
-	if err != nil {
-		return quantity, errors.New("must be a quantity, such as 4, 500m or 16Gi")
-	}
-	return quantity, nil
-}
+func (t Text) Parse() (resource.Quantity, error) { return quantity.Parse(string(t)) }
 
 // A List is a price that has the JSON form of a ResourceList.
 type List ledger.Price
@@ -68,14 +53,14 @@ func (l *List) UnmarshalJSON(data []byte) error {
 		if len(content.IsLabelKey(string(key))) > 0 {
 			return fmt.Errorf("%.64q is not a resource name", key)
 		}
-		quantity, err := texts[key].Parse()
-		if err == nil && quantity.Sign() < 0 {
+		parsed, err := texts[key].Parse()
+		if err == nil && parsed.Sign() < 0 {
 			err = errors.New("must not be negative")
 		}
 		if err != nil {
 			return fmt.Errorf("%s is %.64q: %w", key, texts[key], err)
 		}
-		amounts[key] = Amount(quantity)
+		amounts[key] = Amount(parsed)
 	}
 	*l = List(ledger.NewPrice(amounts))
 	return nil

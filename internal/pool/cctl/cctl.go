@@ -1,7 +1,7 @@
 // Package cctl turns the state file of Platform9's cctl into a pool and its Secrets.
 //
-// It reads schema versions 0, 1 and 2, and the file of the prereleases before them. A setting is either
-// carried over or named in a Note, and no Note or error holds the value of a Secret or of a flag.
+// It reads schema versions 0, 1 and 2. A setting is either carried over or named in a Note, and no Note
+// or error holds the value of a Secret or of a flag.
 // The pool is not validated here: the caller writes it as a pool file, and loads that.
 package cctl
 

@@ -14,7 +14,7 @@ import (
 // clusterName is the only one that cctl looked for.
 const clusterName = "cctl-cluster"
 
-func (im *importer) chooseCluster() (*cluster[sshprovider.ClusterSpec], error) {
+func (im *importer) chooseCluster() (*cluster, error) {
 	clusters := im.state.Clusters.Items
 	switch len(clusters) {
 	case 0:

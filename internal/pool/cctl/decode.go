@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sshprovider "github.com/berth-dev/berth/api/sshprovider/v1alpha1"
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 // ignored is the type of a field that is known, but of no use to a new cluster.
@@ -27,7 +27,8 @@ type decoder struct{ unknown []Note }
 
 // decode fills v, which is at a path such as "clusterList.items[0]".
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) error {
-	if n = resolve(n); isNull(n) {
+	n = yamlfile.Follow(n)
+	if yamlfile.IsNull(n) {
 		return nil
 	}
 	switch v.Interface().(type) {
@@ -58,14 +59,14 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path string) error
 		return err
 	}
 	for _, pair := range pairs {
-		if field, name := fieldNamed(v, pair.key.Value); field.IsValid() {
-			if err := d.decode(pair.value, field, strings.TrimPrefix(path+"."+name, ".")); err != nil {
+		if field, name := fieldNamed(v, pair.Key.Value); field.IsValid() {
+			if err := d.decode(pair.Value, field, strings.TrimPrefix(path+"."+name, ".")); err != nil {
 				return err
 			}
-		} else if !isNull(pair.value) {
+		} else if !yamlfile.IsNull(pair.Value) {
 			d.unknown = append(d.unknown, Note{
-				Subject: strings.TrimPrefix(path+"."+shown(pair.key.Value), "."),
-				Reason:  fmt.Sprintf("cctl has no such field (line %d)", pair.key.Line),
+				Subject: strings.TrimPrefix(path+"."+shown(pair.Key.Value), "."),
+				Reason:  fmt.Sprintf("cctl has no such field (line %d)", pair.Line),
 			})
 		}
 	}
@@ -88,17 +89,17 @@ func fieldNamed(v reflect.Value, key string) (field reflect.Value, name string) 
 }
 
 func (d *decoder) decodeMap(n *yaml.Node, v reflect.Value, path string) error {
-	pairs, err := entries(n, path, func(key string) string { return key })
+	pairs, err := entries(n, path, yamlfile.Exactly)
 	if err != nil {
 		return err
 	}
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(pairs)))
 	for _, pair := range pairs {
 		value := reflect.New(v.Type().Elem()).Elem()
-		if err := d.decode(pair.value, value, path+"."+shown(pair.key.Value)); err != nil {
+		if err := d.decode(pair.Value, value, path+"."+shown(pair.Key.Value)); err != nil {
 			return err
 		}
-		v.SetMapIndex(reflect.ValueOf(pair.key.Value).Convert(v.Type().Key()), value)
+		v.SetMapIndex(reflect.ValueOf(pair.Key.Value).Convert(v.Type().Key()), value)
 	}
 	return nil
 }
@@ -108,7 +109,7 @@ func (d *decoder) decodeSlice(n *yaml.Node, v reflect.Value, path string) error 
 		return mustBe(n, path, "a list")
 	}
 	for i, item := range n.Content {
-		if isNull(resolve(item)) {
+		if yamlfile.IsNull(item) {
 			continue
 		}
 		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
@@ -158,40 +159,17 @@ func mustBe(n *yaml.Node, path, want string) error {
 	return fmt.Errorf("line %d: %s must be %s", n.Line, cmp.Or(path, "a state file"), want)
 }
 
-type entry struct{ key, value *yaml.Node }
-
-// entries returns those of a mapping, with what << merges in. Keys are the same if fold makes them so.
-func entries(n *yaml.Node, path string, fold func(string) string) (found []entry, err error) {
+// entries returns those of a mapping, with what << merges in. Keys are the same if identity makes them so.
+func entries(n *yaml.Node, path string, identity func(string) string) ([]yamlfile.Pair, error) {
 	if n.Kind != yaml.MappingNode {
 		return nil, mustBe(n, path, "a mapping of names to values")
 	}
-	var merged []*yaml.Node
-	lines := map[string]int{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
-		switch first, repeated := lines[fold(key.Value)]; {
-		case repeated:
-			return nil, fmt.Errorf("line %d: %s is set on line %d too; keep one of them", key.Line, shown(key.Value), first)
-		case key.ShortTag() != "!!merge":
-			found, lines[fold(key.Value)] = append(found, entry{key, value}), key.Line
-		case value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		default:
-			merged = append(merged, value)
-		}
+	pairs, mistakes := yamlfile.Pairs(n, identity)
+	if len(mistakes) > 0 {
+		first := mistakes[0]
+		return nil, fmt.Errorf("line %d: %s", first.Line, first.Describe(plainName.MatchString(first.Key)))
 	}
-	for _, source := range merged {
-		more, err := entries(resolve(source), path, fold)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range more {
-			if _, overridden := lines[fold(e.key.Value)]; !overridden {
-				found, lines[fold(e.key.Value)] = append(found, e), e.key.Line
-			}
-		}
-	}
-	return found, nil
+	return pairs, nil
 }
 
 var plainName = regexp.MustCompile(`^[\w.-]{1,48}$`)

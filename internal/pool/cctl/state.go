@@ -20,11 +20,11 @@ const lastSchemaVersion = 2
 
 // state is the file in schema versions 0 to 2.
 type state struct {
-	SchemaVersion       int                                    `json:"schemaVersion"`
-	Clusters            list[cluster[sshprovider.ClusterSpec]] `json:"clusterList"`
-	Machines            list[machine]                          `json:"machineList"`
-	ProvisionedMachines list[sshprovider.ProvisionedMachine]   `json:"provisionedMachineList"`
-	Secrets             list[corev1.Secret]                    `json:"secretList"`
+	SchemaVersion       int                                  `json:"schemaVersion"`
+	Clusters            list[cluster]                        `json:"clusterList"`
+	Machines            list[machine]                        `json:"machineList"`
+	ProvisionedMachines list[sshprovider.ProvisionedMachine] `json:"provisionedMachineList"`
+	Secrets             list[corev1.Secret]                  `json:"secretList"`
 }
 
 type list[Item any] struct {
@@ -34,12 +34,12 @@ type list[Item any] struct {
 }
 
 // cluster is a Cluster of cluster.k8s.io/v1alpha1.
-type cluster[Config any] struct {
+type cluster struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
 	Spec            struct {
-		ClusterNetwork clusterNetwork         `json:"clusterNetwork"`
-		ProviderConfig providerConfig[Config] `json:"providerConfig"`
+		ClusterNetwork clusterNetwork                          `json:"clusterNetwork"`
+		ProviderConfig providerConfig[sshprovider.ClusterSpec] `json:"providerConfig"`
 	} `json:"spec"`
 	Status ignored `json:"status"`
 }
@@ -64,22 +64,17 @@ type machine struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
 	Spec            struct {
-		nodeSpec       `json:",inline"`
+		// Metadata is meant for the Node.
+		Metadata       metav1.ObjectMeta                       `json:"metadata"`
+		Roles          []sshprovider.MachineRole               `json:"roles"`
+		Taints         []corev1.Taint                          `json:"taints"`
+		Versions       ignored                                 `json:"versions"`
 		ProviderConfig providerConfig[sshprovider.MachineSpec] `json:"providerConfig"`
 	} `json:"spec"`
 	Status struct {
 		ProviderStatus sshprovider.MachineStatus `json:"providerStatus"`
 		LastUpdated    ignored                   `json:"lastUpdated"`
 	} `json:"status"`
-}
-
-// nodeSpec is the part of a Machine's spec that every release had.
-type nodeSpec struct {
-	// Metadata is meant for the Node.
-	Metadata metav1.ObjectMeta         `json:"metadata"`
-	Roles    []sshprovider.MachineRole `json:"roles"`
-	Taints   []corev1.Taint            `json:"taints"`
-	Versions ignored                   `json:"versions"`
 }
 
 // readState reads a file of any version, and names the fields in it that cctl did not have.
@@ -102,11 +97,8 @@ func readState(from io.Reader) (*state, []Note, error) {
 		s.migrate()
 		return s, d.unknown, nil
 	case hasKey(root, "cluster") && hasKey(root, "machines", "provisionedMachines"):
-		p := &prerelease{}
-		if err := d.decode(root, reflect.ValueOf(p).Elem(), ""); err != nil {
-			return nil, nil, err
-		}
-		return p.migrate(), d.unknown, nil
+		return nil, nil, errors.New("it is from a prerelease of cctl, from before August 2018, whose format Berth does not read; " +
+			"write a pool file for its hosts with `berth pool init`")
 	default:
 		return nil, nil, errors.New("it has no clusterList, so it is not a state file of cctl, which kept its own in /etc/cctl-state.yaml")
 	}

@@ -18,6 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	proxyconfig "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/berth-dev/berth/internal/quantity"
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 // An embedded is a component's own configuration, which the Pool holds as raw JSON.
@@ -48,7 +51,7 @@ func (s *source) decode(root *yaml.Node, object any) {
 // convert returns a node as the JSON value that a Go type takes, or nil. The type decides how a scalar is read,
 // not YAML's guess: 1.30 stays "1.30" where text is wanted. Its messages quote no value.
 func (s *source) convert(n *yaml.Node, t reflect.Type, field string, line int) any {
-	if isNull(n) {
+	if yamlfile.IsNull(n) {
 		return nil
 	}
 	s.lines[field] = line
@@ -115,9 +118,9 @@ func (s *source) convertStruct(n *yaml.Node, t reflect.Type, field string) (map[
 	object := map[string]any{}
 	var meant []string
 	for _, p := range s.pairs(n, field, strings.ToLower) {
-		if known, found := fields[strings.ToLower(p.key)]; !found {
+		if known, found := fields[strings.ToLower(p.Key.Value)]; !found {
 			meant = append(meant, s.reportUnknown(p, field, fields))
-		} else if value := s.convert(p.value, known.Type, child(field, known.Name), p.line); value != nil {
+		} else if value := s.convert(p.Value, known.Type, child(field, known.Name), p.Line); value != nil {
 			object[known.Name] = value
 		}
 	}
@@ -133,22 +136,22 @@ func (s *source) convertStruct(n *yaml.Node, t reflect.Type, field string) (map[
 const maxListed = 16
 
 // reportUnknown returns the field that was probably meant, if there is one.
-func (s *source) reportUnknown(p pair, field string, fields map[string]reflect.StructField) string {
+func (s *source) reportUnknown(p yamlfile.Pair, field string, fields map[string]reflect.StructField) string {
 	if s.problems.full() {
 		return ""
 	}
-	message := fmt.Sprintf("unknown field %q", p.key)
+	message := fmt.Sprintf("unknown field %q", p.Key.Value)
 	if s.secret {
 		message = "unknown field"
 	}
 	names := namesOf(fields)
-	near := nearest(p.key, names)
+	near := nearest(p.Key.Value, names)
 	if near != "" {
 		message += "; did you mean " + near + "?"
 	} else if len(names) <= maxListed {
 		message += "; the fields here are " + strings.Join(names, ", ")
 	}
-	s.reportAt(p.line, field, "%s", message)
+	s.reportAt(p.Line, field, "%s", message)
 	return near
 }
 
@@ -157,18 +160,18 @@ func (s *source) convertMap(n *yaml.Node, t reflect.Type, field string) (map[str
 		return nil, errors.New("must be a mapping, with lines such as key: value")
 	}
 	object := map[string]any{}
-	for _, p := range s.pairs(n, field, func(key string) string { return key }) {
-		at := entry(field, p.key)
-		if s.secret && !slices.Contains(secretKeys, p.key) {
+	for _, p := range s.pairs(n, field, yamlfile.Exactly) {
+		at := entry(field, p.Key.Value)
+		if s.secret && !slices.Contains(secretKeys, p.Key.Value) {
 			at = entry(field, "...")
 		}
-		if s.lines[at] = p.line; isNull(p.value) && t.Elem().Kind() == reflect.Bool {
-			s.lose(p.line, at, "must be true or false")
-		} else if isNull(p.value) && p.value.Value == "" && n.Style&yaml.FlowStyle != 0 {
+		if s.lines[at] = p.Line; yamlfile.IsNull(p.Value) && t.Elem().Kind() == reflect.Bool {
+			s.lose(p.Line, at, "must be true or false")
+		} else if yamlfile.IsNull(p.Value) && p.Value.Value == "" && n.Style&yaml.FlowStyle != 0 {
 			// {a: b,c} has the keys a and c.
-			s.lose(p.line, at, `has no value; between braces, put a value with a comma in quotes, and write "" for an empty one`)
+			s.lose(p.Line, at, `has no value; between braces, put a value with a comma in quotes, and write "" for an empty one`)
 		}
-		object[p.key] = s.convert(p.value, t.Elem(), at, p.line)
+		object[p.Key.Value] = s.convert(p.Value, t.Elem(), at, p.Line)
 	}
 	return object, nil
 }
@@ -179,17 +182,18 @@ func (s *source) convertList(n *yaml.Node, t reflect.Type, field string) ([]any,
 	}
 	list := make([]any, len(n.Content))
 	for i, element := range n.Content {
-		if isNull(follow(element)) {
+		if yamlfile.IsNull(element) {
 			s.lose(element.Line, item(field, i), "is empty")
 		}
-		list[i] = s.convert(follow(element), t.Elem(), item(field, i), element.Line)
+		list[i] = s.convert(yamlfile.Follow(element), t.Elem(), item(field, i), element.Line)
 	}
 	return list, nil
 }
 
 // convertCustom is for types that read their own JSON, such as durations and quantities.
 func convertCustom(n *yaml.Node, t reflect.Type) (any, error) {
-	if n.Kind == yaml.ScalarNode {
+	isQuantity := strings.Contains(t.Name(), "Quantity")
+	if n.Kind == yaml.ScalarNode && (!isQuantity || quantity.CheckSize(n.Value) == nil) {
 		for _, value := range []any{n.Value, json.Number(n.Value)} {
 			if data, err := json.Marshal(value); err == nil && n.Value != "" && json.Unmarshal(data, reflect.New(t).Interface()) == nil {
 				return value, nil
@@ -199,7 +203,7 @@ func convertCustom(n *yaml.Node, t reflect.Type) (any, error) {
 	switch {
 	case strings.Contains(t.Name(), "Duration"):
 		return nil, errors.New("must be a duration with a unit, such as 90s or 4m")
-	case strings.Contains(t.Name(), "Quantity"):
+	case isQuantity:
 		return nil, errors.New("must be a quantity, such as 500Mi")
 	default:
 		return nil, errors.New("must be a time, such as 2030-01-31T12:00:00Z")

@@ -1,12 +1,14 @@
 package poolfile
 
 import (
+	"errors"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 var (
@@ -61,12 +63,12 @@ func (l *loader) readSecretsFile(read func(path string) ([]byte, error)) {
 
 // readDocuments keeps a file's Secrets, and hands on its Pools.
 func (l *loader) readDocuments(name string, data []byte, pool func(*source, *yaml.Node)) {
-	roots, problem := parseYAML(data)
-	if problem != nil {
-		newSource(name, problem.Line, &l.problems).report("", "%s", problem.Message)
+	documents, err := yamlfile.NewReader(fileLimits).Parse(data)
+	if problem, failed := errors.AsType[*yamlfile.Error](err); failed {
+		newSource(name, max(1, problem.Line), &l.problems).report("", "%s", problem.Message)
 		l.secretsLost = true
 	}
-	for _, root := range roots {
+	for _, root := range yamlfile.Roots(documents) {
 		s, kind := newSource(name, root.Line, &l.problems), ""
 		if root.Kind == yaml.MappingNode {
 			kind = peek(root, "kind")

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 // Marshal writes a pool and its Secrets as YAML documents, with fields in the order of their types.
@@ -96,7 +97,7 @@ func readNode(decoder *json.Decoder, field string) *yaml.Node {
 // isPadding spares empty mappings inside a component's configuration: evictionHard: {} turns eviction off.
 func isPadding(value *yaml.Node, field string) bool {
 	inComponent := strings.HasPrefix(field, "spec.kubelet.") || strings.HasPrefix(field, "spec.kubeProxy.")
-	return isNull(value) || value.Kind == yaml.MappingNode && len(value.Content) == 0 && !inComponent
+	return yamlfile.IsNull(value) || value.Kind == yaml.MappingNode && len(value.Content) == 0 && !inComponent
 }
 
 // fitsOneLine picks short lists of text, and short machines and taints.

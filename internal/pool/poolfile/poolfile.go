@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 // DefaultPath is where commands look for a pool file.
@@ -132,4 +133,4 @@ func readFile(path string) ([]byte, error) {
 }
 
 // readAll stops as soon as the input is known to be too large.
-func readAll(from io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(from, maxSize+1)) }
+func readAll(from io.Reader) ([]byte, error) { return yamlfile.NewReader(fileLimits).ReadAll(from) }

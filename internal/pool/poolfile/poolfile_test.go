@@ -156,7 +156,8 @@ func TestLimits(t *testing.T) {
 		"nested more than 32 levels":                 strings.Repeat("[", 40) + strings.Repeat("]", 40),
 		"exceeded max depth":                         strings.Repeat("[", 1<<20),
 		"longer than 512 bytes":                      strings.Repeat("k", 600) + ": v",
-		"pool.yaml:5: this line has a control":       oneMaster + "# caf\xe9\n",
+		"pool.yaml:5: this line is not in UTF-8":     oneMaster + "# caf\xe9\n",
+		"must be a quantity":                         oneMaster + "  kubelet: {reservedMemory: [{numaNode: 0, limits: {memory: 1e-999999999}}]}",
 		"at most 16 hosts":                           oneMaster + "  ssh: {jumpHosts: [" + strings.Repeat("a,", 17) + "]}",
 		"the first 100 mistakes":                     head + "  machines: [" + strings.Repeat("{x: y},", 5000) + "]",
 	} {
