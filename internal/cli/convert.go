@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +14,9 @@ func newConvert(self string) *cobra.Command {
 		Use:   "convert PATH...",
 		Short: "Convert manifests of older versions of resource.k8s.io to v1",
 		Long: `Convert reads files, folders or, for "-", standard input, and prints them with the DeviceClasses,
-ResourceClaims, ResourceClaimTemplates and ResourceSlices of v1alpha3, v1beta1 and v1beta2 turned into v1.
-Other objects pass through. What has no successor is reported on standard error. It needs no cluster.`,
+DeviceTaintRules, ResourceClaims, ResourceClaimTemplates and ResourceSlices of v1alpha3, v1beta1 and v1beta2
+turned into v1. Other objects pass through, and so do placeholders for a later step to fill in. What has no
+successor is reported on standard error. It needs no cluster.`,
 		Example: fmt.Sprintf("  %[1]s convert old/ > new.yaml\n  helm template ./chart | %[1]s convert - | kubectl apply -f -", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -36,7 +38,7 @@ Other objects pass through. What has no successor is reported on standard error.
 				return err
 			}
 			warn(cmd, notes)
-			_, err = cmd.OutOrStdout().Write(text)
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
 			return err
 		},
 	}

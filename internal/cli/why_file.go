@@ -22,6 +22,10 @@ func whyPlanned(cmd *cobra.Command, files []string, target *target, output *outp
 	if err != nil {
 		return err
 	}
+	err = inspect.CheckPlanned(objects)
+	if err != nil {
+		return err
+	}
 	warn(cmd, append(notes, inspect.Caveats(objects)...))
 	cluster, namespace, err := target.connect()
 	if err != nil {

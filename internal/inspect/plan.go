@@ -21,7 +21,8 @@ import (
 
 // WhyPlanned explains what would become of some objects if they were created: of each pod, of one pod of
 // each workload, and of a pod with each claim or template that none of those uses. Each is judged as
-// if it came alone. Objects without a namespace get the given one.
+// if it came alone. Objects without a namespace get the given one. The objects must have passed
+// CheckPlanned.
 func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []runtime.Object) (List[Pod], error) {
 	list, view := List[Pod]{Items: []Pod{}}, &deviceView{Cluster: c, extra: objects}
 	plans := plansOf(namespace, objects)
@@ -29,18 +30,29 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 		return list, errors.New("there is no Pod, Job, CronJob, Deployment, StatefulSet, DaemonSet, ReplicaSet, ResourceClaim or ResourceClaimTemplate to explain")
 	}
 	for _, plan := range plans {
-		diagnosis, err := view.diagnose(ctx, plan.pod)
+		tooSlow := fmt.Errorf("gave up on %s %.253s after %s; one of its device selectors may take that long", plan.kind, plan.pod.Name, planTime)
+		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow)
+		pod, err := within(limited, func() (Pod, error) { return c.explainPlan(limited, view, plan) })
+		cancel()
 		if err != nil {
 			return list, err
 		}
-		pod, err := c.judgePlanned(ctx, plan.pod, view.catalog, diagnosis)
-		if err != nil {
-			return list, err
-		}
-		pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil
+}
+
+func (c *Cluster) explainPlan(ctx context.Context, view *deviceView, plan plan) (Pod, error) {
+	diagnosis, err := view.diagnose(ctx, plan.pod)
+	if err != nil {
+		return Pod{}, err
+	}
+	pod, err := c.judgePlanned(ctx, plan.pod, view.catalog, diagnosis)
+	if err != nil {
+		return Pod{}, err
+	}
+	pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
+	return pod, nil
 }
 
 // Caveats says what WhyPlanned does not take into account of some objects.
@@ -84,13 +96,18 @@ func plansOf(namespace string, objects []runtime.Object) (plans []plan) {
 			plans = append(plans, p)
 		}
 	}
+	type source struct{ namespace, claim, template string }
+	used := map[source]bool{}
+	for _, p := range plans {
+		if wants := device.WantsOf(p.pod); wants != nil {
+			for _, use := range wants.Uses {
+				used[source{p.pod.Namespace, use.Claim, use.Template}] = true
+			}
+		}
+	}
 	return append(plans, slices.DeleteFunc(unused, func(claim plan) bool {
 		wanted := device.WantsOf(claim.pod).Uses[0]
-		return slices.ContainsFunc(plans, func(p plan) bool {
-			wants := device.WantsOf(p.pod)
-			return wants != nil && p.pod.Namespace == claim.pod.Namespace &&
-				slices.ContainsFunc(wants.Uses, func(use device.Use) bool { return use.Claim == wanted.Claim && use.Template == wanted.Template })
-		})
+		return used[source{claim.pod.Namespace, wanted.Claim, wanted.Template}]
 	})...)
 }
 

@@ -8,12 +8,18 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 const (
 	groupPrefix = resourceapi.GroupName + "/"
 	// schedulingContext is the one kind that has no successor.
 	schedulingContext = "PodSchedulingContext"
+	// maxName is the length of the longest name that Kubernetes allows. A message repeats no more of one.
+	maxName = 253
+	// maxErrors is how many objects with mistakes are reported.
+	maxErrors = 100
 )
 
 var (
@@ -21,6 +27,7 @@ var (
 	// converters has what each kind needs beside its new version.
 	converters = map[string]func(*object){
 		"DeviceClass": (*object).class, "ResourceClaim": (*object).claim, "ResourceClaimTemplate": (*object).template, "ResourceSlice": (*object).slice,
+		"DeviceTaintRule": (*object).taintRule,
 	}
 )
 
@@ -33,8 +40,15 @@ type object struct {
 }
 
 func (o *object) String() string {
-	return strings.TrimSpace(fmt.Sprintf("%s: %s %s", o.document.at(o.node), o.kind, value(o.node, "metadata", "name")))
+	return strings.TrimSpace(fmt.Sprintf("%s: %s", o.document.at(o.node), label(o.node, o.kind)))
 }
+
+// label names an object in a message.
+func label(n *yaml.Node, kind string) string {
+	return fmt.Sprintf("%.*s %.*s", maxName, kind, maxName, value(n, "metadata", "name"))
+}
+
+func (o *object) fail(err error) { o.errs = append(o.errs, fmt.Errorf("%s: %w", o, err)) }
 
 type conversion struct {
 	converted []*object
@@ -45,7 +59,8 @@ type conversion struct {
 }
 
 // Convert turns the objects of older versions of resource.k8s.io into v1, and leaves all others alone.
-// The notes say what had no place in v1. An object that would not be valid in v1 is an error.
+// The notes say what had no place in v1. An object that would not be valid in v1 is an error, unless
+// that depends on a placeholder.
 func Convert(documents []*Document) (result []*Document, notes []string, err error) {
 	c := &conversion{added: map[poolID]int{}}
 	for _, d := range documents {
@@ -53,26 +68,33 @@ func Convert(documents []*Document) (result []*Document, notes []string, err err
 		if d.root() == nil || !mentionsOld(d.root()) {
 			continue
 		}
-		d.remarks = comments(d.tree)
 		d.prepare()
 		nodes := c.convert(d, d.root(), "", "")
+		d.tree.HeadComment = joinComments(append([]string{d.tree.HeadComment}, d.removed...)...)
 		d.tree.Content = nodes[:min(len(nodes), 1)]
 		for _, extra := range nodes[len(d.tree.Content):] {
 			d.remarks = without(d.remarks, comments(extra))
-			result = append(result, &Document{file: d.file, json: d.json, remarks: comments(extra), tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
+			result = append(result, &Document{file: d.file, json: d.json, prepared: true, remarks: comments(extra), tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
 		}
 	}
 	for _, o := range c.converted {
-		o.countAdded()
-		if _, err := decode(o.node, groupPrefix+"v1", o.kind); err != nil {
-			c.errs = append(c.errs, fmt.Errorf("%s: %w", o, err))
+		if len(c.errs) > maxErrors {
+			break
 		}
+		o.countAdded()
+		err := checkConverted(o.node, o.kind)
+		if err != nil {
+			o.fail(err)
+		}
+	}
+	if len(c.errs) > maxErrors {
+		c.errs = append(c.errs[:maxErrors], fmt.Errorf("these are the first %d mistakes", maxErrors))
 	}
 	return result, c.notes, errors.Join(c.errs...)
 }
 
 func mentionsOld(root *yaml.Node) (found bool) {
-	walk(root, func(n *yaml.Node) {
+	yamlfile.Walk(root, func(n *yaml.Node) {
 		lower := strings.ToLower(n.Value)
 		found = found || strings.HasPrefix(lower, groupPrefix+"v1") && lower != groupPrefix+"v1"
 	})
@@ -81,7 +103,8 @@ func mentionsOld(root *yaml.Node) (found bool) {
 
 // typeOf returns the version and the kind of an object. The items of a list may leave theirs to it.
 func typeOf(n *yaml.Node, listVersion, listKind string) (apiVersion, kind string) {
-	if index(n, "apiVersion") < 0 && index(n, "kind") < 0 {
+	// No type has so long a name, and going through it again for each item would take too long.
+	if index(n, "apiVersion") < 0 && index(n, "kind") < 0 && max(len(listVersion), len(listKind)) <= maxName {
 		return listVersion, strings.TrimSuffix(listKind, "List")
 	}
 	return value(n, "apiVersion"), value(n, "kind")
@@ -92,6 +115,10 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 	apiVersion, kind := typeOf(n, listVersion, listKind)
 	version, inGroup := strings.CutPrefix(apiVersion, groupPrefix)
 	o, single := &object{c, d, n, kind, version}, strings.TrimSuffix(kind, "List")
+	if inGroup && (placeholder.MatchString(version) || placeholder.MatchString(kind)) {
+		o.note("left as it is, since its type is a placeholder")
+		return []*yaml.Node{n}
+	}
 	if problem := misspelling(n, apiVersion, kind); problem != "" {
 		c.errs = append(c.errs, fmt.Errorf("%s: %s", d.at(n), problem))
 		return []*yaml.Node{n}
@@ -101,7 +128,7 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		o.note("left out, as only the scheduler allocates now and it needs no such object; delete it, and use \"berth why POD\" to see suitable and unsuitable nodes", n)
 		return nil
 	case inGroup && (version == "v1alpha1" || version == "v1alpha2" || !old && version != "v1" && converters[single] != nil):
-		c.errs = append(c.errs, fmt.Errorf("%s: %s cannot be converted; only %s can", o, apiVersion, strings.Join(oldVersions, ", ")))
+		o.fail(fmt.Errorf("%s cannot be converted; only %s can", apiVersion, strings.Join(oldVersions, ", ")))
 	case single != kind:
 		if list := get(n, "items"); list != nil && list.Kind == yaml.SequenceNode {
 			var converted []*yaml.Node
@@ -124,7 +151,7 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 			return []*yaml.Node{n, counters}
 		}
 	case old:
-		o.note("left in " + apiVersion + ", as only DeviceClass, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
+		o.note("left in " + apiVersion + ", as only DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
 	default:
 		c.noteNested(d, n)
 	}
@@ -133,7 +160,7 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 
 // noteNested reports the old objects that stand inside something that is neither an object of DRA nor a List.
 func (c *conversion) noteNested(d *Document, root *yaml.Node) {
-	walk(root, func(n *yaml.Node) {
+	yamlfile.Walk(root, func(n *yaml.Node) {
 		apiVersion, kind := typeOf(n, "", "")
 		if version, inGroup := strings.CutPrefix(apiVersion, groupPrefix); inGroup && version != "v1" && n != root && index(n, "spec") >= 0 {
 			(&object{c, d, n, kind, version}).note("left in " + apiVersion + ", as it is neither a document nor an item of a List; convert it by itself")
@@ -175,8 +202,8 @@ func (o *object) note(message string, removed ...*yaml.Node) {
 	o.notes = append(o.notes, fmt.Sprintf("%s: %s", o, message))
 	for _, n := range removed {
 		was, _ := yaml.Marshal(clone(n)) // it has been read as YAML
-		d := o.document
-		d.text, d.tree.HeadComment = "", joinComments(d.tree.HeadComment, "# "+strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
+		o.document.text = ""
+		o.document.removed = append(o.document.removed, "# "+strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
 	}
 }
 

@@ -40,7 +40,7 @@ func convert(text string) (output string, notes []string, err error) {
 	if formatErr != nil {
 		panic(formatErr)
 	}
-	return string(data), notes, err
+	return data, notes, err
 }
 
 // TestAgainstKubernetes fills every field of each kind at random, and expects what Kubernetes' own
@@ -140,7 +140,7 @@ func TestNothingIsDroppedSilently(t *testing.T) {
 }
 
 func TestOtherKindsOfAnOldVersionAreReported(t *testing.T) {
-	const rule = "apiVersion:   resource.k8s.io/v1alpha3\nkind: DeviceTaintRule\n"
+	const rule = "apiVersion:   resource.k8s.io/v1alpha3\nkind: ResourcePoolStatusRequest\n"
 	if got, notes, err := convert(rule); got != rule || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1alpha3") || err != nil {
 		t.Errorf("got %q, %v and\n%s", notes, err, got)
 	}
@@ -271,7 +271,7 @@ func TestMistakes(t *testing.T) {
 		{oldClaim + "---\na: [\n", "line 10"},
 		{oldClaim + "      cuont: 2\n", `unknown field "spec.devices.requests[0].cuont"`},
 		{oldClaim + "      count: -1\n", "standard input:1: ResourceClaim c: spec.devices.requests[0].exactly.count"},
-		{oldClaim + "      deviceClassName: tpu\n", `"deviceClassName" already defined`},
+		{oldClaim + "      deviceClassName: tpu\n", `line 9: the key "deviceClassName" is already on line 8`},
 		{oldClaim + "      selectors: [{cel: {expression: 'device.'}}]\n", "compilation failed"},
 		{strings.Replace(oldClaim, "v1beta1", "v1alpha2", 1), "resource.k8s.io/v1alpha2 cannot be converted"},
 		{strings.Replace(oldClaim, "v1beta1", "V1beta1", 1), `as "apiVersion: resource.k8s.io/v1beta1"`},
@@ -283,8 +283,8 @@ func TestMistakes(t *testing.T) {
 		{`{"a": ` + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{"a: " + strings.Repeat("[", 20_000), "exceeded max depth"},
 		{"# only a comment\n---\n", "has no objects"},
-		{oldClaim + "      count: {{ .Values.count }}\n", "line 9: {{ is not YAML"},
-		{bomb, "excessive aliasing"},
+		{oldClaim + "      count: {{ .Values.count }}\n", "line 9: a key must be text; if this is a template, render it first"},
+		{bomb, "the aliases up to here stand for more than 4 MiB"},
 		{strings.Repeat(" ", 64<<20+1), "larger than 64 MiB"},
 	} {
 		if _, _, err := convert(c.text); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -3,6 +3,8 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -10,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,24 +32,53 @@ var kinds = sync.OnceValue(func() *runtime.Scheme {
 	return scheme
 })
 
+// maxDecoded bounds the keys and values of the objects that are held in their Go types at one time. An empty
+// container takes three bytes in a file, and some hundreds as a struct.
+const maxDecoded = 250_000
+
+// maxShown is how many of one object's mistakes are reported.
+const maxShown = 20
+
+// A decodeBudget counts the keys and values that have been decoded.
+type decodeBudget int
+
+func (b *decodeBudget) take(n *yaml.Node) error {
+	*b += decodeBudget(countNodes(n))
+	if *b > maxDecoded {
+		return fmt.Errorf("with this object, more than %d keys and values would have to be checked at once", maxDecoded)
+	}
+	return nil
+}
+
 // Objects returns the objects of the core, apps, batch and resource.k8s.io groups, those of the last in
 // v1 and with their defaults. It takes the items out of lists, and leaves out other kinds. The notes
 // are those of Convert.
 func Objects(documents []*Document) (objects []runtime.Object, notes []string, err error) {
-	if documents, notes, err = Convert(documents); err != nil {
+	documents, notes, err = Convert(documents)
+	if err != nil {
 		return nil, nil, err
 	}
-	if err := eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
-		if !strings.HasSuffix(kind, "List") && kinds().Recognizes(schema.FromAPIVersionAndKind(apiVersion, kind)) {
-			object, err := decode(n, apiVersion, kind)
-			if objects = append(objects, object); err != nil {
-				return fmt.Errorf("%s %s: %w", kind, value(n, "metadata", "name"), err)
+	var budget decodeBudget
+	err = eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
+		gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+		if strings.HasSuffix(kind, "List") || !kinds().Recognizes(gvk) {
+			if right := meant(apiVersion, kind); right != "" {
+				return fmt.Errorf("Kubernetes has no kind %q in %q; write %s", kind, apiVersion, right) //nolint:staticcheck // a proper noun
 			}
-		} else if right := meant(apiVersion, kind); right != "" {
-			return fmt.Errorf("Kubernetes has no kind %q in %q; write %s", kind, apiVersion, right) //nolint:staticcheck // a proper noun
+			return nil
 		}
+		err := budget.take(n)
+		if err != nil {
+			return fmt.Errorf("%s: %w", label(n, kind), err)
+		}
+		object, err := decode(n, gvk, placeholders{})
+		if err != nil {
+			return fmt.Errorf("%s: %w", label(n, kind), err)
+		}
+		objects = append(objects, object)
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return nil, nil, err
 	}
 	return objects, notes, nil
@@ -68,6 +100,9 @@ func eachObject(documents []*Document, visit func(n *yaml.Node, apiVersion, kind
 		return nil
 	}
 	for _, d := range documents {
+		if d.root() == nil {
+			continue
+		}
 		d.prepare()
 		if err := descend(d, d.root(), "", ""); err != nil {
 			return err
@@ -78,7 +113,7 @@ func eachObject(documents []*Document, visit func(n *yaml.Node, apiVersion, kind
 
 // meant returns the right spelling of a workload's type, if the given one is not another group's.
 func meant(apiVersion, kind string) string {
-	if group, _, _ := strings.Cut(apiVersion, "/"); strings.Contains(group, ".") {
+	if group, _, _ := strings.Cut(apiVersion, "/"); kind == "" || strings.Contains(group, ".") {
 		return ""
 	}
 	for known := range kinds().AllKnownTypes() {
@@ -89,26 +124,50 @@ func meant(apiVersion, kind string) string {
 	return ""
 }
 
+// checkConverted returns the mistakes of an object in resource.k8s.io/v1 that do not depend on its placeholders.
+func checkConverted(n *yaml.Node, kind string) error {
+	err := new(decodeBudget).take(n)
+	if err != nil {
+		return err
+	}
+	gvk := resourceapi.SchemeGroupVersion.WithKind(kind)
+	_, err = decode(n, gvk, findPlaceholders(n, kinds().AllKnownTypes()[gvk]))
+	return err
+}
+
 // decode reads a node as the API server would. It refuses unknown fields, and DRA objects that are not valid.
-func decode(n *yaml.Node, apiVersion, kind string) (runtime.Object, error) {
-	data, err := yaml.Marshal(clone(n))
+func decode(n *yaml.Node, gvk schema.GroupVersionKind, unknown placeholders) (runtime.Object, error) {
+	data, err := toJSON(n, kinds().AllKnownTypes()[gvk], unknown)
 	if err != nil {
 		return nil, err
 	}
-	decoder := json.NewSerializerWithOptions(json.DefaultMetaFactory, kinds(), kinds(), json.SerializerOptions{Yaml: true, Strict: true})
-	object, _, err := decoder.Decode(data, new(schema.FromAPIVersionAndKind(apiVersion, kind)), nil)
+	decoder := json.NewSerializerWithOptions(json.DefaultMetaFactory, kinds(), kinds(), json.SerializerOptions{Strict: true})
+	object, _, err := decoder.Decode(data, &gvk, nil)
 	if err != nil {
 		return nil, err
 	}
 	kinds().Default(object)
-	if !strings.HasPrefix(apiVersion, groupPrefix) {
+	if gvk.Group != resourceapi.GroupName {
 		return object, nil
 	}
 	internal, err := kinds().ConvertToVersion(object, resource.SchemeGroupVersion)
 	if err != nil {
 		return nil, err
 	}
-	return object, validate(internal).ToAggregate()
+	mistakes := slices.DeleteFunc(validate(internal), unknown.mayMend)
+	if len(mistakes) > maxShown {
+		return nil, fmt.Errorf("%w and %d more", mistakes[:maxShown].ToAggregate(), len(mistakes)-maxShown)
+	}
+	return object, mistakes.ToAggregate()
+}
+
+// toJSON returns what kubectl would send for an object, once it is safe to decode that into the object's type.
+func toJSON(n *yaml.Node, objectType reflect.Type, unknown placeholders) ([]byte, error) {
+	err := checkQuantities(n, objectType, unknown)
+	if err != nil {
+		return nil, err
+	}
+	return appendJSON(nil, n, unknown.spell)
 }
 
 func validate(object runtime.Object) field.ErrorList {
@@ -125,6 +184,9 @@ func validate(object runtime.Object) field.ErrorList {
 	case *resource.DeviceClass:
 		complete(&typed.ObjectMeta, "")
 		return validation.ValidateDeviceClass(typed)
+	case *resource.DeviceTaintRule:
+		complete(&typed.ObjectMeta, "")
+		return validation.ValidateDeviceTaintRule(typed)
 	case *resource.ResourceSlice:
 		complete(&typed.ObjectMeta, "")
 		return validation.ValidateResourceSlice(typed)

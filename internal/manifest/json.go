@@ -3,94 +3,83 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
-// A jsonReader turns JSON into the trees that YAML has, so that keys keep their order.
-type jsonReader struct {
-	*json.Decoder
-	data []byte
-	// line is that of offset.
-	line, offset int
-}
-
-func parseJSON(name string, data []byte) (documents []*Document, err error) {
-	r := &jsonReader{Decoder: json.NewDecoder(bytes.NewReader(data)), data: data, line: 1}
-	r.UseNumber()
-	// This pass gives the errors, and bounds the depth for the next.
-	for check := json.NewDecoder(bytes.NewReader(data)); err == nil; {
-		err = check.Decode(new(json.RawMessage))
-	}
-	if syntax, found := errors.AsType[*json.SyntaxError](err); found {
-		return nil, fmt.Errorf("line %d: %w", r.lineOf(syntax.Offset), err)
-	} else if !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("the JSON is not complete: %w", err)
-	}
-	for r.More() {
-		tree := &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{r.node()}}
-		if err := tree.Decode(new(any)); err != nil {
-			return nil, err
-		}
-		documents = append(documents, &Document{file: name, json: true, tree: tree})
-	}
-	return documents, nil
-}
-
-// lineOf takes offsets that do not fall.
-func (r *jsonReader) lineOf(offset int64) int {
-	r.line, r.offset = r.line+bytes.Count(r.data[r.offset:offset], []byte("\n")), int(offset)
-	return r.line
-}
-
-// node reads the next value of valid JSON.
-func (r *jsonReader) node() *yaml.Node {
-	token, _ := r.Token()
-	n := &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token)}
-	switch token := token.(type) {
-	case nil:
-		n.Value = "null"
-	case string:
-		n = text(token)
-	case json.Delim:
-		if n = (&yaml.Node{Kind: yaml.MappingNode}); token == '[' {
-			n.Kind = yaml.SequenceNode
-		}
-		for n.Line = r.lineOf(r.InputOffset()); r.More(); {
-			n.Content = append(n.Content, r.node())
-		}
-		_, _ = r.Token()
-		return n
-	}
-	n.Line = r.lineOf(r.InputOffset())
-	return n
-}
-
-// appendJSON writes a tree that came from JSON.
-func appendJSON(b []byte, n *yaml.Node) []byte {
+// appendJSON writes a tree without aliases as JSON. scalar spells each value that is neither a mapping nor a list.
+func appendJSON(b []byte, n *yaml.Node, scalar func(*yaml.Node) ([]byte, error)) (_ []byte, err error) {
 	if n.Kind == yaml.ScalarNode {
-		if n.Tag != stringTag {
-			return append(b, n.Value...)
-		}
-		quoted := bytes.NewBuffer(b)
-		encoder := json.NewEncoder(quoted)
-		encoder.SetEscapeHTML(false) // selectors are full of < and &
-		_ = encoder.Encode(n.Value)  // every string has a JSON form
-		return quoted.Bytes()
+		spelled, err := scalar(n)
+		return append(b, spelled...), err
 	}
-	brackets, separators := "[]", ",,"
+	brackets := "[]"
 	if n.Kind == yaml.MappingNode {
-		brackets, separators = "{}", ",:"
+		brackets = "{}"
 	}
 	b = append(b, brackets[0])
 	for i, child := range n.Content {
-		if i > 0 {
-			b = append(b, separators[i%2])
+		isKey := n.Kind == yaml.MappingNode && i%2 == 0
+		if i > 0 && (isKey || n.Kind == yaml.SequenceNode) {
+			b = append(b, ',')
 		}
-		b = appendJSON(b, child)
+		if isKey {
+			b = append(append(b, quote(child.Value)...), ':')
+			continue
+		}
+		b, err = appendJSON(b, child, scalar)
+		if err != nil {
+			return nil, err
+		}
 	}
-	return append(b, brackets[1])
+	return append(b, brackets[1]), nil
+}
+
+func quote(text string) []byte {
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false) // selectors are full of < and &
+	_ = encoder.Encode(text)     // every string has a JSON form
+	return bytes.TrimSpace(quoted.Bytes())
+}
+
+// asWritten spells a scalar that was read from JSON.
+func asWritten(n *yaml.Node) ([]byte, error) {
+	if n.Tag == yamlfile.StringTag {
+		return quote(n.Value), nil
+	}
+	return []byte(n.Value), nil
+}
+
+var (
+	// oldBooleans are strings to our parser, which reads YAML 1.2, and booleans to kubectl, which reads YAML 1.1.
+	oldBooleans = []string{"y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "n", "N", "no", "No", "NO", "off", "Off", "OFF"}
+	sameInJSON  = regexp.MustCompile(`^(true|false|null|0|-?[1-9][0-9]{0,17})$`)
+)
+
+// asKubectl spells a scalar as kubectl would send it, to which an unquoted 0302 is a number and yes is true.
+func asKubectl(n *yaml.Node) ([]byte, error) {
+	plain := n.Style == 0
+	switch {
+	case plain && slices.Contains(oldBooleans, n.Value):
+		return kubeyaml.YAMLToJSON([]byte(n.Value))
+	case n.ShortTag() == yamlfile.StringTag:
+		return quote(n.Value), nil
+	case plain && sameInJSON.MatchString(n.Value):
+		return []byte(n.Value), nil
+	}
+	written, err := yaml.Marshal(clone(n))
+	if err == nil {
+		written, err = kubeyaml.YAMLToJSON(written)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %w", n.Line, err)
+	}
+	return written, nil
 }

@@ -1,10 +1,13 @@
 package manifest
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
 const insteadOfController = "only the scheduler allocates now, so have the driver publish its devices in ResourceSlices, " +
@@ -25,11 +28,29 @@ func (o *object) claim() {
 	o.drop(insteadOfController, "status", "allocation", "controller")
 
 	// Kubernetes 1.31 had admin access in the request alone. Without it in the result, the device would count as taken.
+	adminAccess := map[string]*yaml.Node{}
 	for _, request := range items(o.node, "spec", "devices", "requests") {
-		for _, result := range items(o.node, "status", "allocation", "devices", "results") {
-			if admin := get(request, "exactly", "adminAccess"); !isZero(admin) && value(result, "request") == value(request, "name") && index(result, "adminAccess") < 0 {
-				result.Content = append(result.Content, text("adminAccess"), clone(admin))
-			}
+		adminAccess[value(request, "name")] = get(request, "exactly", "adminAccess")
+	}
+	for _, result := range items(o.node, "status", "allocation", "devices", "results") {
+		admin := adminAccess[value(result, "request")]
+		// Each result gets a copy, so the value must be short, as true or a placeholder is.
+		if !isZero(admin) && len(admin.Content) == 0 && len(admin.Value)+len(admin.Tag) <= maxName && result.Kind == yaml.MappingNode && index(result, "adminAccess") < 0 {
+			result.Content = append(result.Content, yamlfile.String("adminAccess"), clone(admin))
+		}
+	}
+}
+
+// taintRule refuses the two selectors that Kubernetes 1.35 took out. Without one, a rule would taint more devices, and
+// might evict their pods.
+func (o *object) taintRule() {
+	selector := get(o.node, "spec", "deviceSelector")
+	for _, key := range []string{"deviceClassName", "selectors"} {
+		dropZero(selector, key)
+		removed := cut(selector, key)
+		if removed != nil {
+			o.fail(fmt.Errorf("spec.deviceSelector.%s has no successor, and without it the rule would taint more devices; "+
+				"select them by driver, pool and device instead", key))
 		}
 	}
 }
@@ -52,7 +73,7 @@ func (o *object) claimSpec(path ...string) {
 			if !slices.Contains(exactFields, pair[0].Value) {
 				kept = append(kept, pair...)
 			} else if exactly.Content = append(exactly.Content, pair...); len(exactly.Content) == len(pair) {
-				kept = append(kept, text("exactly"), exactly)
+				kept = append(kept, yamlfile.String("exactly"), exactly)
 			}
 		}
 		request.Content = kept
@@ -75,7 +96,7 @@ func (o *object) slice() {
 		if capacity := get(device, "capacity"); capacity != nil && o.version == "v1alpha3" {
 			for i := 1; capacity.Kind == yaml.MappingNode && i < len(capacity.Content); i += 2 {
 				if quantity := capacity.Content[i]; quantity.Kind == yaml.ScalarNode {
-					capacity.Content[i] = mapping(text("value"), quantity)
+					capacity.Content[i] = mapping(yamlfile.String("value"), quantity)
 				}
 			}
 		}
@@ -92,14 +113,14 @@ func (o *object) pool() poolID {
 // returns. Kubernetes 1.35 and later refuse a slice with both.
 func (o *object) splitCounters() *yaml.Node {
 	spec := get(o.node, "spec")
-	if len(items(spec, "sharedCounters")) == 0 || len(items(spec, "devices")) == 0 {
+	if o.kind != "ResourceSlice" || len(items(spec, "sharedCounters")) == 0 || len(items(spec, "devices")) == 0 {
 		return nil
 	}
 	pair := cut(spec, "sharedCounters")
 	counters := clone(o.node)
 	cut(get(counters, "metadata"), "uid")
 	cut(get(counters, "metadata"), "resourceVersion")
-	if name := get(counters, "metadata", "name"); !isZero(name) && name.ShortTag() == stringTag {
+	if name := get(counters, "metadata", "name"); !isZero(name) && name.ShortTag() == yamlfile.StringTag {
 		name.Value += "-counters"
 	}
 	spec = get(counters, "spec")
@@ -114,8 +135,14 @@ func (o *object) splitCounters() *yaml.Node {
 
 // countAdded tells a slice about those that were added to its pool.
 func (o *object) countAdded() {
-	count := get(o.node, "spec", "pool", "resourceSliceCount")
-	if n, err := strconv.Atoi(value(count)); err == nil {
-		count.Value = strconv.Itoa(n + o.added[o.pool()])
+	added, count := o.added[o.pool()], get(o.node, "spec", "pool", "resourceSliceCount")
+	if added == 0 || count == nil {
+		return
+	}
+	n, err := strconv.Atoi(count.Value)
+	if err == nil {
+		count.Value = strconv.Itoa(n + added)
+	} else if placeholder.MatchString(count.Value) {
+		o.note(fmt.Sprintf("spec.pool.resourceSliceCount is a placeholder; raise its value by %d, for the slices that were added", added))
 	}
 }

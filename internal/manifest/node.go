@@ -5,18 +5,9 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
-
-const stringTag = "!!str"
-
-// text returns a string that stays one, even for parsers that take "no" for false.
-func text(value string) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: stringTag, Value: value}
-	if slices.Contains([]string{"y", "yes", "n", "no", "on", "off", "<<"}, strings.ToLower(value)) {
-		n.Style = yaml.DoubleQuotedStyle
-	}
-	return n
-}
 
 func mapping(pairs ...*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.MappingNode, Content: pairs}
@@ -69,20 +60,19 @@ func cut(n *yaml.Node, key string) (pair []*yaml.Node) {
 
 // isZero reports whether a value says no more than leaving it out would.
 func isZero(n *yaml.Node) bool {
-	return n == nil || len(n.Content) == 0 && (n.Value == "" || n.ShortTag() != stringTag && slices.Contains([]string{"null", "~", "false", "0"}, strings.ToLower(n.Value)))
+	return n == nil || len(n.Content) == 0 && (n.Value == "" || n.ShortTag() != yamlfile.StringTag && slices.Contains([]string{"null", "~", "false", "0"}, strings.ToLower(n.Value)))
 }
 
-func walk(n *yaml.Node, visit func(*yaml.Node)) {
-	visit(n)
-	for _, child := range n.Content {
-		walk(child, visit)
-	}
+// countNodes returns the number of keys and values at or below a node.
+func countNodes(root *yaml.Node) (count int) {
+	yamlfile.Walk(root, func(*yaml.Node) { count++ })
+	return count
 }
 
 // comments returns the lines of all the comments in some trees.
 func comments(nodes ...*yaml.Node) (found []string) {
 	for _, n := range nodes {
-		walk(n, func(n *yaml.Node) {
+		yamlfile.Walk(n, func(n *yaml.Node) {
 			for line := range strings.Lines(joinComments(n.HeadComment, n.LineComment, n.FootComment)) {
 				if line = strings.TrimSpace(line); line != "" {
 					found = append(found, line)
@@ -129,30 +119,26 @@ func restyle(n *yaml.Node) {
 	}
 }
 
-// expand replaces aliases and merge keys by copies, since what they share may convert differently in each place.
-func expand(n *yaml.Node) {
-	if n.Anchor = ""; n.Kind == yaml.AliasNode {
-		c := clone(n.Alias)
-		c.HeadComment, c.LineComment, c.FootComment = n.HeadComment, n.LineComment, n.FootComment
-		*n = *c
-	}
-	for _, child := range n.Content {
-		expand(child)
-	}
-	at := index(n, "<<")
-	if at < 0 || n.Content[at].ShortTag() != "!!merge" {
+// expandAliases replaces each alias by a copy. An anchor comes before its aliases, so what is copied has none left.
+func expandAliases(tree *yaml.Node) {
+	yamlfile.Walk(tree, func(n *yaml.Node) {
+		n.Anchor = ""
+		if n.Kind == yaml.AliasNode {
+			c := clone(n.Alias)
+			c.HeadComment, c.LineComment, c.FootComment = n.HeadComment, n.LineComment, n.FootComment
+			*n = *c
+		}
+	})
+}
+
+// expandMerges puts what a mapping merges in at the place of its << key. The mapping must have no aliases.
+func expandMerges(n *yaml.Node) {
+	if n.Kind != yaml.MappingNode || !slices.ContainsFunc(n.Content, yamlfile.IsMerge) {
 		return
 	}
-	merge := cut(n, "<<")
-	sources := merge[1:]
-	if merge[1].Kind == yaml.SequenceNode {
-		sources = merge[1].Content
-	}
-	for _, source := range sources {
-		for pair := range slices.Chunk(clone(source).Content, 2) {
-			if index(n, pair[0].Value) < 0 {
-				n.Content, at = slices.Insert(n.Content, at, pair...), at+2
-			}
-		}
+	pairs, _ := yamlfile.Pairs(n, yamlfile.Exactly) // the keys were checked when the file was read
+	n.Content = nil
+	for _, pair := range pairs {
+		n.Content = append(n.Content, pair.Key, pair.Value)
 	}
 }

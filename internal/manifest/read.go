@@ -9,61 +9,62 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
-const (
-	// Stdin is the path that stands for standard input.
-	Stdin = "-"
-	// maxSize bounds one file.
-	maxSize = 64 << 20
-)
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// inputLimits hold for all the files of one command together. The schema in a CRD may nest 60 levels deep.
+var inputLimits = yamlfile.Limits{Bytes: 64 << 20, ExpandedBytes: 64 << 20, AliasBytes: 4 << 20, Nodes: 1 << 20, Depth: 128, KeyBytes: 1024}
 
 // A Document is one YAML document or JSON value.
 type Document struct {
 	file string
-	// before is the number of the file's lines before the document.
-	before int
-	json   bool
+	json bool
 	// text is the YAML as it was read, and is cleared when the tree changes.
 	text string
 	// tree is a yaml.DocumentNode. It has no content if there are only comments.
 	tree *yaml.Node
-	// remarks has the lines of the comments that the tree had before it changed.
-	remarks []string
+	// prepared is set once the tree has no aliases. remarks then has the lines of the comments that it had before.
+	prepared bool
+	remarks  []string
+	// removed has a comment for each part that has no place in v1.
+	removed []string
 }
 
-func (d *Document) root() *yaml.Node {
-	if len(d.tree.Content) == 0 {
-		return nil
-	}
-	return d.tree.Content[0]
-}
+func (d *Document) root() *yaml.Node { return yamlfile.Document{Tree: d.tree}.Root() }
 
-// prepare makes the tree fit to be changed and encoded.
+// prepare makes the tree fit to be changed and encoded. It replaces aliases and merge keys by copies, since what they
+// share may convert differently in each place.
 func (d *Document) prepare() {
-	expand(d.tree)
-	walk(d.tree, restyle)
+	if d.prepared {
+		return
+	}
+	d.prepared, d.remarks = true, comments(d.tree)
+	expandAliases(d.tree)
+	yamlfile.Walk(d.tree, expandMerges)
+	yamlfile.Walk(d.tree, restyle)
 }
 
 // at names the place of a node in a message.
-func (d *Document) at(n *yaml.Node) string { return fmt.Sprintf("%s:%d", d.file, d.before+n.Line) }
+func (d *Document) at(n *yaml.Node) string { return fmt.Sprintf("%s:%d", d.file, n.Line) }
 
 // Read reads files, standard input, and the .yaml, .yml and .json files at any depth of folders.
 func Read(paths []string, stdin io.Reader) (documents []*Document, err error) {
+	reader := yamlfile.NewReader(inputLimits)
 	for _, path := range paths {
 		files, err := filesIn(path)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range files {
-			more, err := readFile(file, stdin)
+			more, err := readFile(reader, file, stdin)
 			if err != nil {
 				return nil, err
 			}
@@ -99,7 +100,7 @@ func filesIn(path string) (files []string, err error) {
 	return files, err
 }
 
-func readFile(name string, from io.Reader) ([]*Document, error) {
+func readFile(reader *yamlfile.Reader, name string, from io.Reader) ([]*Document, error) {
 	if name == Stdin {
 		name = "standard input"
 	} else {
@@ -110,62 +111,50 @@ func readFile(name string, from io.Reader) ([]*Document, error) {
 		defer file.Close()
 		from = file
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(data) > maxSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, maxSize>>20)
-	}
-	parse := parseYAML
-	if data = lineEnd.ReplaceAll(data, []byte("\n")); jsonStart.Match(data) && !separator.Match(data) {
-		parse = parseJSON
-	}
-	documents, err := parse(name, data)
+	documents, err := readDocuments(reader, name, from)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return documents, nil
 }
 
-var (
-	lineEnd   = regexp.MustCompile(`\r\n?`)
-	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
-	separator = regexp.MustCompile(`(?m)^(?:(?:%YAML .*\n)?---|\.\.\.)(?:[ \t]*\n|[ \t]+|\z)`)
-)
-
-// parseYAML splits the text itself, so that a document which is not converted stays as it is.
-func parseYAML(name string, data []byte) (documents []*Document, err error) {
-	text, start, before := string(data), 0, 0
-	for _, cut := range append(separator.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
-		if part := text[start:cut[0]]; strings.TrimSpace(part) != "" {
-			d := &Document{file: name, before: before, text: part}
-			if d.tree, err = parseDocument(part); err != nil {
-				if at := strings.Index(part, "{{"); at >= 0 && strings.Contains(err.Error(), "invalid map key") {
-					return nil, fmt.Errorf("line %d: {{ is not YAML; render the template first", before+1+strings.Count(part[:at], "\n"))
-				}
-				// Once more, for the right line in the message.
-				_, err = parseDocument(strings.Repeat("\n", before) + part)
-				return nil, err
-			}
-			documents = append(documents, d)
-		}
-		before, start = before+strings.Count(text[start:cut[1]], "\n"), cut[1]
-	}
-	return documents, nil
-}
-
-func parseDocument(text string) (*yaml.Node, error) {
-	tree, decoder := &yaml.Node{Kind: yaml.DocumentNode}, yaml.NewDecoder(strings.NewReader(text))
-	if err := decoder.Decode(tree); errors.Is(err, io.EOF) {
-		return tree, nil
-	} else if err != nil {
+func readDocuments(reader *yamlfile.Reader, name string, from io.Reader) (documents []*Document, err error) {
+	data, err := reader.ReadAll(from)
+	if err != nil {
 		return nil, err
 	}
-	if err := decoder.Decode(&yaml.Node{}); !errors.Is(err, io.EOF) {
-		return nil, errors.Join(err, errors.New("documents must be parted by a line with ---"))
+	parsed, err := reader.Parse(data)
+	if err != nil {
+		return nil, err
 	}
-	// This finds repeated keys, and aliases that would expand without end.
-	var value any
-	return tree, tree.Decode(&value)
+	for _, d := range parsed {
+		err := checkKeys(d.Tree)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, &Document{file: name, json: d.JSON, text: d.Text, tree: d.Tree})
+	}
+	return documents, nil
+}
+
+// checkKeys returns the first mistake in the keys of the mappings at or below a node.
+func checkKeys(n *yaml.Node) error {
+	values := n.Content
+	if n.Kind == yaml.MappingNode {
+		pairs, mistakes := yamlfile.Pairs(n, yamlfile.Exactly)
+		if len(mistakes) > 0 {
+			return fmt.Errorf("line %d: %s", mistakes[0].Line, mistakes[0].Describe(true))
+		}
+		values = nil
+		for _, pair := range pairs {
+			values = append(values, pair.Value)
+		}
+	}
+	for _, value := range values {
+		err := checkKeys(yamlfile.Follow(value))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

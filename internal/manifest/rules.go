@@ -3,11 +3,10 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	kubeyaml "sigs.k8s.io/yaml"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/devicerule"
@@ -18,6 +17,8 @@ const ruleKind = "DeviceRule"
 // DeviceRules returns those among the documents, of which there must be one, and refuses any with a mistake.
 func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
 	version := berth.SchemeGroupVersion.String()
+	var budget decodeBudget
+	names := map[string]bool{}
 	err = eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
 		if kind == ruleKind+"List" || !strings.EqualFold(kind, ruleKind) && !strings.EqualFold(apiVersion, version) {
 			return nil
@@ -25,13 +26,14 @@ func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
 		if kind != ruleKind || apiVersion != version {
 			return fmt.Errorf("this has kind %q in %q, and a rule has kind %q in %q", kind, apiVersion, ruleKind, version)
 		}
-		rule, err := decodeRule(n)
-		if err == nil && slices.ContainsFunc(rules, func(other *berth.DeviceRule) bool { return other.Name == rule.Name }) {
+		rule, err := decodeRule(n, &budget)
+		if err == nil && names[rule.Name] {
 			err = errors.New("an earlier one has the same name")
 		}
-		if rules = append(rules, rule); err != nil {
-			return fmt.Errorf("%s %s: %w", kind, value(n, "metadata", "name"), err)
+		if err != nil {
+			return fmt.Errorf("%s: %w", label(n, kind), err)
 		}
+		rules, names[rule.Name] = append(rules, rule), true
 		return nil
 	})
 	if err == nil && len(rules) == 0 {
@@ -41,12 +43,13 @@ func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
 }
 
 // decodeRule reads a node as kubectl and the API server would, so an unquoted 0302 is a number and is refused.
-func decodeRule(n *yaml.Node) (*berth.DeviceRule, error) {
-	data, err := yaml.Marshal(clone(n))
+func decodeRule(n *yaml.Node, budget *decodeBudget) (*berth.DeviceRule, error) {
+	err := budget.take(n)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = kubeyaml.YAMLToJSONStrict(data); err != nil {
+	data, err := toJSON(n, reflect.TypeFor[berth.DeviceRule](), placeholders{})
+	if err != nil {
 		return nil, err
 	}
 	rule := &berth.DeviceRule{}
