@@ -35,14 +35,14 @@ metadata: {name: speech, labels: {application-aware-quota/enable-gating: "true"}
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: ApplicationAwareResourceQuota
 metadata: {namespace: speech, name: team}
-spec: {hard: {requests.cpu: 4, requests.ephemeral-storage: 1000000000000}}
+spec: {hard: {requests.cpu: 4.5, requests.ephemeral-storage: 1000000000000}}
 `)
 	create(t, pod("speech", "first", 3, "")+pod("speech", "second", 3, ""))
 	await(t, "-n speech aaqjqc/aaqjqc", ".status.podsInJobQueue[0]", "second")
 	await(t, "-n speech arq/team", ".status.waiting", "1")
 
 	// Its limits are stored as numbers.
-	limits := map[string]string{"requests.cpu": "4", "requests.ephemeral-storage": "1000000000000", "requests.memory": "16Gi"}
+	limits := map[string]string{"requests.cpu": "4.5", "requests.ephemeral-storage": "1000000000000", "requests.memory": "16Gi"}
 	outputs := up(t, limitMemory)
 	expect[any](t, "limits after the patch", outputs["limits"], limits)
 	expect(t, "use", outputs["used"].(map[string]string)["requests.cpu"], "3")
