@@ -13,7 +13,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/berth-dev/berth/internal/printable"
 )
 
 // A console lets many goroutines print and ask. On a terminal, it keeps some live lines below the rest.
@@ -31,14 +32,18 @@ type console struct {
 
 func newConsole(cmd *cobra.Command) *console {
 	c := &console{ctx: cmd.Context(), in: terminal(cmd.InOrStdin()), answers: bufio.NewReader(cmd.InOrStdin()),
-		out: coloured(cmd.OutOrStdout(), cmd.OutOrStdout()), ask: cmd.ErrOrStderr(), live: func() []string { return nil }}
+		out: coloured(cmd.OutOrStdout()), ask: cmd.ErrOrStderr(), live: func() []string { return nil }}
 	if os.Getenv("TERM") != "dumb" {
 		c.screen = terminal(cmd.OutOrStdout())
 	}
 	return c
 }
 
+// terminal returns the file behind one of a command's streams if that is a terminal, and else nil.
 func terminal(stream any) *os.File {
+	if w, is := stream.(printable.Writer); is {
+		stream = w.To
+	}
 	if file, is := stream.(*os.File); is && term.IsTerminal(int(file.Fd())) {
 		return file
 	}
@@ -48,7 +53,7 @@ func terminal(stream any) *os.File {
 func (c *console) attended() bool { return c.in != nil }
 
 // Say prints text that may come from a host.
-func (c *console) Say(text string) { c.print(printers.EscapeTerminal(text)) }
+func (c *console) Say(text string) { c.print(printable.Text(text)) }
 
 func (c *console) print(lines ...string) {
 	c.change(func() {
@@ -112,6 +117,7 @@ func (c *console) Confirm(question string) (bool, error) {
 
 // Secret reads without echo.
 func (c *console) Secret(question string) (string, error) {
+	mustCleanUp(c.ctx) // the echo has to be turned on again
 	return c.question(strings.TrimRight(question, ": ")+": ", func() (string, error) {
 		defer fmt.Fprintln(c.ask)
 		secret, err := term.ReadPassword(int(c.in.Fd()))
@@ -132,7 +138,7 @@ func (c *console) question(text string, read func() (string, error)) (answer str
 		if state, err := term.GetState(int(c.in.Fd())); err == nil {
 			defer term.Restore(int(c.in.Fd()), state) //nolint:errcheck // nothing more can be done for it
 		}
-		fmt.Fprint(c.ask, printers.EscapeTerminal(text))
+		fmt.Fprint(c.ask, printable.Text(text))
 		replies := make(chan reply, 1)
 		go func() { text, err := read(); replies <- reply{text, err} }()
 		select {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/printers"
-	"sigs.k8s.io/yaml"
+
+	"github.com/berth-dev/berth/internal/printable"
 )
 
 const (
@@ -54,11 +54,11 @@ type view[T any] struct {
 func (v view[T]) show(cmd *cobra.Command, o *output) error {
 	result, err := v.read()
 	if err == nil && v.early != nil && v.early(result) && !o.watch {
-		time.Sleep(statusDelay)
+		pause(cmd.Context(), statusDelay)
 		result, err = v.read()
 	}
 	out := cmd.OutOrStdout()
-	redraw := o.watch && o.format == "" && printers.AllowsColorOutput(out)
+	redraw := o.watch && o.format == "" && wantsColour(out)
 	for shown := []byte(nil); err == nil; result, err = v.read() {
 		data, err := json.MarshalIndent(result, "", "  ")
 		if err != nil {
@@ -73,7 +73,10 @@ func (v view[T]) show(cmd *cobra.Command, o *output) error {
 		if !o.watch {
 			return nil
 		}
-		time.Sleep(pollInterval)
+		pause(cmd.Context(), pollInterval)
+		if cmd.Context().Err() != nil {
+			break
+		}
 	}
 	if o.watch && cmd.Context().Err() != nil {
 		return nil //nolint:nilerr // an interrupt is how a watch ends
@@ -94,19 +97,22 @@ func separator(format string, redraw, first bool) string {
 	}
 }
 
-func (v view[T]) write(out io.Writer, format string, result T, data []byte, separator string) (err error) {
+// write prints a result in one write, so that a screen that is redrawn does not flicker.
+func (v view[T]) write(out io.Writer, format string, result T, data []byte, separator string) error {
 	text := bytes.NewBufferString(separator)
 	switch format {
 	case "json":
-		fmt.Fprintf(text, "%s\n", data)
+		fmt.Fprintln(text, printable.JSON(string(data)))
 	case "yaml":
-		if data, err = yaml.JSONToYAML(data); err != nil {
+		converted, err := printable.JSONToYAML(string(data))
+		if err != nil {
 			return err
 		}
-		text.Write(data)
+		text.WriteString(converted)
 	default:
-		v.print(coloured(text, out), result)
+		v.print(colourWriter{to: text, wanted: wantsColour(out)}, result)
 	}
-	_, err = text.WriteTo(out)
+	// All is escaped by now, and the separator may be a command to clear the screen.
+	_, err := text.WriteTo(unescaped(out))
 	return err
 }

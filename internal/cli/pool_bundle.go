@@ -61,6 +61,7 @@ func makeBundle(cmd *cobra.Command, self, file, output string, options supply.Bu
 			return fmt.Errorf("--output %s would replace the pool file", output)
 		}
 	}
+	mustCleanUp(cmd.Context()) // the bundle is a draft until it is whole, and downloads go to a scratch folder
 	made, err := supply.MakeBundle(cmd.Context(), output, &loaded.Pool.Spec, options)
 	if err != nil {
 		return err

@@ -40,6 +40,7 @@ func newPoolChange(cmd *cobra.Command) *poolChange {
 
 // do shows the work, and ends with an error if a machine had to be left out.
 func (c *poolChange) do(console *console, work func(pool.Options) (pool.Result, error), closing func(pool.Result) string) error {
+	mustCleanUp(console.ctx) // the work takes locks on the hosts
 	shown := &progress{console: console, yes: c.yes}
 	c.Observer = shown
 	stop := console.animate()

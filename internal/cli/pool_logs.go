@@ -54,6 +54,7 @@ It changes nothing and takes no lock. It works while the API is down, and names 
 		return access.with(cmd, func(p *pool.Pool, file *poolfile.File, console *console) error {
 			options.Observer, options.Now = &progress{console: console}, time.Now()
 			options.Output = cmp.Or(options.Output, file.Pool.Name+"-logs-"+options.Now.UTC().Format("20060102T150405Z")+".tar.gz")
+			mustCleanUp(cmd.Context()) // the archive is a draft until it is whole
 			stop := console.animate()
 			collected, err := p.Logs(cmd.Context(), options)
 			stop()

@@ -56,7 +56,8 @@ If there is no pool file, it uses the one in the backup.`,
 		screen.Say(fmt.Sprintf("Verified the backup %s of the pool %s: Kubernetes %s, taken from %s at %s.",
 			from.ID, from.Pool, from.Versions.Kubernetes, from.Machine, from.Created.UTC().Format(time.RFC3339)))
 		if folder != "" {
-			if err := from.Unpack(folder); err != nil {
+			mustCleanUp(cmd.Context()) // no half of a backup may be left in plain text
+			if err := from.Unpack(cmd.Context(), folder); err != nil {
 				return err
 			}
 			screen.Say("Its files are in " + folder + ", with the cluster's keys and Secrets in plain text.")

@@ -2,18 +2,19 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"fmt"
+	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
 
+	"github.com/berth-dev/berth/internal/printable"
 	"github.com/berth-dev/berth/internal/version"
 )
 
@@ -25,8 +26,12 @@ const (
 
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+	stderr := printable.Writer{To: os.Stderr}
+	escapeLogs(stderr)
+	ctx := interruptible(func(cause error) {
+		fmt.Fprintln(stderr, "error:", cause)
+		os.Exit(1)
+	})
 
 	name, args := "berth", os.Args[1:]
 	switch strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") {
@@ -37,14 +42,22 @@ func Main() int {
 	}
 	cmd := New(name, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
 	cmd.SetArgs(args)
-	if err := cmd.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "error:", printers.EscapeTerminal(err.Error()))
+	err := cmd.ExecuteContext(ctx)
+	if err != nil {
+		fmt.Fprintln(stderr, "error:", err)
 		return 1
 	}
 	return 0
 }
 
-// New returns the root command, which calls itself by the given name.
+// escapeLogs sends what Kubernetes' libraries log, such as the API server's warnings, through an escaping writer.
+func escapeLogs(to printable.Writer) {
+	logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(to)))
+	klog.SetLoggerWithOptions(logger, klog.WriteKlogBuffer(func(line []byte) { _, _ = to.Write(line) }))
+}
+
+// New returns the root command, which calls itself by the given name. Whatever a command writes to its streams is
+// escaped, so that no text from a cluster, a host or a file can act on the terminal.
 func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "berth",
@@ -56,14 +69,14 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetIn(streams.In)
-	root.SetOut(streams.Out)
-	root.SetErr(streams.ErrOut)
+	root.SetOut(printable.Writer{To: cmp.Or[io.Writer](streams.Out, os.Stdout)})
+	root.SetErr(printable.Writer{To: cmp.Or[io.Writer](streams.ErrOut, os.Stderr)})
 	root.SetFlagErrorFunc(PointToHelp)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version of this program")
 	addGroup(root, "For everyone", newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name))
 	addGroup(root, "For administrators", newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name))
-	addGroup(root, "What Berth's own pods run", newController(name), newAgent(name))
+	addGroup(root, "What Berth's own pods run", shutsDownInOrder(newController(name)), shutsDownInOrder(newAgent(name)))
 	root.AddCommand(newVersion(name))
 	return root
 }

@@ -3,37 +3,23 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"charm.land/lipgloss/v2"
-	"github.com/charmbracelet/colorprofile"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/berth-dev/berth/internal/printable"
 )
 
 // none fills a cell that has nothing to show.
 const none = "-"
 
-var (
-	good    = lipgloss.NewStyle().Foreground(lipgloss.Green)
-	caution = lipgloss.NewStyle().Foreground(lipgloss.Yellow)
-	bad     = lipgloss.NewStyle().Foreground(lipgloss.Red)
-)
-
-// coloured passes colours on to w only if the terminal that they are meant for wants them.
-func coloured(w, terminal io.Writer) io.Writer {
-	if printers.AllowsColorOutput(terminal) {
-		return &colorprofile.Writer{Forward: w, Profile: colorprofile.Detect(terminal, os.Environ())}
-	}
-	return &colorprofile.Writer{Forward: w, Profile: colorprofile.NoTTY}
-}
-
-// plain makes text from the cluster, which others may have written, one harmless line.
+// plain makes text from the cluster, which others may have written, one harmless line. The writers escape
+// whatever they are given, but only this keeps the text from adding lines, and lets a table measure it.
 func plain(text string) string {
-	return printers.EscapeTerminal(strings.Join(strings.Fields(text), " "))
+	return printable.Text(strings.Join(strings.Fields(text), " "))
 }
 
 func warningLine(text string) string { return caution.Render("Warning:") + " " + plain(text) }

@@ -164,8 +164,8 @@ func TestUnpack(t *testing.T) {
 		want[e.Name] = e.data
 	}
 	b, folder := written(t, []byte(want[snapshotName]), quickSeal()), filepath.Join(t.TempDir(), "out")
-	check(t, b.Unpack(folder))
-	wantError(t, b.Unpack(folder), "name a folder that is not there yet")
+	check(t, b.Unpack(t.Context(), folder))
+	wantError(t, b.Unpack(t.Context(), folder), "name a folder that is not there yet")
 	check(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, d fs.DirEntry, err error) error {
 		mode := fs.ModeDir | 0o700
 		if !d.IsDir() {
@@ -176,8 +176,12 @@ func TestUnpack(t *testing.T) {
 	}))
 	equal(t, want, got)
 
-	check(t, os.Truncate(b.Path, b.Size-1))
 	parent := t.TempDir()
-	wantError(t, b.Unpack(filepath.Join(parent, "out")), "it has changed")
+	interrupted, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	wantError(t, b.Unpack(interrupted, filepath.Join(parent, "out")), "context canceled")
+
+	check(t, os.Truncate(b.Path, b.Size-1))
+	wantError(t, b.Unpack(t.Context(), filepath.Join(parent, "out")), "it has changed")
 	equal(t, 0, len(must(os.ReadDir(parent))))
 }

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,21 +11,21 @@ import (
 	"path"
 )
 
-// Unpack writes the backup's files, in plain text, into a new folder that only the user can read. If it fails, it
-// removes the folder.
-func (b *Backup) Unpack(folder string) error {
+// Unpack writes the backup's files, in plain text, into a new folder that only the user can read. If it fails or
+// ctx ends, it removes the folder.
+func (b *Backup) Unpack(ctx context.Context, folder string) error {
 	if err := os.Mkdir(folder, 0o700); errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s: %w; name a folder that is not there yet", folder, fs.ErrExist)
 	} else if err != nil {
 		return err
 	}
-	if err := b.fill(folder); err != nil {
+	if err := b.fill(ctx, folder); err != nil {
 		return errors.Join(err, os.RemoveAll(folder))
 	}
 	return nil
 }
 
-func (b *Backup) fill(folder string) error {
+func (b *Backup) fill(ctx context.Context, folder string) error {
 	root, err := os.OpenRoot(folder)
 	if err != nil {
 		return err
@@ -40,7 +41,7 @@ func (b *Backup) fill(folder string) error {
 		return err
 	}
 	defer snapshot.Close()
-	return create(root, snapshotName, snapshot)
+	return create(root, snapshotName, &watched{ctx: ctx, from: snapshot})
 }
 
 func create(root *os.Root, name string, from io.Reader) error {

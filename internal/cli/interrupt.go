@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// interruptGrace is how long an interrupted command has to return by itself. It is enough for one that watches its context.
+const interruptGrace = 500 * time.Millisecond
+
+// cleanupKey leads from a context to the *atomic.Bool that says whether the command has to clean up.
+type cleanupKey struct{}
+
+// interruptible returns a context that ends at Ctrl-C or SIGTERM. If the command has not returned soon after that,
+// because it computes or waits for input, abort is called. For a command that has called [mustCleanUp], that takes
+// a second Ctrl-C.
+func interruptible(abort func(cause error)) context.Context {
+	// The signals stay caught until the process exits.
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) //nolint:govet // see above
+	cleansUp := &atomic.Bool{}
+	go func() {
+		<-ctx.Done()
+		// A signal that comes twice within this time, as from timeout(1), counts once.
+		time.Sleep(interruptGrace)
+		if cleansUp.Load() {
+			again := make(chan os.Signal, 1)
+			signal.Notify(again, os.Interrupt)
+			<-again
+		}
+		abort(context.Cause(ctx))
+	}()
+	return context.WithValue(ctx, cleanupKey{}, cleansUp)
+}
+
+// mustCleanUp says that from now on the command has something to undo when it is interrupted, such as locks on hosts
+// or a half-written file, and must be given the time. The command must then watch its context wherever it waits.
+func mustCleanUp(ctx context.Context) {
+	if cleansUp, found := ctx.Value(cleanupKey{}).(*atomic.Bool); found {
+		cleansUp.Store(true)
+	}
+}
+
+// shutsDownInOrder marks a command that serves until it is told to stop, and then hands over its work.
+func shutsDownInOrder(cmd *cobra.Command) *cobra.Command {
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) { mustCleanUp(cmd.Context()) }
+	return cmd
+}
+
+// pause waits for some time, or until the context ends.
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
