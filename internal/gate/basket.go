@@ -266,11 +266,12 @@ func (b *basket) recorded(present *receipt) map[string]lot {
 	}
 	lots := maps.Clone(b.lots)
 	for name, l := range lots {
-		if len(l.Price) == 0 {
+		switch {
+		case len(l.Price) == 0:
 			delete(lots, name)
-		} else if !held && !l.allocated && present.devices() == nil {
+		case !held && !l.allocated && present.devices() == nil:
 			return nil // a receipt would fix the price of a pod that no gate has held
-		} else {
+		default:
 			l.Price = charge.List(charge.FewestSpellings(ledger.Price(l.Price)))
 			lots[name] = l
 		}

@@ -87,6 +87,13 @@ func TestAnUpgradeAsksAboutTheQuotasThatItAffects(t *testing.T) {
 		w.must(is(unaffected+" is listed", strings.Contains(list, unaffected), false))
 	}
 
+	// Whoever upgrades with Helm gets the same list from a dry run.
+	w.run("kubectl", "-n", install.Namespace, "create", "deployment", install.Controller, "--image", berth, "--replicas=0")
+	w.run("kubectl", "-n", install.Namespace, "annotate", "deployment", install.Controller, "meta.helm.sh/release-name=berth")
+	quotas, _, _ := strings.Cut(list, "Plan:")
+	w.must(has(w.fails(berth, "install", "--dry-run"), quotas, "use helm upgrade"))
+	w.run("kubectl", "-n", install.Namespace, "delete", "deployment", install.Controller)
+
 	// Neither a missing terminal nor a refusal changes anything.
 	w.must(has(w.fails(berth, "install", "--image", berth), "quota gpus/bare", "nothing was changed", "--yes"))
 	var shown strings.Builder
