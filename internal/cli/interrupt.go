@@ -22,7 +22,7 @@ type cleanupKey struct{}
 // a second Ctrl-C.
 func interruptible(abort func(cause error)) context.Context {
 	// The signals stay caught until the process exits.
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM) //nolint:govet // see above
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	cleansUp := &atomic.Bool{}
 	go func() {
 		<-ctx.Done()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/big"
 	"os"
 	"os/exec"
 	"strings"
@@ -21,7 +22,8 @@ var roles = map[string]func(){
 	"berth": func() { os.Exit(Main()) },
 	"computes": func() {
 		begin(false)
-		for { //nolint:staticcheck // it is meant to spin
+		for power := big.NewInt(1); ; {
+			power.Lsh(power, 1)
 		}
 	},
 	"cleans up slowly": func() {

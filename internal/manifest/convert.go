@@ -43,9 +43,9 @@ func (o *object) String() string {
 	return strings.TrimSpace(fmt.Sprintf("%s: %s", o.document.at(o.node), label(o.node, o.kind)))
 }
 
-// label names an object in a message.
+// label names an object in a message, on one line.
 func label(n *yaml.Node, kind string) string {
-	return fmt.Sprintf("%.*s %.*s", maxName, kind, maxName, value(n, "metadata", "name"))
+	return strings.ReplaceAll(fmt.Sprintf("%.*s %.*s", maxName, kind, maxName, value(n, "metadata", "name")), "\n", `\n`)
 }
 
 func (o *object) fail(err error) { o.errs = append(o.errs, fmt.Errorf("%s: %w", o, err)) }
