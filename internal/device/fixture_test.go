@@ -91,7 +91,7 @@ func nodes(names ...string) (list []*corev1.Node) {
 // spelled shortens the keys of a price: gpu/devices is native quota's, and gpu/count Berth's.
 func spelled(price ledger.Price) string {
 	var parts []string
-	for _, c := range price {
+	for _, c := range charge.FewestSpellings(price) {
 		if !strings.HasPrefix(string(c.Key), corev1.ResourceImplicitExtendedClaimsPerClass) {
 			key := strings.NewReplacer(charge.DeviceDomain, "/", corev1.ResourceClaimsPerClass, "/devices").Replace(string(c.Key))
 			parts = append(parts, key+"="+charge.Format(c.Key, c.Amount))

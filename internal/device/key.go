@@ -14,15 +14,20 @@ import (
 
 // Charges reports whether a claim could be charged to a key.
 func (c *Catalog) Charges(key ledger.Key) bool {
-	name, isRequest := strings.CutPrefix(string(key), corev1.DefaultResourceRequestsPrefix)
-	return charge.IsDeviceKey(corev1.ResourceName(key)) || isRequest && c.backing[corev1.ResourceName(name)] != nil
+	resource, extended := charge.ExtendedResource(corev1.ResourceName(key))
+	return charge.IsDeviceKey(corev1.ResourceName(key)) || extended && c.backing[resource] != nil
 }
 
-// requestKeys returns the keys that count the devices requested through a class, as native quota does.
-func (c *Catalog) requestKeys(class string) []ledger.Key {
-	keys := []ledger.Key{ledger.Key(class + corev1.ResourceClaimsPerClass), ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class)}
+// requestKeys returns the keys that count the devices requested through a class: those of native quota,
+// in every spelling.
+func (c *Catalog) requestKeys(class string) (keys []ledger.Key) {
+	one := ledger.Units(1)
+	native := ledger.Amounts{ledger.Key(class + corev1.ResourceClaimsPerClass): one, ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class): one}
 	if stored := c.byName[class]; stored != nil && stored.Spec.ExtendedResourceName != nil {
-		keys = append(keys, ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName))
+		native[ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName)] = one
+	}
+	for _, part := range charge.AllSpellings(ledger.NewPrice(native)) {
+		keys = append(keys, part.Key)
 	}
 	return keys
 }
@@ -63,10 +68,14 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 						measures.Insert(string(name))
 					}
 				}
+				// Every status of a quota asks this, so the usual answer must not take a pass over all devices.
+				if measures.Has(measure) {
+					return ""
+				}
 			}
 		}
 	}
-	if len(measures) == 0 || measures.Has(measure) {
+	if len(measures) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("no published device of the class has %q; they have %s", measure, Some(sets.List(measures)))
@@ -82,5 +91,5 @@ func (c *Catalog) Covered(wants *Wants, claim ledger.Price) ledger.Price {
 			byClass[ledger.Key(corev1.DefaultResourceRequestsPrefix+*class.Spec.ExtendedResourceName)] = ledger.Units(uint64(count))
 		}
 	}
-	return claim.Minus(ledger.NewPrice(byClass))
+	return claim.Minus(charge.AllSpellings(ledger.NewPrice(byClass)))
 }
