@@ -39,7 +39,9 @@ func whyPlanned(cmd *cobra.Command, files []string, target *target, output *outp
 	}.show(cmd, output)
 }
 
-var plannedVerdicts = map[ledger.Kind]string{inspect.NotWaiting: "would not wait for quota", inspect.Undecided: "may or may not wait for quota"}
+var plannedVerdicts = map[ledger.Kind]string{
+	inspect.NotWaiting: "would not wait for quota", inspect.Undecided: "may or may not wait for quota", inspect.OverNativeQuota: "would be refused",
+}
 
 func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 	for i, pod := range list.Items {
@@ -52,6 +54,9 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 		}
 		verdict := cmp.Or(plannedVerdicts[pod.Reason], "would wait")
 		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, plain(pod.Message))
+		for _, warning := range pod.Warnings {
+			fmt.Fprintln(w, warningLine(warning))
+		}
 		printAsks(w, pod.Asks)
 		printDiagnosis(w, pod)
 	}

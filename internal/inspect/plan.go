@@ -51,6 +51,9 @@ func (c *Cluster) explainPlan(ctx context.Context, view *deviceView, plan plan) 
 	if err != nil {
 		return Pod{}, err
 	}
+	if err := c.judgeByNativeQuotas(ctx, plan.pod, &pod); err != nil {
+		return Pod{}, err
+	}
 	pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
 	return pod, nil
 }

@@ -34,10 +34,12 @@ type Pod struct {
 	Created   metav1.Time `json:"created"`
 	// Position counts from 1 among the queued pods that were asked about.
 	Position int `json:"position,omitempty"`
-	// Reason is a ledger.Kind, OtherGates, NotWaiting or Undecided.
+	// Reason is a ledger.Kind, OtherGates, NotWaiting, Undecided or OverNativeQuota.
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
+	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait.
+	Warnings []string `json:"warnings,omitempty"`
 	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
 	Devices *device.Diagnosis `json:"devices,omitempty"`
 	// DeviceRules has those that offer too few devices for one of its requests.
