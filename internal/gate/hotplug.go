@@ -84,6 +84,11 @@ func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cos
 	if dryRun {
 		return nil
 	}
+	for _, cost := range costs {
+		if denial := g.givesWay(ledger.Object{ID: id, Version: base, Cost: cost}); denial != nil {
+			return denial
+		}
+	}
 	h := &hotPlug{base: base}
 	for _, cost := range costs {
 		reservation, _ := g.ledger.Reserve(id, base, cost) // a group pays for its largest cost, and each fits
