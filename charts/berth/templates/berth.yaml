@@ -340,6 +340,7 @@ rules:
   - list
   - watch
   - create
+  - update
 - apiGroups:
   - apiextensions.k8s.io
   resources:
