@@ -29,7 +29,7 @@ func newInstall(self string) *cobra.Command {
 		Use:   "install",
 		Short: "Install or upgrade Berth, and wait until it is ready",
 		Long: "Install or upgrade Berth in namespace " + install.Namespace + ", and wait until it is ready. It is safe to repeat, and keeps the\n" +
-			"image, pull secrets, gating and agent that are installed unless a flag changes them.\n\n" +
+			"image, pull secrets, gating, network settings and agent that are installed unless a flag changes them.\n\n" +
 			"If an upgrade would start to enforce a quota or would overdraw one, it lists those quotas and asks before it changes anything.\n\n" +
 			"No image is published yet. To build one from a checkout and push it, with no Docker:\n\n  go run ./tools/image --push REGISTRY/berth",
 		Example: fmt.Sprintf("  %[1]s install --image registry.example.com/berth:v0.1.0\n  %[1]s install --agent\n  %[1]s install --image IMAGE -o yaml > berth.yaml\n  %[1]s install --image IMAGE --replace-aaq --dry-run", self),
@@ -46,6 +46,7 @@ func newInstall(self string) *cobra.Command {
 	flags.BoolVar(&options.DryRun, "dry-run", false, "show the plan and the quotas that it affects, and change nothing")
 	flags.BoolVarP(&options.Yes, "yes", "y", false, "go ahead without asking, even if quotas would start to be enforced or would be overdrawn")
 	flags.StringVarP(&format, "output", "o", "", "yaml prints the objects, and contacts no cluster")
+	network := addNetworkFlags(flags)
 	cmd.MarkFlagsMutuallyExclusive("output", "replace-aaq")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -60,8 +61,15 @@ func newInstall(self string) *cobra.Command {
 		if err := install.ValidateKubeletDir(options.KubeletDir); flags.Changed("agent-kubelet-dir") && err != nil {
 			return fmt.Errorf("--agent-kubelet-dir is %q: %w", options.KubeletDir, err)
 		}
+		var err error
+		if options.Network, err = network.options(); err != nil {
+			return err
+		}
 		if format != "" {
 			workload := install.Workload{Image: options.Image, PullSecrets: options.PullSecrets, Gating: gating, Version: version.String()}
+			if workload.Network, err = options.Network.Over(install.Network{}); err != nil {
+				return err
+			}
 			switch {
 			case agent:
 				return printManifest(cmd, format, workload, monitoring, workload.AgentObjects(cmp.Or(options.KubeletDir, install.DefaultKubeletDir))...)

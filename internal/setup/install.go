@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	semver "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,6 +33,7 @@ type InstallOptions struct {
 	Agent      *bool
 	// KubeletDir is the kubelets' folder, for the agent. It must pass install.ValidateKubeletDir.
 	KubeletDir string
+	Network    NetworkOptions
 
 	ReplaceAAQ, AllowDowngrade, DryRun bool
 	// Yes consents to an upgrade that changes what quotas hold back. Without it, Confirm is asked, which is
@@ -133,6 +133,10 @@ func (c *Cluster) chooseWorkload(ctx context.Context, agent *appsv1.DaemonSet, o
 		installed, _ = install.AgentOf(agent) // an uninstall may have left it
 	}
 	w = install.Workload{Image: cmp.Or(options.Image, installed.Image), PullSecrets: installed.PullSecrets, Gating: installed.Gating, Version: version.String()}
+	w.FixedUser = installed.FixedUser
+	if w.Network, err = options.Network.Over(installed.Network); err != nil {
+		return w, err
+	}
 	if options.PullSecrets != nil {
 		w.PullSecrets = options.PullSecrets
 	}
@@ -182,10 +186,14 @@ func (c *Cluster) monitoringStep(wanted *bool) ([]step, error) {
 
 // start applies the workload, and waits for its replicas.
 func (c *Cluster) start(ctx context.Context, w install.Workload) error {
-	if err := install.Apply(ctx, c.client, slices.Concat([]runtime.ApplyConfiguration{install.OwnNamespace()}, install.Rights(), w.Objects())...); err != nil {
+	if err := c.applyWorkload(ctx, w, c.applySettings); err != nil {
 		return err
 	}
-	// The leader does this too, but the first pods may need the placement to start at all.
+	return c.await(ctx, c.rolledOut)
+}
+
+// applySettings does what the leader does too, since the first pods may need the placement to start at all.
+func (c *Cluster) applySettings(ctx context.Context) error {
 	objects, err := c.installations(ctx)
 	if err != nil {
 		return err
@@ -198,10 +206,7 @@ func (c *Cluster) start(ctx context.Context, w install.Workload) error {
 	if err != nil {
 		return err
 	}
-	if err := install.ApplySettings(ctx, c.client, spec, classExists); err != nil {
-		return err
-	}
-	return c.await(ctx, c.rolledOut)
+	return install.ApplySettings(ctx, c.client, spec, classExists)
 }
 
 func (c *Cluster) hasPriorityClass(ctx context.Context, spec aaq.AAQSpec) (bool, error) {

@@ -38,8 +38,8 @@ type AAQSpec struct {
 	// CertConfig sets the lifetimes of the webhook's certificates.
 	// +optional
 	CertConfig *AAQCertConfig `json:"certConfig,omitempty"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	// +optional
 	PriorityClass *AAQPriorityClass `json:"priorityClass,omitempty"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
