@@ -22,7 +22,7 @@ func Message(r *ledger.Reason) string {
 		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
 			r.Quota.Name, r.Key)
 	case ledger.Yielding:
-		return fmt.Sprintf("the room in %s is due to a waiting pod, unless the writes that are in flight are stored; try again", QuotaName(r.Quota))
+		return "a waiting pod is next for this room, unless the writes that were admitted before are stored; try again"
 	case ledger.NeverFits:
 		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
 	case ledger.Behind:

@@ -46,6 +46,8 @@ type claimVersion struct {
 	price ledger.Price
 	// partial is set if a device was not published when the price was set.
 	partial bool
+	// growth is what an incoming write has added to the use of the quotas.
+	growth ledger.Price
 }
 
 func (c *claim) versions() []*claimVersion {
@@ -57,6 +59,18 @@ func (c *claim) versions() []*claimVersion {
 	default:
 		return append([]*claimVersion{c.stored}, c.incoming...)
 	}
+}
+
+// growth returns the part of the quotas' use that would go if the incoming writes failed.
+func (c *claim) growth() (growth ledger.Price) {
+	for _, write := range c.incoming {
+		growth = growth.Max(write.growth)
+	}
+	return growth
+}
+
+func claimID(name types.NamespacedName) ledger.ID {
+	return ledger.ID{Resource: device.Claims.Resource, Namespace: name.Namespace, Name: name.Name}
 }
 
 func readClaim(stored *resourceapi.ResourceClaim) claimVersion {
@@ -125,6 +139,7 @@ func (g *Gate) changeClaim(name types.NamespacedName, change func(*claim)) {
 	} else {
 		g.ledger.Forget(id)
 	}
+	g.ledger.SetInFlight(claimID(name), c.growth())
 	g.priceAll(append(users, g.usersOf(name, c.versions())...))
 	if len(c.versions()) == 0 {
 		delete(d.claims, name)

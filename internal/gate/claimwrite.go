@@ -46,6 +46,9 @@ func (g *Gate) admitClaim(ctx context.Context, request admission.Request) admiss
 	if catalog == nil {
 		return admission.Allowed("")
 	}
+	if err := g.nativeRefusal(ctx, request, nil); err != nil {
+		return admission.Denied(err.Error())
+	}
 	if !write.Allocated {
 		write.price = catalog.Quote(ctx, write.Shape).Price
 	}
@@ -99,13 +102,23 @@ func (g *Gate) reserveClaim(name types.NamespacedName, write *claimVersion, dryR
 			c.incoming = slices.DeleteFunc(c.incoming, func(v *claimVersion) bool { return v == write })
 		})
 	}
-	denial := g.ledger.Try(name.Namespace, func() { g.changeClaim(name, func(c *claim) { c.incoming = append(c.incoming, write) }) })
+	add := func() { g.changeClaim(name, func(c *claim) { c.incoming = append(c.incoming, write) }) }
+	growth, denial := g.ledger.Try(name.Namespace, add)
 	if denial != nil || dryRun {
 		undo()
 		return denial
 	}
+	// A write that repeats a failed one adds nothing, but holds that one's room for longer.
+	write.growth = growth.Plus(g.devices.claims[name].growth())
+	if len(write.growth) > 0 {
+		undo()
+		if denial := g.givesWay(ledger.Object{ID: claimID(name), Cost: ledger.Cost{Scope: ledger.Scope{Pod: true}, Price: write.growth}}); denial != nil {
+			return denial
+		}
+		add()
+	}
 	g.expect(&expectation{
-		resource: device.Claims, id: ledger.ID{Resource: device.Claims.Resource, Namespace: name.Namespace, Name: name.Name}, base: write.version,
+		resource: device.Claims, id: claimID(name), base: write.version,
 		pending: func() bool { return slices.Contains(g.devices.claims[name].versions(), write) },
 		lapse:   undo,
 	}, g.options.Lapse)

@@ -19,7 +19,7 @@ const slowWrite = 2 * time.Second
 // wait in the queue, where ledger.Yields would protect them, so what they were refused is remembered instead.
 type failures struct {
 	ledger *ledger.Ledger
-	// admitted has each namespace's writes from the oldest that may be in flight on.
+	// admitted has each namespace's recent writes, oldest first.
 	admitted map[string][]admittedWrite
 	// failed has the time at which each namespace last had a write lapse.
 	failed map[string]time.Time
@@ -51,13 +51,13 @@ func (f *failures) admit(r ledger.Reservation) {
 	namespace := r.ID.Namespace
 	f.admitted[namespace] = append(f.inFlight(namespace), admittedWrite{r, time.Now()})
 	for limit, byNamespace := range f.refused {
-		if !r.Cost().Price.Of(limit.key).IsZero() {
+		if write, found := byNamespace[namespace]; found && !write.ask.Exceeds(r.Cost().Price.Of(limit.key)) {
 			delete(byNamespace, namespace)
 		}
 	}
 }
 
-// inFlight returns a namespace's writes from the oldest that has not landed or lapsed on.
+// inFlight returns a namespace's recent writes, beginning with the oldest that still holds room.
 func (f *failures) inFlight(namespace string) []admittedWrite {
 	writes := f.admitted[namespace]
 	for len(writes) > 0 && !f.ledger.Outstanding(writes[0].reservation) {
@@ -66,14 +66,16 @@ func (f *failures) inFlight(namespace string) []admittedWrite {
 	return writes
 }
 
-// lapse notes a write that has failed.
-func (f *failures) lapse(namespace string) { f.failed[namespace] = time.Now() }
+// lapse notes a write that is about to be given up.
+func (f *failures) lapse(r ledger.Reservation) {
+	if f.ledger.Outstanding(r) {
+		f.failed[r.ID.Namespace] = time.Now()
+	}
+}
 
 // refuse notes a write that was refused, if it would have fitted without the writes in flight.
 func (f *failures) refuse(namespace string, denial *ledger.Reason) {
-	reallyShort := func(figure ledger.Figure) bool {
-		return figure.Ask.Exceeds(figure.Hard.Minus(figure.Used.Minus(figure.InFlight)))
-	}
+	reallyShort := func(figure ledger.Figure) bool { return !figure.FitsWithoutWrites() }
 	if denial.Kind != ledger.NoRoom || slices.ContainsFunc(denial.Figures, reallyShort) {
 		return
 	}
@@ -107,23 +109,29 @@ func (f *failures) forgetNamespace(namespace string) {
 	}
 }
 
-// failing reports whether a write of a namespace has lapsed of late, or has taken far longer than writes do.
-func (f *failures) failing(namespace string) bool {
-	writes := f.inFlight(namespace)
-	return time.Since(f.failed[namespace]) < failureMemory || len(writes) > 0 && time.Since(writes[0].at) > slowWrite
+// lastFailure returns when a write of a namespace last lapsed. One that has taken far longer than writes do
+// counts as failing now.
+func (f *failures) lastFailure(namespace string, now time.Time) time.Time {
+	if writes := f.inFlight(namespace); len(writes) > 0 && now.Sub(writes[0].at) > slowWrite {
+		return now
+	}
+	return f.failed[namespace]
 }
 
 // check refuses a write from a failing namespace if it would leave no room for one that a neighbour was refused.
 func (f *failures) check(object ledger.Object) *ledger.Reason {
-	namespace := object.ID.Namespace
-	if len(f.refused) == 0 || !f.failing(namespace) {
+	now := time.Now()
+	failed := f.lastFailure(object.ID.Namespace, now)
+	if len(f.refused) == 0 || now.Sub(failed) > failureMemory {
 		return nil
 	}
 	f.forgetOld()
 	for _, figure := range f.ledger.Asks(object.ID, object.Version, object.Cost) {
 		for neighbour, write := range f.refused[limitName{figure.Quota, figure.Key}] {
-			// Two namespaces that both fail must not keep each other out.
-			if !f.failing(neighbour) && figure.Ask.Plus(write.ask).Exceeds(figure.Free()) {
+			theirs := figure
+			theirs.Ask = write.ask
+			// Of two namespaces that have both failed, the one that did so last gives way.
+			if theirs.FitsWithoutWrites() && figure.Ask.Plus(write.ask).Exceeds(figure.Free()) && f.lastFailure(neighbour, now).Before(failed) {
 				return &ledger.Reason{Cause: ledger.Cause{Kind: ledger.Failing, Quota: figure.Quota, Key: figure.Key}}
 			}
 		}

@@ -165,7 +165,7 @@ func newGate(options Options, store store) (*Gate, error) {
 	}
 	g.services = services{keeper: replica.NewKeeper(g.ledger), records: map[string]replica.Record{}}
 	g.statefulSets, g.failures = newStatefulSets(), newFailures(g.ledger)
-	g.waitingLimits = waitingLimits{set: map[string]waitingLimit{}, checked: map[string]struct{}{}}
+	g.waitingLimits = waitingLimits{set: map[string]waitingLimit{}, checked: map[string]struct{}{}, otherGates: map[string]int{}}
 	g.devices.init()
 	g.inherit(options.Inherited)
 	return g, nil

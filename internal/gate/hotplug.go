@@ -77,29 +77,30 @@ func (g *Gate) reserveHotPlug(m machine, base ledger.Version, costs []ledger.Cos
 	}
 	id := ledger.ID{Resource: hotPlugResource, Namespace: m.Namespace, Name: m.Name}
 	for _, cost := range costs {
-		if denial := g.ledger.Check(id, base, cost); denial != nil {
+		if denial := g.checkInTurn(ledger.Object{ID: id, Version: base, Cost: cost}, dryRun); denial != nil {
 			return denial
 		}
 	}
 	if dryRun {
 		return nil
 	}
-	for _, cost := range costs {
-		if denial := g.givesWay(ledger.Object{ID: id, Version: base, Cost: cost}); denial != nil {
-			return denial
-		}
-	}
 	h := &hotPlug{base: base}
 	for _, cost := range costs {
 		reservation, _ := g.ledger.Reserve(id, base, cost) // a group pays for its largest cost, and each fits
 		h.room = append(h.room, reservation)
+		g.failures.admit(reservation)
 	}
 	g.kubeVirt.hotPlugs[m] = append(g.kubeVirt.hotPlugs[m], h)
 	g.priceMachine(m)
 	g.expect(&expectation{
 		resource: vm.Instances, id: id, base: base,
 		pending: func() bool { return slices.Contains(g.kubeVirt.hotPlugs[m], h) },
-		lapse:   func() { g.endHotPlugs(m, func(other *hotPlug) bool { return other == h }) },
+		lapse: func() {
+			for _, reservation := range h.room {
+				g.failures.lapse(reservation)
+			}
+			g.endHotPlugs(m, func(other *hotPlug) bool { return other == h })
+		},
 	}, g.options.Lapse)
 	return nil
 }

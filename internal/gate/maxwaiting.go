@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/explain"
 	"github.com/berth-dev/berth/internal/ledger"
 	"github.com/berth-dev/berth/internal/terms"
@@ -32,12 +31,30 @@ type waitingLimit struct {
 	quota ledger.QuotaID
 }
 
-// waitingLimits bounds the queue of each namespace. Elsewhere the create of a gated pod calls no validating webhook.
+// waitingLimits bounds the queue of each namespace. The create of a gated pod calls a validating webhook for
+// that only where the limit is near.
 type waitingLimits struct {
 	// set has the limits that quotas set, by namespace.
 	set map[string]waitingLimit
 	// checked has the namespaces that are near their limit.
 	checked map[string]struct{}
+	// otherGates counts the pods that have another gate beside Berth's. They will wait once that is removed,
+	// and cannot be refused then.
+	otherGates map[string]int
+}
+
+func (w *waitingLimits) countOtherGates(r *record, delta int) {
+	if r == nil || !r.otherGates {
+		return
+	}
+	w.otherGates[r.Namespace] += delta
+	if w.otherGates[r.Namespace] == 0 {
+		delete(w.otherGates, r.Namespace)
+	}
+}
+
+func (g *Gate) waitingIn(namespace string) int {
+	return g.ledger.Waiting(namespace) + g.waitingLimits.otherGates[namespace]
 }
 
 func (w *waitingLimits) of(namespace string) waitingLimit {
@@ -72,7 +89,7 @@ func (g *Gate) followWaitingLimit(namespace string) {
 func (g *Gate) followWaiting(namespace string) {
 	w := &g.waitingLimits
 	_, checked := w.checked[namespace]
-	most, waiting := w.of(namespace).most, g.ledger.Waiting(namespace)
+	most, waiting := w.of(namespace).most, g.waitingIn(namespace)
 	switch near := most-waiting <= waitingMargin; {
 	case near && !checked:
 		w.checked[namespace] = struct{}{}
@@ -93,13 +110,13 @@ func (g *Gate) admitWaiting(ctx context.Context, request admission.Request) admi
 	_ = g.catchUpOnTerms(ctx, request.Namespace, gatingPatience) // the limit may just have been raised; else the last one seen stands
 	r, response := newPodRecord(stored), admission.Allowed("")
 	g.update(func() {
-		limit, waiting := g.waitingLimits.of(r.Namespace), g.ledger.Waiting(r.Namespace)
+		limit, waiting := g.waitingLimits.of(r.Namespace), g.waitingIn(r.Namespace)
 		if waiting < limit.most || g.services.keeper.MayReplace(r.Namespace, r.object.Cost.Owner) || r.launcher != nil && r.launcher.Migration != "" {
 			return
 		}
 		a := g.arrivals.find(r.origin, wasGated)
 		// A pod whose price is not known yet may well fit. Taking one more than the limit lets it try.
-		known := g.pricedAsOrdinary(r) && len(charge.OtherGates(stored.Spec.SchedulingGates)) == 0
+		known := g.pricedAsOrdinary(r) && !r.otherGates
 		if known && (a != nil && g.hasRoom(a) || !g.ledger.WouldWait(r.object)) || !known && waiting == limit.most {
 			return
 		}

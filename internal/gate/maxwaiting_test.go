@@ -28,6 +28,9 @@ func TestTheDefaultLimitOnWaitingPods(t *testing.T) {
 	newPod := func(i int) *corev1.Pod {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i)), ResourceVersion: fmt.Sprint(i + 1)}}
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
+		if i%2 == 1 {
+			pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: "example.com/other"})
+		}
 		return pod
 	}
 

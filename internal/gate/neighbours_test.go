@@ -12,6 +12,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -19,19 +20,21 @@ import (
 
 // failCreates has somebody else's validating webhook, which is called beside Berth's, refuse every create of a
 // resource in a namespace. It then makes such creates, one after another, until the test ends.
-func (w *world) failCreates(resource string, newObject func(attempt int) client.Object) {
+func (w *world) failCreates(group, resource string, newObject func(attempt int) client.Object) {
 	w.Helper()
 	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 		return admission.Denied("house rules")
 	})})
 	w.Cleanup(server.Close)
+	rule := on(admissionv1.Create, resource)
+	rule.APIGroups = []string{group}
 	w.create(&admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: in("", w.unique("another")),
 		Webhooks: []admissionv1.ValidatingWebhook{{
 			Name:              "other.example.com",
 			ClientConfig:      admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
 			NamespaceSelector: only(newObject(0).GetNamespace()),
-			Rules:             []admissionv1.RuleWithOperations{on(admissionv1.Create, resource)},
+			Rules:             []admissionv1.RuleWithOperations{rule},
 			SideEffects:       new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
 		}},
 	})
@@ -85,7 +88,7 @@ func TestFailingCreatesDoNotStarveAWaitingPod(t *testing.T) {
 			inBothModes(t, func(w *world) {
 				label, shared := w.sharedQuota("cpu=8")
 				a, b := w.namespace(label), w.namespace(label)
-				w.failCreates("pods", func(attempt int) client.Object { return newObject(a, attempt) })
+				w.failCreates("", "pods", func(attempt int) client.Object { return newObject(a, attempt) })
 				// Under policy gating, a pod that can wait takes no room before it is stored.
 				if w.mode == "webhook" || name != "pods that can wait" {
 					until(w, shared, func(q *clusterQuota) error { return equal("room is held", q.Status.Total.Used.Cpu().Sign() > 0, true) })
@@ -96,11 +99,24 @@ func TestFailingCreatesDoNotStarveAWaitingPod(t *testing.T) {
 	}
 }
 
+func TestFailingClaimsDoNotStarveAWaitingPod(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		r := w.newRig("count=3")
+		small := r.claim("shared", 1)
+		w.create(r.slice(1, "1Gi", "1Gi", "1Gi"), r.template("two", 2), small)
+		w.released(r.naming("released", "shared", unscheduled))
+		r.delete(small)
+		w.failCreates(resourceapi.GroupName, "resourceclaims", func(int) client.Object { return r.claim("shared", 3) })
+		r.holds("count=3")
+		w.released(r.from("waits", "two", unscheduled))
+	})
+}
+
 func TestFailingCreatesDoNotStarveAWriteThatCannotWait(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		label, shared := w.sharedQuota("requests.storage=100Gi")
 		a, b := w.namespace(label), w.namespace(label)
-		w.failCreates("persistentvolumeclaims", func(int) client.Object { return claim(a, "large", "", "100Gi") })
+		w.failCreates("", "persistentvolumeclaims", func(int) client.Object { return claim(a, "large", "", "100Gi") })
 		w.clusterUses(shared, "requests.storage=100Gi")
 		w.denied(w.Client.Create(w.Context(), claim(b, "small", "", "1Gi")), "requests.storage=100Gi is held by writes that were admitted and are not stored yet")
 		w.eventually(func() error { return w.Client.Create(w.Context(), claim(b, "small", "", "1Gi")) })

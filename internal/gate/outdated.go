@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,51 +21,72 @@ const deletionWorkers = 2
 // leave the oversized pod waiting for ever. The gate deletes such a pod, which has never run, and the
 // StatefulSet makes it again from its present template.
 type statefulSets struct {
-	// byOwner has each under its namespace and its name as an owner.
-	byOwner  map[types.NamespacedName]statefulSet
+	sets map[types.NamespacedName]replica.Set
+	// waiting has the waiting pods of each.
+	waiting  podIndex[types.NamespacedName]
 	outdated workqueue.TypedRateLimitingInterface[ledger.ID]
-}
-
-type statefulSet struct {
-	replica.Set
-	name string
 }
 
 func newStatefulSets() statefulSets {
 	return statefulSets{
-		byOwner:  map[types.NamespacedName]statefulSet{},
+		sets: map[types.NamespacedName]replica.Set{}, waiting: podIndex[types.NamespacedName]{},
 		outdated: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry)),
 	}
 }
 
 func (g *Gate) setStatefulSet(name types.NamespacedName, set replica.Set) {
-	owner := replica.StatefulSet.Owner(name.Name)
-	g.statefulSets.byOwner[types.NamespacedName{Namespace: name.Namespace, Name: owner}] = statefulSet{set, name.Name}
-	g.services.keeper.SetDesired(name.Namespace, owner, set.Desired)
-	for _, podName := range g.services.keeper.WaitingPods(name.Namespace, owner) {
-		g.statefulSets.check(g.pods[name.Namespace][podName])
+	s := &g.statefulSets
+	old := s.sets[name]
+	s.sets[name] = set
+	g.services.keeper.SetDesired(name.Namespace, replica.StatefulSet.Owner(name.Name), set.Desired)
+	old.Version = set.Version
+	if old != set {
+		for _, p := range s.waiting[name] {
+			s.check(p)
+		}
 	}
 }
 
 func (g *Gate) removeStatefulSet(name types.NamespacedName, _ replica.Set) {
-	owner := replica.StatefulSet.Owner(name.Name)
-	delete(g.statefulSets.byOwner, types.NamespacedName{Namespace: name.Namespace, Name: owner})
-	g.services.keeper.SetDesired(name.Namespace, owner, 0)
+	delete(g.statefulSets.sets, name)
+	g.services.keeper.SetDesired(name.Namespace, replica.StatefulSet.Owner(name.Name), replica.Desired{})
 }
 
-// outdating returns the StatefulSet of a waiting pod, and whether it would now make another in its place.
-func (s *statefulSets) outdating(p *pod) (set statefulSet, outdated bool) {
-	if p == nil || p.revision == "" {
-		return set, false
+// statefulSet names the set and the ordinal of a pod that has a revision.
+func (r *record) statefulSet() (set types.NamespacedName, ordinal string) {
+	service, ordinal := replica.ServiceOf(r.object.Cost.Owner)
+	return types.NamespacedName{Namespace: r.Namespace, Name: strings.TrimPrefix(service, replica.StatefulSet.Owner(""))}, ordinal
+}
+
+// follow takes note of a pod's new version, and forget undoes that.
+func (s *statefulSets) follow(p *pod) {
+	if p.revision != "" {
+		set, _ := p.statefulSet()
+		s.waiting.put(set, p.Name, p)
+		s.check(p)
 	}
-	set = s.byOwner[types.NamespacedName{Namespace: p.Namespace, Name: p.object.Cost.Owner}]
-	return set, set.Outdates(p.Name, p.revision)
+}
+
+func (s *statefulSets) forget(r *record) {
+	if r != nil && r.revision != "" {
+		set, _ := r.statefulSet()
+		s.waiting.remove(set, r.Name)
+	}
+}
+
+// isOutdated reports whether a pod waits, and its StatefulSet would now make another in its place.
+func (s *statefulSets) isOutdated(p *pod) bool {
+	if p == nil || p.revision == "" {
+		return false
+	}
+	set, ordinal := p.statefulSet()
+	return s.sets[set].Outdates(ordinal, p.revision)
 }
 
 // check queues a pod if it is outdated. The delay grows with each pod of one name, in case the StatefulSet
 // makes the same one again.
 func (s *statefulSets) check(p *pod) {
-	if _, outdated := s.outdating(p); outdated {
+	if s.isOutdated(p) {
 		s.outdated.AddRateLimited(p.object.ID)
 	}
 }
@@ -72,21 +94,25 @@ func (s *statefulSets) check(p *pod) {
 // deleteOutdated makes one attempt to delete a pod, if it is still outdated and still waits.
 func (g *Gate) deleteOutdated(ctx context.Context, id ledger.ID) {
 	var (
-		set      statefulSet
-		outdated bool
-		version  ledger.Version
+		set                 types.NamespacedName
+		outdated            bool
+		version, setVersion ledger.Version
 	)
 	g.Read(func(State) {
-		set, outdated = g.statefulSets.outdating(g.pod(id))
-		version = g.ledger.Observed(id)
+		p := g.pod(id)
+		outdated = g.statefulSets.isOutdated(p)
+		if outdated {
+			set, _ = p.statefulSet()
+			version, setVersion = p.object.Version, g.statefulSets.sets[set].Version
+		}
 	})
 	if !outdated {
 		g.statefulSets.outdated.Forget(id)
 		return
 	}
 	// The pod may be newer than what the watch has shown of its StatefulSet.
-	stored, err := g.store.version(ctx, replica.StatefulSets, id.Namespace, set.name)
-	if err == nil && stored == set.Version {
+	stored, err := g.store.version(ctx, replica.StatefulSets, id.Namespace, set.Name)
+	if err == nil && stored == setVersion {
 		klog.InfoS("Deleting a waiting pod, since its StatefulSet has changed", "pod", klog.KRef(id.Namespace, id.Name))
 		err = g.store.deletePod(ctx, id, version)
 	}

@@ -37,10 +37,13 @@ func (g *Gate) setPod(r *record) {
 		g.seen(r.origin)
 	}
 	g.followDeadline(p, r.deadline)
+	g.statefulSets.forget(p.record)
+	g.waitingLimits.countOtherGates(p.record, -1)
 	p.record = r
+	g.waitingLimits.countOtherGates(r, 1)
 	g.followLauncher(p)
 	g.reappraise(p)
-	g.statefulSets.check(p)
+	g.statefulSets.follow(p)
 	g.followWaiting(r.Namespace)
 }
 
@@ -74,6 +77,8 @@ func (g *Gate) removePod(r *record) {
 	g.pods.remove(id.Namespace, id.Name)
 	g.sidecars.pending.remove(id.Namespace, id.Name)
 	g.backoff.Forget(id)
+	g.statefulSets.forget(p.record)
+	g.waitingLimits.countOtherGates(p.record, -1)
 	g.services.keeper.Forget(id, time.Now())
 	g.ledger.Forget(id)
 	g.followWaiting(id.Namespace)

@@ -31,11 +31,13 @@ type record struct {
 	origin origin
 	// revision is kept for a waiting pod of a StatefulSet.
 	revision string
-	finished bool
-	deadline time.Time
-	launcher *vm.Launcher
-	wants    *device.Wants
-	receipt  *receipt
+	// otherGates is set for a pod that has Berth's gate and another.
+	otherGates bool
+	finished   bool
+	deadline   time.Time
+	launcher   *vm.Launcher
+	wants      *device.Wants
+	receipt    *receipt
 	// whole is kept only while there are sidecar evaluators.
 	whole *wholePod
 }
@@ -58,6 +60,7 @@ func newPodRecord(stored *corev1.Pod) *record {
 	sharePrice(&r.object.Cost)
 	r.finished, r.deadline = charge.Finished(stored), charge.Deadline(stored)
 	r.launcher, r.wants, r.receipt = vm.LauncherOf(stored), device.WantsOf(stored), receiptOf(stored)
+	r.otherGates = len(stored.Spec.SchedulingGates) > 1 && charge.HasGate(stored.Spec.SchedulingGates) && !charge.Ended(stored)
 	r.object.Cost.Owner = replica.OwnerOf(stored, r.launcher)
 	if r.object.Waiting {
 		r.origin, _ = originOf(stored)

@@ -48,19 +48,29 @@ func (g *Gate) reserve(ctx context.Context, w write) (denial *ledger.Reason, err
 
 // takeInTurn is one attempt of reserve.
 func (g *Gate) takeInTurn(w write) *ledger.Reason {
-	object := w.object
-	// A replica asks again if the answer is lost.
-	if w.dryRun || object.Version.Revision == 0 && g.ledger.Reserved(object.ID, object.Version) {
+	id, base := w.object.ID, w.object.Version
+	// Neither a write that is bound to conflict nor one that a replica asks about again takes more room.
+	if g.ledger.Observed(id).Follows(base) || base.Revision == 0 && g.ledger.Reserved(id, base) {
 		return g.take(w)
 	}
-	if denial := g.ledger.Check(object.ID, object.Version, object.Cost); denial != nil && !g.ledger.Observed(object.ID).Follows(object.Version) {
-		g.failures.refuse(object.ID.Namespace, denial)
-		return denial
-	}
-	if denial := g.givesWay(object); denial != nil {
+	if denial := g.checkInTurn(w.object, w.dryRun); denial != nil {
 		return denial
 	}
 	return g.take(w)
+}
+
+// checkInTurn returns the reason why a write does not fit or must give way, or nil.
+func (g *Gate) checkInTurn(object ledger.Object, dryRun bool) *ledger.Reason {
+	denial := g.ledger.Check(object.ID, object.Version, object.Cost)
+	switch {
+	case dryRun:
+		return denial
+	case denial != nil:
+		g.failures.refuse(object.ID.Namespace, denial)
+		return denial
+	default:
+		return g.givesWay(object)
+	}
 }
 
 // givesWay returns the reason why a write that may fail must not take room now, even if it fits, or nil.
@@ -77,9 +87,7 @@ func (g *Gate) take(w write) *ledger.Reason {
 	if denial == nil {
 		g.failures.admit(reservation)
 		g.awaitWrite(w.resource, reservation, func() {
-			if g.ledger.Outstanding(reservation) {
-				g.failures.lapse(reservation.ID.Namespace)
-			}
+			g.failures.lapse(reservation)
 			g.ledger.Cancel(reservation)
 		})
 	}

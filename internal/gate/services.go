@@ -41,11 +41,11 @@ func (g *Gate) watchServices() []optionalWatch {
 	}
 }
 
-func (g *Gate) followDesired(kind replica.Kind) (set, remove func(types.NamespacedName, int)) {
-	set = func(name types.NamespacedName, replicas int) {
-		g.services.keeper.SetDesired(name.Namespace, kind.Owner(name.Name), replicas)
+func (g *Gate) followDesired(kind replica.Kind) (set, remove func(types.NamespacedName, replica.Desired)) {
+	set = func(name types.NamespacedName, desired replica.Desired) {
+		g.services.keeper.SetDesired(name.Namespace, kind.Owner(name.Name), desired)
 	}
-	return set, func(name types.NamespacedName, _ int) { set(name, 0) }
+	return set, func(name types.NamespacedName, _ replica.Desired) { set(name, replica.Desired{}) }
 }
 
 // watchApps follows a resource of the apps group, as runDigests does.

@@ -42,6 +42,12 @@ func newStatefulSet(namespace, name string, replicas int32, requests string) *ap
 	return s
 }
 
+func newDaemonSet(namespace, name, requests string) *appsv1.DaemonSet {
+	d := &appsv1.DaemonSet{ObjectMeta: in(namespace, name)}
+	d.Spec.Selector, d.Spec.Template = templateOf(name, requests)
+	return d
+}
+
 func (w *world) podsOf(service client.Object) []corev1.Pod {
 	w.Helper()
 	var pods corev1.PodList
@@ -98,11 +104,7 @@ func TestARolloutKeepsItsRoom(t *testing.T) {
 		"with surge":    deployment(rolling(1, 1)),
 		"recreate":      deployment(appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}),
 		"StatefulSet":   func(namespace string) client.Object { return newStatefulSet(namespace, "db", 3, "cpu=1") },
-		"DaemonSet": func(namespace string) client.Object {
-			d := &appsv1.DaemonSet{ObjectMeta: in(namespace, "agent")}
-			d.Spec.Selector, d.Spec.Template = templateOf("agent", "cpu=1")
-			return d
-		},
+		"DaemonSet":     func(namespace string) client.Object { return newDaemonSet(namespace, "agent", "cpu=1") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBothModes(t, func(w *world) {
@@ -179,6 +181,30 @@ func TestAStatefulSetOnALostNodeKeepsItsRoom(t *testing.T) {
 		w.stillGated(filler)
 		w.uses(q, "count/pods=1 cpu=1")
 	})
+}
+
+func TestAReplicaDoesNotLoseItsRoomToASibling(t *testing.T) {
+	t.Parallel()
+	for name, newService := range map[string]func(namespace string) client.Object{
+		"StatefulSet": func(namespace string) client.Object { return newStatefulSet(namespace, "db", 3, "cpu=1") },
+		"DaemonSet":   func(namespace string) client.Object { return newDaemonSet(namespace, "agent", "cpu=1") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothModes(t, func(w *world) {
+				ns, _ := w.limited("cpu=2")
+				service := newService(ns)
+				w.create(service)
+				lost := w.serves(service, 2, firstImage)[0]
+				w.eventually(func() error { return equal("pods", len(w.podsOf(service)), 3) })
+				pods := w.podsOf(service)
+				sibling := &pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 })]
+				w.waits(sibling, "exceeded quota")
+				w.remove(&lost)
+				w.serves(service, 2, firstImage, lost)
+				w.stillGated(sibling)
+			})
+		})
+	}
 }
 
 func TestKeptRoomPassesNoLoweredLimit(t *testing.T) {
@@ -291,7 +317,7 @@ func TestRoomIsKeptAcrossAChangeOfLeader(t *testing.T) {
 		w.waits(filler, "exceeded quota")
 		// The record is spelled out because every later release must read it.
 		until(w, &aaq.AAQJobQueueConfig{ObjectMeta: in(ns, aaq.JobQueueName)}, func(queue *aaq.AAQJobQueueConfig) error {
-			return equal("record", queue.Annotations["berth.dev/replicas"], `[{"owner":"StatefulSet.apps/db","count":2,"price":{"cpu":"1"}}]`)
+			return equal("record", queue.Annotations["berth.dev/replicas"], `[{"service":"StatefulSet.apps/db","count":2,"names":["0","1"],"price":{"cpu":"1"}}]`)
 		})
 
 		w.stopBerth()

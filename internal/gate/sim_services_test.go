@@ -32,7 +32,7 @@ func (v *simService) kind() replica.Kind {
 
 func (l *simLeader) followServices(listed func()) {
 	follow := func(name types.NamespacedName, v *simService) {
-		l.services.keeper.SetDesired(name.Namespace, v.kind().Owner(v.Name), v.replicas)
+		l.services.keeper.SetDesired(name.Namespace, v.kind().Owner(v.Name), replica.Desired{Replicas: v.replicas})
 	}
 	simFollowDigests(l.Gate, &l.s.services, whole, follow, nil, listed)
 	for namespace, record := range l.s.records {

@@ -20,7 +20,7 @@ type class struct {
 	lines    []*line
 	// hopeless is set when no amount of freed room would help.
 	hopeless *Reason
-	// urgent is set if kept room covers at least half of all that the class asks. It then goes first for the rest.
+	// urgent is set for replacements of at most twice the size of what was kept for them. They go first for the rest.
 	urgent bool
 
 	// head is the place under which the class stands in other trees.
@@ -105,7 +105,10 @@ func (c *class) link() {
 			c.joinLine(a, asks)
 		}
 	}
-	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool { return k.amount.Exceeds(k.kept) })
+	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool {
+		old := owner.largest.Of(k.limit.key)
+		return k.amount.Exceeds(k.kept) && k.whole().Exceeds(old.Plus(old))
+	})
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.hopeless == nil {
 		c.hopeless = &Reason{Cause: c.asks[i].cause(NeverFits)}
 	}

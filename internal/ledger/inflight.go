@@ -2,13 +2,11 @@ package ledger
 
 import "slices"
 
-// A create, or an update that costs more, holds room from its admission on, and may then fail. Failing writes
-// that follow one another could hold room for ever. This file lets the caller put a stop to that.
-
-// mayFail reports whether a reservation of the entry is for such a write, and not the release of a stored pod.
+// mayFail reports whether a reservation is for a create or an update, and not for the release of a stored pod.
+// Such a write holds room from its admission on, and failing ones that follow one another could hold it for ever.
 func (e *entry) mayFail(r Reservation) bool { return !r.release || e.object.Expected }
 
-// inFlightIn returns the part of a party's price that only such writes hold.
+// inFlightIn returns the part of a party's price that is held only by writes which may fail.
 func (p party) inFlightIn(a *account) Price {
 	if !slices.ContainsFunc(p, func(e *entry) bool { return slices.ContainsFunc(e.promised, e.mayFail) }) {
 		return nil
@@ -16,12 +14,50 @@ func (p party) inFlightIn(a *account) Price {
 	return p.priceIn(a).Minus(p.priceWith(a, func(e *entry, r Reservation) bool { return !e.mayFail(r) }))
 }
 
-// countInFlight adds a party to an account's totals of writes in flight, or takes it out, as sum says.
-func (a *account) countInFlight(p party, sum func(total, amount Amount) Amount) {
-	for _, charge := range p.inFlightIn(a) {
-		if m := a.limits[charge.Key]; m != nil {
-			m.inFlight = sum(m.inFlight, charge.Amount)
+// countInFlight adds a price to an account's totals of writes in flight, or takes it out, as sum says.
+func (l *Ledger) countInFlight(a *account, price Price, sum func(total, amount Amount) Amount) {
+	for _, charge := range price {
+		m := a.limits[charge.Key]
+		if m == nil {
+			continue
 		}
+		m.inFlight = sum(m.inFlight, charge.Amount)
+		if m.inFlight.IsZero() {
+			delete(l.withWrites, m)
+		} else {
+			l.withWrites[m] = struct{}{}
+		}
+	}
+}
+
+// countAllInFlight is countInFlight for all the writes of a namespace.
+func (l *Ledger) countAllInFlight(ns *namespace, a *account, sum func(total, amount Amount) Amount) {
+	for e := range ns.reserving {
+		l.countInFlight(a, party{e}.inFlightIn(a), sum)
+	}
+	for _, group := range ns.groups {
+		l.countInFlight(a, group.inFlightIn(a), sum)
+	}
+	for _, price := range ns.tried {
+		l.countInFlight(a, price, sum)
+	}
+}
+
+// SetInFlight says how much of the use that a Try has added is for a write that may yet fail. An empty
+// price says that the write has landed or been given up.
+func (l *Ledger) SetInFlight(id ID, growth Price) {
+	ns := l.namespaces[id.Namespace]
+	if ns == nil {
+		return
+	}
+	for _, a := range ns.accounts {
+		l.countInFlight(a, ns.tried[id], Amount.Minus)
+		l.countInFlight(a, growth, Amount.Plus)
+	}
+	if len(growth) == 0 {
+		delete(ns.tried, id)
+	} else {
+		ns.tried[id] = growth
 	}
 }
 
@@ -68,11 +104,10 @@ func (l *Ledger) Yields(id ID, base Version, cost Cost) *Reason {
 		return c.waiters > 0 && slices.ContainsFunc(c.asks, wanted) &&
 			!slices.ContainsFunc(c.asks, func(k ask) bool { return k.amount.Exceeds(k.limit.freeWithoutWrites()) })
 	}
-	for _, a := range ns.accounts {
-		for _, m := range a.limits {
-			if !m.inFlight.IsZero() && m.parked.root.anyWithin(m.freeWithoutWrites(), heldUp) {
-				return &Reason{Cause: Cause{Kind: Yielding, Quota: a.ID}}
-			}
+	// The pod may be parked on a quota that the write is not under.
+	for m := range l.withWrites {
+		if m.parked.root.anyWithin(m.freeWithoutWrites(), heldUp) {
+			return &Reason{Cause: Cause{Kind: Yielding}}
 		}
 	}
 	return nil

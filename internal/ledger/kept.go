@@ -14,6 +14,8 @@ type owner struct {
 	kept   map[string]Cost
 	prices map[Scope]Amounts
 	shares map[string]*keptShare
+	// largest has, for each key, the most that one room has had since the owner last had none.
+	largest Price
 	// replacing counts the reservations that draw on the kept room, and drawn sums what they take.
 	replacing int
 	drawn     map[Scope]Amounts
@@ -42,13 +44,19 @@ func (l *Ledger) Keep(namespace, ownerName, name string, cost Cost) {
 	l.changeOwner(ns, ownerName, func(o *owner) {
 		ns.dropKept(o, name)
 		ns.addKept(o, name, cost)
+		o.largest = o.largest.Max(cost.Total())
 	})
 }
 
 // GiveUp undoes Keep.
 func (l *Ledger) GiveUp(namespace, ownerName, name string) {
 	ns := l.namespace(namespace)
-	l.changeOwner(ns, ownerName, func(o *owner) { ns.dropKept(o, name) })
+	l.changeOwner(ns, ownerName, func(o *owner) {
+		ns.dropKept(o, name)
+		if len(o.kept) == 0 {
+			o.largest = nil
+		}
+	})
 	l.prune(ns)
 }
 
@@ -170,7 +178,7 @@ func (l *Ledger) changeOwner(ns *namespace, name string, change func(*owner)) {
 	l.relinkClasses(slices.Collect(maps.Keys(o.classes)), func() {
 		change(o)
 		for _, a := range ns.accounts {
-			l.setAside(ns, a, o, o.priceIn(ns, a))
+			l.setKept(ns, a, o, o.priceIn(ns, a))
 		}
 	})
 	l.regrouped = true
@@ -203,8 +211,8 @@ func coveredSum(a *account, byScope map[Scope]Amounts) Amounts {
 	return sum
 }
 
-// setAside replaces what an account sets aside for an owner.
-func (l *Ledger) setAside(ns *namespace, a *account, o *owner, price Price) {
+// setKept replaces what an account sets aside for an owner.
+func (l *Ledger) setKept(ns *namespace, a *account, o *owner, price Price) {
 	old := o.set[a]
 	if slices.Equal(old, price) {
 		return

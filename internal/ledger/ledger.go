@@ -25,6 +25,8 @@ type Ledger struct {
 	accounts   map[QuotaID]*account
 	namespaces map[string]*namespace
 	serial     uint64
+	// withWrites has the limits in which writes that may fail hold room.
+	withWrites map[*limit]struct{}
 
 	// Work for the next Decide.
 	unjudged tree[*class]
@@ -40,6 +42,7 @@ func New() *Ledger {
 	return &Ledger{
 		accounts:   map[QuotaID]*account{},
 		namespaces: map[string]*namespace{},
+		withWrites: map[*limit]struct{}{},
 		eased:      map[stop]struct{}{},
 		changes:    newChanges(),
 	}
@@ -71,6 +74,8 @@ type namespace struct {
 	groups    map[string]party
 	shares    map[string]*share
 	owners    map[string]*owner
+	// tried has what SetInFlight was told.
+	tried map[ID]Price
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -87,6 +92,7 @@ func (l *Ledger) namespace(name string) *namespace {
 			groups:    map[string]party{},
 			shares:    map[string]*share{},
 			owners:    map[string]*owner{},
+			tried:     map[ID]Price{},
 		}
 		l.namespaces[name] = ns
 	}

@@ -59,7 +59,7 @@ type entry struct {
 }
 
 func (e *entry) place() Place {
-	return Place{e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
+	return Place{e.object.Expected, e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
 }
 
 func (e *entry) held() Cost {

@@ -74,7 +74,7 @@ func (l *Ledger) update(e *entry, change func()) {
 func (l *Ledger) lift(ns *namespace, p party) {
 	for _, a := range ns.accounts {
 		l.giveBack(ns, a, p.priceIn(a))
-		a.countInFlight(p, Amount.Minus)
+		l.countInFlight(a, p.inFlightIn(a), Amount.Minus)
 	}
 	for _, e := range p {
 		l.dequeue(e)
@@ -105,7 +105,7 @@ func (l *Ledger) place(ns *namespace, group string, p party) {
 	l.regrouped = l.regrouped || len(p) > 1
 	for _, a := range ns.accounts {
 		l.take(ns, a, p.priceIn(a))
-		a.countInFlight(p, Amount.Plus)
+		l.countInFlight(a, p.inFlightIn(a), Amount.Plus)
 	}
 	for _, e := range p {
 		if e.plain() {

@@ -136,14 +136,13 @@ func (l *Ledger) join(ns *namespace, a *account) {
 	}
 	for e := range ns.reserving {
 		l.take(ns, a, party{e}.priceIn(a))
-		a.countInFlight(party{e}, Amount.Plus)
 	}
 	for _, group := range ns.groups {
 		l.take(ns, a, group.priceIn(a))
-		a.countInFlight(group, Amount.Plus)
 	}
+	l.countAllInFlight(ns, a, Amount.Plus)
 	for _, o := range ns.owners {
-		l.setAside(ns, a, o, o.priceIn(ns, a))
+		l.setKept(ns, a, o, o.priceIn(ns, a))
 	}
 	for _, s := range ns.shares {
 		l.take(ns, a, s.priceIn(a))
@@ -155,14 +154,9 @@ func (l *Ledger) join(ns *namespace, a *account) {
 
 func (l *Ledger) leave(ns *namespace, a *account) {
 	l.giveBack(ns, a, NewPrice(a.members[ns]))
-	for e := range ns.reserving {
-		a.countInFlight(party{e}, Amount.Minus)
-	}
-	for _, group := range ns.groups {
-		a.countInFlight(group, Amount.Minus)
-	}
+	l.countAllInFlight(ns, a, Amount.Minus)
 	for _, o := range ns.owners {
-		l.setAside(ns, a, o, nil)
+		l.setKept(ns, a, o, nil)
 	}
 	for e := range ns.doubted {
 		l.dropDoubt(ns, a, e)

@@ -22,7 +22,7 @@ const (
 	Unpriced Kind = "Unpriced"
 	// Refused: the pod fitted, and its release was turned down.
 	Refused Kind = "Refused"
-	// Yielding: the room that a write asks for is due to a waiting pod, if the writes in flight fail.
+	// Yielding: a waiting pod is next for the room that a write asks for, if the writes in flight fail.
 	Yielding Kind = "Yielding"
 	// Failing: writes from the same namespace keep failing, and have held room that another's write needs.
 	Failing Kind = "Failing"
@@ -64,6 +64,11 @@ type Figure struct {
 
 // Free returns what is left of the limit.
 func (f Figure) Free() Amount { return f.Hard.Minus(f.Used) }
+
+// FitsWithoutWrites reports whether there would be room if every write in flight failed.
+func (f Figure) FitsWithoutWrites() bool {
+	return !f.Ask.Exceeds(f.Hard.Minus(f.Used.Minus(f.InFlight)))
+}
 
 // Decisive returns the figures that bear out the cause.
 func (r *Reason) Decisive() (decisive []Figure) {

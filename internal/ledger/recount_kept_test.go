@@ -27,13 +27,17 @@ func (m *model) keep(t *rapid.T) {
 			cost.Scope, cost.Shares = kept.Scope, kept.Shares
 		}
 	}
-	m.kept[name] = cost
+	owner := keptName{namespace: name.namespace, owner: name.owner}
+	m.kept[name], m.largest[owner] = cost, m.largest[owner].Max(cost.Total())
 	m.ledger.Keep(name.namespace, name.owner, name.name, cost)
 }
 
 func (m *model) giveUp(t *rapid.T) {
 	name := drawKeptName(t)
 	delete(m.kept, name)
+	if len(m.roomsOf(name.namespace, name.owner)) == 0 {
+		delete(m.largest, keptName{namespace: name.namespace, owner: name.owner})
+	}
 	m.ledger.GiveUp(name.namespace, name.owner, name.name)
 }
 
@@ -121,7 +125,7 @@ func (m *model) keptForPod(q ledger.Quota, pod *modelPod) ledger.Amounts {
 	return m.keptFor(q, pod.ID, pod.Cost, m.wouldDraw(pod.ID.Namespace, pod.Cost))
 }
 
-// goesFirst reports whether kept room covers at least half of all that a pod asks.
+// goesFirst reports whether a pod asks at most twice what is kept for it, or what one room has had.
 func (m *model) goesFirst(pod *modelPod) bool {
 	if !pod.Waiting || !m.namespaces[pod.ID.Namespace].gated || m.wouldDraw(pod.ID.Namespace, pod.Cost) == nil {
 		return false
@@ -129,7 +133,10 @@ func (m *model) goesFirst(pod *modelPod) bool {
 	return !slices.ContainsFunc(m.matching(pod.ID.Namespace, pod.Cost), func(q ledger.Quota) bool {
 		asks, _ := m.podAsks(q, pod)
 		kept := m.keptForPod(q, pod)
-		return slices.ContainsFunc(keys, func(key ledger.Key) bool { return asks[key].Exceeds(kept[key].Plus(kept[key])) })
+		return slices.ContainsFunc(keys, func(key ledger.Key) bool {
+			old := m.largest[keptName{namespace: pod.ID.Namespace, owner: pod.Cost.Owner}].Of(key)
+			return asks[key].Exceeds(kept[key].Plus(kept[key])) && asks[key].Exceeds(old.Plus(old))
+		})
 	})
 }
 

@@ -30,7 +30,7 @@ func TestAgainstRecount(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{
 			ledger: ledger.New(), quotas: map[ledger.QuotaID]ledger.Quota{},
-			namespaces: map[string]modelNamespace{}, pods: map[ledger.ID]*modelPod{}, kept: map[keptName]ledger.Cost{},
+			namespaces: map[string]modelNamespace{}, pods: map[ledger.ID]*modelPod{}, kept: map[keptName]ledger.Cost{}, largest: map[keptName]ledger.Price{},
 		}
 		for range 3 {
 			m.setNamespace(t)
@@ -65,6 +65,8 @@ type model struct {
 	promises   []promise
 	refused    []ledger.Reservation
 	kept       map[keptName]ledger.Cost
+	// largest has the most that one room of each owner has had, under a name that leaves out the room.
+	largest map[keptName]ledger.Price
 }
 
 type modelNamespace struct {
@@ -223,7 +225,7 @@ func (m *model) try(t *rapid.T) {
 			}
 		}
 	}
-	if reason := m.ledger.Try(pod.ID.Namespace, func() { m.ledger.Observe(pod.Object) }); fits != (reason == nil) {
+	if _, reason := m.ledger.Try(pod.ID.Namespace, func() { m.ledger.Observe(pod.Object) }); fits != (reason == nil) {
 		t.Fatalf("recount says fits=%t, ledger says %+v", fits, reason)
 	}
 	if !fits {

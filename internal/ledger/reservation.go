@@ -67,9 +67,9 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 	return nil
 }
 
-// Try runs a change that observes objects of one namespace, and returns the reason why what it adds
-// does not fit, or nil. After a reason the caller must undo the change before the next Decide.
-func (l *Ledger) Try(namespace string, change func()) *Reason {
+// Try runs a change that observes objects of one namespace, and returns what it adds to any quota, or
+// the reason why that does not fit. After a reason the caller must undo the change before the next Decide.
+func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 	var before []limit
 	if ns := l.namespaces[namespace]; ns != nil {
 		for _, a := range ns.accounts {
@@ -80,6 +80,7 @@ func (l *Ledger) Try(namespace string, change func()) *Reason {
 	}
 	change()
 	var grown []ask
+	added := Amounts{}
 	for i := range before {
 		old := &before[i]
 		now := old.account.limits[old.key]
@@ -88,16 +89,17 @@ func (l *Ledger) Try(namespace string, change func()) *Reason {
 			continue
 		}
 		if doubt := old.account.doubt(); doubt != nil {
-			return &Reason{Cause: Cause{Kind: Unpriced, Quota: old.account.ID}, Doubt: *doubt}
+			return nil, &Reason{Cause: Cause{Kind: Unpriced, Quota: old.account.ID}, Doubt: *doubt}
 		}
 		// A share that was kept stops being so once something holds it.
 		covered := growth.AtMost(old.kept.Minus(now.kept))
 		grown = append(grown, ask{old, growth.Minus(covered), covered})
+		added.Raise(old.key, growth)
 	}
 	if i := slices.IndexFunc(grown, ask.short); i >= 0 {
-		return &Reason{Cause: grown[i].cause(NoRoom), Figures: figures(grown)}
+		return nil, &Reason{Cause: grown[i].cause(NoRoom), Figures: figures(grown)}
 	}
-	return nil
+	return NewPrice(added), nil
 }
 
 // Reserve sets room aside for a write that would replace base with a state of the given cost, or

@@ -22,7 +22,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict] [require] [only-terminating]
 //	unquota [NS/]NAME
-//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned]    observe a new version
+//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned] [expected]    observe a new version
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
 //	keep NS/NAME KEY=N... [shares:NAME]    keep room for the owner of the pods that are owned
 //	give-up NS/NAME
@@ -121,7 +121,7 @@ func (p *player) command(verb, subject string, args []string) {
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
-		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), About: about}
+		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), About: about, Expected: has("expected")}
 		if has("doubted") {
 			object.Doubt = "no answer"
 		}

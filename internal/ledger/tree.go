@@ -7,6 +7,8 @@ import (
 
 // A Place is a pod's position in the release order.
 type Place struct {
+	// Expected puts a pod that is being created behind every stored pod, since its create may fail.
+	Expected bool
 	Urgent   bool
 	Priority int32
 	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
@@ -17,6 +19,12 @@ type Place struct {
 
 // Compare returns a negative number if p goes before q, and a positive one if after.
 func (p Place) Compare(q Place) int {
+	if p.Expected != q.Expected {
+		if q.Expected {
+			return -1
+		}
+		return 1
+	}
 	if p.Urgent != q.Urgent {
 		if p.Urgent {
 			return -1

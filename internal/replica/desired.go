@@ -19,29 +19,32 @@ var (
 	VirtualMachines = kubevirt.GroupVersion.WithResource("virtualmachines")
 )
 
-func unlessDeleted(service metav1.Object, replicas int32) int {
+// Desired is how many pods a service wants. Those of a StatefulSet have the ordinals from FirstOrdinal on.
+type Desired struct{ Replicas, FirstOrdinal int }
+
+func unlessDeleted(service metav1.Object, replicas int32) Desired {
 	if service.GetDeletionTimestamp() != nil {
-		return 0
+		return Desired{}
 	}
-	return int(replicas)
+	return Desired{Replicas: int(replicas)}
 }
 
 // DesiredByDeployment returns how many pods a Deployment wants.
-func DesiredByDeployment(d *appsv1.Deployment) int {
+func DesiredByDeployment(d *appsv1.Deployment) Desired {
 	return unlessDeleted(d, ptr.Deref(d.Spec.Replicas, 1))
 }
 
 // DesiredByDaemonSet returns how many pods a DaemonSet wants.
-func DesiredByDaemonSet(d *appsv1.DaemonSet) int {
+func DesiredByDaemonSet(d *appsv1.DaemonSet) Desired {
 	return unlessDeleted(d, d.Status.DesiredNumberScheduled)
 }
 
-// DesiredByMachine returns 1 for a VirtualMachine that runs or is about to, and else 0. It takes an untyped
+// DesiredByMachine returns one replica for a VirtualMachine that runs or is about to. It takes an untyped
 // object so that one which does not decode affects no other.
-func DesiredByMachine(object *unstructured.Unstructured) int {
+func DesiredByMachine(object *unstructured.Unstructured) Desired {
 	var machine kubevirt.VirtualMachine
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &machine) != nil || !isMeantToRun(&machine) {
-		return 0
+		return Desired{}
 	}
 	return unlessDeleted(&machine, 1)
 }

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/berth-dev/berth/internal/ledger"
@@ -41,29 +42,40 @@ const (
 type Keeper struct {
 	ledger *ledger.Ledger
 	pods   map[ledger.ID]*pod
-	// services has those that have pods or kept room, by namespace and owner, and keeping those
-	// with room that its pod has vacated.
-	services map[string]map[string]*service
-	keeping  map[*service]struct{}
-	desired  map[serviceName]int
-	// changed has the namespaces whose Record may have changed.
+	// owners has those that have pods or kept room, by namespace and name, and keeping those with room that
+	// its pod has vacated.
+	owners  map[string]map[string]*owner
+	keeping map[*owner]struct{}
+	// desired has what each service wants, and active how many of its pods serve or wait.
+	desired map[serviceName]Desired
+	active  map[serviceName]int
+	// changed has the namespaces whose Record may have changed, and records the others' last one.
 	changed map[string]struct{}
+	records map[string]cachedRecord
 }
 
-type serviceName struct{ namespace, owner string }
+type serviceName struct{ namespace, name string }
 
-type service struct {
-	serviceName
-	pods             map[string]*pod
+// An owner is a service, or one replica of it where those have an identity: see ServiceOf.
+type owner struct {
+	namespace, name  string
+	pods             []*pod
 	serving, waiting int
 	// rooms is in the order in which their pods went.
 	rooms []*room
 }
 
+func (o *owner) service() (service serviceName, replica string) {
+	name, replica := ServiceOf(o.name)
+	return serviceName{o.namespace, name}, replica
+}
+
 type pod struct {
-	service *service
-	uid     string
-	stage   Stage
+	owner *owner
+	// index is the pod's in its owner's list.
+	index int
+	uid   string
+	stage Stage
 	// cost is what the pod holds now.
 	cost ledger.Cost
 	room *room
@@ -84,19 +96,34 @@ type room struct {
 // vacated reports whether the pod has stopped using the room.
 func (r *room) vacated() bool { return r.pod == nil || r.pod.stage != Terminating }
 
+// suitsBetter reports whether a room is more likely than another to be the one that a new pod is for. That is
+// the smallest which is large enough or else the largest, and of equal ones a vacated one.
+func (r *room) suitsBetter(cost ledger.Cost, other *room) bool {
+	fits, otherFits := !cost.Exceeds(r.cost), !cost.Exceeds(other.cost)
+	larger, smaller := r.cost.Exceeds(other.cost), other.cost.Exceeds(r.cost)
+	switch {
+	case fits != otherFits:
+		return fits
+	case larger != smaller:
+		return smaller == fits
+	default:
+		return r.vacated() && !other.vacated()
+	}
+}
+
 // NewKeeper returns a Keeper that knows no pod.
 func NewKeeper(l *ledger.Ledger) *Keeper {
 	return &Keeper{
-		ledger: l, pods: map[ledger.ID]*pod{}, services: map[string]map[string]*service{}, keeping: map[*service]struct{}{},
-		desired: map[serviceName]int{}, changed: map[string]struct{}{},
+		ledger: l, pods: map[ledger.ID]*pod{}, owners: map[string]map[string]*owner{}, keeping: map[*owner]struct{}{},
+		desired: map[serviceName]Desired{}, active: map[serviceName]int{}, changed: map[string]struct{}{}, records: map[string]cachedRecord{},
 	}
 }
 
 // SetDesired says how many pods a service wants. One that is gone, or of a kind that Berth does not follow,
 // wants none: it keeps room only for the pods that it has waiting, or makes within seconds.
-func (k *Keeper) SetDesired(namespace, owner string, replicas int) {
-	if name := (serviceName{namespace, owner}); replicas > 0 {
-		k.desired[name] = replicas
+func (k *Keeper) SetDesired(namespace, service string, desired Desired) {
+	if name := (serviceName{namespace, service}); desired.Replicas > 0 {
+		k.desired[name] = desired
 	} else {
 		delete(k.desired, name)
 	}
@@ -105,32 +132,33 @@ func (k *Keeper) SetDesired(namespace, owner string, replicas int) {
 // Observe reports a pod. Call it just before the ledger observes the same object, and call Forget before a
 // new pod takes the name of an old one.
 func (k *Keeper) Observe(object ledger.Object, stage Stage, now time.Time) {
-	id, owner := object.ID, object.Cost.Owner
+	id, ownerName := object.ID, object.Cost.Owner
 	p := k.pods[id]
-	if p != nil && p.service.owner != owner {
+	if p != nil && p.owner.name != ownerName {
 		k.remove(id, p, now) // it was adopted or orphaned, and still holds its room
 		p = nil
 	}
-	if owner == "" {
+	if ownerName == "" {
 		return
 	}
 	if p == nil {
-		p = &pod{service: k.service(id.Namespace, owner), uid: object.Version.UID}
-		k.pods[id], p.service.pods[id.Name] = p, p
+		o := k.owner(id.Namespace, ownerName)
+		p = &pod{owner: o, index: len(o.pods), uid: object.Version.UID}
+		k.pods[id], o.pods = p, append(o.pods, p)
 	}
 	if stage == Serving && p.stage != Serving && k.ledger.Replaces(id, p.uid) {
-		k.handOver(p.service, object.Cost)
+		k.replace(p.owner, object.Cost)
 	}
-	if stage == Serving && !slices.Equal(p.cost.Price, object.Cost.Price) {
-		k.changed[id.Namespace] = struct{}{}
+	if stage == Serving && !slices.Equal(p.cost.Total(), object.Cost.Total()) {
+		k.touch(id.Namespace)
 	}
 	k.advance(p, stage)
 	p.cost = object.Cost
 	if r := p.room; r != nil {
-		if stage == Ended || stage == Overdue && !KindOf(owner).waitsForDeletion() {
-			k.startClock(p.service, r, now)
+		if stage == Ended || stage == Overdue && !KindOf(ownerName).waitsForDeletion() {
+			k.startClock(p.owner, r, now)
 		}
-		k.keep(p.service, r)
+		k.keep(p.owner, r)
 	}
 }
 
@@ -144,162 +172,186 @@ func (k *Keeper) Forget(id ledger.ID, now time.Time) {
 
 // advance moves a pod to a stage. If it stops serving for good, what it held until now becomes a room.
 func (k *Keeper) advance(p *pod, stage Stage) {
-	s, before := p.service, p.stage
+	o, before := p.owner, p.stage
 	if stage == before {
 		return
 	}
-	s.count(before, -1)
-	s.count(stage, 1)
+	k.count(o, before, -1)
+	k.count(o, stage, 1)
 	p.stage = stage
 	if before == Serving || stage == Serving {
-		k.changed[s.namespace] = struct{}{}
+		k.touch(o.namespace)
 	}
 	// A virtual machine that has migrated lives on in another launcher.
-	migrated := KindOf(s.owner) == VirtualMachine && s.serving > 0
-	if before == Serving && stage != Idle && !migrated && k.ledger.Limited(s.namespace) {
-		k.addRoom(s, &room{name: p.uid, cost: p.cost, pod: p})
+	migrated := KindOf(o.name) == VirtualMachine && o.serving > 0
+	if before == Serving && stage != Idle && !migrated && k.ledger.Limited(o.namespace) {
+		k.addRoom(o, &room{name: p.uid, cost: p.cost, pod: p})
 	}
 }
 
-func (s *service) count(stage Stage, delta int) {
+func (k *Keeper) count(o *owner, stage Stage, delta int) {
 	switch stage {
 	case Serving:
-		s.serving += delta
+		o.serving += delta
 	case Waiting:
-		s.waiting += delta
+		o.waiting += delta
+	default:
+		return
+	}
+	service, _ := o.service()
+	k.active[service] += delta
+	if k.active[service] == 0 {
+		delete(k.active, service)
 	}
 }
 
 func (k *Keeper) remove(id ledger.ID, p *pod, now time.Time) {
-	s := p.service
+	o := p.owner
 	k.advance(p, Idle)
 	delete(k.pods, id)
-	delete(s.pods, id.Name)
+	last := o.pods[len(o.pods)-1]
+	o.pods[p.index], last.index = last, p.index
+	o.pods = slices.Delete(o.pods, len(o.pods)-1, len(o.pods))
 	if r := p.room; r != nil {
 		r.pod = nil
-		k.startClock(s, r, now)
-		k.keep(s, r)
+		k.startClock(o, r, now)
+		k.keep(o, r)
 	}
-	k.prune(s)
+	k.prune(o)
 }
 
-func (k *Keeper) startClock(s *service, r *room, now time.Time) {
+func (k *Keeper) startClock(o *owner, r *room, now time.Time) {
 	if r.until.IsZero() {
-		r.until, k.changed[s.namespace] = now.Add(keepTime), struct{}{}
+		r.until = now.Add(keepTime)
+		k.touch(o.namespace)
 	}
 }
 
-func (k *Keeper) addRoom(s *service, r *room) {
+func (k *Keeper) addRoom(o *owner, r *room) {
 	if r.pod != nil {
 		r.pod.room = r
 	}
-	s.rooms = append(s.rooms, r)
+	o.rooms = append(o.rooms, r)
 }
 
 // keep has the ledger keep the part of a room that its pod no longer holds.
-func (k *Keeper) keep(s *service, r *room) {
+func (k *Keeper) keep(o *owner, r *room) {
 	cost := r.cost
 	if r.pod != nil {
 		cost.Price = cost.Price.Minus(r.pod.cost.Price)
 	}
 	if r.vacated() {
-		k.keeping[s] = struct{}{}
+		k.keeping[o] = struct{}{}
+	} else {
+		cost.Shares = nil
 	}
-	k.ledger.Keep(s.namespace, s.owner, r.name, cost)
+	k.ledger.Keep(o.namespace, o.name, r.name, cost)
 }
 
-func (k *Keeper) giveUp(s *service, r *room) {
+func (k *Keeper) giveUp(o *owner, r *room) {
 	if r.pod != nil {
 		r.pod.room = nil
 	}
-	s.rooms = slices.DeleteFunc(s.rooms, func(other *room) bool { return other == r })
-	if !slices.ContainsFunc(s.rooms, (*room).vacated) {
-		delete(k.keeping, s)
+	o.rooms = slices.DeleteFunc(o.rooms, func(other *room) bool { return other == r })
+	if !slices.ContainsFunc(o.rooms, (*room).vacated) {
+		delete(k.keeping, o)
 	}
-	k.ledger.GiveUp(s.namespace, s.owner, r.name)
-	k.changed[s.namespace] = struct{}{}
+	k.ledger.GiveUp(o.namespace, o.name, r.name)
+	k.touch(o.namespace)
 }
 
-// handOver ends the room that a replacement has taken. One that is larger has drawn on the other rooms too.
-func (k *Keeper) handOver(s *service, cost ledger.Cost) {
-	if len(s.rooms) == 0 {
+// replace ends the room that a replacement has taken. One that is larger has drawn on the other rooms too.
+func (k *Keeper) replace(o *owner, cost ledger.Cost) {
+	if len(o.rooms) == 0 {
 		return
 	}
-	taken := s.rooms[max(slices.IndexFunc(s.rooms, (*room).vacated), 0)]
-	k.giveUp(s, taken)
+	taken := o.rooms[0]
+	for _, r := range o.rooms[1:] {
+		if r.suitsBetter(cost, taken) {
+			taken = r
+		}
+	}
+	k.giveUp(o, taken)
 	excess := cost.Price.Minus(taken.cost.Price)
-	for _, r := range s.rooms {
+	for _, r := range o.rooms {
 		if len(excess) > 0 && r.vacated() {
 			r.cost.Price, excess = r.cost.Price.Minus(excess), excess.Minus(r.cost.Price)
-			k.keep(s, r)
+			k.keep(o, r)
 		}
 	}
 }
 
-// needed returns how many more pods a service would run if it had the room. During a rollout that may be more
+// needed returns how many more pods an owner would run if it had the room. During a rollout that may be more
 // than it wants in the end.
-func (k *Keeper) needed(s *service) int { return max(k.desired[s.serviceName]-s.serving, s.waiting) }
+func (k *Keeper) needed(o *owner) int {
+	service, replica := o.service()
+	desired := k.desired[service]
+	wanted := desired.Replicas
+	switch KindOf(o.name) {
+	case StatefulSet:
+		ordinal, err := strconv.Atoi(replica)
+		wanted = oneIf(err == nil && ordinal >= desired.FirstOrdinal && ordinal < desired.FirstOrdinal+desired.Replicas)
+	case DaemonSet:
+		wanted = oneIf(k.active[service] < desired.Replicas)
+	}
+	return max(wanted-o.serving, o.waiting)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
 
 // Keeping reports whether any room is kept that no pod uses.
 func (k *Keeper) Keeping() bool { return len(k.keeping) > 0 }
 
 // Review gives up the room that has been kept for too long, and the room that no replacement will take.
 func (k *Keeper) Review(now time.Time) {
-	for s := range k.keeping {
-		needed := k.needed(s)
+	for o := range k.keeping {
+		needed := k.needed(o)
 		// The newest rooms stay, since they have the most time left.
-		for _, r := range slices.Backward(slices.Clone(s.rooms)) {
+		for _, r := range slices.Backward(slices.Clone(o.rooms)) {
 			switch {
 			case !r.vacated():
 			case !r.until.IsZero() && !now.Before(r.until):
-				k.giveUp(s, r)
+				k.giveUp(o, r)
 			case needed > 0:
 				needed, r.surplusSince = needed-1, time.Time{}
 			case r.surplusSince.IsZero():
 				r.surplusSince = now
 			case now.Sub(r.surplusSince) >= surplusTime:
-				k.giveUp(s, r)
+				k.giveUp(o, r)
 			}
 		}
-		k.prune(s)
+		k.prune(o)
 	}
 }
 
-// MayReplace reports whether a service's next pod may be the replacement of one that it runs or has just lost.
+// MayReplace reports whether an owner's next pod may be the replacement of one that it runs or has just lost.
 // The old pod's deletion need not have been seen yet.
-func (k *Keeper) MayReplace(namespace, owner string) bool {
-	s := k.services[namespace][owner]
-	return s != nil && s.waiting < s.serving+len(s.rooms)
+func (k *Keeper) MayReplace(namespace, ownerName string) bool {
+	o := k.owners[namespace][ownerName]
+	return o != nil && o.waiting < o.serving+len(o.rooms)
 }
 
-// WaitingPods returns the names of a service's waiting pods, in no order.
-func (k *Keeper) WaitingPods(namespace, owner string) (names []string) {
-	if s := k.services[namespace][owner]; s != nil && s.waiting > 0 {
-		for name, p := range s.pods {
-			if p.stage == Waiting {
-				names = append(names, name)
-			}
-		}
+func (k *Keeper) owner(namespace, name string) *owner {
+	if k.owners[namespace] == nil {
+		k.owners[namespace] = map[string]*owner{}
 	}
-	return names
+	if k.owners[namespace][name] == nil {
+		k.owners[namespace][name] = &owner{namespace: namespace, name: name}
+	}
+	return k.owners[namespace][name]
 }
 
-func (k *Keeper) service(namespace, owner string) *service {
-	if k.services[namespace] == nil {
-		k.services[namespace] = map[string]*service{}
-	}
-	if k.services[namespace][owner] == nil {
-		k.services[namespace][owner] = &service{serviceName: serviceName{namespace, owner}, pods: map[string]*pod{}}
-	}
-	return k.services[namespace][owner]
-}
-
-func (k *Keeper) prune(s *service) {
-	if len(s.pods) > 0 || len(s.rooms) > 0 {
+func (k *Keeper) prune(o *owner) {
+	if len(o.pods) > 0 || len(o.rooms) > 0 {
 		return
 	}
-	delete(k.services[s.namespace], s.owner)
-	if len(k.services[s.namespace]) == 0 {
-		delete(k.services, s.namespace)
+	delete(k.owners[o.namespace], o.name)
+	if len(k.owners[o.namespace]) == 0 {
+		delete(k.owners, o.namespace)
 	}
 }

@@ -83,12 +83,19 @@ func (r *rig) decide() {
 	}
 }
 
+func ownerOf(service string, ordinal int) string {
+	if service == db {
+		return fmt.Sprint(db, "/", ordinal)
+	}
+	return service
+}
+
 // full has a service fill a quota with pods of one CPU, and another pod wait.
 func full(t *testing.T, owner string, replicas int) *rig {
 	r := newRig(t, uint64(replicas))
-	r.SetDesired(namespace, owner, replicas)
+	r.SetDesired(namespace, owner, replica.Desired{Replicas: replicas})
 	for i := range replicas {
-		r.add(fmt.Sprint("old-", i), owner, 1, replica.Serving)
+		r.add(fmt.Sprint("old-", i), ownerOf(owner, i), 1, replica.Serving)
 	}
 	r.add("filler", "", 1, replica.Waiting)
 	r.pass(0, "")
@@ -123,7 +130,7 @@ func TestRoomThatNoReplacementNeedsGoesToTheQueue(t *testing.T) {
 	r.remove("old-0")
 	r.remove("old-1")
 	r.pass(time.Minute, "")
-	r.SetDesired(namespace, web, 1)
+	r.SetDesired(namespace, web, replica.Desired{Replicas: 1})
 	r.pass(4*time.Second, "filler")
 	r.add("new", web, 1, replica.Waiting)
 	r.pass(time.Hour, "new")
@@ -137,7 +144,7 @@ func TestBatchPodsHandTheirRoomOnAtOnce(t *testing.T) {
 
 func TestASurgePodGetsTheRoomOfTheOldOne(t *testing.T) {
 	r := full(t, web, 2)
-	r.SetDesired(namespace, web, 1)
+	r.SetDesired(namespace, web, replica.Desired{Replicas: 1})
 	r.move("old-0", replica.Terminating)
 	r.add("surge", web, 1, replica.Waiting)
 	r.pass(time.Minute, "")
@@ -147,7 +154,7 @@ func TestASurgePodGetsTheRoomOfTheOldOne(t *testing.T) {
 
 func TestOneRoomIsForOnePod(t *testing.T) {
 	r := full(t, web, 1)
-	r.SetDesired(namespace, web, 3)
+	r.SetDesired(namespace, web, replica.Desired{Replicas: 3})
 	r.add("job", "", 1, replica.Serving)
 	r.ledger.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: namespace, Name: "team"}, Hard: ledger.Amounts{"cpu": ledger.Units(2)}})
 	r.add("first", web, 1, replica.Waiting)
@@ -166,6 +173,49 @@ func TestLargerReplacementsShareTheRoomOfAll(t *testing.T) {
 	r.pass(time.Minute, "large")
 	r.add("small", web, 1, replica.Waiting)
 	r.pass(time.Hour, "small")
+}
+
+func TestTheLastOfSeveralGrownReplicasStillGoesFirst(t *testing.T) {
+	r := newRig(t, 20)
+	r.SetDesired(namespace, web, replica.Desired{Replicas: 4})
+	r.add("job", "", 4, replica.Serving)
+	r.add("filler", "", 4, replica.Waiting)
+	for i := range 4 {
+		r.add(fmt.Sprint("old-", i), web, 4, replica.Serving)
+		r.remove(fmt.Sprint("old-", i))
+	}
+	for i := range 4 {
+		r.add(fmt.Sprint("new-", i), web, 5, replica.Waiting)
+	}
+	r.pass(time.Minute, "new-0 new-1 new-2")
+	r.remove("job")
+	r.pass(0, "new-3")
+}
+
+func TestASmallReplacementLeavesTheLargeRoom(t *testing.T) {
+	r := newRig(t, 9)
+	r.SetDesired(namespace, web, replica.Desired{Replicas: 2})
+	r.add("large", web, 8, replica.Serving)
+	r.add("small", web, 1, replica.Serving)
+	r.add("filler", "", 1, replica.Waiting)
+	r.remove("large")
+	r.move("small", replica.Terminating)
+	r.add("new-small", web, 1, replica.Waiting)
+	r.pass(time.Minute, "new-small")
+	r.remove("small")
+	r.add("new-large", web, 8, replica.Waiting)
+	r.pass(time.Hour, "new-large")
+}
+
+func TestAStatefulSetKeepsTheRoomOfItsOrdinalsAlone(t *testing.T) {
+	r := full(t, db, 2)
+	r.SetDesired(namespace, db, replica.Desired{Replicas: 1})
+	r.remove("old-0")
+	r.remove("old-1")
+	r.add("second-filler", "", 1, replica.Waiting)
+	r.pass(time.Minute, "filler")
+	r.add("new", ownerOf(db, 0), 1, replica.Waiting)
+	r.pass(0, "new")
 }
 
 func TestAMigrationKeepsNoRoom(t *testing.T) {
@@ -190,7 +240,7 @@ func (r *rig) successor(cpus uint64, desired int, find func(*rig)) *rig {
 	}
 	next := newRig(r.T, cpus)
 	next.now = r.now
-	next.SetDesired(namespace, db, desired)
+	next.SetDesired(namespace, db, replica.Desired{Replicas: desired})
 	next.add("filler", "", 1, replica.Waiting)
 	find(next)
 	next.Restore(namespace, record, next.now)
@@ -208,7 +258,7 @@ func TestChangesOfLeaderDoNotProlongTheTime(t *testing.T) {
 }
 
 func TestAReplicaThatWentWhileNobodyLed(t *testing.T) {
-	survivor := func(r *rig) { r.add("old-0", db, 1, replica.Serving) }
+	survivor := func(r *rig) { r.add("old-0", ownerOf(db, 0), 1, replica.Serving) }
 	r := full(t, db, 2).successor(2, 2, survivor)
 	r.pass(55*time.Second, "")
 	r.pass(5*time.Second, "filler")
@@ -218,18 +268,18 @@ func TestAReplicaThatWentWhileNobodyLed(t *testing.T) {
 
 	r = full(t, db, 2).successor(2, 2, func(r *rig) {
 		survivor(r)
-		r.add("old-1", db, 1, replica.Terminating)
+		r.add("old-1", ownerOf(db, 1), 1, replica.Terminating)
 	})
 	r.pass(time.Hour, "")
 	r.remove("old-1")
 	r.pass(115*time.Second, "")
-	r.add("new", db, 1, replica.Waiting)
+	r.add("new", ownerOf(db, 1), 1, replica.Waiting)
 	r.pass(0, "new")
 }
 
 func TestAStoredRecordOpens(t *testing.T) {
-	const stored = `[{"owner":"StatefulSet.apps/db","count":2,"price":{"cpu":"1"},"scope":{"priorityClass":"high"}},` +
-		`{"owner":"StatefulSet.apps/db","count":1,"price":{"cpu":"500m"},"keptUntil":"2027-01-01T00:01:00Z"}]`
+	const stored = `[{"service":"StatefulSet.apps/db","count":2,"names":["0","1"],"price":{"cpu":"1"},"scope":{"priorityClass":"high"}},` +
+		`{"service":"Deployment.apps/web","count":1,"price":{"cpu":"500m"},"keptUntil":"2027-01-01T00:01:00Z"}]`
 	record, err := replica.ParseRecord(stored)
 	if err != nil || record.Text() != stored {
 		t.Errorf("it comes back as %s: %v", record.Text(), err)

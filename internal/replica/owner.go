@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-dev/berth/internal/vm"
 )
@@ -42,13 +43,24 @@ func (k Kind) Owner(name string) string {
 	return string(k) + "/" + name
 }
 
+// ServiceOf splits the name of an owner. A pod of a StatefulSet or a DaemonSet can be replaced only by one with
+// the same ordinal or for the same node, so each such replica is an owner of its own: StatefulSet.apps/db/0.
+func ServiceOf(owner string) (service, replica string) {
+	kind, rest, _ := strings.Cut(owner, "/")
+	name, replica, found := strings.Cut(rest, "/")
+	if !found {
+		return owner, ""
+	}
+	return owner[:len(kind)+1+len(name)], replica
+}
+
 // KindOf returns the kind in the name of an owner.
 func KindOf(owner string) Kind {
 	kind, _, _ := strings.Cut(owner, "/")
 	return Kind(kind)
 }
 
-// OwnerOf returns the service that would replace a pod, or nothing. The launcher is nil for any other pod.
+// OwnerOf returns what would replace a pod, or nothing: see ServiceOf. The launcher is nil for any other pod.
 func OwnerOf(pod *corev1.Pod, launcher *vm.Launcher) string {
 	if launcher != nil {
 		return VirtualMachine.Owner(launcher.Name)
@@ -58,11 +70,30 @@ func OwnerOf(pod *corev1.Pod, launcher *vm.Launcher) string {
 		return ""
 	}
 	kind := Kind(schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind().String())
-	// A rollout replaces the pods of one ReplicaSet with those of another.
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; kind == replicaSet && hash != "" {
+	switch hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; {
+	case kind == replicaSet && hash != "":
+		// A rollout replaces the pods of one ReplicaSet with those of another.
 		return Deployment.Owner(strings.TrimSuffix(controller.Name, "-"+hash))
+	case kind == StatefulSet:
+		return kind.Owner(controller.Name) + "/" + pod.Name[strings.LastIndex(pod.Name, "-")+1:]
+	case kind == DaemonSet:
+		return kind.Owner(controller.Name) + "/" + targetNode(pod)
+	default:
+		return kind.Owner(controller.Name)
 	}
-	return kind.Owner(controller.Name)
+}
+
+// targetNode returns the node that a DaemonSet has made a pod for. Its controller names it in the pod's affinity.
+func targetNode(pod *corev1.Pod) string {
+	affinity := ptr.Deref(ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
+	for _, term := range ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms {
+		for _, field := range term.MatchFields {
+			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {
+				return field.Values[0]
+			}
+		}
+	}
+	return pod.Spec.NodeName
 }
 
 // waitsForDeletion reports whether a service makes no replacement while the old pod's object exists, even if

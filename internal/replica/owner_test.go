@@ -21,11 +21,13 @@ func TestOwnerOf(t *testing.T) {
 		{"apps/v1", "ReplicaSet", "web-5d4f8", "5d4f8", corev1.RestartPolicyAlways, web},
 		{"apps/v1", "ReplicaSet", long[:243] + "-123456789", "123456789", corev1.RestartPolicyAlways, replica.Deployment.Owner(long)},
 		{"apps/v1", "ReplicaSet", "web", "", corev1.RestartPolicyAlways, "ReplicaSet.apps/web"},
-		{"apps/v1", "StatefulSet", "db", "", corev1.RestartPolicyAlways, db},
+		{"apps/v1", "StatefulSet", "db", "", corev1.RestartPolicyAlways, db + "/12"},
+		{"apps/v1", "DaemonSet", "agent", "", corev1.RestartPolicyAlways, "DaemonSet.apps/agent/node-1"},
 		{"apps.kruise.io/v1beta1", "StatefulSet", "db", "", corev1.RestartPolicyAlways, "StatefulSet.apps.kruise.io/db"},
 		{"batch/v1", "Job", "train", "", corev1.RestartPolicyOnFailure, ""},
 	} {
-		pod := &corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: c.restart}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: c.restart, NodeName: "node-1"}}
+		pod.Name = "db-12"
 		pod.Labels = map[string]string{"pod-template-hash": c.hash}
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: c.apiVersion, Kind: c.kind, Name: c.name, Controller: new(true)}}
 		if got := replica.OwnerOf(pod, nil); got != c.want {
@@ -53,7 +55,7 @@ func TestWhichMachinesWantAnInstance(t *testing.T) {
 		if err := object.UnmarshalJSON([]byte(`{"kind":"VirtualMachine",` + fields + `}`)); err != nil {
 			t.Fatal(err)
 		}
-		if got := replica.DesiredByMachine(&object); got != want {
+		if got := replica.DesiredByMachine(&object).Replicas; got != want {
 			t.Errorf("%s: got %d, want %d", fields, got, want)
 		}
 	}

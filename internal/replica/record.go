@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -30,8 +29,10 @@ type Record []Replicas
 
 // Replicas is some pods of one service that cost the same.
 type Replicas struct {
-	Owner string `json:"owner"`
-	Count int    `json:"count"`
+	Service string `json:"service"`
+	Count   int    `json:"count"`
+	// Names has the ordinal of each, for a StatefulSet, or its node, for a DaemonSet.
+	Names []string `json:"names,omitempty"`
 	// Price is that of each, devices included, in the keys that some quota limits.
 	Price charge.List     `json:"price"`
 	Scope charge.PodScope `json:"scope,omitzero"`
@@ -39,19 +40,22 @@ type Replicas struct {
 	KeptUntil time.Time `json:"keptUntil,omitzero"`
 }
 
+// compareReplicas returns zero for pods that belong in one item.
 func compareReplicas(a, b Replicas) int {
-	return cmp.Or(cmp.Compare(a.Owner, b.Owner), a.KeptUntil.Compare(b.KeptUntil), a.Scope.Compare(b.Scope),
+	return cmp.Or(cmp.Compare(a.Service, b.Service), a.KeptUntil.Compare(b.KeptUntil), a.Scope.Compare(b.Scope),
 		slices.CompareFunc(a.Price, b.Price, func(a, b ledger.Charge) int { return cmp.Or(cmp.Compare(a.Key, b.Key), a.Amount.Compare(b.Amount)) }))
 }
 
-// Text returns the value of the annotation, or nothing for an empty record. The last services of a record
-// that is too long are left out.
+// Text returns the value of the annotation, or nothing for an empty record. If that would be too long, the
+// items that take the most room are left out.
 func (r Record) Text() string {
-	for ; len(r) > 0; r = r[:len(r)*9/10] {
+	for len(r) > 0 {
 		text, _ := json.Marshal(r) // every record has a JSON form
 		if len(text) <= maxRecordBytes {
 			return string(text)
 		}
+		r = slices.SortedStableFunc(slices.Values(r), func(a, b Replicas) int { return cmp.Compare(len(a.Names), len(b.Names)) })
+		r = r[:len(r)*9/10]
 	}
 	return ""
 }
@@ -71,41 +75,74 @@ func (k *Keeper) TakeChanges() map[string]struct{} {
 	return changed
 }
 
-// Record returns the record of a namespace, in a fixed order.
-func (k *Keeper) Record(namespace string) (record Record) {
+func (k *Keeper) touch(namespace string) {
+	k.changed[namespace] = struct{}{}
+	delete(k.records, namespace)
+}
+
+// A cachedRecord is a namespace's record for the keys that were limited then.
+type cachedRecord struct {
+	limited []ledger.Key
+	record  Record
+}
+
+// Record returns the record of a namespace, in a fixed order. The caller must not change it.
+func (k *Keeper) Record(namespace string) Record {
 	limited := k.limitedKeys(namespace)
-	for _, s := range k.services[namespace] {
-		record = append(record, s.record(limited)...)
+	if cached, found := k.records[namespace]; found && slices.Equal(cached.limited, limited) {
+		return cached.record
 	}
-	slices.SortFunc(record, compareReplicas)
+	var all, record Record
+	for _, o := range k.owners[namespace] {
+		all = append(all, o.record(limited)...)
+	}
+	slices.SortFunc(all, func(a, b Replicas) int { return cmp.Or(compareReplicas(a, b), slices.Compare(a.Names, b.Names)) })
+	for _, item := range all {
+		record = record.with(item)
+	}
+	if len(record) > 0 {
+		k.records[namespace] = cachedRecord{limited, record}
+	}
 	return record
+}
+
+// with adds pods to a sorted record.
+func (r Record) with(more Replicas) Record {
+	i, found := slices.BinarySearchFunc(r, more, compareReplicas)
+	if !found {
+		return slices.Insert(r, i, more)
+	}
+	r[i].Count, r[i].Names = r[i].Count+more.Count, append(r[i].Names, more.Names...)
+	return r
 }
 
 func (k *Keeper) limitedKeys(namespace string) []ledger.Key {
 	return k.ledger.Limits(namespace, func(ledger.Key) bool { return true })
 }
 
-// record returns a service's part of a Record. The keys must be sorted.
-func (s *service) record(limited []ledger.Key) (record Record) {
+// record returns an owner's part of a Record. The keys must be sorted.
+func (o *owner) record(limited []ledger.Key) (record Record) {
+	service, replica := o.service()
 	add := func(cost ledger.Cost, until time.Time) {
-		one := Replicas{Owner: s.owner, Count: 1, Scope: charge.PodScopeOf(cost.Scope), KeptUntil: until.UTC().Truncate(time.Second)}
+		one := Replicas{Service: service.name, Count: 1, Scope: charge.PodScopeOf(cost.Scope), KeptUntil: until.UTC().Truncate(time.Second)}
+		if replica != "" {
+			one.Names = []string{replica}
+		}
 		for _, part := range cost.Total() {
 			if _, found := slices.BinarySearch(limited, part.Key); found {
 				one.Price = append(one.Price, part)
 			}
 		}
-		if i, found := slices.BinarySearchFunc(record, one, compareReplicas); found {
-			record[i].Count++
-		} else if len(one.Price) > 0 {
-			record = slices.Insert(record, i, one)
+		if len(one.Price) > 0 {
+			record = record.with(one)
 		}
 	}
-	for _, p := range s.pods {
+	for _, p := range o.pods {
 		if p.stage == Serving {
 			add(p.cost, time.Time{})
 		}
 	}
-	for _, r := range s.rooms {
+	for _, r := range o.rooms {
 		add(r.cost, r.until)
 	}
 	return record
@@ -115,18 +152,25 @@ func (s *service) record(limited []ledger.Key) (record Record) {
 // every pod and service has been reported, before the ledger's first decision.
 func (k *Keeper) Restore(namespace string, record Record, now time.Time) {
 	byOwner, limited := map[string]Record{}, k.limitedKeys(namespace)
-	for _, replicas := range record {
-		byOwner[replicas.Owner] = append(byOwner[replicas.Owner], replicas)
+	for _, item := range record {
+		if len(item.Names) == 0 {
+			byOwner[item.Service] = append(byOwner[item.Service], item)
+		}
+		for _, name := range item.Names {
+			one, ownerName := item, item.Service+"/"+name
+			one.Count = 1
+			byOwner[ownerName] = append(byOwner[ownerName], one)
+		}
 	}
-	for owner, recorded := range byOwner {
-		s := k.service(namespace, owner)
-		k.restore(s, recorded.without(s.record(limited)), now)
-		k.prune(s)
+	for name, recorded := range byOwner {
+		o := k.owner(namespace, name)
+		k.restore(o, recorded.without(o.record(limited)), now)
+		k.prune(o)
 	}
-	k.changed[namespace] = struct{}{}
+	k.touch(namespace)
 }
 
-// without takes as many pods out of a service's record as another has: the same ones where it can, and else the first.
+// without takes as many pods out of an owner's record as another has: the same ones where it can, and else the first.
 func (r Record) without(present Record) Record {
 	r, present = slices.Clone(r), slices.Clone(present)
 	for _, mustMatch := range []bool{true, false} {
@@ -142,23 +186,22 @@ func (r Record) without(present Record) Record {
 	return r
 }
 
-func (k *Keeper) restore(s *service, missing Record, now time.Time) {
-	var leaving []*pod
-	for _, name := range slices.Sorted(maps.Keys(s.pods)) {
-		if p := s.pods[name]; p.room == nil && (p.stage == Terminating || p.stage == Overdue && KindOf(s.owner).waitsForDeletion()) {
-			leaving = append(leaving, p)
-		}
-	}
+func (k *Keeper) restore(o *owner, missing Record, now time.Time) {
+	leaving := slices.DeleteFunc(slices.Clone(o.pods), func(p *pod) bool {
+		return p.room != nil || p.stage != Terminating && (p.stage != Overdue || !KindOf(o.name).waitsForDeletion())
+	})
 	for _, replicas := range missing {
 		if !replicas.KeptUntil.IsZero() && now.After(replicas.KeptUntil) {
 			continue
 		}
-		for range min(replicas.Count, k.needed(s)-len(s.rooms)) {
+		for range min(replicas.Count, k.needed(o)-len(o.rooms)) {
 			r := &room{
-				name: fmt.Sprint("restored-", len(s.rooms)), until: replicas.KeptUntil,
+				name: fmt.Sprint("restored-", len(o.rooms)), until: replicas.KeptUntil,
 				cost: ledger.Cost{Scope: replicas.Scope.Scope(), Price: ledger.Price(replicas.Price)},
 			}
 			switch {
+			case r.until.After(now.Add(keepTime)):
+				r.until = now.Add(keepTime) // the last leader's clock was ahead
 			case !r.until.IsZero():
 			case len(leaving) == 0:
 				r.until = now.Add(restoredTime)
@@ -167,8 +210,8 @@ func (k *Keeper) restore(s *service, missing Record, now time.Time) {
 			default:
 				r.pod, leaving = leaving[0], leaving[1:]
 			}
-			k.addRoom(s, r)
-			k.keep(s, r)
+			k.addRoom(o, r)
+			k.keep(o, r)
 		}
 	}
 }
