@@ -47,6 +47,9 @@ type call struct {
 	forwarded bool
 }
 
+// canWait reports whether the call is about a new pod that can wait at the gate if no leader answers.
+func (c *call) canWait() bool { return c.path == gate.PathGate || c.path == gate.PathWaiting }
+
 // admit serves the webhooks. Any replica can add the gate, and only the leader's ledger can say more.
 func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	if r.Client != nil {
@@ -77,7 +80,8 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		timeout = usualTimeout
 	}
-	if timeout -= answerTime; c.path == gate.PathGate {
+	timeout -= answerTime
+	if c.canWait() {
 		timeout = gatingTime
 	}
 	ctx, cancel := context.WithTimeout(request.Context(), timeout)
@@ -140,7 +144,7 @@ func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err er
 		if answer, err = r.answer(ctx, c); errors.Is(err, errNoLeader) && !c.forwarded {
 			answer, err = r.forward(ctx, c.uri, bytes.NewReader(c.review))
 		}
-		if err == nil || c.forwarded || c.path == gate.PathGate {
+		if err == nil || c.forwarded || c.canWait() {
 			return answer, err
 		}
 		if time.Sleep(retryPause); ctx.Err() != nil {

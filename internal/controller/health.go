@@ -30,12 +30,12 @@ var prerequisites = []schema.GroupVersionResource{
 	aaq.SchemeGroupVersion.WithResource("aaqs"),
 	aaq.SchemeGroupVersion.WithResource("applicationawareresourcequotas"),
 	aaq.SchemeGroupVersion.WithResource("applicationawareclusterresourcequotas"),
+	aaq.SchemeGroupVersion.WithResource("aaqjobqueueconfigs"),
 	corev1.SchemeGroupVersion.WithResource("namespaces"),
 	corev1.SchemeGroupVersion.WithResource("nodes"),
 	corev1.SchemeGroupVersion.WithResource("resourcequotas"),
 	appsv1.SchemeGroupVersion.WithResource("daemonsets"),
 	appsv1.SchemeGroupVersion.WithResource("deployments"),
-	appsv1.SchemeGroupVersion.WithResource("replicasets"),
 	appsv1.SchemeGroupVersion.WithResource("statefulsets"),
 }
 

@@ -106,9 +106,9 @@ func TestPodFromBeforeGatingCannotSlipIn(t *testing.T) {
 func TestReleaseThatAnotherPluginSpoils(t *testing.T) {
 	t.Parallel()
 	for shown, change := range map[string]jsonpatch.Operation{
-		"exceeded quota: batch": jsonpatch.NewOperation("add", "/spec/activeDeadlineSeconds", 3600),
-		"does not apply":        jsonpatch.NewOperation("add", "/metadata/annotations/seen", "true"),
-		"put the scheduling":    jsonpatch.NewOperation("add", "/spec/schedulingGates", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}),
+		"change nothing in a pod": jsonpatch.NewOperation("add", "/spec/activeDeadlineSeconds", 3600),
+		"does not apply":          jsonpatch.NewOperation("add", "/metadata/annotations/seen", "true"),
+		"put the scheduling":      jsonpatch.NewOperation("add", "/spec/schedulingGates", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}),
 	} {
 		t.Run(shown, func(t *testing.T) {
 			inBothModes(t, func(w *world) {

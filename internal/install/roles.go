@@ -59,7 +59,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	controller := rbac.ClusterRole(Controller).WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch", "delete"),
 		allow(corev1.GroupName, "nodes").WithVerbs("list", "watch"),
-		allow(appsv1.GroupName, "daemonsets", "deployments", "replicasets", "statefulsets").WithVerbs("list", "watch"),
+		allow(appsv1.GroupName, "daemonsets", "deployments", "statefulsets").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
 		allow(corev1.GroupName, "namespaces").WithVerbs("get", "list", "watch"),
 		allow(corev1.GroupName, "events").WithVerbs("list", "watch", "create", "update"),

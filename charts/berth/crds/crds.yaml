@@ -2843,8 +2843,8 @@ spec:
                 x-kubernetes-map-type: atomic
               priorityClass:
                 description: |-
-                  PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-                  off the pods while the class does not exist.
+                  PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+                  does not exist, the pods have berth-controller.
                 type: string
               tlsSecurityProfile:
                 description: TLSSecurityProfile sets the protocol versions and ciphers

@@ -263,7 +263,6 @@ rules:
   resources:
   - daemonsets
   - deployments
-  - replicasets
   - statefulsets
   verbs:
   - list

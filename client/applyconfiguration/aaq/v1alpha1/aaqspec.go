@@ -21,8 +21,8 @@ type AAQSpecApplyConfiguration struct {
 	Workloads *NodePlacementApplyConfiguration `json:"workload,omitempty"`
 	// CertConfig sets the lifetimes of the webhook's certificates.
 	CertConfig *AAQCertConfigApplyConfiguration `json:"certConfig,omitempty"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	PriorityClass *aaqv1alpha1.AAQPriorityClass `json:"priorityClass,omitempty"`
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
 	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.

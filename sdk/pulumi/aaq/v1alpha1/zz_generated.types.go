@@ -166,8 +166,8 @@ type AAQSpec struct {
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
 	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector *metav1.LabelSelector `pulumi:"namespaceSelector"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	PriorityClass *string `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile *AAQSpecTlsSecurityProfile `pulumi:"tlsSecurityProfile"`
@@ -200,8 +200,8 @@ type AAQSpecArgs struct {
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
 	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector metav1.LabelSelectorPtrInput `pulumi:"namespaceSelector"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	PriorityClass pulumi.StringPtrInput `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile AAQSpecTlsSecurityProfilePtrInput `pulumi:"tlsSecurityProfile"`
@@ -314,8 +314,8 @@ func (o AAQSpecOutput) NamespaceSelector() metav1.LabelSelectorPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *metav1.LabelSelector { return v.NamespaceSelector }).(metav1.LabelSelectorPtrOutput)
 }
 
-// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-// off the pods while the class does not exist.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+// does not exist, the pods have berth-controller.
 func (o AAQSpecOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpec) *string { return v.PriorityClass }).(pulumi.StringPtrOutput)
 }
@@ -406,8 +406,8 @@ func (o AAQSpecPtrOutput) NamespaceSelector() metav1.LabelSelectorPtrOutput {
 	}).(metav1.LabelSelectorPtrOutput)
 }
 
-// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-// off the pods while the class does not exist.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+// does not exist, the pods have berth-controller.
 func (o AAQSpecPtrOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpec) *string {
 		if v == nil {
@@ -2425,8 +2425,8 @@ type AAQSpecPatch struct {
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
 	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector *metav1.LabelSelectorPatch `pulumi:"namespaceSelector"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	PriorityClass *string `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile *AAQSpecTlsSecurityProfilePatch `pulumi:"tlsSecurityProfile"`
@@ -2459,8 +2459,8 @@ type AAQSpecPatchArgs struct {
 	// NamespaceSelector picks the gated namespaces. Unset, it picks those that have the label
 	// application-aware-quota/enable-gating. Empty, it picks all. kube-system and berth-system are never gated.
 	NamespaceSelector metav1.LabelSelectorPatchPtrInput `pulumi:"namespaceSelector"`
-	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-	// off the pods while the class does not exist.
+	// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+	// does not exist, the pods have berth-controller.
 	PriorityClass pulumi.StringPtrInput `pulumi:"priorityClass"`
 	// TLSSecurityProfile sets the protocol versions and ciphers that are served.
 	TlsSecurityProfile AAQSpecTlsSecurityProfilePatchPtrInput `pulumi:"tlsSecurityProfile"`
@@ -2573,8 +2573,8 @@ func (o AAQSpecPatchOutput) NamespaceSelector() metav1.LabelSelectorPatchPtrOutp
 	return o.ApplyT(func(v AAQSpecPatch) *metav1.LabelSelectorPatch { return v.NamespaceSelector }).(metav1.LabelSelectorPatchPtrOutput)
 }
 
-// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-// off the pods while the class does not exist.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+// does not exist, the pods have berth-controller.
 func (o AAQSpecPatchOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v AAQSpecPatch) *string { return v.PriorityClass }).(pulumi.StringPtrOutput)
 }
@@ -2665,8 +2665,8 @@ func (o AAQSpecPatchPtrOutput) NamespaceSelector() metav1.LabelSelectorPatchPtrO
 	}).(metav1.LabelSelectorPatchPtrOutput)
 }
 
-// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. It is left
-// off the pods while the class does not exist.
+// PriorityClass is that of the controller's pods. Unset, it is kubevirt-cluster-critical. While the class
+// does not exist, the pods have berth-controller.
 func (o AAQSpecPatchPtrOutput) PriorityClass() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *AAQSpecPatch) *string {
 		if v == nil {
