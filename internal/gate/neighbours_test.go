@@ -129,7 +129,7 @@ func TestWaitingPodsAreBounded(t *testing.T) {
 		w.patch(shared, `{"metadata":{"annotations":{"berth.dev/max-waiting":"100"}}}`)
 		ns := w.namespace(label)
 		q := newQuota(ns, "team", "cpu=1", "berth.dev/max-waiting=3")
-		db := newStatefulSet(ns, "db", 1, "cpu=1")
+		db := newStatefulSet(ns, 1, "cpu=1")
 		w.create(q, db)
 		w.serves(db, 1, firstImage)
 		for i := range 3 {

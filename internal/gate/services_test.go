@@ -36,9 +36,9 @@ func newDeployment(namespace, name string, replicas int32, requests string) *app
 	return d
 }
 
-func newStatefulSet(namespace, name string, replicas int32, requests string) *appsv1.StatefulSet {
-	s := &appsv1.StatefulSet{ObjectMeta: in(namespace, name), Spec: appsv1.StatefulSetSpec{Replicas: &replicas}}
-	s.Spec.Selector, s.Spec.Template = templateOf(name, requests)
+func newStatefulSet(namespace string, replicas int32, requests string) *appsv1.StatefulSet {
+	s := &appsv1.StatefulSet{ObjectMeta: in(namespace, "db"), Spec: appsv1.StatefulSetSpec{Replicas: &replicas}}
+	s.Spec.Selector, s.Spec.Template = templateOf("db", requests)
 	return s
 }
 
@@ -103,7 +103,7 @@ func TestARolloutKeepsItsRoom(t *testing.T) {
 		"without surge": deployment(rolling(0, 1)),
 		"with surge":    deployment(rolling(1, 1)),
 		"recreate":      deployment(appsv1.DeploymentStrategy{Type: appsv1.RecreateDeploymentStrategyType}),
-		"StatefulSet":   func(namespace string) client.Object { return newStatefulSet(namespace, "db", 3, "cpu=1") },
+		"StatefulSet":   func(namespace string) client.Object { return newStatefulSet(namespace, 3, "cpu=1") },
 		"DaemonSet":     func(namespace string) client.Object { return newDaemonSet(namespace, "agent", "cpu=1") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -163,7 +163,7 @@ func TestAReplicaThatIsLostKeepsItsRoom(t *testing.T) {
 func TestAStatefulSetOnALostNodeKeepsItsRoom(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=1 count/pods=2")
-		db := newStatefulSet(ns, "db", 1, "cpu=1")
+		db := newStatefulSet(ns, 1, "cpu=1")
 		db.Spec.Template.Spec.NodeName, db.Spec.Template.Spec.TerminationGracePeriodSeconds = "lost", new(int64(1))
 		db.Spec.Template.Finalizers = []string{"example.com/lost"}
 		w.create(db)
@@ -186,7 +186,7 @@ func TestAStatefulSetOnALostNodeKeepsItsRoom(t *testing.T) {
 func TestAReplicaDoesNotLoseItsRoomToASibling(t *testing.T) {
 	t.Parallel()
 	for name, newService := range map[string]func(namespace string) client.Object{
-		"StatefulSet": func(namespace string) client.Object { return newStatefulSet(namespace, "db", 3, "cpu=1") },
+		"StatefulSet": func(namespace string) client.Object { return newStatefulSet(namespace, 3, "cpu=1") },
 		"DaemonSet":   func(namespace string) client.Object { return newDaemonSet(namespace, "agent", "cpu=1") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -210,7 +210,7 @@ func TestAReplicaDoesNotLoseItsRoomToASibling(t *testing.T) {
 func TestKeptRoomPassesNoLoweredLimit(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=2")
-		db := newStatefulSet(ns, "db", 2, "cpu=1")
+		db := newStatefulSet(ns, 2, "cpu=1")
 		w.create(db)
 		w.serves(db, 2, firstImage)
 		w.patch(q, `{"spec":{"hard":{"cpu":"1"}}}`)
@@ -227,7 +227,7 @@ func TestAStatefulSetThatAskedTooMuchHeals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBothModes(t, func(w *world) {
 				ns, _ := w.limited("cpu=2")
-				db := newStatefulSet(ns, "db", 2, "cpu=1")
+				db := newStatefulSet(ns, 2, "cpu=1")
 				w.create(db)
 				w.serves(db, 2, firstImage)
 				filler := w.queued(ns)
@@ -251,7 +251,7 @@ func TestAStatefulSetThatNeverFittedHeals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBothModes(t, func(w *world) {
 				ns, _ := w.limited("cpu=2")
-				db := newStatefulSet(ns, "db", 1, "cpu=3")
+				db := newStatefulSet(ns, 1, "cpu=3")
 				db.Spec.UpdateStrategy.Type = strategy
 				w.create(db)
 				w.waits(until(w, &corev1.Pod{ObjectMeta: in(ns, "db-0")}, func(*corev1.Pod) error { return nil }), "can never fit")
@@ -266,7 +266,7 @@ func TestARolloutKeepsItsDevices(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		r := w.newRig("count=2")
 		w.create(r.slice(1, "1Gi", "1Gi", "1Gi"), r.template("one", 1))
-		db := newStatefulSet(r.ns, "db", 2, "")
+		db := newStatefulSet(r.ns, 2, "")
 		db.Spec.Template.Spec = sandbox.WithTemplate(&corev1.Pod{Spec: db.Spec.Template.Spec}, "one").Spec
 		w.create(db)
 		w.serves(db, 2, firstImage)
@@ -307,7 +307,7 @@ func TestARestartingMachineKeepsItsRoom(t *testing.T) {
 func TestRoomIsKeptAcrossAChangeOfLeader(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		ns, _ := w.limited("cpu=2")
-		db, web := newStatefulSet(ns, "db", 2, "cpu=1"), newDeployment(ns, "web", 1, "cpu=1")
+		db, web := newStatefulSet(ns, 2, "cpu=1"), newDeployment(ns, "web", 1, "cpu=1")
 		w.create(db)
 		pods := w.serves(db, 2, firstImage)
 		// This service has a pod that is older than the replacement, and it has never had room.
