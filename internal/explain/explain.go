@@ -49,7 +49,7 @@ func figures(r *ledger.Reason) string {
 }
 
 // These keep a message short under a quota with hundreds of keys.
-const maxKeys, maxKeyBytes = 10, 200
+const maxKeys, maxKeyBytes = 20, 400
 
 // firstKeys returns the figures that a message shows, which are at least one, and words for the rest.
 func firstKeys(all []ledger.Figure) (shown []ledger.Figure, more string) {
@@ -63,6 +63,21 @@ func firstKeys(all []ledger.Figure) (shown []ledger.Figure, more string) {
 	return all, ""
 }
 
+const (
+	keptWords     = " is kept for the replacements of replicas that have just gone"
+	inFlightWords = " is held by writes that were admitted and are not stored yet"
+)
+
+// UnseenUseIn returns what UnseenUse has added to a message.
+func UnseenUseIn(message string) (text string) {
+	for part := range strings.SplitSeq(message, "; ") {
+		if strings.HasSuffix(part, keptWords) || strings.HasSuffix(part, inFlightWords) {
+			text += "; " + part
+		}
+	}
+	return text
+}
+
 // UnseenUse names the room that no stored pod accounts for, if a pod or a write would fit without it.
 func UnseenUse(r *ledger.Reason) (text string) {
 	for _, f := range r.Decisive() {
@@ -70,10 +85,10 @@ func UnseenUse(r *ledger.Reason) (text string) {
 			return ""
 		}
 		if f.Key == r.Key && !f.Kept.IsZero() {
-			text += fmt.Sprintf("; %s=%s is kept for the replacements of replicas that have just gone", f.Key, charge.Format(f.Key, f.Kept))
+			text += fmt.Sprintf("; %s=%s"+keptWords, f.Key, charge.Format(f.Key, f.Kept))
 		}
 		if f.Key == r.Key && !f.InFlight.IsZero() {
-			text += fmt.Sprintf("; %s=%s is held by writes that were admitted and are not stored yet", f.Key, charge.Format(f.Key, f.InFlight))
+			text += fmt.Sprintf("; %s=%s"+inFlightWords, f.Key, charge.Format(f.Key, f.InFlight))
 		}
 	}
 	return text

@@ -194,6 +194,6 @@ func TestTheEventOfAPodUnderManyKeysIsShort(t *testing.T) {
 		pod.Namespace, pod.Spec.Containers[0].Resources.Limits = q.Namespace, limits
 		w.create(q, pod)
 		event := w.waits(pod, "exceeded quota", "more keys")
-		w.must(equal("message is under 1 KiB", len(event.Message) < 1024, true))
+		w.must(equal("message is under 2 KiB", len(event.Message) < 2048, true))
 	})
 }

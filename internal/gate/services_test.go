@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -236,6 +238,13 @@ func TestAStatefulSetThatAskedTooMuchHeals(t *testing.T) {
 				w.waits(until(w, &corev1.Pod{ObjectMeta: in(ns, "db-1")}, func(pod *corev1.Pod) error {
 					return equal("request", spelled(pod.Spec.Containers[0].Resources.Requests), "cpu="+cpu)
 				}), "requested: cpu="+cpu)
+				w.waits(filler, "cpu=1 is kept for the replacements")
+				asked, err := inspect.Connect(w.Config)
+				w.must(err)
+				w.eventually(func() error {
+					answer, err := asked.Why(w.Context(), ns, filler.Name)
+					return errors.Join(err, contains(answer.Message, "cpu=1 is kept for the replacements"))
+				})
 				w.changeContainer(db, `"resources":{"requests":{"cpu":"1"}}`)
 				w.serves(db, 2, firstImage)
 				w.stillGated(filler)

@@ -176,6 +176,8 @@ func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
 	pod := newPod(stored, reason.Kind, explain.Brief(reason))
 	pod.unheard = event.Name == ""
 	switch {
+	case reason.Kind == ledger.NoRoom:
+		pod.Message += explain.UnseenUseIn(event.Message) // a quota's status does not tell such room from the rest
 	case reason.Kind != ledger.Unjudged:
 	case event.Reason == explain.EventRefused:
 		pod.Reason, pod.Message = ledger.Refused, event.Message

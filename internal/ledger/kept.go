@@ -226,6 +226,10 @@ func (l *Ledger) setKept(ns *namespace, a *account, o *owner, price Price) {
 	for _, charge := range price {
 		if m := a.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Plus(charge.Amount)
+			// The pod that would have had this room has a new reason to wait, and may be in another namespace.
+			if next := m.parked.firstWithin(m.unused()); next != nil {
+				l.queueChanged(next.value.ns)
+			}
 		}
 	}
 	if len(price) == 0 {

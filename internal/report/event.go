@@ -26,8 +26,9 @@ const (
 	// pricingTime is the age under which it is no news that a pod has no price yet.
 	pricingTime = 2 * time.Second
 	// unseenSuffix ends the cause of an event that names kept room or writes in flight. Those come and go with
-	// every rollout, so an event is written again when they go, but not when they come.
+	// every rollout, so only the first unseenHead events of a queue are written again when they come.
 	unseenSuffix = "+"
+	unseenHead   = 20
 	// unseenInterval is how often to look whether they have gone, which may happen in another namespace.
 	unseenInterval = 5 * time.Second
 )
@@ -127,7 +128,7 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	r.gate.Read(func(s gate.State) { subjects = s.Subjects(namespace, waiters) })
 	causes := map[*ledger.Reason]string{}
 	written, nextTurn := 0, r.eventRenewal
-	for _, waiter := range waiters {
+	for position, waiter := range waiters {
 		if waiter.Reason.Kind == ledger.Unjudged {
 			continue
 		}
@@ -143,7 +144,7 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 		}
 		for _, n := range notices(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
 			have := r.lastSaid(namespace, n.name)
-			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have) {
+			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have, position) {
 				nextTurn = min(nextTurn, left)
 				continue
 			}
@@ -163,9 +164,9 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	return nil
 }
 
-func (n notice) saidBy(event *said) bool {
+func (n notice) saidBy(event *said, position int) bool {
 	cause := n.annotations[causeAnnotation]
-	return (event.cause == cause || event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
+	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
 }
 
 func (r *Reporter) writeEvent(ctx context.Context, have *said, n notice) (err error) {
