@@ -50,6 +50,6 @@ func (b *bench) release(ctx context.Context) error {
 	for _, t := range timings {
 		rows = append(rows, fmt.Sprintf("%s\t%.1f\t%.2f", t.title, median(t.results), median(t.results)/median(timings[0].results)))
 	}
-	rows = append(rows, "", fmt.Sprintf("API writes in %s of idling, leases aside: %.0f", idle, after.total()-before.total()))
+	rows = append(rows, "", fmt.Sprintf("API writes in %s of idling, leases and the webhooks' token aside: %.0f", idle, after.withoutToken().total()-before.withoutToken().total()))
 	return b.print(fmt.Sprintf("Medians of %d turns", b.Rounds*samplesPerRound), rows...)
 }

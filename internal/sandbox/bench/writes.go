@@ -26,6 +26,15 @@ func (w writes) total() (sum float64) {
 	return sum
 }
 
+// withoutToken leaves out the writes by which the leader changes the webhooks' token, whatever else happens.
+func (w writes) withoutToken() writes {
+	rest := maps.Clone(w)
+	maps.DeleteFunc(rest, func(resource string, _ float64) bool {
+		return resource == "secrets" || strings.HasPrefix(resource, "validating") || strings.HasPrefix(resource, "mutating")
+	})
+	return rest
+}
+
 // samplesOf reads one family from a page of Prometheus metrics.
 func samplesOf(page io.Reader, family string) (model.Vector, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
