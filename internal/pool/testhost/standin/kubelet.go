@@ -61,8 +61,10 @@ func kubelet(ctx context.Context, r release, options flags) error {
 	if err := cmp.Or(err, yaml.Unmarshal(text, &config)); err != nil {
 		return err
 	}
-	for _, address := range []string{fmt.Sprint("127.0.0.1:", healthzPort), fmt.Sprint(":", kubeletPort)} {
-		listener, err := net.Listen("tcp", address)
+	// A real kubelet has its port on every address of the host. Here those include the pods' addresses, since
+	// pods have no network of their own, and Berth's replicas listen on the same port.
+	for _, port := range []int{healthzPort, kubeletPort} {
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		if err != nil {
 			return err
 		}
