@@ -134,6 +134,8 @@ func TestSettings(t *testing.T) {
 	t.Cleanup(func() {
 		kubectl(t, `patch aaq aaq --type=json -p [{"op":"remove","path":"/spec/configuration/sidecarEvaluators"}]`)
 	})
+	// What somebody else has set must outlast the program's writes.
+	kubectl(t, `patch aaq aaq --type=merge -p {"spec":{"configuration":{"allowApplicationAwareClusterResourceQuota":true}}}`)
 	outputs := up(t, func(ctx *pulumi.Context) error {
 		settings := must(aaq.NewAAQ(ctx, "settings", &aaq.AAQArgs{
 			Metadata: named("", "aaq"),
