@@ -77,6 +77,7 @@ type Login struct {
 // The keys of the Secrets that a pool names, besides tls.crt and tls.key.
 const (
 	SecretKeyUsername     = "username"
+	SecretKeyPassword     = "password"
 	SecretKeySSHKey       = corev1.SSHAuthPrivateKey
 	SecretKeyPassphrase   = "passphrase"
 	SecretKeySudoPassword = "sudo-password"

@@ -53,6 +53,22 @@ type PoolSpec struct {
 	// Fields of a KubeProxyConfiguration of kubeproxy.config.k8s.io/v1alpha1.
 	// +optional
 	KubeProxy *runtime.RawExtension `json:"kubeProxy,omitempty"`
+	// Settings of containerd in TOML, which are merged over Berth's own.
+	// +optional
+	Containerd string `json:"containerd,omitempty"`
+	// Files to put on every host. One that a flag of the control plane names goes to the masters only.
+	// +optional
+	Files []HostFile `json:"files,omitempty"`
+	// Settings and files for some machines only. Where two groups differ, the later one counts.
+	// +optional
+	MachineGroups []MachineGroup `json:"machineGroups,omitempty"`
+	// Files or folders of Kubernetes objects, to apply in order once the cluster is up. A relative path
+	// starts at the pool file's folder.
+	// +optional
+	Manifests []string `json:"manifests,omitempty"`
+	// Protections that a new cluster has by default, and an existing one when they are set.
+	// +optional
+	Security Security `json:"security,omitzero"`
 	// How keepalived runs, if there is a virtual IP.
 	// +optional
 	Keepalived Keepalived `json:"keepalived,omitzero"`
@@ -69,6 +85,9 @@ type PoolSpec struct {
 	// For a registry such as docker.io, the URLs that containerd tries before it.
 	// +optional
 	RegistryMirrors map[string][]string `json:"registryMirrors,omitempty"`
+	// For a registry or a mirror, such as registry.example.com:5000, a Secret with the keys username and password.
+	// +optional
+	RegistryCredentials map[string]string `json:"registryCredentials,omitempty"`
 	// The proxy through which hosts pull images and packages.
 	// +optional
 	Proxy Proxy `json:"proxy,omitzero"`
@@ -111,7 +130,7 @@ const (
 	NetworkNone    NetworkPlugin = "none"
 )
 
-// Network cannot change once the cluster is built, other than in its plugin and backend.
+// Network cannot change once the cluster is built, other than in its plugin.
 type Network struct {
 	// The pods' network. The default is 10.244.0.0/16, or fd00:10:244::/56 if the services' network or else
 	// the virtual IP is IPv6.
@@ -170,39 +189,6 @@ type Keepalived struct {
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
-// Kubeadm has what is passed on to `kubeadm init` and `kubeadm join`.
-type Kubeadm struct {
-	// Preflight checks to pass over, such as NumCPU. Berth's own checks of the same name are passed over too.
-	// +optional
-	IgnorePreflightErrors []string `json:"ignorePreflightErrors,omitempty"`
-	// Leave out CoreDNS, to install another DNS server.
-	// +optional
-	SkipCoreDNS bool `json:"skipCoreDNS,omitempty"`
-	// Leave out kube-proxy, for a network plugin that does its work.
-	// +optional
-	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
-	// +optional
-	Timeouts KubeadmTimeouts `json:"timeouts,omitzero"`
-}
-
-// KubeadmTimeouts have the names and defaults that they have in kubeadm.k8s.io/v1beta4.
-type KubeadmTimeouts struct {
-	// +optional
-	ControlPlaneComponentHealthCheck *metav1.Duration `json:"controlPlaneComponentHealthCheck,omitempty"`
-	// +optional
-	KubeletHealthCheck *metav1.Duration `json:"kubeletHealthCheck,omitempty"`
-	// +optional
-	KubernetesAPICall *metav1.Duration `json:"kubernetesAPICall,omitempty"`
-	// +optional
-	EtcdAPICall *metav1.Duration `json:"etcdAPICall,omitempty"`
-	// +optional
-	TLSBootstrap *metav1.Duration `json:"tlsBootstrap,omitempty"`
-	// +optional
-	Discovery *metav1.Duration `json:"discovery,omitempty"`
-	// +optional
-	UpgradeManifests *metav1.Duration `json:"upgradeManifests,omitempty"`
-}
-
 // Berth is the controller that enforces quota.
 type Berth struct {
 	// The image to run. By default it is the bundle's, or else one that is made from the berth program
@@ -212,6 +198,19 @@ type Berth struct {
 	// Build the cluster only, and leave Berth's controller as it is.
 	// +optional
 	Skip bool `json:"skip,omitempty"`
+}
+
+// Security has switches that are on in a new cluster. In an existing one, a switch that is left out stays as it is.
+type Security struct {
+	// Encrypt Secrets in etcd, with a key that stays on the masters and in backups. It cannot be turned off again.
+	// +optional
+	EncryptSecrets *bool `json:"encryptSecrets,omitempty"`
+	// Enforce NetworkPolicies, which flannel alone does not. With another network plugin, that is the plugin's job.
+	// +optional
+	EnforceNetworkPolicy *bool `json:"enforceNetworkPolicy,omitempty"`
+	// Have the API servers show a client certificate to Berth's webhooks, which then answer nobody else.
+	// +optional
+	WebhookClientCertificate *bool `json:"webhookClientCertificate,omitempty"`
 }
 
 // A Proxy is used by containerd and the package manager.
