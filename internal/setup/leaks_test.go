@@ -182,6 +182,8 @@ func TestClientCertificate(t *testing.T) {
 	w.must(has(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+os.DevNull), "is empty"))
 	w.interruptAt(`is for "webhook-client", which is not the name`, "install", "--image", berth, authority, "--webhook-client-name=another")
 	w.install("--webhook-client-name=webhook-client")
+	// A replica with the other name may still be shutting down.
+	w.eventually(func() error { return is("replicas", len(w.replicas()), 2) })
 
 	// The API server calls both replicas, so half of these are passed on to the leader.
 	b := w.startBurst("busy")
