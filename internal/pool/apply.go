@@ -12,6 +12,6 @@ import (
 func (p *Pool) Apply(ctx context.Context, source supply.Source, options Options) (Result, error) {
 	return (&work{Pool: p, Options: options, source: source, decide: func(seen *facts.Pool) *plan.Plan {
 		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
-		return plan.Apply(p.file.Pool, source.Offer(), seen, options.Rollout)
+		return plan.Apply(p.file, source.Offer(), seen, options.Rollout)
 	}}).do(ctx)
 }

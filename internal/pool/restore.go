@@ -26,7 +26,7 @@ func (p *Pool) Restore(ctx context.Context, from *backup.Backup, fileSettings bo
 	kept.FileSettings = fileSettings
 	return (&work{Pool: p, Options: options, source: source, restored: from, decide: func(seen *facts.Pool) *plan.Plan {
 		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
-		return plan.Restore(p.file.Pool, source.Offer(), seen, kept)
+		return plan.Restore(p.file, source.Offer(), seen, kept)
 	}}).do(ctx)
 }
 

@@ -3,16 +3,16 @@ package plan
 import (
 	"slices"
 
-	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // Apply plans the work that makes the hosts into what a valid pool, with its defaults, describes.
-func Apply(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, rollout Rollout) *Plan {
-	p := newPlanner(pool, offer, seen)
-	p.rollout = rollout
+func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Rollout) *Plan {
+	p := newPlanner(file.Pool, offer, seen)
+	p.Pool.File, p.rollout = file, rollout
 	p.checkRestored()
 	if p.checkRecovered(); len(p.Problems) > 0 {
 		return p.Plan

@@ -10,6 +10,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
@@ -63,8 +64,10 @@ func (k *Kept) Rewind(pool *berth.Pool) *berth.Pool {
 // One master starts it from the snapshot, and the rest join as to any cluster. Workers that still fit
 // it keep running. Hosts that only the backup knows are never contacted, for they may be serving the
 // cluster of which this is a copy.
-func Restore(pool *berth.Pool, offer supply.Offer, seen *facts.Pool, kept *Kept) *Plan {
+func Restore(file *poolfile.File, offer supply.Offer, seen *facts.Pool, kept *Kept) *Plan {
+	pool := file.Pool
 	p := newPlanner(kept.Rewind(pool), offer, seen)
+	p.Pool.File = file
 	if p.checkBackup(kept); len(p.Problems) > 0 {
 		return p.done()
 	}
@@ -136,7 +139,7 @@ func (p *planner) rebuilding(kept *Kept) *planner {
 		marked.Hosts[m.Name] = &host
 	}
 	next := newPlanner(p.file, p.offer, marked)
-	next.Restoring = kept.ID
+	next.Pool.File, next.Restoring, next.kept = p.Pool.File, kept.ID, kept
 	next.settle()
 	next.preflight()
 	if p.seen.EndpointAnswers {

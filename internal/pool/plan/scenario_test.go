@@ -194,7 +194,7 @@ func (s *scenario) describe(what string) (lines []string) {
 	return lines
 }
 
-func (s *scenario) pool() *berth.Pool {
+func (s *scenario) file() *poolfile.File {
 	var machines []string
 	for _, word := range s.machines {
 		name, more, _ := strings.Cut(strings.TrimSuffix(strings.ReplaceAll(word, "\x00", " "), "}"), "{")
@@ -207,12 +207,13 @@ func (s *scenario) pool() *berth.Pool {
 	if err != nil {
 		s.Fatal(err)
 	}
-	return file.Pool
+	return file
 }
 
 func (s *scenario) operation(verb, argument string) operation {
-	pool := s.pool()
-	op := operation{verb: verb, pool: pool, rollout: s.rollout, decide: func(seen *facts.Pool) *plan.Plan { return plan.Apply(pool, s.offer, seen, s.rollout) }}
+	file := s.file()
+	pool := file.Pool
+	op := operation{verb: verb, pool: pool, rollout: s.rollout, decide: func(seen *facts.Pool) *plan.Plan { return plan.Apply(file, s.offer, seen, s.rollout) }}
 	switch verb {
 	case "reset":
 		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, strings.Fields(argument)) }
@@ -221,7 +222,7 @@ func (s *scenario) operation(verb, argument string) operation {
 	case "restore":
 		number, _ := strconv.Atoi(argument)
 		from := s.Backups[cmp.Or(number, len(s.Backups))-1]
-		op.from, op.decide = from, func(seen *facts.Pool) *plan.Plan { return plan.Restore(pool, s.offer, seen, &from.Kept) }
+		op.from, op.decide = from, func(seen *facts.Pool) *plan.Plan { return plan.Restore(file, s.offer, seen, &from.Kept) }
 	case "recover":
 		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Recover(pool, seen, argument) }
 	case "renew":

@@ -11,6 +11,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 // Header marks a file as Berth's. A file in its place without it is set aside before it is replaced.
@@ -20,6 +21,8 @@ const Header = "# Written by berth pool apply, which undoes changes.\n"
 type Pool struct {
 	Name string
 	Spec *berth.PoolSpec
+	// File has what the spec only names, such as Secrets. Only an apply and a restore set it.
+	File *poolfile.File
 	// Endpoint is the host and port that the cluster is known by. APIPort is the masters' own.
 	Endpoint string
 	APIPort  int

@@ -93,7 +93,7 @@ func settled(t *testing.T, text []byte) (*render.Pool, *render.Node) {
 		t.Fatal(err)
 	}
 	spec := &file.Pool.Spec
-	p := &render.Pool{Name: file.Pool.Name, Spec: spec, Endpoint: plan.SharedEndpoint(spec), APIPort: poolfile.APIPort(spec), Versions: spec.Versions}
+	p := &render.Pool{Name: file.Pool.Name, Spec: spec, File: file, Endpoint: plan.SharedEndpoint(spec), APIPort: poolfile.APIPort(spec), Versions: spec.Versions}
 	for _, m := range spec.Machines {
 		if m.Has(berth.RoleMaster) {
 			p.Masters = append(p.Masters, m.Host)
