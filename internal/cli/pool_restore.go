@@ -99,5 +99,5 @@ func poolToRestore(cmd *cobra.Command, access *poolAccess, from *backup.Backup, 
 		return loadPool(cmd, access.self, access.path)
 	}
 	console.Say("There is no " + access.path + " here, so the one in the backup is used. --unpack writes it out.")
-	return poolfile.ParseKept("the backup's "+access.path, from.PoolFile, from.SecretsFile)
+	return poolfile.ParseKept("the backup's "+access.path, from.PoolFile, from.SecretsFile, nil)
 }

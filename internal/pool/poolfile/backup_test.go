@@ -51,17 +51,17 @@ func TestSourcesParseWithoutTheDisk(t *testing.T) {
 	pool, secrets := must(poolfile.Load(path)).Sources()
 	equal(t, []string{poolText, secretsText}, []string{string(pool), string(secrets)})
 
-	_, err := poolfile.ParseKept(path, pool, nil)
+	_, err := poolfile.ParseKept(path, pool, nil, nil)
 	wantError(t, err, "spec.secretsFile: its text was not kept")
 	if err := os.Remove(secretsPath); err != nil {
 		t.Fatal(err)
 	}
-	kept := must(poolfile.ParseKept(path, pool, secrets))
+	kept := must(poolfile.ParseKept(path, pool, secrets, nil))
 	equal(t, "ops", must(kept.Target(kept.Pool.Spec.Machines[0])).User)
 
 	_, secrets = parse(t, oneMaster).Sources()
 	equal(t, []byte(nil), secrets)
-	_, secrets = must(poolfile.ParseKept(path, []byte(oneMaster+"  secretsFile: a.yaml\n"), []byte{})).Sources()
+	_, secrets = must(poolfile.ParseKept(path, []byte(oneMaster+"  secretsFile: a.yaml\n"), []byte{}, nil)).Sources()
 	equal(t, []byte{}, secrets)
 }
 

@@ -33,6 +33,19 @@ func (l *loader) check() {
 	l.checkCertificates(spec)
 	l.checkBackup(&spec.Backup)
 	l.readPKI()
+	l.readFiles("spec.files", spec.Files)
+	for i, group := range spec.MachineGroups {
+		l.readFiles(item("spec.machineGroups", i)+".files", group.Files)
+	}
+	for _, c := range controlPlane(spec) {
+		for i, volume := range c.volumes {
+			if l.checkHostPath(c.volumeField(i)+".hostPath", volume.HostPath) {
+				l.checkHostPath(c.volumeField(i)+".mountPath", volume.MountPath)
+			}
+		}
+	}
+	l.checkRegistryCredentials()
+	l.readManifests()
 }
 
 // kubeadm's checks have names such as NumCPU, Port-6443 and DirAvailable--var-lib-etcd.

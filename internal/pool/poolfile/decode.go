@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	proxyconfig "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
@@ -29,12 +30,13 @@ type embedded struct {
 	meta   metav1.TypeMeta
 }
 
+// embeddeds are by the name of their field, in spec or in a machine group.
 var embeddeds = map[string]embedded{
-	"spec.kubelet": {
+	"kubelet": {
 		reflect.TypeFor[kubeletconfig.KubeletConfiguration](),
 		metav1.TypeMeta{APIVersion: kubeletconfig.SchemeGroupVersion.String(), Kind: "KubeletConfiguration"},
 	},
-	"spec.kubeProxy": {
+	"kubeProxy": {
 		reflect.TypeFor[proxyconfig.KubeProxyConfiguration](),
 		metav1.TypeMeta{APIVersion: proxyconfig.SchemeGroupVersion.String(), Kind: "KubeProxyConfiguration"},
 	},
@@ -75,10 +77,9 @@ func (s *source) convertValue(n *yaml.Node, t reflect.Type, field string) (any, 
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq"}, n.ShortTag()) {
 		return nil, errors.New("has a YAML tag; put a value that begins with ! in quotes")
 	}
-	if component, found := embeddeds[field]; found {
-		return s.convertEmbedded(n, component, field)
-	}
 	switch {
+	case t == reflect.TypeFor[runtime.RawExtension]():
+		return s.convertEmbedded(n, embeddeds[field[strings.LastIndex(field, ".")+1:]], field)
 	case t == reflect.TypeFor[metav1.FieldsV1](): // the API server's notes, in a Secret that was read from one
 		return nil, nil
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):

@@ -19,6 +19,11 @@ var (
 	plugins = []berth.NetworkPlugin{berth.NetworkFlannel, berth.NetworkNone}
 	effects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
+	patchTypes   = []berth.PatchType{berth.PatchStrategic, berth.PatchMerge, berth.PatchJSON}
+	patchTargets = []berth.PatchTarget{
+		berth.PatchEtcd, berth.PatchAPIServer, berth.PatchControllerManager, berth.PatchScheduler, berth.PatchKubelet, berth.PatchCoreDNS,
+	}
+
 	defaultIPv4 = berth.Network{Pods: "10.244.0.0/16", Services: "10.96.0.0/12"}
 	defaultIPv6 = berth.Network{Pods: "fd00:10:244::/56", Services: "fd00:10:96::/112"}
 )
@@ -40,6 +45,18 @@ func respell(spec *berth.PoolSpec) {
 				m.HostKeys[i] = line
 			}
 		}
+	}
+	for _, group := range spec.MachineGroups {
+		for i := range group.Machines {
+			group.Machines[i] = strings.ToLower(group.Machines[i])
+		}
+		for i := range group.Roles {
+			group.Roles[i] = respellChoice(group.Roles[i], roles)
+		}
+	}
+	for i := range spec.Kubeadm.Patches {
+		patch := &spec.Kubeadm.Patches[i]
+		patch.Target, patch.Type = respellChoice(patch.Target, patchTargets), respellChoice(patch.Type, patchTypes)
 	}
 	if spec.VirtualIP != nil {
 		spec.VirtualIP.Address = respellAddress(spec.VirtualIP.Address)
@@ -108,6 +125,19 @@ func setDefaults(pool *berth.Pool) {
 
 	if host, port, ok := splitEndpoint(spec.LoadBalancer); ok {
 		spec.LoadBalancer = net.JoinHostPort(host, strconv.Itoa(cmp.Or(port, APIPort(spec))))
+	}
+
+	setModes(spec.Files)
+	for _, group := range spec.MachineGroups {
+		setModes(group.Files)
+	}
+	for i := range spec.Kubeadm.Patches {
+		spec.Kubeadm.Patches[i].Type = cmp.Or(spec.Kubeadm.Patches[i].Type, berth.PatchStrategic)
+	}
+	for _, c := range controlPlane(spec) {
+		for i := range c.volumes {
+			c.volumes[i].MountPath = cmp.Or(c.volumes[i].MountPath, c.volumes[i].HostPath)
+		}
 	}
 }
 

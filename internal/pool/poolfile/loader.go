@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/manifest"
 	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
@@ -24,6 +25,13 @@ type loader struct {
 	problems Problems
 	// secretsLost is set if something could not be read that may have been a Secret.
 	secretsLost bool
+
+	store store
+	// objects reads the manifests and patches.
+	objects *manifest.Reader
+	// localBytes is the size of the local files so far, and localRefused is set once one was past a limit.
+	localBytes   int
+	localRefused bool
 }
 
 // readPool reads the pool file's documents, and reports whether a Pool was among them.
@@ -43,7 +51,7 @@ func (l *loader) readPool(name string, data []byte) bool {
 	return l.Pool != nil
 }
 
-func (l *loader) readSecretsFile(read func(path string) ([]byte, error)) {
+func (l *loader) readSecretsFile() {
 	const field = "spec.secretsFile"
 	if l.Pool.Spec.SecretsFile == "" || !l.checkPath(field, l.Pool.Spec.SecretsFile) {
 		l.secretsLost = l.secretsLost || l.isLost(field) || l.Pool.Spec.SecretsFile != ""
@@ -51,7 +59,7 @@ func (l *loader) readSecretsFile(read func(path string) ([]byte, error)) {
 	}
 	path, err := l.resolve(l.Pool.Spec.SecretsFile)
 	if err == nil {
-		l.secretsText, err = read(path)
+		l.secretsText, err = l.store.readSecrets(path)
 	}
 	if err != nil {
 		l.report(field, "%v", err)

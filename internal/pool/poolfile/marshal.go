@@ -96,7 +96,8 @@ func readNode(decoder *json.Decoder, field string) *yaml.Node {
 
 // isPadding spares empty mappings inside a component's configuration: evictionHard: {} turns eviction off.
 func isPadding(value *yaml.Node, field string) bool {
-	inComponent := strings.HasPrefix(field, "spec.kubelet.") || strings.HasPrefix(field, "spec.kubeProxy.")
+	inComponent := strings.HasPrefix(field, "spec.kubelet.") || strings.HasPrefix(field, "spec.kubeProxy.") ||
+		strings.HasPrefix(field, "spec.machineGroups.kubelet.")
 	return yamlfile.IsNull(value) || value.Kind == yaml.MappingNode && len(value.Content) == 0 && !inComponent
 }
 

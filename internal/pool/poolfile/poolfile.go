@@ -6,7 +6,6 @@ package poolfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -16,6 +15,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/manifest"
 	"github.com/berth-dev/berth/internal/yamlfile"
 )
 
@@ -26,10 +26,17 @@ const DefaultPath = "pool.yaml"
 type File struct {
 	// Pool has its defaults and is valid.
 	Pool *berth.Pool
+	// Warnings are about what is allowed but probably not meant. Print each with its String method.
+	Warnings []Problem
 
 	folder  string
 	secrets map[string]*secret
 	pki     map[string][]byte
+	// document knows the lines of the Pool's fields.
+	document  *source
+	manifests []Manifest
+	// local has the files that sources and manifests name, by their [localKey].
+	local map[string][]byte
 	// The texts as they were read.
 	poolText, secretsText []byte
 }
@@ -53,16 +60,14 @@ func Read(name string, from io.Reader) (*File, error) {
 }
 
 // Parse is [Load] for a file that is already read. Relative paths start at name's folder.
-func Parse(name string, data []byte) (*File, error) { return load(name, data, readFile) }
+func Parse(name string, data []byte) (*File, error) {
+	file := newFile(name, data)
+	return load(name, file, disk{file.resolve})
+}
 
-// ParseKept is [Parse] for what [File.Sources] returned. It does not read the secretsFile from disk.
-func ParseKept(name string, pool, secrets []byte) (*File, error) {
-	return load(name, pool, func(string) ([]byte, error) {
-		if secrets == nil {
-			return nil, errors.New("its text was not kept with the pool file")
-		}
-		return bytes.Clone(secrets), nil
-	})
+// ParseKept is [Parse] for what [File.Sources] and [File.LocalFiles] returned. It reads nothing from disk.
+func ParseKept(name string, pool, secrets []byte, local map[string][]byte) (*File, error) {
+	return load(name, newFile(name, pool), kept{secrets, local})
 }
 
 // Sources returns the texts as they were read. secrets is nil if the pool names no secretsFile.
@@ -70,10 +75,14 @@ func (f *File) Sources() (pool, secrets []byte) {
 	return bytes.Clone(f.poolText), bytes.Clone(f.secretsText)
 }
 
-func load(name string, data []byte, readSecrets func(path string) ([]byte, error)) (*File, error) {
-	l := &loader{File: &File{folder: filepath.Dir(name), secrets: map[string]*secret{}, poolText: bytes.Clone(data)}}
-	if l.readPool(name, data) {
-		l.readSecretsFile(readSecrets)
+func newFile(name string, data []byte) *File {
+	return &File{folder: filepath.Dir(name), secrets: map[string]*secret{}, local: map[string][]byte{}, poolText: bytes.Clone(data)}
+}
+
+func load(name string, file *File, from store) (*File, error) {
+	l := &loader{File: file, store: from, objects: manifest.NewReader()}
+	if l.readPool(name, l.poolText) {
+		l.readSecretsFile()
 		respell(&l.Pool.Spec)
 		setDefaults(l.Pool)
 		l.check()
@@ -86,6 +95,8 @@ func load(name string, data []byte, readSecrets func(path string) ([]byte, error
 		m := &l.Pool.Spec.Machines[i]
 		m.Login = l.inherit(m.Login)
 	}
+	l.document = l.source
+	l.Warnings = l.findWarnings()
 	return l.File, nil
 }
 

@@ -76,6 +76,13 @@ func newSource(file string, line int, problems *Problems) *source {
 	return &source{file: file, problems: problems, lines: map[string]int{"": line}, lost: map[string]bool{}}
 }
 
+// reportingTo returns the same document with another list for its problems.
+func (s *source) reportingTo(problems *Problems) *source {
+	other := *s
+	other.problems = problems
+	return &other
+}
+
 func (s *source) reportAt(line int, field, format string, args ...any) {
 	if !s.problems.full() {
 		*s.problems = append(*s.problems, Problem{File: s.file, Line: line, Field: field, Message: fmt.Sprintf(format, args...)})

@@ -17,7 +17,7 @@ var (
 	caKeys         = []string{corev1.TLSCertKey, corev1.TLSPrivateKeyKey}
 	signerKeys     = []string{berth.SecretKeyPrivateKey, berth.SecretKeyPublicKey}
 	// secretKeys are the only keys that a message may name.
-	secretKeys = slices.Concat(credentialKeys, caKeys, signerKeys)
+	secretKeys = slices.Concat(credentialKeys, caKeys, signerKeys, registryKeys)
 )
 
 // A secret is a Secret with its stringData merged into its data.
@@ -94,7 +94,8 @@ func (s *secret) checkKeys(known []string, needed ...string) (ok bool) {
 	before := len(*s.problems)
 	misspelt := map[string]bool{}
 	for key := range s.data {
-		if key != corev1.ServiceAccountRootCAKey && !slices.Contains(secretKeys, key) {
+		// A password is a registry's key, and in a machine's login a slip for sudo-password.
+		if key == berth.SecretKeyPassword || key != corev1.ServiceAccountRootCAKey && !slices.Contains(secretKeys, key) {
 			misspelt[nearest(key, known)] = true
 		}
 	}
