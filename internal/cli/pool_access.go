@@ -74,20 +74,24 @@ func (a *poolAccess) kubeconfigHint() string {
 // poolController installs Berth on a pool's cluster as `berth install` does.
 type poolController struct{ console *console }
 
-func (poolController) Image(ctx context.Context, config *rest.Config) (string, error) {
+func (poolController) Installed(ctx context.Context, config *rest.Config) (image, clientName string, _ error) {
 	cluster, err := setup.Connect(config, io.Discard)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return cluster.InstalledImage(ctx)
+	return cluster.Installed(ctx)
 }
 
-func (c poolController) Install(ctx context.Context, config *rest.Config, image string) error {
+func (c poolController) Install(ctx context.Context, config *rest.Config, image string, client *pool.WebhookClient) error {
 	cluster, err := setup.Connect(config, c)
 	if err != nil {
 		return err
 	}
-	return cluster.Install(ctx, setup.InstallOptions{Image: image})
+	options := setup.InstallOptions{Image: image}
+	if client != nil {
+		options.Network = setup.NetworkOptions{ClientCA: &client.CA, ClientName: &client.Name}
+	}
+	return cluster.Install(ctx, options)
 }
 
 // Write takes the installer's lines, which come whole.

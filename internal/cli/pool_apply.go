@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-dev/berth/internal/pool"
-	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
@@ -38,15 +37,8 @@ interrupt: the next apply goes on from there.`,
 			return err
 		}
 		return access.with(cmd, func(p *pool.Pool, file *poolfile.File, console *console) error {
-			if err := sealing.check(file); err != nil {
+			if err := sealing.forFirstStep(change, "an upgrade", file, console); err != nil {
 				return err
-			}
-			change.Seal = func() (backup.Seal, error) {
-				seal, err := sealing.seal(file, console)
-				if err != nil {
-					err = fmt.Errorf("an upgrade begins with a backup, unless you add --no-backup: %w", err)
-				}
-				return seal, err
 			}
 			source, err := supply.open(&file.Pool.Spec)
 			if err != nil {

@@ -27,7 +27,7 @@ func newPoolPlan(cmd *cobra.Command) *poolChange {
 
 func newPoolChange(cmd *cobra.Command) *poolChange {
 	c, flags := newPoolPlan(cmd), cmd.Flags()
-	flags.BoolVarP(&c.yes, "yes", "y", false, "consent to steps that evict pods or erase data")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "consent to steps that evict pods, erase data or take over a host that is in use")
 	flags.IntVar(&c.Parallel, "parallel", 25, "how many machines to work on at once")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if c.Parallel < 1 {

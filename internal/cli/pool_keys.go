@@ -87,6 +87,18 @@ func (s *sealFlags) seal(file *poolfile.File, console *console) (backup.Seal, er
 		"with --recipient, --recipients-file, spec.backup.recipients in the pool file or --passphrase-file, or not at all with --no-encrypt")
 }
 
+// forFirstStep checks the flags now, and chooses the seal only if the work's plan begins with a backup.
+func (s *sealFlags) forFirstStep(change *poolChange, work string, file *poolfile.File, console *console) error {
+	change.Seal = func() (backup.Seal, error) {
+		seal, err := s.seal(file, console)
+		if err != nil {
+			err = fmt.Errorf("%s begins with a backup, unless you add --no-backup: %w", work, err)
+		}
+		return seal, err
+	}
+	return s.check(file)
+}
+
 func askForSeal(ask func(question string) (string, error)) (backup.Seal, error) {
 	passphrase, err := ask("Passphrase for the backup")
 	if err != nil {

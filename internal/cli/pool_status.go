@@ -73,6 +73,9 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 			remarks += "\n" + plain(m.Name+": locked by "+m.LockedBy)
 		}
 	}
+	for _, lack := range status.Lacks {
+		remarks += "\n" + warningLine(lack)
+	}
 	printTable(w, rows)
 	if remarks != "" {
 		fmt.Fprintln(w, remarks)

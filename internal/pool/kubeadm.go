@@ -50,7 +50,9 @@ run_kubeadm() {
 }
 `
 
-const enterScript = `run_kubeadm "$configuration" $arguments
+// An erased host has its kubelet disabled, and kubeadm does not enable it.
+const enterScript = `systemctl enable kubelet
+run_kubeadm "$configuration" $arguments
 write "$state/membership.json" "$joined"`
 
 // The membership is written first: a master that has both this mark and the state joined is in the restored cluster.
@@ -68,7 +70,10 @@ func (r *runner) mark(ctx context.Context, n *render.Node, membership facts.Memb
 // claim looks once more, now that what interrupted applies left can no longer be what answers.
 func (r *runner) claim(ctx context.Context, n *render.Node) error {
 	if endpoint := plan.SharedEndpoint(r.spec()); endpoint != "" && cluster.Answers(ctx, r.host(n.Name).Dial, endpoint) {
-		return errors.New("one does, and no machine of this file is in it")
+		return errors.New("a cluster answers there, and no machine of this file is in it")
+	}
+	if err := r.checkVirtualIPIsFree(ctx, n); err != nil {
+		return err
 	}
 	return r.mark(ctx, n, r.plan.Pool.Membership(n), facts.Founding)
 }
@@ -127,6 +132,9 @@ func (r *runner) join(ctx context.Context, n *render.Node) error {
 }
 
 func (r *runner) enter(ctx context.Context, n *render.Node, arguments, configuration string) error {
+	if err := r.provideForKubeadm(ctx, n); err != nil {
+		return err
+	}
 	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, enterScript,
 		map[string]string{"arguments": arguments, "configuration": configuration, "joined": r.plan.Pool.Membership(n).In(facts.Joined)})
 	return err

@@ -10,12 +10,16 @@ import (
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/plan"
 )
 
 // Kubeconfig returns an administrator's, named after the pool. It needs a master's SSH, and no API.
 func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
 	masters := p.masters()
 	hosts, name := p.Gather(ctx, masters), p.file.Pool.Name
+	if strangers := plan.Strangers(p.file.Pool, &facts.Pool{Hosts: hosts}); len(strangers) > 0 {
+		return nil, fmt.Errorf("%s; check its host in the file", strangers[0])
+	}
 	failures := []error{errors.New("no master has a kubeconfig")}
 	for _, m := range masters {
 		host := hosts[m.Name]

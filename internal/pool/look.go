@@ -82,7 +82,7 @@ func (p *Pool) Gather(ctx context.Context, machines []berth.Machine) map[string]
 			if link, err := p.linkTo(m); err != nil {
 				answers[i] = &facts.Host{Unreachable: err.Error()}
 			} else {
-				answers[i] = facts.Gather(ctx, link.host, render.Patterns())
+				answers[i] = facts.Gather(ctx, link.host, render.Patterns(), p.modules())
 			}
 		})
 	}
@@ -133,17 +133,19 @@ func (p *Pool) read(ctx context.Context, via string) (*facts.Cluster, error) {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	var (
-		master = p.link(via).master
-		seen   *facts.Cluster
-		image  string
-		reads  errgroup.Group
+		master            = p.link(via).master
+		seen              *facts.Cluster
+		image, clientName string
+		toRewrite         bool
+		reads             errgroup.Group
 	)
 	reads.Go(func() (err error) { seen, err = master.Read(ctx); return err })
-	reads.Go(func() (err error) { image, err = p.controller.Image(ctx, master.Config); return err })
+	reads.Go(func() (err error) { image, clientName, err = p.controller.Installed(ctx, master.Config); return err })
+	reads.Go(func() (err error) { toRewrite, err = master.HasSecretsToRewrite(ctx); return err })
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	seen.BerthImage = image
+	seen.BerthImage, seen.BerthClientName, seen.SecretsToRewrite = image, clientName, toRewrite
 	return seen, nil
 }
 
@@ -161,3 +163,6 @@ func (p *Pool) endpointAnswers(ctx context.Context, seen *facts.Pool) bool {
 	}
 	return endpoint != "" && from != "" && cluster.Answers(ctx, p.link(from).host.Dial, endpoint)
 }
+
+// modules returns those of the kernel that the pool's hosts may need.
+func (p *Pool) modules() []string { return (&render.Pool{Spec: p.spec()}).NeededModules() }

@@ -6,12 +6,9 @@
 package pool
 
 import (
-	"context"
 	"reflect"
 	"slices"
 	"sync"
-
-	"k8s.io/client-go/rest"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/cluster"
@@ -19,13 +16,6 @@ import (
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/remote"
 )
-
-// A Controller is what runs on the cluster once it is built.
-type Controller interface {
-	// Image is empty unless an installation has run to its end. It is to take one round trip.
-	Image(context.Context, *rest.Config) (string, error)
-	Install(ctx context.Context, config *rest.Config, image string) error
-}
 
 // A Pool is a pool file with the connections to its hosts. It does one thing at a time.
 type Pool struct {

@@ -16,7 +16,8 @@ import (
 
 // A component counts as installed from when its stamp is written, after its last file.
 const (
-	unstampScript = `rm -f "$state/installed/$component"
+	unstampScript = originalsFunctions + `keep_originals "$component" "$paths"
+rm -f "$state/installed/$component"
 mkdir -p "$state/pending"
 : >"$state/pending/containerd"`
 
@@ -127,13 +128,10 @@ func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part
 			marked = append(marked, file.Path)
 		}
 	}
-	variables := map[string]string{"part": string(part), "pending": string(part), "family": string(n.Family), "packaged": "",
+	variables := map[string]string{"part": string(part), "pending": string(part), "family": string(n.Family), "packaged": flag(r.plan.Pool.KeepalivedIsPackaged()),
 		"marked": strings.Join(marked, " "), "stale": strings.Join(stale, "\n")}
 	if part == render.Trust {
 		variables["pending"] += " " + string(render.Containerd) // which reads the CAs when it starts
-	}
-	if r.plan.Pool.KeepalivedIsPackaged() {
-		variables["packaged"] = "yes"
 	}
 	if err := r.script(ctx, n, "set -f\n"+unsettleScript, variables); err != nil {
 		return err

@@ -4,18 +4,20 @@ import (
 	"context"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // Reset erases the cluster from the named machines or, without names, from all.
 func (p *Pool) Reset(ctx context.Context, named []string, options Options) (Result, error) {
 	return (&work{Pool: p, Options: options, decide: func(seen *facts.Pool) *plan.Plan {
-		return plan.Erase(p.file.Pool, seen, named)
+		return plan.Erase(p.file.Pool, seen, named, options.Rollout.NoBackup)
 	}}).do(ctx)
 }
 
@@ -24,12 +26,18 @@ const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
   if systemctl is-active keepalived >/dev/null; then systemctl stop keepalived; fi
   systemctl disable keepalived 2>/dev/null || true
   rm -f $keepalived_files
+  if [ -e "$keepalived_config.before-berth" ]; then mv "$keepalived_config.before-berth" "$keepalived_config"; fi
 fi`
 
 // Berth has removed the etcd member itself, or is erasing the whole cluster. kubeadm would try too,
 // and succeed whether or not it had. It leaves the pod network and, without that phase, the data. It
 // kills pods outright, so a keepalived among them leaves its address.
+//
+// $own_files are those that the user has put into the folder of keys by hand, which the next try needs too.
 const resetScript = noProxyScript + yieldScript + `
+for name in $own_files; do
+  (umask 077; mkdir -p "$state/own-files"; cd /etc/kubernetes/pki; cp -a --parents "$name" "$state/own-files")
+done
 if [ -n "$aside" ]; then
   ` + asideScript + `
 fi
@@ -43,13 +51,37 @@ if [ -n "$aside" ] && [ -e /var/lib/etcd/member ]; then
   sync -f "$aside"
 fi
 rm -rf /var/lib/etcd/member /etc/kubernetes/pki /run/flannel "$flannel_config" "$state/kubeadm.yaml"
+if [ -e "$state/own-files" ]; then
+  mkdir -p /etc/kubernetes/pki
+  cp -a "$state"/own-files/* /etc/kubernetes/pki
+  rm -rf "$state/own-files"
+fi
 for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
 if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
 rm -f "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
 if [ -z "$restoring" ]; then
   ` + concludeScript + `
 fi
+if [ -n "$cleans_up" ]; then
+  ` + cleanUpScript + `
+fi
 rm -f "$state/membership.json"`
+
+// cleanUpScript leaves no Secret and no key on a host. kubeadm's log can have a token, and the pods' logs anything.
+// An enabled kubelet would turn swap off again at each boot.
+const cleanUpScript = originalsFunctions + concludeScript + `
+systemctl disable kubelet 2>/dev/null || true
+swapon -a 2>/dev/null || true
+if [ -e "$state/written/files" ]; then put_back files; fi
+if [ -z "$keeps_aside" ]; then rm -rf "$state/set-aside"; fi
+rm -rf /etc/kubernetes/{tmp,signing,berth-admin.conf} /var/lib/etcd/berth-snapshot.* "$state"/{kubeadm,restore}.log ` + render.PatchesFolder + `
+if [ -n "$was_member" ]; then rm -rf /etc/kubernetes/pki /var/log/pods/* /var/log/containers/*; fi
+if [ -n "$private" ]; then rm -f -- $private; fi
+if [ -n "$gives_back" ]; then
+  ` + giveBackScript + `
+elif [ -n "$private" ]; then
+  systemctl try-restart containerd
+fi`
 
 // asideScript makes the folder, and copies into it what opens the data. kubeadm's own copies of etcd stay out.
 const asideScript = `(umask 077; mkdir -p "$aside/kubernetes")
@@ -69,7 +101,7 @@ func newAsideFolder() string {
 	return path.Join(facts.AsideFolder, time.Now().UTC().Format("20060102T150405.000Z"))
 }
 
-func (r *runner) reset(ctx context.Context, n *render.Node, keep bool) error {
+func (r *runner) reset(ctx context.Context, n *render.Node, step plan.Step) error {
 	// The other states say already that the host may be erased, and that it never held anything.
 	has := *r.seen.Hosts[n.Name].Membership
 	if has.State == facts.Joined {
@@ -77,14 +109,36 @@ func (r *runner) reset(ctx context.Context, n *render.Node, keep bool) error {
 			return err
 		}
 	}
-	variables := keepalivedVariables()
-	maps.Copy(variables, map[string]string{"flannel_config": render.FlannelCNIConfig, "virtual": has.VirtualIP, "restoring": r.plan.Restoring, "aside": ""})
-	if keep {
+	var ownFiles []string
+	if !step.CleansUp && (has.State == facts.Founding || has.State == facts.Joining) {
+		var err error
+		if ownFiles, err = r.existingInPKI(ctx, n.Name, r.namedInPKI(n.Name)); err != nil {
+			return err
+		}
+	}
+	variables := r.cleanUpVariables(n, step)
+	maps.Copy(variables, keepalivedVariables())
+	maps.Copy(variables, map[string]string{"flannel_config": render.FlannelCNIConfig, "virtual": has.VirtualIP, "restoring": r.plan.Restoring, "aside": "",
+		"cleans_up": flag(step.CleansUp), "own_files": strings.Join(ownFiles, " ")})
+	if step.Aside {
 		variables["aside"] = newAsideFolder()
 	}
 	err := r.script(ctx, n, resetScript, variables)
-	if err == nil && keep {
+	if err == nil && step.Aside {
 		r.Observer.Say("    " + n.Name + " keeps its old data in " + variables["aside"])
 	}
 	return err
+}
+
+func (r *runner) cleanUpVariables(n *render.Node, step plan.Step) map[string]string {
+	host := r.seen.Hosts[n.Name]
+	var components []string
+	for _, c := range supply.Components {
+		components = append(components, string(c))
+	}
+	return map[string]string{
+		"keeps_aside": flag(step.KeepsAside), "was_member": flag(host.Membership != nil), "gives_back": flag(host.TakenOver || host.HasOriginals),
+		"private": strings.Join(host.PrivateFiles, " "), "components": strings.Join(components, " "),
+		"configuration": strings.Join(slices.Concat(render.Kernel.Patterns(), render.Containerd.Patterns(), render.Kubelet.Patterns()), " "),
+	}
 }

@@ -25,7 +25,7 @@ func (p *Pool) Restore(ctx context.Context, from *backup.Backup, fileSettings bo
 	kept := Kept(from)
 	kept.FileSettings = fileSettings
 	return (&work{Pool: p, Options: options, source: source, restored: from, decide: func(seen *facts.Pool) *plan.Plan {
-		seen.EndpointAnswers = p.endpointAnswers(ctx, seen)
+		p.lookAtEndpoint(ctx, seen)
 		return plan.Restore(p.file, source.Offer(), seen, kept)
 	}}).do(ctx)
 }

@@ -82,16 +82,20 @@ func (r *runner) observed(ctx context.Context, step plan.Step) error {
 func (r *runner) step(ctx context.Context, step plan.Step) error {
 	node := r.plan.Nodes[step.Machine]
 	switch step.Action {
+	case plan.TakeOver:
+		return r.takeOver(ctx, node, step.Paths)
 	case plan.Install:
 		return r.install(ctx, node, step.Component)
 	case plan.InstallKeepalived:
 		return r.installKeepalived(ctx, node)
 	case plan.Configure:
 		return r.configure(ctx, node, step.Part)
+	case plan.PutFiles:
+		return r.updateHostFiles(ctx, node, step.Paths)
 	case plan.LoadImages:
 		return r.loadImages(ctx, node, step.Images)
 	case plan.Start:
-		return r.script(ctx, node, startScript, nil)
+		return r.start(ctx, node, step.Changes)
 	case plan.Claim:
 		return r.claim(ctx, node)
 	case plan.Found:
@@ -103,7 +107,9 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.MarkLeaving:
 		return r.mark(ctx, node, *r.seen.Hosts[node.Name].Membership, facts.Leaving)
 	case plan.Reset:
-		return r.reset(ctx, node, step.Aside)
+		return r.reset(ctx, node, step)
+	case plan.CleanUp:
+		return r.script(ctx, node, cleanUpScript, r.cleanUpVariables(node, step))
 	case plan.Fetch:
 		return r.fetch(ctx, node)
 	case plan.MarkChanging:
@@ -119,7 +125,7 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.UpdateAddons:
 		return r.updateAddons(ctx, node)
 	case plan.MarkChanged:
-		return r.mark(ctx, node, r.plan.Pool.Membership(node), facts.Joined)
+		return r.markChanged(ctx, node)
 	case plan.BackUp:
 		return r.backUp(ctx, node)
 	case plan.Unpack:
@@ -149,9 +155,9 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 	case plan.RemoveMember:
 		return r.master().RemoveMember(ctx, step.Member)
 	case plan.InstallBerth:
-		ctx, cancel := context.WithTimeoutCause(ctx, installLimit, fmt.Errorf("gave up after %s", installLimit))
-		defer cancel()
-		return r.controller.Install(ctx, r.master().Config, step.Images[0])
+		return r.installBerth(ctx, step)
+	case plan.RewriteSecrets:
+		return r.master().RewriteSecrets(ctx, requestLimit)
 	case plan.Record:
 		return r.record(ctx, step.Machine)
 	}
@@ -164,6 +170,8 @@ func (r *runner) request(ctx context.Context, action plan.Action, node *render.N
 	switch action {
 	case plan.DefineKind:
 		return r.master().DefineKind(ctx)
+	case plan.MarkSecrets:
+		return r.master().MarkSecretsToRewrite(ctx)
 	case plan.Enrol:
 		record := plan.RecordOf(node, nil)
 		record.Status = berth.ProvisionedMachineStatus{}

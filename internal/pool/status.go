@@ -24,6 +24,8 @@ type Status struct {
 	Etcd       *EtcdStatus     `json:"etcd,omitempty"`
 	BerthImage string          `json:"berthImage,omitempty"`
 	Machines   []MachineStatus `json:"machines"`
+	// Lacks are the protections of a new pool that this one does not have. They do not make it unhealthy.
+	Lacks []string `json:"lacks,omitempty"`
 }
 
 // EtcdStatus counts voting members. Spare is how many more can fail before the quorum is lost.
@@ -77,7 +79,8 @@ func (p *Pool) Status(ctx context.Context) (*Status, error) {
 }
 
 func (p *Pool) statusOf(seen *facts.Pool) *Status {
-	status := &Status{Name: p.file.Pool.Name, Healthy: true}
+	status := &Status{Name: p.file.Pool.Name, Healthy: true, Lacks: plan.Lacks(p.file.Pool, seen)}
+	strangers := plan.Strangers(p.file.Pool, seen)
 	c := cmp.Or(seen.Cluster, &facts.Cluster{})
 	listed := p.spec().Machines
 	virtual := poolfile.VirtualIP(p.spec())
@@ -89,6 +92,9 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 			Certificates: host.Certificates, Warnings: plan.Expiry(host, seen.Now)}
 		if s.State, s.Reason = p.stateOf(m.Name, host, seen); i >= len(listed) {
 			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"
+		}
+		if j := slices.IndexFunc(strangers, func(r plan.Remark) bool { return r.Machine == m.Name }); j >= 0 {
+			s.State, s.Reason = Foreign, strangers[j].Text
 		}
 		s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return warning == s.Reason })
 		if has := host.Membership; has != nil && s.State != Foreign {

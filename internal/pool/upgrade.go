@@ -67,6 +67,27 @@ func (r *runner) markChanging(ctx context.Context, n *render.Node, changes []fac
 	return r.mark(ctx, n, has, facts.Joined)
 }
 
+// markChanged also deletes what kubeadm has kept for its own rollback: a copy of all Secrets at each upgrade.
+func (r *runner) markChanged(ctx context.Context, n *render.Node) error {
+	if err := r.script(ctx, n, "rm -rf /etc/kubernetes/tmp/kubeadm-backup-*", nil); err != nil {
+		return err
+	}
+	return r.mark(ctx, n, r.plan.Pool.Membership(n), facts.Joined)
+}
+
+// The kubelet does not start if these files are from other settings of its CPU manager or memory manager.
+const dropCheckpointsScript = `systemctl stop kubelet
+rm -f /var/lib/kubelet/{cpu,memory}_manager_state
+`
+
+// start restarts the kubelet, after the given changes.
+func (r *runner) start(ctx context.Context, n *render.Node, changes []facts.Change) error {
+	if slices.Contains(changes, facts.OfSettings) {
+		return r.script(ctx, n, dropCheckpointsScript+startScript, nil)
+	}
+	return r.script(ctx, n, startScript, nil)
+}
+
 const (
 	// The virtual IP moves some seconds after a restart, and kubeadm does not try a broken request again.
 	// So it goes to the master's own API server, unless that is what it is to mend.
@@ -107,6 +128,9 @@ systemctl restart kubelet
 
 func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, changes []facts.Change) error {
 	const signing = kubernetesFolder + "/signing"
+	if err := r.provideForKubeadm(ctx, n); err != nil {
+		return err
+	}
 	pool, host, script := r.plan.Pool, r.seen.Hosts[n.Name], ""
 	for _, part := range []struct {
 		script string
@@ -122,7 +146,7 @@ func (r *runner) upgrade(ctx context.Context, n *render.Node, arguments string, 
 		}
 	}
 	_, err := r.kubeadm(ctx, n, n.Versions.Kubernetes, script+upgradeScript, map[string]string{
-		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(host.Membership.Settings),
+		"arguments": arguments, "server": r.ownServer(n), "pki": pkiFolder, "signing": signing, "upgrade": pool.UpgradeConfiguration(n, host.Membership.Settings),
 		"configuration": pool.InitConfiguration(n), "certificates": pool.CertificatesConfiguration(n, n.Versions.Kubernetes, signing),
 	})
 	return err
@@ -137,6 +161,9 @@ func advised(step plan.Step, err error) error {
 
 // rewriteManifests keeps the version that the API server has.
 func (r *runner) rewriteManifests(ctx context.Context, n *render.Node) error {
+	if err := r.provideForKubeadm(ctx, n); err != nil {
+		return err
+	}
 	pool := *r.plan.Pool
 	pool.Versions.Kubernetes = r.seen.Hosts[n.Name].ControlPlane
 	_, err := r.kubeadm(ctx, n, pool.Versions.Kubernetes, `run_kubeadm "$configuration" init phase control-plane all`, map[string]string{"configuration": pool.InitConfiguration(n)})

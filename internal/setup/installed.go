@@ -15,9 +15,10 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 )
 
-// InstalledImage returns the controller's image, or nothing unless an installation has run to its end.
+// Installed returns the controller's image, or nothing unless an installation has run to its end. It also
+// returns the name of the client certificate that the webhooks require, or nothing.
 // It takes one round trip: its three requests go together, and need no discovery.
-func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
+func (c *Cluster) Installed(ctx context.Context) (image, clientName string, _ error) {
 	var (
 		deployment *appsv1.Deployment
 		agent      *appsv1.DaemonSet
@@ -43,18 +44,19 @@ func (c *Cluster) InstalledImage(ctx context.Context) (string, error) {
 		return client.IgnoreNotFound(err)
 	})
 	if err := reads.Wait(); apierrors.IsNotFound(err) {
-		return "", nil
+		return "", "", nil
 	} else if err != nil {
-		return "", err
+		return "", "", err
 	}
+	workload := install.WorkloadOf(deployment)
+	clientName = workload.Network.ClientName
 	// The object is made last, and gets its status from the leader.
 	if !slices.ContainsFunc(objects.Items, func(object aaq.AAQ) bool { return object.Status.Phase != "" }) {
-		return "", nil
+		return "", clientName, nil
 	}
 	// An agent is upgraded after the controller.
-	image := install.WorkloadOf(deployment).Image
-	if w, _ := install.AgentOf(agent); agent != nil && w.Image != image {
-		return "", nil
+	if w, _ := install.AgentOf(agent); agent != nil && w.Image != workload.Image {
+		return "", clientName, nil
 	}
-	return image, nil
+	return workload.Image, clientName, nil
 }

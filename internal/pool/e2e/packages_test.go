@@ -74,10 +74,10 @@ func (silence) Say(string)                {}
 // A controller can only be asked about.
 type controller struct{ pool.Controller }
 
-func (controller) Image(ctx context.Context, config *rest.Config) (string, error) {
+func (controller) Installed(ctx context.Context, config *rest.Config) (image, clientName string, _ error) {
 	cluster, err := setup.Connect(config, nil)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return cluster.InstalledImage(ctx)
+	return cluster.Installed(ctx)
 }

@@ -24,6 +24,10 @@ type Cluster struct {
 	KubeProxy string
 	// BerthImage is empty unless Berth's installation has run to its end.
 	BerthImage string
+	// BerthClientName is the name of the client certificate that Berth's webhooks require, if any.
+	BerthClientName string
+	// SecretsToRewrite says that encryption was turned on, and Secrets from before may be in plain text.
+	SecretsToRewrite bool
 }
 
 // Departed returns, by name, the machines that have a record and are not among those listed.

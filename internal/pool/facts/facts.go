@@ -16,6 +16,9 @@ type Pool struct {
 	Cluster *Cluster
 	// EndpointAnswers is looked into only while no host has a membership.
 	EndpointAnswers bool
+	// VirtualIPOwner is the hardware address that answers for the virtual IP. It is looked into only
+	// while no host has been given that address.
+	VirtualIPOwner string
 	// Now is when they were gathered.
 	Now time.Time
 }
@@ -23,4 +26,11 @@ type Pool struct {
 // Restoring reports whether a restore has begun on any host, and not ended.
 func (p *Pool) Restoring() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(p.Hosts)), func(h *Host) bool { return h.Restoring != "" })
+}
+
+// HasGivenOut reports whether any host has been set up to hold a virtual IP.
+func (p *Pool) HasGivenOut(virtualIP string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(p.Hosts)), func(h *Host) bool {
+		return h.Membership != nil && h.Membership.VirtualIP == virtualIP
+	})
 }

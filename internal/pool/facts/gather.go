@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -20,7 +21,7 @@ import (
 const (
 	StateFolder    = "/var/lib/berth"
 	MembershipFile = StateFolder + "/membership.json"
-	// AsideFolder has etcd data and keys that were replaced. Berth never deletes them.
+	// AsideFolder has etcd data and keys that were replaced. They stay until the host is erased.
 	AsideFolder = StateFolder + "/set-aside"
 	// LockFile is held for a whole apply. StepLockFile is held by each step, which can outlive its apply.
 	LockFile     = "/run/berth-pool.lock"
@@ -33,17 +34,19 @@ var Tools = []string{"cp", "flock", "grep", "ip", "losetup", "modprobe", "mount"
 var (
 	//go:embed gather.sh
 	script   string
-	services = []string{Containerd, Kubelet, Keepalived, Firewalld}
+	services = []string{Containerd, Kubelet, Keepalived, Firewalld, Docker}
 	optional = []string{Keepalived, "update-ca-certificates", "update-ca-trust"}
 	arches   = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 	families = map[string]Family{"debian": Debian, "ubuntu": Debian, "rhel": RHEL, "fedora": RHEL, "centos": RHEL}
 )
 
-// Gather asks a host about itself in one command. The patterns name its configuration files.
-func Gather(ctx context.Context, host *remote.Host, patterns []string) *Host {
+// Gather asks a host about itself in one command. The patterns name its configuration files, and the
+// modules are those of the kernel that it may need.
+func Gather(ctx context.Context, host *remote.Host, patterns, modules []string) *Host {
 	output, err := host.Run(ctx, remote.Command{Script: script, Vars: map[string]string{
 		"programs": strings.Join(slices.Concat(Tools, optional), " "), "services": strings.Join(services, " "),
-		"patterns": strings.Join(patterns, " "), "state": StateFolder, "lock": LockFile, "step_lock": StepLockFile,
+		"patterns": strings.Join(patterns, " "), "modules": strings.Join(modules, " "),
+		"state": StateFolder, "lock": LockFile, "step_lock": StepLockFile,
 	}})
 	if err != nil {
 		return &Host{Unreachable: cmp.Or(context.Cause(ctx), err).Error(), Silent: ctx.Err() != nil || remote.IsSilence(err)}
@@ -56,7 +59,7 @@ func Gather(ctx context.Context, host *remote.Host, patterns []string) *Host {
 }
 
 func parse(output string, now time.Time) (*Host, error) {
-	h := &Host{Installed: map[supply.Component]string{}, Digests: map[string]string{}}
+	h := &Host{Installed: map[supply.Component]string{}, Digests: map[string]string{}, Files: map[string]File{}}
 	fields := strings.Split(output, "\x00")
 	for i := 0; i+1 < len(fields); i += 2 {
 		if err := h.learn(fields[i], fields[i+1], now); err != nil {
@@ -119,6 +122,30 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		h.Pending = append(h.Pending, value)
 	case "advertised":
 		h.Advertised = append(h.Advertised, value)
+	case "missing-module":
+		h.MissingModules = append(h.MissingModules, value)
+	case "firewalld":
+		h.Firewall = &Firewall{Name: key, Rules: value}
+	case "ufw":
+		if strings.HasPrefix(value, "Status: active") {
+			h.Firewall = &Firewall{Name: key, Rules: value}
+		}
+	case "other-software":
+		h.OtherSoftware = append(h.OtherSoftware, value)
+	case "cni-file":
+		h.CNIFiles = append(h.CNIFiles, value)
+	case "private":
+		h.PrivateFiles = append(h.PrivateFiles, value)
+	case "prepared":
+		h.Prepared = true
+	case "taken-over":
+		h.TakenOver = true
+	case "originals":
+		h.HasOriginals = true
+	case "set-aside":
+		h.SetAside = true
+	case "kubeadm-copies":
+		h.KubeadmCopies = true
 	case "images":
 		h.Images = strings.Fields(value)
 	case "kubelet-conf":
@@ -163,11 +190,16 @@ func Version(name string) string {
 
 // learnRow reads one row of a table, and passes over headings and rows of another shape.
 func (h *Host) learnRow(table string, row []string) {
-	device := ""
-	if i := slices.Index(row, "dev"); i >= 0 && i+1 < len(row) {
-		device = row[i+1]
+	device := wordAfter("dev", row)
+	if gateway, err := netip.ParseAddr(wordAfter("via", row)); err == nil {
+		h.Gateways = append(h.Gateways, gateway)
 	}
 	switch {
+	case table == "file" && len(row) == 1:
+		h.Files[row[0]] = File{}
+	case table == "file" && len(row) > 2:
+		mode, _ := strconv.ParseUint(row[1], 8, 32) // a mode that is wrong has the file written again
+		h.Files[row[0]] = File{Mode: fs.FileMode(mode), Digest: row[2]}
 	case table == "digests" && len(row) == 2:
 		h.Digests[strings.TrimPrefix(row[1], "*")] = row[0]
 	case table == "addresses" && len(row) > 3 && !slices.Contains(row, "temporary"):
@@ -186,4 +218,11 @@ func (h *Host) learnRow(table string, row []string) {
 			h.Listening = append(h.Listening, int(port))
 		}
 	}
+}
+
+func wordAfter(word string, row []string) string {
+	if i := slices.Index(row, word); i >= 0 && i+1 < len(row) {
+		return row[i+1]
+	}
+	return ""
 }

@@ -7,6 +7,8 @@ load() { [ -f "$1" ] && { IFS= read -r -d '' text <"$1" || true; }; }
 show() { if load "$2"; then say "$1" "$text"; fi; }
 # finds FILE PATTERN sets found to the pattern's group.
 finds() { load "$1" && [[ $text =~ $2 ]] && found=${BASH_REMATCH[1]}; }
+# any KEY PATH... says the key if one of the paths exists.
+any() { for path in "${@:2}"; do if [ -e "$path" ]; then say "$1" ""; return; fi; done; }
 held() { [ -e "$1" ] && ! flock --nonblock --shared 8 8<"$1"; }
 shopt -s nullglob
 
@@ -45,6 +47,32 @@ if [ ! -e "$state/membership.json" ]; then
     device=${BASH_REMATCH[1]} routes6=${BASH_REMATCH[2]}
     if read -r accepts <"/proc/sys/net/ipv6/conf/$device/accept_ra" && [ "$accepts" = 1 ]; then say advertised "$device"; fi
   done
+  for module in $modules; do modprobe -n -q "$module" 2>/dev/null || say missing-module "$module"; done
+  if firewall-cmd --state &>/dev/null; then ask firewalld firewall-cmd --list-all-zones; fi
+  if type -P ufw >/dev/null; then ask ufw env LC_ALL=C LANGUAGE=C ufw status; fi
+
+  if type -P dockerd >/dev/null; then say other-software Docker; fi
+  if type -P crio >/dev/null; then say other-software CRI-O; fi
+  for entry in k3s:/var/lib/rancher/k3s RKE2:/var/lib/rancher/rke2 k0s:/var/lib/k0s MicroK8s:/var/snap/microk8s; do
+    if [ -e "${entry#*:}" ]; then say other-software "${entry%%:*}"; fi
+  done
+  if [ ! -e "$state/installed" ] && [ ! -e "$state/written" ]; then
+    if type -P containerd >/dev/null || [ -e /etc/containerd/config.toml ]; then say other-software containerd; fi
+    if type -P kubelet >/dev/null; then say other-software kubelet; fi
+  fi
+  for file in /etc/cni/net.d/*.{conf,conflist,json}; do say cni-file "$file"; done
+fi
+
+any prepared "$state"/{installed,written}
+has taken-over "$state/taken-over"
+any originals "$state"/originals/{containerd,runc,cni,kubernetes} /etc/containerd/config.toml.before-berth \
+  /etc/systemd/system/{containerd.service,kubelet.service,kubelet.service.d/10-kubeadm.conf}.before-berth
+any set-aside "$state"/set-aside/*
+any kubeadm-copies /etc/kubernetes/tmp/*
+if load "$state/written/files"; then
+  for file in $text; do
+    if [ -f "$file" ]; then say file "$file $(stat -c %a "$file") $(sha256sum <"$file")"; else say file "$file"; fi
+  done
 fi
 
 for stamp in "$state"/installed/*; do
@@ -57,6 +85,9 @@ done
 show pause "$state/pause-tag"
 for part in "$state"/pending/*; do say pending "${part##*/}"; done
 ask digests sha256sum /etc/kubernetes/pki/ca.crt $patterns
+while read -r mode file; do
+  if [ "$mode" = 600 ] && { [[ $file = /etc/berth/* ]] || finds "$file" '^(# Written by berth)'; }; then say private "$file"; fi
+done < <(stat -c '%a %n' $patterns 2>/dev/null)
 if [ -e "$state/installed/containerd" ]; then ask images timeout 20 ctr -n k8s.io images ls -q; fi
 
 has kubelet-conf /etc/kubernetes/kubelet.conf

@@ -22,14 +22,19 @@ func TestParse(t *testing.T) {
 `,
 		"routes4", "default proto static\n\tnexthop via 10.0.0.1 dev bond0 weight 1\n", "routes6", "default via fe80::1 dev bond0 proto ra metric 1024\n",
 		"active", "inactive\nactivating\nfailed\nactive\n", "memory", "1740800",
+		"firewalld", "trusted (active)\n  sources: 10.244.0.0/16\n", "ufw", "Status: inactive\n",
+		"file", "/etc/gone", "file", "/etc/motd 640 0a1b  -",
 		"sockets", "   0: 00000000:192B 00000000:0000 0A 00000000:00000000\n   1: 0100007F:094B 0100007F:8000 01 0A 0\n",
 	), time.Unix(1000000, 0))
 	want := &Host{
 		Skew: 90 * time.Second, Arch: "arm64", System: "AlmaLinux 9.4", Family: RHEL, MemoryMiB: 1700, Listening: []int{6443},
 		Addresses: []Address{{"bond0", netip.MustParsePrefix("10.0.0.11/24")}, {"tun0", netip.MustParsePrefix("10.8.0.2/32")}},
 		Routed4:   []string{"bond0"}, Routed6: []string{"bond0"}, Active: []string{Kubelet, Firewalld},
+		Gateways: []netip.Addr{netip.MustParseAddr("10.0.0.1"), netip.MustParseAddr("fe80::1")},
+		Firewall: &Firewall{"firewalld", "trusted (active)\n  sources: 10.244.0.0/16"},
+		Files:    map[string]File{"/etc/gone": {}, "/etc/motd": {0o640, "0a1b"}},
 	}
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Prefix{})); err != nil || diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.Prefix{}, netip.Addr{})); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
 	}
 }
@@ -50,7 +55,7 @@ func TestABadMembershipIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "is damaged",
 		`{"format": 1, "state": "resting"}`: `the state "resting"`,
-		`{"format": 2, "state": "resting"}`: "from a later release",
+		`{"format": 3, "state": "resting"}`: "from a later release",
 	} {
 		if _, err := parse(said("membership", text), time.Now()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"io/fs"
 	"net/netip"
 	"slices"
 	"time"
@@ -23,6 +24,7 @@ const (
 	Kubelet    = "kubelet"
 	Keepalived = "keepalived"
 	Firewalld  = "firewalld"
+	Docker     = "docker"
 )
 
 // A Host is what one machine said of itself.
@@ -47,12 +49,32 @@ type Host struct {
 	Addresses []Address
 	// Routed4 and Routed6 are the interfaces that have a default route.
 	Routed4, Routed6 []string
+	// Gateways are the routers of those routes.
+	Gateways []netip.Addr
 
 	// These are learnt only from a host without a membership. Advertised are the interfaces on which
 	// the kernel has a route from an advertisement, and takes such only while it does not forward.
 	Advertised      []string
 	CPUs, MemoryMiB int
 	Listening       []int
+	// MissingModules are the kernel modules that were asked about and cannot be loaded.
+	MissingModules []string
+	// Firewall is nil unless firewalld or ufw is active.
+	Firewall *Firewall
+	// OtherSoftware names the container runtimes and Kubernetes distributions that Berth did not install.
+	OtherSoftware []string
+	// CNIFiles are the network configurations in /etc/cni/net.d.
+	CNIFiles []string
+
+	// Prepared says that Berth has begun to install its programs there.
+	Prepared bool
+	// TakenOver says that the user has consented to Berth's use of a host that was in use.
+	TakenOver bool
+	// HasOriginals says that Berth has replaced programs or their configuration, and kept copies to put back.
+	HasOriginals bool
+	// SetAside says that it has etcd data and keys in [AsideFolder], and KubeadmCopies that it has those
+	// which kubeadm makes in an upgrade.
+	SetAside, KubeadmCopies bool
 
 	// LockedBy is who holds its lock. Busy says that a step still runs, whose apply may be gone.
 	LockedBy string
@@ -69,6 +91,10 @@ type Host struct {
 	PauseTag string
 	// Digests has the SHA-256 of each configuration file, by path.
 	Digests map[string]string
+	// PrivateFiles are those of them that Berth wrote for root alone, since they hold credentials.
+	PrivateFiles []string
+	// Files has the pool file's own files that Berth has put there, by path.
+	Files map[string]File
 	// Pending are the parts of the configuration that were being changed, and may not be in force.
 	Pending []string
 	Active  []string
@@ -92,6 +118,15 @@ type Host struct {
 type Address struct {
 	Interface string
 	Prefix    netip.Prefix
+}
+
+// A Firewall has its name, and its own listing of its rules.
+type Firewall struct{ Name, Rules string }
+
+// A File is zero if it has been deleted.
+type File struct {
+	Mode   fs.FileMode
+	Digest string
 }
 
 // Credentials open a master's API server and etcd. They are never printed.

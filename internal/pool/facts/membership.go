@@ -5,8 +5,9 @@ import (
 	"fmt"
 )
 
-// MembershipFormat is the format that this release writes, and the latest that it reads.
-const MembershipFormat = 1
+// MembershipFormat is the format that this release writes, and the latest that it reads. Format 2 has
+// the same fields as 1, and settings that an earlier release would take back, such as the encryption of Secrets.
+const MembershipFormat = 2
 
 // A State is how far a host is in the cluster.
 type State string

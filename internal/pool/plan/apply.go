@@ -20,6 +20,7 @@ func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Ro
 	p.settle()
 	p.preflight()
 	p.checkCertificates()
+	p.checkEncryption()
 	if slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }) {
 		p.keep()
 	} else {
@@ -67,6 +68,9 @@ func (p *planner) claim(founder *machine) []Step {
 	if endpoint := SharedEndpoint(p.Pool.Spec); endpoint != "" {
 		steps[0].Title = "check that no cluster answers at " + endpoint
 	}
+	if p.Pool.RunsKeepalived(founder.Node) && !p.Pool.Ignores(VirtualIPCheck) {
+		steps[0].Title = "check that nothing uses the virtual IP " + p.Pool.Spec.VirtualIP.Address
+	}
 	if p.Pool.RunsKeepalived(founder.Node) {
 		steps = append(steps, configure(founder, render.Keepalived))
 	}
@@ -92,6 +96,8 @@ func (p *planner) grow() {
 	}
 	p.clear(joiners, etcd)
 	p.refresh(members)
+	p.stopRequiringCertificate()
+	p.beginEncryption()
 	p.upgradeMasters(members, outdated, etcd)
 	p.applyFlannel()
 	etcd.admit(joiners)
@@ -103,4 +109,5 @@ func (p *planner) grow() {
 	}
 	p.awaitNetwork(members)
 	p.installBerth()
+	p.finishEncryption()
 }

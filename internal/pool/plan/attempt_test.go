@@ -96,7 +96,7 @@ func (s *scenario) checked(r *run, step string, e effect) {
 	before := r.live()
 	e.do()
 	after := r.live()
-	for _, broken := range r.brokenPromises() {
+	for _, broken := range slices.Concat(r.brokenPromises(), r.brokenSecurity()) {
 		s.Errorf("after %s (%s), %s", step, e.name, broken)
 	}
 	if len(after) > max(1, len(before)) && r.Clusters["empty"] == nil {

@@ -14,14 +14,8 @@ func Backup(pool *berth.Pool, seen *facts.Pool) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
 	p.Final = true
 	p.checkOneCluster()
-	answering := only(p.joinedMasters(), (*machine).answers)
 	switch {
-	case seen.Cluster != nil:
-		p.stage(backUp(p.cluster.Via))
-	case len(answering) > 0:
-		m := furthest(answering)
-		p.warn(m.Name, "no master serves, so the backup is of what this one has: %s", m.host.Serving.Trouble)
-		p.stage(backUp(m.Name))
+	case p.backUpFromBest():
 	case seen.Restoring():
 		p.checkRestored()
 	default:
@@ -31,6 +25,21 @@ func Backup(pool *berth.Pool, seen *facts.Pool) *Plan {
 	}
 	p.checkRestorable()
 	return p.done()
+}
+
+// backUpFromBest reports whether any master can give a backup, and plans it.
+func (p *planner) backUpFromBest() bool {
+	switch answering := only(p.joinedMasters(), (*machine).answers); {
+	case p.seen.Cluster != nil:
+		p.stage(backUp(p.cluster.Via))
+	case len(answering) > 0:
+		m := furthest(answering)
+		p.warn(m.Name, "no master serves, so the backup is of what this one has: %s", m.host.Serving.Trouble)
+		p.stage(backUp(m.Name))
+	default:
+		return false
+	}
+	return true
 }
 
 func (p *planner) checkRestorable() {

@@ -60,7 +60,11 @@ func (r *run) effects(step plan.Step) []effect {
 			r.api().Flannel = facts.Flannel{Version: r.plan.Pool.Versions.Flannel, Digest: r.plan.Pool.FlannelDigest()}
 		})
 	case plan.InstallBerth:
-		return whole(func() { r.api().BerthImage = step.Images[0] })
+		return whole(func() { r.installBerth(step) })
+	case plan.MarkSecrets:
+		return whole(func() { r.api().SecretsToRewrite = true })
+	case plan.RewriteSecrets:
+		return r.rewriteSecrets()
 	}
 
 	n := r.plan.Nodes[step.Machine]
@@ -141,9 +145,20 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 		maps.DeleteFunc(h.Digests, func(path, _ string) bool { return render.Keepalived.Owns(path) })
 	}
 	switch step.Action {
+	case plan.TakeOver:
+		return []effect{{"done", func() { h.takeOver(step) }}}
+	case plan.PutFiles:
+		return []effect{
+			{"files written", func() { r.writeFiles(step, n, h) }},
+			{"done", func() { h.Files = r.plan.Pool.HostFileStates(n) }},
+		}
+	case plan.CleanUp:
+		return []effect{{"done", func() { h.cleanUp(step) }}}
 	case plan.Install:
 		return []effect{
 			{"some files copied", func() {
+				need(len(h.OtherSoftware) == 0 || h.TakenOver, "it replaces another's programs without consent")
+				h.Prepared = true
 				delete(h.Installed, step.Component)
 				h.Pending = with(h.Pending, string(render.Containerd))
 			}},
@@ -185,18 +200,21 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			}},
 			{"data erased", func() {
 				if step.Aside {
-					h.Aside = with(h.Aside, h.Store)
+					h.Aside, h.SetAside = with(h.Aside, h.Store), true
 				}
-				h.EtcdData, h.Seat, h.Store = false, 0, ""
+				h.EtcdData, h.Seat, h.Store, h.Security = false, 0, "", render.Security{}
 			}},
 			{"done", func() {
 				if h.Membership, h.Recovering = nil, false; r.plan.Restoring == "" {
 					h.Restoring, h.Unpacked = "", ""
 				}
+				if step.CleansUp {
+					h.cleanUp(step)
+				}
 			}},
 		}
 	case plan.MarkChanged:
-		return []effect{{"done", mark(facts.Joined)}}
+		return []effect{{"done", func() { h.KubeadmCopies = false; mark(facts.Joined)() }}}
 	}
 	return r.upkeep(step, n, h)
 }
@@ -238,6 +256,7 @@ func (r *run) enter(n *render.Node, h *host) {
 	if h.sign(facts.KubeletCertificate, r.now().AddDate(1, 0, 0)); n.Master() {
 		h.ControlPlane, h.Etcd, h.Loaded = n.Versions.Kubernetes, r.etcdTag(), r.now().AddDate(1, 0, 0)
 		h.sign(facts.APIServerCertificate, h.Loaded)
+		h.Security = r.plan.Pool.Security
 	}
 	r.startKubelet(n, h)
 }
@@ -262,6 +281,7 @@ func (r *run) found(n *render.Node, h *host) []effect {
 			c.Members, c.KubeProxy, c.Joined = []facts.Member{member}, n.Versions.Kubernetes, false
 			h.EtcdData, h.Seat, h.Store, r.Clusters[r.store] = true, member.ID, r.store, c
 			r.enter(n, h)
+			r.storeSecret(h)
 		}},
 	}
 }

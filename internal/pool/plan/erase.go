@@ -3,15 +3,17 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // Erase plans taking the named machines' hosts back to before they joined or, without names, those of
-// the whole file. It asks nothing of the cluster, so it works on one that is broken.
-func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
+// the whole file. With noBackup it asks nothing of the cluster, so it works on one that is broken.
+func Erase(pool *berth.Pool, seen *facts.Pool, named []string, noBackup bool) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
 	for _, name := range named {
 		if p.Nodes[name] == nil {
@@ -19,7 +21,7 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
 		}
 	}
 	p.Final = true
-	var erased, marked []*machine
+	var erased, unjoined []*machine
 	for _, m := range slices.Concat(p.machines, p.absent, p.departed) {
 		switch has, departed := m.host.Membership, slices.Contains(p.departed, m); {
 		case len(named) > 0 && !slices.Contains(named, m.Name):
@@ -27,22 +29,21 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
 			p.warn(m.Name, "it is in the cluster but not in the file, and is not erased")
 		case !m.reachable():
 			p.leaveOut([]*machine{m})
-		case has == nil && m.host.Restoring != "" && !departed:
-			marked = append(marked, m)
-		case has == nil || departed && !p.isItself(m):
-		case has.Pool != pool.Name:
-			p.refuse(m.Name, "it is in the pool %q, at %s", has.Pool, has.Endpoint)
-		default:
+		case departed && !p.isItself(m):
+		case has == nil:
+			if !m.host.HasKubernetes() {
+				unjoined = append(unjoined, m)
+			}
+		case p.checkOwn(m, len(named) > 0):
 			erased = append(erased, m)
 		}
 	}
-	if len(named) > 0 {
+	p.checkOneCluster()
+	if len(named) > 0 && len(p.Problems) == 0 {
 		p.checkSilencing(erased)
-	} else {
-		p.checkOneCluster()
 	}
-	if len(p.Problems) > 0 {
-		return p.Plan
+	if !noBackup && len(p.Problems) == 0 {
+		p.backUpLastMember(erased)
 	}
 	// All are marked first, so that no apply takes those that are left for a cluster.
 	var marks, erasures []Step
@@ -50,11 +51,90 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string) *Plan {
 		if m.host.In(facts.Joined) {
 			marks = append(marks, m.step(MarkLeaving, "mark it as leaving the cluster at %s", m.host.Membership.Endpoint))
 		}
-		erasures = append(erasures, erase(m))
+		erasures = append(erasures, p.eraseForGood(m))
 	}
+	cleanings := slices.DeleteFunc(each(unjoined, p.cleanUp), func(step Step) bool { return step.Title == "" })
 	p.stage(marks...)
-	p.stage(append(erasures, each(marked, func(m *machine) Step { return m.step(Conclude, "give up its restore") })...)...)
-	return p.Plan
+	p.stage(append(erasures, cleanings...)...)
+	return p.done()
+}
+
+// checkOwn reports whether a host with a membership is in the file's cluster. The pool's name does not
+// show that, since most pools have the default one. checkOneCluster compares the hosts' CAs.
+func (p *planner) checkOwn(m *machine, named bool) bool {
+	switch has := m.host.Membership; {
+	case !p.checkPool(m):
+	case m.host.Entered() && !p.isAtEndpoint(has):
+		p.refuse(m.Name, "it is in the cluster at %s, which is not the API's address in this file. "+checkTheHost+", and the API's address", has.Endpoint)
+	case m.host.Entered() && named && has.Machine != m.Name:
+		p.refuse(m.Name, "its host is in the cluster as %s; check this machine's host and name in the file", has.Machine)
+	default:
+		return true
+	}
+	return false
+}
+
+// backUpLastMember plans a backup if no master that stays has the cluster's data.
+func (p *planner) backUpLastMember(erased []*machine) {
+	holders := only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.EtcdData })
+	stays := func(m *machine) bool { return !slices.Contains(erased, m) }
+	// Once a restore has started its first master, the data is that of a backup.
+	restored := func(m *machine) bool { return m.host.Restoring != "" }
+	if len(holders) == 0 || slices.ContainsFunc(holders, stays) || slices.ContainsFunc(holders, restored) {
+		return
+	}
+	if !p.backUpFromBest() {
+		p.refuse("", "this erases the last copy of the cluster's data, and no master's etcd answers for a backup. berth pool apply starts stopped masters; to erase without a backup, add --no-backup")
+	}
+}
+
+// erase removes a host's part in the cluster, and leaves it ready to join again.
+func erase(m *machine) Step {
+	if m.host.Membership.Master {
+		return m.step(Reset, "erase its Kubernetes files and etcd data").harming(Removes)
+	}
+	return m.step(Reset, "erase its Kubernetes files").harming(Removes)
+}
+
+// eraseForGood is for a host that may be handed on.
+func (p *planner) eraseForGood(m *machine) Step {
+	step, cleaning := erase(m), p.cleanUp(m)
+	step.CleansUp, step.KeepsAside = true, cleaning.KeepsAside
+	if cleaning.Title != "" {
+		step.Title += ", " + cleaning.Title
+	}
+	if folder := render.AuditLogFolder(p.Pool.Spec); folder != "" && m.host.Membership.Master {
+		p.warn(m.Name, "its audit log stays in %s, since it is your record. It holds Secrets if the audit policy logs their bodies", folder)
+	}
+	return step
+}
+
+// cleanUp deletes what may hold a Secret or a key, and puts back what Berth has replaced.
+func (p *planner) cleanUp(m *machine) Step {
+	// While a restore is unfinished, what it has set aside is newer than any backup.
+	h, step := m.host, m.step(CleanUp, "")
+	step.KeepsAside = h.SetAside && p.seen.Restoring()
+	if step.KeepsAside {
+		p.warn(m.Name, "the etcd data and keys in %s stay, since they may be the only copy of the cluster as it was before the restore. Another reset deletes them", facts.AsideFolder)
+	}
+	var parts []string
+	if h.Restoring != "" {
+		parts = append(parts, "give up its restore")
+	}
+	if h.SetAside && !step.KeepsAside {
+		parts, step.Harm = append(parts, "delete the etcd data and keys that were set aside"), Deletes
+	}
+	if h.KubeadmCopies {
+		parts, step.Harm = append(parts, "delete kubeadm's copies of etcd's data"), Deletes
+	}
+	if len(h.Files) > 0 || len(h.PrivateFiles) > 0 {
+		parts = append(parts, "delete the files and credentials from the pool file")
+	}
+	if h.TakenOver || h.HasOriginals {
+		parts = append(parts, "put back the programs and configuration that Berth replaced")
+	}
+	step.Title = strings.Join(parts, ", ")
+	return step
 }
 
 // checkSilencing refuses to erase members that the cluster needs. Where etcd's own list cannot be had,
@@ -78,6 +158,6 @@ func (p *planner) checkSilencing(erased []*machine) {
 		}
 	}
 	if loses && left < facts.Majority(voters) {
-		p.refuse("", "that would cost etcd its quorum, leaving %d of %d members. Remove machines by taking them out of the file, or name none to erase the whole pool", left, voters)
+		p.refuse("", "that would cost etcd its quorum, leaving %d of %d members. Remove machines by taking them out of the file, or erase the whole pool with --all", left, voters)
 	}
 }

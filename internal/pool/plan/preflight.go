@@ -11,6 +11,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -22,6 +23,12 @@ const (
 )
 
 var trustTools = map[facts.Family]string{facts.Debian: "update-ca-certificates", facts.RHEL: "update-ca-trust"}
+
+// modulePackages have what cloud images leave out of the kernel. They must match the one that runs.
+var modulePackages = map[facts.Family]string{
+	facts.Debian: "them for the kernel that runs, on Ubuntu with linux-modules-extra-$(uname -r)",
+	facts.RHEL:   "kernel-modules-extra-$(uname -r)",
+}
 
 func (p *planner) preflight() {
 	for _, m := range p.absent {
@@ -52,6 +59,7 @@ func (p *planner) preflight() {
 		}
 	}
 	p.checkOneCluster()
+	p.checkVirtualIP()
 }
 
 func (p *planner) checkSystem(m *machine) {
@@ -78,7 +86,7 @@ func (p *planner) checkSystem(m *machine) {
 func (p *planner) checkNewcomer(m *machine) {
 	h := m.host
 	if h.HasKubernetes() {
-		p.refuse(m.Name, "it has files of a cluster that Berth did not build, in /etc/kubernetes or /var/lib/etcd. If they are not needed, run kubeadm reset there and empty /var/lib/etcd")
+		p.refuse(m.Name, "it has files of a cluster that Berth did not build, in /etc/kubernetes or /var/lib/etcd. "+checkTheHost)
 		return
 	}
 	check := func(name string, failed bool, format string, args ...any) {
@@ -119,24 +127,14 @@ func (p *planner) checkNewcomer(m *machine) {
 	if virtual := poolfile.VirtualIP(p.Pool.Spec); h.Holds(virtual) && !h.Runs(facts.Keepalived) {
 		p.refuse(m.Name, "it has the virtual IP %s as an address of its own; choose a free one", virtual)
 	}
-	if h.Runs(facts.Firewalld) {
-		p.warn(m.Name, "firewalld runs, and Berth opens no ports; see the list in the manual")
-	}
+	check("KernelModules", len(h.MissingModules) > 0, "its kernel lacks the modules %s; install %s", strings.Join(h.MissingModules, ", "), modulePackages[h.Family])
+	p.checkFirewall(m)
 }
 
 func (p *planner) checkCgroups(m *machine) {
-	if minor(m.Versions.Kubernetes) >= 35 && !m.host.CgroupV2 && (!p.Pool.AllowsCgroupV1() || !p.Pool.Ignores("SystemVerification")) {
+	if minor(m.Versions.Kubernetes) >= 35 && !m.host.CgroupV2 && (!p.Pool.AllowsCgroupV1(m.Node) || !p.Pool.Ignores("SystemVerification")) {
 		p.refuse(m.Name, "it has cgroup v1, on which Kubernetes %s does not start; boot it with systemd.unified_cgroup_hierarchy=1", m.Versions.Kubernetes)
 	}
-}
-
-// checkPool reports whether a host with a membership is this pool's.
-func (p *planner) checkPool(m *machine) bool {
-	has := m.host.Membership
-	if has.Pool != p.Pool.Name {
-		p.refuse(m.Name, "it is in the pool %q, at %s; remove it from that one first", has.Pool, has.Endpoint)
-	}
-	return has.Pool == p.Pool.Name
 }
 
 func (p *planner) checkMembership(m *machine) {
@@ -150,7 +148,7 @@ func (p *planner) checkMembership(m *machine) {
 	// A single master's address is not known while it cannot be reached. A cluster that was never
 	// finished may start again at another.
 	if has.Endpoint != p.Pool.Endpoint && !strings.HasPrefix(p.Pool.Endpoint, ":") && m.host.Entered() {
-		p.refuse(m.Name, "its cluster is at %s, and the file says %s; that cannot change", has.Endpoint, p.Pool.Endpoint)
+		p.refuse(m.Name, "its cluster is at %s, and the file says %s. The API's address cannot change, so check that and the machine's host in the file", has.Endpoint, p.Pool.Endpoint)
 	}
 	if has.State != facts.Joined {
 		return
@@ -176,23 +174,13 @@ func (p *planner) checkNetworks(machine string, built map[string]string) {
 	}
 }
 
-// differences names the settings that the file has otherwise.
+// differences names the pool's settings that the file has otherwise. It leaves out those of single nodes.
 func (p *planner) differences(has map[string]string) []string {
-	all := maps.Clone(p.settings)
-	maps.Copy(all, has)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return has[name] == p.settings[name] })
+	return slices.DeleteFunc(differences(has, p.settings), func(name string) bool { return slices.Contains(render.NodeSettings, name) })
 }
 
-// checkOneCluster finds hosts of two pools that have the same name and endpoint.
-func (p *planner) checkOneCluster() {
-	joined := only(p.machines, func(m *machine) bool {
-		return m.host.Entered() && m.host.CA != ""
-	})
-	if len(joined) == 0 {
-		return
-	}
-	first := joined[max(0, slices.IndexFunc(joined, func(m *machine) bool { return m.Name == p.cluster.Via }))]
-	for _, m := range only(joined, func(m *machine) bool { return m.host.CA != first.host.CA }) {
-		p.refuse(m.Name, "it is in another cluster than %s, by its CA; take it out with berth pool reset %s", first.Name, m.Name)
-	}
+func differences(has, wanted map[string]string) []string {
+	all := maps.Clone(wanted)
+	maps.Copy(all, has)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return has[name] == wanted[name] })
 }

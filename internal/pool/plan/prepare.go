@@ -2,7 +2,9 @@ package plan
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/render"
@@ -28,7 +30,7 @@ func (p *planner) prepare(machines []*machine, later ...*machine) {
 		if slices.Contains(later, m) {
 			steps = append(steps, p.fetch(m)...)
 		} else {
-			steps = slices.Concat(steps, p.preparation(m), p.loadImages(m))
+			steps = slices.Concat(steps, p.takeOver(m), p.preparation(m), p.loadImages(m))
 		}
 	}
 	p.stage(steps...)
@@ -64,6 +66,13 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 	if stale(render.Trust) {
 		steps = append(steps, configure(m, render.Trust))
 	}
+	// The files may be containerd's drop-ins or certificates, which it reads when it starts.
+	files := p.changedFiles(m)
+	if len(files) > 0 {
+		step := m.step(PutFiles, "update the files %s", strings.Join(files, ", "))
+		step.Paths = files
+		steps = append(steps, step)
+	}
 	installs := p.installs(m)
 	steps = append(steps, installs...)
 	if p.Pool.RunsKeepalived(m.Node) && p.Pool.KeepalivedIsPackaged() && slices.Contains(m.host.Missing, facts.Keepalived) {
@@ -72,7 +81,7 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 		}
 		steps = append(steps, m.step(InstallKeepalived, "install the keepalived package"))
 	}
-	if stale(render.Containerd) || stale(render.Trust) || len(installs) > 0 {
+	if stale(render.Containerd) || stale(render.Trust) || len(installs) > 0 || slices.ContainsFunc(files, render.IsReadByContainerd) {
 		steps = append(steps, configure(m, render.Containerd))
 	} else if !m.host.Runs(facts.Containerd) {
 		steps = append(steps, configure(m, render.Containerd))
@@ -85,6 +94,17 @@ func (p *planner) preparation(m *machine) (steps []Step) {
 		p.refuse(m.Name, "%s", lack)
 	}
 	return steps
+}
+
+// changedFiles returns the paths of the pool file's files that are to be written, or taken away.
+func (p *planner) changedFiles(m *machine) []string {
+	wanted, has := p.Pool.HostFileStates(m.Node), m.host.Files
+	all := maps.Clone(wanted)
+	maps.Copy(all, has)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool {
+		state, isWanted := wanted[path]
+		return isWanted && has[path] == state
+	})
 }
 
 func (p *planner) lacking(m *machine) []supply.Component {

@@ -39,7 +39,7 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 		steps = append(steps, step.harming(Removes))
 	}
 	if p.isItself(m) {
-		steps = append(steps, erase(m))
+		steps = append(steps, p.eraseForGood(m))
 	} else if !m.reachable() {
 		danger := ""
 		if m.Master() && p.Pool.Spec.VirtualIP != nil && p.Pool.Spec.Keepalived.Unicast {
@@ -51,11 +51,4 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 		steps = append(steps, m.step(DeleteNode, "delete its Node").harming(Removes))
 	}
 	p.stage(append(steps, m.step(Forget, "delete its record").harming(Removes))...)
-}
-
-func erase(m *machine) Step {
-	if m.host.Membership.Master {
-		return m.step(Reset, "erase its Kubernetes files and etcd data").harming(Removes)
-	}
-	return m.step(Reset, "erase its Kubernetes files").harming(Removes)
 }

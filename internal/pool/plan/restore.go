@@ -67,13 +67,13 @@ func (k *Kept) Rewind(pool *berth.Pool) *berth.Pool {
 func Restore(file *poolfile.File, offer supply.Offer, seen *facts.Pool, kept *Kept) *Plan {
 	pool := file.Pool
 	p := newPlanner(kept.Rewind(pool), offer, seen)
-	p.Pool.File = file
+	p.Pool.File, p.kept = file, kept
 	if p.checkBackup(kept); len(p.Problems) > 0 {
 		return p.done()
 	}
 	restored := func(m *machine) bool { return m.host.Restoring == kept.ID && m.host.In(facts.Joined) }
 	if slices.ContainsFunc(p.machines, restored) {
-		p.Restoring, p.kept = kept.ID, kept
+		p.Restoring = kept.ID
 		p.settle()
 		p.preflight()
 		p.keep()
@@ -83,7 +83,7 @@ func Restore(file *poolfile.File, offer supply.Offer, seen *facts.Pool, kept *Ke
 	if wanted := pool.Spec.Versions.Kubernetes; wanted != "" && wanted != kept.Versions.Kubernetes {
 		p.warn("", "the backup is of Kubernetes %s, and so will the cluster be. The file says %s, to which the next apply would upgrade it", kept.Versions.Kubernetes, wanted)
 	}
-	if later := slices.DeleteFunc(p.differences((&render.Pool{Spec: &pool.Spec}).Settings()), func(name string) bool { return name == "versions.etcd" }); len(later) > 0 {
+	if later := slices.DeleteFunc(p.differences((&render.Pool{Spec: &pool.Spec, Security: p.Pool.Security}).Settings()), func(name string) bool { return name == "versions.etcd" }); len(later) > 0 {
 		p.warn("", "the cluster gets the backup's %s. The next apply would roll out the file's; --file-settings takes those at once", strings.Join(later, ", "))
 	}
 	if etcd := p.Pool.Spec.Versions.Etcd; etcd != pool.Spec.Versions.Etcd {
@@ -95,7 +95,7 @@ func Restore(file *poolfile.File, offer supply.Offer, seen *facts.Pool, kept *Ke
 // checkRestored keeps other work off a half-restored cluster, whose records are of hosts that it may not own.
 func (p *planner) checkRestored() {
 	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }) {
-		p.refuse(m.Name, "the restore of the backup %s was cut off; run berth pool restore again, or give it up with berth pool reset", m.host.Restoring)
+		p.refuse(m.Name, "the restore of the backup %s was cut off; run berth pool restore again, or give it up with berth pool reset --all", m.host.Restoring)
 	}
 }
 
@@ -105,8 +105,12 @@ func (p *planner) checkBackup(kept *Kept) {
 		return
 	}
 	p.checkNetworks("", kept.Settings)
+	p.checkEncryption()
+	for _, named := range poolfile.UnprovidedFiles(p.Pool.Spec) {
+		p.refuse("", "the cluster would get the flag %s, which names %s, and nothing in the pool file provides that. Add it to files, or take the file's settings with --file-settings", named.Flag, named.Path)
+	}
 	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Entered() && m.host.Membership.Pool == p.Pool.Name }) {
-		const advice = "If that one is not needed, erase it with berth pool reset"
+		const advice = "A restore needs hosts that are blank or in the backup's cluster; check the backup, and this machine's host in the file"
 		if m.host.CA != "" && m.host.CA != kept.CA {
 			p.refuse(m.Name, "the backup is of another cluster than the one that it is in, by their CAs. %s", advice)
 		} else if s := m.host.Serving; s != nil && s.UID != "" && kept.ClusterUID != "" && s.UID != kept.ClusterUID {

@@ -18,9 +18,13 @@ func (p *planner) isStoppedMaster(m *machine) bool {
 
 // revive plans as far as a control plane that answers. The rest depends on what it then says.
 func (p *planner) revive(stopped []*machine) {
+	// The advice below is for the pool's own cluster, and a host that was refused may be another's.
+	if slices.ContainsFunc(p.machines, p.isOfAnotherCluster) {
+		return
+	}
 	able := only(p.machines, hasMemberData)
 	if !slices.ContainsFunc(able, func(m *machine) bool { return m.host.In(facts.Joined) }) {
-		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file, or else run berth pool restore with a backup; to start again from nothing, run berth pool reset")
+		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file, or else run berth pool restore with a backup; to start again from nothing, run berth pool reset --all")
 		return
 	}
 	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < facts.Majority(voters) {

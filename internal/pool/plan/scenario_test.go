@@ -40,11 +40,13 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	store NAME            a user makes an object; objects lists them
 //	cordon, hold NODE...  a person cordons it; a disruption budget holds a pod of it, until a hold without it
 //	unconnected NODE      flannel does not come up on it until it is waited for
-//	rollout YAML          how the next applies upgrade
+//	rollout YAML          how the next applies upgrade, and whether they and resets take a backup
+//	neighbor ADDRESS      a device with that hardware address has the virtual IP, until a neighbor without one
 //	apply                 shows each plan and runs it; build shows nothing
 //	reset [MACHINE...], backup, restore [NUMBER], recover [MACHINE], renew
 //	until m2 join: TEXT   an apply that is cut off after that part of that step; reset-until and the others likewise
 //	cuts                  for the last operation, what more the next does after each cut
+//	security              how the Secrets are stored, and what status says that the cluster lacks
 //	versions, aside       what each host runs; whose etcd data it keeps
 //
 // Every operation is also cut off after each part of each step, and finished by the next. That must end
@@ -119,6 +121,10 @@ func (s *scenario) play(command string) []string {
 		}
 	case "rollout":
 		decode(s, rest, &s.rollout)
+	case "neighbor":
+		s.VirtualIPOwner = rest
+	case "security":
+		return s.describeSecurity()
 	case "days":
 		days, _ := strconv.Atoi(rest)
 		s.Day += days
@@ -216,7 +222,9 @@ func (s *scenario) operation(verb, argument string) operation {
 	op := operation{verb: verb, pool: pool, rollout: s.rollout, decide: func(seen *facts.Pool) *plan.Plan { return plan.Apply(file, s.offer, seen, s.rollout) }}
 	switch verb {
 	case "reset":
-		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Erase(pool, seen, strings.Fields(argument)) }
+		op.decide = func(seen *facts.Pool) *plan.Plan {
+			return plan.Erase(pool, seen, strings.Fields(argument), s.rollout.NoBackup)
+		}
 	case "backup":
 		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Backup(pool, seen) }
 	case "restore":

@@ -35,6 +35,7 @@ func (p *planner) settle() {
 		p.Pool.Endpoint = net.JoinHostPort(master.Address, strconv.Itoa(p.Pool.APIPort))
 	}
 	p.settleVersions()
+	p.settleSecurity()
 }
 
 // SharedEndpoint is the masters' virtual IP or balancer with its port. A single master may have none.

@@ -11,9 +11,11 @@ type Action string
 
 // The actions on a host.
 const (
+	TakeOver          Action = "take-over"
 	Install           Action = "install"
 	InstallKeepalived Action = "install-keepalived"
 	Configure         Action = "configure"
+	PutFiles          Action = "put-files"
 	LoadImages        Action = "load-images"
 	Start             Action = "start"
 	Claim             Action = "claim"
@@ -22,6 +24,7 @@ const (
 	Yield             Action = "yield"
 	MarkLeaving       Action = "mark-leaving"
 	Reset             Action = "reset"
+	CleanUp           Action = "clean-up"
 	Fetch             Action = "fetch"
 	MarkChanging      Action = "mark-changing"
 	UpgradeCluster    Action = "upgrade-cluster"
@@ -72,10 +75,15 @@ type Step struct {
 	Component supply.Component
 	Part      render.Part
 	Images    []string
+	Paths     []string
 	Member    uint64
 	Changes   []facts.Change
 	// Aside makes a reset keep etcd's data. Ready makes a health check ask for a ready Node.
 	Aside, Ready bool
+	// CleansUp makes a reset the host's last: it also does what [CleanUp] does. KeepsAside makes either
+	// leave the data that was set aside.
+	CleansUp, KeepsAside bool
+	Certificate          ClientCertificate
 	// Signer is the master whose CA signs for a kubelet.
 	Signer string
 }
@@ -85,11 +93,13 @@ type Harm string
 
 // The harms.
 const (
-	Removes  Harm = "takes %s out of the cluster, and what is stored there is lost"
-	Evicts   Harm = "evicts the pods of %s, and their emptyDir data is lost"
-	Rebuilds Harm = "ends the pods of %s, and their emptyDir data is lost; etcd's data is set aside"
-	Rewinds  Harm = "takes the cluster back to the backup, on %s, which undoes all that has changed since"
-	Forces   Harm = "makes %s the only member of etcd, and what it had not yet received is lost"
+	Removes   Harm = "takes %s out of the cluster, and what is stored there is lost"
+	TakesOver Harm = "takes over %s: containerd and its configuration are replaced and restarted, also under Docker, swap is turned off, and other networks' CNI files are moved away. berth pool reset puts them back"
+	Deletes   Harm = "deletes what an earlier cluster has left on %s"
+	Evicts    Harm = "evicts the pods of %s, and their emptyDir data is lost"
+	Rebuilds  Harm = "ends the pods of %s, and their emptyDir data is lost; etcd's data is set aside"
+	Rewinds   Harm = "takes the cluster back to the backup, on %s, which undoes all that has changed since"
+	Forces    Harm = "makes %s the only member of etcd, and what it had not yet received is lost"
 )
 
 func (s Step) harming(harm Harm) Step {

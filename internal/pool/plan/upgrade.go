@@ -9,6 +9,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -19,9 +20,6 @@ type Rollout struct {
 	NoBackup bool
 }
 
-// addonSettings are those that kubeadm builds into CoreDNS and kube-proxy.
-var addonSettings = []string{"imageRepository", "kubeProxy", "kubeadm.skipCoreDNS", "kubeadm.skipKubeProxy"}
-
 // kubeletOf falls back on the Node for a host that has lost a program.
 func (p *planner) kubeletOf(m *machine) string {
 	return cmp.Or(m.host.Installed[supply.Kubernetes], p.cluster.Nodes[m.Name].Version)
@@ -29,8 +27,10 @@ func (p *planner) kubeletOf(m *machine) string {
 
 // settingsOf returns those of a member that differ from the file's and matter to it.
 func (p *planner) settingsOf(m *machine) []string {
-	return slices.DeleteFunc(p.differences(m.host.Membership.Settings), func(name string) bool { return !m.Master() && name != "kubelet" })
+	return slices.DeleteFunc(differences(m.host.Membership.Settings, p.Pool.SettingsOf(m.Node)), func(name string) bool { return !m.Master() && !isOfKubelet(name) })
 }
+
+func isOfKubelet(setting string) bool { return slices.Contains(render.KubeletSettings, setting) }
 
 // changes returns what a member is due for. Those that were begun are done again in full, also if the
 // file has since been changed back, for the host may have any part of them.
@@ -41,7 +41,7 @@ func (p *planner) changes(m *machine) []facts.Change {
 		facts.OfVersion:  differs(m.host.ControlPlane, m.Versions.Kubernetes) || differs(p.kubeletOf(m), m.Versions.Kubernetes),
 		facts.OfSettings: len(settings) > 0,
 	}
-	due[facts.OfNode] = due[facts.OfVersion] || slices.Contains(settings, "kubelet") ||
+	due[facts.OfNode] = due[facts.OfVersion] || slices.ContainsFunc(settings, isOfKubelet) ||
 		slices.ContainsFunc(supply.Components, func(c supply.Component) bool { return differs(m.host.Installed[c], c.In(m.Versions)) })
 	return slices.DeleteFunc([]facts.Change{facts.OfVersion, facts.OfSettings, facts.OfNode}, func(change facts.Change) bool {
 		return !due[change] && !slices.Contains(m.host.Membership.Changing, change)
@@ -141,12 +141,12 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 	}
 	steps = append(steps, p.preparation(m)...)
 	if due(facts.OfNode) {
-		steps = append(steps, restartKubelet(m))
+		steps = append(steps, with(restartKubelet(m)))
 	}
 	check := with(m.step(CheckHealth, "check its health"))
 	check.Ready = p.hasFlannel() || p.cluster.Nodes[m.Name].Ready
 	steps = append(steps, check)
-	if last && slices.ContainsFunc(settings, func(name string) bool { return slices.Contains(addonSettings, name) }) {
+	if last && slices.ContainsFunc(settings, func(name string) bool { return slices.Contains(render.AddonSettings, name) }) {
 		steps = append(steps, updateAddons(m))
 		p.reportSkipped(settings)
 	}

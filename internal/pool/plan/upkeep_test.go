@@ -29,7 +29,7 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 		})
 	case plan.MarkChanging:
 		return whole(func() {
-			need(r.asked.rollout.NoBackup || len(r.Backups) > 0, "there is no backup")
+			need(r.asked.rollout.NoBackup || !n.Master() || len(r.Backups) > 0, "there is no backup")
 			h.Membership.Changing = step.Changes
 		})
 	case plan.UpgradeCluster, plan.UpgradeNode:
@@ -50,7 +50,7 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 			h.Unpacked = r.asked.from.ID
 		})
 	case plan.CopyData:
-		return whole(func() { h.Aside, h.Recovering = with(h.Aside, h.Store), true })
+		return whole(func() { h.Aside, h.SetAside, h.Recovering = with(h.Aside, h.Store), true, true })
 	case plan.ForceQuorum:
 		c := r.Clusters[h.Store]
 		return []effect{{"flag set", func() { need(slices.Contains(h.Aside, h.Store), "there is no copy"); h.Forced = true }}, {"done", func() {
@@ -102,8 +102,11 @@ func (r *run) upgrade(n *render.Node, h *host) []effect {
 		return []effect{{"done", begin}}
 	}
 	return []effect{
-		{"etcd upgraded", func() { begin(); h.Etcd = r.etcdTag() }},
-		{"API server upgraded", func() { h.ControlPlane = n.Versions.Kubernetes }},
+		{"etcd upgraded", func() { begin(); h.Etcd, h.KubeadmCopies = r.etcdTag(), true }},
+		{"API server upgraded", func() {
+			h.ControlPlane, h.Security = n.Versions.Kubernetes, r.plan.Pool.Security
+			r.storeSecret(h)
+		}},
 		{"done", func() {
 			for _, other := range r.Hosts {
 				if r.runsEtcd(other) && other.ControlPlane != h.ControlPlane {

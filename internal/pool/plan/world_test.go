@@ -12,6 +12,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
@@ -23,6 +24,8 @@ type world struct {
 	Made uint64
 	// Day is how many have passed.
 	Day int
+	// VirtualIPOwner is a device that has the virtual IP, and is no host.
+	VirtualIPOwner string
 	// Backups are in the order in which they were made.
 	Backups []*kept
 }
@@ -46,6 +49,10 @@ type host struct {
 	Kubelet, Kubeadm, Unpacked string
 	// Loaded is when the certificates expire that its control plane has read.
 	Loaded time.Time
+	// Security is what its API server runs with.
+	Security render.Security
+	// MovedCNIFiles are those that a takeover has moved away.
+	MovedCNIFiles []string
 }
 
 type cluster struct {
@@ -59,6 +66,8 @@ type cluster struct {
 	Joined bool
 	// Locked says that it has no object that gives admin.conf its rights.
 	Locked bool
+	// PlainSecrets and EncryptedSecrets say which kinds it stores.
+	PlainSecrets, EncryptedSecrets bool
 }
 
 // host makes m1 at 10.0.0.11 and w1 at 10.0.0.21 when they are first named.
@@ -123,7 +132,7 @@ func (w *world) live() []string {
 
 // look returns what an apply would learn, and the cluster that it would work on.
 func (w *world) look(pool *berth.Pool) (*facts.Pool, string) {
-	seen, store, fresh := &facts.Pool{Hosts: map[string]*facts.Host{}, Now: w.now()}, "", true
+	seen, store, fresh := &facts.Pool{Hosts: map[string]*facts.Host{}, VirtualIPOwner: w.VirtualIPOwner, Now: w.now()}, "", true
 	for _, m := range pool.Spec.Machines {
 		h := w.host(m.Host)
 		seen.Hosts[m.Name] = w.report(h)
@@ -174,7 +183,7 @@ func (w *world) report(h *host) *facts.Host {
 func (w *world) outcome() string {
 	state, live := clone(w), w.live()
 	for _, h := range state.Hosts {
-		h.Seat, h.Store, h.Aside = 0, "", nil
+		h.Seat, h.Store, h.Aside, h.SetAside = 0, "", nil, false
 		h.CA = fmt.Sprint(slices.ContainsFunc(live, func(store string) bool { return w.Clusters[store].CA == h.CA }))
 		slices.Sort(h.Active)
 		slices.Sort(h.Images)

@@ -2,7 +2,6 @@ package render
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -35,6 +34,7 @@ func Taints(m *berth.Machine) []corev1.Taint {
 // InitConfiguration is for `kubeadm init --config`.
 func (p *Pool) InitConfiguration(n *Node) string {
 	first, cluster := p.configuration(n)
+	first.Patches = p.patchesFolder(n)
 	text := documents(first) + documents(cluster) + withKind(p.Spec.Kubelet, "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration")
 	if !p.Spec.Kubeadm.SkipKubeProxy {
 		text += withKind(p.Spec.KubeProxy, "kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration")
@@ -54,7 +54,7 @@ func (p *Pool) CertificatesConfiguration(n *Node, version, folder string) string
 // masters itself. kubeadm's test Job may find no Node while one is drained, and its wish for ready Nodes
 // would keep a master whose kubelet has failed from being mended. Its checks of CoreDNS fail where
 // there is none, which the settings that the node has had until now tell.
-func (p *Pool) UpgradeConfiguration(had map[string]string) string {
+func (p *Pool) UpgradeConfiguration(n *Node, had map[string]string) string {
 	checks := []string{"CreateJob", "ControlPlaneNodesReady"}
 	if p.Spec.Kubeadm.SkipCoreDNS || had[skipCoreDNS] != "" {
 		checks = append(checks, "CoreDNSUnsupportedPlugins", "CoreDNSMigration")
@@ -62,8 +62,8 @@ func (p *Pool) UpgradeConfiguration(had map[string]string) string {
 	ignored := p.ignoring(checks...)
 	return documents(&kubeadm.UpgradeConfiguration{
 		TypeMeta: kubeadmKind("UpgradeConfiguration"), Timeouts: p.timeouts(),
-		Apply: kubeadm.UpgradeApplyConfiguration{KubernetesVersion: "v" + p.Versions.Kubernetes, IgnorePreflightErrors: ignored, AllowExperimentalUpgrades: new(true)},
-		Node:  kubeadm.UpgradeNodeConfiguration{IgnorePreflightErrors: ignored},
+		Apply: kubeadm.UpgradeApplyConfiguration{KubernetesVersion: "v" + p.Versions.Kubernetes, IgnorePreflightErrors: ignored, AllowExperimentalUpgrades: new(true), Patches: p.patchesFolder(n)},
+		Node:  kubeadm.UpgradeNodeConfiguration{IgnorePreflightErrors: ignored, Patches: p.patchesFolder(n)},
 	})
 }
 
@@ -80,15 +80,14 @@ func (p *Pool) configuration(n *Node) (*kubeadm.InitConfiguration, *kubeadm.Clus
 	if spec.Kubeadm.SkipKubeProxy {
 		first.SkipPhases = append(first.SkipPhases, "addon/kube-proxy")
 	}
-	apiServer := maps.Clone(spec.KubeAPIServer)
-	delete(apiServer, "secure-port") // kubeadm sets it, and the probes, from the local endpoint
+	files := p.hostFiles(n)
 	cluster := &kubeadm.ClusterConfiguration{
 		TypeMeta: kubeadmKind("ClusterConfiguration"), ClusterName: p.Name, KubernetesVersion: "v" + p.Versions.Kubernetes,
 		ControlPlaneEndpoint: p.Endpoint, ImageRepository: spec.ImageRepository,
 		Networking:        kubeadm.Networking{PodSubnet: spec.Network.Pods, ServiceSubnet: spec.Network.Services, DNSDomain: spec.Network.Domain},
 		Etcd:              kubeadm.Etcd{Local: &kubeadm.LocalEtcd{DataDir: "/var/lib/etcd", ImageMeta: kubeadm.ImageMeta{ImageTag: spec.Versions.Etcd}}},
-		APIServer:         kubeadm.APIServer{ControlPlaneComponent: component(apiServer), CertSANs: spec.Certificates.ExtraNames},
-		ControllerManager: component(spec.KubeControllerManager), Scheduler: component(spec.KubeScheduler),
+		APIServer:         kubeadm.APIServer{ControlPlaneComponent: p.apiServer().forKubeadm(files), CertSANs: spec.Certificates.ExtraNames},
+		ControllerManager: p.controllerManager().forKubeadm(files), Scheduler: p.scheduler().forKubeadm(files),
 		DNS: kubeadm.DNS{Disabled: spec.Kubeadm.SkipCoreDNS}, Proxy: kubeadm.Proxy{Disabled: spec.Kubeadm.SkipKubeProxy},
 	}
 	return first, cluster
@@ -97,7 +96,7 @@ func (p *Pool) configuration(n *Node) (*kubeadm.InitConfiguration, *kubeadm.Clus
 // JoinConfiguration is for `kubeadm join --config`.
 func (p *Pool) JoinConfiguration(n *Node, token, caHash string) string {
 	join := &kubeadm.JoinConfiguration{
-		TypeMeta: kubeadmKind("JoinConfiguration"), NodeRegistration: p.registration(n), Timeouts: p.timeouts(),
+		TypeMeta: kubeadmKind("JoinConfiguration"), NodeRegistration: p.registration(n), Timeouts: p.timeouts(), Patches: p.patchesFolder(n),
 		Discovery: kubeadm.Discovery{BootstrapToken: &kubeadm.BootstrapTokenDiscovery{Token: token, APIServerEndpoint: p.Endpoint, CACertHashes: []string{caHash}}},
 	}
 	if n.Master() {
@@ -140,13 +139,6 @@ func (p *Pool) timeouts() *kubeadm.Timeouts {
 		return nil
 	}
 	return new(kubeadm.Timeouts(p.Spec.Kubeadm.Timeouts))
-}
-
-func component(flags map[string]string) (c kubeadm.ControlPlaneComponent) {
-	for _, name := range slices.Sorted(maps.Keys(flags)) {
-		c.ExtraArgs = append(c.ExtraArgs, kubeadm.Arg{Name: name, Value: flags[name]})
-	}
-	return c
 }
 
 func kubeadmKind(kind string) metav1.TypeMeta {

@@ -23,6 +23,8 @@ type Pool struct {
 	Spec *berth.PoolSpec
 	// File has what the spec only names, such as Secrets. Only an apply and a restore set it.
 	File *poolfile.File
+	// Security has been settled for an apply and a restore.
+	Security Security
 	// Endpoint is the host and port that the cluster is known by. APIPort is the masters' own.
 	Endpoint string
 	APIPort  int
@@ -94,7 +96,7 @@ func (p *Pool) Files(part Part, n *Node) []File {
 	case Containerd:
 		return p.containerd(n)
 	case Kubelet:
-		return p.kubelet()
+		return p.kubelet(n)
 	default:
 		return p.keepalived(n)
 	}

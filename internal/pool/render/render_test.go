@@ -47,7 +47,7 @@ func TestFiles(t *testing.T) {
 				}
 			}
 			first, join := p.InitConfiguration(n), p.JoinConfiguration(n, "abcdef.0123456789abcdef", "sha256:"+render.Digest(""))
-			for _, configuration := range []string{first, join, p.UpgradeConfiguration(nil), p.CertificatesConfiguration(n, p.Versions.Kubernetes, "/etc/kubernetes/pki")} {
+			for _, configuration := range []string{first, join, p.UpgradeConfiguration(n, nil), p.CertificatesConfiguration(n, p.Versions.Kubernetes, "/etc/kubernetes/pki")} {
 				// The end-to-end test has an older kubeadm. This is the newest one's `config validate`.
 				if err := kubeadm.ValidateConfig([]byte(configuration), false, false); err != nil {
 					t.Errorf("kubeadm: %v\n%s", err, configuration)
@@ -55,7 +55,7 @@ func TestFiles(t *testing.T) {
 			}
 			add("init", first)
 			add("join", join)
-			add("upgrade", p.UpgradeConfiguration(nil))
+			add("upgrade", p.UpgradeConfiguration(n, nil))
 			add("membership", p.Membership(n).In(facts.Joined))
 			for _, object := range p.Flannel() {
 				if settings, is := object.(*core.ConfigMapApplyConfiguration); is {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
@@ -12,11 +13,27 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 )
 
-const skipCoreDNS = "kubeadm.skipCoreDNS"
+// The names of some settings. patchesSetting is followed by a target.
+const (
+	skipCoreDNS         = "kubeadm.skipCoreDNS"
+	volumesSetting      = "kubeadm.extraVolumes"
+	patchesSetting      = "kubeadm.patches."
+	groupKubeletSetting = "machineGroups.kubelet"
+	filesSetting        = "files"
+)
+
+// KubeletSettings name those that go into the kubelet's configuration, which are all that matter to a worker.
+var KubeletSettings = []string{"kubelet", groupKubeletSetting, patchesSetting + string(berth.PatchKubelet)}
+
+// AddonSettings name those that kubeadm builds into CoreDNS and kube-proxy.
+var AddonSettings = []string{"imageRepository", "kubeProxy", skipCoreDNS, "kubeadm.skipKubeProxy", patchesSetting + string(berth.PatchCoreDNS)}
+
+// NodeSettings name those that [Pool.SettingsOf] adds.
+var NodeSettings = []string{groupKubeletSetting, filesSetting}
 
 // Membership is the note that a node keeps.
 func (p *Pool) Membership(n *Node) facts.Membership {
-	m := facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.Settings()}
+	m := facts.Membership{Pool: p.Name, Machine: n.Name, Master: n.Master(), Address: n.Address, Endpoint: p.Endpoint, APIPort: p.APIPort, Settings: p.SettingsOf(n)}
 	if p.RunsKeepalived(n) {
 		m.VirtualIP = p.Spec.VirtualIP.Address
 	}
@@ -26,19 +43,42 @@ func (p *Pool) Membership(n *Node) facts.Membership {
 // Settings are those that kubeadm builds into the cluster, by their names in the pool file, as JSON.
 // Those that are not set are left out, so that one can be added to this list.
 func (p *Pool) Settings() map[string]string {
-	spec, settings := p.Spec, map[string]string{}
-	for name, value := range map[string]string{
+	spec := p.Spec
+	settings := map[string]string{
 		"network.pods": compact(spec.Network.Pods), "network.services": compact(spec.Network.Services), "network.domain": compact(spec.Network.Domain),
 		"kubeAPIServer": compact(spec.KubeAPIServer), "kubeControllerManager": compact(spec.KubeControllerManager), "kubeScheduler": compact(spec.KubeScheduler),
 		"kubelet": compact(spec.Kubelet), "kubeProxy": compact(spec.KubeProxy), "imageRepository": compact(spec.ImageRepository),
 		"versions.etcd": compact(spec.Versions.Etcd), "certificates.extraNames": compact(slices.Sorted(slices.Values(spec.Certificates.ExtraNames))),
 		skipCoreDNS: compact(spec.Kubeadm.SkipCoreDNS), "kubeadm.skipKubeProxy": compact(spec.Kubeadm.SkipKubeProxy),
-	} {
-		if !slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value) {
-			settings[name] = value
-		}
+		volumesSetting:    compact(spec.Kubeadm.ExtraVolumes),
+		encryptionSetting: compact(p.Security.Encryption), webhookCertificateSetting: compact(p.Security.WebhookCertificate),
 	}
+	byTarget := map[berth.PatchTarget][]berth.KubeadmPatch{}
+	for _, patch := range spec.Kubeadm.Patches {
+		byTarget[patch.Target] = append(byTarget[patch.Target], patch)
+	}
+	for target, patches := range byTarget {
+		settings[patchesSetting+string(target)] = compact(patches)
+	}
+	maps.DeleteFunc(settings, isUnset)
 	return settings
+}
+
+// SettingsOf adds to [Pool.Settings] those that differ between nodes.
+func (p *Pool) SettingsOf(n *Node) map[string]string {
+	settings := p.Settings()
+	settings[groupKubeletSetting], settings[filesSetting] = compact(p.groupKubelets(n)), compact(p.fileDigests(n))
+	maps.DeleteFunc(settings, isUnset)
+	return settings
+}
+
+func isUnset(_, value string) bool {
+	return slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value)
+}
+
+// HasAPIServerFlag reports whether a host's settings have a flag of the pool file's.
+func HasAPIServerFlag(settings map[string]string, name string) bool {
+	return expand[map[string]string](settings["kubeAPIServer"])[name] != ""
 }
 
 // compact goes through YAML, which puts keys in order.
@@ -55,6 +95,12 @@ func TakeSettings(spec *berth.PoolSpec, settings map[string]string) {
 	}
 	spec.KubeControllerManager, spec.KubeScheduler = expand[map[string]string](settings["kubeControllerManager"]), expand[map[string]string](settings["kubeScheduler"])
 	spec.Kubelet, spec.KubeProxy = expand[*runtime.RawExtension](settings["kubelet"]), expand[*runtime.RawExtension](settings["kubeProxy"])
+	spec.Kubeadm.ExtraVolumes, spec.Kubeadm.Patches = expand[berth.ExtraVolumes](settings[volumesSetting]), nil
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if strings.HasPrefix(name, patchesSetting) {
+			spec.Kubeadm.Patches = append(spec.Kubeadm.Patches, expand[[]berth.KubeadmPatch](settings[name])...)
+		}
+	}
 }
 
 func expand[T any](compacted string) (value T) {

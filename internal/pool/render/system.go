@@ -5,6 +5,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
@@ -20,6 +21,9 @@ const (
 // Modules are those of the kernel that a host loads. kube-proxy ends without nf_conntrack, which the
 // kubelet happens to load only on a host that has iptables.
 var Modules = []string{"overlay", "br_netfilter", "nf_conntrack"}
+
+// NeededModules are [Modules], and those that the kernel loads by itself for the pods' network.
+func (p *Pool) NeededModules() []string { return Modules }
 
 var trustFolders = map[facts.Family]string{facts.Debian: "/usr/local/share/ca-certificates", facts.RHEL: "/etc/pki/ca-trust/source/anchors"}
 
@@ -47,10 +51,10 @@ func (p *Pool) trust(n *Node) (files []File) {
 	return files
 }
 
-func (p *Pool) kubelet() []File {
+func (p *Pool) kubelet(n *Node) []File {
 	// Turning swap off at each start holds over a reboot, and leaves fstab alone.
 	swap := "ExecStartPre=-/sbin/swapoff -a\n"
-	if allowed := p.kubeletSettings().FailSwapOn; allowed != nil && !*allowed {
+	if allowed := p.kubeletSettings(n).FailSwapOn; allowed != nil && !*allowed {
 		swap = ""
 	}
 	return []File{
@@ -81,15 +85,17 @@ type kubeletSettings struct {
 	FailCgroupV1 *bool `json:"failCgroupV1"`
 }
 
-func (p *Pool) kubeletSettings() (s kubeletSettings) {
-	if p.Spec.Kubelet != nil {
-		_ = json.Unmarshal(p.Spec.Kubelet.Raw, &s) // checked when the pool file was read
+func (p *Pool) kubeletSettings(n *Node) (s kubeletSettings) {
+	for _, given := range slices.Insert(p.groupKubelets(n), 0, p.Spec.Kubelet) {
+		if given != nil {
+			_ = json.Unmarshal(given.Raw, &s) // checked when the pool file was read
+		}
 	}
 	return s
 }
 
 // AllowsCgroupV1 reports whether the kubelet is told to start on such a host.
-func (p *Pool) AllowsCgroupV1() bool {
-	fail := p.kubeletSettings().FailCgroupV1
+func (p *Pool) AllowsCgroupV1(n *Node) bool {
+	fail := p.kubeletSettings(n).FailCgroupV1
 	return fail != nil && !*fail
 }

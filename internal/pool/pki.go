@@ -21,7 +21,7 @@ import (
 
 const (
 	kubernetesFolder = "/etc/kubernetes"
-	pkiFolder        = kubernetesFolder + "/pki"
+	pkiFolder        = render.PKIFolder
 	manifestsFolder  = kubernetesFolder + "/manifests"
 )
 
@@ -44,9 +44,9 @@ func (r *runner) readFiles(ctx context.Context, machine, folder string, names []
 	return files, nil
 }
 
-// readPKI returns what all masters have in common, and the user's own files but for some.
+// readPKI returns what all masters have in common, with the key that encrypts Secrets, and the user's own files but for some.
 func (r *runner) readPKI(ctx context.Context, master string, except ...string) (map[string][]byte, error) {
-	named, err := r.namedFiles(ctx, master)
+	named, err := r.existingInPKI(ctx, master, append(r.namedInPKI(master), render.EncryptionConfigName))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (r *runner) putPKI(ctx context.Context, n *render.Node, contents map[string
 
 // sharePKI gives a master that joins the CAs, and those of the user's files that it lacks, as after a reset.
 func (r *runner) sharePKI(ctx context.Context, n *render.Node) error {
-	has, err := r.namedFiles(ctx, n.Name)
+	has, err := r.existingInPKI(ctx, n.Name, r.namedInPKI(n.Name))
 	if err != nil {
 		return err
 	}
@@ -84,22 +84,31 @@ var (
 	madeForHost = regexp.MustCompile(`^(apiserver(-kubelet-client|-etcd-client)?|front-proxy-client|etcd/(server|peer|healthcheck-client))\.(crt|key)$`)
 )
 
-// namedFiles returns the user's own that the components' flags name, in the one folder of the host that
-// they all see. Without that of encryption-provider-config, the snapshot's Secrets cannot be read.
-func (r *runner) namedFiles(ctx context.Context, machine string) ([]string, error) {
+func isMadeByKubeadm(name string) bool {
+	return madeForHost.MatchString(name) || slices.Contains(backup.SharedFiles, name)
+}
+
+// namedInPKI returns the user's own files that the components' flags name, in the one folder of the host
+// that they all see. Without that of encryption-provider-config, the snapshot's Secrets cannot be read.
+func (r *runner) namedInPKI(machine string) []string {
 	names := map[string]bool{}
 	running := cmp.Or(r.seen.Hosts[machine].Membership, &facts.Membership{})
 	for _, settings := range []map[string]string{running.Settings, r.plan.Pool.Settings()} {
 		for _, match := range inPKI.FindAllStringSubmatch(strings.Join(slices.Collect(maps.Values(settings)), " "), -1) {
-			if name := path.Clean(match[1]); filepath.IsLocal(name) && !madeForHost.MatchString(name) && !slices.Contains(backup.SharedFiles, name) {
+			if name := path.Clean(match[1]); filepath.IsLocal(name) && !isMadeByKubeadm(name) {
 				names[name] = true
 			}
 		}
 	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// existingInPKI returns those of the names that are files in a host's folder of keys.
+func (r *runner) existingInPKI(ctx context.Context, machine string, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	output, err := r.host(machine).Run(ctx, remote.Command{Script: `for name in $names; do if [ -f "$folder/$name" ]; then echo "$name"; fi; done`,
-		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(slices.Sorted(maps.Keys(names)), " ")}})
+		Vars: map[string]string{"folder": pkiFolder, "names": strings.Join(names, " ")}})
 	return strings.Fields(string(output)), err
 }
