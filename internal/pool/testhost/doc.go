@@ -49,10 +49,13 @@
 //     link to the plain output of every pod of its name. The kubelet reads its client certificate when
 //     it starts, and never renews it. If that has ended and there is no bootstrap kubeconfig, it stays
 //     activating and does nothing. Its version is that of the bundle that it came from.
+//   - A static pod's volumes. Each hostPath is checked or created by its type, and the paths in the pod's
+//     flags are turned into the host's. A pod does not start if a flag names a file of the host that no
+//     volume holds. Paths inside such files, and those in a flag's default, are not looked at.
 //   - containerd, which reads no configuration, and ctr, which keeps the names of imported images. ctr
 //     run makes no container: it runs etcdutl, if the paths given to that are inside bind mounts. runc
 //     and the CNI plugins only print a version.
-//   - modprobe, sysctl, swapoff, apt-get, dnf, update-ca-certificates and update-ca-trust, which are
+//   - modprobe, sysctl, swapoff, swapon, apt-get, dnf, update-ca-certificates and update-ca-trust, which are
 //     recorded and not run. Installing keepalived puts the machine's own on the PATH.
 //   - The system: /etc/os-release is made up, and cgroup v2 is only a file that says so. IP forwarding
 //     is on, and swap off, from the start.

@@ -139,12 +139,12 @@ func TestServices(t *testing.T) {
 	install(t, n, h, n.BundleFolder("example.com/berth:1"))
 
 	expectFailure(t, h, "ctr -n k8s.io images ls -q", "containerd is not running")
-	h.Run("swapoff -a; systemctl enable --now containerd kubelet; ctr -n k8s.io images import - </usr/local/bin/images/example.com_berth_1.tar")
+	h.Run("swapoff -a; swapon -a; systemctl enable --now containerd kubelet; ctr -n k8s.io images import - </usr/local/bin/images/example.com_berth_1.tar")
 	expect(t, "the state", h.Run("ctr -n k8s.io images ls -q; systemctl is-active containerd kubelet firewalld"), "example.com/berth:1\nactive\nactivating\ninactive\n")
 	expect(t, "the journal", h.Run("journalctl --no-pager -u kubelet.service --since -1h -n 1; journalctl -k"), "/var/lib/kubelet/config.yaml", "No entries")
 	h.Run("systemctl stop containerd")
 	expectFailure(t, h, "systemctl is-active containerd", "inactive")
-	if calls := h.Calls(); len(calls) < 4 || !slices.Equal(calls[2:4], []string{"swapoff -a", "systemctl enable --now containerd kubelet"}) {
+	if calls := h.Calls(); len(calls) < 5 || !slices.Equal(calls[2:5], []string{"swapoff -a", "swapon -a", "systemctl enable --now containerd kubelet"}) {
 		t.Errorf("the calls were %q", calls)
 	}
 }
@@ -186,9 +186,9 @@ func TestInitThatFailsLeavesWhatOnlyResetClears(t *testing.T) {
 	expect(t, "the manifests", <-manifests, "etcd.yaml", "kube-apiserver.yaml")
 	expectFailure(t, h, start, "FileAvailable--etc-kubernetes-manifests-etcd.yaml")
 
-	h.Run("kubeadm reset --force --skip-phases=remove-etcd-member; test ! -e /etc/kubernetes/pki/ca.key")
+	h.Run("mkdir -p /etc/kubernetes/tmp/copy; kubeadm reset --force --skip-phases=remove-etcd-member; test ! -e /etc/kubernetes/pki/ca.key; test -e /etc/kubernetes/tmp/copy")
 	expectFailure(t, h, start, "DirAvailable--var-lib-etcd")
-	h.Run("kubeadm reset --force")
+	h.Run("kubeadm reset --force --cleanup-tmp-dir; test ! -e /etc/kubernetes/tmp/copy")
 	h.Fault("init:after-preflight", nil)
 	expectFailure(t, h, start, "stopped kubeadm at init:after-preflight")
 }
@@ -236,6 +236,30 @@ func TestKubeletWithAnExpiredCertificateRunsNothing(t *testing.T) {
 		_, err := h.Try("test -s /var/log/pods/kube-system_etcd-a_*/etcd/0.log")
 		return err == nil
 	})
+}
+
+func TestStaticPodSeesOnlyItsVolumes(t *testing.T) {
+	t.Parallel()
+	n := testhost.NewNetwork(t)
+	h := n.AddHost("a")
+	install(t, n, h, n.BundleFolder("example.com/keepalived:1"))
+	configure(h, n.KubernetesVersion())
+	h.Run(`systemctl start containerd
+		ctr -n k8s.io images import /usr/local/bin/images/example.com_keepalived_1.tar
+		for phase in 'certs ca' 'kubeconfig kubelet' kubelet-start; do kubeadm init phase $phase --config /root/init.yaml; done
+		mkdir -p /etc/kubernetes/manifests
+		echo mistake >/opt/given.conf`)
+	try := func(file, volume, unit, message string) {
+		t.Helper()
+		h.Run(fmt.Sprintf(`cat >/etc/kubernetes/manifests/pod.yaml <<<'{metadata: {name: reader}, spec: {volumes: [{name: files, hostPath: %s}], containers: [
+			{name: main, image: "example.com/keepalived:1", command: [keepalived, --config-test, --use-file=%s], volumeMounts: [{name: files, mountPath: /mounted}]}]}}'`, volume, file))
+		eventually(t, unit+" says "+message, func() bool { return strings.Contains(h.Run("journalctl -u "+unit), message) })
+	}
+
+	try("/opt/given.conf", "{path: /var/made, type: DirectoryOrCreate}", "kubelet", "none of the pod's hostPath volumes holds it")
+	try("/mounted", "{path: /opt/missing.conf, type: File}", "kubelet", "/opt/missing.conf is not a file")
+	h.Run("test -d /var/made; test ! -e /opt/missing.conf; test ! -e /var/log/pods")
+	try("/mounted/given.conf", "{path: /opt, type: Directory}", "reader", "Unknown keyword 'mistake'")
 }
 
 func TestEachKubeadmKeepsItsVersion(t *testing.T) {

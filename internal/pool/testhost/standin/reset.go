@@ -25,6 +25,9 @@ func reset(ctx context.Context, options flags) error {
 	for _, name := range []string{"admin", "super-admin", "kubelet", "bootstrap-kubelet", "controller-manager", "scheduler"} {
 		patterns = append(patterns, kubernetesDir+name+".conf")
 	}
+	if options.has("cleanup-tmp-dir") && options["cleanup-tmp-dir"] != "false" {
+		patterns = append(patterns, kubernetesDir+"tmp/*")
+	}
 	if !slices.Contains(options.list("skip-phases"), "remove-etcd-member") {
 		patterns = append(patterns, etcdDir+"/*")
 		if exists(manifestsDir + "etcd.yaml") {

@@ -83,10 +83,13 @@ func (p staticPod) container() *corev1.Container { return &p.Spec.Containers[0] 
 
 func (p staticPod) daemon() daemon { return daemon(podsDir + p.Name) }
 
-func (p staticPod) command() *exec.Cmd {
+func (p staticPod) command() (*exec.Cmd, error) {
 	c := p.container()
 	name := filepath.Base(c.Command[0])
-	args := slices.Concat(tuning[name], c.Command[1:], c.Args)
+	args, err := p.hostArguments(slices.Concat(tuning[name], c.Command[1:], c.Args))
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(programsDir+name, args...)
 	if name == "etcd" {
 		cmd = exec.Command(self, marker, name)
@@ -101,7 +104,7 @@ func (p staticPod) command() *exec.Cmd {
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
-	return cmd
+	return cmd, nil
 }
 
 // probe returns nil if the pod is ready.
@@ -128,6 +131,13 @@ func (p staticPod) start(node string) error {
 	if err := checkImported(p.container().Image); err != nil {
 		return err
 	}
+	if err := p.prepareVolumes(); err != nil {
+		return err
+	}
+	cmd, err := p.command()
+	if err != nil {
+		return err
+	}
 	logs := fmt.Sprintf("%s%s_%s-%s_%s/%s/", podLogsDir, p.Namespace, p.Name, node, p.revision, p.container().Name)
 	if err := os.MkdirAll(logs, 0o755); err != nil {
 		return err
@@ -135,7 +145,7 @@ func (p staticPod) start(node string) error {
 	if err := os.Symlink(logsDir+p.Name, logs+"0.log"); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	_, err := p.daemon().start(p.command(), p.revision)
+	_, err = p.daemon().start(cmd, p.revision)
 	return err
 }
 
