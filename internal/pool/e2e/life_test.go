@@ -163,6 +163,7 @@ func (l *life) preflight() {
   certificates: {apiServerCASecret: ca, extraNames: [api.example.com]}
   kubeAPIServer: {secure-port: 7443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
   kubelet: {maxPods: 77}
+  machineGroups: [{machines: [w1], kubelet: {podPidsLimit: 4321}, files: [{path: /etc/licence, secret: {name: ops, key: sudo-password}}]}]
   kubeProxy: {mode: nftables}
   kubeadm: {ignorePreflightErrors: [NumCPU]}
   registryMirrors: {docker.io: ["https://mirror.example.com"]}
@@ -179,10 +180,13 @@ func (l *life) preflight() {
 	l.unchanged(l.listed(""), func() {
 		l.fails(apply, "nothing was changed", "m1: it has files of a cluster that Berth did not build", "w1: it runs alpine")
 	})
-	l.hosts["m1"].Run("rmdir /var/lib/etcd/member; mkdir -p /etc/containerd; echo mine >/etc/containerd/config.toml")
+	l.hosts["m1"].Run("rmdir /var/lib/etcd/member")
+	l.hosts["w1"].Run(inUse)
 	l.hosts["m1"].Run("echo 'export https_proxy=http://127.0.0.1:1' >>/root/.bashrc")
 	l.hosts["w1"].Run("mv /etc/os-release.real /etc/os-release")
+	l.refuseVirtualIPs()
 	l.unchanged(l.listed(""), func() {
+		l.fails(apply, "take over a host that is in use: it has containerd, /etc/cni/net.d/05-other.conflist", "The plan takes over w1: ", "To consent, add --yes")
 		l.succeeds(apply+" --dry-run", "kubeadm init", "install Berth from", "dry run")
 		l.fails("pool status", `m1 +New`)
 		l.fails("pool kubeconfig", "m1: it has not joined")
@@ -195,7 +199,7 @@ func (l *life) build() {
 		output, _ := l.command(apply).CombinedOutput()
 		rival <- string(output)
 	})
-	l.fails(apply, "m1: start the cluster with kubeadm init", "stopped kubeadm at init:after-wait", "safe to run the command again")
+	l.fails(apply+" --yes", "m1: start the cluster with kubeadm init", "stopped kubeadm at init:after-wait", "safe to run the command again")
 	l.has(<-rival, `is locked by \S+ on .* \(process \d+`, "!Plan")
 
 	l.hosts["m2"].Fault("join:learner-added", nil)
@@ -239,7 +243,8 @@ func (l *life) inspect() {
 	}
 	l.has(l.hosts["w1"].Run("cat /var/lib/kubelet/config.yaml /etc/containerd/config.toml; ctr -n k8s.io images ls -q; ls /etc/kubernetes/pki"),
 		"maxPods: 77", `sandbox = "registry.k8s.io/pause:3\.\d+`, "enable_cdi = true", berthImage, "!kube-apiserver", "!ca.key")
-	l.has(l.hosts["m1"].Run("cat /etc/containerd/config.toml.before-berth"), "^mine$")
+	l.inspectTakenOver(l.hosts["w1"])
+	l.inspectSecurity()
 	l.has(strings.Join(l.hosts["m3"].Calls(), "\n"), "^update-ca-trust extract", "^modprobe -a overlay br_netfilter nf_conntrack$")
 
 	ctx, api := l.Context(), l.api()
@@ -339,13 +344,15 @@ func (l *life) drain() {
 		l.Errorf("the pod is left: %v", err)
 	}
 	l.erased(l.hosts["w1"])
+	l.inspectGivenBack(l.hosts["w1"])
 	l.whole()
 }
 
 func (l *life) erased(h *testhost.Host) {
 	l.Helper()
 	l.has(h.Run("find /etc/kubernetes /var/lib/etcd /var/lib/berth /etc/keepalived -type f 2>/dev/null || true"),
-		"!membership", "!/etc/kubernetes/", "!/var/lib/etcd/", "!keepalived.conf$", "installed/kubernetes")
+		"!membership", "!/etc/kubernetes/", "!/var/lib/etcd/", "!keepalived.conf$", "!set-aside")
+	l.has(h.Run(`grep -rlsE 'PRIVATE KEY|client-key-data|secretbox|proxy.example.com' /etc/{berth,containerd,kubernetes} /var/lib /var/log || true`), `\A\z`)
 	if h.HoldsVirtualIP() {
 		l.Errorf("%s still holds the virtual IP", h.Name)
 	}
@@ -382,10 +389,12 @@ func (l *life) reset() {
 	l.fails("pool status", "gives admin.conf no rights")
 	l.fails("pool reset "+l.listed("m")[0].Name+" --yes", "would cost etcd its quorum")
 	l.fails("pool reset", "To consent, add --yes")
-	l.succeeds("pool reset --yes", "Erased")
+	l.fails("pool reset --yes", "no machine is named")
+	l.fails("pool reset --all --yes", "begins with a backup, unless you add --no-backup")
+	l.succeeds("pool reset --all --yes -r "+l.newKey("last"), "Wrote and verified", "delete the etcd data and keys that were set aside", "Erased")
 	for _, h := range l.listed("") {
 		l.erased(h)
 	}
-	l.succeeds("pool reset --yes", "Nothing to do")
+	l.succeeds("pool reset --all --yes", "Nothing to do")
 	l.succeeds(apply+" --dry-run", "kubeadm init", "!install containerd")
 }

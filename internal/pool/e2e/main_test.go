@@ -138,7 +138,7 @@ func (o *operator) eventually(check func(context.Context) error) {
 	o.must(cluster.Await(o.Context(), patience, check))
 }
 
-var asksOnly = regexp.MustCompile(`^(systemctl is-active|ctr -n k8s.io images ls) `)
+var asksOnly = regexp.MustCompile(`^(systemctl is-active|ctr -n k8s.io images ls|modprobe -n) `)
 
 // unchanged fails if f makes a host run anything but a question, or write under its own folders.
 func (o *operator) unchanged(hosts []*testhost.Host, f func()) {

@@ -7,12 +7,17 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
@@ -51,4 +56,30 @@ func awaitCall(ctx context.Context, h *testhost.Host, prefix string) error {
 		}
 		return nil
 	})
+}
+
+// etcdClient has a master's certificate for etcd.
+func (o *operator) etcdClient(master *testhost.Host) *http.Client {
+	read := func(name string) []byte { return []byte(master.Run("cat /etc/kubernetes/pki/etcd/" + name)) }
+	tripper, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAData: read("ca.crt"), CertData: read("healthcheck-client.crt"), KeyData: read("healthcheck-client.key")}})
+	o.must(err)
+	return &http.Client{Transport: tripper, Timeout: 10 * time.Second}
+}
+
+func readEtcd(ctx context.Context, client *http.Client, address, key string) (string, error) {
+	body := fmt.Sprintf(`{"key": %q}`, base64.StdEncoding.EncodeToString([]byte(key)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+address+":2379/v3/kv/range", strings.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	var answer struct{ KVs []struct{ Value []byte } }
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || len(answer.KVs) == 0 {
+		return "", errors.Join(errors.New("etcd has no "+key), err)
+	}
+	return string(answer.KVs[0].Value), nil
 }
