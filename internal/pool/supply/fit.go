@@ -31,7 +31,7 @@ func (i *index) offer(spec *berth.PoolSpec) (Offer, error) {
 		}
 		o.Images[arch] = held.imagesFor(spec, needs)
 		for _, n := range needs {
-			if o.has(n.Name, arch) != nil {
+			if o.has(n.Name, arch) != nil && !n.optional(spec) {
 				misfits.add("it lacks the image %s", n.Name)
 			}
 		}

@@ -41,7 +41,8 @@ func kubeadmScript(images []string) string {
 }
 
 func newSpec() *berth.PoolSpec {
-	return &berth.PoolSpec{Versions: berth.Versions{Kubernetes: "1.34.3", Flannel: "0.28.9"}, Berth: berth.Berth{Skip: true}}
+	return &berth.PoolSpec{Versions: berth.Versions{Kubernetes: "1.34.3", Flannel: "0.28.9"}, Berth: berth.Berth{Skip: true},
+		Security: berth.Security{EnforceNetworkPolicy: new(false)}}
 }
 
 // newFolder holds all that newSpec needs, for amd64.

@@ -115,11 +115,16 @@ func (m *maker) findImages(ctx context.Context, needs []need) []foundImage {
 	m.say("Looking up images")
 	inParallel(found, func(f *foundImage) { f.image, f.err = m.origin.image(ctx, f.need.Name, f.arch) })
 	for _, f := range found {
-		if f.err != nil {
+		switch {
+		case f.err == nil:
+		case f.need.optional(m.spec):
+			m.warnings.add("a pool built from this bundle will not enforce NetworkPolicies, since it lacks the image %s for %s: %v; "+
+				"provide the image, or set spec.security.enforceNetworkPolicy to false", f.need.Name, f.arch, f.err)
+		default:
 			m.missing.add("image %s for %s: %v", f.need.Name, f.arch, f.err)
 		}
 	}
-	return found
+	return slices.DeleteFunc(found, func(f foundImage) bool { return f.err != nil })
 }
 
 func inParallel[T any](items []T, work func(*T)) {

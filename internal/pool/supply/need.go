@@ -9,16 +9,23 @@ import (
 type purpose string
 
 const (
-	forKubeadm    purpose = "kubeadm"
-	forFlannel    purpose = "flannel"
-	forKeepalived purpose = "keepalived"
-	forBerth      purpose = "berth"
+	forKubeadm       purpose = "kubeadm"
+	forFlannel       purpose = "flannel"
+	forNetworkPolicy purpose = "network-policy"
+	forKeepalived    purpose = "keepalived"
+	forBerth         purpose = "berth"
 )
 
 // A need is an image that a pool runs.
 type need struct {
 	Image
 	purpose purpose
+}
+
+// optional reports whether a bundle may lack the image. Bundles and folders that were put together
+// for earlier releases have none for NetworkPolicies, so it is required only if the pool file asks for it.
+func (n need) optional(spec *berth.PoolSpec) bool {
+	return n.purpose == forNetworkPolicy && spec.Security.EnforceNetworkPolicy == nil
 }
 
 // namedNeeds returns the images that follow from the pool file alone: all but kubeadm's, and Berth's
@@ -28,6 +35,9 @@ func namedNeeds(spec *berth.PoolSpec, flannelVersion string) ([]need, error) {
 	if spec.Network.Plugin != berth.NetworkNone {
 		flannel, plugin := FlannelImages(flannelVersion)
 		needs = append(needs, need{Image{Name: flannel}, forFlannel}, need{Image{Name: plugin}, forFlannel})
+	}
+	if name := NetworkPolicyImage(spec); name != "" {
+		needs = append(needs, need{Image{Name: name}, forNetworkPolicy})
 	}
 	if name := KeepalivedImage(spec); name != "" {
 		needs = append(needs, need{Image{Name: name, MastersOnly: true}, forKeepalived})
