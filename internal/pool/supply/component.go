@@ -2,6 +2,9 @@ package supply
 
 import (
 	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
@@ -20,13 +23,24 @@ const (
 // Components are in the order of installation.
 var Components = []Component{Containerd, Runc, CNI, Kubernetes}
 
-var defaults = berth.Versions{Kubernetes: "1.37.2", Containerd: "2.3.9", Runc: "1.6.1", CNI: "1.10.0", Flannel: "0.28.9"}
+var defaults = berth.Versions{Kubernetes: "1.37.3", Containerd: "2.3.9", Runc: "1.6.1", CNI: "1.10.0", Flannel: "0.28.11"}
 
 // Versions go into URLs, and plugins' names into paths on hosts.
 var (
 	versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
 	pluginPattern  = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z._-]{0,99}$`)
 )
+
+// compareVersions orders by the three numbers. A text that has none comes first.
+func compareVersions(a, b string) int {
+	numbers := func(text string) []uint {
+		if parsed, err := version.ParseGeneric(text); err == nil {
+			return parsed.Components()
+		}
+		return nil
+	}
+	return slices.Compare(numbers(a), numbers(b))
+}
 
 // In returns the component's version.
 func (c Component) In(v berth.Versions) string {
@@ -68,11 +82,4 @@ func (c Component) folder() string {
 		return "/opt/cni/bin"
 	}
 	return "/usr/local/bin"
-}
-
-// FlannelImages returns the images of a flannel release, whose version is given without v.
-// The plugin is released apart from flannel, and does not follow its version. What is returned for
-// a version must never change, since bundles that were made earlier hold those images.
-func FlannelImages(version string) (flannel, cniPlugin string) {
-	return "ghcr.io/flannel-io/flannel:v" + version, "ghcr.io/flannel-io/flannel-cni-plugin:v1.9.1-flannel3"
 }

@@ -13,12 +13,13 @@ import (
 
 // offer says what a bundle gives a pool, which need not be the one for which it was made.
 func (i *index) offer(spec *berth.PoolSpec) (Offer, error) {
-	needs, err := namedNeeds(spec, cmp.Or(spec.Versions.Flannel, i.Versions.Flannel))
+	flannelVersion := cmp.Or(spec.Versions.Flannel, i.Versions.Flannel)
+	needs, err := namedNeeds(spec, flannelVersion, i.imageNames())
 	if err != nil {
 		return Offer{}, err
 	}
 	o := newOffer(i.versions())
-	o.Bundled = true
+	o.Bundled, o.FlannelPlugin = true, substitutePlugin(flannelVersion, i.imageNames())
 	if !spec.Berth.Skip {
 		o.BerthImage = cmp.Or(spec.Berth.Image, i.BerthImage)
 	}

@@ -11,6 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/berth-dev/berth/internal/image"
 )
 
 const parallelFetches = 4
@@ -38,10 +40,10 @@ type foundImage struct {
 
 // gather looks for everything, even after something has turned out to be missing.
 func (m *maker) gather(ctx context.Context) (findings, error) {
-	if err := m.chooseVersions(); err != nil {
+	if err := m.chooseVersions(ctx); err != nil {
 		return findings{}, err
 	}
-	named, err := namedNeeds(m.spec, m.versions.Flannel)
+	named, err := namedNeeds(m.spec, m.versions.Flannel, m.origin.imageNames())
 	if err != nil {
 		return findings{}, err
 	}
@@ -64,9 +66,12 @@ func (m *maker) gather(ctx context.Context) (findings, error) {
 	return found, m.missing.under("the bundle cannot be made")
 }
 
-func (m *maker) chooseVersions() error {
+func (m *maker) chooseVersions(ctx context.Context) error {
 	m.versions = m.spec.Versions
-	m.versions.Flannel = cmp.Or(m.versions.Flannel, defaults.Flannel)
+	m.versions.Flannel = cmp.Or(m.versions.Flannel, m.versionOfImage("flannel", defaults.Flannel))
+	if m.versions.Kubernetes == "" && len(m.options.Folders) > 0 {
+		m.versions.Kubernetes = m.kubernetesInFolders(ctx)
+	}
 	var mistakes problems
 	for _, c := range Components {
 		version := c.field(&m.versions)
@@ -86,6 +91,31 @@ func (m *maker) chooseVersions() error {
 		}
 	}
 	return mistakes.under("the versions are not settled")
+}
+
+// kubernetesInFolders asks the folders' kubeadm, or goes by their images if it does not run here.
+func (m *maker) kubernetesInFolders(ctx context.Context) string {
+	reported := ""
+	if k, err := m.nativeKubeadm(ctx); err == nil {
+		reported = k.version(ctx)
+	}
+	return cmp.Or(reported, m.versionOfImage("kube-apiserver", defaults.Kubernetes))
+}
+
+// versionOfImage returns the default version, unless the images at hand have that one only in other
+// versions. Then it returns the newest of those.
+func (m *maker) versionOfImage(base, byDefault string) string {
+	var held []string
+	for _, name := range m.origin.imageNames() {
+		heldBase, tag := image.BaseAndTag(name)
+		if version, ok := strings.CutPrefix(tag, "v"); ok && heldBase == base && versionPattern.MatchString(version) {
+			held = append(held, version)
+		}
+	}
+	if len(held) == 0 || slices.Contains(held, byDefault) {
+		return byDefault
+	}
+	return slices.MaxFunc(held, compareVersions)
 }
 
 func (m *maker) findPrograms(ctx context.Context) []foundPrograms {
@@ -159,8 +189,9 @@ func (m *maker) kubeadmNeeds(ctx context.Context) ([]need, error) {
 	choice := kubeadmChoiceOf(m.spec)
 	k, cannot := m.nativeKubeadm(ctx)
 	if cannot == nil {
-		if err := m.compareVersion(k.version(ctx)); err != nil {
-			return nil, err
+		// The pool file has the last word, since a vendor's build may call itself anything.
+		if reported := k.version(ctx); reported != "" && reported != m.versions.Kubernetes {
+			m.warnings.add("kubeadm says that it is %s, and is recorded as spec.versions.kubernetes, %s", reported, m.versions.Kubernetes)
 		}
 		names, err := k.images(ctx, choice, m.versions)
 		if err == nil {
@@ -186,17 +217,4 @@ func (m *maker) nativeKubeadm(ctx context.Context) (kubeadm, error) {
 		return kubeadm{}, fmt.Errorf("there is none for %s (%w)", m.native, err)
 	}
 	return newKubeadm(p, m.scratch)
-}
-
-// compareVersion catches a folder's kubeadm that would be recorded as another version. The pool file
-// has the last word, since a vendor's build may call itself anything.
-func (m *maker) compareVersion(reported string) error {
-	switch {
-	case reported == "" || reported == m.versions.Kubernetes:
-	case m.spec.Versions.Kubernetes == "":
-		return fmt.Errorf("that is the default version, but kubeadm is %s; set spec.versions.kubernetes", reported)
-	default:
-		m.warnings.add("kubeadm says that it is %s, and is recorded as spec.versions.kubernetes, %s", reported, m.versions.Kubernetes)
-	}
-	return nil
 }

@@ -64,6 +64,16 @@ type imageEntry struct {
 
 func (i *index) versions() berth.Versions { return berth.Versions(i.Versions) }
 
+func (i *index) imageNames() []string {
+	var names []string
+	for _, held := range i.Architectures {
+		for _, e := range held.Images {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}
+
 func readIndex(archive *zip.Reader) (*index, error) {
 	file, err := archive.Open(indexName)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -28,6 +28,7 @@ const (
 var knownTags = map[string]struct{ coreDNS, pause, etcd string }{
 	"1.34.3": {"v1.12.1", "3.10.1", "3.6.5-0"},
 	"1.37.2": {"v1.14.6", "3.10.2", "3.7.0-0"},
+	"1.37.3": {"v1.14.6", "3.10.2", "3.7.0-0"},
 }
 
 var controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "etcd"}

@@ -12,7 +12,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
 
-// The default version is the one that this module builds with.
+// The default version has the same tags as the patch release that this module builds with.
 func TestKnownTagsOfTheDefaultVersion(t *testing.T) {
 	etcd, _, err := constants.EtcdSupportedVersion(constants.SupportedEtcdVersion, defaults.Kubernetes)
 	check(t, err)
@@ -68,7 +68,7 @@ func TestWithoutAKubeadmToAsk(t *testing.T) {
 			spec.Versions.Kubernetes = "1.35.1"
 			m = localMaker(spec, folder)
 			m.native = c.native
-			refused(t, m, "only its kubeadm can tell", c.want, "on a Linux machine", "1.34.3 or 1.37.2")
+			refused(t, m, "only its kubeadm can tell", c.want, "on a Linux machine", "1.34.3 or 1.37.2 or 1.37.3")
 		})
 	}
 }
@@ -81,9 +81,6 @@ func TestKubeadmsComplaintIsPassedOn(t *testing.T) {
 
 func TestKubeadmOfAnotherVersion(t *testing.T) {
 	folder, spec := newFolder(t), newSpec()
-	spec.Versions.Kubernetes = ""
-	refused(t, localMaker(spec, folder), "but kubeadm is 1.34.3; set spec.versions.kubernetes")
-
 	spec.Versions.Kubernetes = "1.34.1"
 	_, summary := made(t, localMaker(spec, folder))
 	equal(t, "warnings", summary.Warnings, []string{"kubeadm says that it is 1.34.3, and is recorded as spec.versions.kubernetes, 1.34.1"})

@@ -51,6 +51,8 @@ func MakeBundle(ctx context.Context, path string, spec *berth.PoolSpec, options 
 type origin interface {
 	// versions returns those that the origin's own files tell of.
 	versions(c Component, architectures []string) []string
+	// imageNames returns those of the images that are at hand without a download.
+	imageNames() []string
 	programs(ctx context.Context, r release) ([]program, error)
 	// kubeadm returns only that program of a release of Kubernetes.
 	kubeadm(ctx context.Context, r release) (program, error)

@@ -1,6 +1,8 @@
 package supply
 
 import (
+	"cmp"
+
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/image"
 )
@@ -29,11 +31,12 @@ func (n need) optional(spec *berth.PoolSpec) bool {
 }
 
 // namedNeeds returns the images that follow from the pool file alone: all but kubeadm's, and Berth's
-// unless the file names it.
-func namedNeeds(spec *berth.PoolSpec, flannelVersion string) ([]need, error) {
+// unless the file names it. atHand has the names of the images in a bundle or in local folders.
+func namedNeeds(spec *berth.PoolSpec, flannelVersion string, atHand []string) ([]need, error) {
 	var needs []need
 	if spec.Network.Plugin != berth.NetworkNone {
 		flannel, plugin := FlannelImages(flannelVersion)
+		plugin = cmp.Or(substitutePlugin(flannelVersion, atHand), plugin)
 		needs = append(needs, need{Image{Name: flannel}, forFlannel}, need{Image{Name: plugin}, forFlannel})
 	}
 	if name := NetworkPolicyImage(spec); name != "" {

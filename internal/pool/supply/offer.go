@@ -15,6 +15,8 @@ type Offer struct {
 	Versions berth.Versions
 	// BerthImage is what the controller is to run. It is empty with spec.berth.skip.
 	BerthImage string
+	// FlannelPlugin, if set, is the image that a bundle holds in the place of the plugin of [FlannelImages].
+	FlannelPlugin string
 	// Images are to be loaded into containerd, by architecture. Hosts pull all others.
 	Images map[string][]Image
 	// Lacks says, by architecture, why such a host cannot be supplied, and what to do about it.

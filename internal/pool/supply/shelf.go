@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -81,6 +83,8 @@ func (s *shelf) close() {
 		file.Close()
 	}
 }
+
+func (s *shelf) imageNames() []string { return slices.Sorted(maps.Keys(s.images)) }
 
 func (s *shelf) image(_ context.Context, name, arch string) (v1.Image, error) {
 	var unfit error

@@ -14,6 +14,7 @@ import (
 type upstream struct{ downloader downloader }
 
 func (upstream) versions(Component, []string) []string { return nil }
+func (upstream) imageNames() []string                  { return nil }
 
 func (u upstream) programs(ctx context.Context, r release) ([]program, error) {
 	return u.downloader.programs(ctx, r, r.assets())
