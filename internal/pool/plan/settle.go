@@ -120,6 +120,7 @@ func (p *planner) settleVersions() {
 		}
 	}
 	p.Pool.Versions = firstOf(given, running, p.offer.Versions)
+	p.Pool.FlannelPlugin = p.offer.FlannelPlugin
 	for _, m := range p.machines {
 		switch {
 		case m.host.In(facts.Joined):

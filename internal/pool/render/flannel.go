@@ -76,6 +76,9 @@ func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 	const account, configMap = "flannel", "kube-flannel-cfg"
 	labels := FlannelLabels()
 	image, plugin := supply.FlannelImages(p.Versions.Flannel)
+	if p.FlannelPlugin != "" {
+		plugin = p.FlannelPlugin
+	}
 	// Images from 0.28.6 have a program for this, and may have no cp.
 	copier := "/opt/bin/install-conf"
 	if v, err := version.ParseGeneric(p.Versions.Flannel); err == nil && v.LessThan(version.MustParseGeneric("0.28.6")) {

@@ -30,6 +30,8 @@ type Pool struct {
 	APIPort  int
 	// Versions are those of the cluster, and of each host that joins.
 	Versions berth.Versions
+	// FlannelPlugin, if set, is the image to use in the place of the one of flannel's version.
+	FlannelPlugin string
 	// Masters are the addresses of all that may hold the virtual IP, in order.
 	Masters []string
 }
