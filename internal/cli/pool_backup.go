@@ -17,8 +17,8 @@ func newPoolBackup(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup",
 		Short: "Write a pool's cluster to one encrypted file",
-		Long: `Backup writes a snapshot of etcd, the cluster's CAs and keys, and the pool file to one file, and reads that back
-before it gives it its name. It changes nothing on the hosts, and holds no data of volumes.
+		Long: `Backup writes a snapshot of etcd, the cluster's CAs and keys, and the pool file with its sources and manifests to
+one file, and reads that back before it gives it its name. It changes nothing on the hosts, and holds no data of volumes.
 
 The file is encrypted with age: to the recipients of the flags or of spec.backup, or else with a passphrase.`,
 		Example: fmt.Sprintf("  %[1]s pool backup\n  %[1]s pool backup -R ~/.ssh/id_ed25519.pub -o lab.tar.gz.age", self),

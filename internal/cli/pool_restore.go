@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,11 +58,7 @@ If there is no pool file, it uses the one in the backup.`,
 			from.ID, from.Pool, from.Versions.Kubernetes, from.Machine, from.Created.UTC().Format(time.RFC3339)))
 		if folder != "" {
 			mustCleanUp(cmd.Context()) // no half of a backup may be left in plain text
-			if err := from.Unpack(cmd.Context(), folder); err != nil {
-				return err
-			}
-			screen.Say("Its files are in " + folder + ", with the cluster's keys and Secrets in plain text.")
-			return nil
+			return unpackBackup(cmd.Context(), from, folder, screen)
 		}
 		file, err := poolToRestore(cmd, access, from, screen)
 		if err != nil {
@@ -89,6 +86,21 @@ If there is no pool file, it uses the one in the backup.`,
 	return cmd
 }
 
+func unpackBackup(ctx context.Context, from *backup.Backup, folder string, console *console) error {
+	files, err := poolfile.Unpacked(&from.Contents)
+	if err != nil {
+		return err
+	}
+	if err := from.Unpack(ctx, folder, files); err != nil {
+		return err
+	}
+	console.Say("Its files are in " + folder + ", with the cluster's keys and Secrets in plain text.")
+	if files[poolfile.OriginalPool] != nil {
+		console.Say("The paths in its " + backup.UnpackedPool + " were changed to lead into that folder. " + poolfile.OriginalPool + " has the file as it was.")
+	}
+	return nil
+}
+
 func hasPoolFile(cmd *cobra.Command, access *poolAccess) bool {
 	_, err := os.Lstat(access.path)
 	return cmd.Flags().Changed("file") || !errors.Is(err, fs.ErrNotExist)
@@ -99,5 +111,5 @@ func poolToRestore(cmd *cobra.Command, access *poolAccess, from *backup.Backup, 
 		return loadPool(cmd, access.self, access.path)
 	}
 	console.Say("There is no " + access.path + " here, so the one in the backup is used. --unpack writes it out.")
-	return poolfile.ParseKept("the backup's "+access.path, from.PoolFile, from.SecretsFile, nil)
+	return poolfile.ParseKept("the backup's "+access.path, from.PoolFile, from.SecretsFile, from.LocalFiles)
 }

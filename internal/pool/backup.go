@@ -34,6 +34,7 @@ func (r *runner) backUp(ctx context.Context, n *render.Node) error {
 		ClusterUID: host.Serving.UID, Versions: plan.Running(r.file.Pool, r.seen, n.Name), Settings: host.Membership.Settings,
 	}}
 	contents.PoolFile, contents.SecretsFile = r.file.Sources()
+	contents.LocalFiles = r.file.LocalFiles()
 	var err error
 	if contents.PKI, err = r.readPKI(ctx, n.Name); err != nil {
 		return fmt.Errorf("reading the CAs: %w", err)

@@ -1,5 +1,6 @@
 // Package backup writes and reads the file that holds a pool's backup: a snapshot of etcd, the cluster's keys and
-// the pool file, in a tar.gz inside age, so that `age -d FILE | tar xz` reads it too.
+// the pool file with the files that it names, in a tar.gz inside age, so that `age -d FILE | tar xz`
+// reads it too.
 //
 // A Backup has always been read whole and verified. The snapshot is only ever streamed: it is neither held in
 // memory nor put on disk in plain text unless the caller asks for that. No error holds a key or a passphrase.
@@ -33,6 +34,9 @@ type Contents struct {
 	Manifest
 	// SecretsFile is nil if the pool names none.
 	PoolFile, SecretsFile []byte
+	// LocalFiles are the pool's sources and manifests, by the paths that the pool file gives them. Those may
+	// lead anywhere, so they are not safe to write to. It is nil if there are none.
+	LocalFiles map[string][]byte
 	// PKI has files by their paths under /etc/kubernetes/pki: the SharedFiles, and perhaps more.
 	PKI map[string][]byte
 }
@@ -48,6 +52,8 @@ type Backup struct {
 
 	// members are those before the snapshot, as the file has them.
 	members []member
+	// localPaths has the path in the pool file of each member under local/, by the member's name.
+	localPaths map[string]string
 	// With fileKey, the file can be read again without the user's keys, and with fileHash known for the same.
 	fileKey, fileHash []byte
 }

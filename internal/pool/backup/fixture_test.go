@@ -71,7 +71,7 @@ var testPKI = sync.OnceValue(func() map[string][]byte {
 
 func testContents() Contents {
 	return Contents{
-		Manifest: Manifest{Format: 1, Pool: "lab", Created: time.Date(2026, 12, 29, 12, 0, 0, 0, time.UTC), Machine: "m1",
+		Manifest: Manifest{Format: 2, Pool: "lab", Created: time.Date(2026, 12, 29, 12, 0, 0, 0, time.UTC), Machine: "m1",
 			Endpoint: "192.0.2.10:6443", ClusterUID: "5d1c", Settings: map[string]string{"network.pods": "10.244.0.0/16"},
 			Versions: berth.Versions{Kubernetes: "1.37.2", Containerd: "2.2.0", Runc: "1.4.0", CNI: "1.9.0", Flannel: "0.28.0", Etcd: "3.6.5-0", Keepalived: "2.3"}},
 		PoolFile: []byte("kind: Pool\n"), SecretsFile: []byte("kind: Secret\n"), PKI: maps.Clone(testPKI()),

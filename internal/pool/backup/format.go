@@ -17,8 +17,11 @@ import (
 // Every later release must open the backups of this one. So the manifest has types of its own, apart from the
 // API's, and a field may be added to it if older releases can do without. Any other change is a new format, which
 // must still begin with the manifest.
+//
+// Format 2 adds the local files. It is written even without any, since a release that knows only format 1
+// would restore encrypted Secrets without the settings that read them.
 const (
-	format       = 1
+	format       = 2
 	manifestName = "backup.json"
 	poolName     = "pool.yaml"
 	secretsName  = "secrets.yaml"
@@ -48,6 +51,8 @@ type storedManifest struct {
 	ClusterUID string            `json:"clusterUID,omitempty"`
 	Versions   storedVersions    `json:"versions"`
 	Settings   map[string]string `json:"settings,omitempty"`
+	// LocalFiles has, for each entry under local/, the path that the pool file gives it.
+	LocalFiles map[string]string `json:"localFiles,omitempty"`
 }
 
 type storedVersions struct {
@@ -68,8 +73,9 @@ type member struct {
 
 // toMembers returns them in the order of the archive.
 func (c *Contents) toMembers() ([]member, error) {
+	local, localPaths := c.localMembers()
 	manifest, err := json.MarshalIndent(storedManifest{Format: format, Pool: c.Pool, Created: c.Created.UTC(), Machine: c.Machine,
-		Endpoint: c.Endpoint, ClusterUID: c.ClusterUID, Versions: storedVersions(c.Versions), Settings: c.Settings}, "", "  ")
+		Endpoint: c.Endpoint, ClusterUID: c.ClusterUID, Versions: storedVersions(c.Versions), Settings: c.Settings, LocalFiles: localPaths}, "", "  ")
 	if err != nil {
 		return nil, err
 	}
@@ -88,29 +94,29 @@ func (c *Contents) toMembers() ([]member, error) {
 			return nil, err
 		}
 	}
-	return members, nil
+	return append(members, local...), nil
 }
 
 var errTooMany = fmt.Errorf("it has more than the %d entries that a backup may have", maxMembers)
 
-func parseManifest(data []byte) (Manifest, error) {
+func parseManifest(data []byte) (_ Manifest, localPaths map[string]string, _ error) {
 	// A later format may give any other field another type.
 	var head struct {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(data, &head); err != nil {
-		return Manifest{}, damaged(fmt.Errorf("%s: %w", manifestName, err))
+		return Manifest{}, nil, damaged(fmt.Errorf("%s: %w", manifestName, err))
 	} else if head.Format < 1 {
-		return Manifest{}, notBackup("its " + manifestName + " names no format")
+		return Manifest{}, nil, notBackup("its " + manifestName + " names no format")
 	} else if head.Format > format {
-		return Manifest{}, fmt.Errorf("it has format %d, and this release of Berth reads only up to format %d; use the release that made it, or a later one", head.Format, format)
+		return Manifest{}, nil, fmt.Errorf("it has format %d, and this release of Berth reads only up to format %d; use the release that made it, or a later one", head.Format, format)
 	}
 	var m storedManifest
 	if err := json.Unmarshal(data, &m); err != nil {
-		return Manifest{}, damaged(fmt.Errorf("%s: %w", manifestName, err))
+		return Manifest{}, nil, damaged(fmt.Errorf("%s: %w", manifestName, err))
 	}
 	return Manifest{Format: m.Format, Pool: m.Pool, Created: m.Created, Machine: m.Machine, Endpoint: m.Endpoint,
-		ClusterUID: m.ClusterUID, Versions: berth.Versions(m.Versions), Settings: m.Settings}, nil
+		ClusterUID: m.ClusterUID, Versions: berth.Versions(m.Versions), Settings: m.Settings}, m.LocalFiles, nil
 }
 
 // checkMember judges by what a header says, so that nothing need be read to refuse it.
@@ -128,7 +134,7 @@ func checkMember(name string, size int64) error {
 	case name == snapshotName:
 		limit = maxSnapshot
 	default:
-		return fmt.Errorf("the entry %q is no part of a backup of format %d", name, format)
+		return fmt.Errorf("the entry %q is no part of a backup", name)
 	}
 	if size > limit {
 		return fmt.Errorf("the entry %s has %d bytes, and may have at most %s", name, size, inUnits(limit))
@@ -157,6 +163,9 @@ func (c *Contents) check() error {
 		if !versionPattern.MatchString(version) {
 			return fmt.Errorf("%.100q is not a version or an image's tag", version)
 		}
+	}
+	if err := checkLocalFiles(c.LocalFiles); err != nil {
+		return err
 	}
 	return checkPKI(c.PKI)
 }

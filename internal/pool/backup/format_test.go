@@ -8,7 +8,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -52,12 +54,35 @@ func format1() []entry {
 func TestFormat1Opens(t *testing.T) {
 	b, err := Open(t.Context(), save(t, gzipOf(tarOf(format1()...))), Keys{})
 	check(t, err)
-	equal(t, testContents(), b.Contents)
+	want := testContents()
+	want.Format = 1
+	equal(t, want, b.Contents)
 	equal(t, "c72e72943361", b.ID)
 }
 
+// The file was written by the code of the first release, with keys made for it. It must never be made again.
+func TestFileOfFormat1Opens(t *testing.T) {
+	b, err := Open(t.Context(), "testdata/format1.tar.gz.age", Keys{Passphrase: says("words")})
+	check(t, err)
+	want := testContents()
+	want.Format, want.PKI = 1, b.PKI // Open has checked that each key belongs to its certificate
+	equal(t, want, b.Contents)
+	equal(t, "9547be80d7f0", b.ID)
+
+	folder := filepath.Join(t.TempDir(), "out")
+	check(t, b.Unpack(t.Context(), folder, nil))
+	equal(t, testSnapshot(99), must(os.ReadFile(filepath.Join(folder, snapshotName))))
+}
+
+// format2 has no local files, and so differs from format 1 only in its number.
+func format2() []entry {
+	entries := format1()
+	entries[0].data = strings.Replace(entries[0].data, `"format": 1`, `"format": 2`, 1)
+	return entries
+}
+
 func TestAgeAndTarReadWhatIsWritten(t *testing.T) {
-	want, key := format1(), must(age.GenerateX25519Identity())
+	want, key := format2(), must(age.GenerateX25519Identity())
 	b := written(t, []byte(want[len(want)-1].data), sealTo(key.Recipient().String()))
 	archive := tar.NewReader(must(gzip.NewReader(must(age.Decrypt(bytes.NewReader(must(os.ReadFile(b.Path))), key)))))
 	for _, e := range want {
@@ -70,7 +95,7 @@ func TestAgeAndTarReadWhatIsWritten(t *testing.T) {
 }
 
 func TestWhatTarAndLaterReleasesAddIsPassedOver(t *testing.T) {
-	entries := slices.Insert(format1(), 3, entry{Header: tar.Header{Name: "pki/", Typeflag: tar.TypeDir}})
+	entries := slices.Insert(format2(), 3, entry{Header: tar.Header{Name: "pki/", Typeflag: tar.TypeDir}})
 	entries[0].data = `{"new": [1],` + entries[0].data[1:]
 	b, err := Open(t.Context(), save(t, gzipOf(append(tarOf(entries...), make([]byte, 9216)...))), Keys{})
 	check(t, err)
@@ -95,7 +120,7 @@ func TestRefusedEntries(t *testing.T) {
 		entries []entry
 		want    string
 	}{
-		{[]entry{file("backup.json", `{"format": 2, "pool": {}}`), file("../new", "")}, "it has format 2, and this release of Berth reads only up to format 1"},
+		{[]entry{file("backup.json", `{"format": 3, "pool": {}}`), file("../new", "")}, "it has format 3, and this release of Berth reads only up to format 2"},
 		{[]entry{file("backup.json", `{}`)}, "it is not a backup: its backup.json names no format"},
 		{replaced(file("backup.json", `{"format": 1`)), "it is damaged"},
 		{replaced(file("backup.json", `{"format": 1}`)), "it names no pool"},

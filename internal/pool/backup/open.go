@@ -2,6 +2,7 @@ package backup
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -30,7 +31,7 @@ func read(ctx context.Context, path string, key unlock) (*Backup, error) {
 	if err := b.readMembers(a); err != nil {
 		return nil, err
 	}
-	if err := b.check(); err != nil {
+	if err := cmp.Or(b.check(), b.checkLocalFilesCame()); err != nil {
 		return nil, damaged(err)
 	}
 	hash, err := verifySnapshot(a, b.SnapshotSize)
@@ -46,7 +47,7 @@ func read(ctx context.Context, path string, key unlock) (*Backup, error) {
 
 // readMembers stops where the snapshot begins.
 func (b *Backup) readMembers(a *archive) error {
-	for i := range maxMembers {
+	for i := 0; i < maxMembers+len(b.LocalFiles); i++ {
 		header, err := a.Next()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -78,7 +79,11 @@ func (b *Backup) readMembers(a *archive) error {
 }
 
 func (b *Backup) checkHeader(header *tar.Header) error {
-	if err := checkMember(header.Name, header.Size); err != nil {
+	check := checkMember
+	if _, isLocal := b.localPaths[header.Name]; isLocal {
+		check = b.checkLocalMember
+	}
+	if err := check(header.Name, header.Size); err != nil {
 		return err
 	} else if header.Typeflag != tar.TypeReg {
 		return fmt.Errorf("the entry %s is not a regular file", header.Name)
@@ -90,13 +95,17 @@ func (b *Backup) checkHeader(header *tar.Header) error {
 
 func (b *Backup) keep(m member) (err error) {
 	b.members = append(b.members, m)
-	switch m.name {
-	case manifestName:
-		b.Manifest, err = parseManifest(m.data)
-	case poolName:
+	switch {
+	case m.name == manifestName:
+		if b.Manifest, b.localPaths, err = parseManifest(m.data); err == nil {
+			err = b.expectLocalFiles()
+		}
+	case m.name == poolName:
 		b.PoolFile = m.data
-	case secretsName:
+	case m.name == secretsName:
 		b.SecretsFile = m.data
+	case strings.HasPrefix(m.name, localFolder):
+		b.LocalFiles[b.localPaths[m.name]] = m.data
 	default:
 		b.PKI[strings.TrimPrefix(m.name, pkiFolder)] = m.data
 	}

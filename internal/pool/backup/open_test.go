@@ -159,13 +159,13 @@ func TestSnapshotOfAChangedFile(t *testing.T) {
 }
 
 func TestUnpack(t *testing.T) {
-	entries, want, got := format1(), map[string]string{}, map[string]string{}
+	entries, want, got := format2(), map[string]string{}, map[string]string{}
 	for _, e := range entries {
 		want[e.Name] = e.data
 	}
 	b, folder := written(t, []byte(want[snapshotName]), quickSeal()), filepath.Join(t.TempDir(), "out")
-	check(t, b.Unpack(t.Context(), folder))
-	wantError(t, b.Unpack(t.Context(), folder), "name a folder that is not there yet")
+	check(t, b.Unpack(t.Context(), folder, nil))
+	wantError(t, b.Unpack(t.Context(), folder, nil), "name a folder that is not there yet")
 	check(t, fs.WalkDir(os.DirFS(folder), ".", func(name string, d fs.DirEntry, err error) error {
 		mode := fs.ModeDir | 0o700
 		if !d.IsDir() {
@@ -179,9 +179,9 @@ func TestUnpack(t *testing.T) {
 	parent := t.TempDir()
 	interrupted, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	wantError(t, b.Unpack(interrupted, filepath.Join(parent, "out")), "context canceled")
+	wantError(t, b.Unpack(interrupted, filepath.Join(parent, "out"), nil), "context canceled")
 
 	check(t, os.Truncate(b.Path, b.Size-1))
-	wantError(t, b.Unpack(t.Context(), filepath.Join(parent, "out")), "it has changed")
+	wantError(t, b.Unpack(t.Context(), filepath.Join(parent, "out"), nil), "it has changed")
 	equal(t, 0, len(must(os.ReadDir(parent))))
 }
