@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 const (
@@ -16,61 +14,14 @@ const (
 	containerdUnit   = "/etc/systemd/system/containerd.service"
 	containerdProxy  = "/etc/berth/proxy.env"
 	registriesFolder = "/etc/berth/registries"
+	// containerdLogins has spec.registryCredentials for containerd 2.
+	containerdLogins = "/etc/berth/containerd/registry-credentials.toml"
+	// containerdDropIns is spelt as NVIDIA's toolkit spells it, which would otherwise add it again.
+	containerdDropIns = "/etc/containerd/conf.d/*.toml"
 )
 
-// The configurations of containerd 2 and 1.7 take the pause image, the folder of registries and that of CNI plugins.
-// Left at 2 seconds for NRI, it drops an agent that is moving a network card on a busy host, and starts pods without theirs.
-const (
-	containerd2 = `version = 3
-
-[plugins."io.containerd.cri.v1.images".pinned_images]
-sandbox = %q
-
-[plugins."io.containerd.cri.v1.images".registry]
-config_path = %q
-
-[plugins."io.containerd.cri.v1.runtime"]
-enable_cdi = true
-cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
-
-[plugins."io.containerd.cri.v1.runtime".cni]
-%s
-
-[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins."io.containerd.cri.v1.runtime".containerd.runtimes.runc.options]
-SystemdCgroup = true
-
-[plugins."io.containerd.nri.v1.nri"]
-disable = false
-plugin_request_timeout = "20s"
-`
-	containerd1 = `version = 2
-
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = %q
-enable_cdi = true
-cdi_spec_dirs = ["/etc/cdi", "/var/run/cdi"]
-
-[plugins."io.containerd.grpc.v1.cri".registry]
-config_path = %q
-
-[plugins."io.containerd.grpc.v1.cri".cni]
-%s
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-SystemdCgroup = true
-
-[plugins."io.containerd.nri.v1.nri"]
-disable = false
-plugin_request_timeout = "20s"
-`
-	// KillMode lets containers live through a restart.
-	containerdService = `[Unit]
+// KillMode lets containers live through a restart.
+const containerdService = `[Unit]
 Description=containerd container runtime
 After=network.target local-fs.target
 
@@ -91,21 +42,9 @@ TasksMax=infinity
 [Install]
 WantedBy=multi-user.target
 `
-)
 
 func (p *Pool) containerd(n *Node) []File {
-	layout := containerd2
-	if strings.HasPrefix(n.Versions.Containerd, "1.") {
-		layout = containerd1
-	}
-	// A distribution's build may look elsewhere, as Debian's does.
-	plugins := `bin_dirs = ["/opt/cni/bin"]`
-	if layout == containerd1 || strings.HasPrefix(n.Versions.Containerd, "2.0.") {
-		plugins = `bin_dir = "/opt/cni/bin"`
-	}
-	pause := supply.ImageRepository(p.Spec) + "/pause:" + n.PauseTag
-	files := []File{{containerdConfig, 0o644, Header + fmt.Sprintf(layout, pause, registriesFolder, plugins)}, {containerdUnit, 0o644, Header + containerdService}}
-
+	files := append(p.containerdConfigs(n), File{containerdUnit, 0o644, Header + containerdService})
 	if proxy := p.ProxyVariables(); len(proxy) > 0 {
 		text := Header
 		for _, name := range slices.Sorted(maps.Keys(proxy)) {
