@@ -242,7 +242,7 @@ func (l *life) inspect() {
 		}
 	}
 	l.has(l.hosts["w1"].Run("cat /var/lib/kubelet/config.yaml /etc/containerd/config.toml; ctr -n k8s.io images ls -q; ls /etc/kubernetes/pki"),
-		"maxPods: 77", `sandbox = "registry.k8s.io/pause:3\.\d+`, "enable_cdi = true", berthImage, "!kube-apiserver", "!ca.key")
+		"maxPods: 77", `sandbox = 'registry.k8s.io/pause:3\.\d+`, "enable_cdi = true", berthImage, "!kube-apiserver", "!ca.key")
 	l.inspectTakenOver(l.hosts["w1"])
 	l.inspectSecurity()
 	l.has(strings.Join(l.hosts["m3"].Calls(), "\n"), "^update-ca-trust extract", "^modprobe -a overlay br_netfilter nf_conntrack$")

@@ -75,7 +75,7 @@ func (part Part) Patterns() []string {
 	case Trust:
 		return []string{trustFolders[facts.Debian] + "/berth-*.crt", trustFolders[facts.RHEL] + "/berth-*.crt"}
 	case Containerd:
-		return []string{containerdConfig, containerdUnit, containerdProxy, registriesFolder + "/*/hosts.toml"}
+		return []string{containerdConfig, containerdLogins, containerdUnit, containerdProxy, registriesFolder + "/*/hosts.toml"}
 	case Kubelet:
 		return []string{kubeletUnit, kubeletDropIn}
 	default:

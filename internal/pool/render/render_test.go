@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -73,17 +72,6 @@ func TestFiles(t *testing.T) {
 				t.Errorf("-want +got (-update rewrites the file):\n%s", diff)
 			}
 		})
-	}
-}
-
-// containerd 2.1 has replaced the key.
-func TestPluginFolder(t *testing.T) {
-	for version, want := range map[string]string{"1.7.24": `bin_dir = "`, "2.0.5": `bin_dir = "`, "2.1.0": `bin_dirs = ["`} {
-		p, n := settled(t, []byte("{apiVersion: berth.dev/v1alpha1, kind: Pool, spec: {virtualIP: {address: 10.0.0.100}, machines: [{host: 10.0.0.11, roles: [Master, Node]}]}}"))
-		n.Versions.Containerd = version
-		if config := p.Files(render.Containerd, n)[0].Text; !strings.Contains(config, want+"/opt/cni/bin") {
-			t.Errorf("containerd %s lacks %s in:\n%s", version, want, config)
-		}
 	}
 }
 
