@@ -20,9 +20,9 @@ func newPoolBundle(self string) *cobra.Command {
 		Long: `Bundle gathers containerd, runc, the CNI plugins, kubeadm, the kubelet, kubectl and the images that the
 pool runs into one file, for "pool apply --bundle". It contacts none of the pool's hosts.
 
-Programs come from upstream and are checked against its digests. Images are pulled with Docker's
-credentials. With --from nothing is downloaded, and the folders must hold everything, either at the
-top or under amd64/ and arm64/:
+Programs come from upstream and are checked against its digests. Images are pulled with
+spec.registryCredentials, or else with Docker's credentials. With --from nothing is downloaded, and
+the folders must hold everything, either at the top or under amd64/ and arm64/:
 
   kubeadm, kubelet, kubectl
   containerd, containerd-shim-runc-v2, ctr   or containerd-static-VERSION-linux-ARCH.tar.gz
@@ -60,6 +60,10 @@ func makeBundle(cmd *cobra.Command, self, file, output string, options supply.Bu
 		if target, err := os.Stat(output); err == nil && os.SameFile(source, target) {
 			return fmt.Errorf("--output %s would replace the pool file", output)
 		}
+	}
+	options.Logins = map[string]supply.Login{}
+	for _, login := range loaded.RegistryLogins() {
+		options.Logins[login.Registry] = supply.Login{Username: login.Username, Password: login.Password}
 	}
 	mustCleanUp(cmd.Context()) // the bundle is a draft until it is whole, and downloads go to a scratch folder
 	made, err := supply.MakeBundle(cmd.Context(), output, &loaded.Pool.Spec, options)

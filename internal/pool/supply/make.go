@@ -24,6 +24,8 @@ type BundleOptions struct {
 	Architectures []string
 	// Folders, if there are any, hold all that goes into the bundle, and nothing is downloaded.
 	Folders []string
+	// Logins are the pool's, by registry. Other registries get Docker's. None goes into the bundle.
+	Logins map[string]Login
 	// Progress gets a line for each step, unless it is nil.
 	Progress io.Writer
 }
@@ -94,7 +96,7 @@ func (m *maker) make(ctx context.Context, path string) (_ Summary, err error) {
 	}
 	defer os.RemoveAll(m.scratch)
 
-	m.origin = upstream{m.downloader}
+	m.origin = upstream{m.downloader, m.options.Logins}
 	if len(m.options.Folders) > 0 {
 		local, err := listFolders(m.options.Folders, m.scratch)
 		if err != nil {

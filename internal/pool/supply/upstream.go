@@ -11,7 +11,10 @@ import (
 )
 
 // upstream is the origin of a bundle that is made online.
-type upstream struct{ downloader downloader }
+type upstream struct {
+	downloader downloader
+	logins     logins
+}
 
 func (upstream) versions(Component, []string) []string { return nil }
 func (upstream) imageNames() []string                  { return nil }
@@ -35,7 +38,7 @@ func (u upstream) image(ctx context.Context, fullName, arch string) (v1.Image, e
 		return nil, err
 	}
 	found, err := registry.Image(reference, registry.WithContext(ctx), registry.WithTransport(u.downloader.transport),
-		registry.WithAuthFromKeychain(authn.DefaultKeychain), registry.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
+		registry.WithAuthFromKeychain(authn.NewMultiKeychain(u.logins, authn.DefaultKeychain)), registry.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
 	if err != nil {
 		return nil, err
 	}
