@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -80,8 +81,44 @@ func (p *Pool) valuesToMask() [][]byte {
 			passwords = append(passwords, []byte(password))
 		}
 	}
+	// Basic authentication sends the two together in base64, where a short password alone would not be found.
+	for _, login := range p.file.RegistryLogins() {
+		passwords = append(passwords, []byte(login.Password), []byte(login.Username+":"+login.Password))
+	}
+	passwords = append(passwords, p.privateFiles()...)
 	isUser := func(value []byte) bool { return slices.Contains(users, string(bytes.TrimSpace(value))) }
 	return append(slices.DeleteFunc(p.file.SecretValues(), isUser), passwords...)
+}
+
+// privateFiles returns the content of the pool's files whose mode keeps other users from reading them.
+func (p *Pool) privateFiles() (contents [][]byte) {
+	files := slices.Clone(p.spec().Files)
+	for _, group := range p.spec().MachineGroups {
+		files = append(files, group.Files...)
+	}
+	for _, file := range files {
+		if mode, err := strconv.ParseUint(file.Mode, 8, 32); err != nil || mode&0o004 == 0 {
+			contents = append(contents, p.file.Content(file))
+		}
+	}
+	return contents
+}
+
+// poolToShare leaves out the text of files, since YAML may fold or indent a secret past the masker's recognition.
+func (p *Pool) poolToShare() *berth.Pool {
+	shared := p.file.Pool.DeepCopy()
+	hideContents := func(files []berth.HostFile) {
+		for i := range files {
+			if files[i].Content != "" {
+				files[i].Content = support.Hidden
+			}
+		}
+	}
+	hideContents(shared.Spec.Files)
+	for _, group := range shared.Spec.MachineGroups {
+		hideContents(group.Files)
+	}
+	return shared
 }
 
 type collection struct {
@@ -209,7 +246,7 @@ func (c *collection) fromHost(ctx context.Context, m berth.Machine) (outcome sup
 
 func (c *collection) poolItems(ctx context.Context) []support.Item {
 	items := c.clusterItems(ctx)
-	if text, err := poolfile.Marshal(c.file.Pool); err != nil {
+	if text, err := poolfile.Marshal(c.poolToShare()); err != nil {
 		items = append(items, support.Item{Name: "pool.yaml", Note: err.Error()})
 	} else {
 		items = append(items, support.Item{Name: "pool.yaml", Text: text})

@@ -9,7 +9,9 @@ item() {
 }
 # A link could lead to a key. One to a folder of logs is how they are kept on another disk.
 copy() {
-  if [ -L "$2" ] && [[ ! $(realpath -m -- "$2") =~ /logs?/ ]]; then
+  if [[ $(realpath -m -- "$2") == "$(realpath -m /etc/kubernetes/pki)"/* ]]; then
+    note "$1" "it is a link into the folder of keys, and is not followed"
+  elif [ -L "$2" ] && [[ ! $(realpath -m -- "$2") =~ /logs?/ ]]; then
     note "$1" "it is a link to what may not be a log, and is not followed"
   elif [ -f "$2" ]; then
     item "$1" tail -c "$((limit + 1))" -- "$2"

@@ -12,11 +12,11 @@ import (
 	"strings"
 )
 
-const (
-	hidden = "(hidden)"
-	// A known value that is shorter than this is masked only as a whole word, or it would shred the text.
-	distinctive = 8
-)
+// Hidden stands in the place of a secret.
+const Hidden = "(hidden)"
+
+// A known value that is shorter than this is masked only as a whole word, or it would shred the text.
+const distinctive = 8
 
 // A Masker hides secrets in text: those that it was told of, those of a known shape, and those that have
 // a telling name. Where it cannot tell, it hides.
@@ -115,7 +115,7 @@ func (s *search) result() []byte {
 	masked, done := make([]byte, 0, len(s.text)), 0
 	for i, secret := range s.found {
 		if i == 0 || secret.from > done {
-			masked = append(append(masked, s.text[done:secret.from]...), hidden...)
+			masked = append(append(masked, s.text[done:secret.from]...), Hidden...)
 		}
 		done = max(done, secret.to)
 	}

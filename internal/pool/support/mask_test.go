@@ -73,7 +73,7 @@ func TestMask(t *testing.T) {
 				for part := range strings.SplitSeq(marked, "»") {
 					kept, _, secret := strings.Cut(part, "«")
 					if want += kept; secret {
-						want += hidden
+						want += Hidden
 					}
 				}
 				if got := masker.MaskString(strings.NewReplacer("«", "", "»", "").Replace(marked)); got != want {
@@ -139,7 +139,7 @@ func TestMaskTakesAnyText(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"token", "--", "-", ":", "=", " ", "\n", `"`, "'", `\`, "[", "]", ",", "|", "value", "://", "@", ".", "İ", "\xff", "-----END PRIVATE KEY"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces"), "")
-		if masked := NewMasker().MaskString(text); masked != text && !strings.Contains(masked, hidden) {
+		if masked := NewMasker().MaskString(text); masked != text && !strings.Contains(masked, Hidden) {
 			t.Fatalf("%q became %q", text, masked)
 		}
 	})

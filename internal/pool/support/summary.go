@@ -41,7 +41,7 @@ func (a *Archive) summarize(s Summary) []byte {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "Pool:    %s\nMade:    %s, by berth %s\n", s.Pool, a.made.UTC().Format(time.RFC3339), version.String())
 	fmt.Fprintf(&text, "Limits:  journals, pods' logs and events of the last %s, and the last %d MiB of each item\n", s.Limits.Since, s.Limits.ItemMiB)
-	fmt.Fprintf(&text, "Masking: what looked like a secret reads %s. Names and addresses are as they were.\n\nHosts:\n", hidden)
+	fmt.Fprintf(&text, "Masking: what looked like a secret reads %s. Names and addresses are as they were.\n\nHosts:\n", Hidden)
 	for _, host := range s.Hosts {
 		fmt.Fprintf(&text, "  %s\n", a.oneLine(host.String()))
 	}
