@@ -47,6 +47,11 @@ func (p *planner) preflight() {
 	}
 	for i, m := range p.machines {
 		p.checkSystem(m)
+		if p.Pool.File != nil { // only an apply and a restore configure containerd
+			for _, problem := range p.Pool.ContainerdProblems(m.Node) {
+				p.refuse(m.Name, "%s", problem)
+			}
+		}
 		if m.host.Membership == nil {
 			p.checkNewcomer(m)
 		} else {
