@@ -85,7 +85,7 @@ for file in $configuration; do
   for copy in "$file".before-berth{.~1~,}; do
     if [ -e "$copy" ] && [ ! -e "$file" ]; then mv -- "$copy" "$file"; fi
   done
-  if [ -e "$file.before-berth" ]; then mv -- "$file.before-berth" "$file.edited"; fi
+  if [ -e "$file.before-berth" ]; then mv -- "$file.before-berth" "$file.berth-old"; fi
 done
 rm -rf "$state"/{installed,written,originals,pending,pause-tag}
 systemctl daemon-reload

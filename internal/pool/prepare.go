@@ -84,7 +84,7 @@ const (
 	unsettleScript = `mkdir -p "$state/pending"
 for name in $pending; do : >"$state/pending/$name"; done
 for file in $marked; do
-  if [ -f "$file" ] && ! grep -qxF -- "$header" "$file"; then cp -p --backup=numbered "$file" "$file.before-berth"; fi
+  if [ -f "$file" ] && ! grep -qxF -- "$header" "$file"; then cp -p --backup=numbered "$file" "$file.$copy"; fi
 done
 while IFS= read -r file; do rm -f -- "$file"; done <<<"$stale"`
 
@@ -129,7 +129,11 @@ func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part
 		}
 	}
 	variables := map[string]string{"part": string(part), "pending": string(part), "family": string(n.Family), "packaged": flag(r.plan.Pool.KeepalivedIsPackaged()),
-		"marked": strings.Join(marked, " "), "stale": strings.Join(stale, "\n")}
+		"copy": "before-berth", "marked": strings.Join(marked, " "), "stale": strings.Join(stale, "\n")}
+	// On a member this is Berth's file as another tool has rewritten it, which a reset must not put back.
+	if part == render.Containerd && r.seen.Hosts[n.Name].Membership != nil {
+		variables["copy"] = "edited"
+	}
 	if part == render.Trust {
 		variables["pending"] += " " + string(render.Containerd) // which reads the CAs when it starts
 	}

@@ -68,6 +68,7 @@ fi
 rm -f "$state/membership.json"`
 
 // cleanUpScript leaves no Secret and no key on a host. kubeadm's log can have a token, and the pods' logs anything.
+// So can containerd's configuration, also after a tool such as NVIDIA's has rewritten it without the header.
 // An enabled kubelet would turn swap off again at each boot.
 const cleanUpScript = originalsFunctions + concludeScript + `
 systemctl disable kubelet 2>/dev/null || true
@@ -77,6 +78,9 @@ if [ -z "$keeps_aside" ]; then rm -rf "$state/set-aside"; fi
 rm -rf /etc/kubernetes/{tmp,signing,berth-admin.conf} /var/lib/etcd/berth-snapshot.* "$state"/{kubeadm,restore}.log ` + render.PatchesFolder + `
 if [ -n "$was_member" ]; then rm -rf /etc/kubernetes/pki /var/log/pods/* /var/log/containers/*; fi
 if [ -n "$private" ]; then rm -f -- $private; fi
+containerd_config=/etc/containerd/config.toml
+rm -f "$containerd_config".edited*
+if [ -n "$was_member" ] && [ -e "$state/installed/containerd" ] && ! grep -qsxF -- "$header" "$containerd_config"; then rm -f "$containerd_config"; fi
 if [ -n "$gives_back" ]; then
   ` + giveBackScript + `
 elif [ -n "$private" ]; then

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
+	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/remote"
@@ -28,7 +30,7 @@ type bundle struct {
 	archive *zip.ReadCloser
 	index   *index
 	offer   Offer
-	// self is set if neither the pool file nor the bundle has an image of Berth.
+	// self is set if the controller is to run this program.
 	self     *self
 	verified shared[entry, struct{}]
 }
@@ -49,8 +51,11 @@ func openBundle(path string, spec *berth.PoolSpec, berthProgram string) (*bundle
 	if err != nil {
 		return nil, errors.Join(err, archive.Close())
 	}
-	if !spec.Berth.Skip && b.offer.BerthImage == "" {
-		b.self = inspectSelf(berthProgram)
+	if program := inspectSelf(berthProgram); !spec.Berth.Skip && spec.Berth.Image == "" && b.prefers(program) {
+		b.self = program
+		for arch, images := range b.offer.Images {
+			b.offer.Images[arch] = slices.DeleteFunc(images, func(i Image) bool { return i.Name == b.index.BerthImage })
+		}
 		for _, arch := range Architectures {
 			if b.offer.Lacks[arch] == "" {
 				b.self.offer(&b.offer, arch)
@@ -58,6 +63,17 @@ func openBundle(path string, spec *berth.PoolSpec, berthProgram string) (*bundle
 		}
 	}
 	return b, nil
+}
+
+// prefers reports whether the controller is to run this program, and not the bundle's image of Berth.
+// It is this program that writes the controller's flags and rights, which an earlier one may not understand.
+func (b *bundle) prefers(program *self) bool {
+	if held := b.index.BerthImage; held == "" {
+		return true
+	} else if held == program.name || !strings.HasPrefix(held, ownRepository+":") {
+		return false
+	}
+	return !slices.ContainsFunc(slices.Collect(maps.Keys(b.index.Architectures)), func(arch string) bool { return program.serves(arch) != nil })
 }
 
 func (b *bundle) Offer() Offer { return b.offer }

@@ -75,6 +75,24 @@ func TestBundleWithoutBerthUsesTheRunningProgram(t *testing.T) {
 	contains(t, source.Offer().Lacks["arm64"], "only for amd64")
 }
 
+// A controller of an earlier release does not start with the flags that this one gives it.
+func TestBundleOfAnotherProgramUsesTheRunningOne(t *testing.T) {
+	spec := newSpec()
+	spec.Berth.Skip = false
+	m := localMaker(spec, newFolder(t))
+	m.berthProgram = staticBerth(t, "earlier")
+	path, _ := made(t, m)
+
+	running := staticBerth(t, "later")
+	source := must(openBundle(path, spec, running))
+	defer source.Close()
+	offer := source.Offer()
+	equal(t, "Berth's image", offer.BerthImage, inspectSelf(running).name)
+	equal(t, "loads the earlier image", offer.Provides(inspectSelf(m.berthProgram).name), false)
+	suppliedImage(t, source, offer.BerthImage, "amd64")
+	equal(t, "the image where the program makes none", opened(t, path, spec).Offer().BerthImage, inspectSelf(m.berthProgram).name)
+}
+
 // edited copies the frozen bundle with one text replaced in the members whose names have that ending.
 func edited(t *testing.T, ending, old, with string) string {
 	original := must(zip.OpenReader(format1))
