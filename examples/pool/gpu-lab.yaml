@@ -37,3 +37,17 @@ spec:
     shutdownGracePeriod: 2m
   kubeProxy:
     mode: nftables
+  machineGroups:
+  # The GPU hosts give a Guaranteed pod whole cores near its GPUs, and keep their images on a larger disk.
+  - nodeSelector:
+      example.com/gpu: h100
+    kubelet:
+      systemReserved: {cpu: 4, memory: 16Gi}
+      cpuManagerPolicy: static
+      topologyManagerPolicy: best-effort
+    containerd: |
+      root = "/data/containerd"
+    files:
+    - path: /etc/modprobe.d/no-nouveau.conf
+      content: |
+        blacklist nouveau

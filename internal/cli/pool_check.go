@@ -19,8 +19,9 @@ func newPoolCheck(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Find the mistakes in a pool file",
-		Long: `Check reads a pool file and its Secrets as apply does, and lists every mistake with its line. If there is
-none, it shows the pool with its defaults. It contacts no host.`,
+		Long: `Check reads a pool file and its Secrets as apply does, and lists every mistake with its line. That
+includes settings that would fail on the hosts, such as a flag that its component does not have. If there is
+no mistake, it shows the pool with its defaults. Warnings do not fail the check. It contacts no host.`,
 		Example:           fmt.Sprintf("  %[1]s pool check\n  %[1]s pool check -f lab.yaml", self),
 		Args:              noPoolArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -29,12 +30,24 @@ none, it shows the pool with its defaults. It contacts no host.`,
 			if err != nil {
 				return err
 			}
+			if err := validatePool(cmd, file); err != nil {
+				return err
+			}
 			printPoolSummary(cmd.OutOrStdout(), file.Pool)
 			return nil
 		},
 	}
 	cmd.Flags().StringVarP(&path, "file", "f", poolfile.DefaultPath, `the pool file, or "-" for standard input`)
 	return cmd
+}
+
+// validatePool prints a pool's warnings, and returns the settings that would fail on the hosts. It is for the commands
+// that build or change a cluster from the file, and not for those that a cluster which already runs depends on.
+func validatePool(cmd *cobra.Command, file *poolfile.File) error {
+	for _, warning := range file.Warnings {
+		warn(cmd, []string{warning.String()})
+	}
+	return file.Validate("")
 }
 
 func printPoolSummary(w io.Writer, pool *berth.Pool) {

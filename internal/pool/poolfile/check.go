@@ -34,16 +34,14 @@ func (l *loader) check() {
 	l.checkBackup(&spec.Backup)
 	l.readPKI()
 	l.readFiles("spec.files", spec.Files)
-	for i, group := range spec.MachineGroups {
-		l.readFiles(item("spec.machineGroups", i)+".files", group.Files)
-	}
+	l.checkGroups()
+	l.checkNoFileIsFolder(spec)
+	l.checkContainerd("spec.containerd", spec.Containerd)
 	for _, c := range controlPlane(spec) {
-		for i, volume := range c.volumes {
-			if l.checkHostPath(c.volumeField(i)+".hostPath", volume.HostPath) {
-				l.checkHostPath(c.volumeField(i)+".mountPath", volume.MountPath)
-			}
-		}
+		l.checkVolumes(c)
 	}
+	l.checkPatches()
+	l.checkSecurity(spec)
 	l.checkRegistryCredentials()
 	l.readManifests()
 }

@@ -79,7 +79,7 @@ func (s *source) convertValue(n *yaml.Node, t reflect.Type, field string) (any, 
 	}
 	switch {
 	case t == reflect.TypeFor[runtime.RawExtension]():
-		return s.convertEmbedded(n, embeddeds[field[strings.LastIndex(field, ".")+1:]], field)
+		return s.convertEmbedded(n, embeddeds[lastName(field)], field)
 	case t == reflect.TypeFor[metav1.FieldsV1](): // the API server's notes, in a Secret that was read from one
 		return nil, nil
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
@@ -90,6 +90,8 @@ func (s *source) convertValue(n *yaml.Node, t reflect.Type, field string) (any, 
 		return s.convertMap(n, t, field)
 	case t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8:
 		return s.convertList(n, t, field)
+	case n.Kind != yaml.ScalarNode && slices.Contains([]string{"content", "patch", "containerd"}, lastName(field)) && field != "spec.versions.containerd":
+		return nil, errors.New("must be text; start the value with | and write it on the lines below")
 	case n.Kind != yaml.ScalarNode:
 		return nil, errors.New("must be a single value; put text with brackets, braces or a colon in quotes")
 	default:

@@ -54,6 +54,11 @@ func respell(spec *berth.PoolSpec) {
 			group.Roles[i] = respellChoice(group.Roles[i], roles)
 		}
 	}
+	for _, c := range controlPlane(spec) {
+		for i := range c.volumes {
+			c.volumes[i].PathType = respellChoice(c.volumes[i].PathType, pathTypes)
+		}
+	}
 	for i := range spec.Kubeadm.Patches {
 		patch := &spec.Kubeadm.Patches[i]
 		patch.Target, patch.Type = respellChoice(patch.Target, patchTargets), respellChoice(patch.Type, patchTypes)

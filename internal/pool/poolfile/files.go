@@ -41,8 +41,17 @@ func setModes(files []berth.HostFile) {
 	}
 }
 
+// maxHostFiles bounds spec.files and the files of all groups together.
+const maxHostFiles = 1000
+
 // readFiles checks a list of files for the hosts, and reads those that have a source.
 func (l *loader) readFiles(list string, files []berth.HostFile) {
+	if l.hostFiles += len(files); l.hostFiles > maxHostFiles {
+		if len(files) > 0 {
+			l.report(list, "with this list, the pool has more than %d files for its hosts", maxHostFiles)
+		}
+		return
+	}
 	listedAs := map[string]string{}
 	for i, file := range files {
 		field := item(list, i)
@@ -50,6 +59,7 @@ func (l *loader) readFiles(list string, files []berth.HostFile) {
 			l.report(field+".path", "%s is listed twice, first as %s", file.Path, first)
 		} else if l.checkHostPath(field+".path", file.Path) {
 			listedAs[file.Path] = field
+			l.checkNotReserved(field+".path", file.Path)
 		}
 		if !modePattern.MatchString(file.Mode) {
 			l.report(field+".mode", "must be permissions in octal, such as 0644")

@@ -32,6 +32,8 @@ type loader struct {
 	// localBytes is the size of the local files so far, and localRefused is set once one was past a limit.
 	localBytes   int
 	localRefused bool
+	// hostFiles counts the entries of spec.files and of the groups' files.
+	hostFiles int
 }
 
 // readPool reads the pool file's documents, and reports whether a Pool was among them.

@@ -15,7 +15,22 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the messages that the files in testdata expect")
 
-// Each archive in testdata holds pool files, each followed by all that loading it reports.
+// check returns what loading and validating a pool file report.
+func check(name string, data []byte) (message string) {
+	file, err := poolfile.Parse(name, data)
+	if err != nil {
+		return err.Error()
+	}
+	for _, warning := range file.Warnings {
+		message += "warning: " + warning.String() + "\n"
+	}
+	if err := file.Validate(""); err != nil {
+		return message + "loads, but would fail on the hosts: " + err.Error()
+	}
+	return message + "valid"
+}
+
+// Each archive in testdata holds pool files, each followed by all that `berth pool check` reports of it.
 func TestMistakes(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.txtar")
 	if err != nil || len(paths) == 0 {
@@ -32,10 +47,7 @@ func TestMistakes(t *testing.T) {
 				if file.Name == "want" {
 					continue
 				}
-				message := "valid"
-				if _, err := poolfile.Parse(file.Name, file.Data); err != nil {
-					message = err.Error()
-				}
+				message := check(file.Name, file.Data)
 				if strings.Contains(message, "hunter2") {
 					t.Errorf("a password is in the message:\n%s", message)
 				}

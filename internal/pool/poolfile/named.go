@@ -27,7 +27,20 @@ var otherFileFlags = []string{
 	"pv-recycler-pod-template-filepath-hostpath", "pv-recycler-pod-template-filepath-nfs",
 }
 
-// NamedFiles returns the files that a component's flags name, sorted by flag. Their paths are cleaned.
+// isStream reports whether an audit log goes to the container's output, or nowhere.
+func isStream(log string) bool {
+	return slices.Contains([]string{"", "-", "/dev/stdout", "/dev/stderr", "/dev/null"}, log)
+}
+
+// hasOwnFolder reports whether the folder of an audit log can be mounted in the API server for writing.
+func hasOwnFolder(log string) bool {
+	folder := path.Dir(path.Clean(log))
+	return path.IsAbs(log) && !strings.HasSuffix(log, "/") && !slices.Contains(certificateFolders, folder) && !isWithin(programFolder, folder) &&
+		!slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(kernels string) bool { return isWithin(folder, kernels) })
+}
+
+// NamedFiles returns the files that a component's flags name, sorted by flag. Their paths are cleaned. It leaves out
+// an audit log that is no file, and one whose folder cannot be mounted, which [File.Validate] refuses.
 func NamedFiles(flags map[string]string) (files []NamedFile) {
 	for flag, value := range inOrder(flags) {
 		var paths []string
@@ -35,7 +48,7 @@ func NamedFiles(flags map[string]string) (files []NamedFile) {
 		case flag == "tls-sni-cert-key": // certificate,key:names
 			pair, _, _ := strings.Cut(value, ":")
 			paths = strings.Split(strings.ReplaceAll(pair, ", ", ","), ",")
-		case flag == auditLogFlag && value != "-", strings.HasSuffix(flag, "-file"), slices.Contains(otherFileFlags, flag):
+		case flag == auditLogFlag && !isStream(value) && hasOwnFolder(value), strings.HasSuffix(flag, "-file"), slices.Contains(otherFileFlags, flag):
 			paths = []string{value}
 		}
 		for _, name := range paths {

@@ -1,7 +1,8 @@
 // Package poolfile reads, checks and writes the file that describes a pool.
 //
 // Loading parses the YAML, converts it along the Go types, fills in defaults and checks the result. No stage
-// stops at a mistake, so that all are reported together. It contacts no host, and no error holds a Secret's value.
+// stops at a mistake, so that all are reported together. [File.Validate] then finds what would fail on the hosts.
+// Neither contacts a host, and no error holds a Secret's value.
 package poolfile
 
 import (

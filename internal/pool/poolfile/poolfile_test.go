@@ -204,15 +204,15 @@ func FuzzParse(f *testing.F) {
 		f.Add(must(os.ReadFile(path)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if strings.Contains(strings.ToLower(string(data)), "secretsfile") {
-			t.Skip("it would read a file")
-		}
-		file, err := poolfile.Parse("pool.yaml", data)
+		file, err := poolfile.ParseKept("pool.yaml", data, nil, nil) // which reads no file that the text names
 		if err != nil {
 			if problems, _ := errors.AsType[poolfile.Problems](err); len(problems) == 0 || problems[0].Line < 1 {
 				t.Fatalf("the error has no line: %v", err)
 			}
 			return
+		}
+		if err := file.Validate(""); err != nil && !errors.As(err, new(poolfile.Problems)) {
+			t.Fatalf("the error has no line: %v", err)
 		}
 		for _, m := range file.Pool.Spec.Machines {
 			if _, err := file.Target(m); err != nil || len(validation.IsDNS1123Subdomain(m.Name)) > 0 {

@@ -84,8 +84,12 @@ func (s *source) reportingTo(problems *Problems) *source {
 }
 
 func (s *source) reportAt(line int, field, format string, args ...any) {
-	if !s.problems.full() {
-		*s.problems = append(*s.problems, Problem{File: s.file, Line: line, Field: field, Message: fmt.Sprintf(format, args...)})
+	if s.problems.full() {
+		return
+	}
+	// A setting that many machines share is checked more than once.
+	if problem := (Problem{File: s.file, Line: line, Field: field, Message: fmt.Sprintf(format, args...)}); s.secret || !slices.Contains(*s.problems, problem) {
+		*s.problems = append(*s.problems, problem)
 	}
 }
 
@@ -114,6 +118,8 @@ func (s *source) isLost(field string) bool {
 }
 
 func parent(field string) string { return field[:max(0, strings.LastIndexAny(field, ".["))] }
+
+func lastName(field string) string { return field[strings.LastIndex(field, ".")+1:] }
 
 func child(field, name string) string { return strings.TrimPrefix(field+"."+name, ".") }
 

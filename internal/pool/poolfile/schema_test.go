@@ -50,7 +50,9 @@ func TestExamples(t *testing.T) {
 		texts = append(texts, block[1])
 	}
 	for _, text := range texts {
-		parse(t, text)
+		if file := parse(t, text); file.Validate("") != nil || len(file.Warnings) > 0 {
+			t.Errorf("mistakes: %v\nwarnings: %v\nin:\n%s", file.Validate(""), file.Warnings, text)
+		}
 		if err := validateBySchema(t, text); err != nil {
 			t.Errorf("%v\nin:\n%s", err, text)
 		}

@@ -14,7 +14,15 @@ func (f *File) findWarnings() Problems {
 	if spec.Proxy.HTTP != "" && spec.Proxy.HTTPS == "" {
 		s.report("spec.proxy.http", "images are pulled over HTTPS, and so without this proxy; set spec.proxy.https too")
 	}
+	flags := spec.KubeAPIServer
+	if flags[auditLogFlag] != "" && flags["audit-policy-file"] == "" {
+		s.report(entry("spec.kubeAPIServer", auditLogFlag), "the log stays empty without audit-policy-file")
+	}
 	s.warnOfVirtualIP(spec)
+	s.warnOfVersions(spec)
+	if spec.Versions.Containerd == "" { // with a version, these are mistakes
+		s.checkContainerdLayouts(spec)
+	}
 	return warnings.sorted(s.file)
 }
 
