@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/berth-dev/berth/internal/pool/poolfile"
+	"github.com/berth-dev/berth/internal/pool/poolfile/kubenames"
 )
 
 // A component is a part of the control plane that takes flags.
 type component struct {
 	// field is its name in both the state and the pool.
 	field string
-	// gone has its flags of Kubernetes 1.10 and 1.12 that 1.37 does not have.
-	gone []string
+	// flags is its program's name.
+	flags kubenames.Set
 	// refused has the flags that are dropped for a reason of their own.
 	refused map[string]string
 }
@@ -26,9 +27,7 @@ const (
 var (
 	apiServer = component{
 		field: "kubeAPIServer",
-		gone: strings.Fields(`authorization-rbac-super-user basic-auth-file deserialization-cache-size enable-swagger-ui
-			etcd-quorum-read insecure-bind-address insecure-port kubelet-https master-service-namespace
-			repair-malformed-updates ssh-keyfile ssh-user storage-version storage-versions target-ram-mb tls-ca-file`),
+		flags: "kube-apiserver",
 		refused: map[string]string{
 			"experimental-encryption-provider-config": gone + "; its successor is encryption-provider-config",
 			"service-account-api-audiences":           gone + "; its successor is api-audiences",
@@ -42,10 +41,7 @@ var (
 	}
 	controllerManager = component{
 		field: "kubeControllerManager",
-		gone: strings.Fields(`deleting-pods-burst deleting-pods-qps deployment-controller-sync-period enable-taint-manager
-			horizontal-pod-autoscaler-downscale-delay horizontal-pod-autoscaler-upscale-delay
-			horizontal-pod-autoscaler-use-rest-clients insecure-experimental-approve-all-kubelet-csrs-for-group
-			register-retry-count`),
+		flags: "kube-controller-manager",
 		refused: map[string]string{
 			"pod-eviction-timeout":                  gone + "; pods now leave a lost node after the API server's default-unreachable-toleration-seconds, 300 by default",
 			"experimental-cluster-signing-duration": gone + "; its successor is cluster-signing-duration",
@@ -55,16 +51,8 @@ var (
 	}
 	scheduler = component{
 		field: "kubeScheduler",
-		gone: strings.Fields(`algorithm-provider failure-domains hard-pod-affinity-symmetric-weight lock-object-name
-			lock-object-namespace policy-config-file policy-configmap policy-configmap-namespace scheduler-name
-			use-legacy-policy-config`),
+		flags: "kube-scheduler",
 	}
-
-	// goneFromAll has the flags of the insecure port, and of logging to files.
-	goneFromAll = strings.Fields("address port alsologtostderr log-backtrace-at log-dir logtostderr stderrthreshold")
-	// gonePlugins has the admission plugins of Kubernetes 1.10 and 1.12 that 1.37 does not have.
-	gonePlugins = strings.Fields(`DenyEscalatingExec DenyExecOnPrivileged InitialResources Initializers
-		PersistentVolumeLabel PodPreset PodSecurityPolicy SecurityContextDeny`)
 )
 
 // carryFlags returns the flags that the component still takes, or nil.
@@ -77,7 +65,7 @@ func (im *importer) carryFlags(c component, from map[string]string) map[string]s
 		switch {
 		case c.refused[name] != "":
 			im.drop(subject, "%s", c.refused[name])
-		case slices.Contains(c.gone, name) || slices.Contains(goneFromAll, name):
+		case inNewest(c.flags, name) == kubenames.Absent:
 			im.drop(subject, gone)
 		case repeated:
 			im.drop(c.field+"."+shown(key), "the flag is there twice, in two spellings")
@@ -86,8 +74,8 @@ func (im *importer) carryFlags(c component, from map[string]string) map[string]s
 			if value != "" || from[key] == "" {
 				flags[name] = value
 			}
-			if strings.HasPrefix(value, "/") && name != "etcd-prefix" {
-				im.check(subject, "it names a path, which must be on every master and inside a folder that kubeadm mounts, such as /etc/kubernetes/pki")
+			if named := poolfile.NamedFiles(map[string]string{name: value}); len(named) > 0 && !named[0].Written {
+				im.check(subject, "it names a file, which the state does not hold; give it to the masters with spec.files")
 			}
 		}
 	}
@@ -105,10 +93,11 @@ func (im *importer) pruneList(subject, flag, value string) string {
 		keep = func(name string) bool { return im.keepGate(subject, name) }
 	case "admission-control", "enable-admission-plugins", "disable-admission-plugins":
 		keep = func(name string) bool {
-			if slices.Contains(gonePlugins, name) {
-				im.drop(subject+" "+name, gone)
+			exists := inNewest(kubenames.AdmissionPlugins, name) != kubenames.Absent
+			if !exists {
+				im.drop(subject+" "+shown(name), gone)
 			}
-			return !slices.Contains(gonePlugins, name)
+			return exists
 		}
 	case "runtime-config":
 		keep = func(name string) bool {

@@ -3,11 +3,8 @@ package cctl
 import (
 	"maps"
 	"slices"
-	"sync"
 
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/component-base/featuregate"
-	_ "k8s.io/kubernetes/pkg/features" // registers Kubernetes' gates
+	"github.com/berth-dev/berth/internal/pool/poolfile/kubenames"
 )
 
 // pruneGates takes out the feature gates that the newest Kubernetes that Berth knows does not let one set.
@@ -20,14 +17,18 @@ func (im *importer) pruneGates(setting string, gates map[string]bool) {
 }
 
 func (im *importer) keepGate(setting, name string) bool {
-	gate, known := knownGates()[featuregate.Feature(name)]
-	switch {
-	case !known:
+	gate := inNewest(kubenames.FeatureGates, name)
+	switch gate {
+	case kubenames.Absent:
 		im.drop(setting+" "+shown(name), gone)
-	case gate.LockToDefault:
+	case kubenames.AlwaysTrue, kubenames.AlwaysFalse:
 		im.drop(setting+" "+name, "it can no longer be set")
 	}
-	return known && !gate.LockToDefault
+	return gate == kubenames.Present
 }
 
-var knownGates = sync.OnceValue(utilfeature.DefaultMutableFeatureGate.GetAll)
+// inNewest returns what the newest Kubernetes that Berth knows has under a name.
+func inNewest(set kubenames.Set, name string) string {
+	table := kubenames.Supported()
+	return table.Get(set, name, table.Minors[len(table.Minors)-1])
+}
