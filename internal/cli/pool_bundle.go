@@ -56,6 +56,9 @@ func makeBundle(cmd *cobra.Command, self, file, output string, options supply.Bu
 	if err != nil {
 		return err
 	}
+	if err := validatePool(cmd, loaded); err != nil {
+		return err
+	}
 	if source, err := os.Stat(file); err == nil {
 		if target, err := os.Stat(output); err == nil && os.SameFile(source, target) {
 			return fmt.Errorf("--output %s would replace the pool file", output)

@@ -47,8 +47,12 @@ The pool is for a new cluster on those hosts. A cluster that cctl built cannot b
 				return err
 			}
 			printImport(cmd.OutOrStdout(), result, path, secretsPath)
-			if _, err := poolfile.Load(path); err != nil {
+			file, err := poolfile.Load(path)
+			if err != nil {
 				return fmt.Errorf("the pool is written, but cannot be applied until you fix this:\n%w", err)
+			}
+			if err := file.Validate(""); err != nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Fix this first, or apply will refuse the pool:\n%v\n", err)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Then run: %s pool apply -f %s\n", self, plain(path))
 			return nil

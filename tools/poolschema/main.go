@@ -93,7 +93,7 @@ func adapt(s schema, name string) {
 	if description, found := s["description"].(string); found {
 		s["description"] = strings.Join(strings.Fields(description), " ")
 	}
-	if name == "value" && s["type"] == "string" {
+	if (name == "value" || name == "mode") && s["type"] == "string" {
 		s["type"] = scalar
 	}
 	if items, found := s["items"].(schema); found {

@@ -1,4 +1,4 @@
-// Package component holds the sandbox's servers, and kubectl. It is the only package that links them.
+// Package component holds the sandbox's servers, and kubectl. It is the only package of the product that links them.
 package component
 
 import (
