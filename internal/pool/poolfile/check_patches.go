@@ -1,6 +1,7 @@
 package poolfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,8 +21,13 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
 
-// maxPatchBytes bounds all patches together. Merging takes time in the square of a list's length.
-const maxPatchBytes = 64 << 10
+// maxPatchBytes bounds all patches together, and the other limits those of one target. Each merge takes time in the
+// square of a list's length.
+const (
+	maxPatchBytes     = 64 << 10
+	maxPatchDocuments = 20
+	maxPatchValues    = 2000
+)
 
 // A draft stands for what kubeadm will generate for a target. It has the target's type, and only its container.
 type draft struct {
@@ -29,6 +35,8 @@ type draft struct {
 	json   []byte
 	// unsure is set once a JSON patch has been passed over, which may have added containers.
 	unsure bool
+	// documents counts the patches so far, of which one text may have several, and values what is in them.
+	documents, values int
 }
 
 func newDraft(target berth.PatchTarget) *draft {
@@ -77,8 +85,14 @@ func (l *loader) tryPatch(d *draft, patch berth.KubeadmPatch) error {
 	if len(documents) == 0 {
 		return errors.New("is needed: the patch, as text in YAML or JSON")
 	}
+	if d.documents += len(documents); d.documents > maxPatchDocuments {
+		return fmt.Errorf("with this one, %s has more than %d patches", patch.Target, maxPatchDocuments)
+	}
 	for _, document := range documents {
+		d.values += countValues(document)
 		switch isList := document[0] == '['; {
+		case d.values > maxPatchValues:
+			err = fmt.Errorf("with this one, the patches of %s have more than %d keys and values", patch.Target, maxPatchValues)
 		case hugeExponent.Match(document):
 			err = errors.New("has a number whose exponent has more than two digits")
 		case patch.Type == berth.PatchJSON && isList:
@@ -97,6 +111,19 @@ func (l *loader) tryPatch(d *draft, patch berth.KubeadmPatch) error {
 		}
 	}
 	return nil
+}
+
+// countValues counts the keys and single values of valid JSON, and each mapping and list as one more.
+func countValues(document []byte) (count int) {
+	for tokens := json.NewDecoder(bytes.NewReader(document)); ; {
+		token, err := tokens.Token()
+		if err != nil {
+			return count
+		}
+		if token != json.Delim('}') && token != json.Delim(']') {
+			count++
+		}
+	}
 }
 
 // merge applies a patch with the libraries that kubeadm uses, and checks the result.

@@ -32,10 +32,17 @@ var (
 	}
 )
 
+// maxArgumentBytes is MAX_ARG_STRLEN, with pages of 4 KiB.
+const maxArgumentBytes = 128 << 10
+
 func (v *validator) checkFlagsAreKnown() {
 	for _, c := range controlPlane(v.spec) {
 		for flag, value := range inOrder(c.flags) {
 			field := c.flagField(flag)
+			if len(value) > maxArgumentBytes {
+				v.report(field, "is longer than the %d KiB that Linux allows an argument", maxArgumentBytes>>10)
+				continue
+			}
 			types := v.lookUp(field, kubenames.Set(c.program), flag, string(c.program)+" has no flag")
 			if len(types) == 0 {
 				continue
@@ -109,12 +116,12 @@ func checkFlagType(flagType, value string) error {
 	return nil
 }
 
-// listOf splits a flag's value as its component does, which takes quotes away but not spaces.
+// listOf splits a flag's value as its component does, which takes quotes away but not spaces. It returns each item once, sorted.
 func listOf(value string) []string {
 	if value == "" {
 		return nil
 	}
-	return strings.Split(strings.ReplaceAll(value, `"`, ""), ",")
+	return slices.Compact(slices.Sorted(strings.SplitSeq(strings.ReplaceAll(value, `"`, ""), ",")))
 }
 
 func (v *validator) checkFlagValue(c *component, flag, value string) {
@@ -152,7 +159,7 @@ func (v *validator) checkFlagValue(c *component, flag, value string) {
 
 // checkGatesFlag checks a list such as A=true,B=false. A component that emulates an older version may have fewer locks.
 func (v *validator) checkGatesFlag(field, value string, emulates bool) {
-	for setting := range strings.SplitSeq(value, ",") {
+	for _, setting := range listOf(value) {
 		if setting == "" {
 			continue
 		}
@@ -214,7 +221,7 @@ func (v *validator) checkAPIServerFlagsGoTogether() {
 		enabled = listOf(value)
 	}
 	for _, name := range listOf(flags["disable-admission-plugins"]) {
-		if !v.problems.full() && slices.Contains(enabled, name) {
+		if _, found := slices.BinarySearch(enabled, name); found {
 			report("disable-admission-plugins", "%s is also in enable-admission-plugins, which kubeadm sets to NodeRestriction unless you set it", name)
 		}
 	}

@@ -1,6 +1,7 @@
 package poolfile_test
 
 import (
+	"strings"
 	"testing"
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -23,6 +24,22 @@ func TestValidateUsesTheVersionThatWillRun(t *testing.T) {
 	equal(t, nil, open.Validate("1.36.1"))
 	wantError(t, open.Validate("1.37.2"), "the last version with it is 1.36")
 	equal(t, nil, pinned.Validate("1.37.2"))
+}
+
+func TestSettingsPastTheirLimits(t *testing.T) {
+	for want, text := range map[string]string{
+		"more than 20 patches":    `kubeadm: {patches: [{target: etcd, patch: "` + strings.Repeat(`---\n{}\n`, 21) + `"}]}`,
+		"more than 64 KiB":        `kubeadm: {patches: [{target: etcd, patch: "{}` + strings.Repeat(" ", 64<<10) + `"}]}`,
+		"more than 2000 keys":     `kubeadm: {patches: [{target: etcd, patch: "spec: {volumes: [&v {name: a}` + strings.Repeat(",*v", 700) + `]}"}]}`,
+		"at most 64 KiB":          `containerd: "` + strings.Repeat(" ", 64<<10+1) + `"`,
+		"at most 100 groups":      "machineGroups: [" + strings.Repeat("{roles: [Master]},", 101) + "]",
+		"more than 1000 files":    "files: [" + strings.Repeat("{path: /a, content: a},", 1001) + "]",
+		"longer than the 128 KiB": "kubeAPIServer: {feature-gates: " + strings.Repeat("a", 128<<10+1) + "}",
+	} {
+		if got := check("pool.yaml", []byte(oneMaster+"  "+text)); !strings.Contains(got, want) || strings.Contains(got, "\n") {
+			t.Errorf("got %.200q, want one mistake with %q", got, want)
+		}
+	}
 }
 
 // An earlier release of Berth took these settings, so a backup may have them.
