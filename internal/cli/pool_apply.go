@@ -37,6 +37,9 @@ interrupt: the next apply goes on from there.`,
 			return err
 		}
 		return access.with(cmd, func(p *pool.Pool, file *poolfile.File, console *console) error {
+			if err := validatePool(cmd, file); err != nil {
+				return err
+			}
 			if err := sealing.forFirstStep(change, "an upgrade", file, console); err != nil {
 				return err
 			}

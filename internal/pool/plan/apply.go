@@ -21,6 +21,7 @@ func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Ro
 	p.preflight()
 	p.checkCertificates()
 	p.checkEncryption()
+	p.checkSettings()
 	if slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }) {
 		p.keep()
 	} else {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"net/netip"
 	"slices"
@@ -47,10 +48,8 @@ func (p *planner) preflight() {
 	}
 	for i, m := range p.machines {
 		p.checkSystem(m)
-		if p.Pool.File != nil { // only an apply and a restore configure containerd
-			for _, problem := range p.Pool.ContainerdProblems(m.Node) {
-				p.refuse(m.Name, "%s", problem)
-			}
+		for _, problem := range p.Pool.ContainerdProblems(m.Node) {
+			p.refuse(m.Name, "%s", problem)
 		}
 		if m.host.Membership == nil {
 			p.checkNewcomer(m)
@@ -65,6 +64,14 @@ func (p *planner) preflight() {
 	}
 	p.checkOneCluster()
 	p.checkVirtualIP()
+}
+
+// checkSettings holds the file to the version that the cluster runs, which the file need not name.
+func (p *planner) checkSettings() {
+	problems, _ := errors.AsType[poolfile.Problems](p.Pool.File.Validate(p.Pool.Versions.Kubernetes))
+	for _, problem := range problems {
+		p.refuse("", "%s", problem)
+	}
 }
 
 func (p *planner) checkSystem(m *machine) {
