@@ -48,7 +48,19 @@ func label(n *yaml.Node, kind string) string {
 	return strings.ReplaceAll(fmt.Sprintf("%.*s %.*s", maxName, kind, maxName, value(n, "metadata", "name")), "\n", `\n`)
 }
 
-func (o *object) fail(err error) { o.errs = append(o.errs, fmt.Errorf("%s: %w", o, err)) }
+func (o *object) fail(err error) {
+	o.errs = append(o.errs, fmt.Errorf("%s: %w%s", o, err, noBreakSpaceHint(o.node)))
+}
+
+// noBreakSpaceHint points to the first value that has a no-break space at either end, where nobody sees it.
+func noBreakSpaceHint(root *yaml.Node) (hint string) {
+	yamlfile.Walk(root, func(n *yaml.Node) {
+		if hint == "" && strings.Trim(n.Value, yamlfile.NoBreakSpace) != n.Value {
+			hint = fmt.Sprintf("; take out the no-break space on line %d", n.Line)
+		}
+	})
+	return hint
+}
 
 type conversion struct {
 	converted []*object
@@ -120,7 +132,7 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		return []*yaml.Node{n}
 	}
 	if problem := misspelling(n, apiVersion, kind); problem != "" {
-		c.errs = append(c.errs, fmt.Errorf("%s: %s", d.at(n), problem))
+		c.errs = append(c.errs, fmt.Errorf("%s: %s%s", d.at(n), problem, noBreakSpaceHint(n)))
 		return []*yaml.Node{n}
 	}
 	switch old := inGroup && slices.Contains(oldVersions, version); {
@@ -182,7 +194,7 @@ func misspelling(n *yaml.Node, apiVersion, kind string) string {
 	}
 	for known := range converters {
 		for _, right := range []string{known, known + "List"} {
-			if strings.HasPrefix(apiVersion, groupPrefix) && strings.EqualFold(kind, right) && kind != right {
+			if strings.HasPrefix(apiVersion, groupPrefix) && strings.EqualFold(strings.TrimSpace(kind), right) && kind != right {
 				return fmt.Sprintf("write the kind %q as %q", kind, right)
 			}
 		}

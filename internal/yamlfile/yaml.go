@@ -1,7 +1,9 @@
 package yamlfile
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"regexp"
@@ -29,13 +31,29 @@ func (r *Reader) parseYAML(text string) (documents []Document, err error) {
 		}
 		Walk(tree, func(n *yaml.Node) { n.Line += before })
 		d := Document{Tree: tree, Text: part}
-		err = r.measure(d)
+		err = cmp.Or(r.measure(d), checkIndentation(tree))
 		if err != nil {
 			return nil, err
 		}
 		documents = append(documents, d)
 	}
 	return documents, nil
+}
+
+// NoBreakSpace is what text copied from a web page or a chat often has in place of a space. To YAML it is a letter.
+const NoBreakSpace = "\u00a0"
+
+// checkIndentation refuses a key that is indented with no-break spaces. That can be valid YAML, but the key
+// then has another name and belongs to another mapping than it seems to.
+func checkIndentation(tree *yaml.Node) (err error) {
+	Walk(tree, func(n *yaml.Node) {
+		for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content) && err == nil; i += 2 {
+			if key := n.Content[i]; key.Style == 0 && strings.HasPrefix(key.Value, NoBreakSpace) {
+				err = errorAt(key.Line, "this line is indented with a no-break space; replace each with a plain one")
+			}
+		}
+	})
+	return err
 }
 
 // nextLine is the one control character that YAML allows beside tabs and the usual line ends.
@@ -153,24 +171,37 @@ func explainSyntax(text string) error {
 		line, _ := strconv.Atoi(match[1]) // the parser does not name the first line
 		problem.Line, problem.Message = max(1, line), problem.Message+": "+match[2]
 	}
-	// The parser may notice a mistake one line late.
+	// The parser may notice a mistake one line late, or name the line on which the value around it begins.
 	var previous, current string
-	number := 0
+	number, laterTab, laterNoBreakSpace := 0, 0, 0
 	for line := range strings.Lines(text) {
-		previous, current, number = current, line, number+1
-		if number == problem.Line {
-			break
+		if number++; number <= problem.Line {
+			previous, current = current, line
+			continue
+		}
+		if laterTab == 0 && isIndentedWithTab(line) {
+			laterTab = number
+		}
+		if laterNoBreakSpace == 0 && strings.Contains(line, NoBreakSpace) {
+			laterNoBreakSpace = number
 		}
 	}
+	if laterTab > 0 && !isIndentedWithTab(current) && strings.Contains(problem.Message, "tab character") {
+		problem.Line, current = laterTab, "\t"
+	}
 	switch near := "\n" + previous + current; {
-	case strings.HasPrefix(strings.TrimLeft(current, " "), "\t"):
+	case isIndentedWithTab(current):
 		problem.Message += "; indent with spaces, not tabs"
 	case strings.Contains(near, "\n```"):
 		problem.Message += "; take out the lines with ```"
-	case strings.Contains(near, "\u00a0"):
+	case strings.Contains(near, NoBreakSpace):
 		problem.Message += "; replace the no-break space on this line or the one before with a plain one"
 	case strings.Contains(text, "{{"):
 		problem.Message += "; if this is a template, render it first"
+	case laterNoBreakSpace > 0:
+		problem.Message += fmt.Sprintf("; replace the no-break space on line %d with a plain one", laterNoBreakSpace)
 	}
 	return problem
 }
+
+func isIndentedWithTab(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, " "), "\t") }

@@ -38,6 +38,9 @@ func TestDocumentsAndKeys(t *testing.T) {
 		"a: &x {b: 1, c: 1}\n<<: [{c: 2, <<: {d: 2}}, *x]\nD: 3\n":   "1:a= 2:c=2 1:b=1 3:D=3",
 		"a: 1\nA: 2\n[b]: 3\n<<: text\n":                             `1:a=1 2:(the key "A" is already on line 1) 3:(a key must be text; if this is a template, render it first) 4:(<< takes a mapping or a list of mappings)`,
 		"a: 1\n---\nb: *secret\n":                                    "line 3: this alias has no anchor; put a value that begins with * in quotes",
+		"a:\n\u00a0\u00a0b: 1\n":                                     "line 2: this line is indented with a no-break space; replace each with a plain one",
+		"\"\u00a0a\": b\u00a0c\n":                                    "1:\u00a0a=b\u00a0c",
+		"a:\n  b: 1\n\tc: 2\n":                                       "line 3: this is not valid YAML: found a tab character that violates indentation; indent with spaces, not tabs",
 		"a: 1\nb: \x1b\n":                                            "line 2: this line has a control character",
 		"{\"a\":\n\"caf\xe9\"}":                                      "line 2: this line is not in UTF-8; save the file as UTF-8",
 	} {
