@@ -3,28 +3,43 @@ package remote
 import (
 	"fmt"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/berth-dev/berth/internal/remote/sshconfig"
 )
 
-// These admit nothing that a shell would interpret, because a ProxyCommand may hold both.
-var (
-	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:%+-]*$`)
-	userPattern = regexp.MustCompile(`^[\pL\pN_.][\pL\pN_.@+:/=-]*$`)
-)
+// hostPattern admits nothing that a shell would interpret, because a ProxyCommand may hold the host.
+var hostPattern = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:%+-]*$`)
 
-// ParseAddress splits [user@]host[:port]. An IPv6 address needs brackets only before a port.
+// ParseAddress splits [user@]host[:port], or the same as an ssh:// URI. The user may be a directory's, such as
+// CORP\ann or ann@corp.example. An IPv6 address needs brackets only before a port.
 // A missing user is "" and a missing port is 0.
 func ParseAddress(s string) (user, host string, port int, err error) {
 	invalid := func(why string) (string, string, int, error) {
-		return "", "", 0, fmt.Errorf("address %q %s: write it as [user@]host[:port]", s, why)
+		return "", "", 0, fmt.Errorf("address %q %s: write it as [user@]host[:port]", withoutPassword(s), why)
 	}
-	host = s
-	if at := strings.LastIndexByte(s, '@'); at >= 0 {
-		user, host = s[:at], s[at+1:]
-		if !userPattern.MatchString(user) {
+	host, isURI := strings.CutPrefix(s, "ssh://")
+	if strings.Contains(host, "://") {
+		return invalid("is a URI that does not begin with ssh://")
+	}
+	if at := strings.LastIndexByte(host, '@'); at >= 0 {
+		user, host = host[:at], host[at+1:]
+		if isURI {
+			// ssh ignores the parameters that may follow the user, such as ;fingerprint=.
+			user, _, _ = strings.Cut(user, ";")
+			user, err = url.PathUnescape(user)
+		}
+		if err != nil || !sshconfig.IsInertUser(user) {
 			return invalid("has no valid user")
+		}
+	}
+	if isURI {
+		var path string
+		if host, path, _ = strings.Cut(host, "/"); path != "" {
+			return invalid("has a path")
 		}
 	}
 	var portText string
@@ -49,6 +64,18 @@ func ParseAddress(s string) (user, host string, port int, err error) {
 		}
 	}
 	return user, host, port, nil
+}
+
+// withoutPassword hides what stands between a colon and the @ of an address, where other tools take a password.
+func withoutPassword(address string) string {
+	start, end := 0, strings.LastIndexByte(address, '@')
+	if scheme := strings.Index(address, "://"); scheme >= 0 {
+		start = scheme + len("://")
+	}
+	if colon := strings.IndexByte(address[start:], ':'); colon >= 0 && start+colon < end {
+		return address[:start+colon] + ":..." + address[end:]
+	}
+	return address
 }
 
 func validHost(host string) bool {

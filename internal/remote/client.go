@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/berth-dev/berth/internal/remote/sshconfig"
 )
 
 // A Target says how to reach one host. What it leaves out comes from the SSH configuration.
@@ -31,7 +33,7 @@ type Target struct {
 	IdentityFile             string
 	PrivateKey               []byte
 	Passphrase, SudoPassword string
-	// JumpHosts are each [user@]host[:port], the nearest first.
+	// JumpHosts are each what [ParseAddress] takes, the nearest first.
 	JumpHosts []string
 }
 
@@ -47,7 +49,7 @@ type Options struct {
 
 // A Client holds what hosts share: the configuration, keys, known hosts, answers and jump hosts.
 type Client struct {
-	config     *config
+	config     *sshconfig.Config
 	keys       *keyring
 	knownHosts *knownHosts
 	sudo       *typedPasswords
@@ -79,9 +81,11 @@ var errClosed = errors.New("the SSH client is closed")
 func NewClient(options Options) (*Client, error) {
 	// Without a home folder, as in some containers, a Target must bring its own keys.
 	home, _ := os.UserHomeDir()
-	config, err := loadConfig(options.ConfigFile, home, localUser())
+	config, err := sshconfig.Load(context.Background(), sshconfig.Options{
+		File: options.ConfigFile, Home: home, LocalUser: localUser(), SSHProgram: "ssh",
+	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the SSH configuration: %w", err)
 	}
 	var prompter Prompter
 	prompts := &serialPrompter{prompter: options.Prompter}
@@ -101,7 +105,8 @@ func NewClient(options Options) (*Client, error) {
 	return c, nil
 }
 
-// Host returns a handle with connections of its own. It does not connect yet.
+// Host returns a handle with connections of its own. It does not connect yet, but it runs the
+// commands of the configuration's "Match exec" lines, and looks up names for CanonicalizeHostname.
 func (c *Client) Host(target Target) *Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -123,7 +128,7 @@ func (c *Client) Close() error {
 func (c *Client) newHost(target Target, via *Host, depth int) *Host {
 	h := &Host{client: c, target: target, via: via, sudoPassword: target.SudoPassword}
 	c.hosts = append(c.hosts, h)
-	h.settings, h.refusal = c.config.resolve(target)
+	h.settings, h.refusal = resolveSettings(c.lifetime, c.config, target)
 	if h.refusal == nil && via == nil {
 		h.via, h.refusal = c.lastJump(h, depth)
 	}

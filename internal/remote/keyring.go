@@ -2,12 +2,11 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -16,7 +15,7 @@ import (
 type keyring struct {
 	prompter Prompter
 	keys     memo[keySource, *privateKey]
-	agents   memo[string, []ssh.Signer]
+	agents   memo[string, *agentClient]
 
 	mu sync.Mutex
 	// lastAccepted is offered first, since a pool's hosts tend to take the same key.
@@ -31,67 +30,55 @@ type identity struct {
 	key    *privateKey
 }
 
-// identities lists what to offer, in order. Notes say why something else cannot be offered.
-func (k *keyring) identities(ctx context.Context, target Target, s settings) (list []identity, notes []string, err error) {
-	var inAgent []ssh.Signer
-	if s.agentSocket != "" {
-		inAgent, err = k.agents.get(s.agentSocket, func() ([]ssh.Signer, error) { return agentSigners(ctx, s.agentSocket) })
-		if err != nil {
-			notes = append(notes, err.Error())
-		}
-	}
-	add := func(id identity) {
-		if !slices.ContainsFunc(list, func(other identity) bool { return sameKey(other.public, id.public) }) {
-			list = append(list, id)
-		}
-	}
-	addKey := func(source keySource) error {
-		source.passphrase = target.Passphrase
-		key, err := k.keys.get(source, source.load)
-		if err != nil {
-			return err
-		}
-		id := identity{key: key}
-		if key.unlocked() == nil {
-			if i := slices.IndexFunc(inAgent, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), key.public) }); i >= 0 {
-				id = identity{agent: inAgent[i]}
-			} else if key.unusable != nil {
-				return key.unusable
-			}
-		}
-		if id.public = key.certificate; id.public != nil {
-			add(id)
-		}
-		id.public = key.public
-		add(id)
-		return nil
-	}
-	addFiles := func(paths []string) {
-		for _, path := range paths {
-			if err := addKey(keySource{path: path}); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				notes = append(notes, err.Error())
-			}
-		}
-	}
+// with returns an identity that offers a certificate, and signs as id does.
+func (id identity) with(certificate *ssh.Certificate) identity {
+	id.public = certificate
+	return id
+}
 
+// identities lists what to offer, in order. Notes say why something else cannot be offered, or may be refused.
+func (k *keyring) identities(ctx context.Context, target Target, s settings) (identities []identity, notes []string, err error) {
+	list := &identityList{keyring: k, passphrase: target.Passphrase}
+	if s.agentSocket != "" {
+		list.inAgent, err = k.agentSigners(ctx, s.agentSocket)
+		if err != nil {
+			list.notes = append(list.notes, err.Error())
+		}
+	}
 	for _, own := range []keySource{{text: string(target.PrivateKey)}, {path: s.ownKeyFile}} {
 		if own != (keySource{}) {
-			if err := addKey(own); err != nil {
+			if err := list.addKey(own); err != nil {
 				return nil, nil, err
 			}
 		}
 	}
-	addFiles(s.keyFiles)
-	named := len(list)
+	own := len(list.identities)
+	certificateFiles := slices.Concat(s.certificateFiles, list.addKeyFiles(s.keyFiles))
+	named := len(list.identities)
 	if !s.identitiesOnly {
-		for _, signer := range inAgent {
-			add(identity{public: signer.PublicKey(), agent: signer})
+		for _, signer := range list.inAgent {
+			list.add(identity{public: signer.PublicKey(), agent: signer})
 		}
 	}
 	if !s.identitiesOnly || named == 0 {
-		addFiles(s.defaultKeyFiles)
+		list.addKeyFiles(s.defaultKeyFiles)
 	}
+	k.putLikeliestFirst(list.identities[named:])
+	list.addCertificateFiles(certificateFiles, own)
+	return list.identities, append(list.notes, certificateNotes(list.identities, time.Now())...), nil
+}
 
+// agentSigners lists an agent's keys anew for each login, since a "Match exec" command or the user may
+// have added a certificate since the last.
+func (k *keyring) agentSigners(ctx context.Context, socket string) ([]ssh.Signer, error) {
+	client, err := k.agents.get(socket, func() (*agentClient, error) { return dialAgent(ctx, socket) })
+	if err != nil {
+		return nil, err
+	}
+	return client.signers()
+}
+
+func (k *keyring) putLikeliestFirst(identities []identity) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	rank := func(id identity) int {
@@ -104,8 +91,7 @@ func (k *keyring) identities(ctx context.Context, target Target, s settings) (li
 			return 2 // It cannot be offered without asking for its passphrase.
 		}
 	}
-	slices.SortStableFunc(list[named:], func(a, b identity) int { return rank(a) - rank(b) })
-	return list, notes, nil
+	slices.SortStableFunc(identities, func(a, b identity) int { return rank(a) - rank(b) })
 }
 
 func (k *keyring) accepted(key ssh.PublicKey) {
@@ -137,7 +123,6 @@ func (s keySource) load() (*privateKey, error) {
 	if key.public == nil {
 		key.public = readPublicKey(s.path + ".pub")
 	}
-	key.certificate = readPublicKey(s.path + "-cert.pub")
 	return key, nil
 }
 

@@ -16,6 +16,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/berth-dev/berth/internal/remote/sshconfig"
 )
 
 // knownHosts holds the known_hosts files. Unlike the library's reader, it skips a line that it
@@ -90,7 +92,7 @@ func (k *knownHosts) load(path string) ([]hostRecord, error) {
 func (r hostRecord) covers(name string) bool {
 	hashed, ok := strings.CutPrefix(r.patterns[0], "|1|")
 	if !ok {
-		return matchList(r.patterns, name)
+		return sshconfig.MatchPatterns(strings.Split(strings.ToLower(strings.Join(r.patterns, ",")), ","), name)
 	}
 	encodedSalt, digest, _ := strings.Cut(hashed, "|")
 	salt, err := base64.StdEncoding.DecodeString(encodedSalt)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 	"golang.org/x/crypto/ssh/knownhosts"
 )
@@ -22,6 +21,10 @@ func startAgent(t *testing.T, useless int, keys ...testKey) (socket string) {
 	for _, key := range keys {
 		check(t, keyring.Add(agent.AddedKey{PrivateKey: key.private}))
 	}
+	return serveAgent(t, keyring)
+}
+
+func serveAgent(t *testing.T, keyring agent.Agent) (socket string) {
 	socket = filepath.Join(t.TempDir(), "a")
 	listener, err := net.Listen("unix", socket)
 	check(t, err)
@@ -140,15 +143,20 @@ func TestKeyWithAPassphrase(t *testing.T) {
 	}
 }
 
-func TestUserCertificate(t *testing.T) {
+func TestUsersOfADirectory(t *testing.T) {
 	t.Parallel()
 	s := startServer(t)
-	authority := newKey(t)
-	writeFile(t, s.path("authorized_keys"), "cert-authority "+authority.line(), 0o644)
-	target := withoutKey(s.target(t, "root"))
-	target.IdentityFile = writeFile(t, s.path("key"), s.userKey.pem(t, ""), 0o600)
-	writeFile(t, s.path("key-cert.pub"), certify(t, authority, s.userKey, ssh.UserCert, "root"), 0o600)
-	check(t, runOnAll(t, newTestClient(t, Options{}).Host(target)))
+	for _, user := range directoryUsers {
+		target := s.target(t, user)
+		target.JumpHosts = []string{user + "@" + s.address()}
+		h := newTestClient(t, Options{AcceptNewHostKeys: true}).Host(target)
+		wantEqual(t, "the user who logged in", run(t, h, `printf %s "$SUDO_USER"`), user)
+
+		target.JumpHosts, target.Host = nil, "behind"
+		h = newTestClient(t, Options{AcceptNewHostKeys: true}, "Host behind", "HostName 127.0.0.1", "ProxyJump "+user+"@"+s.address()).Host(target)
+		check(t, runOnAll(t, h))
+		wantEqual(t, "jump host", h.via.String(), user+"@"+s.address())
+	}
 }
 
 func TestServersThatAKeyDoesNotSatisfy(t *testing.T) {

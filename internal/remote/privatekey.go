@@ -12,9 +12,9 @@ import (
 
 // A privateKey is a key file or a Target's key, which may be locked by a passphrase.
 type privateKey struct {
-	name                string
-	data                []byte
-	public, certificate ssh.PublicKey
+	name   string
+	data   []byte
+	public ssh.PublicKey
 	// unusable says why only an agent can sign with this key.
 	unusable error
 

@@ -35,9 +35,11 @@ exec ` + sshdPath + ` -D -e -f "$1/sshd_config"
 
 var loginShells = []string{"sh", "bash", "zsh", "fish", "tcsh"}
 
+var directoryUsers = []string{`CORP\ann`, "ann@corp.example"}
+
 // A server is a real sshd on loopback with a strict umask, no SFTP, and login shells that print banners.
 // It has the users root, nopass (sudo with no password), ops and other (sudo with one), guest (no sudo),
-// nologin, and one named after each login shell.
+// nologin, the directoryUsers (sudo with no password), and one named after each login shell.
 type server struct {
 	folder           string
 	port             int
@@ -137,6 +139,11 @@ func (s *server) writeUsers(t testing.TB) {
 	add("other", "bash", otherPassword)
 	add("guest", "bash", sudoPassword)
 	add("nologin", "false", "")
+	var directoryRules string
+	for _, user := range directoryUsers {
+		add(user, "bash", "")
+		directoryRules += fmt.Sprintf("#%d ALL=(ALL) NOPASSWD: ALL\n", id) // In sudoers, # and a number is a user id.
+	}
 	for _, shell := range loginShells {
 		add(shell, shell, sudoPassword)
 	}
@@ -144,7 +151,7 @@ func (s *server) writeUsers(t testing.TB) {
 	writeFile(t, s.path("etc/shadow"), shadow.String(), 0o600)
 	writeFile(t, s.path("etc/group"), "root:x:0:\npeople:x:61000:\n", 0o644)
 	writeFile(t, s.path("etc/sudoers"), "Defaults !fqdn, !syslog, !mail_no_user, timestamp_timeout=0, use_pty\n"+
-		"nopass ALL=(ALL) NOPASSWD: ALL\n"+
+		"nopass ALL=(ALL) NOPASSWD: ALL\n"+directoryRules+
 		"ops,other,"+strings.Join(loginShells, ",")+" ALL=(ALL) ALL\n", 0o440)
 	writeFile(t, s.path("etc/pam.d/sudo"), "auth required pam_unix.so nodelay\n"+
 		"account required pam_permit.so\nsession required pam_permit.so\n", 0o644)

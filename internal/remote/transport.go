@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/berth-dev/berth/internal/remote/sshconfig"
 )
 
 // dialTransport opens the stream that a connection to h runs over. Jump is a connection to h.via, if any.
@@ -20,7 +22,7 @@ func (h *Host) dialTransport(ctx context.Context, jump *connection) (net.Conn, e
 	case h.settings.proxyCommand != "":
 		return startProxyCommand(h.client.lifetime, h.settings.proxyCommand, h.settings.address)
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", h.settings.address)
+	conn, err := new(net.Dialer).DialContext(ctx, h.settings.network, h.settings.address)
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		return nil, unreachableError{failure.Err}
 	}
@@ -46,7 +48,11 @@ func startProxyCommand(ctx context.Context, command, address string) (net.Conn, 
 	ctx, stop := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", "exec "+command)
 	if runtime.GOOS == "windows" {
-		args := splitArguments(command)
+		args, err := sshconfig.SplitArguments(command)
+		if err != nil || len(args) == 0 {
+			stop()
+			return nil, unreachableError{errors.New("the ProxyCommand is empty, or has a quote that is not closed")}
+		}
 		cmd = exec.CommandContext(ctx, args[0], args[1:]...)
 	}
 	var stderr tail

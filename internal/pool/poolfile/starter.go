@@ -14,7 +14,7 @@ import (
 
 // A Starter is what a first pool file is made from.
 type Starter struct {
-	// Hosts are each [user@]host[:port]. The first three are masters, or the first one if there are fewer.
+	// Hosts are each [user@]host[:port], or that as an ssh:// URI. The first three are masters, or the first one if there are fewer.
 	Hosts []string
 	// At most one of these is set.
 	VirtualIP, LoadBalancer string
@@ -114,7 +114,7 @@ func freeNetworks(spec *berth.PoolSpec) berth.Network {
 func (s Starter) check(data []byte) error {
 	_, err := Parse(DefaultPath, data)
 	problems, _ := errors.AsType[Problems](err)
-	words := []string{vipField, "--virtual-ip", balancerField, "--load-balancer"}
+	words := []string{vipField, "--virtual-ip", balancerField, "--load-balancer", "spec.ssh.user", "the user"}
 	for i := range s.Hosts {
 		host := fmt.Sprintf("host %d", i+1)
 		words = append(words, item(machinesField, i)+".host", host, item(machinesField, i)+".", host+"'s ", item(machinesField, i), host)

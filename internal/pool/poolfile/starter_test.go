@@ -25,6 +25,11 @@ func TestStarter(t *testing.T) {
     port: 2222
   loadBalancer: api
 `},
+		"users of a directory, and URIs": {hosts: `CORP\ops@a ssh://ops%40corp.example@b:2222`, want: `
+  machines:
+  - {host: a, roles: [Master, Node], user: CORP\ops}
+  - {host: b, roles: [Node], user: ops@corp.example, port: 2222}
+`},
 		"the default networks are in use": {hosts: "10.100.0.1", vip: "10.100.0.9", want: `
   machines:
   - {host: 10.100.0.1, roles: [Master, Node]}
@@ -55,9 +60,18 @@ func TestStarterMistakes(t *testing.T) {
 		"host 3: a is listed twice, first as host 1": {Hosts: []string{"a", "b", "ops@a"}},
 		"--virtual-ip: 192.0.2.1 is already host 1":  {Hosts: []string{"192.0.2.1"}, VirtualIP: "192.0.2.1"},
 		"--load-balancer: must be host or host:port": {Hosts: []string{"a"}, LoadBalancer: "https://api"},
-		`"a:ssh"`: {Hosts: []string{"a:ssh"}},
+		"the user: must be a user name":              {Hosts: []string{"ssh://ops:secret@a"}},
+		`"a:ssh"`:                                    {Hosts: []string{"a:ssh"}},
 	} {
 		_, err := starter.Marshal()
 		wantError(t, err, want)
 	}
+}
+
+func TestJumpHostsTakeWhatInitTakes(t *testing.T) {
+	file := parse(t, head+`  machines:
+  - {host: a, roles: [Master, Node], jumpHosts: ['CORP\ops@gate', ops@corp.example@gate, 'ssh://ops@gate:2222']}
+`)
+	target := must(file.Target(file.Pool.Spec.Machines[0]))
+	equal(t, []string{`CORP\ops@gate`, "ops@corp.example@gate", "ssh://ops@gate:2222"}, target.JumpHosts)
 }

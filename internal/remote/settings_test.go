@@ -3,12 +3,15 @@
 package remote
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-dev/berth/internal/remote/sshconfig"
 )
 
 func resolve(t *testing.T, target Target, files map[string]string) (settings, error) {
@@ -17,12 +20,12 @@ func resolve(t *testing.T, target Target, files map[string]string) (settings, er
 	for name, content := range files {
 		writeFile(t, filepath.Join(home, ".ssh", name), content, 0o600)
 	}
-	c, err := loadConfig("~/.ssh/config", home, "me")
+	t.Setenv("HOME", home)
+	config, err := sshconfig.Load(t.Context(), sshconfig.Options{File: "~/.ssh/config", Home: home, LocalUser: "me"})
 	if err != nil {
 		return settings{}, err
 	}
-	c.home = "/home/me"
-	return c.resolve(target)
+	return resolveSettings(t.Context(), config, target)
 }
 
 func TestSettings(t *testing.T) {
@@ -35,7 +38,9 @@ Host web? !web2
 	HostName=%h.example # a comment
 	port = 2222
 	IdentityFile "~/my keys/%r"
+	CertificateFile ~/%n.cert
 	IdentitiesOnly yes
+	AddressFamily inet
 	IdentityAgent ~/agent.sock
 	UserKnownHostsFile "/a b" %d/hosts
 	HostKeyAlias Alias
@@ -51,11 +56,13 @@ Host *
 		"conf.d/a": "Host web1\r\n\tUser ops\r\nHost db\r\n\tUser db\r\n",
 	})
 	check(t, err)
+	home := os.Getenv("HOME")
 	want := settings{
-		user: "ops", address: "web1.example:2222", connectTimeout: 3 * time.Second,
+		user: "ops", network: "tcp4", address: "web1.example:2222", connectTimeout: 3 * time.Second,
 		proxyCommand: "connect '#web1.example' 2222",
-		keyFiles:     []string{"/home/me/my keys/ops", "/keys/all"}, identitiesOnly: true, agentSocket: "/home/me/agent.sock",
-		knownAs: "alias", userKnownHosts: []string{"/a b", "/home/me/hosts"},
+		keyFiles:     []string{home + "/my keys/ops", "/keys/all"}, identitiesOnly: true, agentSocket: home + "/agent.sock",
+		certificateFiles: []string{home + "/web1.cert"},
+		knownAs:          "alias", userKnownHosts: []string{"/a b", home + "/hosts"},
 	}
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(settings{})); diff != "" {
 		t.Error(diff)
@@ -69,46 +76,16 @@ func TestTargetWinsOverConfig(t *testing.T) {
 	wantEqual(t, "settings", strings.Join(append(got.jumps, got.user, got.address, got.knownAs), " "), "mine ann [::1]:23 [::1]:23")
 }
 
-func TestWhichBlocksApply(t *testing.T) {
-	for line, applies := range map[string]bool{
-		"Host WEB":                            true,
-		"Host db\t*b":                         true,
-		"Host web?":                           false,
-		"Host * !web":                         false,
-		"Host !db":                            false,
-		"Match all":                           true,
-		"Match final all":                     true,
-		"Match canonical all":                 false,
-		"Match host db,*.example":             true,
-		"Match host web":                      false,
-		"Match originalhost web user ops":     true,
-		"Match originalhost web !user ops":    false,
-		"Match localuser me":                  true,
-		`Match exec "test -e x"`:              false,
-		`Match !exec "test -e x"`:             false,
-		"Match host *.example tagged anytime": false,
-		"Match host":                          false,
-	} {
-		got, err := resolve(t, Target{Host: "web", User: "ops"}, map[string]string{
-			"config": "HostName web.example\n" + line + "\nInclude port\nHost *\nConnectTimeout 1m",
-			"port":   "Port 2222",
-		})
-		check(t, err)
-		wantEqual(t, line, got.address == "web.example:2222", applies)
-		wantEqual(t, "the block after "+line, got.connectTimeout, time.Minute)
-	}
-}
-
 func TestBadSettings(t *testing.T) {
 	for _, c := range []struct {
 		target       Target
 		config, want string
 	}{
-		{Target{Host: "web"}, "Include config", "includes itself"},
-		{Target{Host: "web"}, "Port http", `port "http"`},
-		{Target{Host: "web"}, "ConnectTimeout soon", `ConnectTimeout "soon"`},
+		{Target{Host: "web", Port: 65536}, "", `port "65536"`},
+		{Target{Host: "web"}, "Host web\nHostName %x", "config:2: HostName"},
 		{Target{Host: "web$(id)"}, "ProxyCommand connect %h", "not a host name"},
 		{Target{Host: "web", User: "$(id)"}, "ProxyCommand connect %r", "not safe"},
+		{Target{Host: "web", User: `ann\`}, `Match exec "test %r"`, "not safe"},
 	} {
 		_, err := resolve(t, c.target, map[string]string{"config": c.config})
 		wantError(t, err, c.want)
@@ -121,13 +98,19 @@ func TestJumpChains(t *testing.T) {
 	client := newTestClient(t, Options{},
 		"Host a", "ProxyJump b", "Host b", "ProxyJump a",
 		"Host deep", "ProxyJump ssh://ann@one:23,two",
+		"Host windows", `ProxyJump CORP\ann@one,CORP\\bob@two,ann@corp.example@three,ssh://CORP%5Cann@four,%r@%h-gate`,
 		"Host *", "User me", "ProxyJump gate")
-	var chain []string
-	for h := client.Host(Target{Host: "deep"}); h != nil; h = h.via {
-		check(t, h.refusal)
-		chain = append(chain, h.String())
+	for host, want := range map[string]string{
+		"deep":    "me@deep:22 me@two:22 ann@one:23 me@gate:22",
+		"windows": `me@windows:22 me@windows-gate:22 CORP\ann@four:22 ann@corp.example@three:22 CORP\bob@two:22 CORP\ann@one:22 me@gate:22`,
+	} {
+		var chain []string
+		for h := client.Host(Target{Host: host}); h != nil; h = h.via {
+			check(t, h.refusal)
+			chain = append(chain, h.String())
+		}
+		wantEqual(t, "chain", strings.Join(chain, " "), want)
 	}
-	wantEqual(t, "chain", strings.Join(chain, " "), "me@deep:22 me@two:22 ann@one:23 me@gate:22")
 
 	h := client.Host(Target{Host: "a"})
 	for h.via != nil {
