@@ -16,6 +16,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -110,7 +112,8 @@ func Answers(ctx context.Context, dial Dialer, address string) bool {
 // The kinds are listed, since discovery would cost round trips.
 var scheme, mapper = func() (*runtime.Scheme, meta.RESTMapper) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme, berth.AddToScheme} {
+	for _, add := range []func(*runtime.Scheme) error{corev1.AddToScheme, appsv1.AddToScheme, rbacv1.AddToScheme,
+		networkingv1.AddToScheme, policyv1.AddToScheme, apiextensionsv1.AddToScheme, berth.AddToScheme} {
 		utilruntime.Must(add(scheme))
 	}
 	core, rbac := corev1.SchemeGroupVersion.WithKind, rbacv1.SchemeGroupVersion.WithKind
@@ -118,7 +121,9 @@ var scheme, mapper = func() (*runtime.Scheme, meta.RESTMapper) {
 		apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), recordKind} {
 		mapper.Add(kind, meta.RESTScopeRoot)
 	}
-	for _, kind := range []schema.GroupVersionKind{core("Pod"), core("Secret"), core("ServiceAccount"), core("ConfigMap"), appsv1.SchemeGroupVersion.WithKind("DaemonSet")} {
+	for _, kind := range []schema.GroupVersionKind{core("Pod"), core("Secret"), core("ServiceAccount"), core("ConfigMap"), core("Service"),
+		appsv1.SchemeGroupVersion.WithKind("DaemonSet"), appsv1.SchemeGroupVersion.WithKind("Deployment"),
+		networkingv1.SchemeGroupVersion.WithKind("NetworkPolicy"), policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget")} {
 		mapper.Add(kind, meta.RESTScopeNamespace)
 	}
 	return scheme, mapper

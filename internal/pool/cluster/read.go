@@ -16,7 +16,6 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
-	"github.com/berth-dev/berth/internal/pool/render"
 )
 
 // probeLimit outlasts an election of etcd's leader.
@@ -77,15 +76,17 @@ func failedChecks(report string, err error) string {
 // Read learns what the API has, all at once. The caller adds what Probe and others know.
 func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 	var (
-		c              = &facts.Cluster{Nodes: map[string]facts.Node{}}
-		nodes          corev1.NodeList
-		flannel, proxy appsv1.DaemonSet
+		c     = &facts.Cluster{Nodes: map[string]facts.Node{}}
+		nodes corev1.NodeList
+		proxy appsv1.DaemonSet
+		dns   *coreDNS
 	)
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.Go(func() error { return m.client.List(ctx, &nodes) })
-	reads.Go(func() error {
-		return client.IgnoreNotFound(m.client.Get(ctx, client.ObjectKey{Namespace: render.FlannelNamespace, Name: render.FlannelDaemonSet}, &flannel))
-	})
+	reads.Go(func() (err error) { c.Flannel, c.NetworkPolicy, err = m.readFlannel(ctx); return err })
+	reads.Go(func() (err error) { dns, err = m.readCoreDNS(ctx); return err })
+	reads.Go(func() (err error) { c.NetworkCheckLeftover, err = m.networkCheckLeftover(ctx); return err })
+	reads.Go(func() (err error) { c.Manifests, err = m.appliedManifests(ctx); return err })
 	reads.Go(func() error { return client.IgnoreNotFound(m.client.Get(ctx, kubeProxy, &proxy)) })
 	reads.Go(func() error {
 		var records berth.ProvisionedMachineList
@@ -104,11 +105,11 @@ func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 	}
 	for _, node := range nodes.Items {
 		c.Nodes[node.Name] = facts.Node{Ready: notReady(&node) == nil, Unconnected: !connected(&node), Version: kubeletVersion(&node),
-			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != ""}
+			Labels: node.Labels, Taints: node.Spec.Taints, Drained: node.Annotations[drainedAnnotation] != "", NetworkCheck: node.Annotations[networkCheckAnnotation]}
 	}
 	if containers := proxy.Spec.Template.Spec.Containers; len(containers) > 0 {
 		c.KubeProxy = facts.Version(containers[0].Image)
 	}
-	c.Flannel = facts.Flannel{Version: flannel.Annotations[render.VersionAnnotation], Digest: flannel.Annotations[render.DigestAnnotation]}
+	c.CoreDNS = dns.facts(nodes.Items)
 	return c, nil
 }

@@ -20,6 +20,13 @@ type Cluster struct {
 	Records map[string]berth.ProvisionedMachine
 	// Flannel is zero unless an apply has installed it.
 	Flannel Flannel
+	// NetworkPolicy is zero unless an apply has installed kube-network-policies.
+	NetworkPolicy NetworkPolicy
+	CoreDNS       CoreDNS
+	// NetworkCheckLeftover says that a check of the pod network was cut off before it had deleted its objects.
+	NetworkCheckLeftover bool
+	// Manifests has, in sorted order, the digest of each file of spec.manifests that has been applied.
+	Manifests []string
 	// KubeProxy is the version of kubeadm's add-on, if that is there.
 	KubeProxy string
 	// BerthImage is empty unless Berth's installation has run to its end.
@@ -54,10 +61,54 @@ type Node struct {
 	Taints  []corev1.Taint
 	// Drained says that it was cordoned by an apply, and not by a person.
 	Drained bool
+	// NetworkCheck is a digest of the versions and settings with which the Node has passed the check of the
+	// pod network. It is NetworkCheckFailed if it failed the last one, and empty if none has ended.
+	NetworkCheck string
+}
+
+// NetworkCheckFailed stands in place of the digest of a Node that has failed the check of the pod network.
+const NetworkCheckFailed = "failed"
+
+// PassedNetworkCheck reports whether the Node has passed its last check of the pod network.
+func (n Node) PassedNetworkCheck() bool {
+	return n.NetworkCheck != "" && n.NetworkCheck != NetworkCheckFailed
 }
 
 // Flannel is as it was last applied.
-type Flannel struct{ Version, Digest string }
+type Flannel struct {
+	Version, Digest string
+	// Backend is that of its ConfigMap. It is nil if that is missing or cannot be read.
+	Backend FlannelBackend
+}
+
+// A FlannelBackend has the settings that differ from flannel's defaults, and always "type". Names are in
+// lower case, and a pre-shared key is replaced by its digest. So two that mean the same are equal.
+type FlannelBackend map[string]string
+
+// NetworkPolicy is the state of kube-network-policies, which enforces NetworkPolicies beside flannel.
+type NetworkPolicy struct {
+	// Digest is that of its DaemonSet, and empty if there is none.
+	Digest string
+	// Installed says that some of its objects exist, if not all.
+	Installed bool
+}
+
+// LacksNetworkPolicy reports whether the cluster runs flannel with nothing of Berth's to enforce NetworkPolicies.
+func (c *Cluster) LacksNetworkPolicy() bool {
+	return c.Flannel.Digest != "" && c.NetworkPolicy.Digest == ""
+}
+
+// CoreDNS is the state of kubeadm's add-on.
+type CoreDNS struct {
+	// Absent says that it has no Deployment.
+	Absent bool
+	// Crowded says that all its replicas are on one Node, though another Node is open to them.
+	Crowded bool
+	// Immovable says that an apply has tried to spread these replicas, and the scheduler has put them together again.
+	Immovable bool
+	// OwnBudget says that Berth's PodDisruptionBudget exists, and OtherBudget that someone else's selects its pods.
+	OwnBudget, OtherBudget bool
+}
 
 // A Member is one of etcd, as its JSON gateway lists it. It has no name until it has started.
 type Member struct {

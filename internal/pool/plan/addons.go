@@ -14,7 +14,10 @@ func (p *planner) defineKind() {
 func (p *planner) hasFlannel() bool { return p.Pool.Spec.Network.Plugin == berth.NetworkFlannel }
 
 func (p *planner) applyFlannel() {
+	p.applyNetworkPolicy()
 	switch has := p.cluster.Flannel; {
+	case p.hasFlannel() && p.changesBackend():
+		p.keepBackend()
 	case p.hasFlannel() && has.Digest != p.Pool.FlannelDigest():
 		if p.offer.Bundled && p.offer.Versions.Flannel != p.Pool.Versions.Flannel {
 			p.refuse("", "the cluster needs flannel %s, which the bundle lacks; set versions.flannel and bundle again", p.Pool.Versions.Flannel)
@@ -25,7 +28,7 @@ func (p *planner) applyFlannel() {
 	}
 }
 
-// awaitNodes does not wait for a network that the user has yet to install.
+// awaitNodes waits only for flannel. Another network is waited for once its manifests are applied.
 func (p *planner) awaitNodes(joiners []*machine) {
 	var steps []Step
 	for _, m := range joiners {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/version"
 	apps "k8s.io/client-go/applyconfigurations/apps/v1"
 	core "k8s.io/client-go/applyconfigurations/core/v1"
@@ -22,6 +23,14 @@ const (
 	FlannelNamespace = "kube-flannel"
 	FlannelDaemonSet = "kube-flannel-ds"
 	FlannelCNIConfig = "/etc/cni/net.d/10-flannel.conflist"
+	FlannelConfigMap = "kube-flannel-cfg"
+	FlannelConfigKey = "net-conf.json"
+)
+
+const (
+	loopback = "127.0.0.1"
+	// flanneld ends if its port is taken, and upstream's 8081 is a likely one for a host's own services.
+	flannelHealthPort = 10271
 )
 
 // The annotations from which an apply learns what was applied last.
@@ -68,12 +77,34 @@ func FlannelLabels() map[string]string { return map[string]string{"app": "flanne
 
 // FlannelDigest changes with flannel's version and configuration.
 func (p *Pool) FlannelDigest() string {
-	return Digest(p.Versions.Flannel + cniConfig + p.flannelConfig())
+	text := p.Versions.Flannel + cniConfig + p.flannelConfig()
+	if p.flannelHasProbes() {
+		text += strconv.Itoa(flannelHealthPort)
+	}
+	return Digest(text)
+}
+
+// flannelHasProbes reports whether this version serves /readyz.
+func (p *Pool) flannelHasProbes() bool { return !p.flannelIsBefore("0.28.9") }
+
+func (p *Pool) flannelIsBefore(release string) bool {
+	v, err := version.ParseGeneric(p.Versions.Flannel)
+	return err == nil && v.LessThan(version.MustParseGeneric(release))
+}
+
+// flannelProbe allows for a host that is busy: the default timeout is one second.
+func flannelProbe(path string, delay, period int32) *core.ProbeApplyConfiguration {
+	return core.Probe().WithHTTPGet(core.HTTPGetAction().WithHost(loopback).WithPort(intstr.FromInt32(flannelHealthPort)).WithPath(path)).
+		WithInitialDelaySeconds(delay).WithPeriodSeconds(period).WithTimeoutSeconds(10)
+}
+
+func flannelNamespace() runtime.ApplyConfiguration {
+	return core.Namespace(FlannelNamespace).WithLabels(map[string]string{"pod-security.kubernetes.io/enforce": "privileged"})
 }
 
 // Flannel returns its objects. The last has the annotations, so they are there only once all are.
 func (p *Pool) Flannel() []runtime.ApplyConfiguration {
-	const account, configMap = "flannel", "kube-flannel-cfg"
+	const account, configMap = "flannel", FlannelConfigMap
 	labels := FlannelLabels()
 	image, plugin := supply.FlannelImages(p.Versions.Flannel)
 	if p.FlannelPlugin != "" {
@@ -81,7 +112,7 @@ func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 	}
 	// Images from 0.28.6 have a program for this, and may have no cp.
 	copier := "/opt/bin/install-conf"
-	if v, err := version.ParseGeneric(p.Versions.Flannel); err == nil && v.LessThan(version.MustParseGeneric("0.28.6")) {
+	if p.flannelIsBefore("0.28.6") {
 		copier = "cp"
 	}
 	mount := func(name, place string) *core.VolumeMountApplyConfiguration {
@@ -89,9 +120,6 @@ func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 	}
 	fromHost := func(name, place string, kind corev1.HostPathType) *core.VolumeApplyConfiguration {
 		return core.Volume().WithName(name).WithHostPath(core.HostPathVolumeSource().WithPath(place).WithType(kind))
-	}
-	fromPod := func(name, field string) *core.EnvVarApplyConfiguration {
-		return core.EnvVar().WithName(name).WithValueFrom(core.EnvVarSource().WithFieldRef(core.ObjectFieldSelector().WithFieldPath(field)))
 	}
 	settings := mount("settings", "/etc/kube-flannel")
 
@@ -105,17 +133,21 @@ func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 		WithContainers(core.Container().WithName("kube-flannel").WithImage(image).
 			// Left to itself, it may choose the virtual IP, or an interface that the other hosts do not share.
 			WithCommand("/opt/bin/flanneld", "--kube-subnet-mgr", "--ip-masq", "--iface=$(POD_IP)").
-			WithEnv(fromPod("POD_NAME", "metadata.name"), fromPod("POD_NAMESPACE", "metadata.namespace"), fromPod("POD_IP", "status.podIP")).
+			WithEnv(fieldVariable("POD_NAME", "metadata.name"), fieldVariable("POD_NAMESPACE", "metadata.namespace"), fieldVariable("POD_IP", "status.podIP")).
 			WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("50Mi")})).
 			WithSecurityContext(core.SecurityContext().WithCapabilities(core.Capabilities().WithAdd("NET_ADMIN", "NET_RAW"))).
 			WithVolumeMounts(settings, mount("run", "/run/flannel"), mount("xtables", "/run/xtables.lock"))).
 		WithVolumes(core.Volume().WithName("settings").WithConfigMap(core.ConfigMapVolumeSource().WithName(configMap)),
 			fromHost("plugins", "/opt/cni/bin", corev1.HostPathDirectoryOrCreate), fromHost("networks", "/etc/cni/net.d", corev1.HostPathDirectoryOrCreate),
 			fromHost("run", "/run/flannel", corev1.HostPathDirectoryOrCreate), fromHost("xtables", "/run/xtables.lock", corev1.HostPathFileOrCreate))
+	if p.flannelHasProbes() {
+		pod.Containers[0].WithCommand("--healthz-ip="+loopback, "--healthz-port="+strconv.Itoa(flannelHealthPort)).
+			WithLivenessProbe(flannelProbe("/healthz", 10, 30)).WithReadinessProbe(flannelProbe("/readyz", 5, 10))
+	}
 
 	applied := map[string]string{DigestAnnotation: p.FlannelDigest(), VersionAnnotation: p.Versions.Flannel}
 	return []runtime.ApplyConfiguration{
-		core.Namespace(FlannelNamespace).WithLabels(map[string]string{"pod-security.kubernetes.io/enforce": "privileged"}),
+		flannelNamespace(),
 		core.ServiceAccount(account, FlannelNamespace),
 		rbac.ClusterRole(account).WithRules(
 			rbac.PolicyRule().WithAPIGroups("").WithResources("pods").WithVerbs("get"),
@@ -123,7 +155,7 @@ func (p *Pool) Flannel() []runtime.ApplyConfiguration {
 			rbac.PolicyRule().WithAPIGroups("").WithResources("nodes/status").WithVerbs("patch")),
 		rbac.ClusterRoleBinding(account).WithRoleRef(rbac.RoleRef().WithAPIGroup("rbac.authorization.k8s.io").WithKind("ClusterRole").WithName(account)).
 			WithSubjects(rbac.Subject().WithKind("ServiceAccount").WithNamespace(FlannelNamespace).WithName(account)),
-		core.ConfigMap(configMap, FlannelNamespace).WithData(map[string]string{"cni-conf.json": cniConfig, "net-conf.json": p.flannelConfig()}),
+		core.ConfigMap(configMap, FlannelNamespace).WithData(map[string]string{"cni-conf.json": cniConfig, FlannelConfigKey: p.flannelConfig()}),
 		apps.DaemonSet(FlannelDaemonSet, FlannelNamespace).WithLabels(labels).WithAnnotations(applied).WithSpec(apps.DaemonSetSpec().
 			WithSelector(meta.LabelSelector().WithMatchLabels(labels)).
 			WithTemplate(core.PodTemplateSpec().WithLabels(labels).WithAnnotations(applied).WithSpec(pod))),

@@ -22,11 +22,12 @@ type pods struct {
 	node         *node
 	manifestsDir string
 	controllers  *controllers
+	checks       *checkPods
 }
 
 func newPods(n *node, connection *rest.Config, manifestsDir string) (*pods, error) {
 	c, err := newControllers(n, connection)
-	return &pods{node: n, manifestsDir: manifestsDir, controllers: c}, err
+	return &pods{node: n, manifestsDir: manifestsDir, controllers: c, checks: newCheckPods(n, c.nextAddress)}, err
 }
 
 func (p *pods) sync(ctx context.Context) error {
@@ -36,6 +37,7 @@ func (p *pods) sync(ctx context.Context) error {
 		return err
 	}
 	p.controllers.keepOnly(list.Items)
+	p.checks.keepOnly(list.Items)
 	static, _ := readManifests(p.manifestsDir) // runStaticPods logs the bad ones
 	for _, pod := range list.Items {
 		revision, isMirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -84,6 +86,8 @@ func (p *pods) syncBound(ctx context.Context, pod *corev1.Pod) (err error) {
 			State:                corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
 			LastTerminationState: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}},
 		}}
+	case isCheckPod(pod):
+		report = p.checks.run(ctx, pod)
 	case isController(pod):
 		if report, err = p.controllers.run(ctx, pod); err != nil {
 			return err
