@@ -18,6 +18,7 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/remote"
 )
 
 // cleanUpLimit is for deleting the check's pods, which is also done after an interrupt.
@@ -55,8 +56,9 @@ func (r *runner) checkNetwork(ctx context.Context, check plan.NetworkCheck) erro
 
 // concludeRestore ends a restore whose check has failed. The data is back, and an apply, which can mend
 // the network and checks it again, is refused as long as the restore is open.
-func (r *runner) concludeRestore(ctx context.Context) error {
-	if r.plan.Restoring == "" || ctx.Err() != nil {
+func (r *runner) concludeRestore(ctx context.Context, failure error) error {
+	// After a dropped connection the work is planned again, which would start a concluded restore anew.
+	if r.plan.Restoring == "" || ctx.Err() != nil || errors.Is(failure, remote.ErrDropped) {
 		return nil
 	}
 	for _, step := range r.plan.Steps() {
