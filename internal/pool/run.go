@@ -150,7 +150,11 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 		return r.awaitNode(ctx, node)
 	case plan.Reconnect:
 		return cluster.Await(ctx, requestLimit, func(ctx context.Context) error { return r.master().ReplaceKubeProxy(ctx, node.Name) })
+	case plan.ApplyNetworkPolicy, plan.RemoveNetworkPolicy, plan.ApplyDNSBudget, plan.RemoveDNSBudget, plan.SpreadDNS,
+		plan.CheckNetwork, plan.ClearNetworkCheck, plan.ApplyManifest, plan.ForgetManifests:
+		return r.networkStep(ctx, step)
 	case plan.Drain:
+		defer r.unblockCoreDNS(ctx, node)()
 		return r.master().Drain(ctx, node.Name, r.DrainTimeout, !r.seen.Hosts[node.Name].Changing())
 	case plan.RemoveMember:
 		return r.master().RemoveMember(ctx, step.Member)

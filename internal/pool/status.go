@@ -97,6 +97,9 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 			s.State, s.Reason = Foreign, strangers[j].Text
 		}
 		s.Warnings = slices.DeleteFunc(s.Warnings, func(warning string) bool { return warning == s.Reason })
+		if s.State == Ready && c.Nodes[m.Name].NetworkCheck == "" {
+			s.Warnings = append(s.Warnings, "its pod network has not been checked; apply does that")
+		}
 		if has := host.Membership; has != nil && s.State != Foreign {
 			s.Address, status.Endpoint = has.Address, cmp.Or(status.Endpoint, has.Endpoint)
 		}
@@ -159,6 +162,8 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return NotReady, "its Node is not ready"
 	case seen.Cluster.Nodes[name].Unconnected && plan.BringsNetwork(p.spec()):
 		return NotReady, "flannel has not come up on it, or not said so, and its pods may have no network; apply finds out"
+	case seen.Cluster.Nodes[name].NetworkCheck == facts.NetworkCheckFailed:
+		return NotReady, "it has failed the check of the pod network; apply repeats that, and says what to look at"
 	}
 	return Ready, ""
 }

@@ -59,8 +59,12 @@ func (p *planner) found() {
 	p.stage(record(founder))
 	p.applyFlannel()
 	p.join(slices.Delete(slices.Clone(p.machines), first, first+1))
+	p.budgetDNS()
+	p.applyEarlyManifests()
 	p.awaitNodes(p.machines)
+	p.checkNetwork()
 	p.installBerth()
+	p.applyLateManifests()
 }
 
 // claim makes a master the one that starts the cluster.
@@ -90,6 +94,7 @@ func (p *planner) grow() {
 	p.backUpFirst(members, outdated)
 	p.prepare(p.machines, outdated...)
 	p.defineKind()
+	p.budgetDNS()
 
 	leavesFirst := func(m *machine) bool { return !p.isAlive(m) || m.Master() && len(outdated) > 0 }
 	for _, m := range slices.Concat(only(p.departed, not(p.isAlive)), only(only(p.departed, p.isAlive), leavesFirst)) {
@@ -103,12 +108,15 @@ func (p *planner) grow() {
 	p.applyFlannel()
 	etcd.admit(joiners)
 	p.join(joiners)
+	p.applyEarlyManifests()
 	p.awaitNodes(joiners)
 	p.upgradeWorkers(outdated)
 	for _, m := range only(p.departed, not(leavesFirst)) {
 		p.remove(m, etcd)
 	}
 	p.awaitNetwork(members)
+	p.checkNetwork()
 	p.installBerth()
 	p.finishEncryption()
+	p.applyLateManifests()
 }

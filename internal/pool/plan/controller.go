@@ -65,7 +65,7 @@ func (p *planner) installBerth() {
 	switch {
 	case len(open) == 0 && p.cluster.BerthImage == "" && len(p.absent) == 0:
 		p.refuse("", "no machine takes ordinary pods, so Berth's controller has nowhere to run; give one the role Node and no taint, or set berth.skip")
-	case !p.hasFlannel() && !slices.ContainsFunc(open, func(m *machine) bool { return p.cluster.Nodes[m.Name].Ready }):
+	case !p.hasFlannel() && !p.awaitsNetwork() && !slices.ContainsFunc(open, func(m *machine) bool { return p.cluster.Nodes[m.Name].Ready }):
 		p.warn("", "Berth's controller needs a ready Node; install your network plugin, and apply again")
 	default:
 		p.stage(step)

@@ -50,6 +50,9 @@ func need(condition bool, otherwise string) {
 
 func (r *run) effects(step plan.Step) []effect {
 	whole := func(do func()) []effect { return []effect{{"done", do}} }
+	if effects := r.networkEffects(step); effects != nil {
+		return effects
+	}
 	switch step.Action {
 	case plan.AwaitAPI:
 		return whole(func() { need(len(r.live()) > 0, "no master serves") })
@@ -57,7 +60,7 @@ func (r *run) effects(step plan.Step) []effect {
 		return whole(func() { r.api().Records = map[string]berth.ProvisionedMachine{} })
 	case plan.ApplyFlannel:
 		return whole(func() {
-			r.api().Flannel = facts.Flannel{Version: r.plan.Pool.Versions.Flannel, Digest: r.plan.Pool.FlannelDigest()}
+			r.api().Flannel = facts.Flannel{Version: r.plan.Pool.Versions.Flannel, Digest: r.plan.Pool.FlannelDigest(), Backend: r.plan.Pool.FlannelBackend()}
 		})
 	case plan.InstallBerth:
 		return whole(func() { r.installBerth(step) })

@@ -215,8 +215,12 @@ func (p *planner) adopt() {
 	p.applyFlannel()
 	etcd.admit(joiners)
 	p.join(joiners)
+	p.budgetDNS()
+	p.applyEarlyManifests()
 	p.awaitNodes(only(p.machines, func(m *machine) bool { return m.Master() || slices.Contains(joiners, m) }))
+	p.checkNetwork()
 	p.installBerth()
+	p.applyLateManifests()
 	p.stage(each(only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }),
 		func(m *machine) Step { return m.step(Conclude, "mark the restore as finished") })...)
 }

@@ -36,6 +36,7 @@ func (p *planner) settle() {
 	}
 	p.settleVersions()
 	p.settleSecurity()
+	p.settleNetworkPolicy()
 }
 
 // SharedEndpoint is the masters' virtual IP or balancer with its port. A single master may have none.

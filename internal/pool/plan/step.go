@@ -85,7 +85,9 @@ type Step struct {
 	CleansUp, KeepsAside bool
 	Certificate          ClientCertificate
 	// Signer is the master whose CA signs for a kubelet.
-	Signer string
+	Signer   string
+	Check    NetworkCheck
+	Manifest render.UserManifest
 }
 
 // A Harm says what a step costs, with %s for its machines.

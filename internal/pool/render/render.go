@@ -34,6 +34,8 @@ type Pool struct {
 	FlannelPlugin string
 	// Masters are the addresses of all that may hold the virtual IP, in order.
 	Masters []string
+	// EnforcesNetworkPolicy says that the cluster is to run kube-network-policies.
+	EnforcesNetworkPolicy bool
 }
 
 // A Node is a machine whose address is settled, and, if it may hold the virtual IP, its interface.
