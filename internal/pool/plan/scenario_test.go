@@ -28,6 +28,8 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //
 //	machines m1 m2 w1     the pool's machines; m is Master and Node, w is Node; m1{YAML} adds fields
 //	spec YAML             the other fields of the spec; the default has a virtual IP
+//	file NAME TEXT        a file beside the pool file, with \n between its lines
+//	unreached NODE...     no pod reaches those of these Nodes, until an unreached without them
 //	offer YAML            fields of the source's offer
 //	host m1 YAML          fields of a host's facts
 //	cluster YAML          fields of the cluster's
@@ -91,6 +93,7 @@ type scenario struct {
 	*world
 	machines []string
 	spec     string
+	files    map[string][]byte
 	offer    supply.Offer
 	rollout  plan.Rollout
 	cuts     []string
@@ -108,6 +111,10 @@ func (s *scenario) play(command string) []string {
 		s.machines = strings.Fields(strings.NewReplacer(": ", ":\x00", ", ", ",\x00").Replace(rest))
 	case "spec":
 		s.spec = rest
+	case "file":
+		s.writeFile(rest)
+	case "unreached":
+		s.Unreached = strings.Fields(rest)
 	case "offer":
 		decode(s, rest, &s.offer)
 	case "host":
@@ -209,7 +216,7 @@ func (s *scenario) file() *poolfile.File {
 		}
 		machines = append(machines, fmt.Sprintf("{host: %s, %s}", name, more))
 	}
-	file, err := poolfile.Parse("pool.yaml", fmt.Appendf(nil, "apiVersion: berth.dev/v1alpha1\nkind: Pool\nspec: {machines: [%s], %s}\n", strings.Join(machines, ", "), s.spec))
+	file, err := poolfile.ParseKept("pool.yaml", fmt.Appendf(nil, "apiVersion: berth.dev/v1alpha1\nkind: Pool\nspec: {machines: [%s], %s}\n", strings.Join(machines, ", "), s.spec), nil, s.files)
 	if err != nil {
 		s.Fatal(err)
 	}

@@ -28,6 +28,8 @@ type world struct {
 	VirtualIPOwner string
 	// Backups are in the order in which they were made.
 	Backups []*kept
+	// Unreached are the Nodes that fail the check of the pod network.
+	Unreached []string
 }
 
 type kept struct {
