@@ -30,7 +30,6 @@ const (
 	DNSContainer = "dns"
 
 	checkPort = 8001
-	kubectl   = "/usr/local/bin/kubectl"
 )
 
 // NetworkCheckLabels select all pods of the check.
