@@ -54,6 +54,9 @@ func (r *runner) checkNetwork(ctx context.Context, check plan.NetworkCheck) erro
 	return errors.New(found.describe(r.plan.Pool))
 }
 
+// ErrRestored is among the errors of a restore that has failed only its check. Run again, it would start anew.
+var ErrRestored = errors.New("the backup is restored, so do not restore it again: berth pool apply repeats the check and does what is left")
+
 // concludeRestore ends a restore whose check has failed. The data is back, and an apply, which can mend
 // the network and checks it again, is refused as long as the restore is open.
 func (r *runner) concludeRestore(ctx context.Context, failure error) error {
@@ -68,7 +71,7 @@ func (r *runner) concludeRestore(ctx context.Context, failure error) error {
 			}
 		}
 	}
-	return errors.New("the backup is restored, so do not restore it again: berth pool apply repeats the check and does what is left")
+	return ErrRestored
 }
 
 // awaitNetworkRollouts keeps the check from passing on pods that are about to be replaced.
