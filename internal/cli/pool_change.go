@@ -47,7 +47,7 @@ func (c *poolChange) do(console *console, work func(pool.Options) (pool.Result, 
 	result, err := work(c.Options)
 	stop()
 	switch _, refused := errors.AsType[*pool.Refusal](err); {
-	case err != nil && !refused && shown.begun > 0:
+	case err != nil && !refused && shown.begun > 0 && !errors.Is(err, pool.ErrRestored):
 		return fmt.Errorf("%w\nIt is safe to run the command again, which goes on from here", err)
 	case err != nil:
 		return err
