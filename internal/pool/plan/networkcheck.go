@@ -93,11 +93,7 @@ func (p *planner) checkTitle(due, ring []*machine) string {
 // networkDigest returns a function for the digest of all that an apply changes and that could break a
 // machine's pod network.
 func (p *planner) networkDigest() func(*machine) string {
-	spec, settings := p.Pool.Spec, p.Pool.Settings()
-	shared := []string{string(spec.Network.Plugin), settings["kubelet"]}
-	for _, name := range addonSettings {
-		shared = append(shared, settings[name])
-	}
+	shared := []string{string(p.Pool.Spec.Network.Plugin)}
 	if p.hasFlannel() {
 		shared = append(shared, p.Pool.FlannelDigest(), fmt.Sprint(p.Pool.EnforcesNetworkPolicy))
 	}
@@ -108,7 +104,10 @@ func (p *planner) networkDigest() func(*machine) string {
 	return func(m *machine) string {
 		// A restore leaves such a machine for the next apply to upgrade, which then checks it again.
 		outdated := p.Restoring != "" && p.isMember(m) && len(p.changes(m)) > 0
-		v := m.Versions
-		return render.Digest(fmt.Sprintf("%q %q %t", shared, []string{m.Address, v.Kubernetes, v.Containerd, v.CNI}, outdated))[:16]
+		own, settings := []string{m.Address, m.Versions.Kubernetes, m.Versions.Containerd, m.Versions.CNI}, p.Pool.SettingsOf(m.Node)
+		for _, name := range slices.Concat(render.KubeletSettings, render.AddonSettings) {
+			own = append(own, settings[name])
+		}
+		return render.Digest(fmt.Sprintf("%q %q %t", shared, own, outdated))[:16]
 	}
 }
