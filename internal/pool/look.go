@@ -165,4 +165,6 @@ func (p *Pool) endpointAnswers(ctx context.Context, seen *facts.Pool) bool {
 }
 
 // modules returns those of the kernel that the pool's hosts may need.
-func (p *Pool) modules() []string { return (&render.Pool{Spec: p.spec()}).NeededModules() }
+func (p *Pool) modules() []string {
+	return (&render.Pool{Spec: p.spec(), EnforcesNetworkPolicy: true}).NeededModules()
+}

@@ -13,6 +13,9 @@ echo mine | tee /etc/containerd/config.toml /etc/cni/net.d/05-other.conflist /op
 printf '[Service]\nExecStart=/usr/bin/sleep 7777\n' >/usr/lib/systemd/system/containerd.service
 systemctl enable --now containerd`
 
+const workerGroup = `
+  machineGroups: [{machines: [w1], kubelet: {podPidsLimit: 4321}, files: [{path: /etc/licence, secret: {name: ops, key: sudo-password}}]}]`
+
 const ownFiles = "/etc/containerd/config.toml /etc/cni/net.d/05-other.conflist /opt/cni/bin/bridge /usr/local/bin/runc /etc/licence"
 
 // refuseVirtualIPs tries addresses that keepalived would take from something else.

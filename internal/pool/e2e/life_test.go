@@ -163,12 +163,11 @@ func (l *life) preflight() {
   certificates: {apiServerCASecret: ca, extraNames: [api.example.com]}
   kubeAPIServer: {secure-port: 7443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
   kubelet: {maxPods: 77}
-  machineGroups: [{machines: [w1], kubelet: {podPidsLimit: 4321}, files: [{path: /etc/licence, secret: {name: ops, key: sudo-password}}]}]
   kubeProxy: {mode: nftables}
   kubeadm: {ignorePreflightErrors: [NumCPU]}
   registryMirrors: {docker.io: ["https://mirror.example.com"]}
   proxy: {https: "http://proxy.example.com:3128"}
-  trustedCAs: [%q]`, l.ca)
+  trustedCAs: [%q]`, l.ca) + workerGroup
 	l.add("m1", "roles: [Master]")
 	l.add("m2", "roles: [Master, Node], credentialSecret: ops", testhost.SudoUser("ops", sudoPassword), testhost.Strict())
 	l.add("m3", "roles: [Master, Node]", testhost.RHEL())
@@ -331,6 +330,7 @@ func (l *life) drain() {
 		return err
 	})
 
+	l.settings = strings.TrimSuffix(l.settings, workerGroup)
 	l.list("w1", "")
 	l.hosts["w1"].Run("cp /var/lib/berth/membership.json /tmp; echo >/var/lib/berth/membership.json")
 	l.fails(apply+" --yes", "w1: it still runs.*membership.json is damaged")

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/expect"
@@ -82,7 +83,7 @@ spec:
 
 func (o *operator) bundle() {
 	flannel, plugin := supply.FlannelImages(flannelVersion)
-	o.succeeds("pool bundle --from " + o.BundleFolder(flannel, plugin, berthImage))
+	o.succeeds("pool bundle --from " + o.BundleFolder(flannel, plugin, supply.NetworkPolicyImage(&berth.PoolSpec{}), berthImage))
 }
 
 func (o *operator) command(arguments string) *exec.Cmd {

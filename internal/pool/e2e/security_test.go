@@ -36,7 +36,7 @@ func TestSecuringAnExistingPool(t *testing.T) {
 	o := newOperator(t)
 	m1, m2 := o.AddHost("m1", testhost.WithKeepalived()), o.AddHost("m2", testhost.WithKeepalived())
 	machines := []string{"{host: m1, roles: [Master, Node]}", "{host: m2, roles: [Master, Node]}"}
-	o.describe("  security: {encryptSecrets: false, webhookClientCertificate: false}", machines...)
+	o.describe("  security: {encryptSecrets: false, enforceNetworkPolicy: false, webhookClientCertificate: false}", machines...)
 	o.bundle()
 	o.succeeds(apply)
 	o.asks(m1, "create secret generic old --from-literal word=in-plain-text --dry-run=client -o yaml | kubectl apply -f -")
@@ -44,12 +44,12 @@ func TestSecuringAnExistingPool(t *testing.T) {
 
 	o.describe("", machines...)
 	o.succeeds(apply, "^Nothing to do")
-	o.succeeds("pool status", "Warning: Secrets are stored in plain text", "Warning: Berth's webhooks ask .* no client certificate")
+	o.succeeds("pool status", "Warning: Secrets are stored in plain text", "Warning: NetworkPolicies are accepted and not enforced", "Warning: Berth's webhooks ask .* no client certificate")
 
 	issuer := o.newIssuer()
 	example, auditLog := o.auditAndOIDC(issuer)
 	o.describe(example+`
-  security: {encryptSecrets: true, webhookClientCertificate: true}
+  security: {encryptSecrets: true, enforceNetworkPolicy: true, webhookClientCertificate: true}
   machineGroups: [{machines: [m2], kubelet: {podPidsLimit: 4321}}]
   kubeadm:
     extraVolumes: {kubeScheduler: [{hostPath: /srv/scheduler, pathType: DirectoryOrCreate}]}

@@ -26,6 +26,9 @@ has cgroup2 /sys/fs/cgroup/cgroup.controllers
 for program in $programs; do
   type -P "$program" >/dev/null || say missing "$program"
 done
+if ! modprobe -n -q -a $modules 2>/dev/null; then
+  for module in $modules; do modprobe -n -q "$module" 2>/dev/null || say missing-module "$module"; done
+fi
 ask addresses ip -oneline address show scope global
 ask routes4 ip -4 route show default
 routes6=$(ip -6 route show default 2>/dev/null) || true
@@ -47,7 +50,6 @@ if [ ! -e "$state/membership.json" ]; then
     device=${BASH_REMATCH[1]} routes6=${BASH_REMATCH[2]}
     if read -r accepts <"/proc/sys/net/ipv6/conf/$device/accept_ra" && [ "$accepts" = 1 ]; then say advertised "$device"; fi
   done
-  for module in $modules; do modprobe -n -q "$module" 2>/dev/null || say missing-module "$module"; done
   if firewall-cmd --state &>/dev/null; then ask firewalld firewall-cmd --list-all-zones; fi
   if type -P ufw >/dev/null; then ask ufw env LC_ALL=C LANGUAGE=C ufw status; fi
 

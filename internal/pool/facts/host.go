@@ -45,8 +45,10 @@ type Host struct {
 	// Skew is how far its clock is ahead of this program's.
 	Skew time.Duration
 	// Missing are the programs that were looked for and not found.
-	Missing   []string
-	Addresses []Address
+	Missing []string
+	// MissingModules are the kernel modules that were asked about and cannot be loaded.
+	MissingModules []string
+	Addresses      []Address
 	// Routed4 and Routed6 are the interfaces that have a default route.
 	Routed4, Routed6 []string
 	// Gateways are the routers of those routes.
@@ -57,8 +59,6 @@ type Host struct {
 	Advertised      []string
 	CPUs, MemoryMiB int
 	Listening       []int
-	// MissingModules are the kernel modules that were asked about and cannot be loaded.
-	MissingModules []string
 	// Firewall is nil unless firewalld or ufw is active.
 	Firewall *Firewall
 	// OtherSoftware names the container runtimes and Kubernetes distributions that Berth did not install.

@@ -89,6 +89,10 @@ func (p *planner) applyNetworkPolicy() {
 			p.refuse("", "enforcing NetworkPolicies needs %s, which the bundle lacks; bundle again, or set security.enforceNetworkPolicy to false", supply.NetworkPolicyImage(p.Pool.Spec))
 		}
 	case has.Digest != p.Pool.NetworkPolicyDigest():
+		// Without its modules it would run, and let everything pass. Preflight has checked the new hosts.
+		for _, m := range only(p.machines, p.isMember) {
+			p.checkModules(m)
+		}
 		p.stage(Step{Action: ApplyNetworkPolicy, Title: "apply kube-network-policies, which enforces NetworkPolicies"})
 	}
 }

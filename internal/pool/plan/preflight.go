@@ -139,8 +139,15 @@ func (p *planner) checkNewcomer(m *machine) {
 	if virtual := poolfile.VirtualIP(p.Pool.Spec); h.Holds(virtual) && !h.Runs(facts.Keepalived) {
 		p.refuse(m.Name, "it has the virtual IP %s as an address of its own; choose a free one", virtual)
 	}
-	check("KernelModules", len(h.MissingModules) > 0, "its kernel lacks the modules %s; install %s", strings.Join(h.MissingModules, ", "), modulePackages[h.Family])
+	p.checkModules(m)
 	p.checkFirewall(m)
+}
+
+func (p *planner) checkModules(m *machine) {
+	lacking := slices.DeleteFunc(p.Pool.NeededModules(), func(module string) bool { return !slices.Contains(m.host.MissingModules, module) })
+	if len(lacking) > 0 && !p.Pool.Ignores("KernelModules") {
+		p.refuse(m.Name, "its kernel lacks the modules %s; install %s (check KernelModules)", strings.Join(lacking, ", "), modulePackages[m.host.Family])
+	}
 }
 
 func (p *planner) checkCgroups(m *machine) {

@@ -125,6 +125,9 @@ func Lacks(pool *berth.Pool, seen *facts.Pool) (lacks []string) {
 	} else if seen.Cluster.SecretsToRewrite {
 		lacks = append(lacks, "some Secrets may still be stored in plain text; apply rewrites them")
 	}
+	if pool.Spec.Network.Plugin == berth.NetworkFlannel && seen.Cluster.LacksNetworkPolicy() {
+		lacks = append(lacks, "NetworkPolicies are accepted and not enforced; set security.enforceNetworkPolicy to true, and apply")
+	}
 	if seen.Cluster.BerthImage != "" && seen.Cluster.BerthClientName == "" {
 		advice := "set security.webhookClientCertificate to true, and apply"
 		if pool.Spec.KubeAPIServer[render.AdmissionFlag] != "" || pool.Spec.Berth.Skip {

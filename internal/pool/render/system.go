@@ -23,7 +23,7 @@ const (
 var Modules = []string{"overlay", "br_netfilter", "nf_conntrack"}
 
 // NeededModules are [Modules], and those that the kernel loads by itself for the pods' network.
-func (p *Pool) NeededModules() []string { return Modules }
+func (p *Pool) NeededModules() []string { return slices.Concat(Modules, p.NetworkModules()) }
 
 var trustFolders = map[facts.Family]string{facts.Debian: "/usr/local/share/ca-certificates", facts.RHEL: "/etc/pki/ca-trust/source/anchors"}
 

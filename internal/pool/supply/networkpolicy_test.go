@@ -15,7 +15,7 @@ func specEnforcing(enforce *bool) *berth.PoolSpec {
 }
 
 func TestNetworkPolicyImage(t *testing.T) {
-	const want = "registry.k8s.io/networking/kube-network-policies:v1.0.0"
+	const want = "registry.k8s.io/networking/kube-network-policies:v1.1.1"
 	equal(t, "by default", NetworkPolicyImage(&berth.PoolSpec{}), want)
 	equal(t, "with imageRepository", NetworkPolicyImage(&berth.PoolSpec{ImageRepository: "registry.example/k8s"}), want)
 	equal(t, "turned off", NetworkPolicyImage(specEnforcing(new(false))), "")
