@@ -27,7 +27,7 @@ spec:
     - {key: example.com/gpu, effect: NoSchedule}
   - {<<: *gpu, host: 192.0.2.22, name: gpu-2}
   versions:
-    kubernetes: 1.37.2
+    kubernetes: 1.37.3
   kubeAPIServer:
     service-node-port-range: 20000-32767
     profiling: false
