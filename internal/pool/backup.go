@@ -39,6 +39,9 @@ func (r *runner) backUp(ctx context.Context, n *render.Node) error {
 	if contents.PKI, err = r.readPKI(ctx, n.Name); err != nil {
 		return fmt.Errorf("reading the CAs: %w", err)
 	}
+	if render.SecurityIn(contents.Settings).Encryption != render.Unencrypted && contents.PKI[render.EncryptionConfigName] == nil {
+		return fmt.Errorf("it has lost %s/%s, without which the Secrets of a backup cannot be read; copy that from another master or an earlier backup", pkiFolder, render.EncryptionConfigName)
+	}
 	target, err := r.backupPath(contents.Created)
 	if err != nil {
 		return err

@@ -10,13 +10,17 @@ import (
 // originalsFunctions keep what Berth overwrites, and put it back. Both take the name of a list: a
 // component, or "files". $state/written/LIST has each path that Berth has written, and
 // $state/originals/LIST a copy of what was there before. Both can be run again if they were cut off.
+// The first release of Berth kept no copies of programs: its paths are also in LIST.without-copies.
 //
 // keep_originals LIST PATHS is called before the paths are written. put_back LIST [PATHS] undoes all but those paths.
 const originalsFunctions = `open_list() {
   list=$state/written/$1 originals=$state/originals/$1
   mkdir -p "${list%/*}"
   (umask 077; mkdir -p "${originals%/*}")
-  if [ ! -e "$list" ] && [ -e "$state/installed/$1" ]; then write "$list" "$(tail -n +2 "$state/installed/$1")"; fi
+  if [ ! -e "$list" ] && [ -e "$state/installed/$1" ]; then
+    write "$list.without-copies" "$(tail -n +2 "$state/installed/$1")"
+    write "$list" "$(<"$list.without-copies")"
+  fi
   : >>"$list"
 }
 keep_originals() {
@@ -51,9 +55,7 @@ put_back() {
 `
 
 // The mark lists the services that ran, and is written once: later, those that run are Berth's.
-const takeOverScript = originalsFunctions + `keep_originals networks "$paths"
-while IFS= read -r path; do if [ -n "$path" ]; then rm -f -- "$path"; fi; done <<<"$paths"
-if [ ! -e "$state/taken-over" ]; then
+const takeOverScript = originalsFunctions + `if [ ! -e "$state/taken-over" ]; then
   services=docker
   if [ -z "$prepared" ]; then services="containerd docker"; fi
   undo=
@@ -62,14 +64,17 @@ if [ ! -e "$state/taken-over" ]; then
     if systemctl is-active --quiet "$service"; then undo+="restart $service"$'\n'; fi
   done
   write "$state/taken-over" "$undo"
-fi`
+fi
+keep_originals networks "$paths"
+while IFS= read -r path; do if [ -n "$path" ]; then rm -f -- "$path"; fi; done <<<"$paths"`
 
 func (r *runner) takeOver(ctx context.Context, n *render.Node, cniFiles []string) error {
 	return r.script(ctx, n, takeOverScript, map[string]string{"paths": strings.Join(cniFiles, "\n"), "prepared": flag(r.seen.Hosts[n.Name].Prepared)})
 }
 
 // giveBackScript takes Berth's programs and services off a host, where they would hide the host's own.
-// Of several copies of a configuration file, the first is from before Berth.
+// A program of which there is no copy stays, unless the distribution has one by its name. Of several
+// copies of a configuration file, the first is from before Berth.
 const giveBackScript = `undo=$(cat "$state/taken-over" 2>/dev/null) || undo=
 if [ -z "$undo" ] && [ ! -e "$state/taken-over" ] && [ -x /usr/bin/containerd ]; then undo=$'enable containerd\nrestart containerd'; fi
 write "$state/taken-over" "$undo"
@@ -77,7 +82,11 @@ systemctl disable --now containerd 2>/dev/null || true
 for component in $components; do
   open_list "$component"
   rm -f "$state/installed/$component"
-  put_back "$component"
+  staying=
+  for path in $(cat "$list.without-copies" 2>/dev/null); do
+    if [ ! -e "/usr/bin/${path##*/}" ] && [ ! -e "/usr/sbin/${path##*/}" ]; then staying+=$path$'\n'; fi
+  done
+  put_back "$component" "$staying"
 done
 put_back networks
 for file in $configuration; do
@@ -87,10 +96,18 @@ for file in $configuration; do
   done
   if [ -e "$file.before-berth" ]; then mv -- "$file.before-berth" "$file.berth-old"; fi
 done
+if [ -n "$trusted" ]; then
+  rm -f -- $trusted
+  ` + updateTrustScript + `
+fi
 rm -rf "$state"/{installed,written,originals,pending,pause-tag}
 systemctl daemon-reload
+failed=
+while read -r verb service; do
+  if [ -n "$verb" ]; then systemctl "$verb" "$service" || failed+=" $service"; fi
+done <<<"$undo"
 rm "$state/taken-over"
-while read -r verb service; do if [ -n "$verb" ]; then systemctl "$verb" "$service"; fi; done <<<"$undo"
+if [ -n "$failed" ]; then echo "its files are back, but these services do not start:$failed" >&2; exit 1; fi
 `
 
 // flag is a script's variable for a boolean.

@@ -96,10 +96,12 @@ systemctl start containerd
 systemctl restart kubelet`
 )
 
+const updateTrustScript = `if [ "$family" = debian ]; then update-ca-certificates --fresh; else update-ca-trust extract; fi >/dev/null`
+
 var activations = map[render.Part]string{
 	render.Kernel: "modprobe -a " + strings.Join(render.Modules, " ") + `
 sysctl -q -p /etc/sysctl.d/*-berth.conf`,
-	render.Trust: `if [ "$family" = debian ]; then update-ca-certificates --fresh; else update-ca-trust extract; fi >/dev/null`,
+	render.Trust: updateTrustScript,
 	render.Containerd: `systemctl daemon-reload
 systemctl enable containerd
 systemctl restart containerd`,

@@ -137,10 +137,13 @@ func (r *runner) reset(ctx context.Context, n *render.Node, step plan.Step) erro
 func (r *runner) cleanUpVariables(n *render.Node, step plan.Step) map[string]string {
 	host := r.seen.Hosts[n.Name]
 	var components []string
-	for _, c := range supply.Components {
+	// kubeadm goes first: a reset that finds it needs containerd too.
+	for _, c := range slices.Backward(supply.Components) {
 		components = append(components, string(c))
 	}
+	trusted := slices.DeleteFunc(slices.Sorted(maps.Keys(host.Digests)), func(path string) bool { return !render.Trust.Owns(path) })
 	return map[string]string{
+		"trusted": strings.Join(trusted, " "), "family": string(host.Family),
 		"keeps_aside": flag(step.KeepsAside), "was_member": flag(host.Membership != nil), "gives_back": flag(host.TakenOver || host.HasOriginals),
 		"private": strings.Join(host.PrivateFiles, " "), "components": strings.Join(components, " "),
 		"configuration": strings.Join(slices.Concat(render.Kernel.Patterns(), render.Containerd.Patterns(), render.Kubelet.Patterns()), " "),

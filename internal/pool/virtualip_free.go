@@ -51,6 +51,10 @@ func (p *Pool) lookAtEndpoint(ctx context.Context, seen *facts.Pool) {
 
 // checkVirtualIPIsFree is the last thing before keepalived first starts.
 func (r *runner) checkVirtualIPIsFree(ctx context.Context, n *render.Node) error {
+	// A restore has erased the masters that had the address until now, and must not stop here.
+	if virtual := r.spec().VirtualIP; virtual != nil && r.restored != nil && r.seen.HasGivenOut(virtual.Address) {
+		return nil
+	}
 	owner, err := r.virtualIPOwner(ctx, &n.Machine)
 	if owner != "" {
 		return fmt.Errorf("the device with the hardware address %s uses it; choose another (check %s)", owner, plan.VirtualIPCheck)

@@ -44,6 +44,6 @@ func (l *life) inspectTakenOver(h *testhost.Host) {
 
 func (l *life) inspectGivenBack(h *testhost.Host) {
 	l.has(h.Run("cat "+ownFiles), `\A(mine\n){5}\z`)
-	l.has(h.Run("ls /usr/local/bin /opt/cni/bin /etc/systemd/system /etc/sysctl.d; systemctl is-enabled containerd; cat /proc/[0-9]*/cmdline | tr '\\0' ' '"),
-		"!^kube", "!^containerd", "!^portmap", "!berth.conf", "^enabled", "sleep 7777")
+	l.has(h.Run("ls /usr/local/bin /opt/cni/bin /etc/systemd/system /etc/sysctl.d /usr/local/share/ca-certificates; systemctl is-enabled containerd; cat /proc/[0-9]*/cmdline | tr '\\0' ' '"),
+		"!^kube", "!^containerd", "!^portmap", "!berth", "^enabled", "sleep 7777")
 }

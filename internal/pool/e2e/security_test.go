@@ -76,6 +76,10 @@ func TestSecuringAnExistingPool(t *testing.T) {
 	o.write("kubeconfig", o.succeeds("pool kubeconfig"))
 	o.succeeds("check")
 
+	m1.Run("mv /etc/kubernetes/pki/berth/encryption.yaml /tmp")
+	o.fails("pool backup --no-encrypt", "m1: .*it has lost /etc/kubernetes/pki/berth/encryption.yaml")
+	m1.Run("mv /tmp/encryption.yaml /etc/kubernetes/pki/berth")
+
 	// A token of the issuer logs in, and the audit log on the host has the request.
 	token := o.token(issuer, "ann@example.com")
 	o.eventually(func(context.Context) error {

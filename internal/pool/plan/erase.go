@@ -66,7 +66,8 @@ func (p *planner) checkOwn(m *machine, named bool) bool {
 	case !p.checkPool(m):
 	case m.host.Entered() && !p.isAtEndpoint(has):
 		p.refuse(m.Name, "it is in the cluster at %s, which is not the API's address in this file. "+checkTheHost+", and the API's address", has.Endpoint)
-	case m.host.Entered() && named && has.Machine != m.Name:
+	// A single master is always at its own address, so there only its name can tell.
+	case m.host.Entered() && has.Machine != m.Name && (named || SharedEndpoint(p.Pool.Spec) == ""):
 		p.refuse(m.Name, "its host is in the cluster as %s; check this machine's host and name in the file", has.Machine)
 	default:
 		return true
@@ -100,6 +101,9 @@ func erase(m *machine) Step {
 func (p *planner) eraseForGood(m *machine) Step {
 	step, cleaning := erase(m), p.cleanUp(m)
 	step.CleansUp, step.KeepsAside = true, cleaning.KeepsAside
+	if awaitsSettingAside(m.host) {
+		step.Aside, step.Title = true, "set its etcd data and keys aside, and erase its Kubernetes files"
+	}
 	if cleaning.Title != "" {
 		step.Title += ", " + cleaning.Title
 	}
@@ -109,11 +113,16 @@ func (p *planner) eraseForGood(m *machine) Step {
 	return step
 }
 
+// awaitsSettingAside is true of a master whose restore was cut off while it still had the old cluster's data.
+func awaitsSettingAside(h *facts.Host) bool {
+	return h.Restoring != "" && h.In(facts.Leaving) && h.EtcdData
+}
+
 // cleanUp deletes what may hold a Secret or a key, and puts back what Berth has replaced.
 func (p *planner) cleanUp(m *machine) Step {
 	// While a restore is unfinished, what it has set aside is newer than any backup.
 	h, step := m.host, m.step(CleanUp, "")
-	step.KeepsAside = h.SetAside && p.seen.Restoring()
+	step.KeepsAside = h.SetAside && p.seen.Restoring() || awaitsSettingAside(h)
 	if step.KeepsAside {
 		p.warn(m.Name, "the etcd data and keys in %s stay, since they may be the only copy of the cluster as it was before the restore. Another reset deletes them", facts.AsideFolder)
 	}

@@ -17,10 +17,8 @@ func (p *planner) checkFirewall(m *machine) {
 	}
 	// The ports between the hosts depend on the roles and on the network plugin, and trusting them covers all.
 	trusted := []string{network.Pods, network.Services}
-	for _, own := range m.host.Addresses {
-		if own.Prefix.Addr().String() == m.Address {
-			trusted = append(trusted, own.Prefix.Masked().String())
-		}
+	for _, peer := range only(p.machines, func(peer *machine) bool { return peer.Address != "" }) {
+		trusted = append(trusted, peer.Address)
 	}
 	commands := fmt.Sprintf("for net in %s; do ufw allow from $net; done; ufw route allow from %s; ufw route allow to %[2]s", strings.Join(trusted, " "), network.Pods)
 	if firewall.Name == facts.Firewalld {

@@ -106,6 +106,7 @@ func (p *planner) checkBackup(kept *Kept) {
 	}
 	p.checkNetworks("", kept.Settings)
 	p.checkEncryption()
+	p.checkRestoredFiles()
 	for _, named := range poolfile.UnprovidedFiles(p.Pool.Spec) {
 		p.refuse("", "the cluster would get the flag %s, which names %s, and nothing in the pool file provides that. Add it to files, or take the file's settings with --file-settings", named.Flag, named.Path)
 	}
@@ -135,6 +136,7 @@ func (p *planner) fits(m *machine) bool {
 // rebuilding plans as far as the first master. It returns a planner that sees the hosts which do not
 // fit as they will be once marked, so that nothing of what they were limits what they become.
 func (p *planner) rebuilding(kept *Kept) *planner {
+	warnings := p.Warnings
 	p.settle()
 	marked := &facts.Pool{Hosts: maps.Clone(p.seen.Hosts), Now: p.seen.Now}
 	for _, m := range only(p.machines, func(m *machine) bool { return m.host.Membership != nil && !p.fits(m) }) {
@@ -143,7 +145,7 @@ func (p *planner) rebuilding(kept *Kept) *planner {
 		marked.Hosts[m.Name] = &host
 	}
 	next := newPlanner(p.file, p.offer, marked)
-	next.Pool.File, next.Restoring, next.kept = p.Pool.File, kept.ID, kept
+	next.Pool.File, next.Restoring, next.kept, next.Warnings = p.Pool.File, kept.ID, kept, warnings
 	next.settle()
 	next.preflight()
 	if p.seen.EndpointAnswers {

@@ -8,6 +8,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/render"
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
 // The actions that encrypt the Secrets of a running cluster.
@@ -16,18 +17,30 @@ const (
 	RewriteSecrets Action = "rewrite-secrets"
 )
 
-// mastersSecurity returns what each master of the pool's cluster has that can be reached. In a restore
-// it returns what the backup has.
-func (p *planner) mastersSecurity() (all []render.Security) {
+// mastersSettings returns those of each master of the pool's cluster that can be reached. In a restore
+// it returns the backup's.
+func (p *planner) mastersSettings() (all []map[string]string) {
 	if p.kept != nil {
-		return []render.Security{render.SecurityIn(p.kept.Settings)}
+		return []map[string]string{p.kept.Settings}
 	}
 	for _, m := range p.machines {
 		if has := m.host.Membership; m.host.In(facts.Joined) && has.Master && has.Pool == p.Pool.Name {
-			all = append(all, render.SecurityIn(has.Settings))
+			all = append(all, has.Settings)
 		}
 	}
 	return all
+}
+
+func (p *planner) mastersSecurity() (all []render.Security) {
+	for _, settings := range p.mastersSettings() {
+		all = append(all, render.SecurityIn(settings))
+	}
+	return all
+}
+
+// hasOwnKey is true of settings with which the user has set up encryption.
+func hasOwnKey(settings map[string]string) bool {
+	return render.HasAPIServerFlag(settings, render.EncryptionFlag)
 }
 
 func hasKey(s render.Security) bool           { return s.Encryption != render.Unencrypted }
@@ -70,16 +83,29 @@ func (p *planner) settleSecurity() {
 
 // checkEncryption refuses to take the key away from API servers whose Secrets need it.
 func (p *planner) checkEncryption() {
-	if !slices.ContainsFunc(p.mastersSecurity(), hasKey) {
-		return
-	}
 	declined := !ptr.Deref(p.Pool.Spec.Security.EncryptSecrets, true)
 	switch ownConfig := p.Pool.Spec.KubeAPIServer[render.EncryptionFlag] != ""; {
+	case slices.ContainsFunc(p.mastersSettings(), hasOwnKey) && !ownConfig && !declined:
+		p.refuse("", "the cluster's Secrets are encrypted by its own %s, and could not be read without it. Keep that flag or, if you have rewritten them all in plain text, set security.encryptSecrets to false", render.EncryptionFlag)
+	case !slices.ContainsFunc(p.mastersSecurity(), hasKey):
 	case ownConfig && !declined:
 		p.refuse("", "the cluster's Secrets are encrypted with the key in %s/%s on the masters, and could not be read with another %s. Copy that key into your file, and then set security.encryptSecrets to false",
 			render.PKIFolder, render.EncryptionConfigName, render.EncryptionFlag)
 	case !ownConfig && declined && p.kept == nil:
 		p.refuse("", "the cluster's Secrets are encrypted, and could not be read without the key; take security.encryptSecrets out of the file")
+	}
+}
+
+// checkRestoredFiles compares the files that the control plane reads with those that it read when the
+// backup was taken. The hosts get the pool file's, and one of them may be the user's key for Secrets.
+func (p *planner) checkRestoredFiles() {
+	const differs = "the files that the control plane reads are not those of the backup"
+	switch {
+	case p.kept.FileSettings || p.Pool.HasFilesOf(p.listedMasters()[0].Node, p.kept.Settings):
+	case hasOwnKey(p.kept.Settings):
+		p.refuse("", differs+", and its Secrets can be read only with the keys that %s had then. --unpack writes out the backup's files; if yours has those keys, add --file-settings", render.EncryptionFlag)
+	default:
+		p.warn("", differs+"; the cluster gets the pool file's")
 	}
 }
 
@@ -111,14 +137,8 @@ func Lacks(pool *berth.Pool, seen *facts.Pool) (lacks []string) {
 	if seen.Cluster == nil {
 		return nil
 	}
-	var settings []map[string]string
-	for _, m := range pool.Spec.Machines {
-		if host := seen.Hosts[m.Name]; host.In(facts.Joined) && host.Membership.Master {
-			settings = append(settings, host.Membership.Settings)
-		}
-	}
-	encrypted := every(settings, func(s map[string]string) bool {
-		return encrypts(render.SecurityIn(s)) || render.HasAPIServerFlag(s, render.EncryptionFlag)
+	encrypted := every(newPlanner(pool, supply.Offer{}, seen).mastersSettings(), func(settings map[string]string) bool {
+		return encrypts(render.SecurityIn(settings)) || hasOwnKey(settings)
 	})
 	if !encrypted {
 		lacks = append(lacks, "Secrets are stored in plain text; set security.encryptSecrets to true, and apply")

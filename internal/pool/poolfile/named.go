@@ -21,8 +21,8 @@ const auditLogFlag = "audit-log-path"
 
 // otherFileFlags name a file that is read, as do all flags that end in -file.
 var otherFileFlags = []string{
-	"authentication-config", "authentication-kubeconfig", "authorization-config", "authorization-kubeconfig",
-	"cloud-config", "config", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "kubeconfig",
+	"allow-metric-labels-manifest", "authentication-config", "authentication-kubeconfig", "authorization-config", "authorization-kubeconfig",
+	"cloud-config", "config", "encryption-provider-config", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "kubeconfig",
 	"kubelet-certificate-authority", "kubelet-client-certificate", "kubelet-client-key", "leader-migration-config",
 	"pv-recycler-pod-template-filepath-hostpath", "pv-recycler-pod-template-filepath-nfs",
 }

@@ -22,7 +22,7 @@ var reservations = []reservation{
 	{"/", "etc/berth var/lib/berth usr/local/lib/berth etc/kubernetes/pki/berth", berthsOwn},
 	{"/etc", "modules-load.d/berth.conf sysctl.d/99-zz-berth.conf kubernetes/berth-* kubernetes/manifests/berth-*", berthsOwn},
 	{"/etc/containerd", "config.toml", berthsOwn + "; put containerd's settings into spec.containerd"},
-	{"/etc/systemd/system", "containerd.service kubelet.service", berthsOwn + "; change a unit with a file in its .d folder"},
+	{"/etc/systemd/system", "containerd.service kubelet.service kubelet.service.d/10-kubeadm.conf", berthsOwn + "; change a unit with another file in its .d folder"},
 	{"/", "usr/local/share/ca-certificates/berth-* etc/pki/ca-trust/source/anchors/berth-*", berthsOwn + "; use spec.trustedCAs"},
 	{"/", "usr/libexec/keepalived/berth-* etc/keepalived/berth-*", berthsOwn},
 	{programFolder, "containerd containerd-shim-runc-v2 ctr runc kubeadm kubectl kubelet", "a program that Berth installs; use spec.versions"},

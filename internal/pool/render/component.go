@@ -85,7 +85,7 @@ func (c component) forKubeadm(files map[string]berth.HostFile) (k kubeadm.Contro
 		_, given := files[name]
 		switch _, covered := c.volumeFor(name); {
 		case covered:
-		case named.Written && hasFolderToMount(name):
+		case named.Written:
 			c.volumes = append(c.volumes, berth.HostPathMount{HostPath: path.Dir(name), MountPath: path.Dir(name), PathType: corev1.HostPathDirectoryOrCreate})
 		case given:
 			c.volumes = append(c.volumes, berth.HostPathMount{HostPath: name, MountPath: name, ReadOnly: true, PathType: corev1.HostPathFile})
@@ -98,16 +98,11 @@ func (c component) forKubeadm(files map[string]berth.HostFile) (k kubeadm.Contro
 	return k
 }
 
-// hasFolderToMount is false of the container's own output, such as /dev/stdout, and of a file in its root.
-func hasFolderToMount(name string) bool {
-	return path.IsAbs(name) && path.Dir(name) != "/" && !within(name, "/dev") && !within(name, "/proc")
-}
-
 // AuditLogFolder returns the masters' folder that has the audit log, if there is one.
 func AuditLogFolder(spec *berth.PoolSpec) string {
 	c := (&Pool{Spec: spec}).apiServer()
 	for _, named := range poolfile.NamedFiles(c.flags) {
-		if named.Written && hasFolderToMount(named.Path) {
+		if named.Written {
 			return path.Dir(c.onHost(named.Path))
 		}
 	}

@@ -72,6 +72,11 @@ func (p *Pool) SettingsOf(n *Node) map[string]string {
 	return settings
 }
 
+// HasFilesOf reports whether a master's control plane would read the same files as it did with other settings.
+func (p *Pool) HasFilesOf(n *Node, settings map[string]string) bool {
+	return p.SettingsOf(n)[filesSetting] == settings[filesSetting]
+}
+
 func isUnset(_, value string) bool {
 	return slices.Contains([]string{"null", `""`, "{}", "[]", "false"}, value)
 }
