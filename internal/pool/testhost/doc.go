@@ -43,6 +43,8 @@
 //   - kubeadm reset, all of it. It removes the same files and the etcd member.
 //   - systemd. Of a unit it reads ExecStart, Environment and EnvironmentFile, with drop-ins, and it
 //     restarts nothing by itself. journalctl prints the end of a unit's output, without times.
+//   - systemctl reboot. It ends the host's processes but for sshd's listener, takes its link down for a second,
+//     empties /run, changes the file that is mounted over its boot ID, and starts the enabled units.
 //   - The kubelet. It runs static pods, mirrors them, and keeps its Node ready. Static pods outlive it,
 //     and Berth's do not. Every other pod is only reported as running, and flannel as up: so there is no
 //     kube-proxy, cluster DNS, pod network, exec or logs through the API. A static pod's 0.log in /var/log/pods is a

@@ -195,6 +195,12 @@ func (h *Host) HoldsVirtualIP() bool {
 	return h.Run("ip -o address show to "+h.network.VirtualIP()) != ""
 }
 
+// BootID changes with each reboot.
+func (h *Host) BootID() string {
+	h.network.tb.Helper()
+	return strings.TrimSpace(h.Run("cat /proc/sys/kernel/random/boot_id"))
+}
+
 // HostKey returns the public key, as a line of authorized_keys has it.
 func (h *Host) HostKey() string { return h.publicKey }
 

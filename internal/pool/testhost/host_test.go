@@ -149,6 +149,30 @@ func TestServices(t *testing.T) {
 	}
 }
 
+func TestRebootReachesOnlyItsHost(t *testing.T) {
+	t.Parallel()
+	n := testhost.NewNetwork(t)
+	a, b := n.AddHost("a"), n.AddHost("b")
+	install(t, n, a, n.BundleFolder())
+	for _, h := range []*testhost.Host{a, b} {
+		h.Run("touch /run/mark /etc/mark; setsid --fork flock /etc/mark sleep 600 >/dev/null 2>&1")
+	}
+	a.Run("systemctl enable containerd; systemctl start kubelet; ip address add " + n.VirtualIP() + " dev eth0")
+	bootOfA, bootOfB := a.BootID(), b.BootID()
+
+	mustSSH(t, n, "a", "", "systemctl reboot")
+	eventually(t, "a has started its enabled unit", func() bool { _, err := ssh(n, "a", "", "systemctl is-active containerd"); return err == nil })
+	a.Run("test ! -e /run/mark; test -e /etc/mark; flock --nonblock /etc/mark true; ip route show default | grep -q via")
+	expectFailure(t, a, "systemctl is-active kubelet", "inactive")
+	if a.BootID() == bootOfA || a.HoldsVirtualIP() {
+		t.Error("a has kept its boot ID, or an address that was added")
+	}
+	b.Run("test -e /run/mark; ! flock --nonblock /etc/mark true")
+	if b.BootID() != bootOfB {
+		t.Error("b has a new boot ID")
+	}
+}
+
 func TestVirtualIPLeavesAHostThatIsCutOff(t *testing.T) {
 	t.Parallel()
 	n := testhost.NewNetwork(t)

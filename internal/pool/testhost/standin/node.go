@@ -49,6 +49,10 @@ func newNode(r release, options flags) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return nil, err
+	}
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("100Gi"), corev1.ResourcePods: resource.MustParse("110"),
@@ -62,7 +66,7 @@ func newNode(r release, options flags) (*node, error) {
 			Capacity: capacity, Allocatable: capacity,
 			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: options["node-ip"]}, {Type: corev1.NodeHostName, Address: name}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion: "v" + string(r), ContainerRuntimeVersion: "containerd://stand-in",
+				KubeletVersion: "v" + string(r), ContainerRuntimeVersion: "containerd://stand-in", BootID: strings.TrimSpace(string(bootID)),
 				MachineID: strings.TrimSpace(string(machineID)), OperatingSystem: runtime.GOOS, Architecture: runtime.GOARCH,
 			},
 		},
