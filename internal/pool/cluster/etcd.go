@@ -20,11 +20,16 @@ import (
 type etcdRequest struct {
 	ID           uint64 `json:"ID,string,omitempty"`
 	Linearizable bool   `json:"linearizable,omitempty"`
+	TargetID     uint64 `json:"targetID,string,omitempty"`
 }
 
 type etcdAnswer struct {
 	Members   []facts.Member `json:"members"`
 	RaftIndex uint64         `json:"raftIndex,string"`
+	Leader    uint64         `json:"leader,string"`
+	Header    struct {
+		MemberID uint64 `json:"member_id,string"`
+	} `json:"header"`
 }
 
 const memberList, memberRemove = "cluster/member/list", "cluster/member/remove"
@@ -86,6 +91,29 @@ func (m *Master) RemoveMember(ctx context.Context, id uint64) error {
 		}
 		return nil
 	})
+}
+
+// HandOverLeadership makes the first of the others that follows it etcd's leader, if this master is the leader.
+// etcd does so itself as it stops, but not if it is killed first or its network has gone, and the election that
+// then follows holds up every request for a second or more.
+func (m *Master) HandOverLeadership(ctx context.Context, others []*Master) error {
+	const status, transfer = "maintenance/status", "maintenance/transfer-leadership"
+	ask := func(master *Master, call string, request etcdRequest) (etcdAnswer, error) {
+		ctx, cancel := context.WithTimeout(ctx, probeLimit/2)
+		defer cancel()
+		return master.askEtcd(ctx, call, request)
+	}
+	own, err := ask(m, status, etcdRequest{})
+	if err != nil || own.Leader != own.Header.MemberID {
+		return err
+	}
+	for _, other := range others {
+		if follower, err := ask(other, status, etcdRequest{}); err == nil && follower.Leader == own.Leader {
+			_, err = ask(m, transfer, etcdRequest{TargetID: follower.Header.MemberID})
+			return err
+		}
+	}
+	return errors.New("no other member of etcd answers")
 }
 
 // cause drops the URL that net/http puts before an error.

@@ -59,8 +59,8 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	if seen.Cluster != nil && len(masters) <= facts.Majority(voters) {
 		p.warn("", "etcd has no member to spare, so the API pauses while each master restarts")
 	}
-	for _, m := range only(masters, serves) {
-		p.stage(restart(m), confirm(m))
+	for _, m := range p.holderLast(only(masters, serves)) {
+		p.stage(append(p.handOver(m), restart(m), confirm(m))...)
 	}
 	return p.done()
 }

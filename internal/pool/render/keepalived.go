@@ -5,7 +5,9 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,15 +18,36 @@ import (
 // KeepalivedConfig is where the distributions' services look.
 const KeepalivedConfig = "/etc/keepalived/keepalived.conf"
 
+// KeepalivedStepAside makes the check fail until the time that the file holds, in seconds since 1970. It is in a
+// folder that keepalived's pod has too.
+const KeepalivedStepAside = "/etc/keepalived/berth-step-aside"
+
 const (
 	keepalivedCheck = "/usr/libexec/keepalived/berth-check" // the folder from which SELinux lets it run scripts
 	keepalivedPod   = "/etc/kubernetes/manifests/berth-keepalived.yaml"
 	kubectl         = "/usr/local/bin/kubectl"
 )
 
-// The scheduler's kubeconfig names the local API server, and works with anonymous requests turned off.
-const checkScript = "#!/bin/sh\n" + Header +
-	"exec " + kubectl + " --kubeconfig /etc/kubernetes/scheduler.conf --request-timeout 4s get --raw /readyz >/dev/null 2>&1\n"
+// A master steps aside by failing its check while its API server still answers. It then keeps the address until a
+// healthy master has announced it, so there is no moment at which nobody has it. Stopping keepalived or putting it
+// into the state FAULT would drop the address at once, for the others' skew time of (256 - priority)/256 seconds,
+// or for good if none of them runs.
+//
+// The scheduler's kubeconfig names the local API server. Both clients show a certificate, so they work with
+// anonymous requests turned off. curl takes far less processor time than kubectl, but a host or image may lack it.
+const checkScript = "#!/bin/sh\n" + Header + `exec >/dev/null 2>&1
+if read -r deadline <` + KeepalivedStepAside + ` && [ "$(date +%s)" -lt "$deadline" ]; then exit 1; fi
+cd /etc/kubernetes || exit
+while read -r key server && [ "$key" != server: ]; do :; done <scheduler.conf
+curl -q --fail --globoff --noproxy '*' --max-time 4 --cacert pki/ca.crt \
+  --cert pki/apiserver-kubelet-client.crt --key pki/apiserver-kubelet-client.key "$server/readyz"
+# These are curl's answers for ready, refused and timed out. After any other, kubectl decides.
+case $? in 0) exit 0 ;; 7 | 28) exit 1 ;; esac
+exec ` + kubectl + ` --kubeconfig scheduler.conf --request-timeout 4s get --raw /readyz
+`
+
+// KeepalivedCheck returns the script with which keepalived asks the local API server whether it is ready.
+func KeepalivedCheck() File { return File{keepalivedCheck, 0o755, checkScript} }
 
 // All masters have one priority, so a master that comes back does not take the address from a healthy
 // one. A failing check only lowers it: the first master must hold the address before its API answers.
@@ -63,6 +86,20 @@ func (p *Pool) RunsKeepalived(n *Node) bool { return p.Spec.VirtualIP != nil && 
 // KeepalivedIsPackaged reports whether it is the distribution's service, and not a static pod.
 func (p *Pool) KeepalivedIsPackaged() bool { return p.Spec.Keepalived.Image == "" }
 
+// TakeoverLimit is how long another master may take to claim the virtual IP from one that steps aside.
+func (p *Pool) TakeoverLimit() time.Duration {
+	seconds := func(setting string, standard float64) time.Duration {
+		if given, err := strconv.ParseFloat(p.Spec.Keepalived.Settings[setting], 64); err == nil {
+			standard = given
+		}
+		return time.Duration(standard * float64(time.Second))
+	}
+	// Two checks must fail here, and two pass on a master that has just restarted. That one then lets the delay
+	// pass, and three advertisements and its skew time.
+	const checks = 30 * time.Second
+	return checks + seconds("preempt_delay", 0) + 4*seconds("advert_int", 1)
+}
+
 func (p *Pool) keepalived(n *Node) []File {
 	var more strings.Builder
 	settings := p.Spec.Keepalived.Settings
@@ -79,7 +116,7 @@ func (p *Pool) keepalived(n *Node) []File {
 		address += " preferred_lft 0"
 	}
 	config := Header + fmt.Sprintf(keepalivedLayout, n.VIPNetworkInterface, p.Spec.VirtualIP.RouterID, more.String(), address)
-	files := []File{{keepalivedCheck, 0o755, checkScript}, {KeepalivedConfig, 0o644, config}}
+	files := []File{KeepalivedCheck(), {KeepalivedConfig, 0o644, config}}
 	if !p.KeepalivedIsPackaged() {
 		files = append(files, File{keepalivedPod, 0o600, Header + documents(p.keepalivedPod(config))})
 	}
