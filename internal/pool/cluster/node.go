@@ -63,6 +63,23 @@ func uncordon(node *corev1.Node) {
 	}
 }
 
+// Uncordon opens a Node that Drain has closed, and leaves alone one that a person had.
+func (m *Master) Uncordon(ctx context.Context, name string) error {
+	return m.changeNode(ctx, name, uncordon)
+}
+
+// Booted returns nil once a Node's kubelet has reported from the boot with the given ID.
+func (m *Master) Booted(ctx context.Context, name, bootID string) error {
+	var node corev1.Node
+	if err := m.client.Get(ctx, client.ObjectKey{Name: name}, &node); err != nil {
+		return err
+	}
+	if node.Status.NodeInfo.BootID != bootID {
+		return errors.New("its kubelet has not reported since the boot; see journalctl -b -u kubelet there")
+	}
+	return nil
+}
+
 // Ready returns why a Node is not.
 func (m *Master) Ready(ctx context.Context, name string) error {
 	var node corev1.Node
