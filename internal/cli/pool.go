@@ -31,7 +31,7 @@ func newPool(self string) *cobra.Command {
 	}
 	cmd.AddCommand(newPoolInit(self), newPoolCheck(self), newPoolSchema(self), newPoolBundle(self), newPoolImport(self),
 		newPoolApply(self), newPoolStatus(self), newPoolKubeconfig(self), newPoolReset(self), newPoolLogs(self),
-		newPoolBackup(self), newPoolRestore(self), newPoolRecover(self), newPoolRenew(self))
+		newPoolBackup(self), newPoolRestore(self), newPoolRecover(self), newPoolRenew(self), newPoolReboot(self))
 	return cmd
 }
 

@@ -28,7 +28,8 @@ type hold struct {
 	hosts map[string]bool
 
 	mutex sync.Mutex
-	locks []*remote.Lock
+	// locks are by machine.
+	locks map[string][]*remote.Lock
 }
 
 func lockedError(machine, holder string) error {
@@ -81,7 +82,7 @@ func (p *Pool) lock(ctx context.Context, h *hold, name string) error {
 	}
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	h.locks = append(h.locks, lock)
+	h.locks[name] = append(h.locks[name], lock)
 	go func() {
 		select {
 		case <-lock.Lost():
@@ -95,10 +96,20 @@ func (p *Pool) lock(ctx context.Context, h *hold, name string) error {
 func (h *hold) release() {
 	h.lose(nil)
 	var releases sync.WaitGroup
-	for _, lock := range h.locks {
-		releases.Go(lock.Release)
+	for name := range h.locks {
+		releases.Go(func() { h.releaseHost(name) })
 	}
 	releases.Wait()
+}
+
+// releaseHost lets the work go on without a machine's lock.
+func (h *hold) releaseHost(name string) {
+	h.mutex.Lock()
+	locks := h.locks[name]
+	h.mutex.Unlock()
+	for _, lock := range locks {
+		lock.Release()
+	}
 }
 
 // outwait returns once no step of an earlier apply runs.

@@ -58,7 +58,7 @@ if [ -e "$state/own-files" ]; then
 fi
 for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null || true; done
 if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
-rm -f "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
+rm -f ` + facts.RebootFile + ` "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
 if [ -z "$restoring" ]; then
   ` + concludeScript + `
 fi

@@ -144,6 +144,10 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 		return r.restart(ctx, node, false, render.ControlPlane...)
 	case plan.Confirm:
 		return r.confirm(ctx, node)
+	case plan.HandOver:
+		return r.handOver(ctx, node)
+	case plan.MarkReboot, plan.RebootHost, plan.AwaitBoot, plan.Uncordon, plan.UnmarkReboot:
+		return r.rebootStep(ctx, step, node)
 	case plan.AwaitAPI:
 		return r.awaitAPI(ctx)
 	case plan.AwaitNode:

@@ -100,6 +100,9 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 		if s.State == Ready && c.Nodes[m.Name].NetworkCheck == "" {
 			s.Warnings = append(s.Warnings, "its pod network has not been checked; apply does that")
 		}
+		if warning := plan.UnfinishedReboot(host); warning != "" && s.State != Interrupted && host.LockedBy == "" {
+			s.Warnings = append(s.Warnings, warning)
+		}
 		if has := host.Membership; has != nil && s.State != Foreign {
 			s.Address, status.Endpoint = has.Address, cmp.Or(status.Endpoint, has.Endpoint)
 		}
@@ -146,6 +149,8 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 		return unfinished("getting new versions or settings, and "+host.Serving.Trouble, "correct the file if that is the cause, and apply")
 	case host.Changing():
 		return unfinished("getting new versions or settings", "apply goes on from there")
+	case host.Reboot != nil && seen.Cluster != nil && seen.Cluster.Nodes[name].Drained:
+		return unfinished("drained for a reboot", "run berth pool reboot again, with the same names")
 	case lapse != "":
 		return NotReady, lapse
 	case !host.Intact():

@@ -57,8 +57,10 @@ type work struct {
 	source supply.Source
 	decide func(*facts.Pool) *plan.Plan
 	// restored is the backup to restore.
-	restored *backup.Backup
+	restored  *backup.Backup
+	rebooting RebootRequest
 
+	held      *hold
 	seal      *backup.Seal
 	result    Result
 	shown     []string
@@ -100,7 +102,8 @@ func (w *work) do(ctx context.Context) (Result, error) {
 
 func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) error {
 	ctx, lose := context.WithCancelCause(ctx)
-	held := &hold{lose: lose, holder: holder, hosts: map[string]bool{}}
+	held := &hold{lose: lose, holder: holder, hosts: map[string]bool{}, locks: map[string][]*remote.Lock{}}
+	w.held = held
 	defer held.release()
 	if _, err := w.take(ctx, held, seen); err != nil {
 		return err

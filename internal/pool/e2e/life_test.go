@@ -54,6 +54,7 @@ func TestLifeOfAPool(t *testing.T) {
 		{"what was built", l.inspect},
 		{"labels and taints follow the file", l.relabel},
 		{"the certificates expire", l.expire},
+		{"a master and a worker are rebooted", l.reboot},
 		{"the holder of the virtual IP is cut off and replaced", l.replace},
 		{"a worker leaves", l.drain},
 		{"a backup", l.backUp},

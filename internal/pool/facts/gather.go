@@ -81,6 +81,10 @@ func (h *Host) learn(key, raw string, now time.Time) (err error) {
 		h.Skew = time.Unix(seconds, 0).Sub(now).Round(time.Second)
 	case "identity":
 		h.Identity += value + " "
+	case "boot-id":
+		h.BootID = value
+	case "reboot":
+		h.Reboot, err = parseReboot(value)
 	case "arch":
 		h.Arch = cmp.Or(arches[value], value)
 	case "system":

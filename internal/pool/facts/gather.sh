@@ -17,6 +17,7 @@ printf 'time\0%(%s)T\0' -1
 show identity /etc/machine-id
 show identity /proc/sys/kernel/random/boot_id
 say identity "$HOSTNAME"
+show boot-id /proc/sys/kernel/random/boot_id
 say arch "$HOSTTYPE"
 if [ -r /etc/os-release ]; then . /etc/os-release; fi
 say system "${PRETTY_NAME:-${ID:-an unknown system}}"
@@ -40,6 +41,7 @@ if held "$step_lock" 2>/dev/null; then say busy ""; fi
 
 show membership "$state/membership.json"
 show restoring "$state/restoring"
+show reboot "$state/reboot.json"
 has recovering "$state/recovering"
 if [ ! -e "$state/membership.json" ]; then
   ask cpus nproc

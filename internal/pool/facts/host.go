@@ -35,6 +35,9 @@ type Host struct {
 	Silent      bool
 	// Identity is the same for two machines that are one host.
 	Identity string
+	// BootID is new after each boot. Reboot is set while the host is part of a `berth pool reboot`.
+	BootID string
+	Reboot *Reboot
 
 	// System is its own name for its distribution. Family is empty if it is none that Berth knows.
 	System string

@@ -22,6 +22,7 @@ func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Ro
 	p.checkCertificates()
 	p.checkEncryption()
 	p.checkSettings()
+	p.reportUnfinishedReboot()
 	if slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }) {
 		p.keep()
 	} else {

@@ -17,7 +17,9 @@ type operation struct {
 	pool    *berth.Pool
 	rollout plan.Rollout
 	// from is the backup to restore.
-	from   *kept
+	from *kept
+	// named are the machines to reboot.
+	named  []string
 	decide func(*facts.Pool) *plan.Plan
 }
 

@@ -216,6 +216,8 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 				}
 			}},
 		}
+	case plan.HandOver, plan.MarkReboot, plan.RebootHost, plan.AwaitBoot, plan.Uncordon, plan.UnmarkReboot:
+		return r.rebootEffects(step, n, h)
 	case plan.MarkChanged:
 		return []effect{{"done", func() { h.KubeadmCopies = false; mark(facts.Joined)() }}}
 	}

@@ -45,7 +45,9 @@ var update = flag.Bool("update", false, "rewrite the scenarios' output")
 //	rollout YAML          how the next applies upgrade, and whether they and resets take a backup
 //	neighbor ADDRESS      a device with that hardware address has the virtual IP, until a neighbor without one
 //	apply                 shows each plan and runs it; build shows nothing
-//	reset [MACHINE...], backup, restore [NUMBER], recover [MACHINE], renew
+//	reset [MACHINE...], backup, restore [NUMBER], recover [MACHINE], renew, reboot [MACHINE...]
+//	virtual-ip m1         it holds the virtual IP; without a name, says who does
+//	boots                 how often each host has rebooted
 //	until m2 join: TEXT   an apply that is cut off after that part of that step; reset-until and the others likewise
 //	cuts                  for the last operation, what more the next does after each cut
 //	security              how the Secrets are stored, and what status says that the cluster lacks
@@ -150,17 +152,21 @@ func (s *scenario) play(command string) []string {
 		return []string{strings.Join(s.Clusters[s.live()[0]].Objects, ", ")}
 	case "versions", "aside":
 		return s.describe(verb)
-	case "apply", "reset", "backup", "restore", "recover", "renew":
+	case "apply", "reset", "backup", "restore", "recover", "renew", "reboot":
 		return s.everyWay(s.operation(verb, rest)).lines
 	case "build":
 		if outcome := s.attempt(s.world, s.operation("apply", ""), nil); !outcome.finished {
 			s.Fatalf("the build did not finish:\n%s", strings.Join(outcome.lines, "\n"))
 		}
-	case "until", "reset-until", "restore-until", "recover-until", "renew-until":
+	case "until", "reset-until", "restore-until", "recover-until", "renew-until", "reboot-until":
 		op := s.operation(strings.TrimSuffix(strings.TrimSuffix(verb, "until"), "-"), "")
 		if outcome := s.attempt(s.world, op, func(_ int, point string) bool { return point == rest }); outcome.cut == "" {
 			s.Fatalf("it never came to %q:\n%s", rest, strings.Join(outcome.lines, "\n"))
 		}
+	case "virtual-ip":
+		return s.placeVirtualIP(rest)
+	case "boots":
+		return s.boots()
 	case "cuts":
 		return s.cuts
 	default:
@@ -240,6 +246,9 @@ func (s *scenario) operation(verb, argument string) operation {
 		op.from, op.decide = from, func(seen *facts.Pool) *plan.Plan { return plan.Restore(file, s.offer, seen, &from.Kept) }
 	case "recover":
 		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Recover(pool, seen, argument) }
+	case "reboot":
+		op.named = strings.Fields(argument)
+		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Reboot(pool, seen, op.named, s.rollout.Batch) }
 	case "renew":
 		op.decide = func(seen *facts.Pool) *plan.Plan { return plan.Renew(pool, seen) }
 	}

@@ -49,12 +49,15 @@ func (p *planner) changes(m *machine) []facts.Change {
 }
 
 // outdated returns the members that are due for a change. Those that were begun go first, so that no
-// more are out of use at once than was asked, and those that are not ready go last, as they may fail.
+// more are out of use at once than was asked, and those that are not ready go late, as they may fail. The
+// holder of the virtual IP goes last, so that it moves only once.
 func (p *planner) outdated(members []*machine) []*machine {
 	outdated := only(members, func(m *machine) bool { return len(p.changes(m)) > 0 })
 	turn := func(m *machine) int {
 		if node := p.cluster.Nodes[m.Name]; m.host.Changing() || node.Drained {
 			return 0
+		} else if p.holdsVirtualIP(m) {
+			return 3
 		} else if node.Ready {
 			return 1
 		}
@@ -125,6 +128,9 @@ func (p *planner) upgrade(m *machine, leads, last bool) (steps []Step) {
 		p.warn(m.Name, "it is not drained, since its pods have nowhere else to go; they may be restarted")
 	} else if due(facts.OfNode) {
 		steps = append(steps, m.step(Drain, "drain it").harming(Evicts))
+	}
+	if due(facts.OfVersion) || due(facts.OfSettings) {
+		steps = append(steps, p.handOver(m)...)
 	}
 	steps = append(steps, with(m.step(MarkChanging, "mark it as changing")))
 	what := "the kubelet's configuration"

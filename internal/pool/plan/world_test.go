@@ -186,6 +186,7 @@ func (w *world) outcome() string {
 	state, live := clone(w), w.live()
 	for _, h := range state.Hosts {
 		h.Seat, h.Store, h.Aside, h.SetAside = 0, "", nil, false
+		h.dropVirtualIP() // a renewal that is run again moves it again
 		h.CA = fmt.Sprint(slices.ContainsFunc(live, func(store string) bool { return w.Clusters[store].CA == h.CA }))
 		slices.Sort(h.Active)
 		slices.Sort(h.Images)

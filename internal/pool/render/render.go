@@ -81,7 +81,7 @@ func (part Part) Patterns() []string {
 	case Kubelet:
 		return []string{kubeletUnit, kubeletDropIn}
 	default:
-		return []string{KeepalivedConfig, keepalivedCheck, keepalivedPod}
+		return []string{KeepalivedConfig, keepalivedCheck, KeepalivedStepAside, keepalivedPod}
 	}
 }
 
