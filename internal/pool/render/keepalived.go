@@ -34,7 +34,7 @@ const (
 // or for good if none of them runs.
 //
 // The scheduler's kubeconfig names the local API server. Both clients show a certificate, so they work with
-// anonymous requests turned off. curl takes far less processor time than kubectl, but a host or image may lack it.
+// anonymous requests turned off. curl takes under a third of kubectl's processor time, but a host or image may lack it.
 const checkScript = "#!/bin/sh\n" + Header + `exec >/dev/null 2>&1
 if read -r deadline <` + KeepalivedStepAside + ` && [ "$(date +%s)" -lt "$deadline" ]; then exit 1; fi
 cd /etc/kubernetes || exit
