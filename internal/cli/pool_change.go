@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,23 @@ func newPoolChange(cmd *cobra.Command) *poolChange {
 		return nil
 	}
 	return c
+}
+
+// takeMachineNames has a command take names, or --all. A script's unset variable gives an empty argument
+// or, without quotes, none. So naming no machine means all only where the user sees the plan and is asked.
+func (c *poolChange) takeMachineNames(cmd *cobra.Command, verb string) {
+	all := cmd.Flags().Bool("all", false, verb+" every machine of the file; --yes needs this or names")
+	cmd.Args = func(_ *cobra.Command, names []string) error {
+		switch {
+		case slices.ContainsFunc(names, func(name string) bool { return strings.TrimSpace(name) == "" }):
+			return errors.New("a machine's name is empty")
+		case *all && len(names) > 0:
+			return errors.New("--all means every machine, so it takes no names")
+		case !*all && len(names) == 0 && c.yes && !c.DryRun:
+			return fmt.Errorf("no machine is named; to %s every machine without being asked, add --all", verb)
+		}
+		return nil
+	}
 }
 
 // do shows the work, and ends with an error if a machine had to be left out.

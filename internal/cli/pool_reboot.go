@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -23,23 +21,18 @@ func newPoolReboot(self string) *cobra.Command {
 		Use:   "reboot [MACHINE...]",
 		Short: "Drain and reboot a pool's hosts, a few at a time",
 		Long: `Reboot drains each machine after consent, reboots its host, waits until its Node is ready, and opens it again.
-Masters go one at a time, and only while all others serve. The workers follow in batches. Without names, it
+Masters go one at a time, and only while all others serve. The workers follow in batches. With --all, it
 reboots every machine of the file.
 
 If it is interrupted, run it again with the same names: it goes on, and reboots no host twice.`,
-		Example: fmt.Sprintf("  %[1]s pool reboot --dry-run\n  %[1]s pool reboot --batch-size 5\n  %[1]s pool reboot gpu-3 gpu-4", self),
+		Example: fmt.Sprintf("  %[1]s pool reboot --all --dry-run\n  %[1]s pool reboot --all --batch-size 5\n  %[1]s pool reboot gpu-3 gpu-4", self),
 	}
 	access, change, flags := newPoolAccess(cmd, self), newPoolChange(cmd), cmd.Flags()
 	flags.DurationVar(&change.DrainTimeout, "drain-timeout", 5*time.Minute, "how long the pods of a machine may take to leave it")
 	flags.DurationVar(&request.Timeout, "reboot-timeout", 20*time.Minute, "how long a host may take to go down and answer SSH again")
 	flags.StringVar(&batch, "batch-size", "10%", "how many workers to reboot at once, or what share of the pool's; at least one")
 
-	cmd.Args = func(_ *cobra.Command, names []string) error {
-		if slices.ContainsFunc(names, func(name string) bool { return strings.TrimSpace(name) == "" }) {
-			return errors.New("a machine's name is empty; to reboot every machine, name none")
-		}
-		return nil
-	}
+	change.takeMachineNames(cmd, "reboot")
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if change.DrainTimeout <= 0 {
 			return fmt.Errorf("--drain-timeout is %s; it must be more than zero", change.DrainTimeout)

@@ -157,7 +157,7 @@ func BenchmarkAPIPause(b *testing.B) {
 			p.describe(version, fmt.Sprintf("kubeAPIServer: {event-ttl: %dh}", 1+rollouts))
 			p.apply(version, "hand over the virtual IP", "!keeps the virtual IP")
 		}},
-		{"reboot", func() { p.succeeds("pool reboot --yes", "Rebooted", "!keeps the virtual IP") }},
+		{"reboot", func() { p.succeeds("pool reboot --all --yes", "Rebooted", "!keeps the virtual IP") }},
 		{"without-hand-over", p.restartHolder},
 	} {
 		b.Run(operation.name, func(b *testing.B) { p.measure(b, operation.run) })
