@@ -61,7 +61,8 @@ var ErrRestored = errors.New("the backup is restored, so do not restore it again
 // the network and checks it again, is refused as long as the restore is open.
 func (r *runner) concludeRestore(ctx context.Context, failure error) error {
 	// After a dropped connection the work is planned again, which would start a concluded restore anew.
-	if r.plan.Restoring == "" || ctx.Err() != nil || errors.Is(failure, remote.ErrDropped) {
+	interrupted := ctx.Err() != nil || errors.Is(failure, remote.ErrDropped)
+	if r.plan.Restoring == "" || interrupted {
 		return nil
 	}
 	for _, step := range r.plan.Steps() {

@@ -100,6 +100,7 @@ if [ -n "$trusted" ]; then
   rm -f -- $trusted
   ` + updateTrustScript + `
 fi
+rmdir /etc/systemd/system/kubelet.service.d 2>/dev/null || true
 rm -rf "$state"/{installed,written,originals,pending,pause-tag}
 systemctl daemon-reload
 failed=

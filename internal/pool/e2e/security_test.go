@@ -36,8 +36,9 @@ func TestSecuringAnExistingPool(t *testing.T) {
 	o := newOperator(t)
 	m1, m2 := o.AddHost("m1", testhost.WithKeepalived()), o.AddHost("m2", testhost.WithKeepalived())
 	machines := []string{"{host: m1, roles: [Master, Node]}", "{host: m2, roles: [Master, Node]}"}
-	o.describe("  security: {encryptSecrets: false, enforceNetworkPolicy: false, webhookClientCertificate: false}", machines...)
+	o.describe("", machines...)
 	o.bundle()
+	o.describe("  security: {encryptSecrets: false, enforceNetworkPolicy: false, webhookClientCertificate: false}", machines...)
 	o.succeeds(apply)
 	o.asks(m1, "create secret generic old --from-literal word=in-plain-text --dry-run=client -o yaml | kubectl apply -f -")
 	o.has(o.storedSecret(m1, "default/old"), "in-plain-text")

@@ -116,14 +116,15 @@ func (c *checkPods) runUntilSuccess(ctx context.Context, pod *checkPod, containe
 			return false, nil
 		}
 		report(corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now().Rfc3339Copy()}})
-		if err := c.runOnce(ctx, pod, container); err != nil {
-			status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", Message: err.Error()}
+		failure := c.runOnce(ctx, pod, container)
+		if failure != nil {
+			status.LastTerminationState.Terminated = &corev1.ContainerStateTerminated{ExitCode: 1, Reason: "Error", Message: failure.Error()}
 			status.RestartCount++
 			report(waiting("CrashLoopBackOff", ""))
-			return false, nil
+		} else {
+			report(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}})
 		}
-		report(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}})
-		return true, nil
+		return failure == nil, nil
 	})
 }
 
