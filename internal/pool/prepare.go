@@ -11,7 +11,6 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // A component counts as installed from when its stamp is written, after its last file.
@@ -119,12 +118,11 @@ fi`,
 
 func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part) error {
 	var (
-		files  []remote.File
+		files  = r.plan.Pool.Files(part, n)
 		marked []string
 		stale  = slices.DeleteFunc(slices.Sorted(maps.Keys(r.seen.Hosts[n.Name].Digests)), func(path string) bool { return !part.Owns(path) })
 	)
-	for _, file := range r.plan.Pool.Files(part, n) {
-		files = append(files, remote.NewFile(file.Path, file.Mode, []byte(file.Text)))
+	for _, file := range files {
 		stale = slices.DeleteFunc(stale, func(path string) bool { return path == file.Path })
 		if strings.Contains(file.Text, render.Header) {
 			marked = append(marked, file.Path)
@@ -142,7 +140,7 @@ func (r *runner) configure(ctx context.Context, n *render.Node, part render.Part
 	if err := r.script(ctx, n, "set -f\n"+unsettleScript, variables); err != nil {
 		return err
 	}
-	if err := r.host(n.Name).Put(ctx, files...); err != nil {
+	if err := r.put(ctx, n, files); err != nil {
 		return err
 	}
 	return r.script(ctx, n, activations[part]+settleScript, variables)

@@ -17,7 +17,7 @@ func (h *host) takeOver(step plan.Step) {
 }
 
 func (r *run) writeFiles(step plan.Step, n *render.Node, h *host) {
-	files := r.plan.Pool.HostFileStates(n)
+	files := map[string]facts.File{}
 	maps.Copy(files, h.Files)
 	maps.Copy(files, r.plan.Pool.HostFileStates(n))
 	if h.Files = files; slices.ContainsFunc(step.Paths, render.IsReadByContainerd) {
