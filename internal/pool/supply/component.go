@@ -25,6 +25,9 @@ var Components = []Component{Containerd, Runc, CNI, Kubernetes}
 
 var defaults = berth.Versions{Kubernetes: "1.37.3", Containerd: "2.3.9", Runc: "1.6.1", CNI: "1.10.0", Flannel: "0.28.11"}
 
+// Defaults returns the versions that this release installs where nothing else decides.
+func Defaults() berth.Versions { return defaults }
+
 // Versions go into URLs, and plugins' names into paths on hosts.
 var (
 	versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
