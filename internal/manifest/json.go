@@ -78,8 +78,13 @@ func asKubectl(n *yaml.Node) ([]byte, error) {
 	if err == nil {
 		written, err = kubeyaml.YAMLToJSON(written)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", n.Line, err)
+	// The libraries' errors quote the value, which may be a Secret's.
+	switch {
+	case err == nil:
+		return written, nil
+	case n.Style&yaml.TaggedStyle != 0:
+		return nil, fmt.Errorf("line %d: this value does not fit its YAML tag; put a value that begins with ! in quotes", n.Line)
+	default:
+		return nil, fmt.Errorf("line %d: JSON has no such value; put it in quotes if it is text", n.Line)
 	}
-	return written, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -60,11 +61,26 @@ func (r *Reader) roots(text []byte) (roots []*yaml.Node, err error) {
 	}
 	for _, d := range documents {
 		if d.root() != nil && !yamlfile.IsNull(d.root()) {
+			if err := checkTags(d.root()); err != nil {
+				return nil, err
+			}
 			d.prepare()
 			roots = append(roots, d.root())
 		}
 	}
 	return roots, nil
+}
+
+var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!merge", "!!set", "!!omap"}
+
+// checkTags refuses a tag that kubectl would drop without a word, as it does a whole password that begins with !.
+func checkTags(root *yaml.Node) (err error) {
+	yamlfile.Walk(root, func(n *yaml.Node) {
+		if err == nil && n.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, n.ShortTag()) {
+			err = fmt.Errorf("line %d: this value has a YAML tag; put a value that begins with ! in quotes", n.Line)
+		}
+	})
+	return err
 }
 
 func appendObjects(objects []*unstructured.Unstructured, n *yaml.Node, listVersion, listKind string) (_ []*unstructured.Unstructured, err error) {

@@ -66,10 +66,17 @@ func ParseAddress(s string) (user, host string, port int, err error) {
 	return user, host, port, nil
 }
 
+// HasPassword reports whether an address looks like user:password@host. [ParseAddress] takes both for the user, as ssh
+// does, since some gateways have such names.
+func HasPassword(address string) bool {
+	user, _, _ := strings.Cut(withoutPassword(address), ":...@")
+	return user != address && !strings.Contains(user, ";") // a parameter such as ;fingerprint= may have colons
+}
+
 // withoutPassword hides what stands between a colon and the @ of an address, where other tools take a password.
 func withoutPassword(address string) string {
 	start, end := 0, strings.LastIndexByte(address, '@')
-	if scheme := strings.Index(address, "://"); scheme >= 0 {
+	if scheme := strings.Index(address, "://"); scheme >= 0 && scheme == strings.IndexByte(address, ':') {
 		start = scheme + len("://")
 	}
 	if colon := strings.IndexByte(address[start:], ':'); colon >= 0 && start+colon < end {

@@ -33,7 +33,8 @@ func TestParseAddress(t *testing.T) {
 }
 
 func TestAnAddressErrorRepeatsNoPassword(t *testing.T) {
-	for address, want := range map[string]string{"ops:it's secret@web": `"ops:...@web"`, "sftp://ops:secret@web:22": `"sftp://ops:...@web:22"`} {
+	for address, want := range map[string]string{"ops:it's secret@web": `"ops:...@web"`, "sftp://ops:secret@web:22": `"sftp://ops:...@web:22"`,
+		"ops:se://cret@web": `"ops:...@web"`} {
 		_, _, _, err := ParseAddress(address)
 		wantError(t, err, want)
 	}

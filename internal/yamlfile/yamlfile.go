@@ -106,8 +106,17 @@ func (r *Reader) Parse(data []byte) ([]Document, error) {
 	return documents, err
 }
 
+// isUnmarkedUTF16 reports whether data begins with two ASCII characters in UTF-16, of either byte order.
+func isUnmarkedUTF16(data []byte) bool {
+	isASCII := func(high, low byte) bool { return high == 0 && low != 0 && low < utf8.RuneSelf }
+	return len(data) >= 4 && (isASCII(data[0], data[1]) && isASCII(data[2], data[3]) || isASCII(data[1], data[0]) && isASCII(data[3], data[2]))
+}
+
 // decodeText returns UTF-8 in which every line ends with a line feed.
 func decodeText(data []byte) (string, error) {
+	if isUnmarkedUTF16(data) {
+		return "", errorAt(0, "the file seems to be in UTF-16 with no byte order mark; save it as UTF-8")
+	}
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return "", errorAt(0, "%v", err)

@@ -41,6 +41,8 @@ func TestDocumentsAndKeys(t *testing.T) {
 		"a:\n\u00a0\u00a0b: 1\n":                                     "line 2: this line is indented with a no-break space; replace each with a plain one",
 		"\"\u00a0a\": b\u00a0c\n":                                    "1:\u00a0a=b\u00a0c",
 		"a:\n  b: 1\n\tc: 2\n":                                       "line 3: this is not valid YAML: found a tab character that violates indentation; indent with spaces, not tabs",
+		"a\x00:\x00":                                                 "the file seems to be in UTF-16 with no byte order mark; save it as UTF-8",
+		"\x00a\x00:":                                                 "the file seems to be in UTF-16 with no byte order mark; save it as UTF-8",
 		"a: 1\nb: \x1b\n":                                            "line 2: this line has a control character",
 		"{\"a\":\n\"caf\xe9\"}":                                      "line 2: this line is not in UTF-8; save the file as UTF-8",
 	} {

@@ -1,84 +1,116 @@
 package poolfile
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/pool/containerd"
+	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
-const maxContainerdBytes = 64 << 10
-
-// containerdSettings has the parts of containerd's configuration that are checked.
-type containerdSettings struct {
-	Version any                       `toml:"version"`
-	Plugins map[string]map[string]any `toml:"plugins"`
-}
-
+// checkContainerd reports a text that cannot be merged into config.toml. Package containerd judges what it says.
 func (s *source) checkContainerd(field, text string) {
-	if len(text) > maxContainerdBytes {
-		s.report(field, "may have at most %d KiB", maxContainerdBytes>>10)
+	if len(text) > containerd.MaxBytes {
+		s.report(field, "may have at most %d KiB", containerd.MaxBytes>>10)
 		return
 	}
-	// Decoding into a struct passes over the mistakes in what the struct lacks.
-	var settings containerdSettings
-	err := toml.Unmarshal([]byte(text), &map[string]any{})
+	settings, err := containerd.Parse(text)
 	if mistake, placed := errors.AsType[*toml.DecodeError](err); placed {
 		line, _ := mistake.Position()
 		s.report(field, "is not valid TOML on its line %d: %s", line, strings.TrimPrefix(err.Error(), "toml: "))
 	} else if err != nil {
 		s.report(field, "is not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
-	} else if toml.Unmarshal([]byte(text), &settings) != nil {
-		s.report(field, `plugins must have a table for each plugin, as in [plugins."io.containerd.cri.v1.runtime"]`)
+	} else if settings["version"] != nil {
+		s.report(field, "may not set version, which Berth chooses for each host's containerd")
 	}
-	if settings.Version != nil {
-		s.report(field, "may not set version, which Berth chooses: 3 for containerd 2, and 2 for containerd 1.7")
+}
+
+// ContainerdProblems says what the file asks of a machine's containerd that a version would ignore or not start with.
+// It is for a host's real version, where [File.Validate] knows only the one that the file names.
+func (f *File) ContainerdProblems(m *berth.Machine, version containerd.Version) (problems []string) {
+	if skipsComponentSettings(&f.Pool.Spec) {
+		return nil
 	}
-	for name := range inOrder(settings.Plugins) {
-		if !strings.Contains(name, ".") {
-			s.report(field, `containerd has no plugin %q; write a plugin's whole name in quotes, as in [plugins."io.containerd.cri.v1.runtime"]`, name)
+	for _, finding := range f.containerdSettings(m, layerCache{}).Check(version) {
+		if finding.Certainty != containerd.Perhaps {
+			problems = append(problems, finding.Field+": "+finding.Message)
 		}
 	}
+	return problems
 }
 
-// containerd 2 has split 1.7's plugin for Kubernetes in three. What is left under the old name is for streaming.
-const (
-	oldCRIPlugin     = "io.containerd.grpc.v1.cri"
-	criRuntimePlugin = "io.containerd.cri.v1.runtime"
-	criImagesPlugin  = "io.containerd.cri.v1.images"
-)
-
-var streamingSettings = []string{
-	"disable_tcp_service", "stream_server_address", "stream_server_port", "stream_idle_timeout", "enable_tls_streaming", "x509_key_pair_streaming",
+// containerdFindings checks each machine's settings against the file's version, or against the default. Then the
+// hosts may have another version, so what holds only for the default is a warning.
+func (f *File) containerdFindings() (mistakes, warnings Problems) {
+	spec := &f.Pool.Spec
+	version := containerd.Version(cmp.Or(spec.Versions.Containerd, supply.Defaults().Containerd))
+	refuse, warn := f.document.reportingTo(&mistakes), f.document.reportingTo(&warnings)
+	parsed, checked := layerCache{}, map[string]bool{}
+	for i := range spec.Machines {
+		settings := f.containerdSettings(&spec.Machines[i], parsed)
+		// Machines with the same layers have the same mistakes.
+		var fields strings.Builder
+		for _, layer := range settings.Layers {
+			fields.WriteString(layer.Field)
+		}
+		if checked[fields.String()] || mistakes.full() {
+			continue
+		}
+		checked[fields.String()] = true
+		for _, finding := range settings.Check(version) {
+			switch {
+			case finding.Certainty == containerd.Perhaps:
+				warn.report(finding.Field, "%s", finding.Message)
+			case finding.Certainty == containerd.InThisVersion && spec.Versions.Containerd == "":
+				warn.report(finding.Field, "%s; apply refuses this for a host with %s, the default version", finding.Message, version)
+			default:
+				refuse.report(finding.Field, "%s", finding.Message)
+			}
+		}
+	}
+	return mistakes, warnings
 }
 
-// checkContainerdLayouts finds settings in the layout of the other major version, which containerd passes over.
-// It expects containerd 2 if the pool names no version.
-func (s *source) checkContainerdLayouts(spec *berth.PoolSpec) {
-	s.checkContainerdLayout(spec, "spec.containerd", spec.Containerd)
+// A layerCache has parsed layers by their field, since many machines share them.
+type layerCache map[string]*containerd.Layer
+
+// containerdSettings has the pool's settings, those of the machine's groups, and then its drop-ins by name.
+func (f *File) containerdSettings(m *berth.Machine, parsed layerCache) containerd.Settings {
+	spec, dropIns := &f.Pool.Spec, map[string]*containerd.Layer{}
+	settings := containerd.Settings{HasCredentials: len(spec.RegistryCredentials) > 0}
+	add := func(owner, text string, files []berth.HostFile) {
+		if field := owner + ".containerd"; text != "" {
+			if parsed[field] == nil {
+				parsed[field] = containerd.NewLayer(field, "", text)
+			}
+			settings.Layers = append(settings.Layers, parsed[field])
+		}
+		for i, file := range files {
+			if isDropIn, _ := path.Match(containerd.DropIns, file.Path); isDropIn {
+				field := fmt.Sprintf("%s.files[%d]", owner, i)
+				if parsed[field] == nil {
+					parsed[field] = containerd.NewLayer(field, file.Path, string(f.Content(file)))
+				}
+				dropIns[file.Path] = parsed[field]
+			}
+		}
+	}
+	add("spec", spec.Containerd, spec.Files)
 	for i, group := range spec.MachineGroups {
-		s.checkContainerdLayout(spec, item(groupsField, i)+".containerd", group.Containerd)
-	}
-}
-
-func (s *source) checkContainerdLayout(spec *berth.PoolSpec, field, text string) {
-	var settings containerdSettings
-	if toml.Unmarshal([]byte(text), &settings) != nil {
-		return
-	}
-	if strings.HasPrefix(spec.Versions.Containerd, "1.") {
-		if settings.Plugins[criRuntimePlugin] != nil || settings.Plugins[criImagesPlugin] != nil {
-			s.report(field, "containerd 1.7 ignores the plugins %q and %q; it has their settings under %q", criRuntimePlugin, criImagesPlugin, oldCRIPlugin)
-		}
-		return
-	}
-	for name := range inOrder(settings.Plugins[oldCRIPlugin]) {
-		if !slices.Contains(streamingSettings, name) {
-			s.report(field, "containerd 2 ignores %q under the plugin %q; it has those settings under %q and %q", name, oldCRIPlugin, criRuntimePlugin, criImagesPlugin)
-			return
+		if group.Has(m) {
+			add(item(groupsField, i), group.Containerd, group.Files)
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
+		settings.Layers = append(settings.Layers, dropIns[name])
+	}
+	return settings
 }

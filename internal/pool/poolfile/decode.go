@@ -92,12 +92,18 @@ func (s *source) convertValue(n *yaml.Node, t reflect.Type, field string) (any, 
 		return s.convertList(n, t, field)
 	case n.Kind != yaml.ScalarNode && slices.Contains([]string{"content", "patch", "containerd"}, lastName(field)) && field != "spec.versions.containerd":
 		return nil, errors.New("must be text; start the value with | and write it on the lines below")
+	case n.Kind != yaml.ScalarNode && strings.HasPrefix(field, "spec.registryCredentials["):
+		return nil, errors.New("must be the name of a Secret; put username and password under stringData in a document with kind: Secret")
+	case n.Kind == yaml.SequenceNode && flagField.MatchString(field):
+		return nil, errors.New(`must be a single value, as on a command line; join a list with commas, as in "a,b"`)
 	case n.Kind != yaml.ScalarNode:
 		return nil, errors.New("must be a single value; put text with brackets, braces or a colon in quotes")
 	default:
 		return convertScalar(n.Value, t)
 	}
 }
+
+var flagField = regexp.MustCompile(`^spec\.kube(APIServer|ControllerManager|Scheduler)\[`)
 
 func (s *source) convertEmbedded(n *yaml.Node, component embedded, field string) (map[string]any, error) {
 	object, err := s.convertStruct(n, component.fields, field)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,7 +57,9 @@ func respell(spec *berth.PoolSpec) {
 	}
 	for _, c := range controlPlane(spec) {
 		for i := range c.volumes {
-			c.volumes[i].PathType = respellChoice(c.volumes[i].PathType, pathTypes)
+			volume := &c.volumes[i]
+			volume.HostPath, volume.MountPath = respellPath(volume.HostPath), respellPath(volume.MountPath)
+			volume.PathType = respellChoice(volume.PathType, pathTypes)
 		}
 	}
 	for i := range spec.Kubeadm.Patches {
@@ -89,6 +92,14 @@ func respellChoice[T ~string](value T, choices []T) T {
 		return choices[i]
 	}
 	return value
+}
+
+// respellPath takes out needless slashes and dots. Where .. leads depends on the host's links, so it is left in.
+func respellPath(name string) string {
+	if !path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") {
+		return name
+	}
+	return path.Clean(name)
 }
 
 func respellAddress(text string) string {

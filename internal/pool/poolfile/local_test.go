@@ -132,3 +132,15 @@ func TestMistakesInLocalFiles(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestAKustomizationNeedsNoKindToBeRecognized(t *testing.T) {
+	writeFiles(t, map[string]string{"addons/kustomization.yaml": "resources: [a.yaml]\n", "addons/a.yaml": configMap("a")})
+	_, err := poolfile.Parse("pool.yaml", []byte(oneMaster+"  manifests: [addons]\n"))
+	wantError(t, err, "addons/kustomization.yaml is for Kustomize")
+}
+
+func TestVolumePathsAreCleaned(t *testing.T) {
+	file := parse(t, oneMaster+"  kubeadm: {extraVolumes: {kubeScheduler: [{hostPath: /var/log//audit/, mountPath: /audit/}]}}\n")
+	volume := file.Pool.Spec.Kubeadm.ExtraVolumes.KubeScheduler[0]
+	equal(t, "/var/log/audit /audit", volume.HostPath+" "+volume.MountPath)
+}

@@ -67,13 +67,19 @@ func (l *loader) manifestFiles(field, key string) (files []string) {
 	return files
 }
 
+const forKustomize = "%s is for Kustomize; write the objects out with `kubectl kustomize`, and name that file"
+
 func (l *loader) readManifest(field, key string) {
 	data, ok := l.readLocal(field, key)
 	if !ok {
 		return
 	}
 	objects, err := l.objects.Unstructured(data)
-	if err != nil {
+	// Kustomize knows its file by name, so that needs no kind.
+	if name := strings.ToLower(path.Base(key)); err != nil && strings.TrimSuffix(name, path.Ext(name)) == "kustomization" {
+		l.report(field, forKustomize, key)
+		return
+	} else if err != nil {
 		l.report(field, "%s: %v", key, err)
 		return
 	}
@@ -83,7 +89,7 @@ func (l *loader) readManifest(field, key string) {
 			l.report(field, "%s is a pool file; keep manifests in a folder of their own", key)
 			return
 		case group == "kustomize.config.k8s.io":
-			l.report(field, "%s is for Kustomize; write the objects out with `kubectl kustomize`, and name that file", key)
+			l.report(field, forKustomize, key)
 		case object.GetName() == "":
 			l.report(field, "%s: a %s needs metadata.name, as text, so that it is the same object each time that it is applied", key, object.GetKind())
 		}

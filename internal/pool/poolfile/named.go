@@ -17,26 +17,12 @@ type NamedFile struct {
 	Written bool
 }
 
-const auditLogFlag = "audit-log-path"
-
 // otherFileFlags name a file that is read, as do all flags that end in -file.
 var otherFileFlags = []string{
 	"allow-metric-labels-manifest", "authentication-config", "authentication-kubeconfig", "authorization-config", "authorization-kubeconfig",
 	"cloud-config", "config", "encryption-provider-config", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "kubeconfig",
 	"kubelet-certificate-authority", "kubelet-client-certificate", "kubelet-client-key", "leader-migration-config",
 	"pv-recycler-pod-template-filepath-hostpath", "pv-recycler-pod-template-filepath-nfs",
-}
-
-// isStream reports whether an audit log goes to the container's output, or nowhere.
-func isStream(log string) bool {
-	return slices.Contains([]string{"", "-", "/dev/stdout", "/dev/stderr", "/dev/null"}, log)
-}
-
-// hasOwnFolder reports whether the folder of an audit log can be mounted in the API server for writing.
-func hasOwnFolder(log string) bool {
-	folder := path.Dir(path.Clean(log))
-	return path.IsAbs(log) && !strings.HasSuffix(log, "/") && !slices.Contains(certificateFolders, folder) && !isWithin(programFolder, folder) &&
-		!slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(kernels string) bool { return isWithin(folder, kernels) })
 }
 
 // NamedFiles returns the files that a component's flags name, sorted by flag. Their paths are cleaned. It leaves out
@@ -74,6 +60,15 @@ func (c *component) unprovidedFiles(spec *berth.PoolSpec) []NamedFile {
 	for _, volume := range c.volumes {
 		mounted = append(mounted, volume.MountPath)
 	}
+	mounted = append(mounted, c.patchMounts(spec)...)
+	return slices.DeleteFunc(NamedFiles(c.flags), func(file NamedFile) bool {
+		isMounted := slices.ContainsFunc(mounted, func(mount string) bool { return isWithin(file.Path, mount) })
+		return file.Written || isMounted || everyMasterGets(spec, file.Path)
+	})
+}
+
+// patchMounts returns the clean paths at which patches mount something in the component.
+func (c *component) patchMounts(spec *berth.PoolSpec) (mounted []string) {
 	patches := manifest.NewReader()
 	for _, patch := range spec.Kubeadm.Patches {
 		if patch.Target == c.program {
@@ -83,10 +78,7 @@ func (c *component) unprovidedFiles(spec *berth.PoolSpec) []NamedFile {
 			}
 		}
 	}
-	return slices.DeleteFunc(NamedFiles(c.flags), func(file NamedFile) bool {
-		isMounted := slices.ContainsFunc(mounted, func(mount string) bool { return mount != "" && isWithin(file.Path, path.Clean(mount)) })
-		return file.Written || isMounted || everyMasterGets(spec, file.Path)
-	})
+	return mounted
 }
 
 // appendMountPaths finds the volume mounts in a patch of any type.
@@ -106,7 +98,7 @@ func appendMountPaths(paths []string, patch json.RawMessage) []string {
 		var mountPath string
 		setsMountPath := name == "mountPath" || name == "value" && strings.HasSuffix(string(fields["path"]), `/mountPath"`)
 		if setsMountPath && json.Unmarshal(value, &mountPath) == nil {
-			paths = append(paths, mountPath)
+			paths = append(paths, path.Clean(mountPath))
 		} else {
 			paths = appendMountPaths(paths, value)
 		}

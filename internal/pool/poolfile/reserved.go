@@ -53,21 +53,27 @@ func reservationsOf(spec *berth.PoolSpec) []reservation {
 
 // checkNotReserved reports a file whose path something else on the hosts needs.
 func (l *loader) checkNotReserved(field, name string) {
-	for _, r := range reservationsOf(&l.Pool.Spec) {
+	if reason := reservedFor(&l.Pool.Spec, name); reason != "" {
+		l.report(field, "%s", reason)
+	}
+}
+
+// reservedFor says what needs a clean absolute path on the hosts, or returns "" if nothing does.
+func reservedFor(spec *berth.PoolSpec, name string) string {
+	for _, r := range reservationsOf(spec) {
 		for pattern := range strings.FieldsSeq(r.patterns) {
 			pattern = path.Join(r.folder, pattern)
 			if name != pattern && isWithin(pattern, name) {
-				l.report(field, "%s is a folder on the hosts; add the name of a file", name)
-				return
+				return name + " is a folder on the hosts; add the name of a file"
 			}
 			for at := name; at != "/"; at = path.Dir(at) {
 				if matches, _ := path.Match(pattern, at); matches {
-					l.report(field, "%s is %s", at, r.owner)
-					return
+					return at + " is " + r.owner
 				}
 			}
 		}
 	}
+	return ""
 }
 
 // checkNoFileIsFolder reports a file that is below another, in spec.files or in any group.

@@ -56,6 +56,10 @@ func (s Starter) spec() (berth.PoolSpec, error) {
 	var errs []error
 	for i, text := range s.Hosts {
 		user, host, port, err := remote.ParseAddress(text)
+		if remote.HasPassword(text) {
+			err = fmt.Errorf("host %d: a password is not supported in an address; write [user@]host[:port], "+
+				"and put the password in a Secret that spec.ssh.credentialSecret names", i+1)
+		}
 		m := berth.Machine{Host: host, Roles: []berth.Role{berth.RoleNode}, Login: berth.Login{User: user, Port: int32(port)}}
 		if i < s.masters() {
 			m.Roles = roles

@@ -60,7 +60,7 @@ func TestStarterMistakes(t *testing.T) {
 		"host 3: a is listed twice, first as host 1": {Hosts: []string{"a", "b", "ops@a"}},
 		"--virtual-ip: 192.0.2.1 is already host 1":  {Hosts: []string{"192.0.2.1"}, VirtualIP: "192.0.2.1"},
 		"--load-balancer: must be host or host:port": {Hosts: []string{"a"}, LoadBalancer: "https://api"},
-		"the user: must be a user name":              {Hosts: []string{"ssh://ops:secret@a"}},
+		"the user: must be a user name":              {Hosts: []string{"ssh://a=b@a"}},
 		`"a:ssh"`:                                    {Hosts: []string{"a:ssh"}},
 	} {
 		_, err := starter.Marshal()
@@ -74,4 +74,13 @@ func TestJumpHostsTakeWhatInitTakes(t *testing.T) {
 `)
 	target := must(file.Target(file.Pool.Spec.Machines[0]))
 	equal(t, []string{`CORP\ops@gate`, "ops@corp.example@gate", "ssh://ops@gate:2222"}, target.JumpHosts)
+}
+
+func TestStarterRefusesAPasswordWithoutRepeatingIt(t *testing.T) {
+	for _, host := range []string{"ssh://ops:hunter2@h", "ops:hunter2@h:22", "ops:hunter2 !;@h"} {
+		_, err := (&poolfile.Starter{Hosts: []string{host}}).Marshal()
+		wantError(t, err, "a password is not supported")
+		equal(t, false, strings.Contains(err.Error(), "hunter2"))
+	}
+	must((&poolfile.Starter{Hosts: []string{"ssh://ops;fingerprint=aa:bb@h:22", "ops@[2001:db8::1]:22"}}).Marshal())
 }

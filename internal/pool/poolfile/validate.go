@@ -40,20 +40,25 @@ func (f *File) Validate(kubernetes string) error {
 	v.checkVirtualIP()
 	v.checkGroupMembers()
 	v.checkNamedFiles()
-	if !slices.ContainsFunc(spec.Kubeadm.IgnorePreflightErrors, func(name string) bool { return strings.EqualFold(name, ComponentSettings) }) {
+	if !skipsComponentSettings(spec) {
 		v.checkFlagsAreKnown()
 		v.checkKubelets()
 		v.checkKubeProxy()
 		v.checkBackend()
 		v.checkVersionsGoTogether()
-		if spec.Versions.Containerd != "" {
-			v.checkContainerdLayouts(spec)
+		mistakes, _ := f.containerdFindings()
+		for _, mistake := range mistakes {
+			v.report(mistake.Field, "%s", mistake.Message)
 		}
 	}
 	if len(problems) > 0 {
 		return problems.sorted(v.file)
 	}
 	return nil
+}
+
+func skipsComponentSettings(spec *berth.PoolSpec) bool {
+	return slices.ContainsFunc(spec.Kubeadm.IgnorePreflightErrors, func(name string) bool { return strings.EqualFold(name, ComponentSettings) })
 }
 
 // minorOf returns 1.36 for 1.36.2, and nothing for what is no version.
@@ -105,9 +110,8 @@ func (v *validator) checkNamedFiles() {
 			v.report(c.flagField(file.Flag), "nothing provides %s to %s; give it to every master with spec.files or, if they have it already, mount it with spec.kubeadm.extraVolumes.%s",
 				file.Path, c.program, c.name)
 		}
-	}
-	if log := v.spec.KubeAPIServer[auditLogFlag]; !isStream(log) && !hasOwnFolder(log) {
-		v.report(entry("spec.kubeAPIServer", auditLogFlag),
-			`must be an absolute path in a folder of its own, which Berth mounts, as in /var/log/kubernetes/audit.log, or "-" for standard output`)
+		if c.program == berth.PatchAPIServer {
+			v.checkAuditLog(c)
+		}
 	}
 }

@@ -3,6 +3,7 @@ package poolfile
 import (
 	"errors"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ var (
 	}
 	flagListChoices = map[string][]string{
 		"authorization-mode": {"Node", "RBAC", "Webhook", "ABAC", "AlwaysAllow", "AlwaysDeny"},
+		"oidc-signing-algs":  {"RS256", "RS384", "RS512", "ES256", "ES384", "ES512", "PS256", "PS384", "PS512"},
 		"tls-cipher-suites":  cliflag.TLSCipherPossibleValues(),
 	}
 )
@@ -132,6 +134,11 @@ func (v *validator) checkFlagValue(c *component, flag, value string) {
 	case "enable-admission-plugins", "disable-admission-plugins", "admission-control":
 		for _, name := range listOf(value) {
 			v.lookUp(field, kubenames.AdmissionPlugins, name, "Kubernetes has no admission plugin")
+		}
+	case "oidc-issuer-url":
+		issuer, err := url.Parse(value)
+		if value != "" && (err != nil || issuer.Scheme != "https" || issuer.User != nil || issuer.RawQuery != "" || issuer.Fragment != "") {
+			v.report(field, "must be a URL that begins with https://, with no user, query or fragment")
 		}
 	case "controllers":
 		for _, name := range listOf(value) {

@@ -22,20 +22,21 @@ import (
 // The kubelet's own validation would link most of an API server, so its rules for the settings in common use are
 // repeated here. A test compares the two.
 
-// A kubeletCheck checks the settings that one machine gets from spec.kubelet and its groups.
+// A kubeletCheck checks the settings that one machine gets from spec.kubelet, the patches and its groups.
 type kubeletCheck struct {
 	*validator
-	config kubeletconfig.KubeletConfiguration
+	patched *patchedKubelet
+	config  kubeletconfig.KubeletConfiguration
 	// layers are the fields from which config was merged, in order.
 	layers []string
 }
 
 func (v *validator) checkKubelets() {
-	patched := slices.ContainsFunc(v.spec.Kubeadm.Patches, func(p berth.KubeadmPatch) bool { return p.Target == berth.PatchKubelet })
+	patched := patchKubelet(v.spec)
 	checked := map[string]bool{}
 	for i := range v.spec.Machines {
 		m := &v.spec.Machines[i]
-		k, settings := &kubeletCheck{validator: v, layers: []string{"spec.kubelet"}}, []*runtime.RawExtension{v.spec.Kubelet}
+		k, settings := &kubeletCheck{validator: v, patched: patched, layers: slices.Clone(patched.layers)}, []*runtime.RawExtension{{Raw: patched.json}}
 		for j, group := range v.spec.MachineGroups {
 			if group.Kubelet != nil && group.Has(m) {
 				k.layers, settings = append(k.layers, item(groupsField, j)+".kubelet"), append(settings, group.Kubelet)
@@ -54,8 +55,8 @@ func (v *validator) checkKubelets() {
 		k.checkRanges()
 		k.checkResources()
 		k.checkFitsPool(m)
-		// A patch may supply what one setting needs of another.
-		if !patched {
+		// A patch that was passed over may supply what one setting needs of another.
+		if !patched.unsure {
 			k.checkCombinations()
 		}
 	}
@@ -71,7 +72,7 @@ func decodeOver[T any](settings *runtime.RawExtension, config *T) {
 // at returns the field that has the last word on a setting.
 func (k *kubeletCheck) at(setting string) string {
 	for _, layer := range slices.Backward(k.layers) {
-		if k.has(child(layer, setting)) {
+		if k.has(child(layer, setting)) || k.patched.patchSets(layer, setting) {
 			return child(layer, setting)
 		}
 	}
@@ -156,18 +157,23 @@ func (k *kubeletCheck) checkRanges() {
 }
 
 var (
-	reservableResources = []string{"cpu", "memory", "ephemeral-storage", "pid"}
-	evictionSignals     = []string{
+	reservableResources    = []string{"cpu", "memory", "ephemeral-storage", "pid"}
+	alphaCPUManagerOptions = []string{"align-by-socket", "distribute-cpus-across-cores"}
+	cpuManagerOptions      = append([]string{
+		"full-pcpus-only", "distribute-cpus-across-numa", "strict-cpu-reservation", "prefer-align-cpus-by-uncorecache",
+	}, alphaCPUManagerOptions...)
+	evictionSignals = []string{
 		"memory.available", "nodefs.available", "nodefs.inodesFree", "imagefs.available", "imagefs.inodesFree",
 		"containerfs.available", "containerfs.inodesFree", "pid.available", "allocatableMemory.available",
 	}
 )
 
-// checkResources checks the quantities that the configuration has as plain text.
+// checkResources checks the quantities and options that the configuration has as plain text.
 func (k *kubeletCheck) checkResources() {
 	c := &k.config
 	k.checkMap("kubeReserved", c.KubeReserved, reservableResources, isAmount, amountRule)
 	k.checkMap("systemReserved", c.SystemReserved, reservableResources, isAmount, amountRule)
+	k.checkMap("cpuManagerPolicyOptions", c.CPUManagerPolicyOptions, cpuManagerOptions, isBoolean, "must be true or false")
 	k.checkMap("evictionHard", c.EvictionHard, evictionSignals, isThreshold, thresholdRule)
 	k.checkMap("evictionSoft", c.EvictionSoft, evictionSignals, isThreshold, thresholdRule)
 	k.checkMap("evictionSoftGracePeriod", c.EvictionSoftGracePeriod, evictionSignals, isPeriod, "must be a duration with a unit, such as 90s")
@@ -194,6 +200,11 @@ func (k *kubeletCheck) checkMap(setting string, values map[string]string, keys [
 			k.report(field, "%s", rule)
 		}
 	}
+}
+
+func isBoolean(text string) bool {
+	_, err := strconv.ParseBool(text)
+	return err == nil
 }
 
 func isAmount(text string) bool {
@@ -269,6 +280,14 @@ func (k *kubeletCheck) checkCombinations() {
 	}
 	if c.CPUManagerPolicy == "static" && c.ReservedSystemCPUs == "" && !isAboveZero(c.KubeReserved["cpu"]) && !isAboveZero(c.SystemReserved["cpu"]) {
 		k.report(k.at("cpuManagerPolicy"), "static needs some CPU set aside, in reservedSystemCPUs, systemReserved or kubeReserved")
+	}
+	if len(c.CPUManagerPolicyOptions) > 0 && cmp.Or(c.CPUManagerPolicy, "none") == "none" {
+		k.report(k.at("cpuManagerPolicyOptions"), "needs cpuManagerPolicy: static")
+	}
+	for _, option := range alphaCPUManagerOptions {
+		if _, given := c.CPUManagerPolicyOptions[option]; given && !c.FeatureGates["CPUManagerPolicyAlphaOptions"] && !c.FeatureGates["AllAlpha"] {
+			k.report(k.at(entry("cpuManagerPolicyOptions", option)), "needs the feature gate CPUManagerPolicyAlphaOptions")
+		}
 	}
 	if c.MemoryManagerPolicy == "Static" && len(c.ReservedMemory) == 0 {
 		k.report(k.at("memoryManagerPolicy"), "Static needs reservedMemory")

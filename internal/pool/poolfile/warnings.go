@@ -1,6 +1,8 @@
 package poolfile
 
 import (
+	"slices"
+
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 )
 
@@ -20,10 +22,41 @@ func (f *File) findWarnings() Problems {
 	}
 	s.warnOfVirtualIP(spec)
 	s.warnOfVersions(spec)
-	if spec.Versions.Containerd == "" { // with a version, these are mistakes
-		s.checkContainerdLayouts(spec)
-	}
+	s.warnOfFilesInPKI(spec)
+	_, ofContainerd := f.containerdFindings()
+	warnings = append(warnings, ofContainerd...)
 	return warnings.sorted(s.file)
+}
+
+// warnOfFilesInPKI finds a slip in a name. kubeadm mounts the whole folder, and the masters may have the file already.
+func (s *source) warnOfFilesInPKI(spec *berth.PoolSpec) {
+	const folder = "/etc/kubernetes/pki"
+	files := slices.Clone(spec.Files)
+	for _, group := range spec.MachineGroups {
+		files = append(files, group.Files...)
+	}
+	var others []string
+	for _, file := range files {
+		if isWithin(file.Path, folder) {
+			others = append(others, file.Path)
+		}
+	}
+	for _, c := range controlPlane(spec) {
+		if len(others) == 0 || !slices.Contains(c.kubeadmMounts, folder) {
+			continue
+		}
+		mounts := c.patchMounts(spec)
+		for _, volume := range c.volumes {
+			mounts = append(mounts, volume.MountPath)
+		}
+		for _, file := range NamedFiles(c.flags) {
+			isMounted := slices.ContainsFunc(mounts, func(mount string) bool { return isWithin(mount, folder) && isWithin(file.Path, mount) })
+			if isWithin(file.Path, folder) && !file.Written && !isMounted && reservedFor(spec, file.Path) == "" && !everyMasterGets(spec, file.Path) {
+				s.report(c.flagField(file.Flag), "%s starts only on masters that already have %s, since files does not give it to them all%s",
+					c.program, file.Path, suggest(file.Path, slices.DeleteFunc(slices.Clone(others), func(other string) bool { return other == file.Path })))
+			}
+		}
+	}
 }
 
 // warnOfVirtualIP can only guess, since the subnet's size and gateway are known on the hosts alone.

@@ -16,8 +16,6 @@ const (
 	registriesFolder = "/etc/berth/registries"
 	// containerdLogins has spec.registryCredentials for containerd 2.
 	containerdLogins = "/etc/berth/containerd/registry-credentials.toml"
-	// containerdDropIns is spelt as NVIDIA's toolkit spells it, which would otherwise add it again.
-	containerdDropIns = "/etc/containerd/conf.d/*.toml"
 )
 
 // KillMode lets containers live through a restart.

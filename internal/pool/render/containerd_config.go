@@ -1,59 +1,31 @@
 package render
 
 import (
-	"fmt"
 	"io/fs"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
+	"github.com/berth-dev/berth/internal/pool/containerd"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
 
-// containerd 1.7 has all the settings of CRI in criPlugin. containerd 2 has moved most to the next two.
-const (
-	criPlugin     = "io.containerd.grpc.v1.cri"
-	imagesPlugin  = "io.containerd.cri.v1.images"
-	runtimePlugin = "io.containerd.cri.v1.runtime"
-	nriPlugin     = "io.containerd.nri.v1.nri"
-)
-
-// containerdAtLeast compares the node's containerd with a version such as 2.1. One that is not known counts as new.
-func (n *Node) containerdAtLeast(minimum string) bool {
-	has, err := version.ParseGeneric(n.Versions.Containerd)
-	return err != nil || has.AtLeast(version.MustParseGeneric(minimum))
+func (n *Node) containerdVersion() containerd.Version {
+	return containerd.Version(n.Versions.Containerd)
 }
 
-// configVersion is that of the format of containerd's configuration. containerd 2.3 has version 4, and
-// NVIDIA's toolkit then writes its drop-in in that. Up to 2.3.4, containerd refuses a drop-in of a higher
-// version than the main file's. Later ones get version 3, in which tables such as [metrics] still count.
-func (n *Node) configVersion() int {
-	switch {
-	case !n.containerdAtLeast("2.0"):
-		return 2
-	case n.containerdAtLeast("2.3") && !n.containerdAtLeast("2.3.5"):
-		return 4
-	default:
-		return 3
-	}
-}
-
-// pullingPlugin is the plugin that has the settings of registries.
-func (n *Node) pullingPlugin() string {
-	if n.containerdAtLeast("2.0") {
-		return imagesPlugin
-	}
-	return criPlugin
+// ContainerdProblems says what the pool file asks of a node's containerd that its version would ignore or
+// not start with. Each message names its field. The node's versions must be settled.
+func (p *Pool) ContainerdProblems(n *Node) []string {
+	return p.File.ContainerdProblems(&n.Machine, n.containerdVersion())
 }
 
 // ownContainerdSettings are Berth's, without the credentials.
 func (p *Pool) ownContainerdSettings(n *Node) table {
 	// A distribution's build may look elsewhere, as Debian's does.
 	cni := table{"bin_dir": "/opt/cni/bin"}
-	if n.containerdAtLeast("2.1") {
+	if n.containerdVersion().AtLeast("2.1") {
 		cni = table{"bin_dirs": []string{"/opt/cni/bin"}}
 	}
 	// Without BinaryName, a runc in /usr/local/sbin would come first in systemd's PATH.
@@ -62,25 +34,20 @@ func (p *Pool) ownContainerdSettings(n *Node) table {
 	pause, registry := supply.ImageRepository(p.Spec)+"/pause:"+n.PauseTag, table{"config_path": registriesFolder}
 
 	// Left at 2 seconds, NRI drops an agent that is moving a network card on a busy host, and starts pods without theirs.
-	plugins := table{nriPlugin: table{"disable": false, "plugin_request_timeout": "20s"}}
-	if n.containerdAtLeast("2.0") {
-		plugins[runtimePlugin], plugins[imagesPlugin] = running, table{"pinned_images": table{"sandbox": pause}, "registry": registry}
+	plugins := table{containerd.NRIPlugin: table{"disable": false, "plugin_request_timeout": "20s"}}
+	if n.containerdVersion().AtLeast("2.0") {
+		plugins[containerd.RuntimePlugin], plugins[containerd.ImagesPlugin] = running, table{"pinned_images": table{"sandbox": pause}, "registry": registry}
 	} else {
-		plugins[criPlugin] = mergeTables(running, table{"sandbox_image": pause, "registry": registry})
+		plugins[containerd.CRIPlugin] = containerd.Merge(running, table{"sandbox_image": pause, "registry": registry})
 	}
 	return table{"plugins": plugins}
 }
 
-// A settingsText is TOML for containerd, with the field of the pool file that has it.
-type settingsText struct{ field, text string }
-
 // givenContainerdSettings are the pool's and then those of the node's groups.
-func (p *Pool) givenContainerdSettings(n *Node) []settingsText {
-	given := []settingsText{{"spec.containerd", p.Spec.Containerd}}
-	for i, group := range p.Spec.MachineGroups {
-		if group.Has(&n.Machine) {
-			given = append(given, settingsText{fmt.Sprintf("spec.machineGroups[%d].containerd", i), group.Containerd})
-		}
+func (p *Pool) givenContainerdSettings(n *Node) []string {
+	given := []string{p.Spec.Containerd}
+	for _, group := range p.Spec.GroupsOf(&n.Machine) {
+		given = append(given, group.Containerd)
 	}
 	return given
 }
@@ -97,27 +64,27 @@ func (p *Pool) containerdConfigs(n *Node) []File {
 	)
 	switch {
 	case logins == nil:
-	case n.containerdAtLeast("2.0"):
+	case n.containerdVersion().AtLeast("2.0"):
 		// With a pattern, containerd still starts once a reset has deleted the file.
 		imports = append(imports, path.Dir(containerdLogins)+"/*.toml")
-		imported = append(imported, File{containerdLogins, 0o600, formatTOML(mergeTables(logins, table{"version": n.configVersion()}))})
+		imported = append(imported, File{containerdLogins, 0o600, formatTOML(containerd.Merge(logins, table{"version": n.containerdVersion().ConfigVersion()}))})
 	default:
-		config = mergeTables(config, logins)
+		config = containerd.Merge(config, logins)
 	}
-	imports = append(imports, containerdDropIns)
+	imports = append(imports, containerd.DropIns)
 
 	for _, given := range p.givenContainerdSettings(n) {
-		settings, err := parseTOML(given.text)
+		settings, err := containerd.Parse(given)
 		if err != nil {
-			continue // ContainerdProblems reports it
+			continue // checked when the pool file was read
 		}
-		config = mergeTables(config, settings)
+		config = containerd.Merge(config, settings)
 		more, _ := settings["imports"].([]any)
-		imports = append(imports, slices.DeleteFunc(more, func(pattern any) bool { return pattern == containerdDropIns })...)
+		imports = append(imports, slices.DeleteFunc(more, func(pattern any) bool { return pattern == containerd.DropIns })...)
 	}
-	config["version"], config["imports"] = n.configVersion(), imports
+	config["version"], config["imports"] = n.containerdVersion().ConfigVersion(), imports
 
-	mode, registry := fs.FileMode(0o644), tableAt(config, "plugins", n.pullingPlugin(), "registry")
+	mode, registry := fs.FileMode(0o644), containerd.TableAt(config, "plugins", n.containerdVersion().PullingPlugin(), "registry")
 	if registry["configs"] != nil || registry["auths"] != nil || registry["headers"] != nil {
 		mode = 0o600
 	}
@@ -138,7 +105,7 @@ func (p *Pool) registryLogins(n *Node) table {
 			configs[host] = table{"auth": table{"username": login.Username, "password": login.Password}}
 		}
 	}
-	return table{"plugins": table{n.pullingPlugin(): table{"registry": table{"configs": configs}}}}
+	return table{"plugins": table{n.containerdVersion().PullingPlugin(): table{"registry": table{"configs": configs}}}}
 }
 
 // hostsOfRegistry returns the names under which containerd may look for a registry's credentials. It takes

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/berth-dev/berth/internal/pool/containerd"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
@@ -43,7 +44,7 @@ func containerdFile(t *testing.T, p *Pool, n *Node, path string) (table, fs.File
 			if !strings.HasPrefix(file.Text, Header) || !Containerd.Owns(path) {
 				t.Errorf("%s lacks the header, or no pattern matches it", path)
 			}
-			settings, err := parseTOML(file.Text)
+			settings, err := containerd.Parse(file.Text)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -56,7 +57,7 @@ func containerdFile(t *testing.T, p *Pool, n *Node, path string) (table, fs.File
 
 func wantSetting(t *testing.T, config table, want any, keys ...string) {
 	t.Helper()
-	if diff := cmp.Diff(want, valueAt(config, keys...)); diff != "" {
+	if diff := cmp.Diff(want, containerd.ValueAt(config, keys...)); diff != "" {
 		t.Errorf("%q (-want +got):\n%s", keys, diff)
 	}
 }
@@ -68,8 +69,8 @@ func TestContainerdOfEachVersion(t *testing.T) {
 		plugin string
 		cni    table
 	}{
-		"1.7.24": {2, criPlugin, oneFolder}, "2.0.5": {3, runtimePlugin, oneFolder}, "2.1.0": {3, runtimePlugin, folders},
-		"2.3.0": {4, runtimePlugin, folders}, "2.3.4": {4, runtimePlugin, folders}, "2.3.5": {3, runtimePlugin, folders},
+		"1.7.24": {2, containerd.CRIPlugin, oneFolder}, "2.0.5": {3, containerd.RuntimePlugin, oneFolder}, "2.1.0": {3, containerd.RuntimePlugin, folders},
+		"2.3.0": {4, containerd.RuntimePlugin, folders}, "2.3.4": {4, containerd.RuntimePlugin, folders}, "2.3.5": {3, containerd.RuntimePlugin, folders},
 	} {
 		t.Run(version, func(t *testing.T) {
 			p, n, _ := containerdPool(t, version, "")
@@ -96,11 +97,11 @@ func TestContainerdSettingsAreMergedDeeply(t *testing.T) {
 		wantSetting(t, config, int64(3), "version")
 		wantSetting(t, config, want["root"], "root")
 		wantSetting(t, config, int64(2), "oom_score")
-		wantSetting(t, config, []any{containerdDropIns, "/etc/mine.toml"}, "imports")
-		wantSetting(t, config, []any{"/cdi"}, "plugins", runtimePlugin, "cdi_spec_dirs")
-		wantSetting(t, config, want["runtime"], "plugins", runtimePlugin, "containerd", "default_runtime_name")
+		wantSetting(t, config, []any{containerd.DropIns, "/etc/mine.toml"}, "imports")
+		wantSetting(t, config, []any{"/cdi"}, "plugins", containerd.RuntimePlugin, "cdi_spec_dirs")
+		wantSetting(t, config, want["runtime"], "plugins", containerd.RuntimePlugin, "containerd", "default_runtime_name")
 		wantSetting(t, config, table{"BinaryName": "/usr/local/bin/runc", "SystemdCgroup": true, "NoPivotRoot": true},
-			"plugins", runtimePlugin, "containerd", "runtimes", "runc", "options")
+			"plugins", containerd.RuntimePlugin, "containerd", "runtimes", "runc", "options")
 	}
 }
 
@@ -112,14 +113,14 @@ func TestRegistryCredentials(t *testing.T) {
 	for version, path := range map[string]string{"1.7.24": containerdConfig, "2.0.5": containerdLogins, "2.3.9": containerdLogins} {
 		p, n, _ := containerdPool(t, version, fields)
 		settings, _ := containerdFile(t, p, n, path)
-		wantSetting(t, settings, want, "plugins", n.pullingPlugin(), "registry", "configs")
+		wantSetting(t, settings, want, "plugins", n.containerdVersion().PullingPlugin(), "registry", "configs")
 		for _, file := range p.Files(Containerd, n) {
 			if secret := file.Path == path; strings.Contains(file.Text, "odd") != secret || (file.Mode == 0o600) != secret {
 				t.Errorf("containerd %s: %s has mode %o and this text:\n%s", version, file.Path, file.Mode, file.Text)
 			}
 		}
 		if config, _ := containerdFile(t, p, n, containerdConfig); path == containerdLogins {
-			wantSetting(t, config, []any{"/etc/berth/containerd/*.toml", containerdDropIns}, "imports")
+			wantSetting(t, config, []any{"/etc/berth/containerd/*.toml", containerd.DropIns}, "imports")
 			wantSetting(t, settings, config["version"], "version")
 		}
 	}
@@ -145,7 +146,7 @@ func TestContainerdProblems(t *testing.T) {
 		{"2.3.9", "[plugins.cri]\nenable_selinux = true", "is not a plugin's full name"},
 		{"2.3.9", "[plugins.io.containerd.cri.v1.runtime]\nenable_selinux = true", "full name in quotes"},
 		{"2.0.5", newName + "\ncni.bin_dirs = ['/cni']", "before 2.1 it is cni.bin_dir"},
-		{"2.3.9", newName + "\nregistry.config_path = '/certs'", imagesPlugin},
+		{"2.3.9", newName + "\nregistry.config_path = '/certs'", containerd.ImagesPlugin},
 		{"1.7.24", oldName + "\nregistry.mirrors.'docker.io'.endpoint = []", "use spec.registryMirrors"},
 		{"2.3.4", "metrics.address = ':1338'", "io.containerd.server.v1.metrics"},
 		{"2.3.9", "metrics.address = ':1338'", ""},
@@ -153,6 +154,12 @@ func TestContainerdProblems(t *testing.T) {
 		{"2.3.9", "imports = 'a.toml'", "must be a list"},
 		{"2.3.9", "plugins = 1", "must be a table"},
 		{"2.3.9", "plugins.'io.containerd.nri.v1.nri' = 1", "must be a table"},
+		{"2.3.9", "root = 5", `"root" must be text`},
+		{"2.3.9", "disabled_plugins = ['io.containerd.cri.v1.images']", "the kubelet cannot use containerd"},
+		{"1.7.24", "disabled_plugins = ['io.containerd.cri.v1.images']", ""},
+		{"1.7.24", oldName + "\ncontainerd.runtimes.runc.options.SystemdCgroup = false", "must be true for runc"},
+		{"2.3.9", newName + "\ncontainerd.runtimes.runc.options.SystemdCgroup = false", ""},
+		{"2.3.9", newName + "\ncontainerd.default_runtime_name = 'nvidia'", ""},
 		{"2.3.9", "root = '/data'\npassword = hunter2", "its line 2 is not valid TOML"},
 	} {
 		p, plain, gpu := containerdPool(t, c.version, "machineGroups: [{machines: [gpu], kubelet: {maxPods: 9}}]")
