@@ -73,7 +73,7 @@ func (r *runner) takeOver(ctx context.Context, n *render.Node, cniFiles []string
 }
 
 // giveBackScript takes Berth's programs and services off a host, where they would hide the host's own.
-// A program of which there is no copy stays, unless the distribution has one by its name. Of several
+// A program of which there is no copy stays, unless it hides the distribution's. Of several
 // copies of a configuration file, the first is from before Berth.
 const giveBackScript = `undo=$(cat "$state/taken-over" 2>/dev/null) || undo=
 if [ -z "$undo" ] && [ ! -e "$state/taken-over" ] && [ -x /usr/bin/containerd ]; then undo=$'enable containerd\nrestart containerd'; fi
@@ -84,7 +84,7 @@ for component in $components; do
   rm -f "$state/installed/$component"
   staying=
   for path in $(cat "$list.without-copies" 2>/dev/null); do
-    if [ ! -e "/usr/bin/${path##*/}" ] && [ ! -e "/usr/sbin/${path##*/}" ]; then staying+=$path$'\n'; fi
+    if [ "$component" = cni ] || [[ ! -e /usr/bin/${path##*/} && ! -e /usr/sbin/${path##*/} ]]; then staying+=$path$'\n'; fi
   done
   put_back "$component" "$staying"
 done

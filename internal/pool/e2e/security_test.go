@@ -44,7 +44,7 @@ func TestSecuringAnExistingPool(t *testing.T) {
 	o.has(o.storedSecret(m1, "default/old"), "in-plain-text")
 
 	o.describe("", machines...)
-	o.succeeds(apply, "^Nothing to do")
+	o.succeeds(apply, "!its control plane", "!kube-network-policies", "!webhooks")
 	o.succeeds("pool status", "Warning: Secrets are stored in plain text", "Warning: NetworkPolicies are accepted and not enforced", "Warning: Berth's webhooks ask .* no client certificate")
 
 	issuer := o.newIssuer()

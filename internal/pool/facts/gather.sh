@@ -72,7 +72,7 @@ has taken-over "$state/taken-over"
 any originals "$state"/originals/{containerd,runc,cni,kubernetes} /etc/containerd/config.toml.before-berth \
   /etc/systemd/system/{containerd.service,kubelet.service,kubelet.service.d/10-kubeadm.conf}.before-berth
 any set-aside "$state"/set-aside/*
-any kubeadm-copies /etc/kubernetes/tmp/*
+any kubeadm-copies /etc/kubernetes/tmp/kubeadm-backup-etcd*
 if load "$state/written/files"; then
   for file in $text; do
     if [ -f "$file" ]; then say file "$file $(stat -c %a "$file") $(sha256sum <"$file")"; else say file "$file"; fi
