@@ -178,6 +178,8 @@ func (l *life) restore() {
 		l.succeeds(apply+" -f copy.yaml", "^Nothing to do")
 	})
 
+	// On a single host, CoreDNS's budget would only hold up drains.
+	l.stored = slices.DeleteFunc(l.stored, func(object string) bool { return strings.HasPrefix(object, "PodDisruptionBudget kube-system berth-coredns ") })
 	restored := l.objects(blank)
 	if lost := slices.DeleteFunc(slices.Clone(l.stored), func(object string) bool { return slices.Contains(restored, object) }); len(lost) > 0 {
 		l.Errorf("these are not back: %q", lost)
