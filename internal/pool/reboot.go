@@ -138,11 +138,7 @@ func (r *runner) awaitBoot(ctx context.Context, n *render.Node, ready bool) erro
 		return err
 	}
 	if plan.BringsNetwork(r.spec()) {
-		flannelRuns := func(ctx context.Context) (bool, error) {
-			answer, err := r.host(n.Name).Run(ctx, remote.Command{Script: flannelRunsScript})
-			return len(answer) > 0, err
-		}
-		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Doubt(ctx, n.Name, flannelRuns) }); err != nil {
+		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.master().Doubt(ctx, n.Name, r.flannelRuns(n)) }); err != nil {
 			return err
 		}
 	}

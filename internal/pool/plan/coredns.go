@@ -39,6 +39,8 @@ func (p *planner) spreadDNS() {
 	case has.Crowded && has.Immovable:
 		p.warn("", "all replicas of CoreDNS are on one Node, where the scheduler has put them again; make room on another, and run kubectl rollout restart -n kube-system deployment/coredns")
 	case has.Crowded || p.canSpreadDNS() && p.awaitsNetwork() && (p.seen.Cluster == nil || p.Restoring != ""):
-		p.stage(Step{Action: SpreadDNS, Title: "spread CoreDNS over hosts"})
+		p.stage(spreadDNS())
 	}
 }
+
+func spreadDNS() Step { return Step{Action: SpreadDNS, Title: "spread CoreDNS over hosts"} }

@@ -57,22 +57,6 @@ func Erase(pool *berth.Pool, seen *facts.Pool, named []string, noBackup bool) *P
 	return p.done()
 }
 
-// checkOwn reports whether a host with a membership is in the file's cluster. The pool's name does not
-// show that, since most pools have the default one. checkOneCluster compares the hosts' CAs.
-func (p *planner) checkOwn(m *machine, named bool) bool {
-	switch has := m.host.Membership; {
-	case !p.checkPool(m):
-	case m.host.Entered() && !p.isAtEndpoint(has):
-		p.refuse(m.Name, "it is in the cluster at %s, which is not the API's address in this file. "+checkTheHost+", and the API's address", has.Endpoint)
-	// A single master is always at its own address, so there only its name can tell.
-	case m.host.Entered() && has.Machine != m.Name && (named || SharedEndpoint(p.Pool.Spec) == ""):
-		p.refuse(m.Name, "its host is in the cluster as %s; check this machine's host and name in the file", has.Machine)
-	default:
-		return true
-	}
-	return false
-}
-
 // backUpLastMember plans a backup if no master that stays has the cluster's data.
 func (p *planner) backUpLastMember(erased []*machine) {
 	holders := only(p.machines, func(m *machine) bool { return m.host.In(facts.Joined) && m.host.EtcdData })

@@ -24,6 +24,22 @@ func (p *planner) checkPool(m *machine) bool {
 	return has.Pool == p.Pool.Name
 }
 
+// checkOwn reports whether a host with a membership is in the file's cluster. The pool's name does not
+// show that, since most pools have the default one. checkOneCluster compares the hosts' CAs.
+func (p *planner) checkOwn(m *machine, named bool) bool {
+	switch has := m.host.Membership; {
+	case !p.checkPool(m):
+	case m.host.Entered() && !p.isAtEndpoint(has):
+		p.refuse(m.Name, "it is in the cluster at %s, which is not the API's address in this file. "+checkTheHost+", and the API's address", has.Endpoint)
+	// A single master is always at its own address, so there only its name can tell.
+	case m.host.Entered() && has.Machine != m.Name && (named || SharedEndpoint(p.Pool.Spec) == ""):
+		p.refuse(m.Name, "its host is in the cluster as %s; check this machine's host and name in the file", has.Machine)
+	default:
+		return true
+	}
+	return false
+}
+
 // isOfAnotherCluster is true of the hosts that preflight refuses as that.
 func (p *planner) isOfAnotherCluster(m *machine) bool {
 	return slices.ContainsFunc(p.Problems, func(r Remark) bool { return r.Machine == m.Name }) &&

@@ -73,6 +73,10 @@ func Reboot(pool *berth.Pool, seen *facts.Pool, named []string, batch intstr.Int
 	for together := range slices.Chunk(p.inTurn(only(due, not((*machine).Master))), max(1, size)) {
 		p.stage(stepsOf(together, p.reboot)...)
 	}
+	// With few hosts, the drains leave all replicas of CoreDNS on one.
+	if p.canSpreadDNS() && slices.ContainsFunc(chosen, func(m *machine) bool { return p.cluster.Nodes[m.Name].PassedNetworkCheck() }) {
+		p.stage(spreadDNS())
+	}
 	p.stage(each(chosen, func(m *machine) Step { return m.step(UnmarkReboot, "mark its reboot as finished") })...)
 	return p.done()
 }
@@ -94,7 +98,7 @@ func (p *rebootPlanner) choose() (chosen []*machine) {
 			p.refuse(m.Name, "it was drained, and cannot be reached: %s. If it is still booting, run the command again once it is up; to go on without it, name the machines that are still due", m.host.Unreachable)
 		case !m.reachable():
 			p.leaveOut([]*machine{m})
-		case m.host.Membership != nil && !p.checkPool(m):
+		case m.host.Membership != nil && !p.checkOwn(m, true):
 		case m.host.Changing():
 			p.refuse(m.Name, "it was getting new versions or settings; finish that with berth pool apply first")
 		case m.joinedIntact() && (p.seen.Cluster == nil || p.isMember(m)):
