@@ -179,7 +179,8 @@ func (l *life) restore() {
 	})
 
 	// On a single host, CoreDNS's budget would only hold up drains.
-	l.stored = slices.DeleteFunc(l.stored, func(object string) bool { return strings.HasPrefix(object, "PodDisruptionBudget kube-system berth-coredns ") })
+	const budget = "PodDisruptionBudget kube-system berth-coredns "
+	l.stored = slices.DeleteFunc(l.stored, func(object string) bool { return strings.HasPrefix(object, budget) })
 	restored := l.objects(blank)
 	if lost := slices.DeleteFunc(slices.Clone(l.stored), func(object string) bool { return slices.Contains(restored, object) }); len(lost) > 0 {
 		l.Errorf("these are not back: %q", lost)
