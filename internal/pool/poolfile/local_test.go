@@ -50,10 +50,10 @@ func TestLocalFilesLoadAgainWithoutTheDisk(t *testing.T) {
   - {path: /etc/e, source: ./~/d}
   - {path: /etc/f, source: addons/notes.txt}
   - {path: /etc/g, content: ""}
-  manifests: [../shared/z.yaml, addons/]
+  manifests: [../common/z.yaml, addons/]
 ` + secret("s", "any.key", "hunter2"),
 		"lab/data/b.bin": "\x00\xff\r\n", "home/d": "at home", "lab/~/d": "not at home", "lab/addons/notes.txt": "notes",
-		"shared/z.yaml":          "\ufeff---\r\n# nothing\r\n---\r\n" + strings.ReplaceAll(configMap("z"), "\n", "\r\n"),
+		"common/z.yaml":          "\ufeff---\r\n# nothing\r\n---\r\n" + strings.ReplaceAll(configMap("z"), "\n", "\r\n"),
 		"lab/addons/2.YML":       configMap("two") + "---\n" + configMap("three"),
 		"lab/addons/1.json":      `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "SecretList", "items": [{"metadata": {"name": "one"}}]}]}`,
 		"lab/addons/.swap.yaml":  "{",
@@ -71,7 +71,7 @@ func TestLocalFilesLoadAgainWithoutTheDisk(t *testing.T) {
 			contents = append(contents, string(file.Content(h)))
 		}
 		equal(t, []string{"inline", "\x00\xff\r\n", "hunter2", "at home", "not at home", "notes", ""}, contents)
-		equal(t, []string{"../shared/z.yaml: ConfigMap/z", "addons/1.json: Secret/one", "addons/2.YML: ConfigMap/two ConfigMap/three"}, describeManifests(file))
+		equal(t, []string{"../common/z.yaml: ConfigMap/z", "addons/1.json: Secret/one", "addons/2.YML: ConfigMap/two ConfigMap/three"}, describeManifests(file))
 		if written := string(must(poolfile.Marshal(file.Pool))); strings.Contains(written, "hunter2") || strings.Contains(written, "at home") {
 			t.Errorf("the Pool holds the content of a file:\n%s", written)
 		}
