@@ -29,11 +29,8 @@ interrupt: the next apply goes on from there.`,
 	flags.StringVar(&batch, "batch-size", "10%", "how many workers to upgrade at once, or what share of them; at least one")
 	flags.BoolVar(&change.Rollout.NoBackup, "no-backup", false, "upgrade without a backup first")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if change.DrainTimeout <= 0 {
-			return fmt.Errorf("--drain-timeout is %s; it must be more than zero", change.DrainTimeout)
-		}
-		if change.Rollout.Batch, err = parseBatch(batch); err != nil {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := change.checkRollout(batch); err != nil {
 			return err
 		}
 		return access.with(cmd, func(p *pool.Pool, file *poolfile.File, console *console) error {
@@ -58,6 +55,15 @@ interrupt: the next apply goes on from there.`,
 		})
 	}
 	return cmd
+}
+
+// checkRollout checks --drain-timeout, and takes the value of --batch-size.
+func (c *poolChange) checkRollout(batch string) (err error) {
+	if c.DrainTimeout <= 0 {
+		return fmt.Errorf("--drain-timeout is %s; it must be more than zero", c.DrainTimeout)
+	}
+	c.Rollout.Batch, err = parseBatch(batch)
+	return err
 }
 
 func parseBatch(text string) (intstr.IntOrString, error) {

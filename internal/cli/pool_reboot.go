@@ -33,15 +33,12 @@ If it is interrupted, run it again with the same names: it goes on, and reboots 
 	flags.StringVar(&batch, "batch-size", "10%", "how many workers to reboot at once, or what share of the pool's; at least one")
 
 	change.takeMachineNames(cmd, "reboot")
-	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
-		if change.DrainTimeout <= 0 {
-			return fmt.Errorf("--drain-timeout is %s; it must be more than zero", change.DrainTimeout)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		if err := change.checkRollout(batch); err != nil {
+			return err
 		}
 		if request.Timeout <= 0 {
 			return fmt.Errorf("--reboot-timeout is %s; it must be more than zero", request.Timeout)
-		}
-		if change.Rollout.Batch, err = parseBatch(batch); err != nil {
-			return err
 		}
 		request.Named = names
 		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *console) error {

@@ -136,16 +136,14 @@ func (p *Pool) read(ctx context.Context, via string) (*facts.Cluster, error) {
 		master            = p.link(via).master
 		seen              *facts.Cluster
 		image, clientName string
-		toRewrite         bool
 		reads             errgroup.Group
 	)
 	reads.Go(func() (err error) { seen, err = master.Read(ctx); return err })
 	reads.Go(func() (err error) { image, clientName, err = p.controller.Installed(ctx, master.Config); return err })
-	reads.Go(func() (err error) { toRewrite, err = master.HasSecretsToRewrite(ctx); return err })
 	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
-	seen.BerthImage, seen.BerthClientName, seen.SecretsToRewrite = image, clientName, toRewrite
+	seen.BerthImage, seen.BerthClientName = image, clientName
 	return seen, nil
 }
 

@@ -87,7 +87,8 @@ func (m *Master) Read(ctx context.Context) (*facts.Cluster, error) {
 	reads.Go(func() (err error) { dns, err = m.readCoreDNS(ctx); return err })
 	reads.Go(func() (err error) { c.NetworkCheckLeftover, err = m.networkCheckLeftover(ctx); return err })
 	reads.Go(func() (err error) { c.Manifests, err = m.appliedManifests(ctx); return err })
-	reads.Go(func() error { return client.IgnoreNotFound(m.client.Get(ctx, kubeProxy, &proxy)) })
+	reads.Go(func() (err error) { c.SecretsToRewrite, err = m.hasSecretsToRewrite(ctx); return err })
+	reads.Go(func() error { return m.getIfExists(ctx, kubeProxy.Namespace, kubeProxy.Name, &proxy) })
 	reads.Go(func() error {
 		var records berth.ProvisionedMachineList
 		err := m.client.List(ctx, &records)

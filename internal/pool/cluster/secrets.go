@@ -29,8 +29,7 @@ func (m *Master) MarkSecretsToRewrite(ctx context.Context) error {
 	return client.IgnoreAlreadyExists(m.client.Create(ctx, rewriteMark(), fieldOwner))
 }
 
-// HasSecretsToRewrite reports whether that note is there.
-func (m *Master) HasSecretsToRewrite(ctx context.Context) (bool, error) {
+func (m *Master) hasSecretsToRewrite(ctx context.Context) (bool, error) {
 	mark := rewriteMark()
 	err := m.client.Get(ctx, client.ObjectKeyFromObject(mark), mark)
 	return err == nil, client.IgnoreNotFound(err)
@@ -56,7 +55,7 @@ func (m *Master) RewriteSecrets(ctx context.Context, limit time.Duration) error 
 			return err
 		}
 		if options.Continue = page.Continue; options.Continue == "" {
-			return Await(ctx, limit, func(ctx context.Context) error { return client.IgnoreNotFound(m.client.Delete(ctx, rewriteMark())) })
+			return Await(ctx, limit, func(ctx context.Context) error { return m.deleteInOrder(ctx, rewriteMark()) })
 		}
 	}
 }

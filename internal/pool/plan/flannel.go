@@ -66,8 +66,7 @@ func (p *planner) settleNetworkPolicy() {
 func (p *planner) lackNetworkPolicyImage() []*machine {
 	image := supply.NetworkPolicyImage(p.Pool.Spec)
 	return only(p.machines, func(m *machine) bool {
-		return p.offer.Bundled && !slices.Contains(m.host.Images, image) &&
-			!slices.ContainsFunc(p.offer.Images[m.Arch], func(offered supply.Image) bool { return offered.Name == image })
+		return !slices.Contains(m.host.Images, image) && !p.offer.Provides(image, m.Arch)
 	})
 }
 

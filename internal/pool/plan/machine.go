@@ -31,6 +31,13 @@ func each(machines []*machine, step func(*machine) Step) (steps []Step) {
 	return steps
 }
 
+func stepsOf(machines []*machine, steps func(*machine) []Step) (all []Step) {
+	for _, m := range machines {
+		all = append(all, steps(m)...)
+	}
+	return all
+}
+
 func not(test func(*machine) bool) func(*machine) bool {
 	return func(m *machine) bool { return !test(m) }
 }

@@ -31,6 +31,7 @@ const Reboots Harm = "reboots %s, which ends all that runs there"
 // command, run again after it was cut off, can tell which hosts have had their reboot.
 func Reboot(pool *berth.Pool, seen *facts.Pool, named []string, batch intstr.IntOrString) *Plan {
 	p := &rebootPlanner{planner: newPlanner(pool, supply.Offer{}, seen), named: named}
+	p.rollout.Batch = batch
 	p.checkRestored()
 	if p.checkRecovered(); len(p.Problems) > 0 {
 		return p.done()
@@ -68,11 +69,7 @@ func Reboot(pool *berth.Pool, seen *facts.Pool, named []string, batch intstr.Int
 	for _, m := range p.inTurn(p.holderLast(masters)) {
 		p.stage(p.reboot(m)...)
 	}
-	workers := only(slices.Concat(p.machines, p.absent), not((*machine).Master))
-	size, _ := intstr.GetScaledValueFromIntOrPercent(&batch, len(workers), false) // the command has checked it
-	for together := range slices.Chunk(p.inTurn(only(due, not((*machine).Master))), max(1, size)) {
-		p.stage(stepsOf(together, p.reboot)...)
-	}
+	p.stageInBatches(p.inTurn(only(due, not((*machine).Master))), p.reboot)
 	// With few hosts, the drains leave all replicas of CoreDNS on one.
 	if p.canSpreadDNS() && slices.ContainsFunc(chosen, func(m *machine) bool { return p.cluster.Nodes[m.Name].PassedNetworkCheck() }) {
 		p.stage(spreadDNS())
@@ -174,13 +171,6 @@ func (p *rebootPlanner) returnToUse(m *machine) []Step {
 	// Without a pod network, no Node is ever ready.
 	await.Ready = p.hasFlannel() || slices.ContainsFunc(p.machines, func(other *machine) bool { return p.cluster.Nodes[other.Name].Ready })
 	return []Step{await, m.step(Uncordon, "open it again, unless a person has cordoned it")}
-}
-
-func stepsOf(machines []*machine, steps func(*machine) []Step) (all []Step) {
-	for _, m := range machines {
-		all = append(all, steps(m)...)
-	}
-	return all
 }
 
 // UnfinishedReboot returns what is to be said of a host that a reboot has marked, and is otherwise empty.

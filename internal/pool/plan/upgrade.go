@@ -106,14 +106,15 @@ func (p *planner) checkAllServe(masters []*machine, etcd *etcd) {
 }
 
 func (p *planner) upgradeWorkers(outdated []*machine) {
-	workers := only(slices.Concat(p.machines, p.absent), not((*machine).Master))
-	size, _ := intstr.GetScaledValueFromIntOrPercent(&p.rollout.Batch, len(workers), false) // the command has checked it
-	for batch := range slices.Chunk(only(outdated, not((*machine).Master)), max(1, size)) {
-		var steps []Step
-		for _, m := range batch {
-			steps = append(steps, p.upgrade(m, false, false)...)
-		}
-		p.stage(steps...)
+	p.stageInBatches(only(outdated, not((*machine).Master)), func(m *machine) []Step { return p.upgrade(m, false, false) })
+}
+
+// stageInBatches takes workers through their steps, as many at once as the rollout allows.
+func (p *planner) stageInBatches(workers []*machine, steps func(*machine) []Step) {
+	listed := only(slices.Concat(p.machines, p.absent), not((*machine).Master))
+	size, _ := intstr.GetScaledValueFromIntOrPercent(&p.rollout.Batch, len(listed), false) // the command has checked it
+	for batch := range slices.Chunk(workers, max(1, size)) {
+		p.stage(stepsOf(batch, steps)...)
 	}
 }
 

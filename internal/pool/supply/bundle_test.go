@@ -88,7 +88,7 @@ func TestBundleOfAnotherProgramUsesTheRunningOne(t *testing.T) {
 	defer source.Close()
 	offer := source.Offer()
 	equal(t, "Berth's image", offer.BerthImage, inspectSelf(running).name)
-	equal(t, "loads the earlier image", offer.Provides(inspectSelf(m.berthProgram).name), false)
+	equal(t, "loads the earlier image", offer.Provides(inspectSelf(m.berthProgram).name, "amd64"), false)
 	suppliedImage(t, source, offer.BerthImage, "amd64")
 	equal(t, "the image where the program makes none", opened(t, path, spec).Offer().BerthImage, inspectSelf(m.berthProgram).name)
 }

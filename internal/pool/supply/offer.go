@@ -34,16 +34,8 @@ func newOffer(versions berth.Versions) Offer {
 	return Offer{Versions: versions, Images: map[string][]Image{}, Lacks: map[string]string{}}
 }
 
-// Provides reports whether hosts can get an image, whose name is given in full: they pull it, or the
-// bundle has it for each of its architectures. A bundle that opened may lack only [NetworkPolicyImage].
-func (o Offer) Provides(name string) bool {
-	for arch := range o.Images {
-		if o.Bundled && o.has(name, arch) != nil {
-			return false
-		}
-	}
-	return true
-}
+// Provides reports whether hosts of an architecture can get an image: from the bundle, or else by pulling it.
+func (o Offer) Provides(name, arch string) bool { return !o.Bundled || o.has(name, arch) == nil }
 
 func (o Offer) has(name, arch string) error {
 	if !slices.ContainsFunc(o.Images[arch], func(i Image) bool { return i.Name == name }) {
