@@ -94,6 +94,14 @@ func (c poolController) Install(ctx context.Context, config *rest.Config, image 
 	return cluster.Install(ctx, options)
 }
 
+func (c poolController) AwaitLeader(ctx context.Context, config *rest.Config) error {
+	cluster, err := setup.Connect(config, c)
+	if err != nil {
+		return err
+	}
+	return cluster.AwaitLeader(ctx)
+}
+
 // Write takes the installer's lines, which come whole.
 func (c poolController) Write(line []byte) (int, error) {
 	c.console.Say("    " + strings.TrimSuffix(string(line), "\n"))

@@ -65,6 +65,8 @@ type work struct {
 	result    Result
 	shown     []string
 	consented []plan.Step
+	// disturbedBerth says that a plan has had a step which can end the term of Berth's leader.
+	disturbedBerth bool
 }
 
 // do takes no lock until there is something to do, and consent to it.
@@ -90,6 +92,9 @@ func (w *work) do(ctx context.Context) (Result, error) {
 	}
 	for holder, drops := whoAmI(), 1; ; drops++ {
 		err := w.locked(ctx, seen, holder)
+		if err == nil && w.disturbedBerth {
+			return w.result, w.awaitBerth(ctx)
+		}
 		if !errors.Is(err, remote.ErrDropped) || drops == mostDrops || ctx.Err() != nil {
 			return w.result, err
 		}
@@ -120,6 +125,7 @@ func (w *work) locked(ctx context.Context, seen *facts.Pool, holder string) erro
 		if done, err := w.propose(next); done || err != nil {
 			return err
 		}
+		w.disturbedBerth = w.disturbedBerth || slices.ContainsFunc(next.Steps(), plan.Step.DisturbsBerth)
 		if err := w.run(ctx, next, seen); err != nil || next.Final {
 			return err
 		}

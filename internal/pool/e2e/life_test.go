@@ -213,7 +213,7 @@ func (l *life) build() {
 	err := awaitCall(l.Context(), l.hosts["m3"], "kubeadm join")
 	l.must(killed.Process.Kill())
 	_ = killed.Wait()
-	l.Log(output.String())
+	l.record("$ berth " + apply + " (killed)\n" + output.String())
 	l.must(err)
 	l.has(output.String(), "m2: remove its etcd member", "erase what it left while joining")
 	l.eventually(func(context.Context) error {

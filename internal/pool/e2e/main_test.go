@@ -44,6 +44,8 @@ type operator struct {
 	folder string
 	// said is all that berth has printed.
 	said strings.Builder
+	// transcript has the commands that are yet to be logged, with their output.
+	transcript []string
 }
 
 func newOperator(tb testing.TB) *operator {
@@ -52,6 +54,12 @@ func newOperator(tb testing.TB) *operator {
 	o.must(err)
 	o.must(os.Symlink(self, o.path("berth")))
 	o.SetBerth(self)
+	// The commands come after the cause of a failure, since a viewer may cut a long log short.
+	tb.Cleanup(func() {
+		if tb.Failed() && len(o.transcript) > 0 {
+			tb.Log("all commands:\n" + strings.Join(o.transcript, ""))
+		}
+	})
 	return o
 }
 
@@ -104,19 +112,27 @@ func (o *operator) run(arguments string) (stdout, all string, err error) {
 	began := time.Now()
 	if stdout, all, err = o.quietly(arguments); !strings.HasPrefix(arguments, "pool kubeconfig") {
 		o.said.WriteString(all)
-		o.Logf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all)
+		o.record(fmt.Sprintf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all))
 	}
 	return stdout, all, err
+}
+
+func (o *operator) record(command string) {
+	if testing.Verbose() {
+		o.Log(command)
+	} else {
+		o.transcript = append(o.transcript, command)
+	}
 }
 
 // succeeds returns the standard output, which must match every pattern.
 func (o *operator) succeeds(arguments string, patterns ...string) string {
 	o.Helper()
-	stdout, _, err := o.run(arguments)
+	stdout, all, err := o.run(arguments)
 	if err != nil {
-		o.Fatalf("berth %s: %v", arguments, err)
+		o.Fatalf("berth %s: %v\n%s", arguments, err, all)
 	}
-	o.has(stdout, patterns...)
+	o.has(stdout, append(patterns, "!Warning: Berth is not in charge")...)
 	return stdout
 }
 

@@ -59,6 +59,8 @@ func (l *life) expire() {
 	l.succeeds("pool renew", "m1 serves apiserver until "+until, "m3 serves .* etcd/peer until "+until, "certificates are renewed")
 
 	l.write("kubeconfig", l.succeeds("pool kubeconfig"))
+	// Berth's leader lost its lease while the hosts were off. The renewal has waited for the next.
+	l.succeeds("check")
 	l.whole()
 	for _, m := range l.status().Machines {
 		if first := m.Certificates[0]; time.Until(first.Expires) < 360*24*time.Hour || len(m.Warnings) > 0 {

@@ -90,6 +90,17 @@ type Step struct {
 	Manifest render.UserManifest
 }
 
+// DisturbsBerth reports whether the step can pause the API, or end a pod of Berth's controller.
+func (s Step) DisturbsBerth() bool {
+	switch s.Action {
+	case UpgradeCluster, UpgradeNode, RewriteManifests, Restart, ForceQuorum, Conclude, AwaitAPI, RemoveMember,
+		Drain, RebootHost, AwaitBoot, DeleteNode, DeletePods:
+		return true
+	default:
+		return false
+	}
+}
+
 // A Harm says what a step costs, with %s for its machines.
 type Harm string
 
