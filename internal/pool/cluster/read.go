@@ -21,10 +21,29 @@ import (
 // probeLimit outlasts an election of etcd's leader.
 const probeLimit = 10 * time.Second
 
-// Probe asks the master's etcd and API server how they are, all at once.
+// Probe asks the master's etcd and API server how they are. An election fails the reads that are under
+// way, and the API server's check of etcd with them, so such a failure counts only if it lasts.
 func (m *Master) Probe(ctx context.Context) *facts.Serving {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
+	serving, mayBeElection := m.probeOnce(ctx)
+	for mayBeElection {
+		select {
+		case <-time.After(500 * time.Millisecond):
+		case <-ctx.Done():
+		}
+		var next *facts.Serving
+		next, mayBeElection = m.probeOnce(ctx)
+		if ctx.Err() != nil {
+			break // that try was cut short, so the one before it says more
+		}
+		serving = next
+	}
+	return serving
+}
+
+// probeOnce makes all its requests at once.
+func (m *Master) probeOnce(ctx context.Context) (_ *facts.Serving, mayBeElection bool) {
 	var (
 		agreed                []facts.Member
 		own, status           etcdAnswer
@@ -52,12 +71,14 @@ func (m *Master) Probe(ctx context.Context) *facts.Serving {
 		s.Trouble = "its etcd does not answer: " + silent.Error()
 	case alone != nil:
 		s.Members, s.Trouble = own.Members, "its etcd has no quorum"
+		mayBeElection = true
 	case broken != nil:
 		s.Trouble = "its API server is not ready: " + failedChecks(string(report), cause(broken))
+		mayBeElection = strings.Contains(string(report), "[-]etcd")
 	case apierrors.IsForbidden(refused):
 		s.Trouble = "its API server gives admin.conf no rights, as when etcd has lost its data"
 	}
-	return s
+	return s, mayBeElection
 }
 
 func failedChecks(report string, err error) string {

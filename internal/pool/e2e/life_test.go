@@ -362,6 +362,8 @@ func (l *life) erased(h *testhost.Host) {
 // wipe takes the first master of the file, which would be the one to start a cluster.
 func (l *life) wipe() {
 	first, before := l.listed("m")[0], l.status().Machines[0].EtcdMember
+	// The apply then looks at the others during their election.
+	l.makeEtcdLeader(before, l.listed("m"))
 	first.Wipe()
 	l.succeeds(apply, first.Name+": remove its etcd member "+before, first.Name+": join the control plane", "!kubeadm init")
 	l.whole()

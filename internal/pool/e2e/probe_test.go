@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -64,6 +65,30 @@ func (o *operator) etcdClient(master *testhost.Host) *http.Client {
 	tripper, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAData: read("ca.crt"), CertData: read("healthcheck-client.crt"), KeyData: read("healthcheck-client.key")}})
 	o.must(err)
 	return &http.Client{Transport: tripper, Timeout: 10 * time.Second}
+}
+
+// makeEtcdLeader takes a member's ID as berth pool status shows it. Only the present leader accepts the request.
+func (o *operator) makeEtcdLeader(member string, masters []*testhost.Host) {
+	id, err := strconv.ParseUint(member, 16, 64)
+	o.must(err)
+	client := o.etcdClient(masters[0])
+	o.eventually(func(ctx context.Context) error {
+		for _, h := range masters {
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+h.Address+":2379/v3/maintenance/transfer-leadership",
+				strings.NewReader(fmt.Sprintf(`{"targetID": "%d"}`, id)))
+			if err != nil {
+				return err
+			}
+			response, err := client.Do(request)
+			if err != nil {
+				return err
+			}
+			if err := response.Body.Close(); err != nil || response.StatusCode == http.StatusOK {
+				return err
+			}
+		}
+		return errors.New("no master hands over etcd's leadership")
+	})
 }
 
 func readEtcd(ctx context.Context, client *http.Client, address, key string) (string, error) {
