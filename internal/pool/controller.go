@@ -3,7 +3,6 @@ package pool
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -43,25 +42,4 @@ func (r *runner) installBerth(ctx context.Context, step plan.Step) error {
 		client = &WebhookClient{CA: files[render.WebhookClientCA], Name: render.WebhookClientName}
 	}
 	return r.controller.Install(ctx, r.master().Config, step.Images[0], client)
-}
-
-// leaderLimit is a few times the 55 seconds that a new leader needs if the last one could not hand over.
-const leaderLimit = 3 * time.Minute
-
-// awaitBerth ends an operation that may have cost Berth's leader its lease: until a new leader is in charge,
-// no pod is released and no quota can be written. The hosts are as they should be by now, so a controller
-// that stays down is told of, and is no failure of the operation.
-func (w *work) awaitBerth(ctx context.Context) error {
-	seen, err := w.Look(ctx)
-	if err != nil || seen.Cluster == nil || seen.Cluster.BerthImage == "" {
-		return err
-	}
-	w.Observer.Say("Checking that Berth is in charge, which can take a minute after the API has paused")
-	limited, cancel := context.WithTimeout(ctx, leaderLimit)
-	defer cancel()
-	err = w.controller.AwaitLeader(limited, w.link(seen.Cluster.Via).master.Config)
-	if err != nil && ctx.Err() == nil {
-		w.Observer.Say(fmt.Sprintf("Warning: Berth is not in charge after %s, so gated pods wait; see berth check: %v", leaderLimit, err))
-	}
-	return context.Cause(ctx)
 }

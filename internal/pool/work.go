@@ -93,7 +93,7 @@ func (w *work) do(ctx context.Context) (Result, error) {
 	for holder, drops := whoAmI(), 1; ; drops++ {
 		err := w.locked(ctx, seen, holder)
 		if err == nil && w.disturbedBerth {
-			return w.result, w.awaitBerth(ctx)
+			w.awaitBerth(ctx)
 		}
 		if !errors.Is(err, remote.ErrDropped) || drops == mostDrops || ctx.Err() != nil {
 			return w.result, err

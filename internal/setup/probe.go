@@ -39,9 +39,6 @@ func (c *Cluster) probeLeader(ctx context.Context) error {
 	}
 }
 
-// AwaitLeader waits until a replica leads, has counted everything and answers the API server.
-func (c *Cluster) AwaitLeader(ctx context.Context) error { return c.await(ctx, c.probeLeader) }
-
 // probeGate returns nil if Berth has the last word on a new pod's gate. The pod has the gate twice, which
 // only Berth mends, so this holds while AAQ gates too.
 func (c *Cluster) probeGate(ctx context.Context) error {

@@ -132,7 +132,7 @@ func (o *operator) succeeds(arguments string, patterns ...string) string {
 	if err != nil {
 		o.Fatalf("berth %s: %v\n%s", arguments, err, all)
 	}
-	o.has(stdout, append(patterns, "!Warning: Berth is not in charge")...)
+	o.has(stdout, append(patterns, "!Berth was not seen in charge")...)
 	return stdout
 }
 

@@ -75,7 +75,7 @@ func TestSecuringAnExistingPool(t *testing.T) {
 	o.has(m2.Run("cat /var/lib/kubelet/config.yaml"), "podPidsLimit: 4321")
 	o.has(m1.Run("cat /var/lib/kubelet/config.yaml"), "!podPidsLimit")
 	o.write("kubeconfig", o.succeeds("pool kubeconfig"))
-	o.succeeds("check")
+	o.berthIsInCharge()
 
 	m1.Run("mv /etc/kubernetes/pki/berth/encryption.yaml /tmp")
 	o.fails("pool backup --no-encrypt", "m1: .*it has lost /etc/kubernetes/pki/berth/encryption.yaml")

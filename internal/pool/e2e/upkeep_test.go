@@ -32,6 +32,19 @@ func (o *operator) asks(h *testhost.Host, arguments string, patterns ...string) 
 	return output
 }
 
+// berthIsInCharge demands a leader at once. The other replica may take longer.
+func (o *operator) berthIsInCharge() {
+	o.Helper()
+	first, _, _ := o.run("check")
+	o.has(first, `^leader +ok`)
+	o.eventually(func(context.Context) error {
+		if _, all, err := o.quietly("check"); err != nil {
+			return fmt.Errorf("berth check: %w\n%s", err, all)
+		}
+		return nil
+	})
+}
+
 // newKey writes a private key of age, and returns the public one.
 func (o *operator) newKey(name string) string {
 	key, err := age.GenerateX25519Identity()
@@ -59,8 +72,7 @@ func (l *life) expire() {
 	l.succeeds("pool renew", "m1 serves apiserver until "+until, "m3 serves .* etcd/peer until "+until, "certificates are renewed")
 
 	l.write("kubeconfig", l.succeeds("pool kubeconfig"))
-	// Berth's leader lost its lease while the hosts were off. The renewal has waited for the next.
-	l.succeeds("check")
+	l.berthIsInCharge() // its leader lost the lease while the hosts were off
 	l.whole()
 	for _, m := range l.status().Machines {
 		if first := m.Certificates[0]; time.Until(first.Expires) < 360*24*time.Hour || len(m.Warnings) > 0 {
@@ -125,16 +137,19 @@ func (l *life) backUp() {
 
 func (l *life) recover() {
 	masters := l.listed("m")
-	survivor, lost := masters[1], []*testhost.Host{masters[0], masters[2]}
+	// Both replicas of Berth are lost with their masters.
+	homes := strings.Fields(l.asks(masters[0], "get pods -n berth-system --no-headers -o custom-columns=:.spec.nodeName", `\Am\d\nm\d\n\z`))
+	spared := slices.IndexFunc(masters, func(h *testhost.Host) bool { return !slices.Contains(homes, h.Name) })
+	survivor, lost := masters[spared], slices.Concat(masters[:spared], masters[spared+1:])
 	l.succeeds("pool recover", "Nothing to do")
 	l.asks(survivor, "create configmap after-the-backup")
 	for _, h := range lost {
 		h.Cut()
 	}
-	l.unchanged(masters[1:2], func() {
+	l.unchanged([]*testhost.Host{survivor}, func() {
 		l.fails("pool recover", "makes "+survivor.Name+" the only member of etcd", "To consent, add --yes")
 	})
-	l.succeeds("pool recover --yes", survivor.Name+" keeps a copy in /var/lib/berth/set-aside/", "etcd has a quorum again")
+	l.succeeds("pool recover --yes", survivor.Name+" keeps a copy in /var/lib/berth/set-aside/", "deleted the replica", "etcd has a quorum again")
 	l.asks(survivor, "get configmap after-the-backup")
 	l.asks(survivor, "create configmap after-the-recovery")
 	l.has(survivor.Run("cat /etc/kubernetes/manifests/etcd.yaml; ls /var/lib/berth /var/lib/berth/set-aside/*/member"), "!force-new-cluster", "!recovering", "^wal$")

@@ -93,7 +93,7 @@ type Step struct {
 // DisturbsBerth reports whether the step can pause the API, or end a pod of Berth's controller.
 func (s Step) DisturbsBerth() bool {
 	switch s.Action {
-	case UpgradeCluster, UpgradeNode, RewriteManifests, Restart, ForceQuorum, Conclude, AwaitAPI, RemoveMember,
+	case MarkChanging, RewriteManifests, Restart, ForceQuorum, Conclude, AwaitAPI, RemoveMember,
 		Drain, RebootHost, AwaitBoot, DeleteNode, DeletePods:
 		return true
 	default:
