@@ -48,25 +48,36 @@ func newLayer(content files, links map[string]string) (v1.Layer, error) {
 	return tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }, tarball.WithCompressedCaching)
 }
 
-// writeImage writes an archive as docker save does. Left without a command, the image sleeps, as pause does.
-func writeImage(folder, reference string, base v1.Layer, content files) error {
+// A containerImage is the base layer with more files.
+type containerImage struct {
+	reference string
+	content   files
+	// Without an entrypoint or a command from its pod, the image sleeps, as pause does.
+	entrypoint string
+}
+
+// write makes an archive as docker save does.
+func (i containerImage) write(folder string, base v1.Layer) error {
 	layers := []v1.Layer{base}
-	if len(content) > 0 {
-		own, err := newLayer(content, nil)
+	if len(i.content) > 0 {
+		own, err := newLayer(i.content, nil)
 		if err != nil {
 			return err
 		}
 		layers = append(layers, own)
 	}
-	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Cmd: []string{"/bin/sleep", "infinity"}, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/bin"}}})
+	config := v1.Config{Cmd: []string{"/bin/sleep", "infinity"}, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/bin"}}
+	if i.entrypoint != "" {
+		config.Entrypoint, config.Cmd = []string{i.entrypoint}, nil
+	}
+	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", RootFS: v1.RootFS{Type: "layers"}, Config: config})
 	if err != nil {
 		return err
 	}
 	image, failure := mutate.AppendLayers(image, layers...)
-	tag, err := name.NewTag(reference)
+	tag, err := name.NewTag(i.reference)
 	if err := errors.Join(failure, err); err != nil {
 		return err
 	}
-	return tarball.WriteToFile(filepath.Join(folder, strings.NewReplacer("/", "_", ":", "_").Replace(reference)+".tar"), tag, image)
+	return tarball.WriteToFile(filepath.Join(folder, strings.NewReplacer("/", "_", ":", "_").Replace(i.reference)+".tar"), tag, image)
 }

@@ -21,6 +21,8 @@ const patience = 10 * time.Minute
 type lab struct {
 	ctx  context.Context
 	work workFolder
+	// release is that of the step that runs.
+	release *release
 }
 
 // A failure is the panic that ends a step.
@@ -72,7 +74,7 @@ func (l *lab) berth(arguments string, patterns ...string) {
 }
 
 func (l *lab) kubectl(arguments string) *exec.Cmd {
-	return l.command(l.work.kubernetes(newerKubernetes, "kubectl"), "--request-timeout=1m "+arguments)
+	return l.command(l.work.kubernetes(l.release, "kubectl"), "--request-timeout=1m "+arguments)
 }
 
 // apply tries again, since a webhook on a busy guest may miss its time.

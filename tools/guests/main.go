@@ -21,11 +21,11 @@ import (
 // insideVariable names the work folder to a run of this program that is already in its namespaces.
 const insideVariable = "BERTH_GUESTS_INSIDE"
 
-var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "ip", "setpriv", "unshare", "ssh", "ssh-keygen"}
+var tools = []string{"go", "debootstrap", "chroot", "mke2fs", "micromamba", "ip", "setpriv", "unshare", "ssh", "ssh-keygen", "gcc", "pkg-config"}
 
 type options struct {
-	folder string
-	hold   bool
+	folder        string
+	hold, prepare bool
 }
 
 func main() {
@@ -44,6 +44,7 @@ func main() {
 	}
 	cmd.Flags().StringVar(&o.folder, "keep", "", "a `folder` of its own, in which to keep the guests' image, the programs and the logs for the next run")
 	cmd.Flags().BoolVar(&o.hold, "hold", false, "after the last step or a failure, leave the guests on until Ctrl-C")
+	cmd.Flags().BoolVar(&o.prepare, "prepare", false, "only build what the steps need into the folder of --keep, and boot no guest")
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := cmd.ExecuteContext(ctx)
 	stop()
@@ -58,6 +59,9 @@ func (o options) run(ctx context.Context, names []string) (err error) {
 	}
 	if err := checkMachine(); err != nil {
 		return err
+	}
+	if o.folder == "" && o.prepare {
+		return errors.New("--prepare needs --keep, or what it builds would be deleted")
 	}
 	if o.folder == "" {
 		// Not the temporary folder, which may be in memory.
@@ -76,7 +80,7 @@ func (o options) run(ctx context.Context, names []string) (err error) {
 		return err
 	}
 	defer lock.Close()
-	if err := work.prepare(ctx); err != nil {
+	if err := work.prepare(ctx, releasesOf(names)); err != nil || o.prepare {
 		return err
 	}
 	self, err := os.Executable()

@@ -14,8 +14,8 @@ import (
 	"github.com/berth-dev/berth/internal/pool/expect"
 )
 
-// A guest's one CPU has no room for the requests of CoreDNS beside those of Berth. The timeouts and
-// leases are longer because it is slow.
+// The timeouts and leases are longer because a guest is slow. The patches leave a master's one CPU room
+// for both replicas of Berth and of CoreDNS, as during a drain of the other guest.
 const poolLayout = `apiVersion: berth.dev/v1alpha1
 kind: Pool
 metadata: {name: lab}
@@ -23,11 +23,14 @@ spec:
   versions: %s
   kubeadm:
     ignorePreflightErrors: [NumCPU]
-    skipCoreDNS: true
+    skipCoreDNS: %t
     timeouts: {controlPlaneComponentHealthCheck: 15m, kubeletHealthCheck: 10m, kubernetesAPICall: 5m, etcdAPICall: 5m, tlsBootstrap: 10m, upgradeManifests: 15m}
+    patches:
+    - {target: kube-controller-manager, patch: "spec: {containers: [{name: kube-controller-manager, resources: {requests: {cpu: 50m}}}]}"}
+    - {target: kube-scheduler, patch: "spec: {containers: [{name: kube-scheduler, resources: {requests: {cpu: 25m}}}]}"}
   kubeAPIServer: {etcd-healthcheck-timeout: 14s, etcd-readycheck-timeout: 14s}
-  kubeControllerManager: %[2]s
-  kubeScheduler: %[2]s
+  kubeControllerManager: %[3]s
+  kubeScheduler: %[3]s
   %s
   machines:
   - %s
@@ -46,17 +49,17 @@ func (g guest) machine(name, roles string) string {
 }
 
 // describe writes the pool file, with more fields of the spec.
-func (l *lab) describe(kubernetes, fields string, machines ...string) {
-	versions := get(os.ReadFile(filepath.Join(l.work.supplies(kubernetes), "versions")))
+func (l *lab) describe(fields string, machines ...string) {
+	versions := get(os.ReadFile(filepath.Join(l.work.supplies(l.release), "versions")))
 	election := `{leader-elect: "false"}`
 	if strings.Count(strings.Join(machines, ""), "Master") > 1 {
 		election = "{leader-elect-lease-duration: 60s, leader-elect-renew-deadline: 50s, leader-elect-retry-period: 10s}"
 	}
-	l.write("pool.yaml", fmt.Sprintf(poolLayout, versions, election, strings.ReplaceAll(fields, "\n", "\n  "), strings.Join(machines, "\n  - ")))
+	l.write("pool.yaml", fmt.Sprintf(poolLayout, versions, l.release.coreDNS == nil, election, strings.ReplaceAll(fields, "\n", "\n  "), strings.Join(machines, "\n  - ")))
 }
 
-func (l *lab) bundle(kubernetes string) {
-	l.berth("pool bundle --from " + filepath.Base(l.work.supplies(kubernetes)))
+func (l *lab) bundle() {
+	l.berth("pool bundle --from " + filepath.Base(l.work.supplies(l.release)))
 }
 
 // build applies the pool file, and takes the cluster's kubeconfig.

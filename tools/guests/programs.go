@@ -9,23 +9,10 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/modfile"
 )
-
-const (
-	olderKubernetes = "1.33.4"
-	newerKubernetes = "1.34.3"
-)
-
-func kubernetesFolder(version string) string { return "kubernetes-" + version }
-
-func installKubernetes(ctx context.Context, folder, version string) error {
-	return run(exec.CommandContext(ctx, "micromamba", "create", "-qy", "-p", filepath.Join(folder, "env"), "-c", "conda-forge",
-		"kubernetes-node="+version, "kubernetes-server="+version, "kubernetes-client="+version))
-}
-
-func (w workFolder) kubernetes(version, program string) string {
-	return w.path(kubernetesFolder(version), "env", "bin", program)
-}
 
 // A source is a Go module with programs that neither Debian nor conda-forge has at the version needed.
 type source struct {
@@ -36,66 +23,103 @@ type source struct {
 	with []string
 	// without are packages that are imported only for their effect, and are emptied to spare what they need.
 	without []string
+	// staging is the version of the modules that this one keeps in its own repository and requires at v0.0.0.
+	staging string
+	// variables are set by the linker, each as PACKAGE.NAME=VALUE.
+	variables []string
+	tags      string
+	cgo       bool
 }
-
-var (
-	containerd = source{name: "containerd", module: "github.com/containerd/containerd/v2", version: "2.3.7",
-		programs: map[string]string{"containerd": "cmd/containerd", "containerd-shim-runc-v2": "cmd/containerd-shim-runc-v2", "ctr": "cmd/ctr"}}
-	cni = source{name: "cni", module: "github.com/containernetworking/plugins", version: "1.10.0",
-		programs: map[string]string{"bridge": "plugins/main/bridge", "loopback": "plugins/main/loopback", "host-local": "plugins/ipam/host-local", "portmap": "plugins/meta/portmap"}}
-	flannel = source{name: "flannel", module: "github.com/flannel-io/flannel", version: "0.28.9",
-		programs: map[string]string{"flanneld": "", "install-conf": "cmd/install_conf"}, without: []string{"pkg/backend/tencentvpc", "pkg/backend/udp"}}
-	// This is flannel's plugin from before it had a repository of its own. The later library gives it CNI 1.0.
-	flannelPlugin = source{name: "flannel-plugin", module: "github.com/containernetworking/plugins", version: "0.9.1",
-		programs: map[string]string{"flannel": "plugins/meta/flannel"}, with: []string{"github.com/containernetworking/cni v1.1.2"}}
-	olderEtcd = source{name: "etcd", module: "go.etcd.io/etcd/server/v3", version: "3.5.21", programs: map[string]string{"etcd": ""}}
-	newerEtcd = source{name: "etcd", module: "go.etcd.io/etcd/server/v3", version: "3.6.5", programs: map[string]string{"etcd": ""}}
-	etcdutl   = source{name: "etcdutl", module: "go.etcd.io/etcd/etcdutl/v3", version: "3.6.7", programs: map[string]string{"etcdutl": ""}}
-
-	sources = []source{containerd, cni, flannel, flannelPlugin, olderEtcd, newerEtcd, etcdutl}
-)
 
 func (s source) folder() string { return s.name + "-" + s.version }
 
 // build goes through a module of its own, since go install refuses one with replace lines, as most of these have.
 func (s source) build(ctx context.Context, folder string) error {
-	mod := fmt.Sprintf("module guests\ngo 1.26\nrequire %s v%s\n", s.module, s.version)
-	for _, module := range s.with {
-		mod += "require " + module + "\n"
-	}
-	if len(s.without) > 0 {
-		if err := s.copyWithout(ctx, filepath.Join(folder, "source")); err != nil {
-			return err
-		}
-		mod += "replace " + s.module + " => ./source\n"
-	}
-	if err := os.WriteFile(filepath.Join(folder, "go.mod"), []byte(mod), 0o644); err != nil {
+	if err := s.writeModule(ctx, folder); err != nil {
 		return err
 	}
+	linkerFlags := "-ldflags=-s -w"
+	for _, variable := range s.variables {
+		linkerFlags += " -X " + variable
+	}
 	for program, within := range s.programs {
-		if err := run(goCommand(ctx, folder, "build", "-mod=mod", "-trimpath", "-ldflags=-s -w", "-o", program, path.Join(s.module, within))); err != nil {
+		cmd := goCommand(ctx, folder, "build", "-mod=mod", "-trimpath", "-tags="+s.tags, linkerFlags, "-o", program, path.Join(s.module, within))
+		if s.cgo {
+			cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+		}
+		if err := run(cmd); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s source) copyWithout(ctx context.Context, to string) error {
-	described, err := output(goCommand(ctx, filepath.Dir(to), "mod", "download", "-json", s.module+"@v"+s.version))
+func (s source) writeModule(ctx context.Context, folder string) error {
+	downloaded, err := s.download(ctx, folder)
 	if err != nil {
 		return err
 	}
-	var module struct{ Dir string }
-	if err := json.Unmarshal([]byte(described), &module); err != nil {
-		return err
+	lines := []string{"module guests", "go 1.26", "require " + s.module + " v" + s.version}
+	for _, module := range s.with {
+		lines = append(lines, "require "+module)
 	}
-	err = os.CopyFS(to, os.DirFS(module.Dir))
+	if len(s.without) > 0 {
+		if err := s.copyWithout(downloaded, filepath.Join(folder, "source")); err != nil {
+			return err
+		}
+		lines = append(lines, "replace "+s.module+" => ./source")
+	}
+	if s.staging != "" {
+		staged, err := stagedModules(downloaded)
+		if err != nil {
+			return err
+		}
+		for _, module := range staged {
+			lines = append(lines, fmt.Sprintf("replace %s => %[1]s v%s", module, s.staging))
+		}
+	}
+	return os.WriteFile(filepath.Join(folder, "go.mod"), []byte(strings.Join(lines, "\n")+"\n"), 0o644)
+}
+
+// download returns the module's folder in Go's cache.
+func (s source) download(ctx context.Context, folder string) (string, error) {
+	described, err := output(goCommand(ctx, folder, "mod", "download", "-json", s.module+"@v"+s.version))
+	if err != nil {
+		return "", err
+	}
+	var module struct{ Dir string }
+	err = json.Unmarshal([]byte(described), &module)
+	return module.Dir, err
+}
+
+func (s source) copyWithout(from, to string) error {
+	err := os.CopyFS(to, os.DirFS(from))
 	for _, within := range s.without {
 		emptied := filepath.Join(to, within)
 		err = errors.Join(err, os.RemoveAll(emptied), os.Mkdir(emptied, 0o755),
 			os.WriteFile(filepath.Join(emptied, "empty.go"), []byte("package "+path.Base(within)+"\n"), 0o644))
 	}
 	return err
+}
+
+// stagedModules returns those that a module requires at v0.0.0, a version that no proxy has.
+func stagedModules(folder string) ([]string, error) {
+	name := filepath.Join(folder, "go.mod")
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := modfile.ParseLax(name, text, nil)
+	if err != nil {
+		return nil, err
+	}
+	var staged []string
+	for _, required := range file.Require {
+		if required.Mod.Version == "v0.0.0" {
+			staged = append(staged, required.Mod.Path)
+		}
+	}
+	return staged, nil
 }
 
 func goCommand(ctx context.Context, folder string, arguments ...string) *exec.Cmd {
@@ -105,10 +129,12 @@ func goCommand(ctx context.Context, folder string, arguments ...string) *exec.Cm
 }
 
 // built returns each program's file, by its path under a folder.
-func (w workFolder) built(s source, under string) files {
+func (w workFolder) built(under string, sources ...source) files {
 	all := files{}
-	for program := range s.programs {
-		all[path.Join(under, program)] = w.path(s.folder(), program)
+	for _, s := range sources {
+		for program := range s.programs {
+			all[path.Join(under, program)] = w.path(s.folder(), program)
+		}
 	}
 	return all
 }

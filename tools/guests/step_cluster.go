@@ -25,12 +25,12 @@ const (
 func (l *lab) cluster() {
 	g := l.guest(1)
 	l.boot(g)
-	l.describe(newerKubernetes, "", g.machine("m1", masterAndNode))
-	l.bundle(newerKubernetes)
+	l.describe("", g.machine("m1", masterAndNode))
+	l.bundle()
 	l.build()
 	l.applyAgain(g)
 	l.berth("pool status", `^m1 +Ready`)
-	l.sees("the Node is ready", nodes, `^m1 +Ready .* v`+newerKubernetes+` .*Debian.* containerd://`+containerd.version)
+	l.sees("the Node is ready", nodes, `^m1 +Ready .* v`+newerRelease.version+` .*Debian.* containerd://`+containerd.version)
 	l.sees("Berth runs from its own image", controllerPods, `^true +berth\.invalid/berth:`, "!^false", "!^<none>")
 	l.asks("Berth finds itself well", "check")
 

@@ -20,8 +20,8 @@ func (l *lab) masters() {
 	for _, g := range guests {
 		machines = append(machines, g.machine(g.name(), masterAndNode))
 	}
-	l.describe(newerKubernetes, withoutQuota+"\nvirtualIP: {address: "+virtualIP+"}", machines...)
-	l.bundle(newerKubernetes)
+	l.describe(withoutQuota+"\nvirtualIP: {address: "+virtualIP+"}", machines...)
+	l.bundle()
 	l.build()
 	l.asks("all three are ready", "pool status")
 	l.applyAgain(guests...)

@@ -14,15 +14,13 @@ func (l *lab) restore() {
 	l.apply("a pod over quota", fmt.Sprintf(hungryPod, "third"))
 	l.isHeld("third", "requests.memory")
 	objects := l.sees("the objects are listed", keptObjects, "DeviceRule +serial")
-	must(run(exec.CommandContext(l.ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", l.path("backup-key"))))
-	l.berth("pool backup -R backup-key.pub -o backup.age")
+	l.backUp()
 	old.powerOff()
 
 	l.boot(blank)
 	blank.plugSerialPort(1)
-	l.describe(newerKubernetes, "", blank.machine("m1", masterAndNode))
-	l.berth("pool restore backup.age -i backup-key"+bundled, "^The cluster is restored")
-	l.takeKubeconfig()
+	l.describe("", blank.machine("m1", masterAndNode))
+	l.restoreBackup()
 	l.sees("the objects are the same", keptObjects, `\A`+regexp.QuoteMeta(objects)+`\z`)
 	l.sees("the Node is the new guest", nodes, `^m1 +Ready .* `+blank.address()+` `)
 	l.sees("the pod that ran runs again", "logs -n vision second", "^second runs$")
@@ -31,4 +29,18 @@ func (l *lab) restore() {
 	l.takesTurn("second", "third", "requests.memory")
 	l.sees("it runs", "logs -n vision third", "^third runs$")
 	l.applyAgain(blank)
+}
+
+// backupName keeps the backups of one run apart.
+func (l *lab) backupName() string { return "backup-" + l.release.version }
+
+// backUp encrypts the backup to a new key.
+func (l *lab) backUp() {
+	must(run(exec.CommandContext(l.ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", l.path(l.backupName()+".key"))))
+	l.berth(fmt.Sprintf("pool backup -R %s.key.pub -o %[1]s.age", l.backupName()))
+}
+
+func (l *lab) restoreBackup() {
+	l.berth(fmt.Sprintf("pool restore %s.age -i %[1]s.key", l.backupName())+bundled, "^The cluster is restored")
+	l.takeKubeconfig()
 }

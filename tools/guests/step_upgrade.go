@@ -36,10 +36,10 @@ func (g guest) website() string { return g.address() + ":30080" }
 func (l *lab) older() {
 	g := l.guest(3)
 	l.boot(g)
-	l.describe(olderKubernetes, withoutQuota, g.machine("m1", masterAndNode))
-	l.bundle(olderKubernetes)
+	l.describe(withoutQuota, g.machine("m1", masterAndNode))
+	l.bundle()
 	l.build()
-	l.sees("the Node has the old versions", nodes, `^m1 +Ready .* v`+olderKubernetes+` .* containerd://1\.7`)
+	l.sees("the Node has the old versions", nodes, `^m1 +Ready .* v`+olderRelease.version+` .* containerd://1\.7`)
 	l.apply("a website", website)
 	l.fetches("it answers", g.website(), "^on m1$")
 }
@@ -48,15 +48,15 @@ func (l *lab) older() {
 func (l *lab) upgrade() {
 	g := l.guest(3)
 	pod := l.sees("the website's pod is noted", websitePod, "Running")
-	l.describe(newerKubernetes, withoutQuota, g.machine("m1", masterAndNode))
-	l.bundle(newerKubernetes)
+	l.describe(withoutQuota, g.machine("m1", masterAndNode))
+	l.bundle()
 	const upgrade = applyPool + " --yes --no-encrypt"
 	l.interrupt(upgrade, g)
 	l.berth(upgrade, "^The pool is as the file says", "!back up")
-	l.sees("the Node has the new versions", nodes, `^m1 +Ready .* v`+newerKubernetes+` .* containerd://`+containerd.version)
+	l.sees("the Node has the new versions", nodes, `^m1 +Ready .* v`+newerRelease.version+` .* containerd://`+containerd.version)
 	l.sees("so has all that runs", "get pods -n kube-system -o custom-columns=:.status.containerStatuses[0].ready,:.status.containerStatuses[0].image",
-		"etcd:"+newerEtcd.version, "kube-apiserver:v"+newerKubernetes, "kube-controller-manager:v"+newerKubernetes, "kube-scheduler:v"+newerKubernetes,
-		"kube-proxy:v"+newerKubernetes, "!"+olderKubernetes, "!^false", "!^<none>")
+		"etcd:"+newerRelease.etcd[0].version, "kube-apiserver:v"+newerRelease.version, "kube-controller-manager:v"+newerRelease.version, "kube-scheduler:v"+newerRelease.version,
+		"kube-proxy:v"+newerRelease.version, "!"+olderRelease.version, "!^false", "!^<none>")
 	l.sees("the website has the same pod", websitePod, `\A`+regexp.QuoteMeta(pod)+`\z`)
 	l.fetches("it answers", g.website(), "^on m1$")
 	l.applyAgain(g)
@@ -72,7 +72,7 @@ func (l *lab) interrupt(arguments string, g guest) {
 	go func() { ended <- cmd.Wait() }()
 	reached := make(chan error, 1)
 	go func() {
-		reached <- g.says(`until grep -qs kube-apiserver:v` + newerKubernetes + ` /etc/kubernetes/manifests/kube-apiserver.yaml; do sleep 3; done`)
+		reached <- g.says(`until grep -qs kube-apiserver:v` + newerRelease.version + ` /etc/kubernetes/manifests/kube-apiserver.yaml; do sleep 3; done`)
 	}()
 	select {
 	case err := <-ended:
@@ -80,6 +80,6 @@ func (l *lab) interrupt(arguments string, g guest) {
 	case err := <-reached:
 		must(errors.Join(err, cmd.Process.Kill()))
 	}
-	must(g.says("pkill -KILL kubeadm; cat /etc/kubernetes/manifests/kube-scheduler.yaml", "kube-scheduler:v"+olderKubernetes))
+	must(g.says("pkill -KILL kubeadm; cat /etc/kubernetes/manifests/kube-scheduler.yaml", "kube-scheduler:v"+olderRelease.version))
 	say("killed berth and kubeadm")
 }

@@ -12,17 +12,21 @@ import (
 type step struct {
 	name, proves string
 	afresh       bool
+	release      *release
 	play         func(*lab)
 }
 
 var steps = []step{
-	{"cluster", "one guest becomes a cluster, and a container waits for quota", true, (*lab).cluster},
-	{"devices", "pods get serial ports and a network card", false, (*lab).devices},
-	{"restore", "its backup restores onto a blank guest", false, (*lab).restore},
-	{"older", "a fresh guest runs a website on the Kubernetes before", true, (*lab).older},
-	{"upgrade", "an interrupted upgrade ends on the new version", false, (*lab).upgrade},
-	{"worker", "a second guest joins and is removed", false, (*lab).worker},
-	{"masters", "three masters outlive the holder of their virtual IP", true, (*lab).masters},
+	{"cluster", "one guest becomes a cluster, and a container waits for quota", true, newerRelease, (*lab).cluster},
+	{"devices", "pods get serial ports and a network card", false, newerRelease, (*lab).devices},
+	{"restore", "its backup restores onto a blank guest", false, newerRelease, (*lab).restore},
+	{"older", "a fresh guest runs a website on the Kubernetes before", true, olderRelease, (*lab).older},
+	{"upgrade", "an interrupted upgrade ends on the new version", false, newerRelease, (*lab).upgrade},
+	{"worker", "a second guest joins and is removed", false, newerRelease, (*lab).worker},
+	{"masters", "three masters outlive the holder of their virtual IP", true, newerRelease, (*lab).masters},
+	{"defaults", "two guests run the default versions, with DNS and a NetworkPolicy that holds", true, defaultRelease, (*lab).defaults},
+	{"reboot", "both are drained and rebooted", false, defaultRelease, (*lab).reboot},
+	{"secrets", "their backup restores encrypted Secrets onto two blank guests", false, defaultRelease, (*lab).secrets},
 }
 
 func describeSteps() string {
@@ -51,9 +55,19 @@ func withEarlierSteps(names []string) (all []string, _ error) {
 	return all, nil
 }
 
+// releasesOf returns the releases that the named steps run.
+func releasesOf(names []string) (releases []*release) {
+	for _, s := range steps {
+		if slices.Contains(names, s.name) && !slices.Contains(releases, s.release) {
+			releases = append(releases, s.release)
+		}
+	}
+	return releases
+}
+
 // play runs exactly the named steps, and stops at the first that fails.
 func play(ctx context.Context, work workFolder, names []string, hold bool) (err error) {
-	l := &lab{ctx, work}
+	l := &lab{ctx: ctx, work: work}
 	for _, s := range steps {
 		if !slices.Contains(names, s.name) {
 			continue
@@ -85,6 +99,7 @@ func (l *lab) try(s step) (err error) {
 			err = fmt.Errorf("%s failed: %w", s.name, failed.error)
 		}
 	}()
+	l.release = s.release
 	l.open()
 	if s.afresh {
 		l.powerOffAll()

@@ -7,7 +7,7 @@ import (
 
 func TestWithEarlierSteps(t *testing.T) {
 	for named, want := range map[string]string{
-		"":               "cluster devices restore older upgrade worker masters",
+		"":               "cluster devices restore older upgrade worker masters defaults reboot secrets",
 		"restore":        "cluster devices restore",
 		"upgrade":        "older upgrade",
 		"worker devices": "cluster devices older upgrade worker",

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
@@ -20,48 +21,54 @@ import (
 var _, workImage = supply.FlannelImages(flannel.version)
 
 // supplies is the folder for `berth pool bundle --from`. Its file versions has spec.versions for a pool file.
-func (w workFolder) supplies(kubernetes string) string { return w.path("lab", "supplies-"+kubernetes) }
+func (w workFolder) supplies(r *release) string { return w.path("lab", "supplies-"+r.version) }
 
-// assemble gives the older Kubernetes Debian's containerd 1.7, so that both of its configurations are run.
-func (w workFolder) assemble(ctx context.Context) error {
-	base, err := w.baseLayer(ctx)
-	if err != nil {
+// assemble fills the folder of a release's supplies.
+func (w workFolder) assemble(ctx context.Context, r *release, base v1.Layer) error {
+	programs := w.built("cni", cni)
+	for _, program := range []string{"kubeadm", "kubectl", "kubelet"} {
+		programs[program] = w.kubernetes(r, program)
+	}
+	versions := fmt.Sprintf("kubernetes: %s, cni: %s, flannel: %s", r.version, cni.version, flannel.version)
+	for _, runtime := range []struct {
+		built        *source
+		like         source
+		debianFolder string
+	}{{r.containerd, containerd, "usr/bin"}, {r.runc, runc, "usr/sbin"}} {
+		if runtime.built != nil {
+			maps.Copy(programs, w.built("", *runtime.built))
+			versions += ", " + runtime.built.name + ": " + runtime.built.version
+			continue
+		}
+		for program := range runtime.like.programs {
+			programs[program] = w.root(runtime.debianFolder, program)
+		}
+		version, err := w.debianVersion(ctx, runtime.like.name)
+		if err != nil {
+			return err
+		}
+		versions += ", " + runtime.like.name + ": " + version
+	}
+	if err := link(w.supplies(r), programs); err != nil {
 		return err
 	}
-	described, err := output(inRoot(ctx, w.root(), `dpkg-query -W -f '${Version} ' containerd runc`))
-	if err != nil {
+	if err := w.writeImages(ctx, r, base); err != nil {
 		return err
 	}
-	debian := regexp.MustCompile(`\d+\.\d+\.\d+`).FindAllString(described, -1)
-	if len(debian) != 2 {
-		return fmt.Errorf("no versions of containerd and runc in %q", described)
+	return os.WriteFile(filepath.Join(w.supplies(r), "versions"), []byte("{"+versions+"}"), 0o644)
+}
+
+// debianVersion returns upstream's three numbers in the version of a package.
+func (w workFolder) debianVersion(ctx context.Context, name string) (string, error) {
+	described, err := output(inRoot(ctx, w.root(), `dpkg-query -W -f '${Version}' "$1"`, name))
+	if err != nil {
+		return "", err
 	}
-	for _, version := range []string{olderKubernetes, newerKubernetes} {
-		programs, runtimeVersion, etcd := w.built(containerd, ""), containerd.version, w.built(newerEtcd, "/usr/local/bin")
-		maps.Copy(etcd, w.built(etcdutl, "/usr/local/bin"))
-		if version == olderKubernetes {
-			for program := range programs {
-				programs[program] = w.root("usr/bin", program)
-			}
-			runtimeVersion, etcd = debian[0], w.built(olderEtcd, "/usr/local/bin")
-		}
-		programs["runc"] = w.root("usr/sbin/runc")
-		maps.Copy(programs, w.built(cni, "cni"))
-		for _, program := range []string{"kubeadm", "kubectl", "kubelet"} {
-			programs[program] = w.kubernetes(version, program)
-		}
-		if err := link(w.supplies(version), programs); err != nil {
-			return err
-		}
-		if err := w.writeImages(ctx, version, base, etcd); err != nil {
-			return err
-		}
-		versions := fmt.Sprintf("{kubernetes: %s, containerd: %s, runc: %s, cni: %s, flannel: %s}", version, runtimeVersion, debian[1], cni.version, flannel.version)
-		if err := os.WriteFile(filepath.Join(w.supplies(version), "versions"), []byte(versions), 0o644); err != nil {
-			return err
-		}
+	version := regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(described)
+	if version == "" {
+		return "", fmt.Errorf("no version of %s in %q", name, described)
 	}
-	return nil
+	return version, nil
 }
 
 func link(folder string, content files) error {
@@ -78,30 +85,37 @@ func link(folder string, content files) error {
 }
 
 // writeImages makes those that a pool runs, under upstream's names and with their programs in upstream's places.
-func (w workFolder) writeImages(ctx context.Context, version string, base v1.Layer, etcd files) error {
-	listed, err := output(exec.CommandContext(ctx, w.kubernetes(version, "kubeadm"), "config", "images", "list", "--kubernetes-version", version))
+func (w workFolder) writeImages(ctx context.Context, r *release, base v1.Layer) error {
+	listed, err := output(exec.CommandContext(ctx, w.kubernetes(r, "kubeadm"), "config", "images", "list", "--kubernetes-version", r.version))
 	if err != nil {
 		return err
 	}
 	daemon, plugin := supply.FlannelImages(flannel.version)
-	images := map[string]files{daemon: w.built(flannel, "/opt/bin"), plugin: w.built(flannelPlugin, "/")}
+	images := []containerImage{
+		{reference: daemon, content: w.built("/opt/bin", flannel)},
+		{reference: plugin, content: w.built("/", flannelPlugin)},
+		{reference: supply.NetworkPolicyImage(&berth.PoolSpec{}), content: w.built("/bin", networkPolicies)},
+	}
 	for reference := range strings.FieldsSeq(listed) {
 		switch program, _ := image.BaseAndTag(reference); program {
 		case "coredns":
+			if r.coreDNS != nil {
+				images = append(images, containerImage{reference: reference, content: w.built("/", *r.coreDNS), entrypoint: "/coredns"})
+			}
 		case "pause":
-			images[reference] = nil
+			images = append(images, containerImage{reference: reference})
 		case "etcd":
-			images[reference] = etcd
+			images = append(images, containerImage{reference: reference, content: w.built("/usr/local/bin", r.etcd...)})
 		default:
-			images[reference] = files{"/usr/local/bin/" + program: w.kubernetes(version, program)}
+			images = append(images, containerImage{reference: reference, content: files{"/usr/local/bin/" + program: w.kubernetes(r, program)}})
 		}
 	}
-	folder := filepath.Join(w.supplies(version), "images")
+	folder := filepath.Join(w.supplies(r), "images")
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		return err
 	}
-	for reference, content := range images {
-		if err := writeImage(folder, reference, base, content); err != nil {
+	for _, i := range images {
+		if err := i.write(folder, base); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,7 @@ var guestPackages = []string{"systemd-sysv", "udev", "dbus", "kmod", "procps", "
 var suppliedPackages = []string{"containerd", "runc", "iptables", "busybox-static", "qemu-system-x86"}
 
 // Each guest makes its own machine ID and host key. Its name and address are on the kernel's command line.
+// Its name server never answers, but CoreDNS does not start without one.
 const configureScript = `useradd --create-home --shell /bin/bash "$1"
 install -d -o "$1" -m 700 "/home/$1/.ssh"
 echo "$2" >"/home/$1/.ssh/authorized_keys"
@@ -32,7 +33,7 @@ mkdir -p /etc/systemd/system/ssh.service.d
 printf '%s\n' '[Service]' ExecStartPre= 'ExecStartPre=-/usr/bin/ssh-keygen -q -t ed25519 -N "" -f /etc/ssh/ssh_host_ed25519_key' >/etc/systemd/system/ssh.service.d/key.conf
 echo '/dev/vda / ext4 defaults 0 0' >/etc/fstab
 echo 127.0.0.1 localhost >/etc/hosts
-: >/etc/resolv.conf
+echo nameserver ` + gateway + ` >/etc/resolv.conf
 systemctl enable systemd-networkd systemd-network-generator`
 
 // QEMU forgets its lookups at each switch of processes, and a control plane makes thousands a second.

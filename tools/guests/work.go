@@ -44,7 +44,7 @@ func (w workFolder) claim() (*flock.Flock, error) {
 	return lock, nil
 }
 
-func (w workFolder) prepare(ctx context.Context) error {
+func (w workFolder) prepare(ctx context.Context, releases []*release) error {
 	if err := os.RemoveAll(w.lab()); err != nil {
 		return err
 	}
@@ -58,18 +58,20 @@ func (w workFolder) prepare(ctx context.Context) error {
 	if err := w.once(systemFolder, systemRecipe, func(folder string) error { return buildSystem(ctx, folder) }); err != nil {
 		return err
 	}
-	for _, s := range sources {
-		if err := w.once(s.folder(), "", func(folder string) error { return s.build(ctx, folder) }); err != nil {
+	base, err := w.baseLayer(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range releases {
+		if err := w.provide(ctx, r); err != nil {
+			return err
+		}
+		say("Assembling the container images of Kubernetes %s", r.version)
+		if err := w.assemble(ctx, r, base); err != nil {
 			return err
 		}
 	}
-	for _, version := range []string{olderKubernetes, newerKubernetes} {
-		if err := w.once(kubernetesFolder(version), "", func(folder string) error { return installKubernetes(ctx, folder, version) }); err != nil {
-			return err
-		}
-	}
-	say("Assembling container images")
-	return w.assemble(ctx)
+	return nil
 }
 
 // once fills a folder, unless an earlier run has done so to the end. The recipe is what decides its
