@@ -89,9 +89,8 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 		if othersGate || stored.Name != "" && g.pod(r.object.ID) != nil {
 			return
 		}
-		// The API server fills in a pod's own resources only after every mutation.
 		// A create that must leave room to a waiting pod takes none either, since it may be one that fails.
-		if stored.Spec.Resources != nil || !g.pricedAsOrdinary(r) || g.givesWay(r.object) != nil {
+		if g.alwaysGated(stored, r) || g.givesWay(r.object) != nil {
 			g.arrive(from, ledger.Object{ID: r.object.ID}).unsure = true
 			g.arrivals.unsure[r.Namespace]++
 			return
@@ -103,6 +102,12 @@ func (g *Gate) admitCreate(ctx context.Context, request admission.Request) admis
 		}
 	})
 	return withGate(gates, gated)
+}
+
+// alwaysGated reports whether the gating webhook cannot know a pod's price, and so gates it however much room
+// there is. The API server fills in a pod's own resources only after every mutation.
+func (g *Gate) alwaysGated(stored *corev1.Pod, r *record) bool {
+	return stored.Spec.Resources != nil || !g.pricedAsOrdinary(r)
 }
 
 // pricedAsOrdinary reports whether a pod's price needs nothing that only its release could settle.
@@ -126,8 +131,9 @@ func (g *Gate) confirm(d *draft, w write) (response admission.Response, answered
 		priced := func(a *arrival) bool { return !a.gated && !w.object.Cost.Exceeds(a.object.Cost) }
 		exact := func(a *arrival) bool { return priced(a) && !a.object.Cost.Exceeds(w.object.Cost) }
 		a := g.arrivals.find(from, exact, priced, wasUngated, func(*arrival) bool { return own })
-		// Either another plugin took the gate off, or the arrival is that of a pod from the same template.
-		stripped := a != nil && a.gated && (a.unsure || d.stored.GenerateName == "")
+		// If the arrival was gated, either another plugin took the gate off, or it is that of another pod from the
+		// same template. Only the first is possible for a pod that has its own name, or that is always gated.
+		stripped := a != nil && a.gated && (d.stored.GenerateName == "" || a.unsure && g.alwaysGated(d.stored, d.record))
 		if d.stored.Spec.NodeName != "" || stripped {
 			g.depart(a)
 			return

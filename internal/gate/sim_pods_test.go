@@ -55,6 +55,10 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 	pod, deadline := submitted.DeepCopy(), time.Now().Add(abandonTime)
 	if s.chance(70) {
 		pod.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-" + string(s.newUID())}}
+		// A template that was copied from a running pod has the volume already, so all its pods share the name.
+		if s.withServices && s.uids%2 == 0 {
+			pod.Spec.Volumes[0].Name = "kube-api-access-copied"
+		}
 	}
 	store := func(since uint64) bool {
 		if _, taken := s.pods.named(pod.Namespace, pod.Name); taken || time.Now().After(deadline) || pod.Labels[simFails] != "" {
@@ -85,6 +89,10 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 					s.reached[gotRepeat]++
 					s.after(time.Second, func() { s.createPod(submitted, dryRun, done) })
 				default:
+					// Of two creates under one name, one fails in any case.
+					if code == http.StatusForbidden && pod.Spec.NodeName == "" && pod.GenerateName != "" {
+						s.fail("pod %s/%s was refused, though it could have waited", pod.Namespace, pod.Name)
+					}
 					done(nil)
 				}
 			})
