@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/sidecar"
+	"github.com/berth-dev/berth/internal/quota/sidecar"
 )
 
 // A pod with a certain label takes a seat, beside what it costs anyway.

@@ -5,9 +5,9 @@ import (
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/sidecar/evaluate"
-	"github.com/berth-dev/berth/internal/vm"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/sidecar/evaluate"
+	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 // A Request asks for the price of one pod.

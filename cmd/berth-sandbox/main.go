@@ -15,9 +15,9 @@ import (
 
 	"github.com/berth-dev/berth/internal/cli"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/release/version"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
-	"github.com/berth-dev/berth/internal/version"
 )
 
 func main() {

@@ -88,7 +88,7 @@ func TestImports(t *testing.T) {
 	if heavy := regexp.MustCompile(`go\.etcd\.io/.*|k8s\.io/kubernetes/cmd/.*`).FindString(light); heavy != "" {
 		t.Errorf("berth links %s", heavy)
 	}
-	if impure := regexp.MustCompile(`(?m)^(.*\..*|os|net|time|sync|context)$`).FindString(goCommand(t, "list", "-f", `{{join .Imports "\n"}}`, "../../internal/ledger")); impure != "" {
+	if impure := regexp.MustCompile(`(?m)^(.*\..*|os|net|time|sync|context)$`).FindString(goCommand(t, "list", "-f", `{{join .Imports "\n"}}`, "../../internal/quota/ledger")); impure != "" {
 		t.Errorf("the ledger imports %s", impure)
 	}
 }

@@ -24,11 +24,11 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli"
-	"github.com/berth-dev/berth/internal/devicerule"
-	"github.com/berth-dev/berth/internal/manifest"
-	"github.com/berth-dev/berth/internal/manual"
+	"github.com/berth-dev/berth/internal/device/devicerule"
+	"github.com/berth-dev/berth/internal/device/manifest"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/manual"
 )
 
 var repository = os.DirFS("../..")

@@ -11,7 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
-	"github.com/berth-dev/berth/internal/setup"
+	"github.com/berth-dev/berth/internal/install/setup"
 )
 
 // An admin has the flags of a command that works on the whole cluster.

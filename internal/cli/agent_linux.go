@@ -10,7 +10,7 @@ import (
 	"tags.cncf.io/container-device-interface/pkg/cdi"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/agent"
+	"github.com/berth-dev/berth/internal/device/agent"
 )
 
 func newAgent(self string) *cobra.Command {

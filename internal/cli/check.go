@@ -9,7 +9,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/setup"
+	"github.com/berth-dev/berth/internal/install/setup"
 )
 
 func newCheck(self string) *cobra.Command {

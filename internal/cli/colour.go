@@ -8,7 +8,7 @@ import (
 	"charm.land/lipgloss/v2"
 	"k8s.io/cli-runtime/pkg/printers"
 
-	"github.com/berth-dev/berth/internal/printable"
+	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/berth-dev/berth/internal/printable"
+	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 // A console lets many goroutines print and ask. On a terminal, it keeps some live lines below the rest.

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/certs"
 	"github.com/berth-dev/berth/internal/controller"
+	"github.com/berth-dev/berth/internal/controller/certs"
 	"github.com/berth-dev/berth/internal/install"
 )
 

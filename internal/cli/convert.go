@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/manifest"
+	"github.com/berth-dev/berth/internal/device/manifest"
 )
 
 func newConvert(self string) *cobra.Command {

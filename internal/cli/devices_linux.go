@@ -5,8 +5,8 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/devicerule"
-	"github.com/berth-dev/berth/internal/hardware"
+	"github.com/berth-dev/berth/internal/device/devicerule"
+	"github.com/berth-dev/berth/internal/device/hardware"
 )
 
 // surveyor returns a function that looks at the machine.

@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/devicerule"
-	"github.com/berth-dev/berth/internal/manifest"
+	"github.com/berth-dev/berth/internal/device/devicerule"
+	"github.com/berth-dev/berth/internal/device/manifest"
 )
 
 // A preview is what rules find on this machine. It is output for programs, so fields may be added but not changed.

@@ -13,8 +13,8 @@ import (
 	"k8s.io/kubernetes/pkg/util/parsers"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/setup"
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/release/version"
 )
 
 func newInstall(self string) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/setup"
+	"github.com/berth-dev/berth/internal/install/setup"
 )
 
 // maxClientCA is far more than a few authorities take, and fits in one argument of a program.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/printable"
+	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 const (

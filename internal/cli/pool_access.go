@@ -12,10 +12,10 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/berth-dev/berth/internal/install/setup"
 	"github.com/berth-dev/berth/internal/pool"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
-	"github.com/berth-dev/berth/internal/remote"
-	"github.com/berth-dev/berth/internal/setup"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // poolAccess has the flags of a command that logs in to a pool's hosts.

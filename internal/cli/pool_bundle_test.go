@@ -11,9 +11,9 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/berth-dev/berth/internal/cli"
-	"github.com/berth-dev/berth/internal/image"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/supply"
+	"github.com/berth-dev/berth/internal/release/image"
 )
 
 const bundledPool = `apiVersion: berth.dev/v1alpha1

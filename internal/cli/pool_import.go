@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/manifest"
+	"github.com/berth-dev/berth/internal/device/manifest"
 	"github.com/berth-dev/berth/internal/pool/cctl"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/quota/inspect"
 )
 
 func newQueue(self string) *cobra.Command {

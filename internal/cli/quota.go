@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/quota/inspect"
 )
 
 func newQuota(self string) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
-	"github.com/berth-dev/berth/internal/printable"
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 // The names under which kubectl looks for a plugin and for its completions.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/berth-dev/berth/internal/printable"
+	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 // none fills a cell that has nothing to show.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
-	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/quota/inspect"
 )
 
 // A target is the cluster and namespace that kubectl's flags choose.

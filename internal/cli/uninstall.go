@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/setup"
+	"github.com/berth-dev/berth/internal/install/setup"
 )
 
 func newUninstall(self string) *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/release/version"
 )
 
 func newVersion(self string) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/berth-dev/berth/internal/explain"
-	"github.com/berth-dev/berth/internal/inspect"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quota/explain"
+	"github.com/berth-dev/berth/internal/quota/inspect"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 func newWhy(self string) *cobra.Command {

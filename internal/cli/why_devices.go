@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/inspect"
+	"github.com/berth-dev/berth/internal/quota/inspect"
 )
 
 const shownReasons = 10

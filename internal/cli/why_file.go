@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/inspect"
-	"github.com/berth-dev/berth/internal/ledger"
-	"github.com/berth-dev/berth/internal/manifest"
+	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/quota/inspect"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // whyPlanned is "why -f".

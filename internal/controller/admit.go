@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
 const (

@@ -23,14 +23,14 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/informers"
 	aaqlisters "github.com/berth-dev/berth/client/listers/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/certs"
-	"github.com/berth-dev/berth/internal/election"
-	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/controller/certs"
+	"github.com/berth-dev/berth/internal/controller/election"
+	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/metrics"
-	"github.com/berth-dev/berth/internal/report"
-	"github.com/berth-dev/berth/internal/terms"
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/report"
+	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // drainTime is how long a replica that was told to stop goes on answering, while it leaves the Service.

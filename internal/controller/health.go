@@ -16,9 +16,9 @@ import (
 	"k8s.io/klog/v2"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/operator"
+	"github.com/berth-dev/berth/internal/install/operator"
+	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
 // healthInterval is how often a leader looks for what keeps it from releasing pods. It is also how long a

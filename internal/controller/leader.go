@@ -11,12 +11,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/berth-dev/berth/client/informers"
-	"github.com/berth-dev/berth/internal/devicerule"
-	"github.com/berth-dev/berth/internal/election"
-	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/controller/election"
+	"github.com/berth-dev/berth/internal/device/devicerule"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/operator"
-	"github.com/berth-dev/berth/internal/report"
+	"github.com/berth-dev/berth/internal/install/operator"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/report"
 )
 
 const (

@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/election"
-	"github.com/berth-dev/berth/internal/gate"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/controller/election"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 func TestANoteKeepsThePricesThatFitInTheLease(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/berth-dev/berth/internal/election"
-	"github.com/berth-dev/berth/internal/gate"
+	"github.com/berth-dev/berth/internal/controller/election"
+	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
 // An office is a leader that has counted everything.

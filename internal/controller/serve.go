@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/berth-dev/berth/internal/certs"
+	"github.com/berth-dev/berth/internal/controller/certs"
+	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/metrics"
 )
 
 // serve answers with TLS on a listener, and asks for a client's certificate if one is given. stop waits for the requests under way.

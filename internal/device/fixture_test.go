@@ -11,8 +11,8 @@ import (
 	resourcedefaults "k8s.io/kubernetes/pkg/apis/resource/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 const driver = "x.io"

@@ -12,7 +12,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/berth-dev/berth/internal/charge"
+	"github.com/berth-dev/berth/internal/quota/charge"
 )
 
 // findStop marks the first step that leaves too few, and describes the devices that it turns away.

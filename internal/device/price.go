@@ -7,8 +7,8 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // identifier returns the name of a capacity or an attribute without its domain.

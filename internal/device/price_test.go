@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/ledger"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 const (

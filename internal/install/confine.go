@@ -16,10 +16,10 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/gate"
-	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
 // RBAC can limit neither the fields of a write nor the name in a create, so two policies narrow the

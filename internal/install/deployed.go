@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
 // WorkloadOf reads back the choices that a Deployment was made with. It may be nil.

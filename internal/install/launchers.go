@@ -12,8 +12,8 @@ import (
 	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
 	kubevirt "kubevirt.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/charge"
-	"github.com/berth-dev/berth/internal/vm"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 // launcherIdentity is vm.LauncherOf in CEL: the instance and the migration of a launcher, and an empty

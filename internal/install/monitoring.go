@@ -11,7 +11,7 @@ import (
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-dev/berth/internal/metrics"
+	"github.com/berth-dev/berth/internal/controller/metrics"
 )
 
 // MetricsReader names the ClusterRole that may read the metrics. It also names the service account that the

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth-dev/berth/internal/certs"
+	"github.com/berth-dev/berth/internal/controller/certs"
 )
 
 const (

@@ -20,9 +20,9 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/metrics"
-	"github.com/berth-dev/berth/internal/vm"
+	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
 // settingsOwner has the fields of the Deployment that follow the AAQ object or the cluster. No installer

@@ -10,10 +10,10 @@ import (
 	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/device"
-	"github.com/berth-dev/berth/internal/gate"
-	"github.com/berth-dev/berth/internal/vm"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 type webhook = admission.ValidatingWebhookApplyConfiguration

@@ -15,7 +15,7 @@ import (
 	policyconfig "k8s.io/client-go/applyconfigurations/policy/v1"
 
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
 const (

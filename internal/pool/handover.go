@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/cluster"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // stepAsideScript fails keepalived's check until the address has gone to another master, and says "kept" if it

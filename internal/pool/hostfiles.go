@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 func (r *runner) put(ctx context.Context, n *render.Node, files []render.File) error {

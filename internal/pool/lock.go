@@ -15,7 +15,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // A hold is the locks of a pool's hosts.

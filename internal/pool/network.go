@@ -7,8 +7,8 @@ import (
 
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // flannel writes this file before it tells its Node that it is up. A reset and a boot both remove it.

@@ -14,7 +14,7 @@ import (
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // A Pool is a pool file with the connections to its hosts. It does one thing at a time.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // restart has the kubelet replace static pods, and does not wait for that.

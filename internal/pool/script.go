@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // guarded makes a script wait for the one before it, which goes on when its apply is killed. What the

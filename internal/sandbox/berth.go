@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/charge"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/terms"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
 const installationName = "aaq"

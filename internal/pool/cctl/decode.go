@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sshprovider "github.com/berth-dev/berth/api/sshprovider/v1alpha1"
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // ignored is the type of a field that is known, but of no use to a new cluster.

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // stateLimits leave room for 2,500 machines. One takes about 1.5 KB and 130 values, and cctl nests 12 deep.

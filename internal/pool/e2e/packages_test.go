@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/berth-dev/berth/internal/install/setup"
 	"github.com/berth-dev/berth/internal/pool"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/supply"
 	"github.com/berth-dev/berth/internal/pool/testhost"
-	"github.com/berth-dev/berth/internal/remote"
-	"github.com/berth-dev/berth/internal/setup"
 )
 
 // Without a bundle the programs would come from the internet, which these hosts' operator lacks too.

@@ -20,8 +20,8 @@ import (
 	proxyconfig "k8s.io/kube-proxy/config/v1alpha1"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/berth-dev/berth/internal/quantity"
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/quantity"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // An embedded is a component's own configuration, which the Pool holds as raw JSON.

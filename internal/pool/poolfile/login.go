@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // Target says how to log in to a machine: one of the pool's, or one that is known only from its record in the cluster.

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // Marshal writes a pool and its Secrets as YAML documents, with fields in the order of their types.

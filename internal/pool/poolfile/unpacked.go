@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/berth-dev/berth/internal/pool/backup"
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // OriginalPool is the name under which [Unpacked] keeps a pool file whose paths it has changed.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/quantity"
+	"github.com/berth-dev/berth/internal/text/quantity"
 )
 
 // The kubelet's own validation would link most of an API server, so its rules for the settings in common use are

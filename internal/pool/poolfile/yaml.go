@@ -5,7 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/berth-dev/berth/internal/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 
 // fileLimits hold for the pool file and for its secretsFile, each by itself.

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // OpenBundle supplies hosts from a bundle. It fails if the pool file names a version or needs an

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/release/version"
 )
 
 const (

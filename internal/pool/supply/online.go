@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // Online supplies hosts from upstream's downloads. They are made on this machine, through the proxy

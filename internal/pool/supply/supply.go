@@ -10,7 +10,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/berth-dev/berth/internal/remote"
+	"github.com/berth-dev/berth/internal/pool/remote"
 )
 
 // A Source supplies hosts. Its methods may be called for many hosts at once, and share their work.

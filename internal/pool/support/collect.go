@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/remote"
 )
 
 // itemPatience is for one program on a host.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-dev/berth/internal/gate"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
 // withBareWebhooks has the API server make the two calls that it makes to Berth for a pod, to a server that

@@ -17,8 +17,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/quota/terms"
 	"github.com/berth-dev/berth/internal/sandbox/program"
-	"github.com/berth-dev/berth/internal/terms"
 )
 
 const (

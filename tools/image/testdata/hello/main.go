@@ -5,7 +5,7 @@ import (
 	"fmt"
 	_ "os/user" // links the C library unless cgo is off
 
-	"github.com/berth-dev/berth/internal/version"
+	"github.com/berth-dev/berth/internal/release/version"
 )
 
 func main() {

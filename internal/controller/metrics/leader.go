@@ -1,0 +1,72 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	listers "github.com/berth-dev/berth/client/listers/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+var (
+	waitingPods     = newGauge("berth_waiting_pods", "Pods that wait for quota.", "namespace", "reason")
+	longestWait     = newGauge("berth_longest_wait_seconds", "Age of the oldest pod that waits for quota.", "namespace")
+	sidecarsWanted  = newGauge("berth_sidecars_wanted", "Sidecar evaluators that the AAQ object asks for.")
+	sidecarsHealthy = newGauge("berth_sidecars_healthy", "1 if all the wanted sidecar evaluators are found and healthy.")
+)
+
+// A gauge is worked out at each scrape, so that nothing outlives its quota or namespace.
+type gauge struct{ desc *prometheus.Desc }
+
+func newGauge(name, help string, labels ...string) gauge {
+	return gauge{prometheus.NewDesc(name, help, labels, nil)}
+}
+
+func (g gauge) at(value float64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(g.desc, prometheus.GaugeValue, value, labels...)
+}
+
+// A leader is what only the replica that has counted everything knows.
+type leader struct {
+	gate          *gate.Gate
+	quotas        listers.ApplicationAwareResourceQuotaLister
+	clusterQuotas listers.ApplicationAwareClusterResourceQuotaLister
+}
+
+// collectQueues takes the gate's lock for one namespace at a time, so releases go on in between.
+func (l *leader) collectQueues(out chan<- prometheus.Metric) {
+	var namespaces []string
+	l.gate.Read(func(s gate.State) { namespaces = s.Populated() })
+	for _, namespace := range namespaces {
+		var waiters []ledger.Waiter
+		l.gate.Read(func(s gate.State) {
+			if _, active := s.Namespace(namespace); active {
+				waiters = s.Waiters(namespace)
+			}
+		})
+		if len(waiters) == 0 {
+			continue
+		}
+		counts, oldest := map[ledger.Kind]int{}, waiters[0].Place.Created
+		for _, waiter := range waiters {
+			counts[waiter.Reason.Kind]++
+			oldest = min(oldest, waiter.Place.Created)
+		}
+		for reason, count := range counts {
+			out <- waitingPods.at(float64(count), namespace, string(reason))
+		}
+		out <- longestWait.at(max(0, time.Since(time.Unix(oldest, 0)).Seconds()), namespace)
+	}
+}
+
+func (l *leader) collectSidecars(out chan<- prometheus.Metric) {
+	var (
+		wanted  int
+		healthy bool
+	)
+	l.gate.Read(func(s gate.State) { wanted, healthy = s.Settings().Sidecars, s.SidecarOutage() == "" })
+	out <- sidecarsWanted.at(float64(wanted))
+	out <- sidecarsHealthy.at(oneIf(healthy))
+}

@@ -1,0 +1,156 @@
+// Package explain puts the ledger's reasons into words, for events, refusals and the command line.
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+// BehindPrefix begins the Message of a pod that is behind another.
+const BehindPrefix = "behind an earlier pod in the strict order of quota: "
+
+// Message gives a reason in full. Where a limit is in the way it begins as native quota's and AAQ's
+// messages do, because programs look for those words.
+func Message(r *ledger.Reason) string {
+	switch r.Kind {
+	case ledger.NoRoom:
+		return "exceeded quota: " + figures(r) + UnseenUse(r)
+	case ledger.Failing:
+		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
+			r.Quota.Name, r.Key)
+	case ledger.Yielding:
+		return "a waiting pod is next for this room, unless the writes that were admitted before are stored; try again"
+	case ledger.NeverFits:
+		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
+	case ledger.Behind:
+		return BehindPrefix + figures(r)
+	default:
+		return Brief(r)
+	}
+}
+
+func figures(r *ledger.Reason) string {
+	var requested, used, limited, free []string
+	shown, more := firstKeys(r.Decisive())
+	for _, f := range shown {
+		pair := func(amount ledger.Amount) string { return string(f.Key) + "=" + charge.Format(f.Key, amount) }
+		requested, used = append(requested, pair(f.Ask)), append(used, pair(f.Used))
+		limited, free = append(limited, pair(f.Hard)), append(free, pair(f.Free()))
+	}
+	text := fmt.Sprintf("%s, requested: %s, used: %s, limited: %s, free: %s", r.Quota.Name,
+		strings.Join(requested, ","), strings.Join(used, ","), strings.Join(limited, ","), strings.Join(free, ","))
+	if r.Quota.IsCluster() {
+		text += " (cluster quota)"
+	}
+	return text + more
+}
+
+// These keep a message short under a quota with hundreds of keys.
+const maxKeys, maxKeyBytes = 20, 400
+
+// firstKeys returns the figures that a message shows, which are at least one, and words for the rest.
+func firstKeys(all []ledger.Figure) (shown []ledger.Figure, more string) {
+	size := 0
+	for i, f := range all {
+		size += len(f.Key)
+		if i == maxKeys || i > 0 && size > maxKeyBytes {
+			return all[:i], fmt.Sprintf("; and likewise for %d more keys", len(all)-i)
+		}
+	}
+	return all, ""
+}
+
+const (
+	keptWords     = " is kept for the replacements of replicas that have just gone"
+	inFlightWords = " is held by writes that were admitted and are not stored yet"
+)
+
+// UnseenUseIn returns what UnseenUse has added to a message.
+func UnseenUseIn(message string) (text string) {
+	for part := range strings.SplitSeq(message, "; ") {
+		if strings.HasSuffix(part, keptWords) || strings.HasSuffix(part, inFlightWords) {
+			text += "; " + part
+		}
+	}
+	return text
+}
+
+// UnseenUse names the room that no stored pod accounts for, if a pod or a write would fit without it.
+func UnseenUse(r *ledger.Reason) (text string) {
+	for _, f := range r.Decisive() {
+		if f.Ask.Exceeds(f.Hard.Minus(f.Used.Minus(f.Kept.Plus(f.InFlight)))) {
+			return ""
+		}
+		if f.Key == r.Key && !f.Kept.IsZero() {
+			text += fmt.Sprintf("; %s=%s"+keptWords, f.Key, charge.Format(f.Key, f.Kept))
+		}
+		if f.Key == r.Key && !f.InFlight.IsZero() {
+			text += fmt.Sprintf("; %s=%s"+inFlightWords, f.Key, charge.Format(f.Key, f.InFlight))
+		}
+	}
+	return text
+}
+
+// Brief gives a reason in few words.
+func Brief(r *ledger.Reason) string {
+	quota := QuotaName(r.Quota)
+	var parts []string
+	shown, more := firstKeys(r.Decisive())
+	switch r.Kind {
+	case ledger.NoRoom:
+		for _, f := range shown {
+			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
+		}
+		return quota + ": " + strings.Join(parts, "; ") + more
+	case ledger.NeverFits:
+		for _, f := range shown {
+			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
+		}
+		return "can never fit in " + quota + ": " + strings.Join(parts, "; ") + more
+	case ledger.Behind:
+		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Barrier.Name, quota)
+	case ledger.Unstated:
+		for _, key := range r.Unstated {
+			parts = append(parts, string(key))
+		}
+		return fmt.Sprintf("%s requires requests: every container must specify %s", quota, strings.Join(parts, ", "))
+	case ledger.Unpriced:
+		if r.Quota.Name == "" {
+			return "the pod cannot be priced: " + r.Doubt.Why
+		}
+		// The other members of a cluster quota have no right to see the pod.
+		return fmt.Sprintf("the use of %s is not known, as %s", quota, Doubt(r.Doubt, !r.Quota.IsCluster()))
+	case ledger.Refused:
+		return "the pod fits, but its release was refused and will be retried: " + r.Refusal
+	default:
+		return "it fits, and is released as soon as Berth's controller gets to it"
+	}
+}
+
+// QuotaName names a quota and its kind.
+func QuotaName(id ledger.QuotaID) string {
+	if id.IsCluster() {
+		return "cluster quota " + id.Name
+	}
+	return "quota " + id.Name
+}
+
+// Doubt says which pod holds an unknown amount, and why.
+func Doubt(doubt ledger.Doubt, named bool) string {
+	pod := "a pod"
+	if named {
+		pod = "pod " + doubt.ID.Name
+	}
+	return fmt.Sprintf("%s in namespace %s cannot be priced: %s", pod, doubt.ID.Namespace, doubt.Why)
+}
+
+// Machine names what a launcher is for.
+func Machine(name string, migration bool) string {
+	if migration {
+		return "the migration of virtual machine " + name
+	}
+	return "virtual machine " + name
+}

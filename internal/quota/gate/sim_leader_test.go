@@ -1,0 +1,375 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// A simLeader is one term of the real gate. It stands in for Run's informers and workers, and for the
+// controller around it.
+type simLeader struct {
+	*Gate
+	s    *simulation
+	life context.Context
+	end  func()
+	// serving is set while it answers admission, and resigning once it has begun to hand over.
+	serving, resigning bool
+	// firstTried has the revision at the first attempt of each release.
+	firstTried map[*release]uint64
+}
+
+func (s *simulation) elect(inherited []Unsettled) {
+	l := &simLeader{s: s, firstTried: map[*release]uint64{}}
+	l.life, l.end = context.WithCancel(context.Background())
+	g, err := newGate(Options{Namespace: "berth", Decides: s.webhook, Lapse: DefaultLapse, Inherited: inherited, Arm: func(context.Context, Rules) error { return nil }}, l)
+	if err != nil {
+		panic(err)
+	}
+	s.note("a leader starts with %d unsettled writes; webhook=%t", len(inherited), s.webhook)
+	l.Gate, s.leader, s.pods.watch = g, l, nil
+
+	g.update(func() {
+		installation := &aaq.AAQ{}
+		installation.Spec.Configuration.VmiCalculatorConfiguration.ConfigName = aaq.VirtualResources
+		g.setInstallation(installation)
+		g.devices.served.Store(true)
+		g.devices.classes[simClass.Name] = simClass
+		for namespace, shape := range simShapes {
+			g.setTemplate(types.NamespacedName{Namespace: namespace, Name: simTemplate}, shape)
+		}
+	})
+	unlisted := 7
+	listed := func() {
+		if unlisted--; unlisted == 0 {
+			g.renewCatalog()
+			simFollow(&s.pods, follow(g, g.setPod, g.removePod), newPodRecord, l.open)
+		}
+	}
+	simFollow(&s.namespaces, followTerms(g, namespaceResource, g.setNamespace, g.removeNamespace), whole, listed)
+	simFollow(&s.quotas, followTerms(g, quotaResource, g.setQuota, g.removeQuota), whole, listed)
+	simFollow(&s.clusterQuotas, followTerms(g, clusterQuotaResource, g.setClusterQuota, g.removeClusterQuota), whole, listed)
+	simFollowDigests(g, &s.instances, (*simInstance).read, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }, listed)
+	simFollowDigests(g, &s.migrations, (*simMigration).read, g.setMigration, g.removeMigration, listed)
+	simFollowDigests(g, &s.claims, readClaim, g.setClaim, g.removeClaim, listed)
+	if s.withServices {
+		unlisted++
+		l.followServices(listed)
+	}
+	s.slices.follow(func(slice *resourceapi.ResourceSlice) {
+		if g.update(func() { g.devices.slices[slice.Name] = slice }); unlisted == 0 {
+			s.after(catalogPause, g.renewCatalog)
+		}
+	}, nil, listed)
+}
+
+func whole[T metav1.Object](object T) T { return object }
+
+func simFollow[T metav1.Object, K any](t *simTable[T], handler cache.ResourceEventHandler, keep func(T) K, listed func()) {
+	t.follow(func(object T) { handler.OnAdd(keep(object), false) }, func(object T) { handler.OnDelete(keep(object)) }, listed)
+}
+
+func simFollowDigests[T metav1.Object, K any](g *Gate, t *simTable[T], read func(T) K, set, remove func(types.NamespacedName, K), listed func()) {
+	t.follow(func(object T) { g.update(func() { set(simName(object), read(object)) }) },
+		func(object T) { g.update(func() { remove(simName(object), read(object)) }) }, listed)
+}
+
+func (l *simLeader) open() {
+	l.s.note("the leader has counted")
+	l.begin()
+	l.serving = true
+	go l.keepArmed(l.life)
+}
+
+func (l *simLeader) stop() {
+	l.serving = false
+	l.end()
+	l.closeQueues()
+}
+
+// crash is followed by the wait that the controller keeps when it has no note from the last leader.
+func (l *simLeader) crash() {
+	l.s.note("the leader crashes")
+	l.s.reached[gotCrash]++
+	l.stop()
+	l.s.after(DefaultLapse, func() { l.s.elect(nil) })
+}
+
+func (l *simLeader) resign() {
+	if l.resigning {
+		return
+	}
+	l.s.note("the leader resigns")
+	l.resigning = true
+	const settleTime = 495 * time.Millisecond
+	retire := func(ctx context.Context) func() {
+		unsettled := l.Retire(ctx)
+		slices.SortFunc(unsettled, func(a, b Unsettled) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		return func() {
+			l.s.reached[gotLegacy] += min(len(unsettled), 1)
+			for _, u := range unsettled {
+				l.s.reached[gotPrice] += min(len(u.Price), 1)
+			}
+			l.stop()
+			l.s.elect(unsettled)
+		}
+	}
+	l.spawn(settleTime, func(ctx context.Context) func() {
+		l.Close(ctx)
+		return func() {
+			l.serving = false
+			l.spawn(settleTime, retire)
+		}
+	})
+}
+
+// post has the simulation run a step for one of the gate's goroutines.
+func (l *simLeader) post(run func()) {
+	l.s.mu.Lock()
+	defer l.s.mu.Unlock()
+	if l.life.Err() == nil {
+		l.s.posted = append(l.s.posted, run)
+	}
+}
+
+// spawn calls into the gate, and then runs the step that results if the leader still lives. The limit must
+// not be a multiple of the gate's pace of polling, or the two would race.
+func (l *simLeader) spawn(limit time.Duration, call func(context.Context) (then func())) {
+	go func() {
+		ctx, cancel := context.WithTimeout(l.life, limit)
+		defer cancel()
+		then := call(ctx)
+		l.post(func() {
+			if l.life.Err() == nil {
+				then()
+			}
+		})
+	}()
+}
+
+type simRelease struct{}
+
+// collect schedules what is in the gate's queues.
+func (l *simLeader) collect() {
+	name := func(id ledger.ID) string { return id.Namespace + "/" + id.Name }
+	simDrain(l, l.devices.turns, func(namespace string) string { return namespace }, l.quoteNext)
+	if l.counting {
+		return
+	}
+	l.recordReplicas()
+	simDrain(l, l.releases, func(r *release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release) {
+		l.s.mu.Lock()
+		l.firstTried[r] = cmp.Or(l.firstTried[r], l.s.revision)
+		since := l.firstTried[r]
+		l.s.mu.Unlock()
+		l.release(context.WithValue(ctx, simRelease{}, since), r)
+	})
+	simDrain(l, l.lapsing, func(e *expectation) string { return fmt.Sprint(e.due.UnixNano(), e.id, e.base) }, l.checkLapse)
+	simDrain(l, l.lookups, func(p *pod) string { return name(p.object.ID) }, l.lookUp)
+	simDrain(l, l.renewals, func(p *pod) string { return name(p.object.ID) + p.object.Version.UID }, l.renewReceipt)
+}
+
+func simDrain[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key func(T) string, work func(context.Context, T)) {
+	var items []T
+	for l.life.Err() == nil && queue.Len() > 0 {
+		item, _ := queue.Get()
+		items = append(items, item)
+	}
+	slices.SortFunc(items, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
+	for _, item := range items {
+		l.s.soon(func() {
+			if l.life.Err() == nil {
+				go func() {
+					work(l.life, item)
+					queue.Done(item)
+				}()
+			}
+		})
+	}
+}
+
+type simReply struct {
+	version ledger.Version
+	err     error
+}
+
+var errConnection = errors.New("connection reset")
+
+// request sends a request to the API server. It may be lost on its way, and so may the reply. The caller may
+// also give up on it long before it is served.
+func (l *simLeader) request(ctx context.Context, serve func(abandoned bool) simReply) simReply {
+	s, replies := l.s, make(chan simReply, 1)
+	reply := func(r simReply) { s.soon(func() { replies <- r }) }
+	l.post(func() {
+		switch n := s.random.IntN(100); {
+		case s.calm || n >= 15:
+			reply(serve(false))
+		case n < 4:
+			reply(simReply{err: errConnection})
+		case n < 8:
+			serve(false)
+			reply(simReply{err: errConnection})
+		default:
+			reply(simReply{err: errConnection})
+			s.after(s.milliseconds(simPick(s, 50, 40_000)), func() { serve(true) })
+		}
+	})
+	select {
+	case r := <-replies:
+		return r
+	case <-ctx.Done():
+		return simReply{err: ctx.Err()}
+	}
+}
+
+func (l *simLeader) version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
+	s := l.s
+	table := map[schema.GroupVersionResource]simResource{
+		podResource: &s.pods, vm.Instances: &s.instances, device.Claims: &s.claims,
+		namespaceResource: &s.namespaces, quotaResource: &s.quotas, clusterQuotaResource: &s.clusterQuotas,
+	}[resource]
+	reply := l.request(ctx, func(bool) simReply { return simReply{version: table.version(namespace, name)} })
+	return reply.version, reply.err
+}
+
+func (l *simLeader) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {
+	since, _ := ctx.Value(simRelease{}).(uint64)
+	deadline := time.Now().Add(abandonTime)
+	return l.request(ctx, func(abandoned bool) simReply {
+		if time.Now().After(deadline) {
+			return simReply{err: errConnection}
+		}
+		err := l.s.patchPod(id, patch, since)
+		if l.s.note("patch of %s/%s, abandoned=%t: %v", id.Namespace, id.Name, abandoned, err); abandoned && err == nil && since > 0 {
+			l.s.reached[gotLateWrite]++
+		}
+		return simReply{err: err}
+	}).err
+}
+
+func (l *simLeader) deletePod(context.Context, ledger.ID, ledger.Version) error {
+	panic("the model's pods have no revision, so none is outdated")
+}
+
+// A simReview is an admission request. Without an old object it is for a create.
+type simReview struct {
+	path        string
+	resource    schema.GroupVersionResource
+	subresource string
+	object, old metav1.Object
+	dryRun      bool
+}
+
+func (r simReview) request() admission.Request {
+	request := admissionv1.AdmissionRequest{
+		Resource: metav1.GroupVersionResource(r.resource), SubResource: r.subresource, Operation: admissionv1.Create,
+		Namespace: r.object.GetNamespace(), Name: r.object.GetName(), DryRun: &r.dryRun,
+	}
+	var objectErr, oldErr error
+	if request.Object.Raw, objectErr = json.Marshal(r.object); r.old != nil {
+		request.Operation = admissionv1.Update
+		request.OldObject.Raw, oldErr = json.Marshal(r.old)
+	}
+	if err := errors.Join(objectErr, oldErr); err != nil {
+		panic(err)
+	}
+	return admission.Request{AdmissionRequest: request}
+}
+
+// review calls a webhook. If the leader does not answer in time, a standby does.
+func (s *simulation) review(r simReview, then func(admission.Response)) {
+	request, l, answered := r.request(), s.leader, false
+	answer := func(response admission.Response) {
+		if !answered {
+			answered = true
+			if s.note("  %s %s: %d %s", r.path, simLabel{r.object}, response.Result.Code, response.Result.Message); response.Result.Code == http.StatusForbidden {
+				s.reached[gotDenial]++
+			}
+			then(response)
+		}
+	}
+	standby := func() {
+		if answered {
+			return
+		}
+		if response, known := Leaderless(r.path, request); known {
+			answer(response)
+		} else {
+			answer(unavailable(errors.New("no leader")))
+		}
+	}
+	if !l.serving {
+		s.soon(standby)
+		return
+	}
+	s.after(map[bool]time.Duration{true: time.Second, false: 10 * time.Second}[r.path == PathGate], standby)
+	l.spawn(patience-5*time.Millisecond, func(ctx context.Context) func() {
+		response := l.Admit(ctx, r.path, request)
+		return func() {
+			if l.serving {
+				answer(response)
+			}
+		}
+	})
+}
+
+// admit has a write validated and then, in time, stored, unless a later plugin refuses it or store does.
+// It tells done how that ended.
+func (s *simulation) admit(r simReview, store func(since uint64) bool, done func(code int32)) {
+	since, deadline := s.revision, time.Now().Add(abandonTime)
+	s.review(r, func(response admission.Response) {
+		s.soon(func() {
+			code := response.Result.Code
+			if response.Allowed && (r.dryRun || s.unlucky(5) || time.Now().After(deadline) || !store(since)) {
+				code = http.StatusConflict
+			}
+			if done != nil {
+				done(code)
+			}
+		})
+	})
+}
+
+// A simLabel describes an object in the log.
+type simLabel struct{ metav1.Object }
+
+func (l simLabel) String() string {
+	text := fmt.Sprintf("%s/%s %s@%s", l.GetNamespace(), cmp.Or(l.GetName(), l.GetGenerateName()), l.GetUID(), l.GetResourceVersion())
+	switch o := l.Object.(type) {
+	case *corev1.Pod:
+		return fmt.Sprintf("pod %s cpu=%s gates=%d node=%s %s deleting=%t claims=%d %v", text, o.Spec.Containers[0].Resources.Requests.Cpu(),
+			len(o.Spec.SchedulingGates), o.Spec.NodeName, o.Status.Phase, o.DeletionTimestamp != nil, len(o.Spec.ResourceClaims), o.Annotations)
+	case *simInstance:
+		return fmt.Sprintf("instance %s spec=%d status=%d node=%s", text, o.wanted, o.running, o.node)
+	case *simMigration:
+		return fmt.Sprintf("migration %s failed=%t", text, o.failed)
+	case *resourceapi.ResourceClaim:
+		return fmt.Sprintf("claim %s %v", text, allocatedUse(o))
+	case *aaq.ApplicationAwareResourceQuota:
+		return fmt.Sprintf("quota %s %v %v", text, limitsOf(o.Spec.Hard), o.Annotations)
+	case *aaq.ApplicationAwareClusterResourceQuota:
+		return fmt.Sprintf("cluster quota %s %v %v", text, limitsOf(o.Spec.Quota.Hard), o.Annotations)
+	default:
+		return fmt.Sprintf("%s %v", text, l.GetLabels())
+	}
+}

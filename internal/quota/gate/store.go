@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// TermPrefix and the term make the field manager of every write to a pod. That is the one part of a
+// request which admission sees and the pod does not keep.
+const TermPrefix = "berth-term-"
+
+// A store is the requests that the gate's decisions rest on, beside its watches.
+type store interface {
+	// version returns the present version of an object, or the zero one if there is no such object.
+	version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
+	// patchPod sends a merge patch once.
+	patchPod(ctx context.Context, id ledger.ID, patch []byte) error
+	// deletePod deletes a pod if it is still at the given version.
+	deletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
+}
+
+// apiServer is the store.
+type apiServer struct{ Options }
+
+func (s apiServer) version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
+	objects := s.Metadata.Resource(resource).Namespace(namespace)
+	switch resource {
+	case namespaceResource, installationResource, quotaResource, clusterQuotaResource, vm.Instances:
+		stored, err := objects.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return ledger.Version{}, client.IgnoreNotFound(err)
+		}
+		return charge.Version(stored), nil
+	default:
+		// Berth may list what it counts, but has no right to get it.
+		stored, err := objects.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()})
+		if err != nil || len(stored.Items) == 0 {
+			return ledger.Version{}, client.IgnoreNotFound(err)
+		}
+		return charge.Version(&stored.Items[0]), nil
+	}
+}
+
+func (s apiServer) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {
+	return s.Releases.Patch(types.MergePatchType).
+		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(TermPrefix, s.Term)).Body(patch).
+		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
+		Do(ctx).Error()
+}
+
+func (s apiServer) deletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {
+	return s.Kube.CoreV1().Pods(id.Namespace).Delete(ctx, id.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: new(types.UID(version.UID)), ResourceVersion: new(strconv.FormatUint(version.Revision, 10))},
+	})
+}

@@ -1,0 +1,169 @@
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// A Pod says whether a pod waits, and why.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Kind is set for a pod that does not exist: it is that of the object in the file.
+	Kind string `json:"kind,omitempty"`
+	// VM is the virtual machine that the pod is a launcher of. Migration is set if the pod waits to
+	// take that machine over from another.
+	VM        string      `json:"vm,omitempty"`
+	Migration bool        `json:"migration,omitempty"`
+	Priority  int32       `json:"priority"`
+	Created   metav1.Time `json:"created"`
+	// Position counts from 1 among the queued pods that were asked about.
+	Position int `json:"position,omitempty"`
+	// Reason is a ledger.Kind, OtherGates, NotWaiting, Undecided or OverNativeQuota.
+	Reason  ledger.Kind `json:"reason"`
+	Message string      `json:"message"`
+	Asks    []Ask       `json:"asks,omitempty"`
+	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait.
+	Warnings []string `json:"warnings,omitempty"`
+	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
+	Devices *device.Diagnosis `json:"devices,omitempty"`
+	// DeviceRules has those that offer too few devices for one of its requests.
+	DeviceRules []DeviceRule `json:"deviceRules,omitempty"`
+
+	// unheard is set for a queued pod that has no event, and so may have a price that is not known here.
+	unheard bool
+}
+
+// Early reports whether the answer may only mean that the controller's reports have not caught up.
+func (p Pod) Early() bool {
+	return p.Reason == ledger.Unjudged || p.unheard && time.Since(p.Created.Time) < firstEvent
+}
+
+// firstEvent is the age by which a pod that waits has its event.
+const firstEvent = 3 * time.Second
+
+// The reasons of pods that are not in the queue.
+const (
+	OtherGates ledger.Kind = "OtherGates"
+	NotWaiting ledger.Kind = "NotWaiting"
+	// Undecided is for a planned pod, a part of whose price the caller's rights do not show.
+	Undecided ledger.Kind = "Undecided"
+)
+
+// An Ask is what a pod would add to one limit.
+type Ask struct {
+	Quota   string `json:"quota"`
+	Cluster bool   `json:"cluster"`
+	Usage
+	Ask  resource.Quantity `json:"ask"`
+	Fits bool              `json:"fits"`
+}
+
+// Why explains one pod.
+func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) {
+	queue, queueErr := c.Queue(ctx, namespace)
+	if queueErr != nil && !errors.Is(queueErr, errNotInstalled) {
+		return Pod{}, queueErr
+	}
+	stored, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w%s", namespace, err, namesakes(queue.Items, name)))
+	}
+	pod := outsideQueue(stored)
+	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
+		pod = queue.Items[i]
+	}
+	view := &deviceView{Cluster: c}
+	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
+		pod.Devices, err = view.diagnose(ctx, stored)
+	}
+	if pod.Devices == nil {
+		return pod, cmp.Or(err, queueErr)
+	}
+	pod.DeviceRules = view.shortRules(ctx, pod.Devices)
+	return pod, nil // devices can be explained where Berth is not installed
+}
+
+// namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.
+func namesakes(waiting []Pod, name string) string {
+	var names []string
+	for _, pod := range waiting {
+		if strings.HasPrefix(pod.Name, name+"-") {
+			names = append(names, pod.Name)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "; of the pods that wait, did you mean " + device.Some(names) + "?"
+}
+
+// PodNames returns the names of a namespace's pods.
+func (c *Cluster) PodNames(ctx context.Context, namespace string) (names []string, err error) {
+	pods, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, pod := range pods.Items {
+		names = append(names, pod.Name)
+	}
+	return names, nil
+}
+
+// NamespaceNames returns the names of all namespaces.
+func (c *Cluster) NamespaceNames(ctx context.Context) (names []string, err error) {
+	namespaces, err := c.kube.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	return names, nil
+}
+
+func newPod(pod *corev1.Pod, reason ledger.Kind, message string) Pod {
+	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Priority: ptr.Deref(pod.Spec.Priority, 0), Created: pod.CreationTimestamp, Reason: reason, Message: message}
+	if launcher := vm.LauncherOf(pod); launcher != nil {
+		p.VM, p.Migration = launcher.Name, launcher.Migration != "" && len(pod.Spec.SchedulingGates) > 0
+	}
+	return p
+}
+
+func outsideQueue(pod *corev1.Pod) Pod {
+	others := charge.OtherGates(pod.Spec.SchedulingGates)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		return newPod(pod, NotWaiting, "it is being deleted")
+	case charge.Ended(pod):
+		return newPod(pod, NotWaiting, "it has finished: "+string(pod.Status.Phase))
+	case len(others) > 0:
+		return newPod(pod, OtherGates, "held by other scheduling gates, and judged once they are gone: "+strings.Join(others, ", "))
+	case len(pod.Spec.SchedulingGates) > 0:
+		return newPod(pod, ledger.Unjudged, "it has only just arrived")
+	case pod.Spec.NodeName != "":
+		return newPod(pod, NotWaiting, fmt.Sprintf("it is %s on node %s", pod.Status.Phase, pod.Spec.NodeName))
+	}
+	message := "it is with the scheduler"
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason != corev1.PodReasonSchedulingGated && condition.Message != "" {
+			message += ", which says: " + condition.Message
+		}
+	}
+	return newPod(pod, NotWaiting, message)
+}

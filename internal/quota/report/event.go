@@ -1,0 +1,186 @@
+package report
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kubevirt "kubevirt.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/quota/explain"
+	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+const (
+	// eventsPerTurn lets namespaces take turns, and bounds the load that a flood of pods adds.
+	eventsPerTurn = 200
+	// causeAnnotation on an event tells a changed reason from changed figures, also after a restart.
+	causeAnnotation = "berth.dev/cause"
+	// pricingTime is the age under which it is no news that a pod has no price yet.
+	pricingTime = 2 * time.Second
+	// unseenSuffix ends the cause of an event that names kept room or writes in flight. Those come and go with
+	// every rollout, so only the first unseenHead events of a queue are written again when they come.
+	unseenSuffix = "+"
+	unseenHead   = 20
+	// unseenInterval is how often to look whether they have gone, which may happen in another namespace.
+	unseenInterval = 5 * time.Second
+)
+
+// A said is what is kept of an event, to decide on its renewal.
+type said struct {
+	namespace, name, resourceVersion string
+	// cause and ask are its annotations.
+	cause, ask  string
+	first, last time.Time
+	count       int32
+}
+
+// GetObjectMeta lets an informer keep it.
+func (s *said) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: s.namespace, Name: s.name, ResourceVersion: s.resourceVersion}
+}
+
+func slimEvent(object any) (any, error) {
+	event, whole := object.(*corev1.Event)
+	if !whole {
+		return object, nil
+	}
+	return &said{
+		event.Namespace, event.Name, event.ResourceVersion, event.Annotations[causeAnnotation], event.Annotations[explain.AskAnnotation],
+		event.FirstTimestamp.Time, event.LastTimestamp.Time, event.Count,
+	}, nil
+}
+
+// lastSaid returns an event of Berth's, or one that is yet to be made.
+func (r *Reporter) lastSaid(namespace, name string) *said {
+	if cached, exists, _ := r.eventCache.GetByKey(namespace + "/" + name); exists { // a store in memory has no errors
+		return cached.(*said)
+	}
+	return &said{namespace: namespace, name: name, first: time.Now()}
+}
+
+// causeOf digests a reason without its use and limit, which move all the time.
+func causeOf(reason *ledger.Reason) string {
+	var ask ledger.Amount
+	for _, f := range reason.Figures {
+		if f.Quota == reason.Quota && f.Key == reason.Key {
+			ask = f.Ask
+		}
+	}
+	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Doubt.Why)))
+	if explain.UnseenUse(reason) != "" {
+		cause += unseenSuffix
+	}
+	return cause
+}
+
+// A notice is the event that one object should have about a waiting pod.
+type notice struct {
+	name        string
+	about       corev1.ObjectReference
+	annotations map[string]string
+	reason      *ledger.Reason
+	suffix      string
+}
+
+// notices returns one for a pod and, if it is a launcher, one for its instance and its VirtualMachine.
+func notices(namespace string, waiter ledger.Waiter, subject *gate.Subject, cause string) []notice {
+	own := notice{
+		name:        withSuffix(waiter.Name, "."+waiter.Place.UID),
+		about:       corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: waiter.Name, UID: types.UID(waiter.Place.UID)},
+		annotations: map[string]string{causeAnnotation: cause},
+		reason:      waiter.Reason,
+	}
+	if subject == nil {
+		return []notice{own}
+	}
+	ask, _ := json.Marshal(explain.AskOf(waiter)) // every Ask has a JSON form
+	own.annotations[explain.AskAnnotation] = string(ask)
+	launcher := subject.Launcher
+	if launcher == nil {
+		return []notice{own}
+	}
+	own.suffix = fmt.Sprintf("; %s waits, as pod %s", explain.Machine(launcher.Name, launcher.Migration != ""), waiter.Name)
+	copyFor := func(kind, name string, uid types.UID) notice {
+		n := own
+		n.name = withSuffix(waiter.Name, "."+waiter.Place.UID+"."+strings.ToLower(kind))
+		n.about = corev1.ObjectReference{APIVersion: kubevirt.GroupVersion.String(), Kind: kind, Namespace: namespace, Name: name, UID: uid}
+		return n
+	}
+	all := []notice{own, copyFor(kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, launcher.Name, launcher.UID)}
+	if owner := subject.Machine; owner != nil {
+		all = append(all, copyFor(owner.Kind, owner.Name, owner.UID))
+	}
+	return all
+}
+
+// syncEvents gives each waiting pod of a namespace its one event, the first in the queue first.
+func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
+	waiters, _ := r.waiters(namespace)
+	var subjects map[string]*gate.Subject
+	r.gate.Read(func(s gate.State) { subjects = s.Subjects(namespace, waiters) })
+	causes := map[*ledger.Reason]string{}
+	written, nextTurn := 0, r.eventRenewal
+	for position, waiter := range waiters {
+		if waiter.Reason.Kind == ledger.Unjudged {
+			continue
+		}
+		if left := pricingTime - time.Since(time.Unix(waiter.Place.Created, 0)); left > 0 && waiter.Reason.Kind == ledger.Unpriced {
+			nextTurn = min(nextTurn, left)
+			continue
+		}
+		if causes[waiter.Reason] == "" {
+			causes[waiter.Reason] = causeOf(waiter.Reason)
+		}
+		if strings.HasSuffix(causes[waiter.Reason], unseenSuffix) {
+			nextTurn = min(nextTurn, unseenInterval)
+		}
+		for _, n := range notices(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
+			have := r.lastSaid(namespace, n.name)
+			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have, position) {
+				nextTurn = min(nextTurn, left)
+				continue
+			}
+			if err := r.writeEvent(ctx, have, n); err != nil {
+				return err
+			}
+			written++
+		}
+		if written >= eventsPerTurn {
+			nextTurn = 0
+			break
+		}
+	}
+	if len(waiters) > 0 {
+		r.events.queue.AddAfter(namespace, nextTurn)
+	}
+	return nil
+}
+
+func (n notice) saidBy(event *said, position int) bool {
+	cause := n.annotations[causeAnnotation]
+	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
+}
+
+func (r *Reporter) writeEvent(ctx context.Context, have *said, n notice) (err error) {
+	event := &corev1.Event{
+		ObjectMeta:     metav1.ObjectMeta{Namespace: have.namespace, Name: have.name, ResourceVersion: have.resourceVersion, Annotations: n.annotations},
+		InvolvedObject: n.about, Source: corev1.EventSource{Component: explain.EventSource}, ReportingController: explain.EventSource,
+		Type: corev1.EventTypeWarning, Reason: explain.EventReason(n.reason.Kind), Message: explain.Message(n.reason) + n.suffix,
+		FirstTimestamp: metav1.NewTime(have.first), LastTimestamp: metav1.Now(), Count: have.count + 1,
+	}
+	events := r.kube.CoreV1().Events(have.namespace)
+	if have.resourceVersion == "" {
+		_, err = events.Create(ctx, event, metav1.CreateOptions{})
+	} else {
+		_, err = events.Update(ctx, event, metav1.UpdateOptions{})
+	}
+	return err
+}

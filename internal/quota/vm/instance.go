@@ -1,0 +1,137 @@
+package vm
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	kubevirt "kubevirt.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+// A Size is the CPU and memory that a guest sees. Its JSON is stored on pods.
+type Size struct {
+	MilliCPU int64 `json:"milliCPU"`
+	Bytes    int64 `json:"bytes"`
+}
+
+// Absurd sizes are cut to these, so that no sum or product of them overflows.
+const (
+	maxVCPUs = 1 << 31
+	maxBytes = 1 << 61
+)
+
+// An Instance is what the price of a VirtualMachineInstance depends on.
+type Instance struct {
+	Version ledger.Version
+	// Machine is the VirtualMachine that owns the instance, if one does.
+	Machine *metav1.OwnerReference
+	// Problem, if set, says why the object cannot be read. The other fields are then empty.
+	Problem string
+
+	node string
+	// starting is set until there is a guest.
+	starting bool
+	// reported is the size in the status, as far as it has one, and wanted that of the next launcher.
+	// They differ from a hot-plug until the migration that carries it out.
+	reported, wanted Size
+	// requested is what the spec has KubeVirt ask of a node for the guest, which may be more than its size.
+	requested Size
+	// hugepages is set if the guest's memory is not part of the launcher's ordinary memory.
+	hugepages bool
+	footprint footprint
+}
+
+// current returns the size that the guest has, or will have. KubeVirt keeps any size that the creator of
+// an instance put in its status, and starts the guest with that of the spec.
+func (i *Instance) current() Size {
+	if i.starting {
+		return i.wanted
+	}
+	return Size{cmp.Or(i.reported.MilliCPU, i.wanted.MilliCPU), cmp.Or(i.reported.Bytes, i.wanted.Bytes)}
+}
+
+// ReadInstance takes an untyped object so that one which does not decode affects no other.
+func ReadInstance(object *unstructured.Unstructured) *Instance {
+	instance := &Instance{Version: charge.Version(object)}
+	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == kubevirt.VirtualMachineGroupVersionKind.Kind {
+		instance.Machine = owner
+	}
+	var vmi kubevirt.VirtualMachineInstance
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &vmi); err != nil {
+		instance.Problem = fmt.Sprintf("the VirtualMachineInstance cannot be read: %.200v", err)
+		return instance
+	}
+	// KubeVirt's types have this field only from 1.7.
+	snp, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "domain", "launchSecurity", "snp")
+
+	instance.node, instance.wanted, instance.footprint = vmi.Status.NodeName, wantedSize(vmi.Spec.Domain), footprintOf(&vmi, snp != nil)
+	instance.requested, instance.hugepages = requestedSize(&vmi), vmi.Spec.Domain.Memory != nil && vmi.Spec.Domain.Memory.Hugepages != nil
+	instance.starting = vmi.Status.Phase == kubevirt.Pending || vmi.Status.Phase == kubevirt.Scheduling
+	if t := vmi.Status.CurrentCPUTopology; t != nil {
+		instance.reported.MilliCPU = 1000 * vcpus(t.Cores, t.Sockets, t.Threads)
+	}
+	if memory := vmi.Status.Memory; memory != nil && memory.GuestRequested != nil {
+		instance.reported.Bytes = bytesOf(*memory.GuestRequested)
+	}
+	return instance
+}
+
+func wantedSize(domain kubevirt.DomainSpec) Size {
+	requests, limits := domain.Resources.Requests, domain.Resources.Limits
+	size := Size{milliCPUOf(firstOf(corev1.ResourceCPU, requests, limits)), bytesOf(firstOf(corev1.ResourceMemory, requests, limits))}
+	if cpu := domain.CPU; cpu != nil {
+		size.MilliCPU = 1000 * vcpus(cpu.Cores, cpu.Sockets, cpu.Threads)
+	}
+	if domain.Memory != nil && domain.Memory.Guest != nil {
+		size.Bytes = bytesOf(*domain.Memory.Guest)
+	}
+	return size
+}
+
+func requestedSize(vmi *kubevirt.VirtualMachineInstance) Size {
+	requests := vmi.Spec.Domain.Resources.Requests
+	size := Size{Bytes: bytesOf(requests[corev1.ResourceMemory])}
+	// With dedicated CPUs, KubeVirt refuses a request that differs from the guest's size.
+	if !vmi.IsCPUDedicated() {
+		size.MilliCPU = milliCPUOf(requests[corev1.ResourceCPU])
+	}
+	return size
+}
+
+func firstOf(name corev1.ResourceName, first, second corev1.ResourceList) resource.Quantity {
+	if quantity, set := first[name]; set {
+		return quantity
+	}
+	return second[name]
+}
+
+// vcpus multiplies the parts of a topology that are set.
+func vcpus(parts ...uint32) (product int64) {
+	for _, part := range parts {
+		if part > 0 {
+			product = min(max(product, 1)*int64(part), maxVCPUs)
+		}
+	}
+	return product
+}
+
+func milliCPUOf(q resource.Quantity) int64 { return bounded(q, resource.Milli, maxVCPUs) }
+func bytesOf(q resource.Quantity) int64    { return bounded(q, 0, maxBytes) }
+
+func bounded(q resource.Quantity, scale resource.Scale, most int64) int64 {
+	switch {
+	case q.Sign() <= 0:
+		return 0
+	case q.AsApproximateFloat64() > float64(most):
+		return resource.NewQuantity(most, resource.DecimalSI).ScaledValue(scale)
+	default:
+		return q.ScaledValue(scale)
+	}
+}

@@ -1,0 +1,59 @@
+// Package vm says what the pods of a KubeVirt virtual machine cost. It makes no request.
+//
+// All the launchers of one instance are one group in the ledger, which charges the largest of them.
+// A migration therefore asks only for growth, and no order of events can double or drop the charge.
+package vm
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kubevirt "kubevirt.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+// KubeVirt's names.
+const (
+	// LauncherLabelValue is the value of kubevirt.AppLabel on a launcher.
+	LauncherLabelValue = "virt-launcher"
+	// ComputeContainer is the container of a launcher in which the guest runs.
+	ComputeContainer = "compute"
+	// ControllerAccount is the service account that creates launchers.
+	ControllerAccount = "kubevirt-controller"
+	// DefaultNamespace is where KubeVirt runs, unless its object is in another.
+	DefaultNamespace = "kubevirt"
+)
+
+// The resources of KubeVirt that bear on a price.
+var (
+	Instances  = kubevirt.GroupVersion.WithResource("virtualmachineinstances")
+	Migrations = kubevirt.GroupVersion.WithResource("virtualmachineinstancemigrations")
+	Platforms  = kubevirt.GroupVersion.WithResource("kubevirts")
+)
+
+// A Launcher is what a pod says about the virtual machine that it runs.
+type Launcher struct {
+	// Name and UID are those of the instance, which is named after its VirtualMachine.
+	Name string
+	UID  types.UID
+	// Migration is the one for which the pod was created, if any.
+	Migration types.UID
+	Node      string
+	Finished  bool
+
+	compute ledger.Cost
+}
+
+// LauncherOf returns nil for a pod that is not marked as a launcher. Admission sees to it that only
+// KubeVirt can mark one.
+func LauncherOf(pod *corev1.Pod) *Launcher {
+	owners := pod.OwnerReferences
+	if pod.Labels[kubevirt.AppLabel] != LauncherLabelValue || len(owners) == 0 || owners[0].Kind != kubevirt.VirtualMachineInstanceGroupVersionKind.Kind {
+		return nil
+	}
+	return &Launcher{
+		Name: owners[0].Name, UID: owners[0].UID, Migration: types.UID(pod.Labels[kubevirt.MigrationJobLabel]),
+		Node: pod.Spec.NodeName, Finished: charge.Finished(pod), compute: charge.Container(pod, ComputeContainer),
+	}
+}
