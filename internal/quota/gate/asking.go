@@ -26,12 +26,17 @@ const (
 func (g *Gate) askInTurns(ctx context.Context) {
 	turns := g.sidecars.turns
 	for namespace, shutdown := turns.Get(); !shutdown && ctx.Err() == nil; namespace, shutdown = turns.Get() {
-		endTurn := sync.OnceFunc(func() { turns.Done(namespace) })
-		late := time.AfterFunc(turnLength, endTurn)
-		g.ask(ctx, namespace, late)
-		late.Stop()
-		endTurn()
+		g.takeTurn(ctx, namespace)
 	}
+}
+
+// takeTurn asks one question of a namespace that was taken from the queue, and marks the namespace as done.
+func (g *Gate) takeTurn(ctx context.Context, namespace string) {
+	endTurn := sync.OnceFunc(func() { g.sidecars.turns.Done(namespace) })
+	late := time.AfterFunc(turnLength, endTurn)
+	g.ask(ctx, namespace, late)
+	late.Stop()
+	endTurn()
 }
 
 // ask puts the first open question of a namespace to the sidecars.

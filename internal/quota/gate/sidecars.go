@@ -20,12 +20,17 @@ const (
 	notFoundYet  = "the sidecar evaluators have not been found yet"
 )
 
+// A quoter asks all the sidecar evaluators about a pod. It is a *sidecar.Panel, except in the simulation.
+type quoter interface {
+	Quote(ctx context.Context, pod []byte, namespace [][]byte) (sidecar.Quote, error)
+}
+
 // sidecars is what the gate knows of the sidecar evaluators.
 type sidecars struct {
 	// configured is read without the lock, as pods come in.
 	configured atomic.Bool
 	// panel is the last full one, and outage why it cannot be asked now.
-	panel  *sidecar.Panel
+	panel  quoter
 	outage string
 	// pending has, by namespace, the pods whose question is open.
 	pending podIndex[string]
@@ -39,7 +44,7 @@ type sidecars struct {
 
 // A question is all that an answer depends on. The sidecars are asked each one once.
 type question struct {
-	panel   *sidecar.Panel
+	panel   quoter
 	gist    [sha256.Size]byte
 	overdue bool
 }
@@ -77,7 +82,7 @@ func (g *Gate) findSidecars(ctx context.Context) {
 	}, findInterval)
 }
 
-func (g *Gate) setPanel(panel *sidecar.Panel, err error) {
+func (g *Gate) setPanel(panel quoter, err error) {
 	switch s := &g.sidecars; {
 	case err != nil && err.Error() != s.outage:
 		klog.ErrorS(err, "Pods that have no price yet will wait")

@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"strconv"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -24,6 +27,8 @@ const TermPrefix = "berth-term-"
 type store interface {
 	// version returns the present version of an object, or the zero one if there is no such object.
 	version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
+	// eachPod visits the present pods of a namespace.
+	eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
 	// patchPod sends a merge patch once.
 	patchPod(ctx context.Context, id ledger.ID, patch []byte) error
 	// deletePod deletes a pod if it is still at the given version.
@@ -50,6 +55,16 @@ func (s apiServer) version(ctx context.Context, resource schema.GroupVersionReso
 		}
 		return charge.Version(&stored.Items[0]), nil
 	}
+}
+
+func (s apiServer) eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return s.Kube.CoreV1().Pods(namespace).List(ctx, options)
+	})
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		visit(object.(*corev1.Pod))
+		return nil
+	})
 }
 
 func (s apiServer) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {

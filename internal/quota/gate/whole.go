@@ -9,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
@@ -68,11 +66,7 @@ func (g *Gate) namespaceState(namespace, except string) (state [][]byte, complet
 // fetchWhole fills in the pods of a namespace that were last seen before there were sidecars. For one
 // that has changed meanwhile, the watch does.
 func (g *Gate) fetchWhole(ctx context.Context, namespace string) error {
-	pods := g.options.Kube.CoreV1().Pods(namespace)
-	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return pods.List(ctx, options)
-	}).EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		stored := object.(*corev1.Pod)
+	return g.store.eachPod(ctx, namespace, func(stored *corev1.Pod) {
 		listed := charge.Pod(stored)
 		whole := newWholePod(stored, listed.Cost)
 		g.update(func() {
@@ -81,6 +75,5 @@ func (g *Gate) fetchWhole(ctx context.Context, namespace string) error {
 				g.reappraise(p)
 			}
 		})
-		return nil
 	})
 }
