@@ -170,6 +170,9 @@ func (g *Gate) applySettings() {
 	if settings.VMMode != old.VMMode {
 		g.priceMachines()
 	}
+	if settings.Sidecars != old.Sidecars || settings.VMMode != old.VMMode {
+		g.ledger.OutdateReleases()
+	}
 	g.reselect()
 	for id := range g.quotas {
 		g.touched[id] = struct{}{}

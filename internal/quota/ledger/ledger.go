@@ -25,6 +25,8 @@ type Ledger struct {
 	accounts   map[QuotaID]*account
 	namespaces map[string]*namespace
 	serial     uint64
+	// repriced is the serial at the last call of OutdateReleases.
+	repriced uint64
 	// withWrites has the limits in which writes that may fail hold room.
 	withWrites map[*limit]struct{}
 

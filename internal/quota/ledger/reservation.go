@@ -149,10 +149,17 @@ func (l *Ledger) Releasing(id ID) bool { return l.entry(id).releasing() }
 // Outdated reports whether the cost of a release's pod, its quotas or their members have changed
 // since it was decided. Cancelling one that has not been sent has the pod judged on the new terms.
 func (l *Ledger) Outdated(r Reservation) bool {
+	if r.serial <= l.repriced {
+		return true
+	}
 	ns, now := l.namespaces[r.ID.Namespace], l.entry(r.ID).object
 	joined := func(a *account) bool { return r.serial <= a.joined }
 	return ns != nil && (r.serial <= ns.relinked || slices.ContainsFunc(ns.accounts, joined) || now.Doubt != r.doubt || !now.Cost.equal(r.cost))
 }
+
+// OutdateReleases makes every release that has been decided Outdated. Call it when the way of pricing changes,
+// since other pods may then need the room of one whose own price stays the same.
+func (l *Ledger) OutdateReleases() { l.repriced = l.serial }
 
 // Cancel gives back the room of a write that is known never to land. If the write was a release,
 // the pod returns to its place in the queue.
