@@ -80,8 +80,12 @@ func claimNameOf(pod *corev1.Pod) string {
 
 // submitDevicePod and what it calls take the steps of the claim controller and the scheduler.
 func (s *simulation) submitDevicePod(namespace string) {
-	pod := s.newPod(namespace)
-	if pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: simUseName, ResourceClaimTemplateName: new(simTemplate)}}; s.chance(35) {
+	s.createDevicePod(withRate(s.newPod(namespace), s.pickRate()), s.chance(35))
+}
+
+func (s *simulation) createDevicePod(pod *corev1.Pod, shared bool) {
+	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: simUseName, ResourceClaimTemplateName: new(simTemplate)}}
+	if shared {
 		pod.Spec.ResourceClaims[0] = corev1.PodResourceClaim{Name: simUseName, ResourceClaimName: new(simSharedClaim)}
 	}
 	s.createPod(pod, false, func(pod *corev1.Pod) {

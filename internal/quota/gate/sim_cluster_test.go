@@ -18,9 +18,18 @@ import (
 // abandonTime is how long the API server works on a write.
 const abandonTime = 34 * time.Second
 
+var (
+	simPodResource          = corev1.SchemeGroupVersion.WithResource("pods")
+	simNamespaceResource    = corev1.SchemeGroupVersion.WithResource("namespaces")
+	simInstallationResource = aaq.SchemeGroupVersion.WithResource("aaqs")
+	simQuotaResource        = aaq.SchemeGroupVersion.WithResource("applicationawareresourcequotas")
+	simClusterQuotaResource = aaq.SchemeGroupVersion.WithResource("applicationawareclusterresourcequotas")
+)
+
 // simCluster is what the API server stores. No stored object is changed in place.
 type simCluster struct {
 	revision      uint64
+	installations simTable[*aaq.AAQ]
 	namespaces    simTable[*metav1.PartialObjectMetadata]
 	quotas        simTable[*aaq.ApplicationAwareResourceQuota]
 	clusterQuotas simTable[*aaq.ApplicationAwareClusterResourceQuota]
@@ -121,6 +130,14 @@ func (t *simTable[T]) now(earlier T) (none T) {
 		return object
 	}
 	return none
+}
+
+// seen returns the objects as the leader's watch has shown them.
+func (t *simTable[T]) seen() []T {
+	if t.watch == nil {
+		return nil
+	}
+	return t.watch.seen
 }
 
 func (t *simTable[T]) version(namespace, name string) ledger.Version {

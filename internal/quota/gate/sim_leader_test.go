@@ -23,11 +23,12 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/replica"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 // A simLeader is one term of the real gate. It stands in for Run's informers and workers, and for the
-// controller around it.
+// controller around it. Only this file uses the gate's private fields and methods.
 type simLeader struct {
 	*Gate
 	s    *simulation
@@ -37,38 +38,49 @@ type simLeader struct {
 	serving, resigning bool
 	// firstTried has the revision at the first attempt of each release.
 	firstTried map[*release]uint64
+	// panel is its last connection to the sidecar evaluator.
+	panel *simPanel
+	// failedCreates has the last create of each name that it admitted and that was not stored.
+	failedCreates map[types.NamespacedName]simFailedCreate
 }
 
 func (s *simulation) elect(inherited []Unsettled) {
-	l := &simLeader{s: s, firstTried: map[*release]uint64{}}
+	l := &simLeader{s: s, firstTried: map[*release]uint64{}, failedCreates: map[types.NamespacedName]simFailedCreate{}}
 	l.life, l.end = context.WithCancel(context.Background())
-	g, err := newGate(Options{Namespace: "berth", Decides: s.webhook, Lapse: DefaultLapse, Inherited: inherited, Arm: func(context.Context, Rules) error { return nil }}, l)
+	arm := func(_ context.Context, rules Rules) error {
+		s.sidecar.changesReviewed.Store(rules.Sidecars)
+		return nil
+	}
+	g, err := newGate(Options{Namespace: "berth", Decides: s.webhook, Lapse: DefaultLapse, Inherited: inherited, Arm: arm}, l)
 	if err != nil {
 		panic(err)
 	}
 	s.note("a leader starts with %d unsettled writes; webhook=%t", len(inherited), s.webhook)
 	l.Gate, s.leader, s.pods.watch = g, l, nil
+	s.sidecar.connections++
 
 	g.update(func() {
-		installation := &aaq.AAQ{}
-		installation.Spec.Configuration.VmiCalculatorConfiguration.ConfigName = aaq.VirtualResources
-		g.setInstallation(installation)
 		g.devices.served.Store(true)
 		g.devices.classes[simClass.Name] = simClass
 		for namespace, shape := range simShapes {
 			g.setTemplate(types.NamespacedName{Namespace: namespace, Name: simTemplate}, shape)
 		}
 	})
-	unlisted := 7
+	unlisted := 8
 	listed := func() {
 		if unlisted--; unlisted == 0 {
 			g.renewCatalog()
-			simFollow(&s.pods, follow(g, g.setPod, g.removePod), newPodRecord, l.open)
+			simFollow(&s.pods, follow(g, g.setPod, g.removePod), g.keptOf, l.open)
 		}
 	}
-	simFollow(&s.namespaces, followTerms(g, namespaceResource, g.setNamespace, g.removeNamespace), whole, listed)
-	simFollow(&s.quotas, followTerms(g, quotaResource, g.setQuota, g.removeQuota), whole, listed)
-	simFollow(&s.clusterQuotas, followTerms(g, clusterQuotaResource, g.setClusterQuota, g.removeClusterQuota), whole, listed)
+	keepInstallation := func(installation *aaq.AAQ) *aaq.AAQ {
+		l.lookForSidecar()
+		return installation
+	}
+	simFollow(&s.installations, followTerms(g, simInstallationResource, g.setInstallation, g.removeInstallation), keepInstallation, listed)
+	simFollow(&s.namespaces, followTerms(g, simNamespaceResource, g.setNamespace, g.removeNamespace), whole, listed)
+	simFollow(&s.quotas, followTerms(g, simQuotaResource, g.setQuota, g.removeQuota), whole, listed)
+	simFollow(&s.clusterQuotas, followTerms(g, simClusterQuotaResource, g.setClusterQuota, g.removeClusterQuota), whole, listed)
 	simFollowDigests(g, &s.instances, (*simInstance).read, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }, listed)
 	simFollowDigests(g, &s.migrations, (*simMigration).read, g.setMigration, g.removeMigration, listed)
 	simFollowDigests(g, &s.claims, readClaim, g.setClaim, g.removeClaim, listed)
@@ -81,6 +93,50 @@ func (s *simulation) elect(inherited []Unsettled) {
 			s.after(catalogPause, g.renewCatalog)
 		}
 	}, nil, listed)
+}
+
+func (l *simLeader) followServices(listed func()) {
+	follow := func(name types.NamespacedName, v *simService) {
+		l.services.keeper.SetDesired(name.Namespace, v.kind().Owner(v.Name), replica.Desired{Replicas: v.replicas})
+	}
+	simFollowDigests(l.Gate, &l.s.services, whole, follow, nil, listed)
+	for namespace, record := range l.s.records {
+		queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName, Annotations: map[string]string{replica.RecordAnnotation: record}}}
+		l.update(func() { l.setRecord(queue) })
+	}
+}
+
+// recordReplicas stands in for the reporter, which is up to a second behind.
+func (l *simLeader) recordReplicas() {
+	var changed map[string]struct{}
+	l.Read(func(State) { changed = l.services.keeper.TakeChanges() })
+	for _, namespace := range simNamespaces {
+		if _, due := changed[namespace]; due && l.s.withServices {
+			l.s.after(l.s.milliseconds(1_000), func() {
+				if l.serving {
+					l.Read(func(state State) { l.s.records[namespace] = state.Replicas(namespace).Text() })
+				}
+			})
+		}
+	}
+}
+
+// lookForSidecar stands in for the next of the gate's looks at the sockets, which are half a second apart.
+func (l *simLeader) lookForSidecar() {
+	s := l.s
+	s.after(s.milliseconds(500), func() {
+		var wanted bool
+		l.Read(func(state State) { wanted = state.Settings().Sidecars > 0 })
+		if wanted && l.life.Err() == nil {
+			panel, err := l.connectToSidecar()
+			l.update(func() { l.setPanel(panel, err) })
+		}
+	})
+}
+
+func (l *simLeader) usage(id ledger.QuotaID) (usage ledger.Usage) {
+	l.Read(func(state State) { usage = state.Usage(id) })
+	return usage
 }
 
 func whole[T metav1.Object](object T) T { return object }
@@ -177,8 +233,12 @@ func (l *simLeader) collect() {
 		return
 	}
 	l.recordReplicas()
+	queued := l.s.revision
 	simDrain(l, l.releases, func(r *release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release) {
 		l.s.mu.Lock()
+		if l.firstTried[r] == 0 && queued < l.s.sidecar.switched {
+			l.s.reached[gotReleaseAcrossSwitch]++
+		}
 		l.firstTried[r] = cmp.Or(l.firstTried[r], l.s.revision)
 		since := l.firstTried[r]
 		l.s.mu.Unlock()
@@ -187,9 +247,18 @@ func (l *simLeader) collect() {
 	simDrain(l, l.lapsing, func(e *expectation) string { return fmt.Sprint(e.due.UnixNano(), e.id, e.base) }, l.checkLapse)
 	simDrain(l, l.lookups, func(p *pod) string { return name(p.object.ID) }, l.lookUp)
 	simDrain(l, l.renewals, func(p *pod) string { return name(p.object.ID) + p.object.Version.UID }, l.renewReceipt)
+	simTake(l, l.sidecars.turns, func(namespace string) string { return namespace }, l.takeTurn)
 }
 
 func simDrain[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key func(T) string, work func(context.Context, T)) {
+	simTake(l, queue, key, func(ctx context.Context, item T) {
+		work(ctx, item)
+		queue.Done(item)
+	})
+}
+
+// simTake leaves it to work to mark an item as done.
+func simTake[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key func(T) string, work func(context.Context, T)) {
 	var items []T
 	for l.life.Err() == nil && queue.Len() > 0 {
 		item, _ := queue.Get()
@@ -199,10 +268,7 @@ func simDrain[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key
 	for _, item := range items {
 		l.s.soon(func() {
 			if l.life.Err() == nil {
-				go func() {
-					work(l.life, item)
-					queue.Done(item)
-				}()
+				go work(l.life, item)
 			}
 		})
 	}
@@ -210,6 +276,7 @@ func simDrain[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key
 
 type simReply struct {
 	version ledger.Version
+	pods    []*corev1.Pod
 	err     error
 }
 
@@ -245,25 +312,53 @@ func (l *simLeader) request(ctx context.Context, serve func(abandoned bool) simR
 func (l *simLeader) version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
 	s := l.s
 	table := map[schema.GroupVersionResource]simResource{
-		podResource: &s.pods, vm.Instances: &s.instances, device.Claims: &s.claims,
-		namespaceResource: &s.namespaces, quotaResource: &s.quotas, clusterQuotaResource: &s.clusterQuotas,
+		simPodResource: &s.pods, vm.Instances: &s.instances, device.Claims: &s.claims, simInstallationResource: &s.installations,
+		simNamespaceResource: &s.namespaces, simQuotaResource: &s.quotas, simClusterQuotaResource: &s.clusterQuotas,
 	}[resource]
 	reply := l.request(ctx, func(bool) simReply { return simReply{version: table.version(namespace, name)} })
 	return reply.version, reply.err
 }
 
+func (l *simLeader) eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+	reply := l.request(ctx, func(bool) simReply {
+		l.s.note("list of the pods in %s", namespace)
+		l.s.reached[gotPodList]++
+		return simReply{pods: slices.Clone(l.s.pods.rows)}
+	})
+	for _, pod := range reply.pods {
+		if pod.Namespace == namespace {
+			visit(pod)
+		}
+	}
+	return reply.err
+}
+
 func (l *simLeader) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {
 	since, _ := ctx.Value(simRelease{}).(uint64)
 	deadline := time.Now().Add(abandonTime)
-	return l.request(ctx, func(abandoned bool) simReply {
+	serve := func(abandoned bool) simReply {
 		if time.Now().After(deadline) {
 			return simReply{err: errConnection}
 		}
+		var sharers map[string][]*corev1.Pod
+		if l != l.s.leader && l.s.leader.serving {
+			sharers = l.s.sharersThatFit()
+		}
 		err := l.s.patchPod(id, patch, since)
+		if l.s.lostTheirDevices(sharers) {
+			l.s.reached[gotSharersOvertaken]++
+		}
 		if l.s.note("patch of %s/%s, abandoned=%t: %v", id.Namespace, id.Name, abandoned, err); abandoned && err == nil && since > 0 {
 			l.s.reached[gotLateWrite]++
 		}
 		return simReply{err: err}
+	}
+	return l.request(ctx, func(abandoned bool) simReply {
+		if !abandoned && l.resignsOver(id) {
+			l.s.after(l.s.milliseconds(20_000), func() { serve(true) })
+			return simReply{err: errConnection}
+		}
+		return serve(abandoned)
 	}).err
 }
 
@@ -278,6 +373,8 @@ type simReview struct {
 	subresource string
 	object, old metav1.Object
 	dryRun      bool
+	// answered, if set, is told the response.
+	answered func(admission.Response)
 }
 
 func (r simReview) request() admission.Request {
@@ -302,8 +399,12 @@ func (s *simulation) review(r simReview, then func(admission.Response)) {
 	answer := func(response admission.Response) {
 		if !answered {
 			answered = true
-			if s.note("  %s %s: %d %s", r.path, simLabel{r.object}, response.Result.Code, response.Result.Message); response.Result.Code == http.StatusForbidden {
+			s.note("  %s %s: %d %s %q", r.path, simLabel{r.object}, response.Result.Code, response.Result.Message, response.Warnings)
+			if response.Result.Code == http.StatusForbidden {
 				s.reached[gotDenial]++
+			}
+			if r.answered != nil {
+				r.answered(response)
 			}
 			then(response)
 		}
@@ -314,16 +415,25 @@ func (s *simulation) review(r simReview, then func(admission.Response)) {
 		}
 		if response, known := Leaderless(r.path, request); known {
 			answer(response)
+		} else if r.path == PathChange {
+			answer(admission.Allowed("").WithWarnings("the failure of this webhook is ignored"))
 		} else {
-			answer(unavailable(errors.New("no leader")))
+			answer(admission.Errored(http.StatusServiceUnavailable, errors.New("no leader")))
 		}
 	}
 	if !l.serving {
 		s.soon(standby)
 		return
 	}
-	s.after(map[bool]time.Duration{true: time.Second, false: 10 * time.Second}[r.path == PathGate], standby)
-	l.spawn(patience-5*time.Millisecond, func(ctx context.Context) func() {
+	timeout, limit := 10*time.Second, patience
+	switch r.path {
+	case PathGate:
+		timeout = time.Second
+	case PathChange:
+		timeout, limit = 3*time.Second, changePatience
+	}
+	s.after(timeout, standby)
+	l.spawn(limit-5*time.Millisecond, func(ctx context.Context) func() {
 		response := l.Admit(ctx, r.path, request)
 		return func() {
 			if l.serving {
@@ -357,8 +467,10 @@ func (l simLabel) String() string {
 	text := fmt.Sprintf("%s/%s %s@%s", l.GetNamespace(), cmp.Or(l.GetName(), l.GetGenerateName()), l.GetUID(), l.GetResourceVersion())
 	switch o := l.Object.(type) {
 	case *corev1.Pod:
-		return fmt.Sprintf("pod %s cpu=%s gates=%d node=%s %s deleting=%t claims=%d %v", text, o.Spec.Containers[0].Resources.Requests.Cpu(),
+		return fmt.Sprintf("pod %s cpu=%s rate=%s gates=%d node=%s %s deleting=%t claims=%d %v", text, o.Spec.Containers[0].Resources.Requests.Cpu(), o.Labels[simRate],
 			len(o.Spec.SchedulingGates), o.Spec.NodeName, o.Status.Phase, o.DeletionTimestamp != nil, len(o.Spec.ResourceClaims), o.Annotations)
+	case *aaq.AAQ:
+		return fmt.Sprintf("installation %s sidecars=%d", text, len(o.Spec.Configuration.SidecarEvaluators))
 	case *simInstance:
 		return fmt.Sprintf("instance %s spec=%d status=%d node=%s", text, o.wanted, o.running, o.node)
 	case *simMigration:

@@ -43,7 +43,7 @@ func cpusOf(pod *corev1.Pod) int64 { return pod.Spec.Containers[0].Resources.Req
 func isGated(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 }
 
 func (s *simulation) submitPod(namespace string) {
-	pod := s.newPod(namespace)
+	pod := withRate(s.newPod(namespace), s.pickRate())
 	if s.chance(15) {
 		pod.Spec.NodeName = "node"
 	}
@@ -65,7 +65,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 			return false
 		}
 		pod.CreationTimestamp = metav1.Now()
-		s.commit(since, func() { s.pods.put(pod) })
+		s.commit(since, func() { s.putPod(pod, since) })
 		return true
 	}
 	validate := func() {
@@ -78,7 +78,9 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 		case isGated(pod):
 			done(pod)
 		default:
-			s.admit(simReview{path: PathReserve, resource: podResource, object: pod, dryRun: dryRun}, store, func(code int32) {
+			review, ended := s.reviewOfCreate(pod, dryRun)
+			s.admit(review, store, func(code int32) {
+				ended(code)
 				switch code {
 				case http.StatusOK:
 					if pod.Spec.NodeName == "" {
@@ -118,7 +120,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 			gated(true)
 			return
 		}
-		s.review(simReview{path: PathGate, resource: podResource, object: pod, dryRun: dryRun}, func(response admission.Response) {
+		s.review(simReview{path: PathGate, resource: simPodResource, object: pod, dryRun: dryRun}, func(response admission.Response) {
 			for _, operation := range response.Patches {
 				pod.Spec.SchedulingGates = operation.Value.([]corev1.PodSchedulingGate)
 			}
@@ -140,7 +142,7 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 	if err := json.Unmarshal(data, &patch); err != nil {
 		panic(err)
 	}
-	meta, pods := patch.Metadata, podResource.GroupResource()
+	meta, pods := patch.Metadata, simPodResource.GroupResource()
 	pod, found := s.pods.named(id.Namespace, id.Name)
 	switch {
 	case s.unlucky(3):
@@ -162,10 +164,11 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 		pod.Spec.SchedulingGates = nil
 		s.reached[gotRelease]++
 	}
+	boundSince := since
 	if sharesClaim(pod) || isTarget(pod) {
-		since = 0
+		boundSince = 0
 	}
-	s.commit(since, func() { s.pods.put(pod) })
+	s.commit(boundSince, func() { s.putPod(pod, since) })
 	return nil
 }
 
@@ -211,20 +214,41 @@ func (s *simulation) disturbPod() {
 	case n < 65:
 		s.changePod(pod, func(*corev1.Pod) {})
 	default:
-		resized := withCPUs(pod, s.between(1, 4))
-		store := func(uint64) bool {
-			unchanged := s.pods.now(pod) == pod
-			if unchanged {
-				s.commit(0, func() { s.pods.put(resized) })
-			}
-			return unchanged
+		s.updatePod(simReview{path: PathReserve, subresource: "resize"}, pod, withCPUs(pod, s.between(1, 4)))
+	}
+}
+
+// updatePod makes a write that may change a pod's price. No webhook sees that of a gated pod.
+func (s *simulation) updatePod(r simReview, old, changed *corev1.Pod) {
+	checked, connection := false, s.sidecar.connections
+	store := func(since uint64) bool {
+		if s.pods.now(old) != old {
+			return false
 		}
-		if isGated(pod) {
-			store(0)
-		} else {
-			s.admit(simReview{path: PathReserve, resource: podResource, subresource: "resize", object: resized, old: pod}, store, nil)
+		s.commit(0, func() {
+			s.pods.put(changed)
+			s.noteRepricing(old, checked && since >= s.sidecar.switched, connection)
+		})
+		return true
+	}
+	if isGated(old) || r.path == PathChange && !s.sidecar.changesReviewed.Load() {
+		store(0)
+		return
+	}
+	r.resource, r.old, r.object = simPodResource, old, changed
+	r.answered = func(response admission.Response) {
+		checked = len(response.Warnings) == 0
+		switch {
+		case r.path != PathChange:
+		case !checked:
+			s.reached[gotUncheckedChange]++
+		case response.Result.Code == http.StatusForbidden:
+			s.reached[gotDeniedChange]++
+		case response.Allowed && s.priceOf(changed) > s.priceOf(old):
+			s.reached[gotCostlierChange]++
 		}
 	}
+	s.admit(r, store, nil)
 }
 
 // endRunningWork makes room for what waits.

@@ -70,7 +70,7 @@ func (s *simulation) useIn(namespace string) (use simUse) {
 		switch {
 		case pod.Namespace != namespace || !holds(pod):
 		case !isLauncher(pod):
-			use = use.plus(simUse{cpusOf(pod), 1})
+			use = use.plus(simUse{s.knownPriceOf(pod), 1})
 			if name := claimNameOf(pod); name != "" && !slices.Contains(claims, name) {
 				use, claims = use.plus(deviceUse(namespace, smallMemory)), append(claims, name)
 			}
@@ -142,7 +142,7 @@ func (s *simulation) askOf(pod *corev1.Pod) simUse {
 	} else if instance != nil {
 		return simUse{instance.wanted, 1}
 	}
-	ask, name := simUse{cpusOf(pod), 1}, claimNameOf(pod)
+	ask, name := simUse{s.priceOf(pod), 1}, claimNameOf(pod)
 	if claim, found := s.claims.named(pod.Namespace, name); name != "" && (!found || claim.Status.Allocation == nil) {
 		return ask.plus(deviceUse(pod.Namespace, map[int]int64{1: smallMemory, 2: largeMemory}[len(s.slices.rows)]))
 	}
@@ -160,14 +160,17 @@ func (s *simulation) prepaid(a simAccount) (use simUse) {
 	return use
 }
 
-// checkRest checks that the ledger is exact, and that no pod waits without need.
-func (s *simulation) checkRest() {
-	if s.failure != "" {
-		return
-	}
+// checkLedger checks that the ledger of a cluster at rest is exact. It returns the accounts with what is prepaid.
+func (s *simulation) checkLedger() []simAccount {
+	clear(s.sidecar.repriced)
 	accounts := s.recount()
 	for i, a := range accounts {
-		used, most := s.leader.ledger.Usage(a.id).Used, a.used.plus(s.prepaid(a))
+		usage := s.leader.usage(a.id)
+		if usage.Doubt != nil {
+			s.fail("at rest the use of quota %v is in doubt: %s", a.id, usage.Doubt.Why)
+		}
+		used, most := usage.Used, a.used.plus(s.prepaid(a))
+		s.note("at rest quota %s/%s has %s CPUs in use, and %d pods wait", a.id.Namespace, a.id.Name, used[ledger.Key(simKeys[0])], usage.Waiting)
 		accounts[i].used = most
 		for k, key := range simKeys {
 			if got := used[ledger.Key(key)]; ledger.Units(uint64(a.used[k])).Exceeds(got) || got.Exceeds(ledger.Units(uint64(most[k]))) {
@@ -175,6 +178,15 @@ func (s *simulation) checkRest() {
 			}
 		}
 	}
+	return accounts
+}
+
+// checkRest checks that the ledger is exact, and that no pod waits without need.
+func (s *simulation) checkRest() {
+	if s.failure != "" {
+		return
+	}
+	accounts := s.checkLedger()
 	for _, pod := range s.pods.rows {
 		stops := func(a simAccount) bool {
 			return slices.Contains(a.members, pod.Namespace) && slices.ContainsFunc(s.pods.rows, func(other *corev1.Pod) bool {

@@ -8,9 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/replica"
 )
 
@@ -19,6 +17,7 @@ type simService struct {
 	metav1.ObjectMeta
 	replicas int
 	cpus     int64
+	rate     string
 }
 
 const simStatefulSet, simDeployment = "db", "web"
@@ -30,34 +29,8 @@ func (v *simService) kind() replica.Kind {
 	return replica.Deployment
 }
 
-func (l *simLeader) followServices(listed func()) {
-	follow := func(name types.NamespacedName, v *simService) {
-		l.services.keeper.SetDesired(name.Namespace, v.kind().Owner(v.Name), replica.Desired{Replicas: v.replicas})
-	}
-	simFollowDigests(l.Gate, &l.s.services, whole, follow, nil, listed)
-	for namespace, record := range l.s.records {
-		queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName, Annotations: map[string]string{replica.RecordAnnotation: record}}}
-		l.update(func() { l.setRecord(queue) })
-	}
-}
-
-// recordReplicas stands in for the reporter, which is up to a second behind.
-func (l *simLeader) recordReplicas() {
-	var changed map[string]struct{}
-	l.Read(func(State) { changed = l.services.keeper.TakeChanges() })
-	for _, namespace := range simNamespaces {
-		if _, due := changed[namespace]; due && l.s.withServices {
-			l.s.after(l.s.milliseconds(1_000), func() {
-				if l.serving {
-					l.Read(func(state State) { l.s.records[namespace] = state.Replicas(namespace).Text() })
-				}
-			})
-		}
-	}
-}
-
 func (s *simulation) startService(namespace string) {
-	v := &simService{metav1.ObjectMeta{Namespace: namespace, Name: simPick(s, simStatefulSet, simDeployment), UID: s.newUID()}, int(s.between(1, 3)), s.between(1, 2)}
+	v := &simService{metav1.ObjectMeta{Namespace: namespace, Name: simPick(s, simStatefulSet, simDeployment), UID: s.newUID()}, int(s.between(1, 3)), s.between(1, 2), s.pickRate()}
 	if _, taken := s.services.named(namespace, v.Name); !taken {
 		s.commit(0, func() { s.services.put(v) })
 		s.keepReplicas(v)
@@ -85,6 +58,7 @@ func (s *simulation) missingPod(v *simService) *corev1.Pod {
 		owner.Kind, owner.Name, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "ReplicaSet", v.Name+"-"+hash, hash
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	pod = withRate(pod, v.rate)
 	if v.kind() == replica.Deployment && len(s.podsOf(v, isActive)) < v.replicas {
 		pod.GenerateName = owner.Name + "-"
 		return withCPUs(pod, v.cpus)

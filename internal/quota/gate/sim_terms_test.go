@@ -22,8 +22,9 @@ const (
 func (s *simulation) furnish() {
 	s.tightened = map[ledger.QuotaID]uint64{}
 	s.namespaces.s, s.quotas.s, s.clusterQuotas.s, s.pods.s, s.instances.s, s.migrations.s, s.claims.s, s.slices.s = s, s, s, s, s, s, s, s
-	s.services.s, s.records = s, map[string]string{}
+	s.installations.s, s.services.s, s.records = s, s, map[string]string{}
 	s.commit(0, func() {
+		s.installations.put(s.newInstallation())
 		shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: s.quotaMeta("")}
 		shared.Spec.Quota.Hard, shared.Spec.Selector.LabelSelector = s.newLimits(), &metav1.LabelSelector{MatchLabels: map[string]string{simMember: "true"}}
 		s.clusterQuotas.put(shared)
@@ -65,12 +66,12 @@ func (s *simulation) changeTerms(namespace string) {
 		old, _ := s.quotas.named(namespace, simQuota)
 		changed := old.DeepCopy()
 		changed.Spec.Hard, changed.Generation = s.newLimits(), old.Generation+1
-		simWriteTerms(&s.quotas, simReview{resource: quotaResource}, old, changed, ledger.QuotaID{Namespace: namespace, Name: simQuota})
+		simWriteTerms(&s.quotas, simReview{resource: simQuotaResource}, old, changed, ledger.QuotaID{Namespace: namespace, Name: simQuota})
 	case 1:
 		old := s.clusterQuotas.rows[0]
 		changed := old.DeepCopy()
 		changed.Spec.Quota.Hard, changed.Generation = s.newLimits(), old.Generation+1
-		simWriteTerms(&s.clusterQuotas, simReview{resource: clusterQuotaResource}, old, changed, ledger.QuotaID{Name: simQuota})
+		simWriteTerms(&s.clusterQuotas, simReview{resource: simClusterQuotaResource}, old, changed, ledger.QuotaID{Name: simQuota})
 	default:
 		old, _ := s.namespaces.named("", namespace)
 		changed := *old
@@ -79,7 +80,7 @@ func (s *simulation) changeTerms(namespace string) {
 		} else {
 			delete(changed.Labels, simMember)
 		}
-		simWriteTerms(&s.namespaces, simReview{resource: namespaceResource}, old, &changed, ledger.QuotaID{Name: simQuota})
+		simWriteTerms(&s.namespaces, simReview{resource: simNamespaceResource}, old, &changed, ledger.QuotaID{Name: simQuota})
 	}
 }
 

@@ -2,9 +2,11 @@ package gate
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,8 +19,10 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 0, "the first seed of TestSimulation")
-	seedCount = flag.Uint64("seeds", 3000, "the number of its seeds")
+	firstSeed  = flag.Uint64("seed", 0, "the first seed of TestSimulation")
+	seedCount  = flag.Uint64("seeds", 3000, "the number of its seeds")
+	digestFile = flag.String("digests", "", "a file for a line per seed of TestSimulation, with a hash of its log")
+	printLogs  = flag.Bool("print-log", false, "print the log of each seed of TestSimulation")
 )
 
 // TestSimulation runs the gate and its ledger in a model of a cluster where everything is late at times.
@@ -31,13 +35,24 @@ func TestSimulation(t *testing.T) {
 	var (
 		mu      sync.Mutex
 		reached = map[milestone]int{}
+		digests = make([]string, seeds)
 	)
 	t.Run("seeds", func(t *testing.T) {
 		for worker := range workers {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
 				for seed := *firstSeed + worker; seed < *firstSeed+seeds; seed += workers {
-					s := simulate(t, seed, nil)
+					var log *strings.Builder
+					if *digestFile != "" || *printLogs {
+						log = &strings.Builder{}
+					}
+					s := simulate(t, seed, log)
+					if log != nil {
+						digests[seed-*firstSeed] = fmt.Sprintf("%d %x\n", seed, sha256.Sum256([]byte(log.String())))
+					}
+					if *printLogs {
+						fmt.Printf("seed %d\n%s", seed, log)
+					}
 					if s.failure != "" {
 						t.Fatalf("%s\nseed %d: %s", simulate(t, seed, &strings.Builder{}).log, seed, s.failure)
 					}
@@ -50,21 +65,14 @@ func TestSimulation(t *testing.T) {
 			})
 		}
 	})
-	for _, m := range milestones {
-		if fmt.Printf("%10d %s\n", reached[m], m); reached[m] == 0 && seeds >= 100 && !t.Failed() {
-			t.Errorf("no seed has %s", m)
+	if *digestFile != "" {
+		if err := os.WriteFile(*digestFile, []byte(strings.Join(digests, "")), 0o644); err != nil {
+			t.Error(err)
 		}
 	}
-}
-
-func TestSimulationOfRareCases(t *testing.T) {
-	for name, seed := range map[string]uint64{
-		"a create under the name of a failed one, after a limit is lowered":     304963,
-		"a create under the name of a deleted pod, after a limit is lowered":    450807,
-		"pods that share a claim, decided before the last leader's write lands": 311568,
-	} {
-		if failure := simulate(t, seed, nil).failure; failure != "" {
-			t.Errorf("%s: seed %d: %s", name, seed, failure)
+	for _, m := range milestones {
+		if fmt.Printf("%10d %s\n", reached[m], m); reached[m] == 0 && seeds >= 300 && !t.Failed() {
+			t.Errorf("no seed has %s", m)
 		}
 	}
 }
@@ -98,10 +106,25 @@ const (
 	gotReplaced   milestone = "replicas that were replaced while other pods waited"
 	gotTakeOver   milestone = "rollouts and drains across a change of leader"
 	gotOutwaited  milestone = "pods that got room which failing writes had held"
+
+	gotQuote           milestone = "prices from the sidecar"
+	gotNoMatch         milestone = "pods that the sidecar did not match"
+	gotLateAnswer      milestone = "answers that took over a second"
+	gotNoAnswer        milestone = "questions that failed"
+	gotOutage          milestone = "outages of the sidecar that a leader saw"
+	gotRecovery        milestone = "outages whose end a leader saw"
+	gotSwitchOn        milestone = "sidecars that were added midway"
+	gotSwitchOff       milestone = "sidecars that were removed midway"
+	gotPodList         milestone = "lists of pods for a new sidecar"
+	gotCostlierChange  milestone = "labels that raised a running pod's price"
+	gotDeniedChange    milestone = "labels that were denied for a quota"
+	gotUncheckedChange milestone = "labels that were admitted unchecked"
+	gotReceipt         milestone = "prices that a new leader had from receipts alone"
 )
 
 var milestones = []milestone{gotRelease, gotAhead, gotRepeat, gotDenial, gotLateWrite, gotFull, gotGrowth, gotAllocation, gotRelist, gotCrash, gotLegacy, gotPrice, gotWaiter,
-	gotReplaced, gotTakeOver, gotOutwaited}
+	gotReplaced, gotTakeOver, gotOutwaited, gotQuote, gotNoMatch, gotLateAnswer, gotNoAnswer, gotOutage, gotRecovery,
+	gotSwitchOn, gotSwitchOff, gotPodList, gotCostlierChange, gotDeniedChange, gotUncheckedChange, gotReceipt}
 
 // A simulation is one seed's run. Its clock is that of testing/synctest.
 //
@@ -120,6 +143,9 @@ type simulation struct {
 	webhook bool
 	// withServices is set in the runs that have services, and writes that keep failing.
 	withServices bool
+	// withSidecar is set in the runs that have a sidecar evaluator at some time.
+	withSidecar bool
+	sidecar     simSidecar
 
 	simCluster
 	leader *simLeader
@@ -137,6 +163,7 @@ type simStep struct {
 
 func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 	s := &simulation{random: rand.New(rand.NewPCG(seed, 0)), reached: map[milestone]int{}, log: log, withServices: seed%4 == 1 || seed%4 == 2}
+	s.withSidecar, s.sidecar.repriced = seed%5 == 0, map[types.UID]simRepricing{}
 	synctest.Test(t, func(*testing.T) {
 		s.start, s.webhook = time.Now(), s.chance(50)
 		s.furnish()
@@ -153,9 +180,13 @@ func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 				s.after(at+s.milliseconds(20), s.fault)
 			}
 		}
+		s.planSwitch(at)
 		s.after(at+time.Second, func() { s.calm = true })
 		s.settle()
 		s.checkRest()
+		if s.hasSidecar() {
+			s.checkReceiptsCarryPrices()
+		}
 		if s.withServices {
 			s.checkServicesKeepTheirRoom()
 		}
@@ -186,6 +217,12 @@ func (s *simulation) chooseWork() []func() {
 	if s.withServices {
 		work = append(work, in(s.startService), in(s.startService), s.disturbService, s.disturbService, in(s.failCreates))
 	}
+	if s.withSidecar {
+		work = append(work, in(s.submitPod), s.relabelPod, s.relabelPod, s.relabelPod, s.interruptSidecar)
+	}
+	if s.chance(15) {
+		work = append(work, in(s.reuseName), in(s.handOverSharedClaim))
+	}
 	return work
 }
 
@@ -197,7 +234,8 @@ func (s *simulation) fault() {
 	case n < 35:
 		s.leader.resign()
 	default:
-		simPick[simResource](s, &s.pods, &s.pods, &s.pods, &s.claims, &s.instances, &s.migrations, &s.quotas, &s.clusterQuotas, &s.namespaces).upset()
+		simPick[simResource](s, &s.pods, &s.pods, &s.pods, &s.claims, &s.instances, &s.migrations, &s.quotas, &s.clusterQuotas, &s.namespaces,
+			&s.installations).upset()
 	}
 }
 
