@@ -19,7 +19,7 @@ import (
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/quota/sidecar/evaluate"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluate"
 )
 
 const (

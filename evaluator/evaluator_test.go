@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/quota/sidecar"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluators"
 )
 
 // A pod with a certain label takes a seat, beside what it costs anyway.
@@ -30,7 +30,7 @@ func ExampleMain() {
 }
 
 func TestServe(t *testing.T) {
-	finder := &sidecar.Finder{Dir: t.TempDir()}
+	finder := &evaluators.Finder{Dir: t.TempDir()}
 	defer finder.Close()
 	ctx, stop := context.WithCancel(t.Context())
 	served := make(chan error, 1)

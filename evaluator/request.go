@@ -6,7 +6,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/sidecar/evaluate"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluate"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 

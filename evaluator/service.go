@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/quota/sidecar/evaluate"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluate"
 )
 
 // service is a Func behind the protocol.

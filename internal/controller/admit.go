@@ -18,7 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/admit"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/webhook"
 )
 
 const (
@@ -32,6 +34,8 @@ const (
 	retryPause = 25 * time.Millisecond
 	// forwardedHeader marks a request from another replica, which is never forwarded again.
 	forwardedHeader = "Berth-Forwarded"
+	// cannotDecide begins the error of a replica that has no answer. The cause follows.
+	cannotDecide = "Berth cannot decide now; try again: "
 )
 
 var (
@@ -48,7 +52,7 @@ type call struct {
 }
 
 // canWait reports whether the call is about a new pod that can wait at the gate if no leader answers.
-func (c *call) canWait() bool { return c.path == gate.PathGate || c.path == gate.PathWaiting }
+func (c *call) canWait() bool { return c.path == contract.PathGate || c.path == contract.PathWaiting }
 
 // admit serves the webhooks. Any replica can add the gate, and only the leader's ledger can say more.
 func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
@@ -72,7 +76,7 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 		writeStatus(w, apierrors.NewRequestEntityTooLargeError(fmt.Sprintf("Berth reads an admission request of up to %d MiB: %v", maxReview>>20, err)))
 		return
 	}
-	if err := gate.Decode(c.review, &admissionv1.AdmissionReview{Request: &c.AdmissionRequest}); err != nil {
+	if err := admit.Decode(c.review, &admissionv1.AdmissionReview{Request: &c.AdmissionRequest}); err != nil {
 		writeStatus(w, apierrors.NewBadRequest("the request is no AdmissionReview: "+err.Error()))
 		return
 	}
@@ -87,15 +91,19 @@ func (r *replica) admit(w http.ResponseWriter, request *http.Request) {
 	ctx, cancel := context.WithTimeout(request.Context(), timeout)
 	defer cancel()
 
+	start := time.Now()
 	answer, err := r.askLeader(ctx, c)
 	if err != nil && !c.forwarded {
-		if response, known := gate.Leaderless(c.path, c.Request); known {
+		if response, known := webhook.Leaderless(c.path, c.Request); known {
 			answer, err = c.encode(response)
 		}
 	}
+	if !c.forwarded {
+		r.metrics.Answered(c.path, err == nil, time.Since(start))
+	}
 	if err != nil {
 		// An error, and not a denial, so that the webhook's failure policy decides.
-		writeStatus(w, apierrors.NewServiceUnavailable(fmt.Sprintf("Berth cannot decide now; try again: %v", err)))
+		writeStatus(w, apierrors.NewServiceUnavailable(cannotDecide+err.Error()))
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -186,10 +194,14 @@ func (r *replica) forward(ctx context.Context, uri string, review io.Reader) ([]
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		return nil, errNotCounted
+	if err != nil || response.StatusCode == http.StatusOK {
+		return answer, err
 	}
-	return answer, err
+	var status metav1.Status
+	if json.Unmarshal(answer, &status) == nil && status.Code == http.StatusServiceUnavailable {
+		return nil, errors.New(strings.TrimPrefix(status.Message, cannotDecide))
+	}
+	return nil, fmt.Errorf("its leader answers with status %s", response.Status)
 }
 
 func (r *replica) newPeerClient() *http.Client {

@@ -27,7 +27,7 @@ import (
 	"github.com/berth-dev/berth/internal/controller/election"
 	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/report"
 	"github.com/berth-dev/berth/internal/quota/terms"
 	"github.com/berth-dev/berth/internal/release/version"
@@ -76,7 +76,7 @@ type replica struct {
 
 // Run works until the context ends, and then hands over.
 func Run(ctx context.Context, options Options) (err error) {
-	options.Lapse, options.EventRenewal = cmp.Or(options.Lapse, gate.DefaultLapse), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
+	options.Lapse, options.EventRenewal = cmp.Or(options.Lapse, engine.DefaultWriteTimeout), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
 	r := &replica{Options: options}
 	if r.clients, err = newClients(options.Config); err != nil {
 		return err
@@ -146,7 +146,7 @@ func (r *replica) assemble(address *net.TCPAddr) {
 		Serving: r.serving, Leading: leading, FixedToken: r.Client != nil,
 		Changed: func() {
 			if o := r.office.Load(); o != nil {
-				o.gate.Rearm()
+				o.gate.ReapplyRules()
 			}
 		},
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
@@ -15,8 +16,11 @@ import (
 	"github.com/berth-dev/berth/internal/device/devicerule"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/operator"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/report"
+	"github.com/berth-dev/berth/internal/quota/rules"
+	"github.com/berth-dev/berth/internal/quota/watch"
 )
 
 const (
@@ -31,8 +35,8 @@ const (
 // lease, so fields may be added but not changed.
 type legacy struct {
 	// Wait is how much longer writes that nobody knows of may land.
-	Wait      metav1.Duration  `json:"wait"`
-	Unsettled []gate.Unsettled `json:"unsettled,omitempty"`
+	Wait      metav1.Duration          `json:"wait"`
+	Unsettled []contract.InFlightWrite `json:"unsettled,omitempty"`
 }
 
 // note leaves out the prices, or everything, if there is too much to tell.
@@ -106,21 +110,22 @@ func (r *replica) raiseFence(ctx context.Context, term *election.Term) bool {
 
 // govern counts everything and then releases pods, until the context ends. It returns the writes, its own
 // or inherited, that may still land.
-func (r *replica) govern(ctx context.Context, term *election.Term, inherited []gate.Unsettled) ([]gate.Unsettled, error) {
+func (r *replica) govern(ctx context.Context, term *election.Term, inherited []contract.InFlightWrite) ([]contract.InFlightWrite, error) {
 	ctx, deposed := context.WithCancel(ctx)
 	defer deposed()
 	factory := informers.NewSharedInformerFactory(r.aaq, 0)
 	g, err := gate.New(gate.Options{
-		Kube: r.kube, Releases: r.releases, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper(), Informers: factory, Observer: r.metrics,
-		Namespace: install.Namespace, ServiceAccount: install.ServiceAccount, SocketsDir: r.SocketsDir,
-		Decides: r.Gating == install.GatingWebhook, Lapse: r.Lapse, Uptake: install.Propagation, Term: term.Number, Inherited: inherited,
-		Arm: func(_ context.Context, rules gate.Rules) error {
-			err := r.arm(ctx, term, rules)
+		Clients:  watch.Clients{Kube: r.kube, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper()},
+		Releases: r.releases, Informers: factory, Observer: r.metrics, QueueMetrics: r.metrics.Queues, SocketsDir: r.SocketsDir,
+		ServiceAccount:  types.NamespacedName{Namespace: install.Namespace, Name: install.ServiceAccount},
+		DecidesOnCreate: r.Gating == install.GatingWebhook, WriteTimeout: r.Lapse, Term: term.Number, Inherited: inherited,
+		Rules: rules.Options{Propagation: install.Propagation, Apply: func(_ context.Context, wanted contract.Rules) error {
+			err := r.arm(ctx, term, wanted)
 			if errors.Is(err, install.ErrDeposed) {
 				deposed()
 			}
 			return err
-		},
+		}},
 	})
 	if err != nil {
 		return inherited, err
@@ -145,7 +150,10 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []g
 
 // holdOffice answers admission, and runs all that only a leader does beside the gate, until the context ends.
 func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
-	reporter, err := report.New(report.Options{Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal})
+	reporter, err := report.New(report.Options{
+		Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal,
+		QueueMetrics: r.metrics.Queues,
+	})
 	if err != nil {
 		return err
 	}
@@ -153,12 +161,12 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 	o := newOffice(term, g)
 	r.office.Store(o)
 	defer r.office.Store(nil)
-	g.Rearm() // the certificates may have changed since it began
+	g.ReapplyRules() // the certificates may have changed since it began
 	defer r.metrics.Follow(g, factory)()
 	r.parts.Go(func() { reporter.Run(ctx) })
 	r.parts.Go(func() { (&devicerule.Keeper{Kube: r.kube, Berth: r.berth}).Run(ctx) })
 	r.parts.Go(func() {
-		if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.Rearm); err != nil {
+		if err := install.WatchAdmission(ctx, r.metadata, r.Gating, g.ReapplyRules); err != nil {
 			klog.ErrorS(err, "Changes to the admission configuration will not be reverted")
 		}
 	})
@@ -168,7 +176,7 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 }
 
 // arm applies the admission configuration, unless a later leader has.
-func (r *replica) arm(ctx context.Context, term *election.Term, rules gate.Rules) error {
+func (r *replica) arm(ctx context.Context, term *election.Term, rules contract.Rules) error {
 	if err := install.RaiseFence(ctx, r.generic, term.Number); err != nil {
 		return err
 	}

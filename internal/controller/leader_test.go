@@ -9,7 +9,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/controller/election"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
@@ -19,8 +19,8 @@ func TestANoteKeepsThePricesThatFitInTheLease(t *testing.T) {
 		for i := range keys {
 			amounts[ledger.Key(fmt.Sprint("requests.example.com/widget-", i))] = ledger.Units(1)
 		}
-		write := gate.Unsettled{Entry: "pods", Name: "pod", Price: charge.List(ledger.NewPrice(amounts))}
-		note := legacy{Unsettled: slices.Repeat([]gate.Unsettled{write}, maxUnsettled)}.note()
+		write := contract.InFlightWrite{Entry: "pods", Name: "pod", Price: charge.List(ledger.NewPrice(amounts))}
+		note := legacy{Unsettled: slices.Repeat([]contract.InFlightWrite{write}, maxUnsettled)}.note()
 		if err := validation.ValidateAnnotationsSize(map[string]string{"note": note}); err != nil {
 			t.Fatal(err)
 		}

@@ -17,7 +17,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // The names of the admission objects.
@@ -52,7 +52,7 @@ type Admission struct {
 }
 
 // Apply configures admission, then removes the other way of gating if it was in use.
-func (a Admission) Apply(ctx context.Context, c client.Client, rules gate.Rules) error {
+func (a Admission) Apply(ctx context.Context, c client.Client, rules contract.Rules) error {
 	gated := selector(rules.GatedNamespaces)
 	validation := a.validation(gated, rules).(*admission.ValidatingWebhookConfigurationApplyConfiguration).WithLabels(aksOptOut)
 	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), validation)
@@ -107,7 +107,7 @@ func gatingPolicy(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.A
 func (a Admission) gatingWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) runtime.ApplyConfiguration {
 	return admission.MutatingWebhookConfiguration(GateName).WithLabels(aksOptOut).WithWebhooks(admission.MutatingWebhook().
 		WithName("gate.berth.dev").
-		WithClientConfig(a.endpoint(gate.PathGate)).
+		WithClientConfig(a.endpoint(contract.PathGate)).
 		WithNamespaceSelector(gated).
 		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
 		WithFailurePolicy(admissionv1.Fail).
@@ -130,9 +130,9 @@ func guard(gated *metaconfig.LabelSelectorApplyConfiguration) []runtime.ApplyCon
 }
 
 func keepsReceipt() *admission.ValidationApplyConfiguration {
-	receipt := fmt.Sprintf("metadata.?annotations[?%q]", gate.ReceiptAnnotation)
+	receipt := fmt.Sprintf("metadata.?annotations[?%q]", contract.ReceiptAnnotation)
 	return forbid(fmt.Sprintf("oldObject == null || !(%s) || %s", changed(receipt), isBerth),
-		"only Berth may write or remove the annotation "+gate.ReceiptAnnotation)
+		"only Berth may write or remove the annotation "+contract.ReceiptAnnotation)
 }
 
 // forbid refuses a request unless an expression holds.

@@ -18,7 +18,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/terms"
 )
 
@@ -45,8 +45,8 @@ func confineInCluster() []runtime.ApplyConfiguration {
 			limit(charge.Pods, updates+allOf(
 				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates"),
 				fmt.Sprintf("(%[1]s == %[2]s || %[1]s == %[2]s.filter(gate, gate.name != %[3]q))", gatesOf("variables.new"), gatesOf("variables.old"), aaq.SchedulingGate),
-				sameMetadata("variables.new", "variables.old", gate.ReceiptAnnotation)),
-				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+" and to write the annotation "+gate.ReceiptAnnotation+
+				sameMetadata("variables.new", "variables.old", contract.ReceiptAnnotation)),
+				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+" and to write the annotation "+contract.ReceiptAnnotation+
 					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
 			limit(charge.Pods, deletes+allOf(
 				hasGate("variables.old"),

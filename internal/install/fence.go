@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 const termAnnotation = "berth.dev/term"
@@ -49,7 +49,7 @@ func RaiseFence(ctx context.Context, c client.Client, term int32) error {
 		const manager = `request.options.?fieldManager.orValue("")`
 		objects := policy(fenceName, admission.ValidatingAdmissionPolicySpec().
 			WithMatchConstraints(admission.MatchResources().WithResourceRules(coreRule(admissionv1.Update, charge.Pods))).
-			WithValidations(forbid(fmt.Sprintf("!%[1]s.startsWith(%[2]q) || int(%[1]s.substring(%[3]d)) >= %[4]d", manager, gate.TermPrefix, len(gate.TermPrefix), term),
+			WithValidations(forbid(fmt.Sprintf("!%[1]s.startsWith(%[2]q) || int(%[1]s.substring(%[3]d)) >= %[4]d", manager, contract.TermPrefix, len(contract.TermPrefix), term),
 				"this write comes from a deposed leader of Berth")))
 		fence := objects[0].(*admission.ValidatingAdmissionPolicyApplyConfiguration).WithAnnotations(map[string]string{termAnnotation: fmt.Sprint(term)})
 		if resourceVersion != "" {

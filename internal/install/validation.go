@@ -12,14 +12,14 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 type webhook = admission.ValidatingWebhookApplyConfiguration
 
 // validation returns the validating webhooks.
-func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration, rules gate.Rules) runtime.ApplyConfiguration {
+func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration, rules contract.Rules) runtime.ApplyConfiguration {
 	config := admission.ValidatingWebhookConfiguration(ValidateName).
 		WithWebhooks(a.podsWebhook(gated), a.objectsWebhook(gated, rules.Counted), a.hotPlugsWebhook(gated)).
 		WithWebhooks(a.termsWebhooks()...)
@@ -39,7 +39,7 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 // still be accepted while Berth is down.
 func (a Admission) waitingWebhook(namespaces []string) *webhook {
 	named := metaconfig.LabelSelectorRequirement().WithKey(corev1.LabelMetadataName).WithOperator(metav1.LabelSelectorOpIn).WithValues(namespaces...)
-	return a.validator("waiting", gate.PathWaiting).WithNamespaceSelector(metaconfig.LabelSelector().WithMatchExpressions(named)).
+	return a.validator("waiting", contract.PathWaiting).WithNamespaceSelector(metaconfig.LabelSelector().WithMatchExpressions(named)).
 		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
 		WithMatchConditions(when("has-gate", hasGate("object"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3)
@@ -48,7 +48,7 @@ func (a Admission) waitingWebhook(namespaces []string) *webhook {
 // podsWebhook gets all the writes, other than a release, that leave a pod without a gate and may raise
 // its cost. Validation sees a pod after every mutation.
 func (a Admission) podsWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) *webhook {
-	return a.validator("pods", gate.PathReserve).WithNamespaceSelector(gated).
+	return a.validator("pods", contract.PathReserve).WithNamespaceSelector(gated).
 		WithRules(
 			rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create, admissionv1.Update),
 			rule(corev1.GroupName, charge.Pods+"/resize").WithOperations(admissionv1.Update)).
@@ -60,7 +60,7 @@ func (a Admission) podsWebhook(gated *metaconfig.LabelSelectorApplyConfiguration
 
 // objectsWebhook gets the writes to the resources that cluster quotas count.
 func (a Admission) objectsWebhook(gated *metaconfig.LabelSelectorApplyConfiguration, resources []schema.GroupResource) *webhook {
-	objects := a.validator("objects", gate.PathReserve).WithNamespaceSelector(gated)
+	objects := a.validator("objects", contract.PathReserve).WithNamespaceSelector(gated)
 	for _, resource := range resources {
 		counted := rule(resource.Group, resource.Resource).WithOperations(admissionv1.Create).WithScope(admissionv1.NamespacedScope)
 		if charge.Varies(resource) {
@@ -73,27 +73,27 @@ func (a Admission) objectsWebhook(gated *metaconfig.LabelSelectorApplyConfigurat
 }
 
 func (a Admission) hotPlugsWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) *webhook {
-	return a.validator("hot-plugs", gate.PathHotPlug).WithNamespaceSelector(gated).
+	return a.validator("hot-plugs", contract.PathHotPlug).WithNamespaceSelector(gated).
 		WithRules(rule(vm.Instances.Group, vm.Instances.Resource).WithOperations(admissionv1.Update)).
 		WithMatchConditions(when("size-changes", changed("?spec.domain.cpu")+" || "+changed("?spec.domain.memory")+" || "+changed("?spec.domain.resources")))
 }
 
 // termsWebhooks get the writes to quotas, the AAQ object and namespaces.
 func (a Admission) termsWebhooks() []*webhook {
-	terms := a.validator("quotas", gate.PathTerms).
+	terms := a.validator("quotas", contract.PathSpec).
 		WithRules(rule(aaq.GroupName, quotas, clusterQuotas).WithOperations(admissionv1.Create, admissionv1.Update)).
 		WithMatchConditions(when("terms-change", "oldObject == null || "+changed("?spec")+" || "+changed("metadata.?annotations")))
 
 	// A sidecar or a placement can keep Berth from starting, so it must be possible to mend those without it.
 	changesQuota := "(oldObject == null || " + changed("?spec.namespaceSelector") + ")"
 	ofAAQ := rule(aaq.GroupName, installations).WithOperations(admissionv1.Create, admissionv1.Update)
-	selection := a.validator("selection", gate.PathTerms).WithRules(ofAAQ).WithMatchConditions(when("quota-changes", changesQuota))
-	settings := a.validator("settings", gate.PathTerms).WithRules(ofAAQ).
+	selection := a.validator("selection", contract.PathSpec).WithRules(ofAAQ).WithMatchConditions(when("quota-changes", changesQuota))
+	settings := a.validator("settings", contract.PathSpec).WithRules(ofAAQ).
 		WithMatchConditions(when("settings-change", "!"+changesQuota+" && "+changed("?spec"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(5)
 
 	// This one only lets the gate hear of a change early, so no namespace update depends on it.
-	namespaces := a.validator("namespaces", gate.PathTerms).
+	namespaces := a.validator("namespaces", contract.PathSpec).
 		WithRules(rule(corev1.GroupName, "namespaces").WithOperations(admissionv1.Update)).
 		WithMatchConditions(when("selection-changes", changed("metadata.?labels")+" || "+changed("metadata.?annotations"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(2)
@@ -103,7 +103,7 @@ func (a Admission) termsWebhooks() []*webhook {
 // changesWebhook gets the changes that a sidecar may charge for. Networks and controllers must be able
 // to mark running pods while Berth is down.
 func (a Admission) changesWebhook(gated *metaconfig.LabelSelectorApplyConfiguration) *webhook {
-	return a.validator("changes", gate.PathChange).WithNamespaceSelector(gated).
+	return a.validator("changes", contract.PathChange).WithNamespaceSelector(gated).
 		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Update)).
 		WithMatchConditions(when("price-may-change", "!("+isBerth+") && size("+gatesOf("oldObject")+") == 0 && ("+changed("spec")+" || "+
 			changed("metadata.?labels")+" || "+changed("metadata.?annotations")+" || "+changed("metadata.?ownerReferences")+")")).
@@ -115,7 +115,7 @@ func (a Admission) claimsWebhook(gated *metaconfig.LabelSelectorApplyConfigurati
 	claims := rule(device.Claims.Group, device.Claims.Resource).WithOperations(admissionv1.Create, admissionv1.Update)
 	status := rule(device.Claims.Group, device.Claims.Resource+"/status").WithOperations(admissionv1.Update)
 	claims.APIVersions, status.APIVersions = []string{device.Claims.Version}, []string{device.Claims.Version}
-	return a.validator("claims", gate.PathClaim).WithNamespaceSelector(gated).WithRules(claims, status).
+	return a.validator("claims", contract.PathClaim).WithNamespaceSelector(gated).WithRules(claims, status).
 		WithMatchConditions(when("may-grow", "oldObject == null || !oldObject.?status.allocation.hasValue() && (object.?status.allocation.hasValue() || "+
 			"has(object.metadata.ownerReferences) && ("+changed("metadata.?ownerReferences")+" || "+changed("metadata.?annotations")+"))"))
 }

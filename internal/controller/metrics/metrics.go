@@ -5,6 +5,8 @@ package metrics
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/berth-dev/berth/client/informers"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/release/version"
 )
@@ -29,6 +32,9 @@ const (
 // waitBuckets start at two seconds, since a creation time is rounded down to a whole one.
 var waitBuckets = []float64{2, 5, 15, 30, minute, 2 * minute, 5 * minute, 15 * minute, 30 * minute, hour, 3 * hour, 6 * hour, 12 * hour, day, 3 * day, 7 * day}
 
+// durationBuckets go from 100 microseconds to 10 seconds, which is how long the API server waits for a webhook.
+var durationBuckets = []float64{.0001, .0003, .001, .003, .01, .03, .1, .3, 1, 3, 10}
+
 // A Replica answers for one copy of the controller. Each scrape calls its functions.
 type Replica struct {
 	Leading func() bool
@@ -40,6 +46,11 @@ type Replica struct {
 
 // Metrics has the series of one replica. Make one with New.
 type Metrics struct {
+	// Queues takes the metrics of work queues.
+	Queues *Queues
+
+	admission           *prometheus.HistogramVec
+	lockWaits           prometheus.Histogram
 	registry            *prometheus.Registry
 	waits               prometheus.Histogram
 	admitted            prometheus.Counter
@@ -62,9 +73,17 @@ func New(replica Replica) *Metrics {
 		admitted: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "berth_admitted_pods_total", Help: "Pods that went ahead during their create, and so were never gated.",
 		}),
+		admission: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "berth_admission_duration_seconds", Help: "Time that this replica took to answer the API server's admission requests.", Buckets: durationBuckets,
+		}, []string{"webhook", "result"}),
+		lockWaits: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "berth_lock_wait_seconds", Help: "Time spent waiting for the lock of the quota engine, each time that it was taken.", Buckets: durationBuckets,
+		}),
 		refused: failures.WithLabelValues("refused"), unanswered: failures.WithLabelValues("unanswered"),
 	}
+	m.Queues = newQueues(m.registry)
 	m.registry.MustRegister(
+		m.admission, m.lockWaits,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), m.waits, m.admitted, failures, &m.followed,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "berth_build_info", Help: "Always 1, with the version of Berth.", ConstLabels: prometheus.Labels{"version": version.String()},
@@ -98,7 +117,11 @@ func (m *Metrics) Follow(g *gate.Gate, factory informers.SharedInformerFactory) 
 	kinds := factory.Aaq().V1alpha1()
 	l := &leader{g, kinds.ApplicationAwareResourceQuotas().Lister(), kinds.ApplicationAwareClusterResourceQuotas().Lister()}
 	m.followed.Store(l)
-	return func() { m.followed.CompareAndSwap(l, nil) }
+	return func() {
+		if m.followed.CompareAndSwap(l, nil) {
+			m.Queues.forgetBacklog()
+		}
+	}
 }
 
 // Released implements gate.Observer.
@@ -106,6 +129,22 @@ func (m *Metrics) Released(waited time.Duration) { m.waits.Observe(waited.Second
 
 // Admitted implements gate.Observer.
 func (m *Metrics) Admitted() { m.admitted.Inc() }
+
+// LockWaited implements gate.Observer.
+func (m *Metrics) LockWaited(waited time.Duration) { m.lockWaits.Observe(waited.Seconds()) }
+
+// Answered counts an admission request to the webhook at a path. A path that has no webhook is left out, so that no
+// caller can add labels.
+func (m *Metrics) Answered(path string, decided bool, took time.Duration) {
+	if !slices.Contains(contract.Paths, path) {
+		return
+	}
+	result := "error"
+	if decided {
+		result = "decided"
+	}
+	m.admission.WithLabelValues(strings.TrimPrefix(path, "/"), result).Observe(took.Seconds())
+}
 
 // ReleaseRefused implements gate.Observer.
 func (m *Metrics) ReleaseRefused() { m.refused.Inc() }

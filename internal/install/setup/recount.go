@@ -20,8 +20,8 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/terms"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
@@ -156,7 +156,7 @@ func (r *recount) readPods(ctx context.Context, c *Cluster) error {
 
 // observe charges some pods, and the devices that have been allocated to them.
 func (r *recount) observe(pods []*corev1.Pod, instance *vm.Instance) {
-	for i, object := range gate.PriceStored(pods, instance, r.rules) {
+	for i, object := range price.Stored(pods, instance, r.rules) {
 		if wants := device.WantsOf(pods[i]); wants != nil && !charge.Finished(pods[i]) {
 			prices := map[string]ledger.Price{}
 			for _, use := range wants.Uses {

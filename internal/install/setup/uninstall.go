@@ -15,7 +15,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
 // UninstallOptions is what Uninstall needs.
@@ -65,7 +65,7 @@ func (c *Cluster) Uninstall(ctx context.Context, options UninstallOptions) error
 	} else {
 		plan = append(plan, step{"Release every waiting pod", c.releaseAfter(install.Propagation)})
 		if len(armed) > 0 {
-			plan = append(plan, step{fmt.Sprintf("Wait %s for pods that were still being created, and release them", gate.DefaultLapse), c.releaseAfter(gate.DefaultLapse)})
+			plan = append(plan, step{fmt.Sprintf("Wait %s for pods that were still being created, and release them", engine.DefaultWriteTimeout), c.releaseAfter(engine.DefaultWriteTimeout)})
 		}
 		if !options.Purge {
 			plan = append(plan, step{"Mark the quotas as not enforced", func(ctx context.Context) error { return c.await(ctx, c.markUninstalled) }})

@@ -8,13 +8,14 @@ import (
 )
 
 // NewQueue returns a queue that hands out one item of each tenant in turn, and each tenant's in order.
-// A tenant with share items between Get and Done is passed over, so slow items leave workers for the others.
+// A tenant with perTenant items between Get and Done is passed over, so slow items leave workers for the others.
 //
 // Done wakes nobody for the item that it makes ready: its caller must go on to Get.
-func NewQueue[T comparable](share int, tenant func(T) string) workqueue.TypedDelayingInterface[T] {
-	order := &turns[T]{share: share, tenant: tenant, lanes: map[string]*lane[T]{}}
+func NewQueue[T comparable](perTenant int, tenant func(T) string, config workqueue.TypedQueueConfig[T]) workqueue.TypedDelayingInterface[T] {
+	order := &turns[T]{perTenant: perTenant, tenant: tenant, lanes: map[string]*lane[T]{}}
+	config.Queue = order
 	return workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[T]{
-		Queue: queue[T]{workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[T]{Queue: order}), order},
+		Name: config.Name, MetricsProvider: config.MetricsProvider, Queue: queue[T]{workqueue.NewTypedWithConfig(config), order},
 	})
 }
 
@@ -30,8 +31,8 @@ func (q queue[T]) Done(item T) {
 
 // turns implements workqueue.Queue.
 type turns[T comparable] struct {
-	share  int
-	tenant func(T) string
+	perTenant int
+	tenant    func(T) string
 
 	mu    sync.Mutex
 	lanes map[string]*lane[T]
@@ -45,7 +46,7 @@ type lane[T comparable] struct {
 	busy    int
 }
 
-func (t *turns[T]) ready(l *lane[T]) bool { return len(l.waiting) > 0 && l.busy < t.share }
+func (t *turns[T]) ready(l *lane[T]) bool { return len(l.waiting) > 0 && l.busy < t.perTenant }
 
 func (*turns[T]) Touch(T) {}
 

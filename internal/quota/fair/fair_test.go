@@ -15,7 +15,7 @@ type trial struct {
 }
 
 func newTrial(t *testing.T, share int) trial {
-	queue := fair.NewQueue(share, func(item string) string { return item[:1] })
+	queue := fair.NewQueue(share, func(item string) string { return item[:1] }, workqueue.TypedQueueConfig[string]{})
 	t.Cleanup(queue.ShutDown)
 	return trial{t, queue}
 }

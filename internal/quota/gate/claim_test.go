@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -209,7 +209,7 @@ func TestADeviceThatLeavesKeepsItsPriceThroughARestart(t *testing.T) {
 		pinned := w.running(r.naming("pinned", "c", func(p *corev1.Pod) { p.Spec.NodeName = first.Spec.NodeName }))
 		r.delete(first)
 		for pod, price := range map[*corev1.Pod]string{gated: "40Gi", pinned: "20Gi"} {
-			until(w, pod, func(p *corev1.Pod) error { return contains(p.Annotations[gate.ReceiptAnnotation], price) })
+			until(w, pod, func(p *corev1.Pod) error { return contains(p.Annotations[contract.ReceiptAnnotation], price) })
 		}
 		w.stopBerth()
 		r.delete(small)

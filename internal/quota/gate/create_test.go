@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // withWebhook returns the cluster that decides during the create, once it does. The test runs alone, since
@@ -181,7 +181,7 @@ func TestACreateThatSpansTwoLeaders(t *testing.T) {
 func (w *world) webhookURL(path string) string {
 	config, err := stored(w, &admissionv1.MutatingWebhookConfiguration{ObjectMeta: in("", "berth-gate")})
 	w.must(err)
-	return strings.TrimSuffix(*config.Webhooks[0].ClientConfig.URL, gate.PathGate) + path
+	return strings.TrimSuffix(*config.Webhooks[0].ClientConfig.URL, contract.PathGate) + path
 }
 
 // goesAhead calls a webhook about a new pod as the API server does, and returns nil if it leaves the pod as it is.
@@ -205,11 +205,11 @@ func TestARepeatedValidationNeedsNoMoreRoom(t *testing.T) {
 	w := withWebhook(t)
 	ns, _ := w.settled("pods=1")
 	pod := newPod(ns, "pod", "")
-	w.must(w.goesAhead(gate.PathGate, pod))
+	w.must(w.goesAhead(contract.PathGate, pod))
 	pod.UID = "first"
-	w.must(errors.Join(w.goesAhead(gate.PathReserve, pod), w.goesAhead(gate.PathReserve, pod)))
+	w.must(errors.Join(w.goesAhead(contract.PathReserve, pod), w.goesAhead(contract.PathReserve, pod)))
 	pod.UID = "second"
-	w.must(contains(fmt.Sprint(w.goesAhead(gate.PathReserve, pod)), "create the pod again"))
+	w.must(contains(fmt.Sprint(w.goesAhead(contract.PathReserve, pod)), "create the pod again"))
 }
 
 func TestCreatesThatLookAlikeKeepTheirOwnRoom(t *testing.T) {
@@ -217,9 +217,9 @@ func TestCreatesThatLookAlikeKeepTheirOwnRoom(t *testing.T) {
 	ns, _ := w.settled("cpu=9")
 	large, small := newPod(ns, "", "cpu=2"), newPod(ns, "", "cpu=1")
 	large.GenerateName, small.GenerateName = "same-", "same-"
-	w.must(errors.Join(w.goesAhead(gate.PathGate, large), w.goesAhead(gate.PathGate, small)))
+	w.must(errors.Join(w.goesAhead(contract.PathGate, large), w.goesAhead(contract.PathGate, small)))
 	large.Name, large.UID, small.Name, small.UID = "same-large", "large", "same-small", "small"
-	w.must(errors.Join(w.goesAhead(gate.PathReserve, small), w.goesAhead(gate.PathReserve, large)))
+	w.must(errors.Join(w.goesAhead(contract.PathReserve, small), w.goesAhead(contract.PathReserve, large)))
 	w.must(bornGated(w.pod(ns, "next", "cpu=1"), false))
 }
 
@@ -235,7 +235,7 @@ func TestAPodThatIsNeverStoredIsNotCountedAsWaiting(t *testing.T) {
 func TestAnAdmissionRequestMayNotBeTooLarge(t *testing.T) {
 	w := withWebhook(t)
 	for size, want := range map[int]int{7 << 20: http.StatusBadRequest, 7<<20 + 1: http.StatusRequestEntityTooLarge} {
-		response, err := scraper.Post(w.webhookURL(gate.PathGate), "application/json", bytes.NewReader(make([]byte, size)))
+		response, err := scraper.Post(w.webhookURL(contract.PathGate), "application/json", bytes.NewReader(make([]byte, size)))
 		w.must(err)
 		w.must(errors.Join(response.Body.Close(), equal("status", response.StatusCode, want)))
 	}

@@ -1,279 +1,179 @@
-// Package gate connects the ledger to the API server. It watches what quotas count, answers
-// admission requests, and releases the pods that the ledger lets go.
-//
-// One lock guards the ledger and the facts beside it. Nothing is sent to the API server under it.
+// Package gate assembles a leader's quota engine from its parts. It decides nothing itself: read New for the list of
+// the parts, and package engine for the rules that they share.
 package gate
 
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	expiring "k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/informers"
-	"github.com/berth-dev/berth/internal/quota/fair"
-	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/replica"
-	"github.com/berth-dev/berth/internal/quota/terms"
-	"github.com/berth-dev/berth/internal/quota/vm"
+	"github.com/berth-dev/berth/internal/quota/admit"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/counter"
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/native"
+	"github.com/berth-dev/berth/internal/quota/price/dra"
+	"github.com/berth-dev/berth/internal/quota/price/launcher"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar"
+	"github.com/berth-dev/berth/internal/quota/release"
+	"github.com/berth-dev/berth/internal/quota/rules"
+	"github.com/berth-dev/berth/internal/quota/services"
+	"github.com/berth-dev/berth/internal/quota/warning"
+	"github.com/berth-dev/berth/internal/quota/watch"
+	"github.com/berth-dev/berth/internal/quota/webhook"
 )
 
-// DefaultLapse is just over the 34 seconds after which the API server abandons a write.
-const DefaultLapse = 35 * time.Second
+// An Observer hears what the metrics count. It is called from many goroutines, and must be quick.
+type Observer interface {
+	release.Observer
+	// Admitted is for a pod that needed no release, since it went ahead during its create.
+	Admitted()
+	// LockWaited is for each time that something had to wait for the engine's lock.
+	LockWaited(time.Duration)
+}
 
 // Options is what a Gate needs.
 type Options struct {
-	Kube     kubernetes.Interface
-	Metadata metadata.Interface
-	Dynamic  dynamic.Interface
-	Mapper   meta.RESTMapper
+	watch.Clients
 	// Releases is a client of the core group, for the writes to pods.
 	Releases rest.Interface
-	// Observer may be nil.
-	Observer Observer
 	// Informers must be started after New.
 	Informers informers.SharedInformerFactory
-	// Namespace and ServiceAccount are Berth's own.
-	Namespace, ServiceAccount string
-	// Arm makes the API server send the given requests to Admit.
-	Arm func(context.Context, Rules) error
-	// Uptake is how long after Arm the API servers may still go by the old rules.
-	Uptake time.Duration
-	// Decides is set if new pods get the gate from PathGate, which leaves it off those that can go at once.
-	Decides bool
+	Observer  Observer
+	// QueueMetrics may be nil.
+	QueueMetrics workqueue.MetricsProvider
+	// ServiceAccount is Berth's own.
+	ServiceAccount types.NamespacedName
+	Rules          rules.Options
+	// DecidesOnCreate is set if new pods get the gate from the webhook, which leaves it off those that can start at once.
+	DecidesOnCreate bool
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
-	// Lapse is how long after its admission a write may still land.
-	Lapse time.Duration
+	// WriteTimeout is how long after its admission a write may still be stored.
+	WriteTimeout time.Duration
 	// Term goes with every write to a pod, so that admission can refuse those of a deposed leader.
 	Term int32
 	// Inherited has what Retire returned to the last leader.
-	Inherited []Unsettled
+	Inherited []contract.InFlightWrite
 }
 
 // A Gate holds pods until their quotas have room. Make one with New.
 type Gate struct {
-	options  Options
-	store    store
-	synced   []cache.InformerSynced
-	ready    chan struct{}
-	releases workqueue.TypedDelayingInterface[*release]
-	lapsing  workqueue.TypedDelayingInterface[*expectation]
-	lookups  workqueue.TypedDelayingInterface[*pod]
-	renewals workqueue.TypedRateLimitingInterface[*pod]
-	backoff  workqueue.TypedRateLimiter[ledger.ID]
-	arming   arming
-	// expected has, as its keys, every *expectation in lapsing.
-	expected sync.Map
+	manager *manager.Manager
+	engine  *engine.Engine
 
-	mu     sync.Mutex
-	ledger *ledger.Ledger
-	// counting is true until everything has been listed. Nothing is released before.
-	counting      bool
-	settings      terms.Settings
-	installations map[string]aaq.AAQ
-	namespaces    map[string]*metav1.PartialObjectMetadata
-	quotas        map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota
-	clusterQuotas map[string]*clusterQuota
-	nativeQuotas  nativeQuotas
-	// touched has the quotas whose objects changed since TakeChanges.
-	touched       map[ledger.QuotaID]struct{}
-	versions      map[ledger.ID]ledger.Version
-	announcements map[ledger.ID][]*announcement
-	counters      map[schema.GroupResource]*watcher
-	// pods has every pod by its namespace, and launchers those of each machine.
-	pods      podIndex[string]
-	launchers podIndex[machine]
-	kubeVirt  kubeVirt
-	sidecars  sidecars
-	devices   devices
-	handOver  handOver
-	arrivals  arrivals
-
-	services      services
-	statefulSets  statefulSets
-	failures      failures
-	waitingLimits waitingLimits
+	launchers *launcher.Source
+	sidecars  *sidecar.Source
+	devices   *dra.Source
+	keptRoom  *services.KeptRoom
+	releaser  *release.Releaser
+	receipts  *release.Receipts
+	rules     *rules.Reconciler
+	warnings  *warning.Facts
+	gating    *webhook.Gating
 }
 
 // New returns a Gate that does nothing until Run.
 func New(options Options) (*Gate, error) {
-	g, err := newGate(options, apiServer{options})
+	g, err := assemble(options, apiServer{options})
 	if err != nil {
 		return nil, err
 	}
-	if err := g.watchTerms(); err != nil {
+	if err := g.watchAAQKinds(options.Informers); err != nil {
 		return nil, fmt.Errorf("watch quotas: %w", err)
 	}
 	return g, nil
 }
 
-// newGate returns a Gate without watches.
-func newGate(options Options, store store) (*Gate, error) {
-	settings, err := terms.NewSettings(aaq.AAQSpec{}, options.Namespace)
+func assemble(options Options, api engine.API) (*Gate, error) {
+	e, err := engine.New(engine.Options{
+		API: api, Namespace: options.ServiceAccount.Namespace, WriteTimeout: options.WriteTimeout,
+		QueueMetrics: options.QueueMetrics, LockWaited: options.Observer.LockWaited,
+	})
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{
-		options:  options,
-		store:    store,
-		ready:    make(chan struct{}),
-		releases: fair.NewQueue(releaseShare, func(r *release) string { return r.ID.Namespace }),
-		lapsing:  workqueue.NewTypedDelayingQueue[*expectation](),
-		lookups:  workqueue.NewTypedDelayingQueue[*pod](),
-		renewals: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[*pod](firstRetry, longestRetry)),
-		backoff:  workqueue.NewTypedItemExponentialFailureRateLimiter[ledger.ID](firstRetry, longestRetry),
-		arming:   arming{wanted: make(chan struct{}, 1), held: map[*checks]bool{}},
+	m := manager.New(e, options.Clients)
+	g := &Gate{manager: m, engine: e}
 
-		ledger:        ledger.New(),
-		counting:      true,
-		settings:      settings,
-		installations: map[string]aaq.AAQ{},
-		namespaces:    map[string]*metav1.PartialObjectMetadata{},
-		quotas:        map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota{},
-		clusterQuotas: map[string]*clusterQuota{},
-		nativeQuotas:  nativeQuotas{},
-		touched:       map[ledger.QuotaID]struct{}{},
-		versions:      map[ledger.ID]ledger.Version{},
-		announcements: map[ledger.ID][]*announcement{},
-		counters:      map[schema.GroupResource]*watcher{},
-		pods:          podIndex[string]{},
-		launchers:     podIndex[machine]{},
-		arrivals:      newArrivals(),
-		kubeVirt: kubeVirt{
-			instances: map[types.NamespacedName]*vm.Instance{}, failed: map[types.UID]struct{}{}, platforms: map[types.NamespacedName]*vm.Platform{},
-			hotPlugs: map[machine][]*hotPlug{},
-		},
-		sidecars: sidecars{
-			pending: podIndex[string]{}, calls: map[string]int{}, turns: workqueue.NewTypedDelayingQueue[string](), admitted: expiring.NewExpiring(),
-		},
-	}
-	g.services = services{keeper: replica.NewKeeper(g.ledger), records: map[string]replica.Record{}}
-	g.statefulSets, g.failures = newStatefulSets(), newFailures(g.ledger)
-	g.waitingLimits = waitingLimits{set: map[string]waitingLimit{}, checked: map[string]struct{}{}, otherGates: map[string]int{}}
-	g.devices.init()
-	g.inherit(options.Inherited)
+	nativeQuotas := native.New(m)
+	admitter := admit.New(m, nativeQuotas)
+	g.keptRoom = services.NewKeptRoom(m)
+	services.AddStatefulSets(m, g.keptRoom)
+
+	// The sources of prices.
+	g.launchers = launcher.New(m, admitter)
+	g.sidecars = sidecar.New(m, options.SocketsDir)
+	g.devices = dra.New(m, admitter)
+
+	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
+	counters := counter.New(m)
+	g.rules = rules.New(m, counters, options.Rules)
+	g.warnings = warning.New(m, nativeQuotas, g.devices)
+
+	g.gating = webhook.NewGating(m, admitter, options.DecidesOnCreate, options.Observer.Admitted)
+	webhook.AddReserving(m, admitter, g.gating, counters)
+	webhook.AddMaxWaiting(m, g.gating, g.keptRoom)
+	webhook.AddSpecs(m, webhook.Specs{
+		Rules: g.rules, Counters: counters, Devices: g.devices, Warnings: g.warnings, ServiceAccount: options.ServiceAccount,
+	})
+
+	e.View(func(tx *engine.Tx) { tx.HandOver.Inherit(options.Inherited) })
 	return g, nil
 }
 
-// Ready is closed once everything has been counted.
-func (g *Gate) Ready() <-chan struct{} { return g.ready }
+// watchAAQKinds uses informers that the reporter and the metrics share.
+func (g *Gate) watchAAQKinds(factory informers.SharedInformerFactory) error {
+	kinds := factory.Aaq().V1alpha1()
+	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{
+		kinds.AAQs().Informer():                                  quotaEvents(g.engine, (*engine.Quotas).SetAAQ, (*engine.Quotas).DeleteAAQ),
+		kinds.ApplicationAwareResourceQuotas().Informer():        quotaEvents(g.engine, (*engine.Quotas).SetQuota, (*engine.Quotas).DeleteQuota),
+		kinds.ApplicationAwareClusterResourceQuotas().Informer(): quotaEvents(g.engine, (*engine.Quotas).SetClusterQuota, (*engine.Quotas).DeleteClusterQuota),
+		kinds.AAQJobQueueConfigs().Informer():                    watch.Events(g.engine, g.keptRoom.SetQueue, func(*engine.Tx, *aaq.AAQJobQueueConfig) {}),
+	} {
+		registration, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return err
+		}
+		g.manager.AddWatches(func(ctx context.Context, _ watch.Env, synced func()) {
+			if cache.WaitFor(ctx, "", registration.HasSyncedChecker()) {
+				synced()
+			}
+		})
+	}
+	return nil
+}
+
+func quotaEvents[T metav1.Object](e *engine.Engine, set, remove func(*engine.Quotas, T)) cache.ResourceEventHandler {
+	return watch.Events(e, func(tx *engine.Tx, object T) { set(tx.Quotas, object) }, func(tx *engine.Tx, object T) { remove(tx.Quotas, object) })
+}
 
 // Run works until the context ends.
-func (g *Gate) Run(ctx context.Context) {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer g.closeQueues()
+func (g *Gate) Run(ctx context.Context) { g.manager.Run(ctx) }
 
-	pods := g.watchPods()
-	for _, informer := range []cache.Controller{g.watchNamespaces(), g.watchNativeQuotas()} {
-		workers.Go(func() { informer.RunWithContext(ctx) })
-		g.synced = append(g.synced, informer.HasSynced)
-	}
-	for _, optional := range slices.Concat(g.watchKubeVirt(), g.watchDevices(), g.watchServices()) {
-		workers.Go(func() { optional.run(ctx) })
-		g.synced = append(g.synced, optional.synced)
-	}
-	// The settings say how much of a pod to keep, so pods come last.
-	if !cache.WaitForCacheSync(ctx.Done(), g.synced...) {
-		return
-	}
-	g.renewCatalog()
-	workers.Go(func() { g.keepCatalog(ctx) })
-	for range quoteWorkers {
-		workers.Go(func() { drain(ctx, g.devices.turns, g.quoteNext) })
-	}
-	workers.Go(func() { g.findSidecars(ctx) })
-	workers.Go(func() { pods.RunWithContext(ctx) })
-	if !cache.WaitFor(ctx, "", pods.HasSyncedChecker()) {
-		return
-	}
-	g.awaitQuotes(ctx)
-	g.begin()
+// Ready is closed once everything has been counted.
+func (g *Gate) Ready() <-chan struct{} { return g.manager.Ready() }
 
-	for range releaseWorkers {
-		workers.Go(func() { drain(ctx, g.releases, g.release) })
-	}
-	for range lapseWorkers {
-		workers.Go(func() { drain(ctx, g.lapsing, g.checkLapse) })
-	}
-	for range lookupWorkers {
-		workers.Go(func() { drain(ctx, g.lookups, g.lookUp) })
-	}
-	for range renewalWorkers {
-		workers.Go(func() { drain(ctx, g.renewals, g.renewReceipt) })
-	}
-	for range deletionWorkers {
-		workers.Go(func() { drain(ctx, g.statefulSets.outdated, g.deleteOutdated) })
-	}
-	for range askWorkers {
-		workers.Go(func() { g.askInTurns(ctx) })
-	}
-	g.keepArmed(ctx)
+// Admit answers a request to the webhook at a path. Do not call it before Ready.
+func (g *Gate) Admit(ctx context.Context, path string, request admission.Request) admission.Response {
+	return g.manager.Admit(ctx, path, request)
 }
 
-func (g *Gate) closeQueues() {
-	g.releases.ShutDown()
-	g.lapsing.ShutDown()
-	g.lookups.ShutDown()
-	g.renewals.ShutDown()
-	g.statefulSets.outdated.ShutDown()
-	g.sidecars.turns.ShutDown()
-	g.devices.turns.ShutDown()
-}
+// ReapplyRules has the admission configuration applied again, even if the rules have not changed.
+func (g *Gate) ReapplyRules() { g.rules.Reapply() }
 
-// begin ends the count.
-func (g *Gate) begin() {
-	g.update(func() {
-		g.dismissOrphans()
-		g.restoreKeptRoom()
-		g.counting, g.arrivals.opens = false, time.Now().Add(openingTime)
-	})
-	close(g.ready)
-}
+// Close is the first step of a hand-over: see webhook.Gating.Close.
+func (g *Gate) Close(ctx context.Context) { g.gating.Close(ctx) }
 
-// update changes the facts, then sends off every release that the change allows.
-func (g *Gate) update(change func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	change()
-	g.decide()
-}
-
-// await repeats an update until it returns true or the context ends.
-func (g *Gate) await(ctx context.Context, attempt func() bool) error {
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
-		g.update(func() { done = attempt() })
-		return done, nil
-	})
-}
-
-func (g *Gate) decide() {
-	if g.counting || g.handOver.retired {
-		return
-	}
-	g.scheduleReview()
-	for _, reservation := range g.ledger.Decide() {
-		if a := g.arrivals.byID[reservation.ID]; a != nil {
-			a.room = reservation
-			continue
-		}
-		p := g.pod(reservation.ID)
-		g.releases.Add(&release{Reservation: reservation, receipt: g.newReceipt(p), created: p.object.Created, premature: g.setAside(reservation)})
-	}
-}
+// Retire is the last step of a hand-over: see engine.Engine.Retire.
+func (g *Gate) Retire(ctx context.Context) []contract.InFlightWrite { return g.engine.Retire(ctx) }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
 )
 
@@ -47,7 +47,7 @@ func TestOnlyKubeVirtMakesLaunchers(t *testing.T) {
 		w.denied(try(m.Source, `{"metadata":{"ownerReferences":null}}`), onlyKubeVirt)
 		w.denied(try(m.Source, `{"metadata":{"labels":{"kubevirt.io":null}}}`), onlyKubeVirt)
 		w.denied(try(m.Source, `{"metadata":{"labels":{"kubevirt.io/migrationJobUID":"x"}}}`), onlyKubeVirt)
-		w.denied(try(m.Source, `{"metadata":{"annotations":{%q:"{}"}}}`, gate.ReceiptAnnotation), "only Berth may write")
+		w.denied(try(m.Source, `{"metadata":{"annotations":{%q:"{}"}}}`, contract.ReceiptAnnotation), "only Berth may write")
 		w.denied(try(m.Source, `{"metadata":{"annotations":null}}`), "only Berth may write or remove")
 		grown := m.Source.DeepCopy()
 		grown.ResourceVersion, grown.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = "", amounts("cpu=8")[corev1.ResourceCPU]

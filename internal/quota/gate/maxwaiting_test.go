@@ -12,19 +12,24 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
 // An API server would take minutes to store this many pods. TestWaitingPodsAreBounded has one, and a lower limit.
 func TestTheDefaultLimitOnWaitingPods(t *testing.T) {
-	g, err := newGate(Options{}, nil)
+	g, err := newTestGate(Options{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer g.closeQueues()
-	g.setNamespace(&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{aaq.GatingLabel: ""}}})
+	defer g.manager.ShutDown()
+	namespace := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{aaq.GatingLabel: ""}}}
 	quota := &aaq.ApplicationAwareResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "team"}}
 	quota.Spec.Hard = corev1.ResourceList{corev1.ResourcePods: resource.MustParse("0")}
-	g.setQuota(quota)
+	g.engine.Update(func(tx *engine.Tx) {
+		tx.Quotas.SetNamespace(namespace)
+		tx.Quotas.SetQuota(quota)
+	})
 	newPod := func(i int) *corev1.Pod {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i)), ResourceVersion: fmt.Sprint(i + 1)}}
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
@@ -40,14 +45,16 @@ func TestTheDefaultLimitOnWaitingPods(t *testing.T) {
 		checked, refused bool
 	}{{19_999, false, false}, {24_999, true, false}, {25_000, true, true}, {15_000, true, false}, {14_999, false, false}} {
 		for ; waiting < step.waiting; waiting++ {
-			g.setPod(newPodRecord(newPod(waiting)))
+			g.engine.Update(func(tx *engine.Tx) { tx.Pods.Set(g.engine.NewRecord(newPod(waiting))) })
 		}
 		for ; waiting > step.waiting; waiting-- {
-			g.removePod(newPodRecord(newPod(waiting - 1)))
+			g.engine.Update(func(tx *engine.Tx) { tx.Pods.Delete(g.engine.NewRecord(newPod(waiting - 1))) })
 		}
-		response := g.Admit(t.Context(), PathWaiting, simReview{resource: podResource, object: newPod(waiting)}.request())
+		response := g.Admit(t.Context(), contract.PathWaiting, simReview{resource: contract.Pods, object: newPod(waiting)}.request())
 		refused := strings.Contains(response.Result.Message, "25000 do, and at most 25000 may, by default")
-		if checked := slices.Contains(g.rules().NearMaxWaiting, "team"); checked != step.checked || refused != step.refused || response.Allowed == refused {
+		var checked bool
+		g.engine.View(func(tx *engine.Tx) { checked = slices.Contains(tx.Rules().NearMaxWaiting, "team") })
+		if checked != step.checked || refused != step.refused || response.Allowed == refused {
 			t.Errorf("with %d waiting, creates are checked: %t, and the answer is %v", waiting, checked, response.Result)
 		}
 	}

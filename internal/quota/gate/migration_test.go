@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
 )
 
@@ -17,7 +17,7 @@ import (
 func (w *world) hasReceipt(pod *corev1.Pod, fields string) {
 	w.Helper()
 	until(w, pod, func(pod *corev1.Pod) error {
-		return equal("receipt", pod.Annotations[gate.ReceiptAnnotation], fmt.Sprintf(`{"uid":%q,%s}`, pod.UID, fields))
+		return equal("receipt", pod.Annotations[contract.ReceiptAnnotation], fmt.Sprintf(`{"uid":%q,%s}`, pod.UID, fields))
 	})
 }
 

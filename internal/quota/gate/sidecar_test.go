@@ -18,7 +18,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // withSidecars lists sidecars in the AAQ object until the end of a test, which must run alone.
@@ -105,7 +105,7 @@ func TestSidecarsAreSummedAndReplaceThePrice(t *testing.T) {
 
 		w.withSidecars(0)
 		w.uses(q, "cpu=4205m cpu/vmi=2 example.com/seats=0 pods=5")
-		until(w, both, func(pod *corev1.Pod) error { return equal("receipt", pod.Annotations[gate.ReceiptAnnotation], "") })
+		until(w, both, func(pod *corev1.Pod) error { return equal("receipt", pod.Annotations[contract.ReceiptAnnotation], "") })
 	})
 }
 
@@ -157,7 +157,7 @@ func TestSidecarDiesAndReturns(t *testing.T) {
 		w.must(equal("reason", w.waits(high, "0 of 1 sidecar evaluators answer").Reason, "WaitingForPrice"))
 		w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), pinned(ns, "pinned", ""))), "0 of 1 sidecar evaluators answer"))
 		w.patch(running, `{"metadata":{"labels":{"updates":"still-work"}}}`)
-		w.denied(w.Client.Patch(w.Context(), running, merge(`{"metadata":{"annotations":{%q:"{}"}}}`, gate.ReceiptAnnotation)), "only Berth may write")
+		w.denied(w.Client.Patch(w.Context(), running, merge(`{"metadata":{"annotations":{%q:"{}"}}}`, contract.ReceiptAnnotation)), "only Berth may write")
 		w.released(w.pod(w.namespace(), "under-no-quota", ""))
 		w.remove(leaving)
 		w.released(known)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // Each namespace has one template and one claim for its pods to share.
@@ -110,7 +111,7 @@ func (s *simulation) makeClaim(pod *corev1.Pod) {
 	claim := s.newClaim(pod.Namespace, claimNameOf(pod))
 	claim.Annotations = map[string]string{resourceapi.PodResourceClaimAnnotation: simUseName}
 	claim.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))}
-	s.admit(simReview{path: PathClaim, resource: device.Claims, object: claim}, func(uint64) bool {
+	s.admit(simReview{path: contract.PathClaim, resource: device.Claims, object: claim}, func(uint64) bool {
 		s.commit(0, func() { s.claims.put(claim) })
 		return true
 	}, func(code int32) {
@@ -153,7 +154,7 @@ func (s *simulation) allocate(old *resourceapi.ResourceClaim, pod *corev1.Pod, d
 		results := &claim.Status.Allocation.Devices.Results
 		*results = append(*results, resourceapi.DeviceRequestAllocationResult{Request: simUseName, Driver: from.Driver, Pool: from.Pool.Name, Device: d.Name})
 	}
-	s.admit(simReview{path: PathClaim, resource: device.Claims, subresource: "status", object: claim, old: old}, func(uint64) bool {
+	s.admit(simReview{path: contract.PathClaim, resource: device.Claims, subresource: "status", object: claim, old: old}, func(uint64) bool {
 		if s.claims.now(old) != old {
 			return false
 		}

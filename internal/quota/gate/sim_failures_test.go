@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
 // simFails is the label of a pod whose create passes Berth and then fails.
@@ -48,7 +50,7 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 	if free <= 0 || s.failure != "" {
 		return
 	}
-	s.failCreatesOf(withCPUs(s.newPod(failing), 1), 2*DefaultLapse)
+	s.failCreatesOf(withCPUs(s.newPod(failing), 1), 2*engine.DefaultWriteTimeout)
 	pod := withCPUs(s.newPod(neighbour), free)
 	pod.Name, pod.GenerateName = "neighbour", ""
 	s.after(s.milliseconds(20_000), func() {
@@ -59,10 +61,10 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 				}
 			})
 			// The model looks at the gate's queues only at its steps, and so needs some near the end.
-			for at := time.Duration(0); at < DefaultLapse+time.Second; at += 500 * time.Millisecond {
+			for at := time.Duration(0); at < engine.DefaultWriteTimeout+time.Second; at += 500 * time.Millisecond {
 				s.after(at, func() {})
 			}
-			s.after(DefaultLapse+time.Second, func() {
+			s.after(engine.DefaultWriteTimeout+time.Second, func() {
 				if isGated(s.pods.now(stored)) {
 					s.fail("%s still waits, one lapse after it was created", simLabel{stored})
 				}

@@ -17,14 +17,23 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
+	"github.com/berth-dev/berth/internal/quota/price/dra"
+	"github.com/berth-dev/berth/internal/quota/release"
 	"github.com/berth-dev/berth/internal/quota/replica"
+	"github.com/berth-dev/berth/internal/quota/rules"
 	"github.com/berth-dev/berth/internal/quota/vm"
+	"github.com/berth-dev/berth/internal/quota/watch"
+	"github.com/berth-dev/berth/internal/quota/webhook"
+	"github.com/berth-dev/berth/internal/quota/worker"
 )
 
 // A simLeader is one term of the real gate. It stands in for Run's informers and workers, and for the
@@ -34,24 +43,24 @@ type simLeader struct {
 	s    *simulation
 	life context.Context
 	end  func()
-	// serving is set while it answers admission, and resigning once it has begun to hand over.
-	serving, resigning bool
+	// counted is set once it has listed everything, serving while it answers admission, and resigning once it has begun to hand over.
+	counted, serving, resigning bool
 	// firstTried has the revision at the first attempt of each release.
-	firstTried map[*release]uint64
+	firstTried map[*release.Release]uint64
 	// panel is its last connection to the sidecar evaluator.
 	panel *simPanel
 	// failedCreates has the last create of each name that it admitted and that was not stored.
 	failedCreates map[types.NamespacedName]simFailedCreate
 }
 
-func (s *simulation) elect(inherited []Unsettled) {
-	l := &simLeader{s: s, firstTried: map[*release]uint64{}, failedCreates: map[types.NamespacedName]simFailedCreate{}}
+func (s *simulation) elect(inherited []contract.InFlightWrite) {
+	l := &simLeader{s: s, firstTried: map[*release.Release]uint64{}, failedCreates: map[types.NamespacedName]simFailedCreate{}}
 	l.life, l.end = context.WithCancel(context.Background())
-	arm := func(_ context.Context, rules Rules) error {
-		s.sidecar.changesReviewed.Store(rules.Sidecars)
+	apply := func(_ context.Context, wanted contract.Rules) error {
+		s.sidecar.changesReviewed.Store(wanted.Sidecars)
 		return nil
 	}
-	g, err := newGate(Options{Namespace: "berth", Decides: s.webhook, Lapse: DefaultLapse, Inherited: inherited, Arm: arm}, l)
+	g, err := newTestGate(Options{DecidesOnCreate: s.webhook, Inherited: inherited, Rules: rules.Options{Apply: apply}}, l)
 	if err != nil {
 		panic(err)
 	}
@@ -59,57 +68,62 @@ func (s *simulation) elect(inherited []Unsettled) {
 	l.Gate, s.leader, s.pods.watch = g, l, nil
 	s.sidecar.connections++
 
-	g.update(func() {
-		g.devices.served.Store(true)
-		g.devices.classes[simClass.Name] = simClass
+	e, catalog := g.engine, g.devices.Catalog
+	g.devices.SetServed()
+	e.Update(func(tx *engine.Tx) {
+		catalog.Classes.Set(tx, simName(simClass), simClass)
 		for namespace, shape := range simShapes {
-			g.setTemplate(types.NamespacedName{Namespace: namespace, Name: simTemplate}, shape)
+			g.devices.Claims.SetTemplate(tx, types.NamespacedName{Namespace: namespace, Name: simTemplate}, shape)
 		}
 	})
 	unlisted := 8
 	listed := func() {
-		if unlisted--; unlisted == 0 {
-			g.renewCatalog()
-			simFollow(&s.pods, follow(g, g.setPod, g.removePod), g.keptOf, l.open)
+		unlisted--
+		if unlisted == 0 {
+			catalog.Rebuild(l.life)
+			pods := watch.Events(e, func(tx *engine.Tx, r *price.Record) { tx.Pods.Set(r) }, func(tx *engine.Tx, r *price.Record) { tx.Pods.Delete(r) })
+			simFollow(&s.pods, pods, e.NewRecord, l.open)
 		}
 	}
 	keepInstallation := func(installation *aaq.AAQ) *aaq.AAQ {
 		l.lookForSidecar()
 		return installation
 	}
-	simFollow(&s.installations, followTerms(g, simInstallationResource, g.setInstallation, g.removeInstallation), keepInstallation, listed)
-	simFollow(&s.namespaces, followTerms(g, simNamespaceResource, g.setNamespace, g.removeNamespace), whole, listed)
-	simFollow(&s.quotas, followTerms(g, simQuotaResource, g.setQuota, g.removeQuota), whole, listed)
-	simFollow(&s.clusterQuotas, followTerms(g, simClusterQuotaResource, g.setClusterQuota, g.removeClusterQuota), whole, listed)
-	simFollowDigests(g, &s.instances, (*simInstance).read, g.setInstance, func(name types.NamespacedName, _ *vm.Instance) { g.setInstance(name, nil) }, listed)
-	simFollowDigests(g, &s.migrations, (*simMigration).read, g.setMigration, g.removeMigration, listed)
-	simFollowDigests(g, &s.claims, readClaim, g.setClaim, g.removeClaim, listed)
+	simFollow(&s.installations, quotaEvents(e, (*engine.Quotas).SetAAQ, (*engine.Quotas).DeleteAAQ), keepInstallation, listed)
+	simFollow(&s.namespaces, quotaEvents(e, (*engine.Quotas).SetNamespace, (*engine.Quotas).DeleteNamespace), whole, listed)
+	simFollow(&s.quotas, quotaEvents(e, (*engine.Quotas).SetQuota, (*engine.Quotas).DeleteQuota), whole, listed)
+	simFollow(&s.clusterQuotas, quotaEvents(e, (*engine.Quotas).SetClusterQuota, (*engine.Quotas).DeleteClusterQuota), whole, listed)
+	simFollowTrimmed(e, &s.instances, (*simInstance).read, g.launchers.SetInstance, g.launchers.DeleteInstance, listed)
+	simFollowTrimmed(e, &s.migrations, (*simMigration).read, g.launchers.SetMigration, g.launchers.DeleteMigration, listed)
+	simFollowTrimmed(e, &s.claims, dra.ReadClaim, g.devices.Claims.Set, g.devices.Claims.Delete, listed)
 	if s.withServices {
 		unlisted++
 		l.followServices(listed)
 	}
 	s.slices.follow(func(slice *resourceapi.ResourceSlice) {
-		if g.update(func() { g.devices.slices[slice.Name] = slice }); unlisted == 0 {
-			s.after(catalogPause, g.renewCatalog)
+		e.Update(func(tx *engine.Tx) { catalog.Slices.Set(tx, simName(slice), slice) })
+		if unlisted == 0 {
+			s.after(dra.RebuildPause, func() { catalog.Rebuild(l.life) })
 		}
 	}, nil, listed)
 }
 
 func (l *simLeader) followServices(listed func()) {
-	follow := func(name types.NamespacedName, v *simService) {
-		l.services.keeper.SetDesired(name.Namespace, v.kind().Owner(v.Name), replica.Desired{Replicas: v.replicas})
+	follow := func(tx *engine.Tx, name types.NamespacedName, v *simService) {
+		l.keptRoom.SetDesired(tx, v.kind(), name, replica.Desired{Replicas: v.replicas})
 	}
-	simFollowDigests(l.Gate, &l.s.services, whole, follow, nil, listed)
+	simFollowTrimmed(l.engine, &l.s.services, whole, follow, nil, listed)
 	for namespace, record := range l.s.records {
-		queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName, Annotations: map[string]string{replica.RecordAnnotation: record}}}
-		l.update(func() { l.setRecord(queue) })
+		queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName}}
+		queue.Annotations = map[string]string{replica.RecordAnnotation: record}
+		l.engine.Update(func(tx *engine.Tx) { l.keptRoom.SetQueue(tx, queue) })
 	}
 }
 
 // recordReplicas stands in for the reporter, which is up to a second behind.
 func (l *simLeader) recordReplicas() {
 	var changed map[string]struct{}
-	l.Read(func(State) { changed = l.services.keeper.TakeChanges() })
+	l.engine.View(func(tx *engine.Tx) { changed = l.keptRoom.TakeChanges(tx) })
 	for _, namespace := range simNamespaces {
 		if _, due := changed[namespace]; due && l.s.withServices {
 			l.s.after(l.s.milliseconds(1_000), func() {
@@ -129,7 +143,7 @@ func (l *simLeader) lookForSidecar() {
 		l.Read(func(state State) { wanted = state.Settings().Sidecars > 0 })
 		if wanted && l.life.Err() == nil {
 			panel, err := l.connectToSidecar()
-			l.update(func() { l.setPanel(panel, err) })
+			l.engine.Update(func(tx *engine.Tx) { l.sidecars.SetClient(tx, panel, err) })
 		}
 	})
 }
@@ -145,22 +159,24 @@ func simFollow[T metav1.Object, K any](t *simTable[T], handler cache.ResourceEve
 	t.follow(func(object T) { handler.OnAdd(keep(object), false) }, func(object T) { handler.OnDelete(keep(object)) }, listed)
 }
 
-func simFollowDigests[T metav1.Object, K any](g *Gate, t *simTable[T], read func(T) K, set, remove func(types.NamespacedName, K), listed func()) {
-	t.follow(func(object T) { g.update(func() { set(simName(object), read(object)) }) },
-		func(object T) { g.update(func() { remove(simName(object), read(object)) }) }, listed)
+func simFollowTrimmed[T metav1.Object, K any](e *engine.Engine, t *simTable[T], read func(T) K,
+	set, remove func(*engine.Tx, types.NamespacedName, K), listed func(),
+) {
+	t.follow(func(object T) { e.Update(func(tx *engine.Tx) { set(tx, simName(object), read(object)) }) },
+		func(object T) { e.Update(func(tx *engine.Tx) { remove(tx, simName(object), read(object)) }) }, listed)
 }
 
 func (l *simLeader) open() {
 	l.s.note("the leader has counted")
-	l.begin()
-	l.serving = true
-	go l.keepArmed(l.life)
+	l.engine.Start()
+	l.counted, l.serving = true, true
+	go l.rules.Run(l.life)
 }
 
 func (l *simLeader) stop() {
 	l.serving = false
 	l.end()
-	l.closeQueues()
+	l.manager.ShutDown()
 }
 
 // crash is followed by the wait that the controller keeps when it has no note from the last leader.
@@ -168,7 +184,7 @@ func (l *simLeader) crash() {
 	l.s.note("the leader crashes")
 	l.s.reached[gotCrash]++
 	l.stop()
-	l.s.after(DefaultLapse, func() { l.s.elect(nil) })
+	l.s.after(engine.DefaultWriteTimeout, func() { l.s.elect(nil) })
 }
 
 func (l *simLeader) resign() {
@@ -180,7 +196,7 @@ func (l *simLeader) resign() {
 	const settleTime = 495 * time.Millisecond
 	retire := func(ctx context.Context) func() {
 		unsettled := l.Retire(ctx)
-		slices.SortFunc(unsettled, func(a, b Unsettled) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		slices.SortFunc(unsettled, func(a, b contract.InFlightWrite) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 		return func() {
 			l.s.reached[gotLegacy] += min(len(unsettled), 1)
 			for _, u := range unsettled {
@@ -228,13 +244,13 @@ type simRelease struct{}
 // collect schedules what is in the gate's queues.
 func (l *simLeader) collect() {
 	name := func(id ledger.ID) string { return id.Namespace + "/" + id.Name }
-	simDrain(l, l.devices.turns, func(namespace string) string { return namespace }, l.quoteNext)
-	if l.counting {
+	simDrain(l, l.devices.Estimates.Namespaces, func(namespace string) string { return namespace })
+	if !l.counted {
 		return
 	}
 	l.recordReplicas()
 	queued := l.s.revision
-	simDrain(l, l.releases, func(r *release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release) {
+	simTake(l, l.releaser.Queue, func(r *release.Release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release.Release) {
 		l.s.mu.Lock()
 		if l.firstTried[r] == 0 && queued < l.s.sidecar.switched {
 			l.s.reached[gotReleaseAcrossSwitch]++
@@ -242,23 +258,24 @@ func (l *simLeader) collect() {
 		l.firstTried[r] = cmp.Or(l.firstTried[r], l.s.revision)
 		since := l.firstTried[r]
 		l.s.mu.Unlock()
-		l.release(context.WithValue(ctx, simRelease{}, since), r)
+		l.releaser.Queue.Process(context.WithValue(ctx, simRelease{}, since), r)
+		l.releaser.Queue.Done(r)
 	})
-	simDrain(l, l.lapsing, func(e *expectation) string { return fmt.Sprint(e.due.UnixNano(), e.id, e.base) }, l.checkLapse)
-	simDrain(l, l.lookups, func(p *pod) string { return name(p.object.ID) }, l.lookUp)
-	simDrain(l, l.renewals, func(p *pod) string { return name(p.object.ID) + p.object.Version.UID }, l.renewReceipt)
-	simTake(l, l.sidecars.turns, func(namespace string) string { return namespace }, l.takeTurn)
+	simDrain(l, l.engine.Expiries, func(w *inflight.Write) string { return fmt.Sprint(w.Deadline().UnixNano(), w.ID, w.Base) })
+	simDrain(l, l.launchers.Lookups, func(p *price.Pod) string { return name(p.Object.ID) })
+	simDrain(l, l.receipts.Queue, func(p *price.Pod) string { return name(p.Object.ID) + p.Object.Version.UID })
+	simTake(l, l.sidecars.Calls.Namespaces, func(namespace string) string { return namespace }, l.sidecars.Calls.TakeTurn)
 }
 
-func simDrain[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key func(T) string, work func(context.Context, T)) {
+func simDrain[T comparable](l *simLeader, queue *worker.Queue[T], key func(T) string) {
 	simTake(l, queue, key, func(ctx context.Context, item T) {
-		work(ctx, item)
+		queue.Process(ctx, item)
 		queue.Done(item)
 	})
 }
 
 // simTake leaves it to work to mark an item as done.
-func simTake[T comparable](l *simLeader, queue workqueue.TypedInterface[T], key func(T) string, work func(context.Context, T)) {
+func simTake[T comparable](l *simLeader, queue *worker.Queue[T], key func(T) string, work func(context.Context, T)) {
 	var items []T
 	for l.life.Err() == nil && queue.Len() > 0 {
 		item, _ := queue.Get()
@@ -309,7 +326,7 @@ func (l *simLeader) request(ctx context.Context, serve func(abandoned bool) simR
 	}
 }
 
-func (l *simLeader) version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
+func (l *simLeader) Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
 	s := l.s
 	table := map[schema.GroupVersionResource]simResource{
 		simPodResource: &s.pods, vm.Instances: &s.instances, device.Claims: &s.claims, simInstallationResource: &s.installations,
@@ -319,7 +336,7 @@ func (l *simLeader) version(ctx context.Context, resource schema.GroupVersionRes
 	return reply.version, reply.err
 }
 
-func (l *simLeader) eachPod(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+func (l *simLeader) ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
 	reply := l.request(ctx, func(bool) simReply {
 		l.s.note("list of the pods in %s", namespace)
 		l.s.reached[gotPodList]++
@@ -333,7 +350,7 @@ func (l *simLeader) eachPod(ctx context.Context, namespace string, visit func(*c
 	return reply.err
 }
 
-func (l *simLeader) patchPod(ctx context.Context, id ledger.ID, patch []byte) error {
+func (l *simLeader) PatchPod(ctx context.Context, id ledger.ID, patch []byte) error {
 	since, _ := ctx.Value(simRelease{}).(uint64)
 	deadline := time.Now().Add(abandonTime)
 	serve := func(abandoned bool) simReply {
@@ -362,7 +379,7 @@ func (l *simLeader) patchPod(ctx context.Context, id ledger.ID, patch []byte) er
 	}).err
 }
 
-func (l *simLeader) deletePod(context.Context, ledger.ID, ledger.Version) error {
+func (l *simLeader) DeletePod(context.Context, ledger.ID, ledger.Version) error {
 	panic("the model's pods have no revision, so none is outdated")
 }
 
@@ -413,9 +430,9 @@ func (s *simulation) review(r simReview, then func(admission.Response)) {
 		if answered {
 			return
 		}
-		if response, known := Leaderless(r.path, request); known {
+		if response, known := webhook.Leaderless(r.path, request); known {
 			answer(response)
-		} else if r.path == PathChange {
+		} else if r.path == contract.PathChange {
 			answer(admission.Allowed("").WithWarnings("the failure of this webhook is ignored"))
 		} else {
 			answer(admission.Errored(http.StatusServiceUnavailable, errors.New("no leader")))
@@ -425,12 +442,12 @@ func (s *simulation) review(r simReview, then func(admission.Response)) {
 		s.soon(standby)
 		return
 	}
-	timeout, limit := 10*time.Second, patience
+	timeout, limit := 10*time.Second, engine.Patience
 	switch r.path {
-	case PathGate:
+	case contract.PathGate:
 		timeout = time.Second
-	case PathChange:
-		timeout, limit = 3*time.Second, changePatience
+	case contract.PathChange:
+		timeout, limit = 3*time.Second, webhook.ChangePatience
 	}
 	s.after(timeout, standby)
 	l.spawn(limit-5*time.Millisecond, func(ctx context.Context) func() {

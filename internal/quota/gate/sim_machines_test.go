@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubevirt "kubevirt.io/api/core/v1"
 
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -189,7 +190,7 @@ func (s *simulation) hotPlug(earlier *simInstance) {
 	changed := *old
 	changed.wanted = s.between(1, 5)
 	changed.peak = max(old.peak, changed.wanted)
-	s.admit(simReview{path: PathHotPlug, resource: vm.Instances, object: &changed, old: old}, func(uint64) bool {
+	s.admit(simReview{path: contract.PathHotPlug, resource: vm.Instances, object: &changed, old: old}, func(uint64) bool {
 		return s.instances.now(old) == old && s.changeInstance(old, func(i *simInstance) { *i = changed })
 	}, nil)
 }

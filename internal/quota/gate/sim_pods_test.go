@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
@@ -120,7 +121,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 			gated(true)
 			return
 		}
-		s.review(simReview{path: PathGate, resource: simPodResource, object: pod, dryRun: dryRun}, func(response admission.Response) {
+		s.review(simReview{path: contract.PathGate, resource: simPodResource, object: pod, dryRun: dryRun}, func(response admission.Response) {
 			for _, operation := range response.Patches {
 				pod.Spec.SchedulingGates = operation.Value.([]corev1.PodSchedulingGate)
 			}
@@ -214,7 +215,7 @@ func (s *simulation) disturbPod() {
 	case n < 65:
 		s.changePod(pod, func(*corev1.Pod) {})
 	default:
-		s.updatePod(simReview{path: PathReserve, subresource: "resize"}, pod, withCPUs(pod, s.between(1, 4)))
+		s.updatePod(simReview{path: contract.PathReserve, subresource: "resize"}, pod, withCPUs(pod, s.between(1, 4)))
 	}
 }
 
@@ -231,7 +232,7 @@ func (s *simulation) updatePod(r simReview, old, changed *corev1.Pod) {
 		})
 		return true
 	}
-	if isGated(old) || r.path == PathChange && !s.sidecar.changesReviewed.Load() {
+	if isGated(old) || r.path == contract.PathChange && !s.sidecar.changesReviewed.Load() {
 		store(0)
 		return
 	}
@@ -239,7 +240,7 @@ func (s *simulation) updatePod(r simReview, old, changed *corev1.Pod) {
 	r.answered = func(response admission.Response) {
 		checked = len(response.Warnings) == 0
 		switch {
-		case r.path != PathChange:
+		case r.path != contract.PathChange:
 		case !checked:
 			s.reached[gotUncheckedChange]++
 		case response.Result.Code == http.StatusForbidden:

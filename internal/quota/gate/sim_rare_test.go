@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
@@ -78,12 +80,12 @@ func (s *simulation) reviewOfCreate(pod *corev1.Pod, dryRun bool) (r simReview, 
 			return s.tightened[a.id] > revision && slices.Contains(a.members, pod.Namespace) && !a.hasRoom(simUse{s.priceOf(pod), 1})
 		})
 	}
-	r = simReview{path: PathReserve, resource: simPodResource, object: pod, dryRun: dryRun}
+	r = simReview{path: contract.PathReserve, resource: simPodResource, object: pod, dryRun: dryRun}
 	r.answered = func(admission.Response) {
 		if _, taken := s.pods.named(pod.Namespace, pod.Name); taken || dryRun || !l.serving {
 			return
 		}
-		if failed, found := l.failedCreates[simName(pod)]; found && time.Since(failed.at) < DefaultLapse && loweredAfter(failed.revision) {
+		if failed, found := l.failedCreates[simName(pod)]; found && time.Since(failed.at) < engine.DefaultWriteTimeout && loweredAfter(failed.revision) {
 			s.reached[gotNameOfFailed]++
 		}
 		seen := s.pods.seen()

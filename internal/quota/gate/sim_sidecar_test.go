@@ -15,8 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/sidecar"
+	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluators"
 )
 
 // simRate is the label by which the model's sidecar evaluator matches a pod, and simRates has the factor that each
@@ -124,7 +125,7 @@ func (s *simulation) relabelPod() {
 		return
 	}
 	if pod, rate := simPick(s, pods...), s.pickRate(); rate != pod.Labels[simRate] {
-		s.updatePod(simReview{path: PathChange}, pod, withRate(pod, rate))
+		s.updatePod(simReview{path: contract.PathChange}, pod, withRate(pod, rate))
 	}
 }
 
@@ -157,7 +158,7 @@ func (s *simulation) planSwitch(end time.Duration) {
 func (s *simulation) switchSidecar() {
 	old := s.installations.rows[0]
 	changed := withSidecarSwitched(old)
-	s.admit(simReview{path: PathTerms, resource: simInstallationResource, old: old, object: changed}, func(uint64) bool {
+	s.admit(simReview{path: contract.PathSpec, resource: simInstallationResource, old: old, object: changed}, func(uint64) bool {
 		s.commit(0, func() {
 			s.sidecar.switched = s.revision
 			for _, account := range s.recount() {
@@ -212,7 +213,7 @@ type simPanel struct {
 
 var errSidecarDown = errors.New("the sidecar evaluator is down")
 
-// connectToSidecar does what sidecar.Finder does.
+// connectToSidecar does what evaluators.Finder does.
 func (l *simLeader) connectToSidecar() (*simPanel, error) {
 	s := l.s
 	s.note("  the leader looks for the sidecar: down=%t", s.sidecar.down)
@@ -235,13 +236,13 @@ func (l *simLeader) connectToSidecar() (*simPanel, error) {
 }
 
 // Quote answers late at times, and fails at times: at once, or when the minute that a sidecar has is over.
-func (p *simPanel) Quote(ctx context.Context, data []byte, namespace [][]byte) (sidecar.Quote, error) {
+func (p *simPanel) Quote(ctx context.Context, data []byte, namespace [][]byte) (evaluators.Quote, error) {
 	pod := &corev1.Pod{}
 	if err := json.Unmarshal(data, pod); err != nil {
 		panic(err)
 	}
 	var (
-		quote sidecar.Quote
+		quote evaluators.Quote
 		err   error
 	)
 	s, answered := p.l.s, make(chan struct{})
@@ -261,7 +262,7 @@ func (p *simPanel) Quote(ctx context.Context, data []byte, namespace [][]byte) (
 			err, delay = errors.New("the sidecar evaluator gave no answer"), time.Minute
 		case matched:
 			price := ledger.Amounts{ledger.Key(corev1.ResourceRequestsCPU): ledger.Units(uint64(cpus)), ledger.Key(corev1.ResourcePods): ledger.Units(1)}
-			quote = sidecar.Quote{Matched: true, Price: ledger.NewPrice(price)}
+			quote = evaluators.Quote{Matched: true, Price: ledger.NewPrice(price)}
 		}
 		s.note("  question about %s/%s %s among %d pods", pod.Namespace, pod.Name, pod.UID, len(namespace))
 		s.after(delay, func() {
@@ -284,7 +285,7 @@ func (p *simPanel) Quote(ctx context.Context, data []byte, namespace [][]byte) (
 	case <-answered:
 		return quote, err
 	case <-ctx.Done():
-		return sidecar.Quote{}, ctx.Err()
+		return evaluators.Quote{}, ctx.Err()
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
@@ -85,7 +86,7 @@ func (s *simulation) changeTerms(namespace string) {
 }
 
 func simWriteTerms[T metav1.Object](t *simTable[T], r simReview, old, changed T, tightens ledger.QuotaID) {
-	r.path, r.old, r.object = PathTerms, old, changed
+	r.path, r.old, r.object = contract.PathSpec, old, changed
 	t.s.admit(r, func(uint64) bool {
 		if t.now(old).GetResourceVersion() != old.GetResourceVersion() {
 			return false

@@ -8,7 +8,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
@@ -37,7 +37,7 @@ func TestClaimsCountUnderEverySpelling(t *testing.T) {
 
 		// A receipt has only the spelling that every release has written, and the next leader goes by it.
 		reserved, err = stored(w, reserved)
-		receipt := reserved.Annotations[gate.ReceiptAnnotation]
+		receipt := reserved.Annotations[contract.ReceiptAnnotation]
 		w.must(errors.Join(err, contains(receipt, `"requests.`+byName), equal("spellings in the receipt", strings.Count(receipt, byName), 1)))
 		w.restartBerth()
 		all := newQuota(r.ns, "all", everySpelling(byName, "9")+" "+everySpelling(byClass, "9"))

@@ -42,11 +42,12 @@ type loop[K comparable] struct {
 	lastTurn, unsettled *cache.Expiring
 }
 
-func newLoop[K comparable](name string, interval time.Duration, sync func(context.Context, K) error) *loop[K] {
+func newLoop[K comparable](name string, metrics workqueue.MetricsProvider, interval time.Duration, sync func(context.Context, K) error) *loop[K] {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 30*time.Second)
 	return &loop[K]{
 		name: name, interval: interval, sync: sync,
-		queue: workqueue.NewTypedRateLimitingQueue(backoff), lastTurn: cache.NewExpiring(), unsettled: cache.NewExpiring(),
+		queue:    workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{Name: name, MetricsProvider: metrics}),
+		lastTurn: cache.NewExpiring(), unsettled: cache.NewExpiring(),
 	}
 }
 
@@ -113,7 +114,7 @@ func (l *loop[K]) turn(ctx context.Context, key K) {
 		return
 	}
 	if !staleCache(err) && ctx.Err() == nil {
-		klog.ErrorS(err, "A write failed and will be tried again", "kind", l.name, "key", key)
+		klog.ErrorS(err, "A write failed and will be tried again", "queue", l.name, "key", key)
 	}
 	l.queue.AddRateLimited(key)
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/client/clientset"
@@ -49,6 +50,7 @@ type Options struct {
 	Informers informers.SharedInformerFactory
 	// EventRenewal is the age at which the event of a pod that still waits is written again.
 	EventRenewal time.Duration
+	QueueMetrics workqueue.MetricsProvider
 }
 
 // A Reporter keeps the API in step with a gate. Make one with New.
@@ -101,16 +103,17 @@ func New(options Options) (*Reporter, error) {
 		managedErrors: map[types.NamespacedName]error{},
 		rounds:        map[string]round{},
 	}
-	r.quotas = newLoop("quota status", statusInterval, r.syncQuota)
-	r.clusterQuotas = newLoop("cluster quota status", statusInterval, r.syncClusterQuota)
-	r.ownViews = newLoop("applied view", statusInterval, r.viewWriter(true))
-	r.sweeps = newLoop("sweep", sweepInterval, r.sweep)
-	r.sweptViews = newLoop("applied view", 0, r.viewWriter(false))
+	metrics := options.QueueMetrics
+	r.quotas = newLoop("quota_status", metrics, statusInterval, r.syncQuota)
+	r.clusterQuotas = newLoop("cluster_quota_status", metrics, statusInterval, r.syncClusterQuota)
+	r.ownViews = newLoop("applied_quota", metrics, statusInterval, r.viewWriter(true))
+	r.sweeps = newLoop("applied_quota_rotation", metrics, sweepInterval, r.sweep)
+	r.sweptViews = newLoop("applied_quota_refresh", metrics, 0, r.viewWriter(false))
 	r.quotas.canWait = r.holdsNobody
 	r.ownViews.modest, r.sweptViews.modest = true, true
-	r.queues = newLoop("queue", statusInterval, r.syncQueue)
-	r.events = newLoop("events", statusInterval, r.syncEvents)
-	r.managed = newLoop("managed ResourceQuota", 0, r.syncManaged)
+	r.queues = newLoop("job_queue", metrics, statusInterval, r.syncQueue)
+	r.events = newLoop("event", metrics, statusInterval, r.syncEvents)
+	r.managed = newLoop("managed_resourcequota", metrics, 0, r.syncManaged)
 
 	return r, errors.Join(
 		events.SetTransform(slimEvent),

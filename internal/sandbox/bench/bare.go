@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/admit"
 )
 
 // withBareWebhooks has the API server make the two calls that it makes to Berth for a pod, to a server that
@@ -46,7 +46,7 @@ func (b *bench) withBareWebhooks(ctx context.Context, in spread, _ int) error {
 
 func allow(w http.ResponseWriter, request *http.Request) {
 	var review admissionv1.AdmissionReview
-	if body, err := io.ReadAll(request.Body); err != nil || gate.Decode(body, &review) != nil || review.Request == nil {
+	if body, err := io.ReadAll(request.Body); err != nil || admit.Decode(body, &review) != nil || review.Request == nil {
 		http.Error(w, "the request is no AdmissionReview", http.StatusBadRequest)
 		return
 	}

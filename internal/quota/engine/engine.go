@@ -1,0 +1,158 @@
+// Package engine holds the state on which quota is decided, behind one lock: the ledger, the quotas, the pods and the
+// writes in flight.
+//
+// That state is reached only through a Tx, and a Tx exists only while the lock is held. The same rule holds in every
+// package that is built on the engine:
+//
+//   - A function that takes a *Tx runs under the lock. It must be quick, and makes no request.
+//   - A function that takes a context runs without the lock, and calls Update, View or Await to get a Tx.
+//
+// After each Update the ledger decides which pods may go. The other parts hear of changes through their Handlers.
+package engine
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/inflight"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/worker"
+)
+
+// DefaultWriteTimeout is just over the 34 seconds after which the API server abandons a write.
+const DefaultWriteTimeout = 35 * time.Second
+
+// Patience is how long an admission request may wait for the watches. The API server waits 10 seconds for its answer.
+const Patience = 5 * time.Second
+
+// API is the requests that decisions rest on, beside the watches.
+type API interface {
+	// Version returns the present version of an object, or the zero one if there is no such object.
+	Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
+	// PatchPod sends a merge patch once.
+	PatchPod(ctx context.Context, id ledger.ID, patch []byte) error
+	// DeletePod deletes a pod if it is still at the given version.
+	DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
+	// ListPods visits the present pods of a namespace.
+	ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
+}
+
+// Options is what an Engine needs.
+type Options struct {
+	API API
+	// Namespace is Berth's own.
+	Namespace string
+	// WriteTimeout is how long after its admission a write may still be stored.
+	WriteTimeout time.Duration
+	// QueueMetrics may be nil.
+	QueueMetrics workqueue.MetricsProvider
+	// LockWaited is told how long each caller waited that found the lock taken.
+	LockWaited func(time.Duration)
+}
+
+// An Engine is the lock, and the way to the state behind it. Make one with New.
+type Engine struct {
+	Options
+	// Expiries has each write in flight, at its deadline.
+	Expiries *worker.Queue[*inflight.Write]
+	// RulesOutdated fires when Tx.Rules may return something else than before.
+	RulesOutdated worker.Trigger
+
+	// sources and handlers are complete before anything runs.
+	sources  []PriceSource
+	handlers []Handlers
+	settings atomic.Pointer[terms.Settings]
+	// handedOver is set once nothing is left of the last leader, so that CatchUp need not take the lock to ask.
+	handedOver atomic.Bool
+
+	mu sync.Mutex
+	tx Tx
+}
+
+// New returns an engine that knows nothing yet, and decides nothing until Start.
+func New(options Options) (*Engine, error) {
+	settings, err := terms.NewSettings(aaq.AAQSpec{}, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{Options: options, RulesOutdated: worker.NewTrigger()}
+	e.settings.Store(&settings)
+	e.Expiries = worker.NewQueue(worker.Options[*inflight.Write]{
+		Name: "write_expiry", Metrics: options.QueueMetrics, Workers: expiryWorkers, Process: e.checkExpiry,
+	})
+	tx := &e.tx
+	*tx = Tx{
+		engine: e, Ledger: ledger.New(), Writes: inflight.NewTable(e.Expiries.AddAfter),
+		Quotas: newQuotas(tx), Pods: newPods(tx), SpecWrites: newSpecWrites(tx), HandOver: newHandOver(tx),
+	}
+	for _, resource := range []schema.GroupVersionResource{contract.Pods, contract.Namespaces, contract.AAQs, contract.Quotas, contract.ClusterQuotas} {
+		tx.Writes.SetWatched(resource.Resource, true)
+	}
+	return e, nil
+}
+
+// AddSource adds a source of prices. Sources are asked in the order in which they were added.
+func (e *Engine) AddSource(source PriceSource) { e.sources = append(e.sources, source) }
+
+// AddHandlers has a part told of changes. Handlers are called in the order in which they were added.
+func (e *Engine) AddHandlers(handlers Handlers) { e.handlers = append(e.handlers, handlers) }
+
+// Settings returns the settings in force. It needs no lock, and under the lock its result does not change.
+func (e *Engine) Settings() *terms.Settings { return e.settings.Load() }
+
+func (e *Engine) lock() {
+	if !e.mu.TryLock() {
+		start := time.Now()
+		e.mu.Lock()
+		e.LockWaited(time.Since(start))
+	}
+}
+
+// Update changes the state, and then has every pod released that the change makes room for.
+func (e *Engine) Update(change func(*Tx)) {
+	e.lock()
+	defer e.mu.Unlock()
+	change(&e.tx)
+	e.tx.Decide()
+}
+
+// View is Update for a function that changes nothing that a decision depends on.
+func (e *Engine) View(read func(*Tx)) {
+	e.lock()
+	defer e.mu.Unlock()
+	read(&e.tx)
+}
+
+// Await repeats an Update until it returns true or the context ends.
+func (e *Engine) Await(ctx context.Context, attempt func(*Tx) bool) error {
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
+		e.Update(func(tx *Tx) { done = attempt(tx) })
+		return done, nil
+	})
+}
+
+// Start says that every watch has listed its objects, so that decisions can begin.
+func (e *Engine) Start() {
+	e.Update(func(tx *Tx) {
+		tx.HandOver.dropWritesToMissingPods()
+		tx.phase = Running
+		for _, h := range e.handlers {
+			if h.Started != nil {
+				h.Started(tx)
+			}
+		}
+	})
+}
+
+// Stop ends decisions and timers for good.
+func (e *Engine) Stop() { e.View(func(tx *Tx) { tx.phase = Stopped }) }

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// apiServer implements engine.API.
+type apiServer struct{ Options }
+
+func (s apiServer) Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
+	objects := s.Metadata.Resource(resource).Namespace(namespace)
+	switch resource {
+	case contract.Namespaces, contract.AAQs, contract.Quotas, contract.ClusterQuotas, vm.Instances:
+		stored, err := objects.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return ledger.Version{}, client.IgnoreNotFound(err)
+		}
+		return charge.Version(stored), nil
+	default:
+		// Berth may list what it counts, but has no right to get it.
+		stored, err := objects.List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()})
+		if err != nil || len(stored.Items) == 0 {
+			return ledger.Version{}, client.IgnoreNotFound(err)
+		}
+		return charge.Version(&stored.Items[0]), nil
+	}
+}
+
+func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte) error {
+	return s.Releases.Patch(types.MergePatchType).
+		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(contract.TermPrefix, s.Term)).Body(patch).
+		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
+		Do(ctx).Error()
+}
+
+func (s apiServer) DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {
+	return s.Kube.CoreV1().Pods(id.Namespace).Delete(ctx, id.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: new(types.UID(version.UID)), ResourceVersion: new(strconv.FormatUint(version.Revision, 10))},
+	})
+}
+
+func (s apiServer) ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return s.Kube.CoreV1().Pods(namespace).List(ctx, options)
+	})
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(pod runtime.Object) error {
+		visit(pod.(*corev1.Pod))
+		return nil
+	})
+}

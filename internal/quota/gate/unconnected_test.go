@@ -1,0 +1,21 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/berth-dev/berth/internal/quota/engine"
+)
+
+// newTestGate returns a gate that watches nothing, and makes its requests to api, which may be nil.
+func newTestGate(options Options, api engine.API) (*Gate, error) {
+	options.ServiceAccount.Namespace, options.WriteTimeout, options.Observer = "berth", engine.DefaultWriteTimeout, noObserver{}
+	return assemble(options, api)
+}
+
+type noObserver struct{}
+
+func (noObserver) Released(time.Duration)   {}
+func (noObserver) ReleaseRefused()          {}
+func (noObserver) ReleaseUnanswered()       {}
+func (noObserver) Admitted()                {}
+func (noObserver) LockWaited(time.Duration) {}

@@ -1,0 +1,70 @@
+// Package price has what the engine keeps of a pod, and the arithmetic that makes one price of its parts.
+//
+// Every pod has an ordinary price, by Kubernetes' own rules. A source of prices can replace that, or add to it. Each
+// source is a folder below this one, and implements engine.PriceSource. Nothing here takes a lock or makes a request.
+package price
+
+import (
+	"slices"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+)
+
+// A Part is what one source says about a pod's price. The zero Part says nothing.
+type Part struct {
+	// Instead, if set, replaces the ordinary cost. If several sources set it, their prices are added up.
+	Instead *ledger.Cost
+	// Claims are charged beside the pod, once for all the pods that use each. Covered is the part of the pod's own price
+	// that they stand for, which the pod does not pay twice.
+	Claims  []ledger.Share
+	Covered ledger.Price
+	// Unknown, if set, says why the source cannot price the pod yet. UnknownKeys narrows that to some keys.
+	Unknown     string
+	UnknownKeys ledger.Fragments
+	// Urgent puts a waiting pod ahead of the rest of the queue.
+	Urgent bool
+	// Ended is set if the pod does no more work, whatever its own status says.
+	Ended bool
+}
+
+// Plus returns the Part of two sources together. If neither knows its price, the reason is the first one's.
+func (a Part) Plus(b Part) Part {
+	switch {
+	case a.Instead == nil:
+		a.Instead = b.Instead
+	case b.Instead != nil:
+		sum := *a.Instead
+		sum.Price = sum.Price.Plus(b.Instead.Price)
+		a.Instead = &sum
+	}
+	if len(b.Claims)+len(b.Covered) > 0 {
+		a.Claims, a.Covered = slices.Concat(a.Claims, b.Claims), a.Covered.Plus(b.Covered)
+	}
+	if a.Unknown == "" {
+		a.Unknown, a.UnknownKeys = b.Unknown, b.UnknownKeys
+	}
+	a.Urgent, a.Ended = a.Urgent || b.Urgent, a.Ended || b.Ended
+	return a
+}
+
+// Priced returns a pod as the ledger must see it, given the sum of what the sources say.
+func (p *Pod) Priced(sum Part) ledger.Object {
+	object := p.Object
+	switch {
+	case sum.Instead != nil:
+		object.Cost = *sum.Instead
+	case p.Overdue:
+		object.Cost = charge.Overdue(object.Cost)
+	}
+	object.Cost.Owner = p.Object.Cost.Owner
+	object.Cost.Price, object.Cost.Shares = object.Cost.Price.Minus(sum.Covered), sum.Claims
+	object.Doubt, object.About = sum.Unknown, sum.UnknownKeys
+	object.Urgent = object.Waiting && sum.Urgent
+	return object
+}
+
+// Fixed returns the Part that charges a pod the given price in place of its ordinary one.
+func (r *Record) Fixed(price ledger.Price) Part {
+	return Part{Instead: &ledger.Cost{Scope: r.Object.Cost.Scope, Price: price}}
+}

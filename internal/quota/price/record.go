@@ -1,0 +1,123 @@
+package price
+
+import (
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/replica"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// A Record is all that is kept of one version of a pod, or of another object that a quota counts. It does not change
+// once an informer has it.
+type Record struct {
+	types.NamespacedName
+	// Object has the ordinary price.
+	Object ledger.Object
+
+	// CreateKey is kept for a pod that waits.
+	CreateKey CreateKey
+	// StatefulSetRevision is kept for a waiting pod of a StatefulSet.
+	StatefulSetRevision string
+	// OtherGates is set for a pod that has Berth's gate and another.
+	OtherGates bool
+	Finished   bool
+	// Deadline is the end of the grace period of a pod that is being deleted.
+	Deadline time.Time
+	// Launcher is set for the pod of a virtual machine.
+	Launcher *vm.Launcher
+	Receipt  *contract.Receipt
+	// details has what the sources keep of the pod, each under a type of its own.
+	details []any
+}
+
+// NewRecord returns the record of an object that is not a pod.
+func NewRecord(object ledger.Object) *Record {
+	return &Record{NamespacedName: types.NamespacedName{Namespace: object.ID.Namespace, Name: object.ID.Name}, Object: object}
+}
+
+// NewPodRecord returns the record of a pod, without the sources' details.
+func NewPodRecord(pod *corev1.Pod) *Record {
+	r := NewRecord(charge.Pod(pod))
+	intern(&r.Object.Cost)
+	r.Finished, r.Deadline = charge.Finished(pod), charge.Deadline(pod)
+	r.Launcher, r.Receipt = vm.LauncherOf(pod), contract.ReceiptOf(pod)
+	r.OtherGates = len(pod.Spec.SchedulingGates) > 1 && charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod)
+	r.Object.Cost.Owner = replica.OwnerOf(pod, r.Launcher)
+	if r.Object.Waiting {
+		r.CreateKey, _ = CreateKeyOf(pod)
+	}
+	if r.Object.Waiting && replica.KindOf(r.Object.Cost.Owner) == replica.StatefulSet {
+		r.StatefulSetRevision = pod.Labels[appsv1.StatefulSetRevisionLabel]
+	}
+	return r
+}
+
+// AddDetail keeps something in a record for a source, unless it is nil.
+func AddDetail[T any](r *Record, detail *T) {
+	if detail != nil {
+		r.details = append(r.details, detail)
+	}
+}
+
+// Detail returns what AddDetail has kept under a type, or nil.
+func Detail[T any](r *Record) *T {
+	for _, detail := range r.details {
+		if typed, found := detail.(*T); found {
+			return typed
+		}
+	}
+	return nil
+}
+
+// Charged reports whether a pod waits for quota or is past all its gates. Any other pod costs nothing.
+func (r *Record) Charged() bool { return len(r.Object.Cost.Price) > 0 }
+
+// IsMigrationTarget reports whether a pod is one to which a virtual machine migrates.
+func (r *Record) IsMigrationTarget() bool { return r.Launcher != nil && r.Launcher.Migration != "" }
+
+// GetObjectMeta lets an informer keep records. An ObjectMeta in each would make them half as large again.
+func (r *Record) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, ResourceVersion: strconv.FormatUint(r.Object.Version.Revision, 10)}
+}
+
+// GetObjectKind lets a list hold records.
+func (*Record) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject returns the record itself, since it never changes.
+func (r *Record) DeepCopyObject() runtime.Object { return r }
+
+// recentCosts has, by the hash of its price, the last cost that a pod had.
+var (
+	recentCosts [1024]atomic.Pointer[ledger.Cost]
+	costSeed    = maphash.MakeSeed()
+)
+
+// intern has the pods of one size keep one copy of their price, which is a fifth of the memory that a pod takes.
+func intern(cost *ledger.Cost) {
+	var hash maphash.Hash
+	hash.SetSeed(costSeed)
+	for _, charge := range cost.Price {
+		maphash.WriteComparable(&hash, charge)
+	}
+	slot := &recentCosts[hash.Sum64()%uint64(len(recentCosts))]
+	if last := slot.Load(); last != nil && slices.Equal(last.Price, cost.Price) && slices.Equal(last.Unstated, cost.Unstated) {
+		cost.Price, cost.Unstated = last.Price, last.Unstated
+		return
+	}
+	cost.Price, cost.Unstated = slices.Clip(cost.Price), slices.Clip(cost.Unstated)
+	slot.Store(new(*cost))
+}

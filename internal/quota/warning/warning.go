@@ -1,0 +1,159 @@
+// Package warning gathers what the warnings about a quota depend on, such as a key that no node offers. Package terms
+// words them. No decision depends on anything here.
+package warning
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/native"
+	"github.com/berth-dev/berth/internal/quota/price/dra"
+	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/watch"
+)
+
+// servedInterval is how often to ask whether the resources that quotas need are served.
+const servedInterval = 10 * time.Second
+
+// Facts follows the nodes' resources and the API's. Make one with New.
+type Facts struct {
+	env     watch.Env
+	native  *native.Quotas
+	devices *dra.Source
+
+	// byNode has the names of each node's resources, and nodeCounts how many nodes have each of those.
+	byNode     map[string][]corev1.ResourceName
+	nodeCounts map[corev1.ResourceName]int
+	// onNodes and unserved are those of terms.Offers. They are read outside the lock, so a change makes a new set.
+	onNodes  sets.Set[corev1.ResourceName]
+	unserved sets.Set[schema.GroupResource]
+}
+
+// New adds the watch of nodes to a manager.
+func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source) *Facts {
+	f := &Facts{
+		env: m.Env, native: nativeQuotas, devices: devices,
+		byNode: map[string][]corev1.ResourceName{}, nodeCounts: map[corev1.ResourceName]int{},
+	}
+	m.AddWatches(watch.Builtin(corev1.SchemeGroupVersion.WithResource("nodes"), &corev1.Node{}, watch.Handler[*corev1.Node, []corev1.ResourceName]{
+		Read: resourceNamesOf, Set: f.setNode,
+		Delete: func(tx *engine.Tx, node types.NamespacedName, _ []corev1.ResourceName) { f.setNode(tx, node, nil) },
+	}))
+	m.AddLoop(manager.Ready, func(ctx context.Context) { wait.UntilWithContext(ctx, f.checkAllServed, servedInterval) })
+	return f
+}
+
+// Surroundings returns what the warnings depend on, for a quota that applies in the given namespaces. The result may be
+// used without the lock.
+func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) terms.Surroundings {
+	around := terms.Surroundings{
+		Settings: *tx.Settings(),
+		Offers:   terms.Offers{OnNodes: f.onNodes, Unserved: f.unserved, Devices: f.devices.Published(tx)},
+	}
+	for _, name := range slices.Sorted(slices.Values(namespaces)) {
+		namespace := tx.Quotas.Namespace(name)
+		gated := namespace != nil && tx.Settings().Gated(namespace)
+		around.Members = append(around.Members, terms.Member{Name: name, Gated: gated, NativeQuotas: f.native.In(tx, name)})
+	}
+	return around
+}
+
+// OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces.
+func (f *Facts) OnSave(_ context.Context, spec corev1.ResourceQuotaSpec, selects engine.Selector) []terms.Warning {
+	f.checkServed(spec.Hard)
+	var around terms.Surroundings
+	f.env.Engine.View(func(tx *engine.Tx) {
+		members := tx.SpecWrites.LatestNamespaces(selects)
+		around = f.Surroundings(tx, slices.Collect(maps.Keys(members))...)
+		for i, member := range around.Members {
+			around.Members[i].Gated = tx.Settings().Gated(members[member.Name])
+		}
+	})
+	return around.Warnings(spec)
+}
+
+// resourceNamesOf leaves out those with no amount: a node lists every size of huge pages that it could have.
+func resourceNamesOf(node *corev1.Node) []corev1.ResourceName {
+	names := sets.New[corev1.ResourceName]()
+	for _, list := range []corev1.ResourceList{node.Status.Capacity, node.Status.Allocatable} {
+		for name, amount := range list {
+			if amount.Sign() > 0 {
+				names.Insert(name)
+			}
+		}
+	}
+	return sets.List(names)
+}
+
+func (f *Facts) setNode(tx *engine.Tx, node types.NamespacedName, names []corev1.ResourceName) {
+	old := f.byNode[node.Name]
+	if slices.Equal(old, names) {
+		return
+	}
+	f.byNode[node.Name] = names
+	if len(names) == 0 {
+		delete(f.byNode, node.Name)
+	}
+	for _, name := range names {
+		f.nodeCounts[name]++
+	}
+	for _, name := range old {
+		f.nodeCounts[name]--
+	}
+	maps.DeleteFunc(f.nodeCounts, func(_ corev1.ResourceName, count int) bool { return count == 0 })
+	if onNodes := sets.KeySet(f.nodeCounts); !onNodes.Equal(f.onNodes) {
+		f.onNodes = onNodes
+		tx.Quotas.OutdateStatuses(nil)
+	}
+}
+
+func (f *Facts) checkAllServed(context.Context) {
+	var limits []corev1.ResourceList
+	f.env.Engine.View(func(tx *engine.Tx) {
+		for _, hard := range tx.Quotas.Limits() {
+			limits = append(limits, hard)
+		}
+	})
+	f.checkServed(limits...)
+}
+
+// checkServed asks the API server about the resources that some limits need. It runs without the lock.
+func (f *Facts) checkServed(limits ...corev1.ResourceList) {
+	keys, needed := sets.New[corev1.ResourceName](), sets.New[schema.GroupResource]()
+	for _, hard := range limits {
+		for key := range hard {
+			keys.Insert(key)
+		}
+	}
+	for key := range keys {
+		if resource, found := terms.NeededResource(key); found {
+			needed.Insert(resource)
+		}
+	}
+	served, unserved := sets.New[schema.GroupResource](), sets.New[schema.GroupResource]()
+	for resource := range needed {
+		// Any other error tells nothing, so the last answer stands.
+		if _, err := f.env.Served(resource); err == nil {
+			served.Insert(resource)
+		} else if meta.IsNoMatchError(err) {
+			unserved.Insert(resource)
+		}
+	}
+	f.env.Engine.View(func(tx *engine.Tx) {
+		if now := f.unserved.Difference(served).Union(unserved); !now.Equal(f.unserved) {
+			f.unserved = now
+			tx.Quotas.OutdateStatuses(nil)
+		}
+	})
+}
