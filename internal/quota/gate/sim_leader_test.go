@@ -467,7 +467,8 @@ func (l simLabel) String() string {
 	text := fmt.Sprintf("%s/%s %s@%s", l.GetNamespace(), cmp.Or(l.GetName(), l.GetGenerateName()), l.GetUID(), l.GetResourceVersion())
 	switch o := l.Object.(type) {
 	case *corev1.Pod:
-		return fmt.Sprintf("pod %s cpu=%s rate=%s gates=%d node=%s %s deleting=%t claims=%d %v", text, o.Spec.Containers[0].Resources.Requests.Cpu(), o.Labels[simRate],
+		return fmt.Sprintf("pod %s cpu=%s rate=%s gates=%d node=%s %s deleting=%t claims=%d %v",
+			text, o.Spec.Containers[0].Resources.Requests.Cpu(), o.Labels[simRate],
 			len(o.Spec.SchedulingGates), o.Spec.NodeName, o.Status.Phase, o.DeletionTimestamp != nil, len(o.Spec.ResourceClaims), o.Annotations)
 	case *aaq.AAQ:
 		return fmt.Sprintf("installation %s sidecars=%d", text, len(o.Spec.Configuration.SidecarEvaluators))

@@ -57,7 +57,8 @@ func (s *simulation) reuseName(namespace string) {
 			lowered := old.DeepCopy()
 			lowered.Generation++
 			lowered.Spec.Hard[corev1.ResourceRequestsCPU] = *resource.NewQuantity(s.between(1, 3), resource.DecimalSI)
-			simWriteTerms(&s.quotas, simReview{resource: simQuotaResource}, old, lowered, ledger.QuotaID{Namespace: namespace, Name: simQuota})
+			id := ledger.QuotaID{Namespace: namespace, Name: simQuota}
+			simWriteTerms(&s.quotas, simReview{resource: simQuotaResource}, old, lowered, id)
 			s.after(100*time.Millisecond, func() { s.createPod(second, false, func(*corev1.Pod) {}) })
 		})
 	})

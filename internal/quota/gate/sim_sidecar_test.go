@@ -119,7 +119,9 @@ func withRate(pod *corev1.Pod, rate string) *corev1.Pod {
 
 // relabelPod gives another rate to a pod that has no owner.
 func (s *simulation) relabelPod() {
-	pods := slices.DeleteFunc(slices.Clone(s.pods.rows), func(pod *corev1.Pod) bool { return len(pod.OwnerReferences) > 0 || !isActive(pod) })
+	pods := slices.DeleteFunc(slices.Clone(s.pods.rows), func(pod *corev1.Pod) bool {
+		return len(pod.OwnerReferences) > 0 || !isActive(pod)
+	})
 	if len(pods) == 0 {
 		return
 	}
@@ -260,7 +262,7 @@ func (p *simPanel) Quote(ctx context.Context, data []byte, namespace [][]byte) (
 		case s.unlucky(2):
 			err, delay = errors.New("the sidecar evaluator gave no answer"), time.Minute
 		case matched:
-			price := ledger.Amounts{ledger.Key(corev1.ResourceRequestsCPU): ledger.Units(uint64(cpus)), ledger.Key(corev1.ResourcePods): ledger.Units(1)}
+			price := ledger.Amounts{"requests.cpu": ledger.Units(uint64(cpus)), "pods": ledger.Units(1)}
 			quote = sidecar.Quote{Matched: true, Price: ledger.NewPrice(price)}
 		}
 		s.note("  question about %s/%s %s among %d pods", pod.Namespace, pod.Name, pod.UID, len(namespace))
