@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/inventory"
 )
 
 func newDevices(self string) *cobra.Command {
@@ -23,7 +24,7 @@ func newDevices(self string) *cobra.Command {
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var filter device.Filter
+	var filter inventory.Filter
 	cmd.Flags().StringVar(&filter.Class, "class", "", "list only the devices that match this DeviceClass")
 	cmd.Flags().StringVar(&filter.Node, "node", "", "list only the devices that belong to this node")
 	target, output, local := newTarget(cmd), newOutput(cmd), newLocal(cmd)
@@ -35,15 +36,15 @@ func newDevices(self string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return view[device.Inventory]{
-			read:  func() (device.Inventory, error) { return cluster.Devices(cmd.Context(), namespace, filter) },
+		return view[inventory.Inventory]{
+			read:  func() (inventory.Inventory, error) { return cluster.Devices(cmd.Context(), namespace, filter) },
 			print: printInventory,
 		}.show(cmd, output)
 	}
 	return cmd
 }
 
-func printInventory(w io.Writer, inventory device.Inventory) {
+func printInventory(w io.Writer, inventory inventory.Inventory) {
 	classes := [][]string{{"CLASS", "DEVICES", "HELD", "EXTENDED RESOURCE"}}
 	for _, c := range inventory.Classes {
 		held := fmt.Sprint(c.Held)
@@ -85,7 +86,7 @@ func printInventory(w io.Writer, inventory device.Inventory) {
 	printWithheld(w, inventory.Withheld, inventory.Role)
 }
 
-func holdersOf(d device.Entry, withheld []string) string {
+func holdersOf(d inventory.Entry, withheld []string) string {
 	var parts []string
 	for _, h := range d.Holders {
 		var details []string
@@ -113,7 +114,7 @@ func holdersOf(d device.Entry, withheld []string) string {
 }
 
 // statusOf returns the cells for a driver's conditions, network data and other data.
-func statusOf(h device.Holder) []string {
+func statusOf(h inventory.Holder) []string {
 	var conditions, network []string
 	for _, c := range h.Conditions {
 		conditions = append(conditions, fmt.Sprintf("%s=%s (%s)", c.Type, c.Status, c.Reason))

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 )
 
@@ -16,7 +17,7 @@ func printDiagnosis(w io.Writer, pod inspect.Pod) {
 	if d == nil {
 		return
 	}
-	verdict := map[device.Verdict]string{device.Fits: good.Render("available"), device.DoesNotFit: bad.Render("not available"), device.Undecided: caution.Render("not known")}
+	verdict := map[diagnosis.Verdict]string{diagnosis.Fits: good.Render("available"), diagnosis.DoesNotFit: bad.Render("not available"), diagnosis.Undecided: caution.Render("not known")}
 	fmt.Fprintf(w, "\nDevices are %s: %s\n", verdict[d.Verdict], plain(d.Message))
 	for _, need := range d.Claims {
 		label := "For " + device.Label(need.Name)
@@ -56,12 +57,12 @@ func printDiagnosis(w io.Writer, pod inspect.Pod) {
 	printWithheld(w, d.Withheld, d.Role)
 }
 
-func printFunnel(w io.Writer, label string, funnel *device.Funnel) {
+func printFunnel(w io.Writer, label string, funnel *diagnosis.Request) {
 	asks := "all that match on a node"
 	if funnel.Count > 0 {
 		asks = fmt.Sprint(funnel.Count)
 	}
-	fmt.Fprintf(w, "\n%s, request %s asks %s:\n", label, funnel.Request, asks)
+	fmt.Fprintf(w, "\n%s, request %s asks %s:\n", label, funnel.Name, asks)
 	width := len(fmt.Sprint(funnel.Steps[0].Devices))
 	for _, step := range funnel.Steps {
 		fmt.Fprintf(w, "  %*d  %s", width, step.Devices, plain(step.Description))

@@ -32,23 +32,30 @@ func (l classLister) Get(name string) (*resourceapi.DeviceClass, error) {
 	return l[name], nil
 }
 
-// allocate asks the scheduler's allocator. No results and no error mean that the claims do not fit.
+// Allocate asks the scheduler's allocator, with the catalog's classes. No results and no error mean that the claims do not fit.
+func (c *Catalog) Allocate(ctx context.Context, state structured.AllocatedState, published []*resourceapi.ResourceSlice,
+	node *corev1.Node, claims []*resourceapi.ResourceClaim,
+) ([]resourceapi.AllocationResult, error) {
+	return allocate(ctx, c.byName, state, published, node, claims)
+}
+
 func allocate(ctx context.Context, classes classLister, state structured.AllocatedState, published []*resourceapi.ResourceSlice,
 	node *corev1.Node, claims []*resourceapi.ResourceClaim,
 ) ([]resourceapi.AllocationResult, error) {
-	allocator, err := structured.NewAllocator(ctx, features, state, classes, published, programs())
+	allocator, err := structured.NewAllocator(ctx, features, state, classes, published, celCache())
 	if err != nil {
 		return nil, err
 	}
 	return allocator.Allocate(ctx, node, claims)
 }
 
-type capacities = map[resourceapi.QualifiedName]resource.Quantity
+// Capacities has an amount for each of some capacities of a device.
+type Capacities = map[resourceapi.QualifiedName]resource.Quantity
 
-// consumption reports whether a device, if nobody used it, would have the capacity that an option asks.
-// For a device that can be shared it also returns what the option would take.
-func (o *option) consumption(ctx context.Context, d *device) (taken capacities, enough bool, err error) {
-	if !d.shareable() {
+// Consumption reports whether a device, if nobody used it, would have the capacity that a subrequest asks for.
+// For a device that can be shared it also returns what the subrequest would take.
+func (o *Subrequest) Consumption(ctx context.Context, d *Device) (taken Capacities, enough bool, err error) {
+	if !d.Shareable() {
 		if o.Capacity != nil {
 			for name, asked := range o.Capacity.Requests {
 				if has, found := d.Capacity[name]; !found || asked.Cmp(has.Value) > 0 {
@@ -67,7 +74,8 @@ func (o *option) consumption(ctx context.Context, d *device) (taken capacities, 
 	claim.Spec.Devices.Requests = []resourceapi.DeviceRequest{{Name: o.Name, Exactly: &resourceapi.ExactDeviceRequest{
 		DeviceClassName: o.DeviceClassName, AllocationMode: resourceapi.DeviceAllocationModeExactCount, Count: 1, Capacity: o.Capacity,
 	}}}
-	results, err := allocate(ctx, classLister{o.DeviceClassName: {}}, structured.AllocatedState{}, []*resourceapi.ResourceSlice{alone}, &corev1.Node{}, []*resourceapi.ResourceClaim{claim})
+	results, err := allocate(ctx, classLister{o.DeviceClassName: {}}, structured.AllocatedState{},
+		[]*resourceapi.ResourceSlice{alone}, &corev1.Node{}, []*resourceapi.ResourceClaim{claim})
 	if len(results) == 0 {
 		return nil, false, err
 	}

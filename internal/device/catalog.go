@@ -1,8 +1,7 @@
-// Package device knows the DRA devices that a cluster publishes: what a claim on them costs, who holds
-// them, and why a claim cannot be met.
+// Package device has the catalog of the DRA devices that a cluster publishes, and says what a claim on them costs.
 //
-// It makes no request. Selectors are evaluated by the scheduler's own CEL library, and whether claims
-// can be allocated is decided by the scheduler's own allocator.
+// It makes no request. Selectors are evaluated by the scheduler's own CEL library, and capacity is rounded by the
+// scheduler's own allocator. Package inventory says who holds each device, and package diagnosis why a claim cannot be met.
 package device
 
 import (
@@ -27,10 +26,13 @@ var (
 	Templates  = resourceapi.SchemeGroupVersion.WithResource("resourceclaimtemplates")
 )
 
+// ViewRole is the ClusterRole that lets a tenant see all that a diagnosis and an inventory are made from.
+const ViewRole = "berth-view-devices"
+
 const (
-	// keptQuotes is how many shapes a catalog remembers, and keptVerdicts how many lists of selectors a slice does.
-	keptQuotes   = 1024
-	keptVerdicts = 64
+	// keptQuotes is how many shapes a catalog remembers, and keptSelectorResults how many lists of selectors a slice does.
+	keptQuotes          = 1024
+	keptSelectorResults = 64
 )
 
 // Published is what a Catalog is made from, in any order. The objects must not be changed afterwards.
@@ -43,8 +45,8 @@ type Published struct {
 // A Catalog is the published devices at one moment. It never changes, and is safe for concurrent use.
 type Catalog struct {
 	*classes
-	pools  []*pool // sorted by ID
-	byID   map[poolID]*pool
+	pools  []*Pool // sorted by ID
+	byID   map[PoolID]*Pool
 	quotes *lru.Cache
 }
 
@@ -56,28 +58,38 @@ type classes struct {
 	rules   []*resourceapi.DeviceTaintRule
 }
 
-type poolID struct{ driver, name string }
+// A PoolID names a pool.
+type PoolID struct{ Driver, Name string }
 
-type pool struct {
-	poolID
-	// current has the slices of the highest generation, and stale the rest.
-	current, stale []*slice
+// A CounterID names a shared counter.
+type CounterID struct {
+	Pool      PoolID
+	Set, Name string
 }
 
-func (p *pool) compare(other *pool) int {
-	return cmp.Or(cmp.Compare(p.driver, other.driver), cmp.Compare(p.name, other.name))
+// A Pool is the ResourceSlices that have one PoolID. It must not be changed.
+type Pool struct {
+	PoolID
+	// Current has the slices of the highest generation, and Stale the rest.
+	Current, Stale []*Slice
 }
 
-func (p *pool) all() []*slice { return slices.Concat(p.current, p.stale) }
+// Compare orders pools by driver, and then by name.
+func (p *Pool) Compare(other *Pool) int {
+	return cmp.Or(cmp.Compare(p.Driver, other.Driver), cmp.Compare(p.Name, other.Name))
+}
 
-// complete reports whether all of the pool's slices are there. The scheduler uses no other pool.
-func (p *pool) complete() bool {
-	return int64(len(p.current)) == p.current[0].Spec.Pool.ResourceSliceCount
+// Slices returns the current slices, and then the stale ones.
+func (p *Pool) Slices() []*Slice { return slices.Concat(p.Current, p.Stale) }
+
+// Complete reports whether all of the pool's slices are there. The scheduler uses no other pool.
+func (p *Pool) Complete() bool {
+	return int64(len(p.Current)) == p.Current[0].Spec.Pool.ResourceSliceCount
 }
 
 // counter returns the size of a shared counter, if the slice that has it is there.
-func (p *pool) counter(set, name string) (size resourceapi.Counter, found bool) {
-	for _, s := range p.current {
+func (p *Pool) counter(set, name string) (size resourceapi.Counter, found bool) {
+	for _, s := range p.Current {
 		if i := slices.IndexFunc(s.Spec.SharedCounters, func(c resourceapi.CounterSet) bool { return c.Name == set }); i >= 0 {
 			size, found = s.Spec.SharedCounters[i].Counters[name]
 		}
@@ -85,41 +97,53 @@ func (p *pool) counter(set, name string) (size resourceapi.Counter, found bool) 
 	return size, found
 }
 
-type slice struct {
+// A Slice is a ResourceSlice, with the results of the selectors that were evaluated on it. It must not be changed.
+type Slice struct {
 	// ResourceSlice has the taints of the rules, and source is as published.
 	*resourceapi.ResourceSlice
-	source   *resourceapi.ResourceSlice
-	devices  []device
-	verdicts *lru.Cache
+	source  *resourceapi.ResourceSlice
+	Devices []Device
+	results *lru.Cache
 	// classify sets the classes of the devices.
 	classify func()
 }
 
-type device struct {
+// A Device is one device of a Slice. It must not be changed.
+type Device struct {
 	*resourceapi.Device
-	slice   *slice
+	Slice   *Slice
 	classes []string
 }
 
-// node returns the one node that has the device, or nothing if it may serve several.
-func (d *device) node() string {
-	return cmp.Or(ptr.Deref(d.slice.Spec.NodeName, ""), ptr.Deref(d.NodeName, ""))
+// Node returns the one node that has the device, or nothing if it may serve several.
+func (d *Device) Node() string {
+	return cmp.Or(ptr.Deref(d.Slice.Spec.NodeName, ""), ptr.Deref(d.NodeName, ""))
 }
 
-func (d *device) shareable() bool { return ptr.Deref(d.AllowMultipleAllocations, false) }
+// PoolID names the device's pool.
+func (d *Device) PoolID() PoolID { return PoolID{d.Slice.Spec.Driver, d.Slice.Spec.Pool.Name} }
 
-func (d *device) String() string {
-	return d.slice.Spec.Driver + "/" + d.slice.Spec.Pool.Name + "/" + d.Name
+// Classes returns the names of the DeviceClasses that select the device.
+func (d *Device) Classes() []string {
+	d.Slice.classify()
+	return d.classes
+}
+
+// Shareable reports whether several claims can have the device at once.
+func (d *Device) Shareable() bool { return ptr.Deref(d.AllowMultipleAllocations, false) }
+
+func (d *Device) String() string {
+	return d.Slice.Spec.Driver + "/" + d.Slice.Spec.Pool.Name + "/" + d.Name
 }
 
 // NewCatalog takes over the work that an earlier catalog, which may be nil, has done on the same objects.
 func NewCatalog(published Published, earlier *Catalog) *Catalog {
-	c := &Catalog{classes: newClasses(published), byID: map[poolID]*pool{}, quotes: lru.New(keptQuotes)}
-	known := map[*resourceapi.ResourceSlice]*slice{}
+	c := &Catalog{classes: newClasses(published), byID: map[PoolID]*Pool{}, quotes: lru.New(keptQuotes)}
+	known := map[*resourceapi.ResourceSlice]*Slice{}
 	if earlier != nil && slices.Equal(c.sorted, earlier.sorted) && slices.Equal(c.rules, earlier.rules) {
 		c.classes = earlier.classes
 		for _, p := range earlier.pools {
-			for _, s := range p.all() {
+			for _, s := range p.Slices() {
 				known[s.source] = s
 			}
 		}
@@ -129,19 +153,19 @@ func NewCatalog(published Published, earlier *Catalog) *Catalog {
 		if s == nil {
 			s = c.newSlice(source)
 		}
-		id := poolID{source.Spec.Driver, source.Spec.Pool.Name}
+		id := PoolID{source.Spec.Driver, source.Spec.Pool.Name}
 		switch p := c.byID[id]; {
 		case p == nil:
-			c.byID[id] = &pool{poolID: id, current: []*slice{s}}
-		case s.Spec.Pool.Generation > p.current[0].Spec.Pool.Generation:
-			p.current, p.stale = []*slice{s}, append(p.stale, p.current...)
-		case s.Spec.Pool.Generation < p.current[0].Spec.Pool.Generation:
-			p.stale = append(p.stale, s)
+			c.byID[id] = &Pool{PoolID: id, Current: []*Slice{s}}
+		case s.Spec.Pool.Generation > p.Current[0].Spec.Pool.Generation:
+			p.Current, p.Stale = []*Slice{s}, append(p.Stale, p.Current...)
+		case s.Spec.Pool.Generation < p.Current[0].Spec.Pool.Generation:
+			p.Stale = append(p.Stale, s)
 		default:
-			p.current = append(p.current, s)
+			p.Current = append(p.Current, s)
 		}
 	}
-	c.pools = slices.SortedFunc(maps.Values(c.byID), (*pool).compare)
+	c.pools = slices.SortedFunc(maps.Values(c.byID), (*Pool).Compare)
 	return c
 }
 
@@ -151,7 +175,8 @@ func byName[T interface{ GetName() string }](a, b T) int {
 
 func newClasses(published Published) *classes {
 	c := &classes{
-		sorted: slices.SortedFunc(slices.Values(published.Classes), byName), rules: slices.SortedFunc(slices.Values(published.Rules), byName),
+		sorted: slices.SortedFunc(slices.Values(published.Classes), byName),
+		rules:  slices.SortedFunc(slices.Values(published.Rules), byName),
 		byName: map[string]*resourceapi.DeviceClass{}, backing: map[corev1.ResourceName]*resourceapi.DeviceClass{},
 	}
 	for _, class := range c.sorted {
@@ -159,7 +184,8 @@ func newClasses(published Published) *classes {
 		c.backing[corev1.ResourceName(resourceapi.ResourceDeviceClassPrefix+class.Name)] = class
 		// Of two classes with one name the scheduler takes the newer, and then the first in the alphabet.
 		if name := class.Spec.ExtendedResourceName; name != nil {
-			if rival := c.backing[corev1.ResourceName(*name)]; rival == nil || rival.CreationTimestamp.Before(&class.CreationTimestamp) {
+			rival := c.backing[corev1.ResourceName(*name)]
+			if rival == nil || rival.CreationTimestamp.Before(&class.CreationTimestamp) {
 				c.backing[corev1.ResourceName(*name)] = class
 			}
 		}
@@ -167,17 +193,17 @@ func newClasses(published Published) *classes {
 	return c
 }
 
-func (c *classes) newSlice(source *resourceapi.ResourceSlice) *slice {
-	s := &slice{ResourceSlice: withTaints(source, c.rules), source: source, verdicts: lru.New(keptVerdicts)}
+func (c *classes) newSlice(source *resourceapi.ResourceSlice) *Slice {
+	s := &Slice{ResourceSlice: withTaints(source, c.rules), source: source, results: lru.New(keptSelectorResults)}
 	for i := range s.Spec.Devices {
-		s.devices = append(s.devices, device{Device: &s.Spec.Devices[i], slice: s})
+		s.Devices = append(s.Devices, Device{Device: &s.Spec.Devices[i], Slice: s})
 	}
 	s.classify = sync.OnceFunc(func() {
 		for _, class := range c.sorted {
 			// Only administrators write classes, so their selectors get no time limit.
-			for i, v := range s.sift(context.Background(), class, nil) {
-				if v.passed == len(class.Spec.Selectors) {
-					s.devices[i].classes = append(s.devices[i].classes, class.Name)
+			for i, v := range s.Evaluate(context.Background(), class, nil) {
+				if v.Passed == len(class.Spec.Selectors) {
+					s.Devices[i].classes = append(s.Devices[i].classes, class.Name)
 				}
 			}
 		}
@@ -206,10 +232,19 @@ func withTaints(source *resourceapi.ResourceSlice, rules []*resourceapi.DeviceTa
 	return tainted
 }
 
+// Pools returns the pools, sorted by ID. The list must not be changed.
+func (c *Catalog) Pools() []*Pool { return c.pools }
+
+// Classes returns the DeviceClasses, sorted by name. The list must not be changed.
+func (c *Catalog) Classes() []*resourceapi.DeviceClass { return c.sorted }
+
+// Class returns nil if there is no DeviceClass of that name.
+func (c *Catalog) Class(name string) *resourceapi.DeviceClass { return c.byName[name] }
+
 // Prepare evaluates the classes on every device, after which Settle evaluates no selector.
 func (c *Catalog) Prepare() {
 	for _, p := range c.pools {
-		for _, s := range p.current {
+		for _, s := range p.Current {
 			s.classify()
 		}
 	}
@@ -218,12 +253,12 @@ func (c *Catalog) Prepare() {
 // SameClasses reports whether two catalogs have the same classes and taint rules.
 func (c *Catalog) SameClasses(other *Catalog) bool { return c.classes == other.classes }
 
-// find returns the device of an allocation, or nil if it is not published.
-func (c *Catalog) find(result *resourceapi.DeviceRequestAllocationResult) *device {
-	if p := c.byID[poolID{result.Driver, result.Pool}]; p != nil {
-		for _, s := range p.current {
+// Find returns the device of an allocation, or nil if it is not published.
+func (c *Catalog) Find(result *resourceapi.DeviceRequestAllocationResult) *Device {
+	if p := c.byID[PoolID{result.Driver, result.Pool}]; p != nil {
+		for _, s := range p.Current {
 			if i := slices.IndexFunc(s.Spec.Devices, func(d resourceapi.Device) bool { return d.Name == result.Device }); i >= 0 {
-				return &s.devices[i]
+				return &s.Devices[i]
 			}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 type Shape struct {
 	// ID is the same for equal shapes.
 	ID       string
-	requests [][]option
+	requests [][]Subrequest
 }
 
 // ShapeOf returns the shape of some requests.
@@ -29,7 +29,7 @@ func ShapeOf(requests []resourceapi.DeviceRequest) *Shape {
 	text, _ := json.Marshal(requests) // every request has a JSON form
 	shape := &Shape{ID: fmt.Sprintf("%.16x", sha256.Sum256(text))}
 	for _, request := range requests {
-		shape.requests = append(shape.requests, optionsOf(request))
+		shape.requests = append(shape.requests, SubrequestsOf(request))
 	}
 	return shape
 }
@@ -63,7 +63,9 @@ func ReadClaim(stored *resourceapi.ResourceClaim) *Claim {
 		use = ExtendedUse
 	}
 	if owner := metav1.GetControllerOfNoCopy(stored); owner != nil && use != "" {
-		reserved := slices.ContainsFunc(stored.Status.ReservedFor, func(r resourceapi.ResourceClaimConsumerReference) bool { return r.UID == owner.UID })
+		reserved := slices.ContainsFunc(stored.Status.ReservedFor, func(r resourceapi.ResourceClaimConsumerReference) bool {
+			return r.UID == owner.UID
+		})
 		claim.Origin = &Origin{owner.Name, owner.UID, use, reserved}
 	}
 	return claim
@@ -109,7 +111,8 @@ func WantsOf(pod *corev1.Pod) *Wants {
 	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
 		wants.Extended, wants.Uses = extendedOf(pod), append(wants.Uses, Use{Name: ExtendedUse, Claim: status.ResourceClaimName})
 	} else if !wants.Bound {
-		if wants.Extended = extendedOf(pod); len(wants.Extended) > 0 {
+		wants.Extended = extendedOf(pod)
+		if len(wants.Extended) > 0 {
 			wants.Uses = append(wants.Uses, Use{Name: ExtendedUse})
 		}
 	}
@@ -142,7 +145,8 @@ func namesExtended(pod *corev1.Pod) bool {
 		return false
 	}
 	requests := func(c corev1.Container) bool { return names(c.Resources.Requests) }
-	return slices.ContainsFunc(pod.Spec.Containers, requests) || slices.ContainsFunc(pod.Spec.InitContainers, requests) || names(pod.Spec.Overhead)
+	return slices.ContainsFunc(pod.Spec.Containers, requests) || slices.ContainsFunc(pod.Spec.InitContainers, requests) ||
+		names(pod.Spec.Overhead)
 }
 
 // Names reports whether a pod is known to use a claim.

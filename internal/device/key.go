@@ -22,7 +22,10 @@ func (c *Catalog) Charges(key ledger.Key) bool {
 // in every spelling.
 func (c *Catalog) requestKeys(class string) (keys []ledger.Key) {
 	one := ledger.Units(1)
-	native := ledger.Amounts{ledger.Key(class + corev1.ResourceClaimsPerClass): one, ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class): one}
+	native := ledger.Amounts{
+		ledger.Key(class + corev1.ResourceClaimsPerClass):                 one,
+		ledger.Key(corev1.ResourceImplicitExtendedClaimsPerClass + class): one,
+	}
 	if stored := c.byName[class]; stored != nil && stored.Spec.ExtendedResourceName != nil {
 		native[ledger.Key(corev1.DefaultResourceRequestsPrefix+*stored.Spec.ExtendedResourceName)] = one
 	}
@@ -37,7 +40,8 @@ func (c *Catalog) requestKeys(class string) (keys []ledger.Key) {
 func (c *Catalog) Undefined(keys []ledger.Key) (doubt Doubt) {
 	for _, key := range keys {
 		if class, _, found := strings.Cut(string(key), charge.DeviceDomain); found && c.byName[class] == nil {
-			if doubt.About += ledger.Fragments(" " + key); doubt.Why == "" {
+			doubt.About += ledger.Fragments(" " + key)
+			if doubt.Why == "" {
 				doubt.Why = fmt.Sprintf("a quota limits %s, but %s", key, Missing("DeviceClass", class))
 			}
 		}
@@ -53,7 +57,8 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 	case requests && c.byName[requested] == nil:
 		return Missing("DeviceClass", requested)
 	case !counts && strings.Contains(string(key), ".berth.dev/") && !strings.HasPrefix(string(key), corev1.DefaultResourceRequestsPrefix):
-		return "no device is charged to this key; write <class>" + charge.DeviceDomain + charge.DeviceCount + ", or a capacity in place of count"
+		return "no device is charged to this key; write <class>" + charge.DeviceDomain + charge.DeviceCount +
+			", or a capacity in place of count"
 	case !counts:
 		return ""
 	case c.byName[class] == nil:
@@ -61,9 +66,9 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 	}
 	measures := sets.New[string]()
 	for _, p := range c.pools {
-		for _, s := range p.current {
-			for i := range s.devices {
-				if d := &s.devices[i]; slices.Contains(d.memberOf(), class) {
+		for _, s := range p.Current {
+			for i := range s.Devices {
+				if d := &s.Devices[i]; slices.Contains(d.Classes(), class) {
 					for name := range d.measures(nil) {
 						measures.Insert(string(name))
 					}
@@ -87,7 +92,8 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 func (c *Catalog) Covered(wants *Wants, claim ledger.Price) ledger.Price {
 	byClass := ledger.Amounts{}
 	for name, count := range wants.Extended {
-		if class := c.backing[name]; class != nil && class.Spec.ExtendedResourceName != nil && *class.Spec.ExtendedResourceName != string(name) {
+		class := c.backing[name]
+		if class != nil && class.Spec.ExtendedResourceName != nil && *class.Spec.ExtendedResourceName != string(name) {
 			byClass[ledger.Key(corev1.DefaultResourceRequestsPrefix+*class.Spec.ExtendedResourceName)] = ledger.Units(uint64(count))
 		}
 	}

@@ -11,14 +11,14 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-// identifier returns the name of a capacity or an attribute without its domain.
-func identifier(name resourceapi.QualifiedName) string {
+// ShortName returns the name of a capacity or an attribute without its domain.
+func ShortName(name resourceapi.QualifiedName) string {
 	return string(name[strings.IndexByte(string(name), '/')+1:])
 }
 
 // measures returns what one allocation takes of a device: what it consumed if the device is shared,
 // and else all of each capacity. A partition takes what it draws from its pool's counters.
-func (d *device) measures(consumed capacities) ledger.Amounts {
+func (d *Device) measures(consumed Capacities) ledger.Amounts {
 	amounts := ledger.Amounts{}
 	if consumed == nil {
 		for _, set := range d.ConsumesCounters {
@@ -27,19 +27,19 @@ func (d *device) measures(consumed capacities) ledger.Amounts {
 			}
 		}
 		for name, capacity := range d.Capacity {
-			if key := ledger.Key(identifier(name)); !d.drawsOn(string(key)) {
+			if key := ledger.Key(ShortName(name)); !d.consumesCounter(string(key)) {
 				amounts.Raise(key, charge.Amount(capacity.Value))
 			}
 		}
 	}
 	for name, quantity := range consumed {
-		amounts.Raise(ledger.Key(identifier(name)), charge.Amount(quantity))
+		amounts.Raise(ledger.Key(ShortName(name)), charge.Amount(quantity))
 	}
 	amounts[charge.DeviceCount] = ledger.Units(1)
 	return amounts
 }
 
-func (d *device) drawsOn(counter string) bool {
+func (d *Device) consumesCounter(counter string) bool {
 	return slices.ContainsFunc(d.ConsumesCounters, func(set resourceapi.DeviceCounterConsumption) bool {
 		_, found := set.Counters[counter]
 		return found
@@ -60,41 +60,36 @@ func (c *Catalog) unitPrice(class string, classes []string, measures ledger.Amou
 	return amounts
 }
 
-func (d *device) memberOf() []string {
-	d.slice.classify()
-	return d.classes
-}
-
-// nameable leaves out the keys that no quota can have, such as that of a capacity named _x.
-func nameable(price ledger.Price) ledger.Price {
+// withoutInvalidKeys leaves out the keys that no quota can have, such as that of a capacity named _x.
+func withoutInvalidKeys(price ledger.Price) ledger.Price {
 	return slices.DeleteFunc(price, func(c ledger.Charge) bool { return len(content.IsLabelKey(string(c.Key))) > 0 })
 }
 
 // Settle returns what an allocated claim costs. If a device of it is not published, the price is not
 // whole: it has only what the claim itself tells.
 func (c *Catalog) Settle(claim *Claim) (price ledger.Price, whole bool) {
-	options, whole := slices.Concat(claim.Shape.requests...), true
+	subrequests, whole := slices.Concat(claim.Shape.requests...), true
 	for i := range claim.results {
 		result := &claim.results[i]
-		j := slices.IndexFunc(options, func(o option) bool { return o.Name == result.Request })
+		j := slices.IndexFunc(subrequests, func(o Subrequest) bool { return o.Name == result.Request })
 		if j < 0 || result.AdminAccess != nil && *result.AdminAccess {
 			continue
 		}
-		class, d := options[j].DeviceClassName, c.find(result)
+		class, d := subrequests[j].DeviceClassName, c.Find(result)
 		classes := []string{class}
 		if d != nil {
-			classes = d.memberOf()
+			classes = d.Classes()
 		} else {
-			d, whole = &device{Device: &resourceapi.Device{}}, false
+			d, whole = &Device{Device: &resourceapi.Device{}}, false
 		}
 		price = price.Plus(ledger.NewPrice(c.unitPrice(class, classes, d.measures(result.ConsumedCapacity))))
 	}
-	return nameable(price), whole
+	return withoutInvalidKeys(price), whole
 }
 
 // SettlesAlike reports whether a claim is sure to cost the same in two catalogs.
 func (c *Catalog) SettlesAlike(other *Catalog, claim *Claim) bool {
 	return c.SameClasses(other) && !slices.ContainsFunc(claim.results, func(result resourceapi.DeviceRequestAllocationResult) bool {
-		return c.find(&result) != other.find(&result)
+		return c.Find(&result) != other.Find(&result)
 	})
 }

@@ -11,21 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/devicetest"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-const (
-	shareable = `{allowMultipleAllocations: true, capacity: {memory: {value: 80Gi, requestPolicy: {default: 10Gi, validRange: {min: 10Gi, step: 10Gi}}}}}`
-	tainted   = `{capacity: {memory: {value: 80Gi}}, taints: [{key: broken, effect: NoSchedule}]}`
-)
-
 type slices = []*resourceapi.ResourceSlice
-
-func catalogOf(published slices, rules ...*resourceapi.DeviceTaintRule) *device.Catalog {
-	return device.NewCatalog(device.Published{
-		Classes: []*resourceapi.DeviceClass{class("gpu", `device.driver == "x.io"`), class("big", atLeast("80Gi"))}, Slices: published, Rules: rules,
-	}, nil)
-}
 
 func TestQuote(t *testing.T) {
 	mixed := slices{slice("a", "80Gi", "40Gi"), slice("b", "40Gi", "40Gi", "40Gi", "40Gi")}
@@ -37,7 +27,7 @@ func TestQuote(t *testing.T) {
 		return "{consumesCounters: [{counterSet: card, counters: {memory: {value: " + size + "}}}]}"
 	}
 	card := slices{slice("a", part("80Gi"), part("40Gi"), part("40Gi")), slice("a")}
-	card[1].Name, card[1].Spec.SharedCounters = "counters", *parse[[]resourceapi.CounterSet]("[{name: card, counters: {memory: {value: 80Gi}}}]")
+	card[1].Name, card[1].Spec.SharedCounters = "counters", *devicetest.Parse[[]resourceapi.CounterSet]("[{name: card, counters: {memory: {value: 80Gi}}}]")
 	pair := claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}]}`)
 	either := claim(`{requests: [{name: r, firstAvailable: [{name: one, deviceClassName: big}, {name: two, deviceClassName: gpu, count: 2}]}]}`)
 
@@ -57,16 +47,16 @@ func TestQuote(t *testing.T) {
 		"possible alternatives":  {mixed[1:], either, "gpu/devices=2 gpu/count=2 gpu/memory=80Gi", ""},
 		"admin access":           {nil, exactly("deviceClassName: gpu, adminAccess: true"), "", ""},
 		"a stale generation":     {slices{stale, slice("a", "40Gi")}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
-		"a taint":                {slices{slice("a", tainted, "40Gi")}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
+		"a taint":                {slices{slice("a", devicetest.Tainted, "40Gi")}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
 		"a tolerated taint": {
-			slices{slice("a", tainted, "40Gi")}, exactly("deviceClassName: gpu, tolerations: [{operator: Exists}]"),
+			slices{slice("a", devicetest.Tainted, "40Gi")}, exactly("deviceClassName: gpu, tolerations: [{operator: Exists}]"),
 			"big/count=1 big/memory=80Gi gpu/devices=1 gpu/count=1 gpu/memory=80Gi", "",
 		},
 		"a share, rounded up": {
-			slices{slice("a", shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 11Gi}}"),
+			slices{slice("a", devicetest.Shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 11Gi}}"),
 			"big/count=1 big/memory=20Gi gpu/devices=1 gpu/count=1 gpu/memory=20Gi", "",
 		},
-		"the default share": {slices{slice("a", shareable)}, exactly("deviceClassName: gpu"), "big/count=1 big/memory=10Gi gpu/devices=1 gpu/count=1 gpu/memory=10Gi", ""},
+		"the default share": {slices{slice("a", devicetest.Shareable)}, exactly("deviceClassName: gpu"), "big/count=1 big/memory=10Gi gpu/devices=1 gpu/count=1 gpu/memory=10Gi", ""},
 		"a part of a whole": {mixed[1:], exactly("deviceClassName: gpu, capacity: {requests: {memory: 1Gi}}"), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
 		"a partition": {
 			slices{slice("a", `{consumesCounters: [{counterSet: card, counters: {memory: {value: 5Gi}}}], capacity: {y.io/cores: {value: 14}, _x: {value: 1}}}`)},
@@ -78,7 +68,7 @@ func TestQuote(t *testing.T) {
 		"them without their counters":  {card[:1], pair, "gpu/devices=2 gpu/count=2 gpu/memory=160Gi", ""},
 		"a selector that fails on one": {slices{slice("a", "{}", "40Gi")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
 		"a selector that fails on all": {slices{slice("a", "{}")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1", "fails on device x.io/a/d0: no such key: memory"},
-		"only tainted":                 {slices{slice("a", tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1", "has the taint broken:NoSchedule"},
+		"only tainted":                 {slices{slice("a", devicetest.Tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1", "has the taint broken:NoSchedule"},
 		"none":                         {nil, exactly("deviceClassName: gpu, count: 2"), "gpu/devices=2", "no published device matches request r"},
 		"no class":                     {mixed, exactly("deviceClassName: tpu"), "", "DeviceClass tpu does not exist"},
 	} {
@@ -90,7 +80,7 @@ func TestQuote(t *testing.T) {
 }
 
 func TestTaintRulesCount(t *testing.T) {
-	rule := parse[resourceapi.DeviceTaintRule](`{spec: {deviceSelector: {pool: a, device: d0}, taint: {key: drain, effect: NoExecute}}}`)
+	rule := devicetest.Parse[resourceapi.DeviceTaintRule](`{spec: {deviceSelector: {pool: a, device: d0}, taint: {key: drain, effect: NoExecute}}}`)
 	published := slices{slice("a", "60Gi", "40Gi")}
 	shape := device.ShapeOf(exactly("deviceClassName: gpu").Spec.Devices.Requests)
 	if got := spelled(catalogOf(published, rule).Quote(t.Context(), shape).Price); !strings.HasSuffix(got, "=40Gi") || len(published[0].Spec.Devices[0].Taints) > 0 {
@@ -130,7 +120,7 @@ func TestAQuoteOutlastsChangesThatDoNotConcernIt(t *testing.T) {
 }
 
 func TestSettle(t *testing.T) {
-	catalog := catalogOf(slices{slice("a", "80Gi", "40Gi", "40Gi", shareable)})
+	catalog := catalogOf(slices{slice("a", "80Gi", "40Gi", "40Gi", devicetest.Shareable)})
 	for name, c := range map[string]struct {
 		claim *resourceapi.ResourceClaim
 		want  string
@@ -159,7 +149,7 @@ func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
 		c.CreationTimestamp, c.Spec.ExtendedResourceName = metav1.NewTime(time.Unix(second, 0)), new("x.io/gpu")
 		classes = append(classes, c)
 	}
-	pod := parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {cpu: 1, x.io/gpu: 2, x.io/nic: 1, deviceclass.resource.kubernetes.io/a: 1}}}]}}`)
+	pod := devicetest.Parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {cpu: 1, x.io/gpu: 2, x.io/nic: 1, deviceclass.resource.kubernetes.io/a: 1}}}]}}`)
 	catalog := device.NewCatalog(device.Published{Classes: classes}, nil)
 	quote := catalog.Quote(t.Context(), device.ShapeOf(catalog.Backed(device.WantsOf(pod))))
 	if got, want := spelled(quote.Price), "a/devices=1 b/devices=2 requests.x.io/gpu=3"; got != want {
@@ -193,7 +183,7 @@ func TestAPluginsDeviceIsNotCoveredByAClaim(t *testing.T) {
 	gpu := class("gpu")
 	gpu.Spec.ExtendedResourceName = new("x.io/gpu")
 	catalog := device.NewCatalog(device.Published{Classes: []*resourceapi.DeviceClass{gpu}}, nil)
-	wants := device.WantsOf(parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {x.io/gpu: 2, deviceclass.resource.kubernetes.io/gpu: 1}}}]}}`))
+	wants := device.WantsOf(devicetest.Parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {x.io/gpu: 2, deviceclass.resource.kubernetes.io/gpu: 1}}}]}}`))
 	for count, want := range map[int]uint64{3: 2, 1: 0} {
 		price := catalog.Quote(t.Context(), device.ShapeOf(exactly(fmt.Sprint("deviceClassName: gpu, count: ", count)).Spec.Devices.Requests)).Price
 		if covered := catalog.Covered(wants, price); covered.Of("requests.x.io/gpu") != ledger.Units(want) {
@@ -201,3 +191,15 @@ func TestAPluginsDeviceIsNotCoveredByAClaim(t *testing.T) {
 		}
 	}
 }
+
+// Short names, for the tables.
+var (
+	class     = devicetest.Class
+	atLeast   = devicetest.AtLeast
+	slice     = devicetest.Slice
+	claim     = devicetest.Claim
+	exactly   = devicetest.Exactly
+	allocated = devicetest.Allocated
+	spelled   = devicetest.FormatPrice
+	catalogOf = devicetest.Catalog
+)

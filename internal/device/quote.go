@@ -15,7 +15,7 @@ const (
 	// quoteTime is how long the selectors of one shape may take on all devices.
 	quoteTime = 5 * time.Second
 
-	untried = "its selectors have not been tried on the published devices yet"
+	notEvaluatedYet = "its selectors have not been tried on the published devices yet"
 )
 
 // A Quote is the most that a claim could cost once it is allocated.
@@ -53,10 +53,10 @@ func (c *Catalog) Glance(shape *Shape) (quote Quote, final bool) {
 	if known, found := c.quotes.Get(shape.ID); found {
 		return known.(Quote), true
 	}
-	if missing := c.missingClass(shape); missing != "" {
+	if missing := c.MissingClass(shape); missing != "" {
 		return Quote{Doubt: Doubt{Why: missing}}, true
 	}
-	return c.unsure(shape, untried), false
+	return c.partialQuote(shape, notEvaluatedYet), false
 }
 
 // Carry returns at once what may stand for a shape until it is quoted again, given its quote from an
@@ -67,7 +67,7 @@ func (c *Catalog) Carry(earlier *Catalog, shape *Shape, last Quote) Quote {
 		return last
 	}
 	changed := func(class string) bool { return c.byName[class] != earlier.byName[class] }
-	if slices.ContainsFunc(slices.Concat(shape.requests...), func(o option) bool { return changed(o.DeviceClassName) }) {
+	if slices.ContainsFunc(slices.Concat(shape.requests...), func(o Subrequest) bool { return changed(o.DeviceClassName) }) {
 		quote, _ := c.Glance(shape)
 		return quote
 	}
@@ -76,14 +76,15 @@ func (c *Catalog) Carry(earlier *Catalog, shape *Shape, last Quote) Quote {
 	}
 	for _, class := range c.sorted {
 		if changed(class.Name) {
-			last.Doubt = Doubt{cmp.Or(last.Doubt.Why, untried), last.Doubt.About + ledger.Fragments(" "+class.Name+charge.DeviceDomain)}
+			last.Doubt.Why = cmp.Or(last.Doubt.Why, notEvaluatedYet)
+			last.Doubt.About += ledger.Fragments(" " + class.Name + charge.DeviceDomain)
 		}
 	}
 	return last
 }
 
-// missingClass names a class that a shape needs and that does not exist.
-func (c *Catalog) missingClass(shape *Shape) string {
+// MissingClass returns a message about the first class that a shape needs and that does not exist, or nothing.
+func (c *Catalog) MissingClass(shape *Shape) string {
 	for _, o := range slices.Concat(shape.requests...) {
 		if c.byName[o.DeviceClassName] == nil {
 			return Missing("DeviceClass", o.DeviceClassName)
@@ -92,16 +93,16 @@ func (c *Catalog) missingClass(shape *Shape) string {
 	return ""
 }
 
-// unsure quotes what a shape asks by number, and puts the rest in doubt.
-func (c *Catalog) unsure(shape *Shape, why string) Quote {
+// partialQuote prices the number of devices that a shape requests, and marks the keys that depend on published devices as unknown.
+func (c *Catalog) partialQuote(shape *Shape, why string) Quote {
 	quote := Quote{Doubt: Doubt{why, charge.DeviceDomain}}
-	for _, options := range shape.requests {
+	for _, subrequests := range shape.requests {
 		most := ledger.Amounts{}
-		for _, o := range options {
+		for _, o := range subrequests {
 			for _, key := range c.requestKeys(o.DeviceClassName) {
 				switch {
-				case o.admin:
-				case o.all():
+				case o.AdminAccess:
+				case o.WantsAll():
 					quote.Doubt.About += " " + ledger.Fragments(key)
 				default:
 					most.Raise(key, ledger.Units(uint64(o.Count)))
@@ -110,7 +111,7 @@ func (c *Catalog) unsure(shape *Shape, why string) Quote {
 		}
 		quote.Price = quote.Price.Plus(ledger.NewPrice(most))
 	}
-	quote.Price = nameable(quote.Price)
+	quote.Price = withoutInvalidKeys(quote.Price)
 	return quote
 }
 
@@ -119,7 +120,7 @@ func (c *Catalog) unsure(shape *Shape, why string) Quote {
 // The catalog may be nil if the caller cannot know it.
 func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
 	if c == nil {
-		return NewCatalog(Published{}, nil).unsure(shape, "your rights do not show the published devices")
+		return NewCatalog(Published{}, nil).partialQuote(shape, "your rights do not show the published devices")
 	}
 	quote, final := c.Glance(shape)
 	if final {
@@ -127,8 +128,9 @@ func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
 	}
 	limited, cancel := context.WithTimeout(ctx, quoteTime)
 	defer cancel()
-	if quote = c.worst(limited, shape); limited.Err() != nil {
-		quote = c.unsure(shape, fmt.Sprintf("its selectors take more than %s on the published devices", quoteTime))
+	quote = c.worstCase(limited, shape)
+	if limited.Err() != nil {
+		quote = c.partialQuote(shape, fmt.Sprintf("its selectors take more than %s on the published devices", quoteTime))
 	}
 	if ctx.Err() == nil {
 		c.quotes.Add(shape.ID, quote)
@@ -136,49 +138,49 @@ func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
 	return quote
 }
 
-func (c *Catalog) worst(ctx context.Context, shape *Shape) Quote {
-	var requests [][]supply
+func (c *Catalog) worstCase(ctx context.Context, shape *Shape) Quote {
+	var requests [][]candidates
 	nodes := map[string]struct{}{anyNode: {}}
-	for _, options := range shape.requests {
-		if len(options) == 0 || options[0].admin {
+	for _, subrequests := range shape.requests {
+		if len(subrequests) == 0 || subrequests[0].AdminAccess {
 			continue
 		}
-		var supplies []supply
+		var alternatives []candidates
 		var failure string
-		for i := range options {
-			s := c.supplyOf(ctx, &options[i])
-			for node := range s.offers {
+		for i := range subrequests {
+			s := c.candidatesFor(ctx, &subrequests[i])
+			for node := range s.byNode {
 				nodes[node] = struct{}{}
 			}
-			if len(s.offers) > 0 {
-				supplies = append(supplies, s)
+			if len(s.byNode) > 0 {
+				alternatives = append(alternatives, s)
 			} else if failure == "" && s.obstacle != "" {
 				failure = "; " + s.obstacle
 			}
 		}
-		if len(supplies) == 0 {
-			return c.unsure(shape, "no published device matches request "+options[0].request+failure)
+		if len(alternatives) == 0 {
+			return c.partialQuote(shape, "no published device matches request "+subrequests[0].Parent+failure)
 		}
-		requests = append(requests, supplies)
+		requests = append(requests, alternatives)
 	}
 
 	var most ledger.Price
-	supplies := slices.Concat(requests...)
+	alternatives := slices.Concat(requests...)
 	for node := range nodes {
-		most = most.Max(withinCounters(sum(requests, func(s supply) ledger.Price { return s.on(node) }), supplies, node))
+		most = most.Max(capToCounters(sum(requests, func(s candidates) ledger.Price { return s.on(node) }), alternatives, node))
 	}
 	if most == nil {
 		// No node has enough. One that is added will probably have devices like those there are.
-		most = sum(requests, supply.anywhere)
+		most = sum(requests, candidates.anywhere)
 	}
-	return Quote{Price: nameable(most)}
+	return Quote{Price: withoutInvalidKeys(most)}
 }
 
 // sum adds up the dearest option of each request. It returns nil if a request has none with a price.
-func sum(requests [][]supply, price func(supply) ledger.Price) (total ledger.Price) {
-	for _, supplies := range requests {
+func sum(requests [][]candidates, price func(candidates) ledger.Price) (total ledger.Price) {
+	for _, alternatives := range requests {
 		var most ledger.Price
-		for _, s := range supplies {
+		for _, s := range alternatives {
 			most = most.Max(price(s))
 		}
 		if len(most) == 0 {

@@ -12,102 +12,110 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// An option is one way to meet a request: the request itself, or one of its alternatives.
-type option struct {
+// A Subrequest is one way to meet a request: the request itself, or one of its alternatives.
+type Subrequest struct {
 	resourceapi.DeviceSubRequest // named as in an allocation's results
-	request                      string
-	admin                        bool
+	// Parent is the name of the request.
+	Parent      string
+	AdminAccess bool
 }
 
-func optionsOf(request resourceapi.DeviceRequest) (options []option) {
+// SubrequestsOf returns the ways to meet a request, in order of preference. A request of an unknown kind has none.
+func SubrequestsOf(request resourceapi.DeviceRequest) (subrequests []Subrequest) {
 	if e := request.Exactly; e != nil {
-		return []option{{resourceapi.DeviceSubRequest{
+		return []Subrequest{{resourceapi.DeviceSubRequest{
 			Name: request.Name, DeviceClassName: e.DeviceClassName, Selectors: e.Selectors, AllocationMode: e.AllocationMode,
 			Count: e.Count, Tolerations: e.Tolerations, Capacity: e.Capacity,
 		}, request.Name, ptr.Deref(e.AdminAccess, false)}}
 	}
 	for _, alternative := range request.FirstAvailable {
 		alternative.Name = request.Name + "/" + alternative.Name
-		options = append(options, option{DeviceSubRequest: alternative, request: request.Name})
+		subrequests = append(subrequests, Subrequest{DeviceSubRequest: alternative, Parent: request.Name})
 	}
-	return options
+	return subrequests
 }
 
-func (o *option) all() bool { return o.AllocationMode == resourceapi.DeviceAllocationModeAll }
+// WantsAll reports whether the subrequest is for all the devices that match on a node.
+func (o *Subrequest) WantsAll() bool { return o.AllocationMode == resourceapi.DeviceAllocationModeAll }
 
-// need returns the fewest devices that meet the option.
-func (o *option) need() int { return int(max(o.Count, 1)) }
+// MinDevices returns the fewest devices that meet the subrequest.
+func (o *Subrequest) MinDevices() int { return int(max(o.Count, 1)) }
 
-// blockingTaint returns a taint that keeps a device from the option, or nil.
-func (o *option) blockingTaint(d *device) *resourceapi.DeviceTaint {
+// BlockingTaint returns a taint that keeps a device from the subrequest, or nil.
+func (o *Subrequest) BlockingTaint(d *Device) *resourceapi.DeviceTaint {
 	for i, taint := range d.Taints {
 		blocks := taint.Effect == resourceapi.DeviceTaintEffectNoSchedule || taint.Effect == resourceapi.DeviceTaintEffectNoExecute
-		if blocks && !slices.ContainsFunc(o.Tolerations, func(t resourceapi.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, taint) }) {
+		tolerates := func(t resourceapi.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, taint) }
+		if blocks && !slices.ContainsFunc(o.Tolerations, tolerates) {
 			return &d.Taints[i]
 		}
 	}
 	return nil
 }
 
-// programs is made on first use, since that takes longer than the start of most commands.
-var programs = sync.OnceValue(func() *cel.Cache { return cel.NewCache(keptQuotes, cel.Features{EnableConsumableCapacity: true}) })
+// celCache is made on first use, since that takes longer than the start of most commands.
+var celCache = sync.OnceValue(func() *cel.Cache { return cel.NewCache(keptQuotes, cel.Features{EnableConsumableCapacity: true}) })
 
-// A verdict says how many selectors a device passes, those of the class first. If err is set, the next
+// A SelectorResult says how many selectors a device passes, those of the class first. If Err is set, the next
 // one could not be evaluated.
-type verdict struct {
-	passed int
-	err    error
+type SelectorResult struct {
+	Passed int
+	Err    error
 }
 
-func expression(selector resourceapi.DeviceSelector) string {
+// Expression returns the CEL expression of a selector.
+func Expression(selector resourceapi.DeviceSelector) string {
 	return ptr.Deref(selector.CEL, resourceapi.CELDeviceSelector{}).Expression
 }
 
-// sift returns the verdict on each device of a slice. It is not valid if the context has ended.
-func (s *slice) sift(ctx context.Context, class *resourceapi.DeviceClass, own []resourceapi.DeviceSelector) []verdict {
+// Evaluate returns the result of a class's selectors, and then a request's own, on each device of a slice.
+// The list must not be changed, and is not valid if the context has ended.
+func (s *Slice) Evaluate(ctx context.Context, class *resourceapi.DeviceClass, own []resourceapi.DeviceSelector) []SelectorResult {
 	key := class.Name
 	for _, selector := range own {
-		key += "\x00" + expression(selector)
+		key += "\x00" + Expression(selector)
 	}
-	if known, found := s.verdicts.Get(key); found {
-		return known.([]verdict)
+	if known, found := s.results.Get(key); found {
+		return known.([]SelectorResult)
 	}
-	verdicts, selectors, first := make([]verdict, len(s.devices)), class.Spec.Selectors, 0
+	results, selectors, first := make([]SelectorResult, len(s.Devices)), class.Spec.Selectors, 0
 	if len(own) > 0 {
-		verdicts, selectors, first = slices.Clone(s.sift(ctx, class, nil)), own, len(selectors)
+		results, selectors, first = slices.Clone(s.Evaluate(ctx, class, nil)), own, len(selectors)
 	}
 	for step, selector := range selectors {
-		program := programs().GetOrCompile(expression(selector))
-		for i := range verdicts {
-			if v := &verdicts[i]; v.passed == first+step && ctx.Err() == nil {
+		program := celCache().GetOrCompile(Expression(selector))
+		for i := range results {
+			if v := &results[i]; v.Passed == first+step && ctx.Err() == nil {
 				var passes bool
-				if passes, v.err = s.devices[i].matches(ctx, program); passes {
-					v.passed++
+				passes, v.Err = s.Devices[i].matches(ctx, program)
+				if passes {
+					v.Passed++
 				}
 			}
 		}
 	}
 	if ctx.Err() == nil {
-		s.verdicts.Add(key, verdicts)
+		s.results.Add(key, results)
 	}
-	return verdicts
+	return results
 }
 
-func (d *device) matches(ctx context.Context, program cel.CompilationResult) (bool, error) {
+func (d *Device) matches(ctx context.Context, program cel.CompilationResult) (bool, error) {
 	if program.Error != nil {
 		return false, program.Error
 	}
 	passes, _, err := program.DeviceMatches(ctx, cel.Device{
-		Driver: d.slice.Spec.Driver, AllowMultipleAllocations: d.AllowMultipleAllocations, Attributes: d.Attributes, Capacity: d.Capacity,
+		Driver: d.Slice.Spec.Driver, AllowMultipleAllocations: d.AllowMultipleAllocations, Attributes: d.Attributes, Capacity: d.Capacity,
 	})
 	return passes, err
 }
 
-// failure says which selector could not be evaluated on a device, and why.
-func (v verdict) failure(class *resourceapi.DeviceClass, o *option, d *device) string {
-	number, owner, selectors := v.passed, " of DeviceClass "+class.Name, class.Spec.Selectors
+// Failure says which selector could not be evaluated on a device, and why.
+func (v SelectorResult) Failure(class *resourceapi.DeviceClass, o *Subrequest, d *Device) string {
+	number, owner, selectors := v.Passed, " of DeviceClass "+class.Name, class.Spec.Selectors
 	if number >= len(selectors) {
 		number, owner, selectors = number-len(selectors), "", o.Selectors
 	}
-	return fmt.Sprintf("selector %d%s (%s) fails on device %s: %s", number+1, owner, Brief(expression(selectors[number])), d, Brief(v.err.Error()))
+	return fmt.Sprintf("selector %d%s (%s) fails on device %s: %s",
+		number+1, owner, Brief(Expression(selectors[number])), d, Brief(v.Err.Error()))
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
@@ -163,12 +164,12 @@ func BenchmarkWhy(b *testing.B) {
 		must(b, err)
 		for _, c := range []struct {
 			claim *resourceapi.ResourceClaim
-			want  device.Verdict
+			want  diagnosis.Verdict
 		}{
-			{newClaim("fits-widely", 1, atLeast("16Gi")), device.Fits},
-			{newClaim("fits-on-few", 2, atLeast("80Gi")), device.Fits},
-			{newClaim("too-many", 8, atLeast("16Gi")), device.DoesNotFit},
-			{newClaim("too-large", 1, atLeast("141Gi")), device.DoesNotFit},
+			{newClaim("fits-widely", 1, atLeast("16Gi")), diagnosis.Fits},
+			{newClaim("fits-on-few", 2, atLeast("80Gi")), diagnosis.Fits},
+			{newClaim("too-many", 8, atLeast("16Gi")), diagnosis.DoesNotFit},
+			{newClaim("too-large", 1, atLeast("141Gi")), diagnosis.DoesNotFit},
 		} {
 			pod := sandbox.NewPod(c.claim.Namespace, c.claim.Name, nil)
 			pod.Spec.SchedulerName, pod.Spec.ResourceClaims = "none", []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &c.claim.Name}}

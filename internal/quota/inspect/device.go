@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/inventory"
 )
 
 const nodesResource = "nodes"
@@ -100,7 +101,7 @@ func (c *Cluster) seeDevices(ctx context.Context, s *sight, withNodes bool) erro
 }
 
 // Devices lists what is published. A caller who may not see all claims gets the holders in one namespace.
-func (c *Cluster) Devices(ctx context.Context, namespace string, filter device.Filter) (inventory device.Inventory, err error) {
+func (c *Cluster) Devices(ctx context.Context, namespace string, filter inventory.Filter) (listed inventory.Inventory, err error) {
 	s, err := c.seeClasses(ctx)
 	if err == nil {
 		err = c.seeDevices(ctx, s, false)
@@ -109,15 +110,16 @@ func (c *Cluster) Devices(ctx context.Context, namespace string, filter device.F
 		err = see(ctx, &sight{}, device.Claims.Resource, c.kube.ResourceV1().ResourceClaims(namespace).List, &s.claims)
 	}
 	if err != nil {
-		return inventory, err
+		return listed, err
 	}
 	catalog := s.catalog()
 	if catalog == nil {
-		return inventory, errors.New("you may not list DeviceClasses and ResourceSlices; ask for the ClusterRole " + device.ViewRole)
+		return listed, errors.New("you may not list DeviceClasses and ResourceSlices; ask for the ClusterRole " + device.ViewRole)
 	}
-	if inventory = catalog.Inventory(s.claims, filter); filter.Class != "" && len(inventory.Classes) == 0 {
-		return inventory, errors.New(device.Missing("DeviceClass", filter.Class))
+	listed = inventory.List(catalog, s.claims, filter)
+	if filter.Class != "" && len(listed.Classes) == 0 {
+		return listed, errors.New(device.Missing("DeviceClass", filter.Class))
 	}
-	inventory.Withheld, inventory.Role = s.withheld, s.role()
-	return inventory, nil
+	listed.Withheld, listed.Role = s.withheld, s.role()
+	return listed, nil
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -28,7 +29,7 @@ type deviceView struct {
 }
 
 // diagnose returns nil for a pod that needs no DRA devices.
-func (v *deviceView) diagnose(ctx context.Context, pod *corev1.Pod) (*device.Diagnosis, error) {
+func (v *deviceView) diagnose(ctx context.Context, pod *corev1.Pod) (*diagnosis.Result, error) {
 	wants := device.WantsOf(pod)
 	if wants == nil {
 		return nil, nil
@@ -46,11 +47,12 @@ func (v *deviceView) diagnose(ctx context.Context, pod *corev1.Pod) (*device.Dia
 		return nil, err
 	}
 	s := v.sight
-	diagnosis := v.catalog.Diagnose(ctx, device.Question{
-		Pod: pod, Needs: needs, Claims: s.claims, KnowsClaims: s.sees(device.Claims.Resource), Nodes: s.nodes, KnowsNodes: s.sees(nodesResource),
+	result := diagnosis.Diagnose(ctx, v.catalog, diagnosis.Input{
+		Pod: pod, Claims: needs, AllClaims: s.claims, KnowsClaims: s.sees(device.Claims.Resource),
+		Nodes: s.nodes, KnowsNodes: s.sees(nodesResource),
 	})
-	diagnosis.Withheld, diagnosis.Role = s.withheld, s.role()
-	return diagnosis, nil
+	result.Withheld, result.Role = s.withheld, s.role()
+	return result, nil
 }
 
 // overlay returns some objects that have no namespace, with those of their kind among the extra ones.
@@ -73,7 +75,7 @@ func overlay[T metav1.Object](objects []T, extra []runtime.Object) []T {
 	return objects
 }
 
-func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.Wants) (needs []device.Need, err error) {
+func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.Wants) (needs []diagnosis.Claim, err error) {
 	if v.sight == nil {
 		s, err := v.seeClasses(ctx)
 		if err != nil {
@@ -92,7 +94,7 @@ func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.W
 			if len(requests) == 0 && (v.sight.sees(device.Classes.Resource) || vm.LauncherOf(pod) != nil) {
 				continue
 			}
-			need = device.Need{Name: use.Name, Object: &resourceapi.ResourceClaim{Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: requests}}}}
+			need = diagnosis.Claim{Name: use.Name, Object: &resourceapi.ResourceClaim{Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: requests}}}}
 		}
 		needs = append(needs, need)
 	}
@@ -101,9 +103,9 @@ func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.W
 
 // need finds the claim of a use or, until it is made, the template. It has neither an object nor a
 // problem if the caller may not read them.
-func (v *deviceView) need(ctx context.Context, namespace string, use device.Use) (need device.Need, err error) {
+func (v *deviceView) need(ctx context.Context, namespace string, use device.Use) (need diagnosis.Claim, err error) {
 	api := v.kube.ResourceV1()
-	need = device.Need{Name: use.Name, Claim: use.Claim, Template: use.Template}
+	need = diagnosis.Claim{Name: use.Name, Claim: use.Claim, Template: use.Template}
 	missing := device.Missing("ResourceClaim", use.Claim)
 	if use.Claim != "" {
 		need.Object, err = v.claim(ctx, namespace, use.Claim)

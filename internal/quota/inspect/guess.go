@@ -15,6 +15,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
@@ -27,7 +28,7 @@ type guess struct {
 }
 
 // priceWithDevices prices a planned pod under some keys. The catalog and the diagnosis may be nil.
-func priceWithDevices(ctx context.Context, pod *corev1.Pod, keys []ledger.Key, catalog *device.Catalog, diagnosis *device.Diagnosis) guess {
+func priceWithDevices(ctx context.Context, pod *corev1.Pod, keys []ledger.Key, catalog *device.Catalog, diagnosis *diagnosis.Result) guess {
 	g := guess{object: charge.Pod(pod)}
 	// No stored pod has this name.
 	g.object.ID.Name, g.object.Version, g.object.Created = "(planned)", ledger.Version{UID: "planned"}, math.MaxInt64
@@ -59,7 +60,7 @@ func priceWithDevices(ctx context.Context, pod *corev1.Pod, keys []ledger.Key, c
 	return g
 }
 
-func (c *Cluster) judgePlanned(ctx context.Context, pod *corev1.Pod, catalog *device.Catalog, diagnosis *device.Diagnosis) (Pod, error) {
+func (c *Cluster) judgePlanned(ctx context.Context, pod *corev1.Pod, catalog *device.Catalog, diagnosis *diagnosis.Result) (Pod, error) {
 	q, err := c.readQueue(ctx, pod.Namespace)
 	if errors.Is(err, errNotInstalled) {
 		return newPod(pod, NotWaiting, "Berth is not installed on this cluster"), nil

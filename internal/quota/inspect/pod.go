@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/vm"
@@ -41,7 +42,7 @@ type Pod struct {
 	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait.
 	Warnings []string `json:"warnings,omitempty"`
 	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
-	Devices *device.Diagnosis `json:"devices,omitempty"`
+	Devices *diagnosis.Result `json:"devices,omitempty"`
 	// DeviceRules has those that offer too few devices for one of its requests.
 	DeviceRules []DeviceRule `json:"deviceRules,omitempty"`
 

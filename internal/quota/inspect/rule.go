@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 )
 
 // A DeviceRule is one whose class has fewer devices than a pod asks. The class has the same name.
@@ -22,7 +22,7 @@ type DeviceRule struct {
 }
 
 // shortRules returns the rules behind the classes that are too small for a diagnosis, which may be nil.
-func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis) (rules []DeviceRule) {
+func (v *deviceView) shortRules(ctx context.Context, diagnosis *diagnosis.Result) (rules []DeviceRule) {
 	for _, name := range shortClasses(diagnosis) {
 		if !slices.ContainsFunc(v.sight.published.Classes, func(class *resourceapi.DeviceClass) bool {
 			return class.Name == name && class.Labels[berth.RuleLabel] == name
@@ -44,17 +44,17 @@ func (v *deviceView) shortRules(ctx context.Context, diagnosis *device.Diagnosis
 	return rules
 }
 
-func shortClasses(diagnosis *device.Diagnosis) (names []string) {
-	if diagnosis == nil {
+func shortClasses(result *diagnosis.Result) (names []string) {
+	if result == nil {
 		return nil
 	}
-	for _, need := range diagnosis.Claims {
-		for _, funnel := range need.Requests {
-			short := func(step device.Step) bool {
-				return step.Name == device.StepClass && int64(step.Devices) < max(funnel.Count, 1)
+	for _, need := range result.Claims {
+		for _, request := range need.Requests {
+			short := func(step diagnosis.Step) bool {
+				return step.Name == diagnosis.StepClass && int64(step.Devices) < max(request.Count, 1)
 			}
-			if slices.ContainsFunc(funnel.Steps, short) && !slices.Contains(names, funnel.Class) {
-				names = append(names, funnel.Class)
+			if slices.ContainsFunc(request.Steps, short) && !slices.Contains(names, request.Class) {
+				names = append(names, request.Class)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package device_test
+package diagnosis_test
 
 import (
 	"fmt"
@@ -7,20 +7,23 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/devicetest"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 )
 
-func question(claims ...*resourceapi.ResourceClaim) device.Question {
-	q := device.Question{Pod: &corev1.Pod{}, Nodes: nodes("a", "b"), KnowsClaims: true, KnowsNodes: true}
+func question(claims ...*resourceapi.ResourceClaim) diagnosis.Input {
+	q := diagnosis.Input{Pod: &corev1.Pod{}, Nodes: nodes("a", "b"), KnowsClaims: true, KnowsNodes: true}
 	for i, c := range claims {
-		q.Needs = append(q.Needs, device.Need{Name: fmt.Sprint("c", i), Object: c})
+		q.Claims = append(q.Claims, diagnosis.Claim{Name: fmt.Sprint("c", i), Object: c})
 	}
 	return q
 }
 
-// counts gives the first funnel in short, with a mark on the step that leaves too few.
-func counts(d *device.Diagnosis) string {
+// counts gives the steps of the first request in short, with a mark on the step that leaves too few.
+func counts(d *diagnosis.Result) string {
 	var parts []string
 	for _, step := range d.Claims[0].Requests[0].Steps {
 		parts = append(parts, fmt.Sprint(step.Name, "=", step.Devices, map[bool]string{true: "!"}[step.TooFew]))
@@ -28,7 +31,7 @@ func counts(d *device.Diagnosis) string {
 	return strings.Join(parts, " ")
 }
 
-func TestFunnel(t *testing.T) {
+func TestSteps(t *testing.T) {
 	small := slices{slice("a", "40Gi", "20Gi"), slice("b", "40Gi", "40Gi")}
 	numa := func(n int) string { return fmt.Sprintf("{attributes: {numa: {int: %d}, model: {string: T4}}}", n) }
 	incomplete := slice("a", "40Gi")
@@ -73,13 +76,13 @@ func TestFunnel(t *testing.T) {
 			claim(`{requests: [{name: r, exactly: {deviceClassName: gpu}}, {name: s, exactly: {deviceClassName: gpu}}], constraints: [{matchAttribute: x.io/numa}]}`), "",
 			"published=2 class=2 untainted=2 free=2 oneNode=1", "all requests at once, with the same x.io/numa",
 		},
-		"taint": {slices{slice("a", tainted)}, one, "", "published=1 class=1 untainted=0! free=0 oneNode=0", "tainted with broken:NoSchedule (1)"},
+		"taint": {slices{slice("a", devicetest.Tainted)}, one, "", "published=1 class=1 untainted=0! free=0 oneNode=0", "tainted with broken:NoSchedule (1)"},
 		"held":  {slices{slice("a", "40Gi")}, one, "device: d0", "published=1 class=1 untainted=1 free=0! oneNode=0", "held by claims in team (1)"},
 		"held by an administrator": {
 			slices{slice("a", "40Gi")}, one, "device: d0, adminAccess: true", "published=1 class=1 untainted=1 free=1 oneNode=1", "fits on 1 of 2 nodes",
 		},
 		"shared": {
-			slices{slice("a", shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 21Gi}}"), "device: d0, shareID: s, consumedCapacity: {memory: 60Gi}",
+			slices{slice("a", devicetest.Shareable)}, exactly("deviceClassName: gpu, capacity: {requests: {memory: 21Gi}}"), "device: d0, shareID: s, consumedCapacity: {memory: 60Gi}",
 			"published=1 class=1 capacity=1 untainted=1 free=0! oneNode=0", "the most that one has left is 20Gi, you take 30Gi",
 		},
 		"spread": {small, exactly("deviceClassName: gpu, count: 3"), "", "published=4 class=4 untainted=4 free=4 oneNode=2!", "4 are free, but at most 2 on one node; you ask 3"},
@@ -103,10 +106,10 @@ func TestFunnel(t *testing.T) {
 	} {
 		q := question(c.claim)
 		if c.held != "" {
-			q.Claims = append(q.Claims, allocated(exactly("deviceClassName: gpu"), "request: r, pool: a, "+c.held))
+			q.AllClaims = append(q.AllClaims, allocated(exactly("deviceClassName: gpu"), "request: r, pool: a, "+c.held))
 		}
-		d := catalogOf(c.published).Diagnose(t.Context(), q)
-		if counts(d) != c.steps || !strings.Contains(d.Message, c.message) || (d.Verdict == device.Fits) != strings.HasPrefix(c.message, "fits") {
+		d := diagnosis.Diagnose(t.Context(), catalogOf(c.published), q)
+		if counts(d) != c.steps || !strings.Contains(d.Message, c.message) || (d.Verdict == diagnosis.Fits) != strings.HasPrefix(c.message, "fits") {
 			t.Errorf("%s: %s: %q after %s\nwant %q after %s", name, d.Verdict, d.Message, counts(d), c.message, c.steps)
 		}
 	}
@@ -116,23 +119,23 @@ func TestNodes(t *testing.T) {
 	q := question(exactly("deviceClassName: gpu"))
 	q.Nodes = nodes("a", "empty", "other-zone", "plugin", "tainted")
 	q.Nodes[2].Labels, q.Nodes[4].Spec.Taints = map[string]string{"zone": "other"}, []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
-	q.Nodes[3].Status = *parse[corev1.NodeStatus]("{allocatable: {r: 1}}")
-	q.Pod.Spec.Affinity = parse[corev1.Affinity](
+	q.Nodes[3].Status = *devicetest.Parse[corev1.NodeStatus]("{allocatable: {r: 1}}")
+	q.Pod.Spec.Affinity = devicetest.Parse[corev1.Affinity](
 		`{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: DoesNotExist}]}]}}}`)
 	catalog := catalogOf(slices{slice("a", "40Gi"), slice("other-zone", "40Gi"), slice("tainted", "40Gi")})
 
-	d := catalog.Diagnose(t.Context(), q)
+	d := diagnosis.Diagnose(t.Context(), catalog, q)
 	if got, want := fmt.Sprint(d.SuitableNodes, d.UnsuitableNodes), "[a] [{claim c0, request r: it has no device published [empty plugin]} "+
 		"{the pod does not tolerate its taint gpu:NoSchedule [tainted]} {the pod's node selector or affinity rules it out [other-zone]}]"; got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
-	q.Needs[0].Name = device.ExtendedUse
-	if got := fmt.Sprint(catalog.Diagnose(t.Context(), q).SuitableNodes); got != "[a plugin]" {
+	q.Claims[0].Name = device.ExtendedUse
+	if got := fmt.Sprint(diagnosis.Diagnose(t.Context(), catalog, q).SuitableNodes); got != "[a plugin]" {
 		t.Errorf("as an extended resource it suits %s", got)
 	}
 
-	q.Needs[0].Object = exactly("deviceClassName: gpu, count: 2")
-	d = catalogOf(slices{slice("a", "40Gi"), slice("tainted", "40Gi", "40Gi")}).Diagnose(t.Context(), q)
+	q.Claims[0].Object = exactly("deviceClassName: gpu, count: 2")
+	d = diagnosis.Diagnose(t.Context(), catalogOf(slices{slice("a", "40Gi"), slice("tainted", "40Gi", "40Gi")}), q)
 	if !strings.Contains(d.Message, "at most 1 on one node that the pod may run on") || !strings.Contains(fmt.Sprint(d.UnsuitableNodes), "its device plugin has only 1 [plugin]") {
 		t.Errorf("two are asked, and it says %q and %v", d.Message, d.UnsuitableNodes)
 	}
@@ -140,18 +143,39 @@ func TestNodes(t *testing.T) {
 
 func TestStepsFollowRights(t *testing.T) {
 	catalog, q := catalogOf(slices{slice("a", "40Gi")}), question(exactly("deviceClassName: gpu"))
-	check := func(verdict device.Verdict, steps string) {
+	check := func(verdict diagnosis.Verdict, steps string) {
 		t.Helper()
-		if d := catalog.Diagnose(t.Context(), q); d.Verdict != verdict || counts(d) != steps {
+		if d := diagnosis.Diagnose(t.Context(), catalog, q); d.Verdict != verdict || counts(d) != steps {
 			t.Errorf("%s after %s, want %s after %s", d.Verdict, counts(d), verdict, steps)
 		}
 	}
 	q.KnowsNodes = false
-	check(device.Undecided, "published=1 class=1 untainted=1 free=1")
+	check(diagnosis.Undecided, "published=1 class=1 untainted=1 free=1")
 	q.KnowsClaims = false
-	check(device.Undecided, "published=1 class=1 untainted=1")
-	q.Needs[0].Object = exactly("deviceClassName: big")
-	check(device.DoesNotFit, "published=1 class=0! untainted=0")
-	q.Needs[0].Name = device.ExtendedUse
-	check(device.Undecided, "published=1 class=0! untainted=0")
+	check(diagnosis.Undecided, "published=1 class=1 untainted=1")
+	q.Claims[0].Object = exactly("deviceClassName: big")
+	check(diagnosis.DoesNotFit, "published=1 class=0! untainted=0")
+	q.Claims[0].Name = device.ExtendedUse
+	check(diagnosis.Undecided, "published=1 class=0! untainted=0")
 }
+
+func nodes(names ...string) (list []*corev1.Node) {
+	for _, name := range names {
+		list = append(list, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	return list
+}
+
+type slices = []*resourceapi.ResourceSlice
+
+// Short names, for the tables.
+var (
+	class     = devicetest.Class
+	atLeast   = devicetest.AtLeast
+	slice     = devicetest.Slice
+	claim     = devicetest.Claim
+	exactly   = devicetest.Exactly
+	allocated = devicetest.Allocated
+	spelled   = devicetest.FormatPrice
+	catalogOf = devicetest.Catalog
+)

@@ -1,4 +1,4 @@
-package device
+package diagnosis
 
 import (
 	"cmp"
@@ -6,10 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/berth-dev/berth/internal/device"
 )
 
-// A reach finds the things that a node has access to.
-type reach[T any] struct {
+// A nodeIndex finds the devices or pools that a node has access to.
+type nodeIndex[T any] struct {
 	named map[string][]T
 	// selected has the rest by their selector, which is nil for all nodes.
 	selected []selection[T]
@@ -21,7 +23,7 @@ type selection[T any] struct {
 	items    []T
 }
 
-func (r *reach[T]) put(node string, selector *corev1.NodeSelector, item T) {
+func (r *nodeIndex[T]) put(node string, selector *corev1.NodeSelector, item T) {
 	if node != "" {
 		if r.named == nil {
 			r.named = map[string][]T{}
@@ -39,11 +41,11 @@ func (r *reach[T]) put(node string, selector *corev1.NodeSelector, item T) {
 	last.items = append(last.items, item)
 }
 
-func (r *reach[T]) putDevice(d *device, item T) {
-	r.put(d.node(), cmp.Or(d.slice.Spec.NodeSelector, d.NodeSelector), item)
+func (r *nodeIndex[T]) putDevice(d *device.Device, item T) {
+	r.put(d.Node(), cmp.Or(d.Slice.Spec.NodeSelector, d.NodeSelector), item)
 }
 
-func (r *reach[T]) from(node *corev1.Node) []T {
+func (r *nodeIndex[T]) from(node *corev1.Node) []T {
 	items := slices.Clip(r.named[node.Name])
 	for _, s := range r.selected {
 		if s.selector == nil || selects(s.selector, node) {

@@ -1,4 +1,4 @@
-package device_test
+package diagnosis_test
 
 import (
 	"context"
@@ -20,6 +20,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/device/devicetest"
+	"github.com/berth-dev/berth/internal/device/diagnosis"
 )
 
 func TestMain(m *testing.M) {
@@ -37,7 +39,7 @@ func TestMain(m *testing.M) {
 // "fits" exactly when it finds an allocation, and on the same nodes. No allocation may cost more than
 // its quote.
 func TestAgainstAllocator(t *testing.T) {
-	verdicts := map[device.Verdict]int{}
+	verdicts := map[diagnosis.Verdict]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawScheduler(t)
 		var held []*resourceapi.ResourceClaim
@@ -67,18 +69,18 @@ func TestAgainstAllocator(t *testing.T) {
 			}
 		}
 		q := question(claims...)
-		q.Nodes, q.Claims = s.nodes, held
-		d := catalog.Diagnose(t.Context(), q)
+		q.Nodes, q.AllClaims = s.nodes, held
+		d := diagnosis.Diagnose(t.Context(), catalog, q)
 		if fatal != nil {
 			suitable = nil
 		}
-		if fits := len(suitable) > 0; fits != (d.Verdict == device.Fits) || fmt.Sprint(suitable) != fmt.Sprint(d.SuitableNodes) {
+		if fits := len(suitable) > 0; fits != (d.Verdict == diagnosis.Fits) || fmt.Sprint(suitable) != fmt.Sprint(d.SuitableNodes) {
 			t.Fatalf("the allocator suits %v, with error %v; Diagnose suits %v, and says %s: %s", suitable, fatal, d.SuitableNodes, d.Verdict, d.Message)
 		}
 		verdicts[d.Verdict]++
 	})
 	t.Log(verdicts)
-	if fits, not := verdicts[device.Fits], verdicts[device.DoesNotFit]; fits*5 < not || not*5 < fits || verdicts[device.Undecided] > 0 {
+	if fits, not := verdicts[diagnosis.Fits], verdicts[diagnosis.DoesNotFit]; fits*5 < not || not*5 < fits || verdicts[diagnosis.Undecided] > 0 {
 		t.Errorf("the cases are one-sided or undecided: %v", verdicts)
 	}
 }
@@ -160,7 +162,7 @@ func drawPool(t *rapid.T, name, node string) slices {
 	partitioned := oneIn(t, 4, "partitioned")
 	first := slice(node, rapid.SliceOfN(rapid.Custom(drawDevice), 1, 4).Draw(t, "devices")...)
 	first.Name, first.Spec.Pool.Name = name, name
-	rack := parse[corev1.NodeSelector](`{nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: In, values: ["1"]}]}]}`)
+	rack := devicetest.Parse[corev1.NodeSelector](`{nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: In, values: ["1"]}]}]}`)
 	switch spec := &first.Spec; {
 	case oneIn(t, 10, "everywhere"):
 		spec.NodeName, spec.AllNodes = nil, new(true)
@@ -213,7 +215,7 @@ func drawPool(t *rapid.T, name, node string) slices {
 func drawDevice(t *rapid.T) string {
 	capacity := fmt.Sprintf("capacity: {memory: {value: %s}}", rapid.SampledFrom([]string{"40Gi", "80Gi"}).Draw(t, "memory"))
 	if oneIn(t, 5, "shareable") {
-		capacity = shareable[1 : len(shareable)-1]
+		capacity = devicetest.Shareable[1 : len(devicetest.Shareable)-1]
 	}
 	attributes := fmt.Sprintf("{numa: {int: %d}}", rapid.IntRange(0, 1).Draw(t, "numa"))
 	if oneIn(t, 15, "bare") {

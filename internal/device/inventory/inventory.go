@@ -1,4 +1,5 @@
-package device
+// Package inventory says which claims hold each published DRA device, and lists that for "berth devices". It makes no request.
+package inventory
 
 import (
 	"slices"
@@ -8,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-dev/berth/internal/device"
 )
 
 // An Inventory lists what is published and who holds it. It is output of the command line, so fields
@@ -18,7 +21,7 @@ type Inventory struct {
 	Devices []Entry      `json:"devices"`
 	// Unpublished has an entry for each hold on a device that no slice has any longer.
 	Unpublished []Entry `json:"unpublished,omitempty"`
-	// Withheld and Role are as in a Diagnosis.
+	// Withheld and Role are as in a diagnosis.Result.
 	Withheld []string `json:"withheld,omitempty"`
 	Role     string   `json:"role,omitempty"`
 }
@@ -73,39 +76,46 @@ type Holder struct {
 // A Filter narrows an inventory to the devices of a class, or on a node. An empty field allows all.
 type Filter struct{ Class, Node string }
 
-// Inventory lists the devices that pass a filter, with their holders among some claims.
-func (c *Catalog) Inventory(claims []*resourceapi.ResourceClaim, filter Filter) Inventory {
+// List lists the devices that pass a filter, with their holders among some claims.
+func List(c *device.Catalog, claims []*resourceapi.ResourceClaim, filter Filter) Inventory {
 	inventory := Inventory{Classes: []ClassEntry{}, Pools: []PoolEntry{}, Devices: []Entry{}}
-	held, members, taken := c.holdingsOf(claims), map[string]int{}, map[string]int{}
-	for _, p := range c.pools {
+	allocations, members, taken := AllocationsOf(c, claims), map[string]int{}, map[string]int{}
+	for _, p := range c.Pools() {
 		before := len(inventory.Devices)
-		for _, s := range p.current {
-			for i := range s.devices {
-				d := &s.devices[i]
-				if filter.Node != "" && d.node() != filter.Node || filter.Class != "" && !slices.Contains(d.memberOf(), filter.Class) {
+		for _, s := range p.Current {
+			for i := range s.Devices {
+				d := &s.Devices[i]
+				if filter.Node != "" && d.Node() != filter.Node || filter.Class != "" && !slices.Contains(d.Classes(), filter.Class) {
 					continue
 				}
-				inventory.Devices = append(inventory.Devices, d.entry(held))
-				for _, class := range d.memberOf() {
-					if members[class]++; held.taken(d) {
+				inventory.Devices = append(inventory.Devices, entryOf(d, allocations))
+				for _, class := range d.Classes() {
+					members[class]++
+					if allocations.isHeld(d) {
 						taken[class]++
 					}
 				}
 			}
 		}
 		if n := len(inventory.Devices) - before; n > 0 || filter == (Filter{}) {
-			inventory.Pools = append(inventory.Pools, PoolEntry{p.driver, p.name, p.current[0].Spec.Pool.Generation, p.complete(), len(p.stale), n})
+			inventory.Pools = append(inventory.Pools, PoolEntry{
+				Driver: p.Driver, Name: p.Name, Generation: p.Current[0].Spec.Pool.Generation,
+				Complete: p.Complete(), StaleSlices: len(p.Stale), Devices: n,
+			})
 		}
 	}
-	for _, class := range c.sorted {
+	for _, class := range c.Classes() {
 		if filter.Class == "" || filter.Class == class.Name {
-			inventory.Classes = append(inventory.Classes, ClassEntry{class.Name, ptr.Deref(class.Spec.ExtendedResourceName, ""), members[class.Name], taken[class.Name]})
+			inventory.Classes = append(inventory.Classes, ClassEntry{
+				Name: class.Name, ExtendedResource: ptr.Deref(class.Spec.ExtendedResourceName, ""),
+				Devices: members[class.Name], Held: taken[class.Name],
+			})
 		}
 	}
-	for _, by := range held.strays {
+	for _, a := range allocations.unpublished {
 		// What is left of such a device is what its claim says.
-		entry := Entry{Driver: by.result.Driver, Pool: by.result.Pool, Name: by.result.Device, Node: by.node(), Holders: []Holder{by.entry()}}
-		if (filter.Node == "" || filter.Node == entry.Node) && (filter.Class == "" || filter.Class == by.class()) {
+		entry := Entry{Driver: a.Result.Driver, Pool: a.Result.Pool, Name: a.Result.Device, Node: a.node(), Holders: []Holder{a.entry()}}
+		if (filter.Node == "" || filter.Node == entry.Node) && (filter.Class == "" || filter.Class == a.class()) {
 			inventory.Unpublished = append(inventory.Unpublished, entry)
 		}
 	}
@@ -113,8 +123,8 @@ func (c *Catalog) Inventory(claims []*resourceapi.ResourceClaim, filter Filter) 
 }
 
 // node is empty unless the allocation is for one node.
-func (by holder) node() string {
-	if selector := by.claim.Status.Allocation.NodeSelector; selector != nil && len(selector.NodeSelectorTerms) == 1 {
+func (a Allocation) node() string {
+	if selector := a.Claim.Status.Allocation.NodeSelector; selector != nil && len(selector.NodeSelectorTerms) == 1 {
 		if names := selector.NodeSelectorTerms[0].MatchFields; len(names) == 1 && len(names[0].Values) == 1 {
 			return names[0].Values[0]
 		}
@@ -122,10 +132,10 @@ func (by holder) node() string {
 	return ""
 }
 
-func (by holder) class() string {
-	for _, request := range by.claim.Spec.Devices.Requests {
-		for _, o := range optionsOf(request) {
-			if o.Name == by.result.Request {
+func (a Allocation) class() string {
+	for _, request := range a.Claim.Spec.Devices.Requests {
+		for _, o := range device.SubrequestsOf(request) {
+			if o.Name == a.Result.Request {
 				return o.DeviceClassName
 			}
 		}
@@ -133,13 +143,14 @@ func (by holder) class() string {
 	return ""
 }
 
-func (d *device) entry(held *holdings) Entry {
+func entryOf(d *device.Device, allocations *Allocations) Entry {
 	entry := Entry{
-		Driver: d.slice.Spec.Driver, Pool: d.slice.Spec.Pool.Name, Name: d.Name, Node: d.node(), Classes: d.memberOf(), Shareable: d.shareable(),
-		Overlapped: held.overlapped(d), Attributes: map[resourceapi.QualifiedName]string{}, Capacity: capacities{},
+		Driver: d.Slice.Spec.Driver, Pool: d.Slice.Spec.Pool.Name, Name: d.Name, Node: d.Node(),
+		Classes: d.Classes(), Shareable: d.Shareable(),
+		Overlapped: allocations.overlapped(d), Attributes: map[resourceapi.QualifiedName]string{}, Capacity: device.Capacities{},
 	}
 	for name, attribute := range d.Attributes {
-		entry.Attributes[name] = AttributeText(attribute)
+		entry.Attributes[name] = device.AttributeText(attribute)
 	}
 	for name, capacity := range d.Capacity {
 		entry.Capacity[name] = capacity.Value
@@ -147,22 +158,23 @@ func (d *device) entry(held *holdings) Entry {
 	for _, taint := range d.Taints {
 		entry.Taints = append(entry.Taints, taint.String())
 	}
-	for _, by := range held.holders[d] {
-		entry.Holders = append(entry.Holders, by.entry())
+	for _, a := range allocations.Of(d) {
+		entry.Holders = append(entry.Holders, a.entry())
 	}
 	return entry
 }
 
-func (by holder) entry() Holder {
-	r := by.result
-	entry := Holder{Namespace: by.claim.Namespace, Claim: by.claim.Name, AdminAccess: by.admin(), Consumed: r.ConsumedCapacity}
-	for _, consumer := range by.claim.Status.ReservedFor {
+func (a Allocation) entry() Holder {
+	r := a.Result
+	entry := Holder{Namespace: a.Claim.Namespace, Claim: a.Claim.Name, AdminAccess: a.admin(), Consumed: r.ConsumedCapacity}
+	for _, consumer := range a.Claim.Status.ReservedFor {
 		if consumer.Resource == "pods" {
 			entry.Pods = append(entry.Pods, consumer.Name)
 		}
 	}
-	for _, status := range by.claim.Status.Devices {
-		if status.Driver == r.Driver && status.Pool == r.Pool && status.Device == r.Device && ptr.Deref(status.ShareID, "") == string(ptr.Deref(r.ShareID, "")) {
+	for _, status := range a.Claim.Status.Devices {
+		sameDevice := status.Driver == r.Driver && status.Pool == r.Pool && status.Device == r.Device
+		if sameDevice && ptr.Deref(status.ShareID, "") == string(ptr.Deref(r.ShareID, "")) {
 			entry.Conditions, entry.Data, entry.Network = status.Conditions, status.Data, status.NetworkData
 		}
 	}
