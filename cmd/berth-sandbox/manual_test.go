@@ -25,10 +25,10 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli"
 	"github.com/berth-dev/berth/internal/device/devicerule"
-	"github.com/berth-dev/berth/internal/device/manifest"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/testsupport/manual"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 var repository = os.DirFS("../..")
@@ -135,7 +135,7 @@ func tryManifest(t *testing.T, text string) {
 	if has("DeviceRule") {
 		documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
 		if err == nil {
-			_, err = manifest.DeviceRules(documents)
+			_, err = devicerule.FromManifests(documents)
 		}
 		if err != nil {
 			t.Error(err)

@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/device/convert"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 func newConvert(self string) *cobra.Command {
@@ -29,7 +30,7 @@ successor is reported on standard error. It needs no cluster.`,
 			if err != nil {
 				return err
 			}
-			documents, notes, err := manifest.Convert(documents)
+			documents, notes, err := convert.ToV1(documents)
 			if err != nil {
 				return err
 			}

@@ -16,7 +16,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device/devicerule"
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // A preview is what rules find on this machine. It is output for programs, so fields may be added but not changed.
@@ -80,7 +80,7 @@ func (l *local) rules(cmd *cobra.Command) ([]*berth.DeviceRule, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := manifest.DeviceRules(documents)
+	rules, err := devicerule.FromManifests(documents)
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
 	"github.com/berth-dev/berth/internal/pool/cctl"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 func newPoolImport(self string) *cobra.Command {

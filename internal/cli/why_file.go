@@ -7,9 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/device/convert"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // whyPlanned is "why -f".
@@ -18,7 +19,7 @@ func whyPlanned(cmd *cobra.Command, files []string, target *target, output *outp
 	if err != nil {
 		return err
 	}
-	objects, notes, err := manifest.Objects(documents)
+	objects, notes, err := convert.Objects(documents)
 	if err != nil {
 		return err
 	}

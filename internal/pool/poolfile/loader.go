@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // A NamedFile is a file that a flag of the API server, the controller manager or the scheduler names.

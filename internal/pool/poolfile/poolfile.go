@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 	"github.com/berth-dev/berth/internal/text/yamlfile"
 )
 

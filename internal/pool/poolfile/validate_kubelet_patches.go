@@ -8,7 +8,7 @@ import (
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // A patchedKubelet is spec.kubelet with the patches applied, which is what the groups' settings are merged over.

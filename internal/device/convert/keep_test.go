@@ -1,4 +1,4 @@
-package manifest_test
+package convert_test
 
 import (
 	"encoding/json"
@@ -55,7 +55,7 @@ spec:
 func TestPlaceholdersAreKept(t *testing.T) {
 	for _, placeholder := range []string{"${NAME}", "$NAME", "$(NAME)", `"${NAME:-a}"`, `"{{ .Values.name }}"`, "<name>", "__NAME__", `"%NAME%"`, `"@NAME@"`} {
 		text := strings.ReplaceAll(template, "X", placeholder)
-		got, notes, err := convert(text)
+		got, notes, err := convertText(text)
 		if err != nil || len(notes) > 0 || strings.Count(got, placeholder) != strings.Count(template, "X") || !strings.Contains(got, "\n        count: "+placeholder+"\n") {
 			t.Errorf("%s: got %q, %v and\n%s", placeholder, notes, err, got)
 		}
@@ -65,7 +65,7 @@ func TestPlaceholdersAreKept(t *testing.T) {
 func TestAPlaceholderHidesNoOtherMistake(t *testing.T) {
 	withPlaceholder := strings.Replace(oldClaim, "{name: c}", `{name: c, namespace: "${NAMESPACE}"}`, 1)
 	for line, want := range map[string]string{"count: -1": "exactly.count", "cuont: ${COUNT}": "unknown field"} {
-		_, _, err := convert(withPlaceholder + "      " + line + "\n")
+		_, _, err := convertText(withPlaceholder + "      " + line + "\n")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "namespace") {
 			t.Errorf("%s: got %v, want %s alone", line, err, want)
 		}
@@ -73,7 +73,7 @@ func TestAPlaceholderHidesNoOtherMistake(t *testing.T) {
 }
 
 func TestASliceCountThatIsAPlaceholderDrawsAWarning(t *testing.T) {
-	_, notes, err := convert(strings.Replace(awkward, "resourceSliceCount: 1", "resourceSliceCount: $SLICES", 1))
+	_, notes, err := convertText(strings.Replace(awkward, "resourceSliceCount: 1", "resourceSliceCount: $SLICES", 1))
 	if err != nil || !strings.Contains(strings.Join(notes, "\n"), "resourceSliceCount is a placeholder; raise its value by 1") {
 		t.Errorf("got %q and %v", notes, err)
 	}
@@ -86,7 +86,7 @@ func taintRule(version, selector string) string {
 
 func TestTaintRulesAreConverted(t *testing.T) {
 	for _, old := range []string{taintRule("v1beta2", ""), taintRule("v1alpha3", ", selectors: []")} {
-		got, notes, err := convert(old)
+		got, notes, err := convertText(old)
 		if got != taintRule("v1", "") || len(notes) > 0 || err != nil || len(objectsOf(t, old)) != 1 {
 			t.Errorf("got %q, %v and\n%s", notes, err, got)
 		}
@@ -96,7 +96,7 @@ func TestTaintRulesAreConverted(t *testing.T) {
 		", selectors: [{cel: {expression: 'true'}}]": "selectors has no successor",
 		", device: Not_A_Name":                       "spec.deviceSelector.device: Invalid value",
 	} {
-		_, _, err := convert(taintRule("v1alpha3", selector))
+		_, _, err := convertText(taintRule("v1alpha3", selector))
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", selector, err, want)
 		}
@@ -110,7 +110,7 @@ func TestOutputIsEscapedAndKeepsItsData(t *testing.T) {
 		"apiVersion: v1\nkind: ConfigMap\nmetadata:" + annotations + "\n---\n# \u202e\n",
 		`{"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "` + "\u009b\u202e\U000e0041" + `\b"}}`,
 	} {
-		got, _, err := convert(text)
+		got, _, err := convertText(text)
 		if err != nil || !printable.Is(got) || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, text)) || json.Valid([]byte(got)) != json.Valid([]byte(text)) {
 			t.Errorf("%q: got %v and %q", text, err, got)
 		}

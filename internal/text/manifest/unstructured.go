@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth-dev/berth/internal/text/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlnode"
 )
 
 // A Reader reads texts that are already in memory. Together they have the limits of one call of [Read].
@@ -60,18 +61,20 @@ func (r *Reader) roots(text []byte) (roots []*yaml.Node, err error) {
 		return nil, err
 	}
 	for _, d := range documents {
-		if d.root() != nil && !yamlfile.IsNull(d.root()) {
-			if err := checkTags(d.root()); err != nil {
+		if d.Root() != nil && !yamlfile.IsNull(d.Root()) {
+			if err := checkTags(d.Root()); err != nil {
 				return nil, err
 			}
-			d.prepare()
-			roots = append(roots, d.root())
+			d.Prepare()
+			roots = append(roots, d.Root())
 		}
 	}
 	return roots, nil
 }
 
-var standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!merge", "!!set", "!!omap"}
+var standardTags = []string{
+	"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!merge", "!!set", "!!omap",
+}
 
 // checkTags refuses a tag that kubectl would drop without a word, as it does a whole password that begins with !.
 func checkTags(root *yaml.Node) (err error) {
@@ -83,19 +86,20 @@ func checkTags(root *yaml.Node) (err error) {
 	return err
 }
 
-func appendObjects(objects []*unstructured.Unstructured, n *yaml.Node, listVersion, listKind string) (_ []*unstructured.Unstructured, err error) {
-	apiVersion, kind := typeOf(n, listVersion, listKind)
-	if !strings.HasSuffix(kind, "List") || index(n, "items") < 0 {
+func appendObjects(objects []*unstructured.Unstructured, n *yaml.Node, listVersion, listKind string,
+) (_ []*unstructured.Unstructured, err error) {
+	apiVersion, kind := TypeOf(n, listVersion, listKind)
+	if !strings.HasSuffix(kind, "List") || yamlnode.Index(n, "items") < 0 {
 		object, err := toUnstructured(n, apiVersion, kind)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", n.Line, err)
 		}
 		return append(objects, object), nil
 	}
-	if list := get(n, "items"); list.Kind != yaml.SequenceNode && !yamlfile.IsNull(list) {
+	if list := yamlnode.Get(n, "items"); list.Kind != yaml.SequenceNode && !yamlfile.IsNull(list) {
 		return nil, fmt.Errorf("line %d: items must be a list", list.Line)
 	}
-	for _, item := range items(n, "items") {
+	for _, item := range yamlnode.Items(n, "items") {
 		objects, err = appendObjects(objects, item, apiVersion, kind)
 		if err != nil {
 			return nil, err

@@ -1,10 +1,11 @@
-package manifest_test
+package convert_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/device/convert"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // FuzzConvert checks that no input crashes the reader, and that a conversion leaves nothing to convert.
@@ -17,13 +18,13 @@ func FuzzConvert(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text)); err == nil {
-			_, _, _ = manifest.Objects(documents) // any answer will do
+			_, _, _ = convert.Objects(documents) // any answer will do
 		}
-		once, _, err := convert(text)
+		once, _, err := convertText(text)
 		if err != nil {
 			return
 		}
-		if _, _, err := convert(once); err != nil && once != "" {
+		if _, _, err := convertText(once); err != nil && once != "" {
 			t.Errorf("it has become\n%s\nwhich gives: %v", once, err)
 		}
 	})

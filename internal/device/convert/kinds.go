@@ -1,4 +1,4 @@
-package manifest
+package convert
 
 import (
 	"fmt"
@@ -7,7 +7,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/berth-dev/berth/internal/text/manifest"
 	"github.com/berth-dev/berth/internal/text/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlnode"
 )
 
 const insteadOfController = "only the scheduler allocates now, so have the driver publish its devices in ResourceSlices, " +
@@ -29,14 +31,15 @@ func (o *object) claim() {
 
 	// Kubernetes 1.31 had admin access in the request alone. Without it in the result, the device would count as taken.
 	adminAccess := map[string]*yaml.Node{}
-	for _, request := range items(o.node, "spec", "devices", "requests") {
-		adminAccess[value(request, "name")] = get(request, "exactly", "adminAccess")
+	for _, request := range yamlnode.Items(o.node, "spec", "devices", "requests") {
+		adminAccess[yamlnode.Value(request, "name")] = yamlnode.Get(request, "exactly", "adminAccess")
 	}
-	for _, result := range items(o.node, "status", "allocation", "devices", "results") {
-		admin := adminAccess[value(result, "request")]
+	for _, result := range yamlnode.Items(o.node, "status", "allocation", "devices", "results") {
+		admin := adminAccess[yamlnode.Value(result, "request")]
 		// Each result gets a copy, so the value must be short, as true or a placeholder is.
-		if !isZero(admin) && len(admin.Content) == 0 && len(admin.Value)+len(admin.Tag) <= maxName && result.Kind == yaml.MappingNode && index(result, "adminAccess") < 0 {
-			result.Content = append(result.Content, yamlfile.String("adminAccess"), clone(admin))
+		short := !yamlnode.IsZero(admin) && len(admin.Content) == 0 && len(admin.Value)+len(admin.Tag) <= manifest.MaxName
+		if short && result.Kind == yaml.MappingNode && yamlnode.Index(result, "adminAccess") < 0 {
+			result.Content = append(result.Content, yamlfile.String("adminAccess"), yamlnode.Clone(admin))
 		}
 	}
 }
@@ -44,10 +47,10 @@ func (o *object) claim() {
 // taintRule refuses the two selectors that Kubernetes 1.35 took out. Without one, a rule would taint more devices, and
 // might evict their pods.
 func (o *object) taintRule() {
-	selector := get(o.node, "spec", "deviceSelector")
+	selector := yamlnode.Get(o.node, "spec", "deviceSelector")
 	for _, key := range []string{"deviceClassName", "selectors"} {
 		dropZero(selector, key)
-		removed := cut(selector, key)
+		removed := yamlnode.Cut(selector, key)
 		if removed != nil {
 			o.fail(fmt.Errorf("spec.deviceSelector.%s has no successor, and without it the rule would taint more devices; "+
 				"select them by driver, pool and device instead", key))
@@ -55,26 +58,32 @@ func (o *object) taintRule() {
 	}
 }
 
-var exactFields = []string{"deviceClassName", "selectors", "allocationMode", "count", "adminAccess", "tolerations", "capacity", "derivedAttributes"}
+var exactFields = []string{
+	"deviceClassName", "selectors", "allocationMode", "count", "adminAccess", "tolerations", "capacity", "derivedAttributes",
+}
 
 func (o *object) claimSpec(path ...string) {
 	o.drop(insteadOfController, append(slices.Clone(path), "controller")...)
-	for _, request := range items(get(o.node, path...), "devices", "requests") {
+	for _, request := range yamlnode.Items(yamlnode.Get(o.node, path...), "devices", "requests") {
 		if !o.flat() || request.Kind != yaml.MappingNode {
 			continue
 		}
 		// Programs wrote the empty fields of the form that a request does not have.
-		if dropZero(request, "firstAvailable"); index(request, "firstAvailable") >= 0 {
+		dropZero(request, "firstAvailable")
+		if yamlnode.Index(request, "firstAvailable") >= 0 {
 			dropZero(request, exactFields...)
 		}
 		var kept []*yaml.Node
-		exactly := mapping()
+		exactly := yamlnode.Mapping()
 		for pair := range slices.Chunk(request.Content, 2) {
 			if !slices.Contains(exactFields, pair[0].Value) {
 				kept = append(kept, pair...)
-			} else if exactly.Content = append(exactly.Content, pair...); len(exactly.Content) == len(pair) {
-				kept = append(kept, yamlfile.String("exactly"), exactly)
+				continue
 			}
+			if len(exactly.Content) == 0 {
+				kept = append(kept, yamlfile.String("exactly"), exactly) // in the place of the first field that moves into it
+			}
+			exactly.Content = append(exactly.Content, pair...)
 		}
 		request.Content = kept
 	}
@@ -84,19 +93,20 @@ func (o *object) slice() {
 	if !o.flat() {
 		return
 	}
-	spec := get(o.node, "spec")
+	spec := yamlnode.Get(o.node, "spec")
 	dropZero(spec, "nodeName", "allNodes")
-	for _, device := range items(spec, "devices") {
+	for _, device := range yamlnode.Items(spec, "devices") {
 		dropZero(device, "basic")
-		if at, basic := index(device, "basic"), get(device, "basic"); basic != nil && basic.Kind == yaml.MappingNode {
+		if at, basic := yamlnode.Index(device, "basic"), yamlnode.Get(device, "basic"); basic != nil && basic.Kind == yaml.MappingNode {
 			key, first := device.Content[at], basic.Content[0]
-			first.HeadComment = joinComments(key.HeadComment, key.LineComment, basic.HeadComment, basic.LineComment, first.HeadComment)
+			first.HeadComment = yamlnode.JoinComments(
+				key.HeadComment, key.LineComment, basic.HeadComment, basic.LineComment, first.HeadComment)
 			device.Content = slices.Replace(device.Content, at, at+2, basic.Content...)
 		}
-		if capacity := get(device, "capacity"); capacity != nil && o.version == "v1alpha3" {
+		if capacity := yamlnode.Get(device, "capacity"); capacity != nil && o.version == "v1alpha3" {
 			for i := 1; capacity.Kind == yaml.MappingNode && i < len(capacity.Content); i += 2 {
 				if quantity := capacity.Content[i]; quantity.Kind == yaml.ScalarNode {
-					capacity.Content[i] = mapping(yamlfile.String("value"), quantity)
+					capacity.Content[i] = yamlnode.Mapping(yamlfile.String("value"), quantity)
 				}
 			}
 		}
@@ -106,25 +116,26 @@ func (o *object) slice() {
 type poolID struct{ driver, name, generation string }
 
 func (o *object) pool() poolID {
-	return poolID{value(o.node, "spec", "driver"), value(o.node, "spec", "pool", "name"), value(o.node, "spec", "pool", "generation")}
+	spec := yamlnode.Get(o.node, "spec")
+	return poolID{yamlnode.Value(spec, "driver"), yamlnode.Value(spec, "pool", "name"), yamlnode.Value(spec, "pool", "generation")}
 }
 
 // splitCounters moves the shared counters of a slice that has devices too into a new slice, which it
 // returns. Kubernetes 1.35 and later refuse a slice with both.
 func (o *object) splitCounters() *yaml.Node {
-	spec := get(o.node, "spec")
-	if o.kind != "ResourceSlice" || len(items(spec, "sharedCounters")) == 0 || len(items(spec, "devices")) == 0 {
+	spec := yamlnode.Get(o.node, "spec")
+	if o.kind != "ResourceSlice" || len(yamlnode.Items(spec, "sharedCounters")) == 0 || len(yamlnode.Items(spec, "devices")) == 0 {
 		return nil
 	}
-	pair := cut(spec, "sharedCounters")
-	counters := clone(o.node)
-	cut(get(counters, "metadata"), "uid")
-	cut(get(counters, "metadata"), "resourceVersion")
-	if name := get(counters, "metadata", "name"); !isZero(name) && name.ShortTag() == yamlfile.StringTag {
+	pair := yamlnode.Cut(spec, "sharedCounters")
+	counters := yamlnode.Clone(o.node)
+	yamlnode.Cut(yamlnode.Get(counters, "metadata"), "uid")
+	yamlnode.Cut(yamlnode.Get(counters, "metadata"), "resourceVersion")
+	if name := yamlnode.Get(counters, "metadata", "name"); !yamlnode.IsZero(name) && name.ShortTag() == yamlfile.StringTag {
 		name.Value += "-counters"
 	}
-	spec = get(counters, "spec")
-	cut(spec, "devices")
+	spec = yamlnode.Get(counters, "spec")
+	yamlnode.Cut(spec, "devices")
 	spec.Content = append(spec.Content, pair...)
 	o.added[o.pool()]++
 	o.converted = append(o.converted, &object{o.conversion, o.document, counters, o.kind, o.version})
@@ -135,7 +146,7 @@ func (o *object) splitCounters() *yaml.Node {
 
 // countAdded tells a slice about those that were added to its pool.
 func (o *object) countAdded() {
-	added, count := o.added[o.pool()], get(o.node, "spec", "pool", "resourceSliceCount")
+	added, count := o.added[o.pool()], yamlnode.Get(o.node, "spec", "pool", "resourceSliceCount")
 	if added == 0 || count == nil {
 		return
 	}

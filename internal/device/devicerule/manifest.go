@@ -1,4 +1,4 @@
-package manifest
+package devicerule
 
 import (
 	"errors"
@@ -9,17 +9,17 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/device/devicerule"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 const ruleKind = "DeviceRule"
 
-// DeviceRules returns those among the documents, of which there must be one, and refuses any with a mistake.
-func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
+// FromManifests returns the DeviceRules among the documents, of which there must be one, and refuses any with a mistake.
+func FromManifests(documents []*manifest.Document) (rules []*berth.DeviceRule, err error) {
 	version := berth.SchemeGroupVersion.String()
-	var budget decodeBudget
+	var budget manifest.DecodeBudget
 	names := map[string]bool{}
-	err = eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
+	err = manifest.EachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
 		if kind == ruleKind+"List" || !strings.EqualFold(kind, ruleKind) && !strings.EqualFold(apiVersion, version) {
 			return nil
 		}
@@ -31,7 +31,7 @@ func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
 			err = errors.New("an earlier one has the same name")
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", label(n, kind), err)
+			return fmt.Errorf("%s: %w", manifest.Label(n, kind), err)
 		}
 		rules, names[rule.Name] = append(rules, rule), true
 		return nil
@@ -43,18 +43,18 @@ func DeviceRules(documents []*Document) (rules []*berth.DeviceRule, err error) {
 }
 
 // decodeRule reads a node as kubectl and the API server would, so an unquoted 0302 is a number and is refused.
-func decodeRule(n *yaml.Node, budget *decodeBudget) (*berth.DeviceRule, error) {
-	err := budget.take(n)
+func decodeRule(n *yaml.Node, budget *manifest.DecodeBudget) (*berth.DeviceRule, error) {
+	err := budget.Take(n)
 	if err != nil {
 		return nil, err
 	}
-	data, err := toJSON(n, reflect.TypeFor[berth.DeviceRule](), placeholders{})
+	data, err := manifest.ToJSON(n, reflect.TypeFor[berth.DeviceRule](), nil)
 	if err != nil {
 		return nil, err
 	}
 	rule := &berth.DeviceRule{}
-	if unknown, err := devicerule.Unmarshal(data, rule); err != nil || len(unknown) > 0 {
+	if unknown, err := Unmarshal(data, rule); err != nil || len(unknown) > 0 {
 		return nil, errors.Join(append(unknown, err)...)
 	}
-	return rule, devicerule.Validate(rule)
+	return rule, Validate(rule)
 }

@@ -1,5 +1,5 @@
-// Package manifest reads Kubernetes manifests as people write them, and converts those of older
-// versions of resource.k8s.io to v1 with their order and comments.
+// Package manifest reads Kubernetes manifests as people write them, within fixed limits, and writes them back with their
+// order and comments. It knows no particular kind.
 package manifest
 
 import (
@@ -23,38 +23,6 @@ const Stdin = "-"
 // inputLimits hold for all the files of one command together. The schema in a CRD may nest 60 levels deep.
 var inputLimits = yamlfile.Limits{Bytes: 64 << 20, ExpandedBytes: 64 << 20, AliasBytes: 4 << 20, Nodes: 1 << 20, Depth: 128, KeyBytes: 1024}
 
-// A Document is one YAML document or JSON value.
-type Document struct {
-	file string
-	json bool
-	// text is the YAML as it was read, and is cleared when the tree changes.
-	text string
-	// tree is a yaml.DocumentNode. It has no content if there are only comments.
-	tree *yaml.Node
-	// prepared is set once the tree has no aliases. remarks then has the lines of the comments that it had before.
-	prepared bool
-	remarks  []string
-	// removed has a comment for each part that has no place in v1.
-	removed []string
-}
-
-func (d *Document) root() *yaml.Node { return yamlfile.Document{Tree: d.tree}.Root() }
-
-// prepare makes the tree fit to be changed and encoded. It replaces aliases and merge keys by copies, since what they
-// share may convert differently in each place.
-func (d *Document) prepare() {
-	if d.prepared {
-		return
-	}
-	d.prepared, d.remarks = true, comments(d.tree)
-	expandAliases(d.tree)
-	yamlfile.Walk(d.tree, expandMerges)
-	yamlfile.Walk(d.tree, restyle)
-}
-
-// at names the place of a node in a message.
-func (d *Document) at(n *yaml.Node) string { return fmt.Sprintf("%s:%d", d.file, n.Line) }
-
 // Read reads files, standard input, and the .yaml, .yml and .json files at any depth of folders.
 func Read(paths []string, stdin io.Reader) (documents []*Document, err error) {
 	reader := yamlfile.NewReader(inputLimits)
@@ -71,11 +39,13 @@ func Read(paths []string, stdin io.Reader) (documents []*Document, err error) {
 			documents = append(documents, more...)
 		}
 	}
-	if !slices.ContainsFunc(documents, func(d *Document) bool { return d.root() != nil }) {
+	if !slices.ContainsFunc(documents, func(d *Document) bool { return d.Root() != nil }) {
 		return nil, errors.New("the input has no objects")
 	}
 	return documents, nil
 }
+
+var extensions = []string{".yaml", ".yml", ".json"}
 
 func filesIn(path string) (files []string, err error) {
 	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
@@ -89,7 +59,7 @@ func filesIn(path string) (files []string, err error) {
 			return err
 		case strings.HasPrefix(entry.Name(), ".") && entry.IsDir():
 			return filepath.SkipDir
-		case !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
+		case !strings.HasPrefix(entry.Name(), ".") && !entry.IsDir() && slices.Contains(extensions, strings.ToLower(filepath.Ext(file))):
 			files = append(files, file)
 		}
 		return nil

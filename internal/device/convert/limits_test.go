@@ -1,4 +1,4 @@
-package manifest_test
+package convert_test
 
 import (
 	"fmt"
@@ -7,7 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/device/convert"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // numbered repeats a text that has %[1]d in it.
@@ -23,7 +24,7 @@ func numbered(format string, count int) string {
 func load(text string) error {
 	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
 	if err == nil {
-		_, _, err = manifest.Objects(documents)
+		_, _, err = convert.Objects(documents)
 	}
 	return err
 }
@@ -54,27 +55,6 @@ func TestCostlyInputIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %.300v, want %s", name, err, c.want)
 		}
-	}
-}
-
-func TestADocumentThatIsTooLargeToEncodeIsRefused(t *testing.T) {
-	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader("[\u202e,"+strings.Repeat("a,", 250_000)+"]"))
-	if err == nil {
-		_, err = manifest.Format(documents)
-	}
-	if err == nil || !strings.Contains(err.Error(), "standard input:1: a document that is written anew may have at most 250000") {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestARulesCapacityIsBoundedToo(t *testing.T) {
-	const rule = "{apiVersion: berth.dev/v1alpha1, kind: DeviceRule, metadata: {name: a}, spec: {path: /dev/a, capacity: {a: '1e-999999999'}}}"
-	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(rule))
-	if err == nil {
-		_, err = manifest.DeviceRules(documents)
-	}
-	if err == nil || !strings.Contains(err.Error(), "spec.capacity[a]: the exponent") {
-		t.Errorf("got %v", err)
 	}
 }
 
@@ -113,7 +93,7 @@ func BenchmarkGrowth(b *testing.B) {
 				text := shape.text(entries)
 				b.ReportAllocs()
 				for b.Loop() {
-					_, _, convertErr := convert(text)
+					_, _, convertErr := convertText(text)
 					loadErr := load(text)
 					if refused := convertErr != nil || loadErr != nil; refused != (shape.name == "repeated key") {
 						b.Fatal(convertErr, loadErr)

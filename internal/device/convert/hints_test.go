@@ -1,4 +1,4 @@
-package manifest_test
+package convert_test
 
 import (
 	"strings"
@@ -21,7 +21,7 @@ spec:
 // TestWhatPastingLeavesBehindIsNamed spoils each line of a claim in turn.
 func TestWhatPastingLeavesBehindIsNamed(t *testing.T) {
 	const noBreakSpace = "\u00a0"
-	if _, _, err := convert(pastedClaim); err != nil {
+	if _, _, err := convertText(pastedClaim); err != nil {
 		t.Fatal(err)
 	}
 	hints := map[string]string{"```yaml\n" + pastedClaim + "```\n": "take out the lines with ```"}
@@ -41,7 +41,7 @@ func TestWhatPastingLeavesBehindIsNamed(t *testing.T) {
 		}
 	}
 	for text, hint := range hints {
-		if _, _, err := convert(text); err == nil || !strings.Contains(err.Error(), hint) {
+		if _, _, err := convertText(text); err == nil || !strings.Contains(err.Error(), hint) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, hint)
 		}
 	}

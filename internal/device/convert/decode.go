@@ -1,9 +1,8 @@
-package manifest
+package convert
 
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,8 @@ import (
 	"k8s.io/kubernetes/pkg/apis/resource"
 	resourceinstall "k8s.io/kubernetes/pkg/apis/resource/install"
 	"k8s.io/kubernetes/pkg/apis/resource/validation"
+
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 var kinds = sync.OnceValue(func() *runtime.Scheme {
@@ -32,34 +33,19 @@ var kinds = sync.OnceValue(func() *runtime.Scheme {
 	return scheme
 })
 
-// maxDecoded bounds the keys and values of the objects that are held in their Go types at one time. An empty
-// container takes three bytes in a file, and some hundreds as a struct.
-const maxDecoded = 250_000
-
 // maxShown is how many of one object's mistakes are reported.
 const maxShown = 20
 
-// A decodeBudget counts the keys and values that have been decoded.
-type decodeBudget int
-
-func (b *decodeBudget) take(n *yaml.Node) error {
-	*b += decodeBudget(countNodes(n))
-	if *b > maxDecoded {
-		return fmt.Errorf("with this object, more than %d keys and values would have to be checked at once", maxDecoded)
-	}
-	return nil
-}
-
 // Objects returns the objects of the core, apps, batch and resource.k8s.io groups, those of the last in
 // v1 and with their defaults. It takes the items out of lists, and leaves out other kinds. The notes
-// are those of Convert.
-func Objects(documents []*Document) (objects []runtime.Object, notes []string, err error) {
-	documents, notes, err = Convert(documents)
+// are those of ToV1.
+func Objects(documents []*manifest.Document) (objects []runtime.Object, notes []string, err error) {
+	documents, notes, err = ToV1(documents)
 	if err != nil {
 		return nil, nil, err
 	}
-	var budget decodeBudget
-	err = eachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
+	var budget manifest.DecodeBudget
+	err = manifest.EachObject(documents, func(n *yaml.Node, apiVersion, kind string) error {
 		gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
 		if strings.HasSuffix(kind, "List") || !kinds().Recognizes(gvk) {
 			if right := meant(apiVersion, kind); right != "" {
@@ -67,13 +53,13 @@ func Objects(documents []*Document) (objects []runtime.Object, notes []string, e
 			}
 			return nil
 		}
-		err := budget.take(n)
+		err := budget.Take(n)
 		if err != nil {
-			return fmt.Errorf("%s: %w", label(n, kind), err)
+			return fmt.Errorf("%s: %w", manifest.Label(n, kind), err)
 		}
 		object, err := decode(n, gvk, placeholders{})
 		if err != nil {
-			return fmt.Errorf("%s: %w", label(n, kind), err)
+			return fmt.Errorf("%s: %w", manifest.Label(n, kind), err)
 		}
 		objects = append(objects, object)
 		return nil
@@ -82,33 +68,6 @@ func Objects(documents []*Document) (objects []runtime.Object, notes []string, e
 		return nil, nil, err
 	}
 	return objects, notes, nil
-}
-
-// eachObject also visits the items of lists, and puts its object's place before an error.
-func eachObject(documents []*Document, visit func(n *yaml.Node, apiVersion, kind string) error) error {
-	var descend func(d *Document, n *yaml.Node, listVersion, listKind string) error
-	descend = func(d *Document, n *yaml.Node, listVersion, listKind string) error {
-		apiVersion, kind := typeOf(n, listVersion, listKind)
-		if err := visit(n, apiVersion, kind); err != nil {
-			return fmt.Errorf("%s: %w", d.at(n), err)
-		}
-		for _, item := range items(n, "items") {
-			if err := descend(d, item, apiVersion, kind); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	for _, d := range documents {
-		if d.root() == nil {
-			continue
-		}
-		d.prepare()
-		if err := descend(d, d.root(), "", ""); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // meant returns the right spelling of a workload's type, if the given one is not another group's.
@@ -126,7 +85,7 @@ func meant(apiVersion, kind string) string {
 
 // checkConverted returns the mistakes of an object in resource.k8s.io/v1 that do not depend on its placeholders.
 func checkConverted(n *yaml.Node, kind string) error {
-	err := new(decodeBudget).take(n)
+	err := new(manifest.DecodeBudget).Take(n)
 	if err != nil {
 		return err
 	}
@@ -137,7 +96,7 @@ func checkConverted(n *yaml.Node, kind string) error {
 
 // decode reads a node as the API server would. It refuses unknown fields, and DRA objects that are not valid.
 func decode(n *yaml.Node, gvk schema.GroupVersionKind, unknown placeholders) (runtime.Object, error) {
-	data, err := toJSON(n, kinds().AllKnownTypes()[gvk], unknown)
+	data, err := manifest.ToJSON(n, kinds().AllKnownTypes()[gvk], unknown.undecodable)
 	if err != nil {
 		return nil, err
 	}
@@ -161,22 +120,14 @@ func decode(n *yaml.Node, gvk schema.GroupVersionKind, unknown placeholders) (ru
 	return object, mistakes.ToAggregate()
 }
 
-// toJSON returns what kubectl would send for an object, once it is safe to decode that into the object's type.
-func toJSON(n *yaml.Node, objectType reflect.Type, unknown placeholders) ([]byte, error) {
-	err := checkQuantities(n, objectType, unknown)
-	if err != nil {
-		return nil, err
-	}
-	return appendJSON(nil, n, unknown.spell)
-}
-
 func validate(object runtime.Object) field.ErrorList {
 	// What the client and the server would fill in.
 	complete := func(meta *metav1.ObjectMeta, namespace string) {
 		if meta.Name == "" && meta.GenerateName != "" {
 			meta.Name = meta.GenerateName + "x"
 		}
-		if meta.Namespace = cmp.Or(meta.Namespace, namespace); namespace == "" {
+		meta.Namespace = cmp.Or(meta.Namespace, namespace)
+		if namespace == "" {
 			meta.Namespace = ""
 		}
 	}

@@ -1,4 +1,6 @@
-package manifest
+// Package convert turns manifests of older versions of resource.k8s.io into v1, with their order and comments, and checks
+// them as the API server would.
+package convert
 
 import (
 	"errors"
@@ -9,15 +11,15 @@ import (
 	"go.yaml.in/yaml/v3"
 	resourceapi "k8s.io/api/resource/v1"
 
+	"github.com/berth-dev/berth/internal/text/manifest"
 	"github.com/berth-dev/berth/internal/text/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlnode"
 )
 
 const (
 	groupPrefix = resourceapi.GroupName + "/"
 	// schedulingContext is the one kind that has no successor.
 	schedulingContext = "PodSchedulingContext"
-	// maxName is the length of the longest name that Kubernetes allows. A message repeats no more of one.
-	maxName = 253
 	// maxErrors is how many objects with mistakes are reported.
 	maxErrors = 100
 )
@@ -26,26 +28,21 @@ var (
 	oldVersions = []string{"v1alpha3", "v1beta1", "v1beta2"}
 	// converters has what each kind needs beside its new version.
 	converters = map[string]func(*object){
-		"DeviceClass": (*object).class, "ResourceClaim": (*object).claim, "ResourceClaimTemplate": (*object).template, "ResourceSlice": (*object).slice,
-		"DeviceTaintRule": (*object).taintRule,
+		"DeviceClass": (*object).class, "ResourceClaim": (*object).claim, "ResourceClaimTemplate": (*object).template,
+		"ResourceSlice": (*object).slice, "DeviceTaintRule": (*object).taintRule,
 	}
 )
 
 // An object is one that is being converted.
 type object struct {
 	*conversion
-	document      *Document
+	document      *manifest.Document
 	node          *yaml.Node
 	kind, version string
 }
 
 func (o *object) String() string {
-	return strings.TrimSpace(fmt.Sprintf("%s: %s", o.document.at(o.node), label(o.node, o.kind)))
-}
-
-// label names an object in a message, on one line.
-func label(n *yaml.Node, kind string) string {
-	return strings.ReplaceAll(fmt.Sprintf("%.*s %.*s", maxName, kind, maxName, value(n, "metadata", "name")), "\n", `\n`)
+	return strings.TrimSpace(fmt.Sprintf("%s: %s", o.document.At(o.node), manifest.Label(o.node, o.kind)))
 }
 
 func (o *object) fail(err error) {
@@ -70,24 +67,18 @@ type conversion struct {
 	added map[poolID]int
 }
 
-// Convert turns the objects of older versions of resource.k8s.io into v1, and leaves all others alone.
+// ToV1 turns the objects of older versions of resource.k8s.io into v1, and leaves all others alone.
 // The notes say what had no place in v1. An object that would not be valid in v1 is an error, unless
 // that depends on a placeholder.
-func Convert(documents []*Document) (result []*Document, notes []string, err error) {
+func ToV1(documents []*manifest.Document) (result []*manifest.Document, notes []string, err error) {
 	c := &conversion{added: map[poolID]int{}}
 	for _, d := range documents {
 		result = append(result, d)
-		if d.root() == nil || !mentionsOld(d.root()) {
+		if d.Root() == nil || !mentionsOld(d.Root()) {
 			continue
 		}
-		d.prepare()
-		nodes := c.convert(d, d.root(), "", "")
-		d.tree.HeadComment = joinComments(append([]string{d.tree.HeadComment}, d.removed...)...)
-		d.tree.Content = nodes[:min(len(nodes), 1)]
-		for _, extra := range nodes[len(d.tree.Content):] {
-			d.remarks = without(d.remarks, comments(extra))
-			result = append(result, &Document{file: d.file, json: d.json, prepared: true, remarks: comments(extra), tree: &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{extra}}})
-		}
+		d.Prepare()
+		result = append(result, d.SetObjects(c.convert(d, d.Root(), "", ""))...)
 	}
 	for _, o := range c.converted {
 		if len(c.errs) > maxErrors {
@@ -113,18 +104,9 @@ func mentionsOld(root *yaml.Node) (found bool) {
 	return found
 }
 
-// typeOf returns the version and the kind of an object. The items of a list may leave theirs to it.
-func typeOf(n *yaml.Node, listVersion, listKind string) (apiVersion, kind string) {
-	// No type has so long a name, and going through it again for each item would take too long.
-	if index(n, "apiVersion") < 0 && index(n, "kind") < 0 && max(len(listVersion), len(listKind)) <= maxName {
-		return listVersion, strings.TrimSuffix(listKind, "List")
-	}
-	return value(n, "apiVersion"), value(n, "kind")
-}
-
 // convert returns what stands in the place of an object: itself, nothing, or itself and one more.
-func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind string) []*yaml.Node {
-	apiVersion, kind := typeOf(n, listVersion, listKind)
+func (c *conversion) convert(d *manifest.Document, n *yaml.Node, listVersion, listKind string) []*yaml.Node {
+	apiVersion, kind := manifest.TypeOf(n, listVersion, listKind)
 	version, inGroup := strings.CutPrefix(apiVersion, groupPrefix)
 	o, single := &object{c, d, n, kind, version}, strings.TrimSuffix(kind, "List")
 	if inGroup && (placeholder.MatchString(version) || placeholder.MatchString(kind)) {
@@ -132,17 +114,18 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		return []*yaml.Node{n}
 	}
 	if problem := misspelling(n, apiVersion, kind); problem != "" {
-		c.errs = append(c.errs, fmt.Errorf("%s: %s%s", d.at(n), problem, noBreakSpaceHint(n)))
+		c.errs = append(c.errs, fmt.Errorf("%s: %s%s", d.At(n), problem, noBreakSpaceHint(n)))
 		return []*yaml.Node{n}
 	}
 	switch old := inGroup && slices.Contains(oldVersions, version); {
 	case inGroup && single == schedulingContext:
-		o.note("left out, as only the scheduler allocates now and it needs no such object; delete it, and use \"berth why POD\" to see suitable and unsuitable nodes", n)
+		o.note("left out, as only the scheduler allocates now and it needs no such object; "+
+			"delete it, and use \"berth why POD\" to see suitable and unsuitable nodes", n)
 		return nil
 	case inGroup && (version == "v1alpha1" || version == "v1alpha2" || !old && version != "v1" && converters[single] != nil):
 		o.fail(fmt.Errorf("%s cannot be converted; only %s can", apiVersion, strings.Join(oldVersions, ", ")))
 	case single != kind:
-		if list := get(n, "items"); list != nil && list.Kind == yaml.SequenceNode {
+		if list := yamlnode.Get(n, "items"); list != nil && list.Kind == yaml.SequenceNode {
 			var converted []*yaml.Node
 			for _, item := range list.Content {
 				converted = append(converted, c.convert(d, item, apiVersion, kind)...)
@@ -154,7 +137,7 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 		}
 	case old && converters[kind] != nil:
 		o.setVersion()
-		if pair := cut(get(n, "metadata"), "managedFields"); pair != nil {
+		if pair := yamlnode.Cut(yamlnode.Get(n, "metadata"), "managedFields"); pair != nil {
 			o.note("metadata.managedFields left out, as it names the fields of the old version; the API server writes it anew")
 		}
 		converters[kind](o)
@@ -163,7 +146,8 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 			return []*yaml.Node{n, counters}
 		}
 	case old:
-		o.note("left in " + apiVersion + ", as only DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
+		o.note("left in " + apiVersion +
+			", as only DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate and ResourceSlice are converted")
 	default:
 		c.noteNested(d, n)
 	}
@@ -171,11 +155,13 @@ func (c *conversion) convert(d *Document, n *yaml.Node, listVersion, listKind st
 }
 
 // noteNested reports the old objects that stand inside something that is neither an object of DRA nor a List.
-func (c *conversion) noteNested(d *Document, root *yaml.Node) {
+func (c *conversion) noteNested(d *manifest.Document, root *yaml.Node) {
 	yamlfile.Walk(root, func(n *yaml.Node) {
-		apiVersion, kind := typeOf(n, "", "")
-		if version, inGroup := strings.CutPrefix(apiVersion, groupPrefix); inGroup && version != "v1" && n != root && index(n, "spec") >= 0 {
-			(&object{c, d, n, kind, version}).note("left in " + apiVersion + ", as it is neither a document nor an item of a List; convert it by itself")
+		apiVersion, kind := manifest.TypeOf(n, "", "")
+		version, inGroup := strings.CutPrefix(apiVersion, groupPrefix)
+		if inGroup && version != "v1" && n != root && yamlnode.Index(n, "spec") >= 0 {
+			nested := &object{c, d, n, kind, version}
+			nested.note("left in " + apiVersion + ", as it is neither a document nor an item of a List; convert it by itself")
 		}
 	})
 }
@@ -183,7 +169,8 @@ func (c *conversion) noteNested(d *Document, root *yaml.Node) {
 // misspelling finds what would let an object pass unconverted, only for the API server to refuse it.
 func misspelling(n *yaml.Node, apiVersion, kind string) string {
 	for pair := range slices.Chunk(n.Content, 2) {
-		if n.Kind == yaml.MappingNode && strings.EqualFold(pair[0].Value, "apiVersion") && strings.HasPrefix(strings.ToLower(pair[1].Value), groupPrefix) {
+		if n.Kind == yaml.MappingNode && strings.EqualFold(pair[0].Value, "apiVersion") &&
+			strings.HasPrefix(strings.ToLower(pair[1].Value), groupPrefix) {
 			if right := strings.ToLower(pair[1].Value); apiVersion != right {
 				return fmt.Sprintf("write %q as %q", pair[0].Value+": "+pair[1].Value, "apiVersion: "+right)
 			}
@@ -203,8 +190,8 @@ func misspelling(n *yaml.Node, apiVersion, kind string) string {
 }
 
 func (o *object) setVersion() {
-	o.document.text = ""
-	if version := get(o.node, "apiVersion"); version != nil {
+	o.document.MarkChanged()
+	if version := yamlnode.Get(o.node, "apiVersion"); version != nil {
 		version.Value = groupPrefix + "v1"
 	}
 }
@@ -213,24 +200,24 @@ func (o *object) setVersion() {
 func (o *object) note(message string, removed ...*yaml.Node) {
 	o.notes = append(o.notes, fmt.Sprintf("%s: %s", o, message))
 	for _, n := range removed {
-		was, _ := yaml.Marshal(clone(n)) // it has been read as YAML
-		o.document.text = ""
-		o.document.removed = append(o.document.removed, "# "+strings.ReplaceAll("Not in resource.k8s.io/v1:\n"+strings.TrimSpace(string(was)), "\n", "\n# "))
+		was, _ := yaml.Marshal(yamlnode.Clone(n)) // it has been read as YAML
+		o.document.KeepAsComment("Not in resource.k8s.io/v1:\n" + strings.TrimSpace(string(was)))
 	}
 }
 
 // drop removes a field that has no successor, and says what to do instead unless it was empty.
 func (o *object) drop(instead string, path ...string) {
-	parent, key := get(o.node, path[:len(path)-1]...), path[len(path)-1]
-	if dropZero(parent, key); index(parent, key) >= 0 {
-		o.note(strings.Join(path, ".")+" left out, as it has no successor; "+instead, mapping(cut(parent, key)...))
+	parent, key := yamlnode.Get(o.node, path[:len(path)-1]...), path[len(path)-1]
+	dropZero(parent, key)
+	if yamlnode.Index(parent, key) >= 0 {
+		o.note(strings.Join(path, ".")+" left out, as it has no successor; "+instead, yamlnode.Mapping(yamlnode.Cut(parent, key)...))
 	}
 }
 
 func dropZero(n *yaml.Node, keys ...string) {
 	for _, key := range keys {
-		if isZero(get(n, key)) {
-			cut(n, key)
+		if yamlnode.IsZero(yamlnode.Get(n, key)) {
+			yamlnode.Cut(n, key)
 		}
 	}
 }

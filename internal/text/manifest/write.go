@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/text/printable"
 	"github.com/berth-dev/berth/internal/text/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlnode"
 )
 
 // Format returns the documents as one stream: JSON if they all were, and else YAML. Characters that would act on a
@@ -26,7 +27,7 @@ func Format(documents []*Document) (string, error) {
 	for _, d := range documents {
 		part, err := format(d)
 		if err != nil {
-			return "", fmt.Errorf("%s: %w", d.at(d.root()), err)
+			return "", fmt.Errorf("%s: %w", d.At(d.Root()), err)
 		}
 		parts = append(parts, part)
 	}
@@ -34,10 +35,10 @@ func Format(documents []*Document) (string, error) {
 }
 
 func (d *Document) formatJSON() (string, error) {
-	if d.root() == nil {
+	if d.Root() == nil {
 		return "", nil
 	}
-	compact, err := appendJSON(nil, d.root(), asWritten)
+	compact, err := appendJSON(nil, d.Root(), asWritten)
 	if err != nil {
 		return "", err
 	}
@@ -48,12 +49,13 @@ func (d *Document) formatJSON() (string, error) {
 
 func (d *Document) formatYAML() (string, error) {
 	switch {
-	case d.text != "" && (d.root() == nil || printable.Is(d.text)):
+	case d.text != "" && (d.Root() == nil || printable.Is(d.text)):
 		return printable.Text(strings.TrimSuffix(d.text, "\n") + "\n"), nil
-	case d.root() == nil:
-		return printable.Text(joinComments(append(without(d.remarks, comments(d.tree)), comments(d.tree)...)...) + "\n"), nil
+	case d.Root() == nil:
+		kept := yamlnode.Comments(d.tree)
+		return printable.Text(yamlnode.JoinComments(append(without(d.originalComments, kept), kept...)...) + "\n"), nil
 	}
-	d.prepare()
+	d.Prepare()
 	err := checkEncodable(d.tree)
 	if err != nil {
 		return "", err
@@ -80,8 +82,8 @@ func checkEncodable(tree *yaml.Node) error {
 		size += len(n.Value) + len(n.HeadComment) + len(n.LineComment) + len(n.FootComment)
 	})
 	if nodes > maxEncodedNodes || size > maxEncodedBytes {
-		return fmt.Errorf("a document that is written anew may have at most %d keys and values, where a mapping or a list counts twice, and %d MiB; split it",
-			maxEncodedNodes, maxEncodedBytes>>20)
+		return fmt.Errorf("a document that is written anew may have at most %d keys and values, where a mapping or a list counts twice, "+
+			"and %d MiB; split it", maxEncodedNodes, maxEncodedBytes>>20)
 	}
 	return nil
 }
@@ -100,7 +102,7 @@ func (d *Document) writeYAML(out *bytes.Buffer) error {
 			}
 			// After a key's comment, the encoder would start {} or [] at the margin.
 			if value.Kind != yaml.ScalarNode && (len(value.Content) == 0 || value.Style == yaml.FlowStyle) {
-				key.HeadComment, key.LineComment = joinComments(key.HeadComment, key.LineComment), ""
+				key.HeadComment, key.LineComment = yamlnode.JoinComments(key.HeadComment, key.LineComment), ""
 			}
 		}
 	})
@@ -112,7 +114,7 @@ func (d *Document) writeYAML(out *bytes.Buffer) error {
 	if err != nil {
 		return fmt.Errorf("the result cannot be written as YAML: %w", err)
 	}
-	for _, lost := range without(d.remarks, comments(written)) {
+	for _, lost := range without(d.originalComments, yamlnode.Comments(written)) {
 		out.WriteString(lost + "\n")
 	}
 	out.Write(text.Bytes())

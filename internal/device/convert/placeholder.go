@@ -1,4 +1,4 @@
-package manifest
+package convert
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 // placeholder matches what a later step, such as envsubst, Helm, sed or a person, is to replace:
@@ -24,14 +26,14 @@ type placeholders struct {
 
 func findPlaceholders(root *yaml.Node, objectType reflect.Type) placeholders {
 	p := placeholders{undecodable: map[*yaml.Node]bool{}, fields: map[string]bool{}, holders: map[string]bool{}}
-	eachScalar(root, objectType, func(f scalarField) {
-		if !placeholder.MatchString(f.node.Value) {
+	manifest.EachScalar(root, objectType, func(f manifest.ScalarField) {
+		if !placeholder.MatchString(f.Node.Value) {
 			return
 		}
-		path := f.path.String()
+		path := f.Path.String()
 		p.fields[path] = true
-		if f.goType.Kind() != reflect.String {
-			p.undecodable[f.node] = true
+		if f.GoType.Kind() != reflect.String {
+			p.undecodable[f.Node] = true
 		}
 		for holder := parentPath(path); holder != "" && !p.holders[holder]; holder = parentPath(holder) {
 			p.holders[holder] = true
@@ -41,14 +43,6 @@ func findPlaceholders(root *yaml.Node, objectType reflect.Type) placeholders {
 }
 
 func parentPath(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
-
-// spell is asKubectl for an object with these placeholders.
-func (p placeholders) spell(n *yaml.Node) ([]byte, error) {
-	if p.undecodable[n] {
-		return []byte("null"), nil
-	}
-	return asKubectl(n)
-}
 
 // mayMend reports whether a mistake may go away once the placeholders are filled in.
 func (p placeholders) mayMend(mistake *field.Error) bool {

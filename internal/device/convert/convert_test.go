@@ -1,4 +1,4 @@
-package manifest_test
+package convert_test
 
 import (
 	"bytes"
@@ -26,16 +26,17 @@ import (
 	resourceinstall "k8s.io/kubernetes/pkg/apis/resource/install"
 	"sigs.k8s.io/randfill"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/device/convert"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
-// convert returns what it can, even with an error.
-func convert(text string) (output string, notes []string, err error) {
+// convertText returns what it can, even with an error.
+func convertText(text string) (output string, notes []string, err error) {
 	documents, err := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
 	if err != nil {
 		return "", nil, err
 	}
-	documents, notes, err = manifest.Convert(documents)
+	documents, notes, err = convert.ToV1(documents)
 	data, formatErr := manifest.Format(documents)
 	if formatErr != nil {
 		panic(formatErr)
@@ -73,7 +74,7 @@ func TestAgainstKubernetes(t *testing.T) {
 			check(err)
 			input, err := json.Marshal(old)
 			check(err)
-			output, _, _ := convert(string(input)) // random objects are not valid
+			output, _, _ := convertText(string(input)) // random objects are not valid
 			var compact bytes.Buffer
 			check(json.Compact(&compact, []byte(output)))
 			want, err := runtime.Decode(codecs.UniversalDecoder(), input)
@@ -107,14 +108,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"empty documents": "---\n---\n" + oldClaim + "---\n\n---", "no last newline": strings.TrimSpace(oldClaim), "end marker": oldClaim + "...\n",
 		"directive": "%YAML 1.2\n---\n" + oldClaim,
 	} {
-		if got, notes, err := convert(text); got != newClaim || len(notes) > 0 || err != nil {
+		if got, notes, err := convertText(text); got != newClaim || len(notes) > 0 || err != nil {
 			t.Errorf("%s: got %q, %v and\n%s", name, notes, err, got)
 		}
 	}
 }
 
 func TestAliasesAreConvertedInEachPlace(t *testing.T) {
-	got, _, err := convert(claim("v1beta1", "    - &first {name: a, deviceClassName: gpu}\n    - {<<: *first, name: b, count: 2}\n"))
+	got, _, err := convertText(claim("v1beta1", "    - &first {name: a, deviceClassName: gpu}\n    - {<<: *first, name: b, count: 2}\n"))
 	want := claim("v1", "    - {name: a, exactly: {deviceClassName: gpu}}\n    - {exactly: {deviceClassName: gpu, count: 2}, name: b}\n")
 	if got != want || err != nil {
 		t.Errorf("got %v and\n%s", err, got)
@@ -122,7 +123,7 @@ func TestAliasesAreConvertedInEachPlace(t *testing.T) {
 }
 
 func TestNothingIsDroppedSilently(t *testing.T) {
-	got, notes, err := convert(claim("v1alpha3", "    - {name: r, deviceClassName: gpu}\n") +
+	got, notes, err := convertText(claim("v1alpha3", "    - {name: r, deviceClassName: gpu}\n") +
 		"  controller: a.io\nstatus: {deallocationRequested: true, allocation: {controller: b.io}}\n")
 	if err != nil || len(notes) != 3 {
 		t.Fatalf("got %q and %v", notes, err)
@@ -141,7 +142,7 @@ func TestNothingIsDroppedSilently(t *testing.T) {
 
 func TestOtherKindsOfAnOldVersionAreReported(t *testing.T) {
 	const rule = "apiVersion:   resource.k8s.io/v1alpha3\nkind: ResourcePoolStatusRequest\n"
-	if got, notes, err := convert(rule); got != rule || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1alpha3") || err != nil {
+	if got, notes, err := convertText(rule); got != rule || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1alpha3") || err != nil {
 		t.Errorf("got %q, %v and\n%s", notes, err, got)
 	}
 }
@@ -149,7 +150,7 @@ func TestOtherKindsOfAnOldVersionAreReported(t *testing.T) {
 func TestNestedObjectsAreReported(t *testing.T) {
 	const old = `{"apiVersion": "resource.k8s.io/v1beta1", "kind": "DeviceClass", "spec": {}}`
 	for _, text := range []string{"[" + old + "]\n", "kind: Template\nobjects: [" + old + "]\n"} {
-		if got, notes, err := convert(text); got != text || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1beta1") || err != nil {
+		if got, notes, err := convertText(text); got != text || len(notes) != 1 || !strings.Contains(notes[0], "left in resource.k8s.io/v1beta1") || err != nil {
 			t.Errorf("got %q, %v and\n%s", notes, err, got)
 		}
 	}
@@ -217,7 +218,7 @@ func objectsOf(t *testing.T, text string) []runtime.Object {
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
-	objects, _, err := manifest.Objects(documents)
+	objects, _, err := convert.Objects(documents)
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, text)
 	}
@@ -229,7 +230,7 @@ func TestACommentAnywhereIsKeptAndChangesNothing(t *testing.T) {
 	for i, line := range lines {
 		indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
 		for _, commented := range []string{line + " # remark", line + "\n" + indent + "# remark", indent + "# remark\n" + line, line + "\n\n# remark\n"} {
-			got, _, err := convert(strings.Join(slices.Concat(lines[:i], []string{commented}, lines[i+1:]), "\n"))
+			got, _, err := convertText(strings.Join(slices.Concat(lines[:i], []string{commented}, lines[i+1:]), "\n"))
 			if err != nil || strings.Count(got, "# remark") != 1 || !equality.Semantic.DeepEqual(objectsOf(t, got), want) {
 				t.Errorf("with %q: %v and\n%s", commented, err, got)
 			}
@@ -240,12 +241,12 @@ func TestACommentAnywhereIsKeptAndChangesNothing(t *testing.T) {
 func TestTextStaysTheSame(t *testing.T) {
 	for _, note := range []string{`"\ta\nb"`, `" a\nb"`, ">+\n      a\n\n", ">\n      a\n\n      b\n", "|2\n        a\n      b\n", "|\n      a \n      b\n"} {
 		text := strings.Replace(oldClaim, "{name: c}", "\n  annotations:\n    note: "+note+"\n  name: c", 1)
-		if got, _, err := convert(text); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, text)) {
+		if got, _, err := convertText(text); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, text)) {
 			t.Errorf("%s: %v and\n%s", note, err, got)
 		}
 	}
 	const class = `{"apiVersion": "resource.k8s.io/v1beta1", "kind": "DeviceClass", "metadata": {"name": "a", "annotations": {"note": "\ta\nb"}}}`
-	if got, _, err := convert(class + "\n---\n" + class); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, class+class)) {
+	if got, _, err := convertText(class + "\n---\n" + class); err != nil || !equality.Semantic.DeepEqual(objectsOf(t, got), objectsOf(t, class+class)) {
 		t.Errorf("JSON parted by ---: %v and\n%s", err, got)
 	}
 }
@@ -256,7 +257,7 @@ func TestAMisspelledWorkloadIsNotPassedOver(t *testing.T) {
 		"{kind: Job}": `write kind "Job" in "batch/v1"`, "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job}": "<nil>", "{apiVersion: v1, kind: List}": "<nil>",
 	} {
 		documents, _ := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
-		if _, _, err := manifest.Objects(documents); !strings.Contains(fmt.Sprint(err), want) {
+		if _, _, err := convert.Objects(documents); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 	}
@@ -287,7 +288,7 @@ func TestMistakes(t *testing.T) {
 		{bomb, "the aliases up to here stand for more than 4 MiB"},
 		{strings.Repeat(" ", 64<<20+1), "larger than 64 MiB"},
 	} {
-		if _, _, err := convert(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, _, err := convertText(c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.300q: got %v, want %q", c.text, err, c.want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/berth-dev/berth/internal/text/yamlfile"
+	"github.com/berth-dev/berth/internal/text/yamlnode"
 )
 
 // appendJSON writes a tree without aliases as JSON. scalar spells each value that is neither a mapping nor a list.
@@ -74,7 +75,7 @@ func asKubectl(n *yaml.Node) ([]byte, error) {
 	case plain && sameInJSON.MatchString(n.Value):
 		return []byte(n.Value), nil
 	}
-	written, err := yaml.Marshal(clone(n))
+	written, err := yaml.Marshal(yamlnode.Clone(n))
 	if err == nil {
 		written, err = kubeyaml.YAMLToJSON(written)
 	}

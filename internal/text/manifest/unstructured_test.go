@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-dev/berth/internal/device/manifest"
+	"github.com/berth-dev/berth/internal/text/manifest"
 )
 
 func TestTagsAreCheckedWithoutQuotingAValue(t *testing.T) {
