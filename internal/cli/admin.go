@@ -11,7 +11,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/connection"
 )
 
 // An admin has the flags of a command that works on the whole cluster.
@@ -29,7 +29,7 @@ func newAdmin(cmd *cobra.Command, timeout time.Duration) *admin {
 	return a
 }
 
-func (a *admin) with(cmd *cobra.Command, work func(context.Context, *setup.Cluster) error) error {
+func (a *admin) with(cmd *cobra.Command, work func(context.Context, *connection.Conn) error) error {
 	if a.timeout <= 0 {
 		return fmt.Errorf("--timeout is %s; it must be more than zero", a.timeout)
 	}
@@ -45,11 +45,11 @@ func (a *admin) with(cmd *cobra.Command, work func(context.Context, *setup.Clust
 	return err
 }
 
-func administer(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) (*setup.Cluster, error) {
+func administer(cmd *cobra.Command, flags *genericclioptions.ConfigFlags) (*connection.Conn, error) {
 	config, err := restConfig(flags)
 	if err != nil {
 		return nil, err
 	}
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
-	return setup.Connect(config, cmd.OutOrStdout())
+	return connection.New(config, cmd.OutOrStdout())
 }

@@ -9,7 +9,8 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/check"
+	"github.com/berth-dev/berth/internal/install/connection"
 )
 
 func newCheck(self string) *cobra.Command {
@@ -21,10 +22,10 @@ func newCheck(self string) *cobra.Command {
 	}
 	admin, output := newAdmin(cmd, time.Minute), newOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		var report setup.Report
-		if err := (view[setup.Report]{print: printReport, read: func() (setup.Report, error) {
-			err := admin.with(cmd, func(ctx context.Context, cluster *setup.Cluster) error {
-				report = cluster.Check(ctx)
+		var report check.Report
+		if err := (view[check.Report]{print: printReport, read: func() (check.Report, error) {
+			err := admin.with(cmd, func(ctx context.Context, cluster *connection.Conn) error {
+				report = check.Run(ctx, cluster)
 				return cmd.Context().Err()
 			})
 			return report, err
@@ -36,8 +37,8 @@ func newCheck(self string) *cobra.Command {
 	return cmd
 }
 
-func printReport(w io.Writer, report setup.Report) {
-	styles := map[setup.State]lipgloss.Style{setup.Passed: good, setup.Warned: caution, setup.Failed: bad}
+func printReport(w io.Writer, report check.Report) {
+	styles := map[check.State]lipgloss.Style{check.Passed: good, check.Warned: caution, check.Failed: bad}
 	rows := [][]string{{"CHECK", "STATE", "DETAIL"}}
 	for _, finding := range report.Items {
 		rows = append(rows, []string{finding.Check, styles[finding.State].Render(string(finding.State)), plain(finding.Message)})

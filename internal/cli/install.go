@@ -13,13 +13,15 @@ import (
 	"k8s.io/kubernetes/pkg/util/parsers"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/connection"
+	"github.com/berth-dev/berth/internal/install/nodeagent"
+	"github.com/berth-dev/berth/internal/install/rollout"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
 func newInstall(self string) *cobra.Command {
 	var (
-		options    setup.InstallOptions
+		options    rollout.Options
 		gating     install.Gating
 		monitoring bool
 		agent      bool
@@ -74,7 +76,7 @@ func newInstall(self string) *cobra.Command {
 			case agent:
 				return printManifest(cmd, format, workload, monitoring, workload.AgentObjects(cmp.Or(options.KubeletDir, install.DefaultKubeletDir))...)
 			case options.KubeletDir != "":
-				return setup.ErrNoAgent
+				return nodeagent.ErrNoAgent
 			}
 			return printManifest(cmd, format, workload, monitoring)
 		}
@@ -90,7 +92,7 @@ func newInstall(self string) *cobra.Command {
 		if console := newConsole(cmd); console.attended() {
 			options.Confirm = console.Confirm
 		}
-		return admin.with(cmd, func(ctx context.Context, cluster *setup.Cluster) error { return cluster.Install(ctx, options) })
+		return admin.with(cmd, func(ctx context.Context, cluster *connection.Conn) error { return rollout.Run(ctx, cluster, options) })
 	}
 	return cmd
 }
@@ -100,7 +102,7 @@ func printManifest(cmd *cobra.Command, format string, workload install.Workload,
 		return fmt.Errorf("--output is %q; it must be yaml", format)
 	}
 	if workload.Image == "" {
-		return setup.ErrNoImage
+		return rollout.ErrNoImage
 	}
 	objects, err := workload.Manifest(monitoring)
 	if err != nil {

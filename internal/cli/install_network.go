@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/rollout"
 )
 
 // maxClientCA is far more than a few authorities take, and fits in one argument of a program.
@@ -33,7 +33,7 @@ func addNetworkFlags(flags *pflag.FlagSet) *networkFlags {
 }
 
 // options has what the command line sets.
-func (n *networkFlags) options() (o setup.NetworkOptions, err error) {
+func (n *networkFlags) options() (o rollout.NetworkOptions, err error) {
 	if n.flags.Changed("host-network") {
 		o.Host = &n.network.Host
 	}

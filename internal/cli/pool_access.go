@@ -12,7 +12,9 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/connection"
+	"github.com/berth-dev/berth/internal/install/lookup"
+	"github.com/berth-dev/berth/internal/install/rollout"
 	"github.com/berth-dev/berth/internal/pool"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/remote"
@@ -75,31 +77,31 @@ func (a *poolAccess) kubeconfigHint() string {
 type poolController struct{ console *console }
 
 func (poolController) Installed(ctx context.Context, config *rest.Config) (image, clientName string, _ error) {
-	cluster, err := setup.Connect(config, io.Discard)
+	cluster, err := connection.New(config, io.Discard)
 	if err != nil {
 		return "", "", err
 	}
-	return cluster.Installed(ctx)
+	return lookup.InstalledImage(ctx, cluster.Kube)
 }
 
 func (c poolController) Install(ctx context.Context, config *rest.Config, image string, client *pool.WebhookClient) error {
-	cluster, err := setup.Connect(config, c)
+	cluster, err := connection.New(config, c)
 	if err != nil {
 		return err
 	}
-	options := setup.InstallOptions{Image: image}
+	options := rollout.Options{Image: image}
 	if client != nil {
-		options.Network = setup.NetworkOptions{ClientCA: &client.CA, ClientName: &client.Name}
+		options.Network = rollout.NetworkOptions{ClientCA: &client.CA, ClientName: &client.Name}
 	}
-	return cluster.Install(ctx, options)
+	return rollout.Run(ctx, cluster, options)
 }
 
 func (c poolController) AwaitLeader(ctx context.Context, config *rest.Config) error {
-	cluster, err := setup.Connect(config, c)
+	cluster, err := connection.New(config, c)
 	if err != nil {
 		return err
 	}
-	return cluster.AwaitLeader(ctx)
+	return rollout.AwaitLeader(ctx, cluster)
 }
 
 // Write takes the installer's lines, which come whole.

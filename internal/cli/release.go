@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-dev/berth/internal/install/forcerelease"
 )
 
 func newRelease(self string) *cobra.Command {
@@ -35,7 +37,7 @@ func newRelease(self string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cluster.Release(cmd.Context(), types.NamespacedName{Namespace: namespace, Name: strings.TrimPrefix(args[0], "pod/")}, why)
+		return forcerelease.Pod(cmd.Context(), cluster, types.NamespacedName{Namespace: namespace, Name: strings.TrimPrefix(args[0], "pod/")}, why)
 	}
 	return cmd
 }

@@ -7,12 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/connection"
+	"github.com/berth-dev/berth/internal/install/uninstall"
 )
 
 func newUninstall(self string) *cobra.Command {
 	var (
-		options setup.UninstallOptions
+		options uninstall.Options
 		yes     bool
 	)
 	cmd := &cobra.Command{
@@ -32,7 +33,7 @@ func newUninstall(self string) *cobra.Command {
 		if console := newConsole(cmd); console.attended() && !yes {
 			options.Confirm = console.Confirm
 		}
-		return admin.with(cmd, func(ctx context.Context, cluster *setup.Cluster) error { return cluster.Uninstall(ctx, options) })
+		return admin.with(cmd, func(ctx context.Context, cluster *connection.Conn) error { return uninstall.Run(ctx, cluster, options) })
 	}
 	return cmd
 }

@@ -8,7 +8,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/berth-dev/berth/internal/install/setup"
+	"github.com/berth-dev/berth/internal/install/connection"
+	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/pool"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
@@ -75,9 +76,9 @@ func (silence) Say(string)                {}
 type controller struct{ pool.Controller }
 
 func (controller) Installed(ctx context.Context, config *rest.Config) (image, clientName string, _ error) {
-	cluster, err := setup.Connect(config, nil)
+	cluster, err := connection.New(config, nil)
 	if err != nil {
 		return "", "", err
 	}
-	return cluster.Installed(ctx)
+	return lookup.InstalledImage(ctx, cluster.Kube)
 }

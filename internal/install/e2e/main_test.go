@@ -1,0 +1,159 @@
+package e2e_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/berth-dev/berth/evaluator"
+	"github.com/berth-dev/berth/internal/cli"
+	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/sandbox/component"
+)
+
+var servers = flag.String("servers", "", "a folder with the servers of another Kubernetes, such as 1.34")
+
+// Two releases of Berth. Each is the name of a program and of its image.
+const (
+	berth     = "berth"
+	nextBerth = "next-berth"
+)
+
+// programs has what the test binary is under other names. A sandbox runs each as the image of that name.
+var programs = map[string]func(){
+	berth:     berthAt("v1.0.0"),
+	nextBerth: berthAt("v1.1.0"),
+	"kubectl": func() { component.Kubectl(os.Args[1:]) },
+	"crashes": func() { os.Exit(3) },
+	"doubles-cpu": func() {
+		evaluator.Main(func(_ context.Context, request evaluator.Request) (corev1.ResourceList, error) {
+			cpu := request.Pod.Spec.Containers[0].Resources.Requests.Cpu()
+			cpu.Mul(2)
+			return corev1.ResourceList{corev1.ResourceCPU: *cpu}, nil
+		})
+	},
+}
+
+func berthAt(release string) func() {
+	return func() {
+		version.Override = release
+		os.Exit(cli.Main())
+	}
+}
+
+// programDir has a link to the test binary for each program.
+var programDir string
+
+func TestMain(m *testing.M) {
+	component.Dispatch()
+	if program := programs[filepath.Base(os.Args[0])]; program != nil {
+		program()
+		return
+	}
+	klog.SetLogger(logr.Discard())
+	log.SetLogger(logr.Discard())
+	// Each test has a control plane of its own, and mostly waits.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		panic(err)
+	}
+	if programDir, err = os.MkdirTemp("", "berth-programs-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(programDir)
+	for name := range programs {
+		if err := os.Symlink(self, filepath.Join(programDir, name)); err != nil {
+			panic(err)
+		}
+	}
+	m.Run()
+}
+
+// A world is one test on a bare sandbox of its own, where Berth's pods are real processes.
+type world struct {
+	testing.TB
+	*sandbox.Sandbox
+	dir string
+}
+
+// newWorld offers only what a release of Kubernetes does, if one is given.
+func newWorld(t testing.TB, emulated string) *world {
+	// t.TempDir's path is too long for a socket.
+	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := sandbox.Options{Dir: dir, Bare: true, Servers: *servers, Programs: map[string]string{}}
+	if *servers == "" {
+		options.EmulatedVersion = emulated
+	}
+	for name := range programs {
+		options.Programs[name] = filepath.Join(programDir, name)
+	}
+	w := &world{TB: t, dir: dir}
+	w.Sandbox, err = sandbox.Start(t.Context(), options)
+	w.must(err)
+	t.Cleanup(func() {
+		if w.Stop(); t.Failed() {
+			t.Log("The logs are in", filepath.Join(dir, "logs"))
+		} else {
+			w.must(os.RemoveAll(dir))
+		}
+	})
+	return w
+}
+
+// command makes one of the programs, or another on the PATH, talk to the sandbox.
+func (w *world) command(program string, args ...string) *exec.Cmd {
+	if programs[program] != nil {
+		program = filepath.Join(programDir, program)
+	}
+	cmd := exec.CommandContext(w.Context(), program, args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+w.Kubeconfig(), "HOME="+w.dir)
+	return cmd
+}
+
+func (w *world) try(program string, args ...string) (string, error) {
+	output, err := w.command(program, args...).CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, output)
+	}
+	return string(output), err
+}
+
+// run returns the output of a command that must succeed.
+func (w *world) run(program string, args ...string) string {
+	w.Helper()
+	output, err := w.try(program, args...)
+	w.must(err)
+	return output
+}
+
+// fails returns the output of a command that must fail.
+func (w *world) fails(program string, args ...string) string {
+	w.Helper()
+	output, err := w.try(program, args...)
+	if err == nil {
+		w.Fatalf("%s %s succeeded:\n%s", program, strings.Join(args, " "), output)
+	}
+	return output
+}
+
+func (w *world) install(args ...string) string {
+	w.Helper()
+	return w.run(berth, append([]string{"install", "--image", berth, "--timeout=3m"}, args...)...)
+}
