@@ -13,7 +13,7 @@ import (
 // cleanUpScript leaves no Secret and no key on a host. kubeadm's log can have a token, and the pods' logs anything.
 // So can containerd's configuration, also after a tool such as NVIDIA's has rewritten it without the header.
 // An enabled kubelet would turn swap off again at each boot.
-const cleanUpScript = originalsFunctions + concludeScript + `
+const cleanUpScript = originalsFunctions + finishRestoreScript + `
 systemctl disable kubelet 2>/dev/null || true
 swapon -a 2>/dev/null || true
 if [ -e "$state/written/files" ]; then put_back files; fi

@@ -78,7 +78,7 @@ func (r *runner) claim(ctx context.Context, n *render.Node) error {
 	return r.mark(ctx, n, r.plan.Pool.Membership(n), facts.Founding)
 }
 
-func (r *runner) found(ctx context.Context, n *render.Node) error {
+func (r *runner) initCluster(ctx context.Context, n *render.Node) error {
 	if err := r.lay(ctx, n); err != nil {
 		return err
 	}

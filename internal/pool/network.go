@@ -52,7 +52,7 @@ func (r *runner) networkStep(ctx context.Context, step plan.Step) error {
 		return master.SpreadCoreDNS(ctx, r.patience())
 	case plan.CheckNetwork:
 		if err := r.checkNetwork(ctx, step.Check); err != nil {
-			return errors.Join(err, r.concludeRestore(ctx, err))
+			return errors.Join(err, r.finishRestore(ctx, err))
 		}
 		return nil
 	case plan.ClearNetworkCheck:

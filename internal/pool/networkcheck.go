@@ -57,16 +57,16 @@ func (r *runner) checkNetwork(ctx context.Context, check plan.NetworkCheck) erro
 // ErrRestored is among the errors of a restore that has failed only its check. Run again, it would start anew.
 var ErrRestored = errors.New("the backup is restored, so do not restore it again: berth pool apply repeats the check and does what is left")
 
-// concludeRestore ends a restore whose check has failed. The data is back, and an apply, which can mend
+// finishRestore ends a restore whose check has failed. The data is back, and an apply, which can mend
 // the network and checks it again, is refused as long as the restore is open.
-func (r *runner) concludeRestore(ctx context.Context, failure error) error {
-	// After a dropped connection the work is planned again, which would start a concluded restore anew.
+func (r *runner) finishRestore(ctx context.Context, failure error) error {
+	// After a dropped connection the work is planned again, which would start a finished restore anew.
 	interrupted := ctx.Err() != nil || errors.Is(failure, remote.ErrDropped)
 	if r.plan.Restoring == "" || interrupted {
 		return nil
 	}
 	for _, step := range r.plan.Steps() {
-		if step.Action == plan.Conclude {
+		if step.Action == plan.FinishRestore {
 			if err := r.observed(ctx, step); err != nil {
 				return err
 			}

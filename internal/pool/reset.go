@@ -20,7 +20,7 @@ func (p *Pool) Reset(ctx context.Context, named []string, options Options) (Resu
 }
 
 // keepalived's file is Berth's only if it has the header.
-const yieldScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
+const stopKeepalivedScript = `if grep -qsxF -- "$header" "$keepalived_config"; then
   if systemctl is-active keepalived >/dev/null; then systemctl stop keepalived; fi
   systemctl disable keepalived 2>/dev/null || true
   rm -f $keepalived_files
@@ -32,7 +32,7 @@ fi`
 // kills pods outright, so a keepalived among them leaves its address.
 //
 // $own_files are those that the user has put into the folder of keys by hand, which the next try needs too.
-const resetScript = noProxyScript + yieldScript + `
+const resetScript = noProxyScript + stopKeepalivedScript + `
 for name in $own_files; do
   (umask 077; mkdir -p "$state/own-files"; cd /etc/kubernetes/pki; cp -a --parents "$name" "$state/own-files")
 done
@@ -58,7 +58,7 @@ for link in cni0 flannel.1 flannel-v6.1; do ip link delete "$link" 2>/dev/null |
 if [ -n "$virtual" ]; then ip address flush to "$virtual"; fi
 rm -f ` + facts.RebootFile + ` "$state/recovering" "$state/pending/` + facts.PendingCertificates + `"
 if [ -z "$restoring" ]; then
-  ` + concludeScript + `
+  ` + finishRestoreScript + `
 fi
 if [ -n "$cleans_up" ]; then
   ` + cleanUpScript + `
@@ -71,7 +71,7 @@ for path in /etc/kubernetes/{pki,manifests,*.conf}; do
   if [ -e "$path" ]; then cp -a "$path" "$aside/kubernetes/"; fi
 done`
 
-const concludeScript = `rm -rf "$state/restoring" "$state/recovering" ` + unpackedFolder + `
+const finishRestoreScript = `rm -rf "$state/restoring" "$state/recovering" ` + unpackedFolder + `
 `
 
 func keepalivedVariables() map[string]string {

@@ -98,12 +98,12 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 		return r.start(ctx, node, step.Changes)
 	case plan.Claim:
 		return r.claim(ctx, node)
-	case plan.Found:
-		return r.found(ctx, node)
+	case plan.InitCluster:
+		return r.initCluster(ctx, node)
 	case plan.Join:
 		return r.join(ctx, node)
-	case plan.Yield:
-		return r.script(ctx, node, yieldScript, keepalivedVariables())
+	case plan.StopKeepalived:
+		return r.script(ctx, node, stopKeepalivedScript, keepalivedVariables())
 	case plan.MarkLeaving:
 		return r.mark(ctx, node, *r.seen.Hosts[node.Name].Membership, facts.Leaving)
 	case plan.Reset:
@@ -134,8 +134,8 @@ func (r *runner) step(ctx context.Context, step plan.Step) error {
 		return r.copyData(ctx, node)
 	case plan.ForceQuorum:
 		return r.forceQuorum(ctx, node)
-	case plan.Conclude:
-		return r.script(ctx, node, concludeScript, nil)
+	case plan.FinishRestore:
+		return r.script(ctx, node, finishRestoreScript, nil)
 	case plan.RenewMaster:
 		return r.renewMaster(ctx, node)
 	case plan.RenewKubelet:
@@ -180,7 +180,7 @@ func (r *runner) request(ctx context.Context, action plan.Action, node *render.N
 		return r.master().DefineKind(ctx)
 	case plan.MarkSecrets:
 		return r.master().MarkSecretsToRewrite(ctx)
-	case plan.Enrol:
+	case plan.RecordJoining:
 		record := plan.RecordOf(node, nil)
 		record.Status = berth.ProvisionedMachineStatus{}
 		return r.master().Record(ctx, record)
@@ -188,8 +188,8 @@ func (r *runner) request(ctx context.Context, action plan.Action, node *render.N
 		return r.master().DeleteNode(ctx, node.Name)
 	case plan.DeletePods:
 		return r.master().DeletePods(ctx, node.Name)
-	case plan.Vacate:
-		return r.master().Vacate(ctx, node.Name)
+	case plan.MarkNodeNotReady:
+		return r.master().MarkNodeNotReady(ctx, node.Name)
 	case plan.Forget:
 		return r.master().Forget(ctx, node.Name)
 	case plan.ApplyFlannel:

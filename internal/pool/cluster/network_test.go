@@ -52,11 +52,11 @@ func TestNetwork(t *testing.T) {
 		connected bool
 		cause     string
 	}{
-		"flannel-runs":        {corev1.ConditionTrue, doubt(true), true, ""},
-		"flannel-does-not":    {corev1.ConditionTrue, doubt(false), false, "flannel is not up"},
-		"not-ready":           {corev1.ConditionFalse, doubt(true), true, "not ready"},
-		"vacated":             {corev1.ConditionTrue, m.Vacate, false, "Its host has left"},
-		"vacated-when-silent": {corev1.ConditionUnknown, m.Vacate, false, "not ready"},
+		"flannel-runs":       {corev1.ConditionTrue, doubt(true), true, ""},
+		"flannel-does-not":   {corev1.ConditionTrue, doubt(false), false, "flannel is not up"},
+		"not-ready":          {corev1.ConditionFalse, doubt(true), true, "not ready"},
+		"marked":             {corev1.ConditionTrue, m.MarkNodeNotReady, false, "Its host has left"},
+		"marked-when-silent": {corev1.ConditionUnknown, m.MarkNodeNotReady, false, "not ready"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{

@@ -170,9 +170,9 @@ func (m *Master) DeletePods(ctx context.Context, node string) error {
 	return nil
 }
 
-// Vacate says at once what Kubernetes would find in a minute: that a Node has no kubelet. kubeadm then
+// MarkNodeNotReady says at once what Kubernetes would find in a minute: that a Node has no kubelet. kubeadm then
 // lets another host take it over, with its labels, its cordon and its pods. flannel has yet to come up there.
-func (m *Master) Vacate(ctx context.Context, name string) error {
+func (m *Master) MarkNodeNotReady(ctx context.Context, name string) error {
 	if err := m.deleteMirrors(ctx, name); err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Ro
 	if slices.ContainsFunc(p.machines, func(m *machine) bool { return m.host.Entered() }) {
 		p.keep()
 	} else {
-		p.found()
+		p.initCluster()
 	}
 	return p.done()
 }
@@ -42,8 +42,8 @@ func (p *planner) keep() {
 	}
 }
 
-// found plans a new cluster. No host is in one: each is new, or was cut off while founding or leaving.
-func (p *planner) found() {
+// initCluster plans a new cluster. No host is in one: each is new, or was cut off while founding or leaving.
+func (p *planner) initCluster() {
 	if p.seen.EndpointAnswers {
 		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)
 	}
@@ -55,7 +55,7 @@ func (p *planner) found() {
 		return // every master is unreachable, which has been said
 	}
 	founder := p.machines[first]
-	p.stage(append(p.claim(founder), founder.step(Found, "start the cluster with kubeadm init"))...)
+	p.stage(append(p.claim(founder), founder.step(InitCluster, "start the cluster with kubeadm init"))...)
 	p.defineKind()
 	p.stage(record(founder))
 	p.applyFlannel()

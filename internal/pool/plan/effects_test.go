@@ -78,7 +78,7 @@ func (r *run) effects(step plan.Step) []effect {
 			need(h.running(), "the Node is not ready")
 			r.changeNode(n.Name, func(node *facts.Node) { node.Unconnected = false })
 		})
-	case plan.Enrol:
+	case plan.RecordJoining:
 		return whole(func() { r.api().Records[n.Name] = berth.ProvisionedMachine{Spec: n.Machine} })
 	case plan.Record:
 		return []effect{
@@ -97,7 +97,7 @@ func (r *run) effects(step plan.Step) []effect {
 		})
 	case plan.DeletePods, plan.Reconnect:
 		return whole(func() { r.api() })
-	case plan.Vacate:
+	case plan.MarkNodeNotReady:
 		return whole(func() { r.changeNode(n.Name, func(node *facts.Node) { node.Ready = false }) })
 	case plan.RemoveMember:
 		return whole(func() {
@@ -143,7 +143,7 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			}
 		}
 	}
-	yield := func() {
+	stopKeepalived := func() {
 		h.Active = without(h.Active, facts.Keepalived)
 		maps.DeleteFunc(h.Digests, func(path, _ string) bool { return render.Keepalived.Owns(path) })
 	}
@@ -181,12 +181,12 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 		return []effect{{"done", func() { r.startKubelet(n, h) }}}
 	case plan.Claim:
 		return []effect{{"done", func() { need(len(r.live()) == 0, "a cluster answers"); mark(facts.Founding)() }}}
-	case plan.Found:
-		return append(r.found(n, h), effect{"done", func() { mark(facts.Joined)(); r.api().Joined = true }})
+	case plan.InitCluster:
+		return append(r.initCluster(n, h), effect{"done", func() { mark(facts.Joined)(); r.api().Joined = true }})
 	case plan.Join:
 		return slices.Concat([]effect{{"marked", mark(facts.Joining)}}, r.join(n, h), []effect{{"done", mark(facts.Joined)}})
-	case plan.Yield:
-		return []effect{{"done", yield}}
+	case plan.StopKeepalived:
+		return []effect{{"done", stopKeepalived}}
 	case plan.MarkLeaving:
 		return []effect{{"done", mark(facts.Leaving)}}
 	case plan.Reset:
@@ -197,7 +197,7 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 				}
 			}},
 			{"kubeadm reset", func() {
-				yield()
+				stopKeepalived()
 				h.Active, h.KubeletConf, h.Manifests, h.CA = without(h.Active, facts.Kubelet), false, false, ""
 				h.Certificates, h.ControlPlane, h.Etcd, h.Forced, h.Kubelet, h.Loaded = nil, "", "", false, "", time.Time{}
 			}},
@@ -266,7 +266,7 @@ func (r *run) enter(n *render.Node, h *host) {
 	r.startKubelet(n, h)
 }
 
-func (r *run) found(n *render.Node, h *host) []effect {
+func (r *run) initCluster(n *render.Node, h *host) []effect {
 	from := r.asked.from
 	return []effect{
 		{"certificates made", func() {

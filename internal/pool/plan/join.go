@@ -15,7 +15,7 @@ func (p *planner) join(joiners []*machine) {
 	for _, m := range joiners {
 		var steps []Step
 		if _, recorded := p.cluster.Records[m.Name]; !recorded || p.hasMoved(m) {
-			steps = append(steps, m.step(Enrol, "record that it joins"))
+			steps = append(steps, m.step(RecordJoining, "record that it joins"))
 		}
 		if !m.Master() {
 			workers = append(append(workers, steps...), m.step(Join, "join as a worker"), record(m))
@@ -58,7 +58,7 @@ func (p *planner) clear(joiners []*machine, etcd *etcd) {
 				p.refuse(m.Name, "the cluster has a Node of this name that is no machine of the pool; delete that Node, or choose another name")
 			}
 			if was := p.cluster.Records[m.Name].Spec; p.Restoring != "" && was.Has(berth.RoleMaster) == m.Master() {
-				steps = append(steps, m.step(Vacate, "keep its Node for it to take over"))
+				steps = append(steps, m.step(MarkNodeNotReady, "keep its Node for it to take over"))
 			} else {
 				steps = append(steps, m.step(DeleteNode, "delete its old Node").harming(p.displaces(m)))
 			}

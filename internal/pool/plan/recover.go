@@ -27,7 +27,7 @@ func Recover(pool *berth.Pool, seen *facts.Pool, from string) *Plan {
 	case len(begun) > 0 && seen.Cluster == nil:
 		p.force(begun[0])
 	case len(begun) > 0:
-		p.concludeRecovery(begun[0])
+		p.finishRecovery(begun[0])
 	case seen.Cluster != nil:
 	default:
 		if survivor := p.chooseSurvivor(able, from); survivor != nil {
@@ -91,8 +91,8 @@ func (p *planner) force(m *machine) {
 	p.stage(append(steps, m.step(ForceQuorum, "make it the only member of etcd").harming(Forces), restart(m), confirm(m))...)
 }
 
-// concludeRecovery restarts the kubelets, which may have seen later revisions than the survivor had.
-func (p *planner) concludeRecovery(survivor *machine) {
+// finishRecovery restarts the kubelets, which may have seen later revisions than the survivor had.
+func (p *planner) finishRecovery(survivor *machine) {
 	p.Final = true
 	if survivor.host.Forced || slices.Contains(survivor.host.Pending, facts.PendingCertificates) {
 		p.stage(restart(survivor), confirm(survivor))
@@ -106,7 +106,7 @@ func (p *planner) concludeRecovery(survivor *machine) {
 			p.warn(name, "it is no longer in etcd; berth pool apply sets its data aside and joins it again")
 		case m.Master() && !inEtcd:
 			p.warn(name, "it is no longer in etcd. Remove it from the file or bring it back, and run berth pool apply")
-			steps = append(steps, m.step(Vacate, "mark its Node as not ready"))
+			steps = append(steps, m.step(MarkNodeNotReady, "mark its Node as not ready"))
 		case runs:
 			steps = append(steps, restartKubelet(m))
 		case !m.reachable():
@@ -114,5 +114,5 @@ func (p *planner) concludeRecovery(survivor *machine) {
 		}
 	}
 	p.stage(steps...)
-	p.stage(survivor.step(Conclude, "mark the recovery as finished"))
+	p.stage(survivor.step(FinishRestore, "mark the recovery as finished"))
 }

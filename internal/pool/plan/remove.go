@@ -33,7 +33,7 @@ func (p *planner) remove(m *machine, etcd *etcd) {
 		steps = append(steps, m.step(Drain, "drain it, for as long as its Node is ready").harming(Removes))
 	}
 	if p.isItself(m) && m.Master() && m.host.Digests[render.KeepalivedConfig] != "" && p.Pool.Spec.VirtualIP != nil {
-		steps = append(steps, m.step(Yield, "stop keepalived"))
+		steps = append(steps, m.step(StopKeepalived, "stop keepalived"))
 	}
 	for _, step := range etcd.remove(m) {
 		steps = append(steps, step.harming(Removes))

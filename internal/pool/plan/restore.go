@@ -179,11 +179,11 @@ func (p *planner) rebuild(before *facts.Pool, kept *Kept) {
 	p.stage(marks...)
 	p.stage(resets...)
 	p.stage(preparations...)
-	found := first.step(Found, "start the cluster from the backup with kubeadm init")
+	start := first.step(InitCluster, "start the cluster from the backup with kubeadm init")
 	if slices.ContainsFunc(p.machines, func(m *machine) bool { return before.Hosts[m.Name].In(facts.Joined) }) {
-		found.Harm = Rewinds
+		start.Harm = Rewinds
 	}
-	p.stage(append(p.claim(first), found)...)
+	p.stage(append(p.claim(first), start)...)
 	rest := Step{Action: AwaitAPI, Title: "wait for the control plane, and plan the rest"}
 	if joiners := only(p.machines, func(m *machine) bool { return m != first && !m.host.In(facts.Joined) }); len(joiners) > 0 {
 		rest.Title += ", which joins " + names(joiners)
@@ -224,7 +224,7 @@ func (p *planner) adopt() {
 	p.installBerth()
 	p.applyLateManifests()
 	p.stage(each(only(p.machines, func(m *machine) bool { return m.host.Restoring != "" }),
-		func(m *machine) Step { return m.step(Conclude, "mark the restore as finished") })...)
+		func(m *machine) Step { return m.step(FinishRestore, "mark the restore as finished") })...)
 }
 
 // reconnect is for masters whose kubelet ran the Node's pods before kubeadm had stored the API's address

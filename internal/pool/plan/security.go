@@ -7,6 +7,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
 )
@@ -40,7 +41,7 @@ func (p *planner) mastersSecurity() (all []render.Security) {
 
 // hasOwnKey is true of settings with which the user has set up encryption.
 func hasOwnKey(settings map[string]string) bool {
-	return render.HasAPIServerFlag(settings, render.EncryptionFlag)
+	return render.HasAPIServerFlag(settings, poolfile.EncryptionFlag)
 }
 
 func hasKey(s render.Security) bool           { return s.Encryption != render.Unencrypted }
@@ -71,10 +72,10 @@ func (p *planner) settleSecurity() {
 	if p.kept == nil {
 		wanted.WebhookCertificate = ptr.Deref(asked.WebhookClientCertificate, isNew || slices.ContainsFunc(masters, showsCertificate))
 	}
-	if p.Pool.Spec.KubeAPIServer[render.EncryptionFlag] != "" {
+	if p.Pool.Spec.KubeAPIServer[poolfile.EncryptionFlag] != "" {
 		wanted.Encryption = render.Unencrypted
 	}
-	if p.Pool.Spec.KubeAPIServer[render.AdmissionFlag] != "" {
+	if p.Pool.Spec.KubeAPIServer[poolfile.AdmissionFlag] != "" {
 		wanted.WebhookCertificate = false
 	}
 	p.Pool.Security = wanted
@@ -84,13 +85,13 @@ func (p *planner) settleSecurity() {
 // checkEncryption refuses to take the key away from API servers whose Secrets need it.
 func (p *planner) checkEncryption() {
 	declined := !ptr.Deref(p.Pool.Spec.Security.EncryptSecrets, true)
-	switch ownConfig := p.Pool.Spec.KubeAPIServer[render.EncryptionFlag] != ""; {
+	switch ownConfig := p.Pool.Spec.KubeAPIServer[poolfile.EncryptionFlag] != ""; {
 	case slices.ContainsFunc(p.mastersSettings(), hasOwnKey) && !ownConfig && !declined:
-		p.refuse("", "the cluster's Secrets are encrypted by its own %s, and could not be read without it. Keep that flag or, if you have rewritten them all in plain text, set security.encryptSecrets to false", render.EncryptionFlag)
+		p.refuse("", "the cluster's Secrets are encrypted by its own %s, and could not be read without it. Keep that flag or, if you have rewritten them all in plain text, set security.encryptSecrets to false", poolfile.EncryptionFlag)
 	case !slices.ContainsFunc(p.mastersSecurity(), hasKey):
 	case ownConfig && !declined:
 		p.refuse("", "the cluster's Secrets are encrypted with the key in %s/%s on the masters, and could not be read with another %s. Copy that key into your file, and then set security.encryptSecrets to false",
-			render.PKIFolder, render.EncryptionConfigName, render.EncryptionFlag)
+			render.PKIFolder, render.EncryptionConfigName, poolfile.EncryptionFlag)
 	case !ownConfig && declined && p.kept == nil:
 		p.refuse("", "the cluster's Secrets are encrypted, and could not be read without the key; take security.encryptSecrets out of the file")
 	}
@@ -103,7 +104,7 @@ func (p *planner) checkRestoredFiles() {
 	switch {
 	case p.kept.FileSettings || p.Pool.HasFilesOf(p.listedMasters()[0].Node, p.kept.Settings):
 	case hasOwnKey(p.kept.Settings):
-		p.refuse("", differs+", and its Secrets can be read only with the keys that %s had then. --unpack writes out the backup's files; if yours has those keys, add --file-settings", render.EncryptionFlag)
+		p.refuse("", differs+", and its Secrets can be read only with the keys that %s had then. --unpack writes out the backup's files; if yours has those keys, add --file-settings", poolfile.EncryptionFlag)
 	default:
 		p.warn("", differs+"; the cluster gets the pool file's")
 	}
@@ -150,7 +151,7 @@ func Lacks(pool *berth.Pool, seen *facts.Pool) (lacks []string) {
 	}
 	if seen.Cluster.BerthImage != "" && seen.Cluster.BerthClientName == "" {
 		advice := "set security.webhookClientCertificate to true, and apply"
-		if pool.Spec.KubeAPIServer[render.AdmissionFlag] != "" || pool.Spec.Berth.Skip {
+		if pool.Spec.KubeAPIServer[poolfile.AdmissionFlag] != "" || pool.Spec.Berth.Skip {
 			advice = "see berth install --webhook-client-ca"
 		}
 		lacks = append(lacks, "Berth's webhooks ask the API server for no client certificate; "+advice)

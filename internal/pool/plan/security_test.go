@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/berth-dev/berth/internal/pool/plan"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/render"
 )
 
@@ -12,7 +13,7 @@ import (
 func (r *run) storeSecret(h *host) {
 	if c := r.Clusters[h.Store]; h.Security.Encryption == render.Encrypts {
 		c.EncryptedSecrets = true
-	} else if r.plan.Pool.Spec.KubeAPIServer[render.EncryptionFlag] == "" {
+	} else if r.plan.Pool.Spec.KubeAPIServer[poolfile.EncryptionFlag] == "" {
 		c.PlainSecrets = true
 	}
 }
@@ -47,7 +48,7 @@ func (r *run) brokenSecurity() (broken []string) {
 		if !r.runsEtcd(h) {
 			continue
 		}
-		if c.EncryptedSecrets && h.Security.Encryption == render.Unencrypted && r.plan.Pool.Spec.KubeAPIServer[render.EncryptionFlag] == "" {
+		if c.EncryptedSecrets && h.Security.Encryption == render.Unencrypted && r.plan.Pool.Spec.KubeAPIServer[poolfile.EncryptionFlag] == "" {
 			broken = append(broken, name+" cannot read the encrypted Secrets")
 		}
 		if c.BerthClientName != "" && !h.Security.WebhookCertificate {

@@ -19,9 +19,9 @@ const (
 	LoadImages        Action = "load-images"
 	Start             Action = "start"
 	Claim             Action = "claim"
-	Found             Action = "found"
+	InitCluster       Action = "init-cluster"
 	Join              Action = "join"
-	Yield             Action = "yield"
+	StopKeepalived    Action = "stop-keepalived"
 	MarkLeaving       Action = "mark-leaving"
 	Reset             Action = "reset"
 	CleanUp           Action = "clean-up"
@@ -36,7 +36,7 @@ const (
 	Unpack            Action = "unpack"
 	CopyData          Action = "copy-data"
 	ForceQuorum       Action = "force-quorum"
-	Conclude          Action = "conclude"
+	FinishRestore     Action = "finish-restore" // or a recovery
 	RenewMaster       Action = "renew-master"
 	RenewKubelet      Action = "renew-kubelet"
 	Restart           Action = "restart"
@@ -45,21 +45,21 @@ const (
 
 // The actions on the cluster.
 const (
-	AwaitAPI     Action = "await-api"
-	DefineKind   Action = "define-kind"
-	Enrol        Action = "enrol"
-	Record       Action = "record"
-	AwaitNode    Action = "await-node"
-	Reconnect    Action = "reconnect"
-	Drain        Action = "drain"
-	CheckHealth  Action = "check-health"
-	Vacate       Action = "vacate"
-	RemoveMember Action = "remove-member"
-	DeleteNode   Action = "delete-node"
-	DeletePods   Action = "delete-pods"
-	Forget       Action = "forget"
-	ApplyFlannel Action = "apply-flannel"
-	InstallBerth Action = "install-berth"
+	AwaitAPI         Action = "await-api"
+	DefineKind       Action = "define-kind"
+	RecordJoining    Action = "record-joining"
+	Record           Action = "record"
+	AwaitNode        Action = "await-node"
+	Reconnect        Action = "reconnect"
+	Drain            Action = "drain"
+	CheckHealth      Action = "check-health"
+	MarkNodeNotReady Action = "mark-node-not-ready"
+	RemoveMember     Action = "remove-member"
+	DeleteNode       Action = "delete-node"
+	DeletePods       Action = "delete-pods"
+	Forget           Action = "forget"
+	ApplyFlannel     Action = "apply-flannel"
+	InstallBerth     Action = "install-berth"
 )
 
 // A Step is one line of a plan.
@@ -93,7 +93,7 @@ type Step struct {
 // DisturbsBerth reports whether the step can pause the API, or end a pod of Berth's controller.
 func (s Step) DisturbsBerth() bool {
 	switch s.Action {
-	case MarkChanging, RewriteManifests, Restart, ForceQuorum, Conclude, AwaitAPI, RemoveMember,
+	case MarkChanging, RewriteManifests, Restart, ForceQuorum, FinishRestore, AwaitAPI, RemoveMember,
 		Drain, RebootHost, AwaitBoot, DeleteNode, DeletePods:
 		return true
 	default:

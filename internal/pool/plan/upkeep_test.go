@@ -57,7 +57,7 @@ func (r *run) upkeep(step plan.Step, n *render.Node, h *host) []effect {
 			need(h.running(), "etcd does not start")
 			c.Members = slices.DeleteFunc(slices.Clone(c.Members), func(m facts.Member) bool { return m.ID != h.Seat })
 		}}}
-	case plan.Conclude:
+	case plan.FinishRestore:
 		return whole(func() {
 			need(!h.Forced, "the flag is still set")
 			h.Restoring, h.Recovering, h.Unpacked = "", false, ""

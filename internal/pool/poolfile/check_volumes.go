@@ -45,7 +45,7 @@ func (s *source) checkVolumes(c *component) {
 		case !s.checkHostPath(at, volume.MountPath):
 		case slices.Contains(c.kubeadmMounts, volume.MountPath):
 			s.report(at, "kubeadm already mounts %s in %s", volume.MountPath, c.program)
-		case isWithin(programFolder, volume.MountPath):
+		case IsWithin(programFolder, volume.MountPath):
 			s.report(at, "a mount at %s would hide the program %s/%s", volume.MountPath, programFolder, c.program)
 		case mounts[volume.MountPath] != "":
 			s.report(at, "%s is already mounted by %s", volume.MountPath, mounts[volume.MountPath])

@@ -134,7 +134,7 @@ func hasLongName(name string) bool {
 	return false
 }
 
-// isWithin reports whether a clean path is another one, or lies below it.
-func isWithin(name, folder string) bool {
+// IsWithin reports whether a clean path is another one, or lies below it.
+func IsWithin(name, folder string) bool {
 	return name == folder || strings.HasPrefix(name, strings.TrimSuffix(folder, "/")+"/")
 }

@@ -20,7 +20,7 @@ type NamedFile struct {
 // otherFileFlags name a file that is read, as do all flags that end in -file.
 var otherFileFlags = []string{
 	"allow-metric-labels-manifest", "authentication-config", "authentication-kubeconfig", "authorization-config", "authorization-kubeconfig",
-	"cloud-config", "config", "encryption-provider-config", "etcd-cafile", "etcd-certfile", "etcd-keyfile", "kubeconfig",
+	"cloud-config", "config", EncryptionFlag, "etcd-cafile", "etcd-certfile", "etcd-keyfile", "kubeconfig",
 	"kubelet-certificate-authority", "kubelet-client-certificate", "kubelet-client-key", "leader-migration-config",
 	"pv-recycler-pod-template-filepath-hostpath", "pv-recycler-pod-template-filepath-nfs",
 }
@@ -56,15 +56,20 @@ func UnprovidedFiles(spec *berth.PoolSpec) (files []NamedFile) {
 }
 
 func (c *component) unprovidedFiles(spec *berth.PoolSpec) []NamedFile {
-	mounted := slices.Clone(c.kubeadmMounts)
-	for _, volume := range c.volumes {
-		mounted = append(mounted, volume.MountPath)
-	}
-	mounted = append(mounted, c.patchMounts(spec)...)
+	mounted := slices.Concat(c.kubeadmMounts, c.extraMounts(spec))
 	return slices.DeleteFunc(NamedFiles(c.flags), func(file NamedFile) bool {
-		isMounted := slices.ContainsFunc(mounted, func(mount string) bool { return isWithin(file.Path, mount) })
+		isMounted := slices.ContainsFunc(mounted, func(mount string) bool { return IsWithin(file.Path, mount) })
 		return file.Written || isMounted || everyMasterGets(spec, file.Path)
 	})
+}
+
+// extraMounts returns the paths at which the pool file's volumes and patches mount something in the component.
+func (c *component) extraMounts(spec *berth.PoolSpec) []string {
+	mounts := c.patchMounts(spec)
+	for _, volume := range c.volumes {
+		mounts = append(mounts, volume.MountPath)
+	}
+	return mounts
 }
 
 // patchMounts returns the clean paths at which patches mount something in the component.

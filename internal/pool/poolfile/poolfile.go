@@ -38,6 +38,8 @@ type File struct {
 	manifests []Manifest
 	// local has the files that sources and manifests name, by their [localKey].
 	local map[string][]byte
+	// containerdMistakes are found while loading, with the warnings, and are reported by [File.Validate].
+	containerdMistakes Problems
 	// The texts as they were read.
 	poolText, secretsText []byte
 }
@@ -97,7 +99,8 @@ func load(name string, file *File, from store) (*File, error) {
 		m.Login = l.inherit(m.Login)
 	}
 	l.document = l.source
-	l.Warnings = l.findWarnings()
+	mistakes, warnings := l.containerdFindings()
+	l.containerdMistakes, l.Warnings = mistakes, l.findWarnings(warnings)
 	return l.File, nil
 }
 

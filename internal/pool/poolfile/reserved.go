@@ -63,7 +63,7 @@ func reservedFor(spec *berth.PoolSpec, name string) string {
 	for _, r := range reservationsOf(spec) {
 		for pattern := range strings.FieldsSeq(r.patterns) {
 			pattern = path.Join(r.folder, pattern)
-			if name != pattern && isWithin(pattern, name) {
+			if name != pattern && IsWithin(pattern, name) {
 				return name + " is a folder on the hosts; add the name of a file"
 			}
 			for at := name; at != "/"; at = path.Dir(at) {

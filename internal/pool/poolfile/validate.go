@@ -46,8 +46,7 @@ func (f *File) Validate(kubernetes string) error {
 		v.checkKubeProxy()
 		v.checkBackend()
 		v.checkVersionsGoTogether()
-		mistakes, _ := f.containerdFindings()
-		for _, mistake := range mistakes {
+		for _, mistake := range f.containerdMistakes {
 			v.report(mistake.Field, "%s", mistake.Message)
 		}
 	}

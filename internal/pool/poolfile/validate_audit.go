@@ -24,8 +24,8 @@ var guardedFolders = append([]string{
 func hasOwnFolder(log string) bool {
 	folder := path.Dir(path.Clean(log))
 	return path.IsAbs(log) && !strings.HasSuffix(log, "/") &&
-		!slices.ContainsFunc(guardedFolders, func(guarded string) bool { return isWithin(guarded, folder) }) &&
-		!slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(kernels string) bool { return isWithin(folder, kernels) })
+		!slices.ContainsFunc(guardedFolders, func(guarded string) bool { return IsWithin(guarded, folder) }) &&
+		!slices.ContainsFunc([]string{"/dev", "/proc", "/sys"}, func(kernels string) bool { return IsWithin(folder, kernels) })
 }
 
 // checkAuditLog refuses a log that the API server could not write, or only in a folder that is not the log's alone.
@@ -37,7 +37,7 @@ func (v *validator) checkAuditLog(apiServer *component) {
 	// The innermost mount decides. Whether that of a patch is writable is left to its author.
 	var innermost, readOnly string
 	consider := func(mount, readOnlyBy string) bool {
-		covers := mount != "" && isWithin(path.Clean(log), mount) && !strings.HasSuffix(log, "/")
+		covers := mount != "" && IsWithin(path.Clean(log), mount) && !strings.HasSuffix(log, "/")
 		if covers && len(mount) >= len(innermost) {
 			innermost, readOnly = mount, readOnlyBy
 		}

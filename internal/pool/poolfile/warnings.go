@@ -7,7 +7,7 @@ import (
 )
 
 // findWarnings returns what is probably not meant in a valid pool, though it can be built.
-func (f *File) findWarnings() Problems {
+func (f *File) findWarnings(ofContainerd Problems) Problems {
 	var warnings Problems
 	s, spec := f.document.reportingTo(&warnings), &f.Pool.Spec
 	if countMasters(spec.Machines) == 2 {
@@ -23,7 +23,6 @@ func (f *File) findWarnings() Problems {
 	s.warnOfVirtualIP(spec)
 	s.warnOfVersions(spec)
 	s.warnOfFilesInPKI(spec)
-	_, ofContainerd := f.containerdFindings()
 	warnings = append(warnings, ofContainerd...)
 	return warnings.sorted(s.file)
 }
@@ -37,7 +36,7 @@ func (s *source) warnOfFilesInPKI(spec *berth.PoolSpec) {
 	}
 	var others []string
 	for _, file := range files {
-		if isWithin(file.Path, folder) {
+		if IsWithin(file.Path, folder) {
 			others = append(others, file.Path)
 		}
 	}
@@ -45,13 +44,10 @@ func (s *source) warnOfFilesInPKI(spec *berth.PoolSpec) {
 		if len(others) == 0 || !slices.Contains(c.kubeadmMounts, folder) {
 			continue
 		}
-		mounts := c.patchMounts(spec)
-		for _, volume := range c.volumes {
-			mounts = append(mounts, volume.MountPath)
-		}
+		mounts := c.extraMounts(spec)
 		for _, file := range NamedFiles(c.flags) {
-			isMounted := slices.ContainsFunc(mounts, func(mount string) bool { return isWithin(mount, folder) && isWithin(file.Path, mount) })
-			if isWithin(file.Path, folder) && !file.Written && !isMounted && reservedFor(spec, file.Path) == "" && !everyMasterGets(spec, file.Path) {
+			isMounted := slices.ContainsFunc(mounts, func(mount string) bool { return IsWithin(mount, folder) && IsWithin(file.Path, mount) })
+			if IsWithin(file.Path, folder) && !file.Written && !isMounted && reservedFor(spec, file.Path) == "" && !everyMasterGets(spec, file.Path) {
 				s.report(c.flagField(file.Flag), "%s starts only on masters that already have %s, since files does not give it to them all%s",
 					c.program, file.Path, suggest(file.Path, slices.DeleteFunc(slices.Clone(others), func(other string) bool { return other == file.Path })))
 			}

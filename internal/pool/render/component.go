@@ -49,7 +49,7 @@ func (c component) names(hostPath string) bool {
 // volumeFor returns the innermost of the pool file's volumes that has a path of the container.
 func (c component) volumeFor(inContainer string) (found berth.HostPathMount, covered bool) {
 	for _, volume := range c.volumes {
-		if within(inContainer, volume.MountPath) && len(volume.MountPath) > len(found.MountPath) {
+		if poolfile.IsWithin(path.Clean(inContainer), volume.MountPath) && len(volume.MountPath) > len(found.MountPath) {
 			found, covered = volume, true
 		}
 	}
@@ -66,11 +66,9 @@ func (c component) onHost(inContainer string) string {
 
 // sees reports whether the component can read the host's file at a path of the pool file's files.
 func (c component) sees(hostPath string) bool {
-	return c.names(hostPath) || slices.ContainsFunc(c.volumes, func(volume berth.HostPathMount) bool { return within(hostPath, volume.HostPath) })
-}
-
-func within(name, folder string) bool {
-	return strings.HasPrefix(path.Clean(name)+"/", strings.TrimSuffix(folder, "/")+"/")
+	return c.names(hostPath) || slices.ContainsFunc(c.volumes, func(volume berth.HostPathMount) bool {
+		return poolfile.IsWithin(hostPath, volume.HostPath)
+	})
 }
 
 // forKubeadm adds a volume for each of the files that a flag names, and for the audit log, which would

@@ -8,6 +8,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool/facts"
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 // HostFiles returns the pool file's own files for a node, by path in order.
@@ -49,4 +50,4 @@ func (p *Pool) hostFiles(n *Node) map[string]berth.HostFile {
 }
 
 // IsReadByContainerd reports whether containerd must restart when a file changes.
-func IsReadByContainerd(path string) bool { return within(path, "/etc/containerd") }
+func IsReadByContainerd(path string) bool { return poolfile.IsWithin(path, "/etc/containerd") }

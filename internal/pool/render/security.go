@@ -11,6 +11,8 @@ import (
 	apiserver "k8s.io/apiserver/pkg/apis/apiserver/v1"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/berth-dev/berth/internal/pool/poolfile"
 )
 
 // PKIFolder has a master's keys. kubeadm mounts it in the API server, and a reset erases it.
@@ -24,12 +26,6 @@ const (
 	readOnlyEncryptionConfig = PKIFolder + "/berth/encryption-read-only.yaml"
 	admissionConfig          = PKIFolder + "/berth/admission.yaml"
 	webhookKubeconfig        = PKIFolder + "/berth/webhooks.conf"
-)
-
-// The API server's flags that [Security] sets. A pool file that sets one itself has its own arrangement.
-const (
-	EncryptionFlag = "encryption-provider-config"
-	AdmissionFlag  = "admission-control-config-file"
 )
 
 // The API server shows Berth's webhooks the certificate that it shows to aggregated API servers. Its CA
@@ -71,12 +67,12 @@ func (s Security) flags() map[string]string {
 	flags := map[string]string{}
 	switch s.Encryption {
 	case ReadsOnly:
-		flags[EncryptionFlag] = readOnlyEncryptionConfig
+		flags[poolfile.EncryptionFlag] = readOnlyEncryptionConfig
 	case Encrypts:
-		flags[EncryptionFlag] = encryptionConfig
+		flags[poolfile.EncryptionFlag] = encryptionConfig
 	}
 	if s.WebhookCertificate {
-		flags[AdmissionFlag] = admissionConfig
+		flags[poolfile.AdmissionFlag] = admissionConfig
 	}
 	return flags
 }
