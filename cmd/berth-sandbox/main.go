@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/berth-dev/berth/internal/cli"
+	"github.com/berth-dev/berth/internal/cli/usage"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/release/version"
 	"github.com/berth-dev/berth/internal/sandbox"
@@ -39,7 +39,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(cli.PointToHelp)
+	root.SetFlagErrorFunc(usage.PointToHelp)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version of this program")
 	// Kubernetes' libraries give every command a --version that does nothing here. This one takes its place.

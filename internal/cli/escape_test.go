@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/berth-dev/berth/internal/cli/display"
 )
 
 func TestACommandCannotForgetToEscape(t *testing.T) {
@@ -15,23 +17,12 @@ func TestACommandCannotForgetToEscape(t *testing.T) {
 	root := New("berth", genericiooptions.IOStreams{Out: &stdout, ErrOut: &stderr})
 	root.AddCommand(&cobra.Command{Use: "careless", Run: func(cmd *cobra.Command, _ []string) {
 		fmt.Fprint(cmd.OutOrStdout(), text)
-		fmt.Fprint(coloured(cmd.OutOrStdout()), text)
+		fmt.Fprint(display.Coloured(cmd.OutOrStdout()), text)
 		fmt.Fprint(cmd.ErrOrStderr(), text)
 	}})
 	root.SetArgs([]string{"careless"})
 	err := root.Execute()
 	if err != nil || stdout.String() != want+want || stderr.String() != want {
 		t.Errorf("got %v, %q and %q", err, stdout.String(), stderr.String())
-	}
-}
-
-func TestOnlyBerthsOwnColoursReachATerminal(t *testing.T) {
-	own := good.Render("a") + caution.Render("b") + bad.Render("c")
-	for wanted, want := range map[bool]string{true: own + "^[[8m", false: "abc^[[8m"} {
-		var got strings.Builder
-		fmt.Fprint(colourWriter{to: &got, wanted: wanted}, own+"\x1b[8m")
-		if got.String() != want {
-			t.Errorf("got %q, want %q", got.String(), want)
-		}
 	}
 }

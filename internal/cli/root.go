@@ -1,4 +1,5 @@
-// Package cli is the berth command line, with one file for each command.
+// Package cli builds the tree of berth's commands, and runs it. The commands are in a package for each part of Berth:
+// quotacmd, devicecmd, installcmd and poolcmd. What they have in common is in the other packages below this one.
 package cli
 
 import (
@@ -14,6 +15,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
+	"github.com/berth-dev/berth/internal/cli/devicecmd"
+	"github.com/berth-dev/berth/internal/cli/installcmd"
+	"github.com/berth-dev/berth/internal/cli/interrupt"
+	"github.com/berth-dev/berth/internal/cli/poolcmd"
+	"github.com/berth-dev/berth/internal/cli/quotacmd"
+	"github.com/berth-dev/berth/internal/cli/usage"
 	"github.com/berth-dev/berth/internal/release/version"
 	"github.com/berth-dev/berth/internal/text/printable"
 )
@@ -28,7 +35,7 @@ const (
 func Main() int {
 	stderr := printable.Writer{To: os.Stderr}
 	escapeLogs(stderr)
-	ctx := interruptible(func(cause error) {
+	ctx := interrupt.Context(func(cause error) {
 		fmt.Fprintln(stderr, "error:", cause)
 		os.Exit(1)
 	})
@@ -71,12 +78,21 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetIn(streams.In)
 	root.SetOut(printable.Writer{To: cmp.Or[io.Writer](streams.Out, os.Stdout)})
 	root.SetErr(printable.Writer{To: cmp.Or[io.Writer](streams.ErrOut, os.Stderr)})
-	root.SetFlagErrorFunc(PointToHelp)
+	root.SetFlagErrorFunc(usage.PointToHelp)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version of this program")
-	addGroup(root, "For everyone", newQuota(name), newQueue(name), newWhy(name), newDevices(name), newConvert(name))
-	addGroup(root, "For administrators", newInstall(name), newCheck(name), newRelease(name), newUninstall(name), newPool(name))
-	addGroup(root, "What Berth's own pods run", shutsDownInOrder(newController(name)), shutsDownInOrder(newAgent(name)))
+	addGroup(root, "For everyone", quotacmd.NewQuota(name), quotacmd.NewQueue(name), quotacmd.NewWhy(name), devicecmd.NewDevices(name), devicecmd.NewConvert(name))
+	addGroup(root, "For administrators", installcmd.NewInstall(name), installcmd.NewCheck(name), installcmd.NewRelease(name), installcmd.NewUninstall(name), poolcmd.New(name))
+	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name)), interrupt.ShutsDownInOrder(devicecmd.NewAgent(name)))
 	root.AddCommand(newVersion(name))
 	return root
+}
+
+// addGroup adds commands under a heading of the help.
+func addGroup(parent *cobra.Command, title string, commands ...*cobra.Command) {
+	parent.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	parent.AddCommand(commands...)
 }

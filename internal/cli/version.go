@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-dev/berth/internal/cli/usage"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
@@ -13,7 +14,7 @@ func newVersion(self string) *cobra.Command {
 		Use:               "version",
 		Short:             "Print the version of this program",
 		Example:           fmt.Sprintf("  %s version", self),
-		Args:              noArgs,
+		Args:              usage.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Run:               func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version.String()) },
 	}

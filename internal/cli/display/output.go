@@ -1,0 +1,126 @@
+// Package display shows what a command has found: as text and tables, as JSON or YAML, once or whenever it changes.
+//
+// Text from a cluster, a host or a file must pass through [Plain] before it is put into a line or a cell.
+package display
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-dev/berth/internal/cli/interrupt"
+	"github.com/berth-dev/berth/internal/text/printable"
+)
+
+const (
+	// statusDelay is a little more than the time by which status may be behind, except in a burst.
+	statusDelay  = 1200 * time.Millisecond
+	pollInterval = time.Second
+	clearScreen  = "\x1b[H\x1b[2J"
+)
+
+var formats = []string{"json", "yaml"}
+
+// Flags has the flags that say how a result is shown.
+type Flags struct {
+	format string
+	// Watch shows the result again whenever it changes.
+	Watch bool
+}
+
+// AddFlags adds --output and --watch to a command, and checks them in its PreRunE.
+func AddFlags(cmd *cobra.Command) *Flags {
+	o := &Flags{}
+	cmd.Flags().StringVarP(&o.format, "output", "o", "", "output format: json or yaml")
+	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "show the result again whenever it changes")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		o.format = strings.ToLower(o.format)
+		if o.format != "" && !slices.Contains(formats, o.format) {
+			return fmt.Errorf("--output is %q; it must be json or yaml", o.format)
+		}
+		return nil
+	}
+	return o
+}
+
+// A View is what a command shows.
+type View[T any] struct {
+	Read func() (T, error)
+	// Early, if set, reports whether a result may only mean that status has not caught up.
+	Early func(T) bool
+	Print func(io.Writer, T)
+}
+
+// Show reads the result and prints it. With --watch it goes on until the command is interrupted.
+func (v View[T]) Show(cmd *cobra.Command, o *Flags) error {
+	result, err := v.Read()
+	if err == nil && v.Early != nil && v.Early(result) && !o.Watch {
+		interrupt.Pause(cmd.Context(), statusDelay)
+		result, err = v.Read()
+	}
+	out := cmd.OutOrStdout()
+	redraw := o.Watch && o.format == "" && wantsColour(out)
+	for shown := []byte(nil); err == nil; result, err = v.Read() {
+		data, err := json.MarshalIndent(result, "", "  ")
+		if err != nil {
+			return err
+		}
+		if redraw || !bytes.Equal(data, shown) {
+			if err := v.write(out, o.format, result, data, separator(o.format, redraw, shown == nil)); err != nil {
+				return err
+			}
+			shown = data
+		}
+		if !o.Watch {
+			return nil
+		}
+		interrupt.Pause(cmd.Context(), pollInterval)
+		if cmd.Context().Err() != nil {
+			break
+		}
+	}
+	if o.Watch && cmd.Context().Err() != nil {
+		return nil //nolint:nilerr // an interrupt is how a watch ends
+	}
+	return err
+}
+
+func separator(format string, redraw, first bool) string {
+	switch {
+	case redraw:
+		return clearScreen
+	case first || format == "json":
+		return ""
+	case format == "yaml":
+		return "---\n"
+	default:
+		return "\n"
+	}
+}
+
+// write prints a result in one write, so that a screen that is redrawn does not flicker.
+func (v View[T]) write(out io.Writer, format string, result T, data []byte, separator string) error {
+	text := bytes.NewBufferString(separator)
+	switch format {
+	case "json":
+		fmt.Fprintln(text, printable.JSON(string(data)))
+	case "yaml":
+		converted, err := printable.JSONToYAML(string(data))
+		if err != nil {
+			return err
+		}
+		text.WriteString(converted)
+	default:
+		v.Print(colourWriter{to: text, wanted: wantsColour(out)}, result)
+	}
+	// All is escaped by now, and the separator may be a command to clear the screen.
+	_, err := text.WriteTo(unescaped(out))
+	return err
+}
