@@ -81,9 +81,12 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetFlagErrorFunc(usage.PointToHelp)
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version of this program")
-	addGroup(root, "For everyone", quotacmd.NewQuota(name), quotacmd.NewQueue(name), quotacmd.NewWhy(name), devicecmd.NewDevices(name), devicecmd.NewConvert(name))
-	addGroup(root, "For administrators", installcmd.NewInstall(name), installcmd.NewCheck(name), installcmd.NewRelease(name), installcmd.NewUninstall(name), poolcmd.New(name))
-	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name)), interrupt.ShutsDownInOrder(devicecmd.NewAgent(name)))
+	addGroup(root, "For everyone", quotacmd.NewQuota(name), quotacmd.NewQueue(name), quotacmd.NewWhy(name), devicecmd.NewDevices(name),
+		devicecmd.NewConvert(name))
+	addGroup(root, "For administrators", installcmd.NewInstall(name), installcmd.NewCheck(name), installcmd.NewRelease(name),
+		installcmd.NewUninstall(name), poolcmd.New(name))
+	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name)),
+		interrupt.ShutsDownInOrder(devicecmd.NewAgent(name)))
 	root.AddCommand(newVersion(name))
 	return root
 }

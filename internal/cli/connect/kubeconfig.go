@@ -52,10 +52,12 @@ func whyNoCluster(loaded clientcmdapi.Config) error {
 	}
 	for _, path := range filepath.SplitList(os.Getenv(clientcmd.RecommendedConfigPathEnvVar)) {
 		if _, err := os.Stat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("no cluster is configured: KUBECONFIG names %s, which does not exist. A sandbox has its kubeconfig only while it is up", path)
+			return fmt.Errorf("no cluster is configured: KUBECONFIG names %s, which does not exist. "+
+				"A sandbox has its kubeconfig only while it is up", path)
 		}
 	}
-	return errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig. To try Berth without one: berth-sandbox up --dir sandbox")
+	return errors.New("no cluster is configured; set KUBECONFIG, or give --kubeconfig. To try Berth without one: " +
+		"berth-sandbox up --dir sandbox")
 }
 
 // OwnConfig returns the configuration of the pod's service account, unless there is a kubeconfig.

@@ -13,12 +13,14 @@ import (
 func TestAMissingClusterIsNamed(t *testing.T) {
 	const lab = `{clusters: [{name: lab, cluster: {server: %q}}], contexts: [{name: lab, context: {cluster: lab}}], current-context: %q}`
 	for name, c := range map[string]struct{ file, kubeconfig, server, want string }{
-		"a file that is gone":       {file: "gone", want: "KUBECONFIG names gone, which does not exist"},
-		"an empty file":             {file: "config", want: "no cluster is configured; set KUBECONFIG"},
-		"no current context":        {file: "config", kubeconfig: fmt.Sprintf(lab, "https://lab.invalid", ""), want: "with --context"},
-		"a current context":         {file: "config", kubeconfig: fmt.Sprintf(lab, "https://lab.invalid", "lab"), want: "server https://lab.invalid"},
-		"the fallback, in the file": {file: "config", kubeconfig: fmt.Sprintf(lab, fallbackServer, "lab"), want: "server " + fallbackServer},
-		"the fallback, by a flag":   {file: "gone", server: fallbackServer, want: "server " + fallbackServer},
+		"a file that is gone": {file: "gone", want: "KUBECONFIG names gone, which does not exist"},
+		"an empty file":       {file: "config", want: "no cluster is configured; set KUBECONFIG"},
+		"no current context":  {file: "config", kubeconfig: fmt.Sprintf(lab, "https://lab.invalid", ""), want: "with --context"},
+		"a current context": {file: "config", kubeconfig: fmt.Sprintf(lab, "https://lab.invalid", "lab"),
+			want: "server https://lab.invalid"},
+		"the fallback, in the file": {file: "config", kubeconfig: fmt.Sprintf(lab, fallbackServer, "lab"),
+			want: "server " + fallbackServer},
+		"the fallback, by a flag": {file: "gone", server: fallbackServer, want: "server " + fallbackServer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())

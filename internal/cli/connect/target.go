@@ -56,6 +56,15 @@ func (t *Target) Connect() (cluster *inspect.Cluster, namespace string, err erro
 	return cluster, namespace, err
 }
 
+// ConnectToNamespace is Connect for a command that is about the namespace. It fails if that is known not to exist.
+func (t *Target) ConnectToNamespace(ctx context.Context) (cluster *inspect.Cluster, namespace string, err error) {
+	cluster, namespace, err = t.Connect()
+	if err == nil && namespace != "" {
+		err = cluster.CheckNamespace(ctx, namespace)
+	}
+	return cluster, namespace, err
+}
+
 // A NameLister lists the names that an argument or a flag can take.
 type NameLister func(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error)
 

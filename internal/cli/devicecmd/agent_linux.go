@@ -30,7 +30,8 @@ func NewAgent(self string) *cobra.Command {
 			if !filepath.IsAbs(options.PluginDir) {
 				return errors.New("--plugin-dir must be an absolute path, since the kubelet is sent to it")
 			}
-			if options.Config, err = connect.OwnConfig(); err != nil {
+			options.Config, err = connect.OwnConfig()
+			if err != nil {
 				return err
 			}
 			return agent.Run(cmd.Context(), options)
@@ -39,8 +40,10 @@ func NewAgent(self string) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Node, "node", "", "the name of this machine's Node")
 	flags.StringVar(&options.HostRoot, "host-root", "/", "where the host's / is")
-	flags.StringVar(&options.PluginDir, "plugin-dir", filepath.Join(kubeletplugin.KubeletPluginsDir, berth.DriverName), "the folder for its socket and checkpoints, at the path where the kubelet has it")
-	flags.StringVar(&options.RegistryDir, "registry-dir", kubeletplugin.KubeletRegistryDir, "the folder in which the kubelet looks for plugins")
+	flags.StringVar(&options.PluginDir, "plugin-dir", filepath.Join(kubeletplugin.KubeletPluginsDir, berth.DriverName),
+		"the folder for its socket and checkpoints, at the path where the kubelet has it")
+	flags.StringVar(&options.RegistryDir, "registry-dir", kubeletplugin.KubeletRegistryDir,
+		"the folder in which the kubelet looks for plugins")
 	flags.StringVar(&options.CDIDir, "cdi-dir", cdi.DefaultDynamicDir, "the folder from which the container runtime reads CDI specs")
 	return cmd
 }

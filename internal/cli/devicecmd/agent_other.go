@@ -14,7 +14,8 @@ var errNotLinux = errors.New("only a Linux machine can offer its devices")
 
 // NewAgent returns the command agent. On this system it only fails.
 func NewAgent(string) *cobra.Command {
-	return &cobra.Command{Use: "agent", Hidden: true, DisableFlagParsing: true, RunE: func(*cobra.Command, []string) error { return errNotLinux }}
+	return &cobra.Command{Use: "agent", Hidden: true, DisableFlagParsing: true,
+		RunE: func(*cobra.Command, []string) error { return errNotLinux }}
 }
 
 func surveyor(string, []*berth.DeviceRule) (func() preview, error) { return nil, errNotLinux }

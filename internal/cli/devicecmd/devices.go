@@ -23,9 +23,10 @@ import (
 // NewDevices returns the command devices. Its examples call the program self.
 func NewDevices(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "devices",
-		Short:             "List device classes, pools and devices, and who holds them",
-		Example:           fmt.Sprintf("  %[1]s devices\n  %[1]s devices --class gpu.nvidia.com --node gpu-3 -o yaml\n  %[1]s devices --local -f rules.yaml", self),
+		Use:   "devices",
+		Short: "List device classes, pools and devices, and who holds them",
+		Example: fmt.Sprintf("  %[1]s devices\n"+
+			"  %[1]s devices --class gpu.nvidia.com --node gpu-3 -o yaml\n  %[1]s devices --local -f rules.yaml", self),
 		Args:              usage.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -38,6 +39,10 @@ func NewDevices(self string) *cobra.Command {
 			return local.show(cmd, output)
 		}
 		cluster, namespace, err := target.Connect()
+		// Devices belong to no namespace, so only one that was named on purpose has to exist.
+		if err == nil && cmd.Flags().Changed("namespace") && namespace != "" {
+			err = cluster.CheckNamespace(cmd.Context(), namespace)
+		}
 		if err != nil {
 			return err
 		}
@@ -69,26 +74,73 @@ func printInventory(w io.Writer, inventory device.Inventory) {
 		}
 		pools = append(pools, []string{p.Driver, p.Name, fmt.Sprint(p.Devices), fmt.Sprint(p.Generation), state})
 	}
-	devices, statuses := [][]string{{"DEVICE", "NODE", "CAPACITY", "HOLDER", "ATTRIBUTES"}}, [][]string{{"DEVICE", "CLAIM", "CONDITIONS", "NETWORK", "DATA"}}
-	for i, d := range slices.Concat(inventory.Devices, inventory.Unpublished) {
-		name := d.Driver + "/" + d.Pool + "/" + d.Name
-		attributes := pairs(d.Attributes, func(text string) string { return text })
-		if i >= len(inventory.Devices) {
-			attributes = display.Caution.Render("no longer published")
-		}
-		devices = append(devices, []string{name, cmp.Or(d.Node, "(several)"), quantities(d.Capacity), holdersOf(d, inventory.Withheld), attributes})
-		for _, h := range d.Holders {
-			if len(h.Conditions) > 0 || h.Network != nil || h.Data != nil {
-				statuses = append(statuses, append([]string{name, h.Namespace + "/" + h.Claim}, statusOf(h)...))
-			}
-		}
-	}
-
-	gap := display.PrintTables(w, classes, pools, devices, statuses)
-	if len(devices) == 1 {
+	devices := deviceTable(w, inventory)
+	gap := display.PrintTables(w, display.Table{Rows: classes}, display.Table{Rows: pools, Headings: true}, devices, statusTable(inventory))
+	if len(devices.Rows) == 1 {
 		fmt.Fprintf(w, "%sNo devices found.\n", gap)
 	}
 	printWithheld(w, inventory.Withheld, inventory.Role)
+}
+
+// deviceTable names each device in full or, if w is too narrow for that, puts the devices under their pools.
+func deviceTable(w io.Writer, inventory device.Inventory) display.Table {
+	rows := [][]string{{"DEVICE", "NODE", "CAPACITY", "HOLDER", "ATTRIBUTES"}}
+	byPool := [][]string{{"POOL", "DEVICE", "CAPACITY", "HOLDER", "ATTRIBUTES"}}
+	var above attributes
+	for i, d := range slices.Concat(inventory.Devices, inventory.Unpublished) {
+		described := attributesAfter(w, above, d.Attributes)
+		above = d.Attributes
+		if i >= len(inventory.Devices) {
+			described = display.Caution.Render("no longer published")
+		}
+		pool := d.Driver + "/" + d.Pool
+		cells := []string{quantities(d.Capacity), holdersOf(d, inventory.Withheld), described}
+		rows = append(rows, append([]string{pool + "/" + d.Name, cmp.Or(d.Node, "(several)")}, cells...))
+		if d.Node != d.Pool {
+			pool += " on " + cmp.Or(d.Node, "several nodes")
+		}
+		byPool = append(byPool, append([]string{pool, d.Name}, cells...))
+	}
+	if table := (display.Table{Rows: rows}); table.Fits(w) {
+		return table
+	}
+	return display.Table{Rows: byPool, Headings: true, Details: 1}
+}
+
+type attributes = map[resourceapi.QualifiedName]string
+
+// attributesAfter spells a device's attributes. A GPU has a dozen, and shares nearly all with its neighbour, so a
+// terminal gets only the differences from the device above, where that is much shorter.
+func attributesAfter(w io.Writer, above, own attributes) string {
+	whole := pairs(own, func(text string) string { return text })
+	sameNames := maps.EqualFunc(above, own, func(string, string) bool { return true })
+	if display.Width(w) == 0 || !sameNames {
+		return whole
+	}
+	differing := maps.Clone(own)
+	maps.DeleteFunc(differing, func(name resourceapi.QualifiedName, value string) bool { return above[name] == value })
+	brief := display.AsAbove
+	if len(differing) > 0 {
+		brief += ", but " + pairs(differing, func(text string) string { return text })
+	}
+	const worthSaving = 40
+	if len(whole)-len(brief) < worthSaving {
+		return whole
+	}
+	return brief
+}
+
+// statusTable has what drivers report about the devices that are held.
+func statusTable(inventory device.Inventory) display.Table {
+	rows := [][]string{{"DEVICE", "CLAIM", "CONDITIONS", "NETWORK", "DATA"}}
+	for _, d := range slices.Concat(inventory.Devices, inventory.Unpublished) {
+		for _, h := range d.Holders {
+			if len(h.Conditions) > 0 || h.Network != nil || h.Data != nil {
+				rows = append(rows, append([]string{d.Driver + "/" + d.Pool + "/" + d.Name, h.Namespace + "/" + h.Claim}, statusOf(h)...))
+			}
+		}
+	}
+	return display.Table{Rows: rows, Headings: true, Details: 3}
 }
 
 func holdersOf(d device.Entry, withheld []string) string {
@@ -151,6 +203,7 @@ func quantities(values map[resourceapi.QualifiedName]resource.Quantity) string {
 
 func printWithheld(w io.Writer, withheld []string, role string) {
 	if len(withheld) > 0 {
-		fmt.Fprintf(w, "\nYou may not list %s across the cluster. To see the rest, ask for the ClusterRole %s.\n", strings.Join(withheld, ", "), role)
+		fmt.Fprintf(w, "\nYou may not list %s across the cluster. To see the rest, ask for the ClusterRole %s.\n",
+			strings.Join(withheld, ", "), role)
 	}
 }

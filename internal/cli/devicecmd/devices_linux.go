@@ -28,7 +28,8 @@ func surveyor(root string, rules []*berth.DeviceRule) (func() preview, error) {
 		p := preview{Devices: []previewed{}}
 		for _, round := range rounds {
 			for _, d := range machine.Survey(round, nil) {
-				entry := previewed{Rule: d.Rule.Name, Name: d.Name, Source: d.Source, Shares: devicerule.Shares(d.Rule), Capacity: d.Capacity, Skipped: d.Skipped}
+				entry := previewed{Rule: d.Rule.Name, Name: d.Name, Source: d.Source, Shares: devicerule.Shares(d.Rule),
+					Capacity: d.Capacity, Skipped: d.Skipped}
 				entry.Attributes = map[resourceapi.QualifiedName]string{}
 				for name, value := range d.Attributes {
 					entry.Attributes[name] = device.AttributeText(value)

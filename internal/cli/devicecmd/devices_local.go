@@ -46,7 +46,8 @@ type local struct {
 
 func newLocal(cmd *cobra.Command) *local {
 	l := &local{}
-	cmd.Flags().BoolVar(&l.wanted, "local", false, "list this machine's hardware, or what the rules of --filename would find on it; contacts no cluster")
+	cmd.Flags().BoolVar(&l.wanted, "local", false,
+		"list this machine's hardware, or what the rules of --filename would find on it; contacts no cluster")
 	cmd.Flags().StringArrayVarP(&l.files, "filename", "f", nil, "with --local, a file or folder with DeviceRules, or - for standard input")
 	cmd.Flags().StringVar(&l.root, "host-root", "/", "with --local, where the machine's / is")
 	cmd.MarkFlagsMutuallyExclusive("local", "class")
@@ -96,7 +97,8 @@ func (l *local) rules(cmd *cobra.Command) ([]*berth.DeviceRule, error) {
 }
 
 func printPreview(w io.Writer, p preview, rules []*berth.DeviceRule) {
-	offered, skipped := [][]string{{"RULE", "DEVICE", "SOURCE", "FILES", "CAPACITY", "ATTRIBUTES"}}, [][]string{{"RULE", "SKIPPED", "ID", "BECAUSE"}}
+	offered, skipped := [][]string{{"RULE", "DEVICE", "SOURCE", "FILES", "CAPACITY", "ATTRIBUTES"}}, [][]string{{"RULE", "SKIPPED", "ID",
+		"BECAUSE"}}
 	for _, d := range p.Devices {
 		attributes := maps.Clone(d.Attributes)
 		for _, shown := range []resourceapi.QualifiedName{berth.RuleAttribute, devicerule.DeviceAttribute, "path", "interfaceName"} {
@@ -113,7 +115,8 @@ func printPreview(w io.Writer, p preview, rules []*berth.DeviceRule) {
 		if d.Skipped != "" {
 			skipped = append(skipped, []string{d.Rule, display.Plain(d.Source), id, display.Plain(d.Skipped)})
 		} else {
-			offered = append(offered, []string{d.Rule, name, display.Plain(d.Source), cmp.Or(display.Plain(strings.Join(d.Files, ",")), display.None), quantities(d.Capacity), pairs(attributes, func(text string) string { return text })})
+			offered = append(offered, []string{d.Rule, name, display.Plain(d.Source), cmp.Or(display.Plain(strings.Join(d.Files, ",")),
+				display.None), quantities(d.Capacity), pairs(attributes, func(text string) string { return text })})
 		}
 	}
 	if len(rules) == 0 {
@@ -123,7 +126,8 @@ func printPreview(w io.Writer, p preview, rules []*berth.DeviceRule) {
 			}
 		}
 	}
-	gap := display.PrintTables(w, offered, skipped)
+	gap := display.PrintTables(w,
+		display.Table{Rows: offered, Headings: len(rules) > 0, Details: 3}, display.Table{Rows: skipped, Headings: len(rules) > 0})
 	var notes []string
 	for _, rule := range rules {
 		if !slices.ContainsFunc(p.Devices, func(d previewed) bool { return d.Rule == rule.Name }) {
@@ -133,7 +137,8 @@ func printPreview(w io.Writer, p preview, rules []*berth.DeviceRule) {
 		}
 	}
 	if len(rules) == 0 {
-		notes = []string{"That is what is on USB and PCI, and the network interfaces. A rule can also match any file under /dev: try one with -f."}
+		notes = []string{"That is what is on USB and PCI, and the network interfaces. A rule can also match any file under /dev: " +
+			"try one with -f."}
 	}
 	if len(notes) > 0 {
 		fmt.Fprintln(w, gap+strings.Join(notes, "\n"))

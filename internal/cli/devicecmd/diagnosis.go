@@ -17,7 +17,8 @@ func PrintDiagnosis(w io.Writer, pod inspect.Pod) {
 	if d == nil {
 		return
 	}
-	verdict := map[device.Verdict]string{device.Fits: display.Good.Render("available"), device.DoesNotFit: display.Bad.Render("not available"), device.Undecided: display.Caution.Render("not known")}
+	verdict := map[device.Verdict]string{device.Fits: display.Good.Render("available"),
+		device.DoesNotFit: display.Bad.Render("not available"), device.Undecided: display.Caution.Render("not known")}
 	fmt.Fprintf(w, "\nDevices are %s: %s\n", verdict[d.Verdict], display.Plain(d.Message))
 	for _, need := range d.Claims {
 		label := "For " + device.Label(need.Name)

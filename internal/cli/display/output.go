@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -50,6 +51,9 @@ func AddFlags(cmd *cobra.Command) *Flags {
 	return o
 }
 
+// ForPeople reports whether the result is shown as text and tables.
+func (o *Flags) ForPeople() bool { return o.format == "" }
+
 // A View is what a command shows.
 type View[T any] struct {
 	Read func() (T, error)
@@ -66,7 +70,7 @@ func (v View[T]) Show(cmd *cobra.Command, o *Flags) error {
 		result, err = v.Read()
 	}
 	out := cmd.OutOrStdout()
-	redraw := o.Watch && o.format == "" && wantsColour(out)
+	redraw := o.Watch && o.ForPeople() && Width(out) > 0 && os.Getenv("TERM") != "dumb"
 	for shown := []byte(nil); err == nil; result, err = v.Read() {
 		data, err := json.MarshalIndent(result, "", "  ")
 		if err != nil {
@@ -118,7 +122,14 @@ func (v View[T]) write(out io.Writer, format string, result T, data []byte, sepa
 		}
 		text.WriteString(converted)
 	default:
-		v.Print(colourWriter{to: text, wanted: wantsColour(out)}, result)
+		width, height := terminalSize(out)
+		page := &Page{Width: width}
+		v.Print(page, result)
+		lines := page.String()
+		if separator == clearScreen && width > 0 && height > 0 {
+			lines = head(lines, width, height)
+		}
+		fmt.Fprint(colourWriter{to: text, wanted: wantsColour(out)}, lines)
 	}
 	// All is escaped by now, and the separator may be a command to clear the screen.
 	_, err := text.WriteTo(unescaped(out))

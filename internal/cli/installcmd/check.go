@@ -16,9 +16,10 @@ import (
 // NewCheck returns the command check. Its examples call the program self.
 func NewCheck(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "check",
-		Short:   "Tell whether a cluster is fit for Berth, and whether Berth is healthy",
-		Long:    "Tell whether a cluster is fit for Berth and, once it is installed, whether Berth is healthy.\nIt changes nothing, and exits with 1 if a check fails.",
+		Use:   "check",
+		Short: "Tell whether a cluster is fit for Berth, and whether Berth is healthy",
+		Long: "Tell whether a cluster is fit for Berth and, once it is installed, whether Berth is healthy.\n" +
+			"It changes nothing, and exits with 1 if a check fails.",
 		Example: fmt.Sprintf("  %[1]s check\n  %[1]s check -o json", self),
 	}
 	admin, output := newAdmin(cmd, time.Minute), display.AddFlags(cmd)

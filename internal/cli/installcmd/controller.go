@@ -35,14 +35,17 @@ func NewController(self string) *cobra.Command {
 			if ip == nil || ip.IsUnspecified() {
 				return errors.New("--ip must be the pod's own address")
 			}
-			if options.Client, err = certs.NewClient(network.ClientCA, network.ClientName); err != nil {
+			options.Client, err = certs.NewClient(network.ClientCA, network.ClientName)
+			if err != nil {
 				return err
 			}
 			log.SetLogger(klog.Background())
-			if options.Config, err = connect.OwnConfig(); err != nil {
+			options.Config, err = connect.OwnConfig()
+			if err != nil {
 				return err
 			}
-			options.Address, options.MetricsAddress = net.JoinHostPort(ip.String(), fmt.Sprint(network.WebhookPort)), net.JoinHostPort(ip.String(), fmt.Sprint(network.MetricsPort))
+			options.Address, options.MetricsAddress = net.JoinHostPort(ip.String(),
+				fmt.Sprint(network.WebhookPort)), net.JoinHostPort(ip.String(), fmt.Sprint(network.MetricsPort))
 			return controller.Run(cmd.Context(), options)
 		},
 	}
@@ -50,7 +53,8 @@ func NewController(self string) *cobra.Command {
 	cmd.Flags().Var(&options.Gating, "gating", "how new pods get the gate (default: policy where the cluster has it)")
 	cmd.Flags().Int32Var(&network.WebhookPort, "webhook-port", install.HostWebhookPort, "the port of the webhooks")
 	cmd.Flags().Int32Var(&network.MetricsPort, "metrics-port", install.MetricsPort, "the port of the metrics and the probes")
-	cmd.Flags().BytesBase64Var(&network.ClientCA, "client-ca-data", nil, "the authority of a client certificate that the API server must show to the webhooks, as PEM in `base64`")
+	cmd.Flags().BytesBase64Var(&network.ClientCA, "client-ca-data", nil,
+		"the authority of a client certificate that the API server must show to the webhooks, as PEM in `base64`")
 	cmd.Flags().StringVar(&network.ClientName, "client-name", "", "the common name of that certificate")
 	return cmd
 }

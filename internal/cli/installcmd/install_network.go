@@ -23,11 +23,15 @@ type networkFlags struct {
 
 func addNetworkFlags(flags *pflag.FlagSet) *networkFlags {
 	n := &networkFlags{flags: flags}
-	flags.BoolVar(&n.network.Host, "host-network", false, "run the controller on its nodes' network, as EKS with an overlay network needs (default: as installed)")
+	flags.BoolVar(&n.network.Host, "host-network", false,
+		"run the controller on its nodes' network, as EKS with an overlay network needs (default: as installed)")
 	flags.Int32Var(&n.network.WebhookPort, "webhook-port", 0,
-		fmt.Sprintf("the replicas' port for the webhooks (default: as installed, or %d, or %d on the host's network)", install.WebhookPort, install.HostWebhookPort))
-	flags.Int32Var(&n.network.MetricsPort, "metrics-port", 0, fmt.Sprintf("the replicas' port for the metrics and the probes (default: as installed, or %d)", install.MetricsPort))
-	flags.StringVar(&n.caFile, "webhook-client-ca", "", "a PEM `file` with the authority of a client certificate that the API server must show to the webhooks; empty, none is required (default: as installed)")
+		fmt.Sprintf("the replicas' port for the webhooks (default: as installed, or %d, or %d on the host's network)", install.WebhookPort,
+			install.HostWebhookPort))
+	flags.Int32Var(&n.network.MetricsPort, "metrics-port", 0,
+		fmt.Sprintf("the replicas' port for the metrics and the probes (default: as installed, or %d)", install.MetricsPort))
+	flags.StringVar(&n.caFile, "webhook-client-ca", "", "a PEM `file` with the authority of a client certificate that the API server "+
+		"must show to the webhooks; empty, none is required (default: as installed)")
 	flags.StringVar(&n.network.ClientName, "webhook-client-name", "", "the common name of that certificate (default: as installed)")
 	return n
 }
@@ -66,7 +70,8 @@ func readClientCA(path string) ([]byte, error) {
 		return nil, fmt.Errorf("--webhook-client-ca: %w", err)
 	}
 	if len(data) == 0 || len(data) > maxClientCA {
-		return nil, fmt.Errorf("--webhook-client-ca: %s is empty or larger than %d KiB; it must hold the authority's certificate", path, maxClientCA>>10)
+		return nil, fmt.Errorf("--webhook-client-ca: %s is empty or larger than %d KiB; it must hold the authority's certificate", path,
+			maxClientCA>>10)
 	}
 	return data, nil
 }

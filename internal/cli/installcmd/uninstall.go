@@ -25,9 +25,11 @@ func NewUninstall(self string) *cobra.Command {
 		Example: fmt.Sprintf("  %[1]s uninstall\n  %[1]s uninstall --purge --dry-run", self),
 	}
 	admin := newAdmin(cmd, 10*time.Minute)
-	cmd.Flags().BoolVar(&options.Purge, "purge", false, "also delete every quota and device rule, the CRDs and the namespace; at a terminal it counts them and asks")
+	cmd.Flags().BoolVar(&options.Purge, "purge", false,
+		"also delete every quota and device rule, the CRDs and the namespace; at a terminal it counts them and asks")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before --purge")
-	cmd.Flags().BoolVar(&options.ReleaseOnly, "release-only", false, "stop Berth and release the pods, but leave the Deployment and the roles to the tool that applied them")
+	cmd.Flags().BoolVar(&options.ReleaseOnly, "release-only", false,
+		"stop Berth and release the pods, but leave the Deployment and the roles to the tool that applied them")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the plan, and change nothing")
 	cmd.MarkFlagsMutuallyExclusive("purge", "release-only")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

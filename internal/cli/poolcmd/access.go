@@ -29,7 +29,8 @@ func newPoolAccess(cmd *cobra.Command, self string) *poolAccess {
 	a, flags := &poolAccess{self: self}, cmd.Flags()
 	flags.StringVarP(&a.path, "file", "f", poolfile.DefaultPath, `the pool file, or "-" for standard input`)
 	flags.StringVar(&a.ssh.ConfigFile, "ssh-config", "", "a file to read in place of ~/.ssh/config")
-	flags.BoolVar(&a.ssh.AcceptNewHostKeys, "accept-new-host-keys", false, "trust hosts whose keys are not on record, and record them; a changed key is still refused")
+	flags.BoolVar(&a.ssh.AcceptNewHostKeys, "accept-new-host-keys", false,
+		"trust hosts whose keys are not on record, and record them; a changed key is still refused")
 	cmd.Args, cmd.ValidArgsFunction = noPoolArgs, cobra.NoFileCompletions
 	return a
 }
@@ -42,7 +43,8 @@ func (a *poolAccess) with(cmd *cobra.Command, work func(*pool.Pool, *poolfile.Fi
 	return a.withFile(file, prompt.For(cmd), work)
 }
 
-func (a *poolAccess) withFile(file *poolfile.File, console *prompt.Console, work func(*pool.Pool, *poolfile.File, *prompt.Console) error) error {
+func (a *poolAccess) withFile(file *poolfile.File, console *prompt.Console,
+	work func(*pool.Pool, *poolfile.File, *prompt.Console) error) error {
 	// The libraries would log, into the live lines, the failures that a step expects and tries again.
 	klog.SetLogger(logr.Discard())
 	log.SetLogger(logr.Discard())

@@ -23,10 +23,14 @@ func newApply(self string) *cobra.Command {
 that has left the file is drained and taken out, after consent. Changed versions and settings are rolled out
 after a backup: to one master at a time, and then to the workers in batches. It is safe to repeat, and to
 interrupt: the next apply goes on from there.`,
-		Example: fmt.Sprintf("  %[1]s pool apply\n  %[1]s pool apply -f lab.yaml --dry-run\n  %[1]s pool apply --bundle pool-bundle.zip\n  %[1]s pool apply --batch-size 5 -R team-keys.txt", self),
+		Example: fmt.Sprintf("  %[1]s pool apply\n"+
+			"  %[1]s pool apply -f lab.yaml --dry-run\n  %[1]s pool apply --bundle pool-bundle.zip\n"+
+			"  %[1]s pool apply --batch-size 5 -R team-keys.txt", self),
 	}
-	access, change, supply, sealing, flags := newPoolAccess(cmd, self), newPoolChange(cmd), newPoolSupply(cmd), newSealFlags(cmd), cmd.Flags()
-	flags.DurationVar(&change.DrainTimeout, "drain-timeout", 5*time.Minute, "how long the pods of a machine that leaves or is upgraded may take")
+	access, change, supply, sealing, flags := newPoolAccess(cmd,
+		self), newPoolChange(cmd), newPoolSupply(cmd), newSealFlags(cmd), cmd.Flags()
+	flags.DurationVar(&change.DrainTimeout, "drain-timeout", 5*time.Minute,
+		"how long the pods of a machine that leaves or is upgraded may take")
 	flags.StringVar(&batch, "batch-size", "10%", "how many workers to upgrade at once, or what share of them; at least one")
 	flags.BoolVar(&change.Rollout.NoBackup, "no-backup", false, "upgrade without a backup first")
 
@@ -51,7 +55,8 @@ interrupt: the next apply goes on from there.`,
 					if result.Steps == 0 {
 						return "Nothing to do: the pool is as the file says."
 					}
-					return fmt.Sprintf("The pool is as the file says, with its API at %s. To use it:\n%s", result.Last.Pool.Endpoint, access.kubeconfigHint())
+					return fmt.Sprintf("The pool is as the file says, with its API at %s. To use it:\n%s", result.Last.Pool.Endpoint,
+						access.kubeconfigHint())
 				})
 		})
 	}

@@ -25,7 +25,8 @@ The file is encrypted with age: to the recipients of the flags or of spec.backup
 		Example: fmt.Sprintf("  %[1]s pool backup\n  %[1]s pool backup -R ~/.ssh/id_ed25519.pub -o lab.tar.gz.age", self),
 	}
 	access, change, sealing := newPoolAccess(cmd, self), newPoolPlan(cmd), newSealFlags(cmd)
-	cmd.Flags().StringVarP(&change.BackupPath, "output", "o", "", "the file to write, which must be new; by default one named after the pool and the time, in spec.backup.folder")
+	cmd.Flags().StringVarP(&change.BackupPath, "output", "o", "",
+		"the file to write, which must be new; by default one named after the pool and the time, in spec.backup.folder")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if cmd.Flags().Changed("output") {
 			if err := checkNewFile(change.BackupPath); err != nil {

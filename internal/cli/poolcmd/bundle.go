@@ -46,7 +46,8 @@ the folders must hold everything, either at the top or under amd64/ and arm64/:
 	flags := cmd.Flags()
 	flags.StringVarP(&file, "file", "f", poolfile.DefaultPath, "the pool `file`")
 	flags.StringVarP(&output, "output", "o", "pool-bundle.zip", "the `file` to write")
-	flags.StringSliceVar(&options.Architectures, "arch", nil, "the hosts' `architectures`: amd64, arm64 or both (default: those with a subfolder in --from, or else this Linux machine's, or else amd64)")
+	flags.StringSliceVar(&options.Architectures, "arch", nil, "the hosts' `architectures`: amd64, arm64 or both (default: "+
+		"those with a subfolder in --from, or else this Linux machine's, or else amd64)")
 	flags.StringArrayVar(&options.Folders, "from", nil, "take everything from this `folder`, and download nothing; may be repeated")
 	cobra.CheckErr(cmd.MarkFlagDirname("from"))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("arch", cobra.FixedCompletions(supply.Architectures, cobra.ShellCompDirectiveNoFileComp)))
@@ -77,7 +78,9 @@ func makeBundle(cmd *cobra.Command, self, file, output string, options supply.Bu
 	}
 	display.Warn(cmd, made.Warnings)
 	v := made.Versions
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s (%.1f MiB) for %s: Kubernetes %s, containerd %s, runc %s, CNI plugins %s and their images.\n",
-		display.Plain(output), float64(made.Size)/(1<<20), strings.Join(made.Architectures, " and "), v.Kubernetes, v.Containerd, v.Runc, v.CNI)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(),
+		"Wrote %s (%.1f MiB) for %s: Kubernetes %s, containerd %s, runc %s, CNI plugins %s and their images.\n",
+		display.Plain(output), float64(made.Size)/(1<<20), strings.Join(made.Architectures,
+			" and "), v.Kubernetes, v.Containerd, v.Runc, v.CNI)
 	return err
 }

@@ -54,7 +54,8 @@ func runPoolBundle(args string) (stdout, stderr string, err error) {
 func TestPoolBundle(t *testing.T) {
 	enterBundleFolder(t)
 	stdout, stderr, err := runPoolBundle("--from programs --from images --arch arm64,amd64")
-	if want := "Wrote pool-bundle.zip (0.0 MiB) for amd64 and arm64: Kubernetes 1.34.3, containerd 2.3.5, runc 1.5.0, CNI plugins 1.9.0 and their images.\n"; err != nil || stdout != want {
+	if want := "Wrote pool-bundle.zip (0.0 MiB) for amd64 and arm64: Kubernetes 1.34.3, containerd 2.3.5, runc 1.5.0, " +
+		"CNI plugins 1.9.0 and their images.\n"; err != nil || stdout != want {
 		t.Fatalf("got %q, %v, want %q", stdout, err, want)
 	}
 	for _, want := range []string{"Adding registry.k8s.io/pause:3.10.1 for arm64\n", "warning: the bundle has no keepalived"} {

@@ -89,7 +89,8 @@ type poolSupply struct {
 
 func newPoolSupply(cmd *cobra.Command) *poolSupply {
 	s := &poolSupply{cmd: cmd}
-	cmd.Flags().StringVar(&s.bundle, "bundle", "", "take programs and images from a file that pool bundle wrote, and none from the internet")
+	cmd.Flags().StringVar(&s.bundle, "bundle", "",
+		"take programs and images from a file that pool bundle wrote, and none from the internet")
 	return s
 }
 

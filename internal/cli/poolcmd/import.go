@@ -26,7 +26,8 @@ file with the hosts, networks and settings and, beside it, a file with the SSH k
 can read. It lists what it could not carry over. It replaces no file and contacts no host.
 
 The pool is for a new cluster on those hosts. A cluster that cctl built cannot be taken over while it runs.`,
-		Example: fmt.Sprintf("  %[1]s pool import cctl-state.yaml\n  sudo cat /etc/cctl-state.yaml | %[1]s pool import - -f lab.yaml", self),
+		Example: fmt.Sprintf("  %[1]s pool import cctl-state.yaml\n"+
+			"  sudo cat /etc/cctl-state.yaml | %[1]s pool import - -f lab.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return fmt.Errorf(`name one state file, or "-" for standard input, as in: %s pool import /etc/cctl-state.yaml`, self)

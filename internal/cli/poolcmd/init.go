@@ -19,7 +19,8 @@ func newInit(self string) *cobra.Command {
 		Long: `Init writes a pool file for hosts that are each given as [user@]host[:port]. The first three are masters,
 or the first one if there are fewer, and all of them run pods. Three masters need a shared address: give
 a virtual IP or a load balancer, or fill it in afterwards. It contacts no host and overwrites no file.`,
-		Example: fmt.Sprintf("  %[1]s pool init ops@10.0.0.11 ops@10.0.0.12 ops@10.0.0.13 --virtual-ip 10.0.0.10\n  %[1]s pool init gpu-1 gpu-2 -f lab.yaml", self),
+		Example: fmt.Sprintf("  %[1]s pool init ops@10.0.0.11 ops@10.0.0.12 ops@10.0.0.13 --virtual-ip 10.0.0.10\n"+
+			"  %[1]s pool init gpu-1 gpu-2 -f lab.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return fmt.Errorf("name the hosts, as in: %s pool init ops@10.0.0.11 ops@10.0.0.12", self)
@@ -28,7 +29,8 @@ a virtual IP or a load balancer, or fill it in afterwards. It contacts no host a
 		},
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, hosts []string) error {
-			if starter.Hosts = hosts; starter.VirtualIP != "" && starter.LoadBalancer != "" {
+			starter.Hosts = hosts
+			if starter.VirtualIP != "" && starter.LoadBalancer != "" {
 				return errors.New("--load-balancer stands in for --virtual-ip; give only one of them")
 			}
 			data, err := starter.Marshal()
@@ -37,15 +39,19 @@ a virtual IP or a load balancer, or fill it in afterwards. It contacts no host a
 			}
 			if path == "-" {
 				_, err = cmd.OutOrStdout().Write(data)
-			} else if err = createPoolFile(path, data); err == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
+			} else {
+				err = createPoolFile(path, data)
 			}
 			if err != nil {
 				return err
 			}
+			if path != "-" {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", path)
+			}
 			if starter.NeedsAddress() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "The three masters need a shared address. Fill in spec.virtualIP.address with a free address\n"+
-					"in their subnet, or replace virtualIP with loadBalancer: HOST[:PORT].")
+				fmt.Fprintln(cmd.ErrOrStderr(),
+					"The three masters need a shared address. Fill in spec.virtualIP.address with a free address\n"+
+						"in their subnet, or replace virtualIP with loadBalancer: HOST[:PORT].")
 			}
 			if path != "-" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "To build the cluster: %s pool apply -f %s\n", self, path)

@@ -26,8 +26,10 @@ type sealFlags struct {
 
 func newSealFlags(cmd *cobra.Command) *sealFlags {
 	s, flags := &sealFlags{cmd: cmd}, cmd.Flags()
-	flags.StringArrayVarP(&s.recipients, "recipient", "r", nil, "encrypt to this public key of age or SSH, in place of spec.backup.recipients; may be repeated")
-	flags.StringArrayVarP(&s.recipientFiles, "recipients-file", "R", nil, "encrypt to the public keys in this file, one on each line; may be repeated")
+	flags.StringArrayVarP(&s.recipients, "recipient", "r", nil,
+		"encrypt to this public key of age or SSH, in place of spec.backup.recipients; may be repeated")
+	flags.StringArrayVarP(&s.recipientFiles, "recipients-file", "R", nil,
+		"encrypt to the public keys in this file, one on each line; may be repeated")
 	flags.StringVar(&s.passphraseFile, "passphrase-file", "", "encrypt with the passphrase in this file")
 	flags.BoolVar(&s.plain, "no-encrypt", false, "leave the cluster's keys and Secrets in plain text")
 	return s
@@ -85,7 +87,8 @@ func (s *sealFlags) seal(file *poolfile.File, console *prompt.Console) (backup.S
 		return askForSeal(console.Secret)
 	}
 	return backup.Seal{}, errors.New("a backup holds the cluster's keys and Secrets, so say how to encrypt it: " +
-		"with --recipient, --recipients-file, spec.backup.recipients in the pool file or --passphrase-file, or not at all with --no-encrypt")
+		"with --recipient, --recipients-file, spec.backup.recipients in the pool file or --passphrase-file, " +
+		"or not at all with --no-encrypt")
 }
 
 // forFirstStep checks the flags now, and chooses the seal only if the work's plan begins with a backup.
@@ -161,7 +164,8 @@ type keyFlags struct {
 
 func newKeyFlags(cmd *cobra.Command) *keyFlags {
 	k, flags := &keyFlags{cmd: cmd}, cmd.Flags()
-	flags.StringArrayVarP(&k.identityFiles, "identity", "i", nil, "a file with a private key of age or SSH that opens the backup; may be repeated")
+	flags.StringArrayVarP(&k.identityFiles, "identity", "i", nil,
+		"a file with a private key of age or SSH that opens the backup; may be repeated")
 	flags.StringVar(&k.passphraseFile, "passphrase-file", "", "a file with the passphrase of the backup, or of the SSH key")
 	return k
 }
@@ -174,7 +178,8 @@ func (k *keyFlags) keys(console *prompt.Console) (backup.Keys, error) {
 	var given string
 	if k.passphraseFile != "" {
 		var err error
-		if given, err = backup.ReadPassphrase(k.passphraseFile); err != nil {
+		given, err = backup.ReadPassphrase(k.passphraseFile)
+		if err != nil {
 			return backup.Keys{}, fmt.Errorf("--passphrase-file: %w", err)
 		}
 	}

@@ -24,7 +24,8 @@ func enterKeyFolder(t *testing.T) (expand func(string) string) {
 		t.Fatal(err)
 	}
 	expand = strings.NewReplacer("PUBLIC", mine.Recipient().String(), "PRIVATE", mine.String()).Replace
-	for name, text := range map[string]string{"key": "PRIVATE\n", "team": "PUBLIC\n" + other.Recipient().String(), "words": "open sesame\n", "blank": "\n"} {
+	for name, text := range map[string]string{"key": "PRIVATE\n", "team": "PUBLIC\n" + other.Recipient().String(), "words": "open sesame\n",
+		"blank": "\n"} {
 		if err := os.WriteFile(name, []byte(expand(text)), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -33,7 +34,8 @@ func enterKeyFolder(t *testing.T) (expand func(string) string) {
 }
 
 func poolForKeys(t *testing.T, more string) *poolfile.File {
-	file, err := poolfile.Parse("pool.yaml", []byte("apiVersion: berth.dev/v1alpha1\nkind: Pool\nspec:\n  machines: [{host: a, roles: [Master]}]\n  "+more))
+	file, err := poolfile.Parse("pool.yaml",
+		[]byte("apiVersion: berth.dev/v1alpha1\nkind: Pool\nspec:\n  machines: [{host: a, roles: [Master]}]\n  "+more))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +102,8 @@ func TestSealFlagsReadAFileOnce(t *testing.T) {
 }
 
 func TestAskingForASeal(t *testing.T) {
-	for typed, want := range map[string]string{"a,a": "encrypted with a passphrase", "a,b": "the two passphrases differ", "": "the passphrase is empty"} {
+	for typed, want := range map[string]string{"a,a": "encrypted with a passphrase", "a,b": "the two passphrases differ",
+		"": "the passphrase is empty"} {
 		answers := strings.Split(typed, ",")
 		seal, err := askForSeal(func(string) (answer string, _ error) {
 			answer, answers = answers[0], answers[1:]

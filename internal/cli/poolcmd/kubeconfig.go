@@ -13,9 +13,10 @@ import (
 
 func newKubeconfig(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "kubeconfig",
-		Short:   "Print an administrator's kubeconfig for a pool's cluster",
-		Long:    "Kubeconfig prints one whose cluster and context have the pool's name. It holds a private key that can do anything in the cluster.",
+		Use:   "kubeconfig",
+		Short: "Print an administrator's kubeconfig for a pool's cluster",
+		Long: "Kubeconfig prints one whose cluster and context have the pool's name. " +
+			"It holds a private key that can do anything in the cluster.",
 		Example: fmt.Sprintf("  (umask 077; %s pool kubeconfig > kubeconfig)\n  export KUBECONFIG=$PWD/kubeconfig", self),
 	}
 	access := newPoolAccess(cmd, self)

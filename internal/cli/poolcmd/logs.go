@@ -85,7 +85,8 @@ func printCollected(console *prompt.Console, collected pool.Collected) {
 			console.Print(display.WarningLine(host.String()))
 		}
 	}
-	console.Say(fmt.Sprintf("Wrote %s (%.1f MiB), from %d of %d hosts.", collected.Path, float64(collected.Size)/(1<<20), answered, len(collected.Hosts)))
+	console.Say(fmt.Sprintf("Wrote %s (%.1f MiB), from %d of %d hosts.", collected.Path, float64(collected.Size)/(1<<20), answered,
+		len(collected.Hosts)))
 	if collected.Notes > 0 {
 		console.Say(fmt.Sprintf("Its %s lists what is missing or cut short.", support.SummaryName))
 	}

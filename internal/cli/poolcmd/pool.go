@@ -18,9 +18,10 @@ import (
 // New returns the command pool. Its examples call the program self.
 func New(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "pool",
-		Short:   "Build and keep a cluster on machines that have only SSH",
-		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n  %[1]s pool apply\n  %[1]s pool status", self),
+		Use:   "pool",
+		Short: "Build and keep a cluster on machines that have only SSH",
+		Example: fmt.Sprintf("  %[1]s pool init --virtual-ip 10.0.0.10 10.0.0.11 10.0.0.12 10.0.0.13\n"+
+			"  %[1]s pool apply\n  %[1]s pool status", self),
 		// cobra suggests commands only at the root.
 		SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -80,7 +80,8 @@ func (p *progress) Consent(steps []plan.Step) error {
 func (p *progress) Begin(step plan.Step) {
 	p.console.Update(func(out io.Writer) {
 		p.begun, p.started = p.begun+1, p.started+1
-		text := fmt.Sprintf("[%d/%d] %s", p.started, max(p.total, p.started), display.Plain(plan.Remark{Machine: step.Machine, Text: step.Title}.String()))
+		text := fmt.Sprintf("[%d/%d] %s", p.started, max(p.total, p.started),
+			display.Plain(plan.Remark{Machine: step.Machine, Text: step.Title}.String()))
 		p.running = append(p.running, runningStep{step.Machine, text, time.Now()})
 		if !p.console.ShowsLiveLines() {
 			fmt.Fprintln(out, text)
@@ -106,7 +107,8 @@ func (p *progress) End(step plan.Step, err error) {
 func (p *progress) lines() (lines []string) {
 	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	for _, r := range p.running {
-		lines = append(lines, display.Caution.Render(string(spinner[int(time.Since(r.since)/(250*time.Millisecond))%len(spinner)]))+" "+r.String())
+		lines = append(lines,
+			display.Caution.Render(string(spinner[int(time.Since(r.since)/(250*time.Millisecond))%len(spinner)]))+" "+r.String())
 	}
 	return lines
 }

@@ -28,7 +28,8 @@ func screenAfter(t *testing.T, file *os.File) (lines []string) {
 			up, _ := strconv.Atoi(move[1])
 			lines = lines[:len(lines)-max(up, 1)]
 		}
-		if line = ansi.Strip(moves.ReplaceAllString(line, "")); line != "" {
+		line = ansi.Strip(moves.ReplaceAllString(line, ""))
+		if line != "" {
 			lines = append(lines, regexp.MustCompile(`^[⠀-⣿]| \(\d+s\)|\n`).ReplaceAllString(line, ""))
 		}
 	}
@@ -67,9 +68,13 @@ func TestOnlyAYesIsConsent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := &progress{console: prompt.New(t.Context(), prompt.Streams{Keyboard: in, Answers: strings.NewReader(answer), Questions: &asked})}
-		err = p.Consent([]plan.Step{{Machine: "a", Harm: plan.Removes}, {Machine: "c", Harm: plan.Evicts}, {Machine: "a", Harm: plan.Removes}, {Machine: "b", Harm: plan.Removes}})
-		if in.Close(); (err == nil) != want || !strings.Contains(asked.String(), "takes a, b out of the cluster, and what is stored there is lost. It evicts the pods of c,") {
+		p := &progress{console: prompt.New(t.Context(),
+			prompt.Streams{Keyboard: in, Answers: strings.NewReader(answer), Questions: &asked})}
+		err = p.Consent([]plan.Step{{Machine: "a", Harm: plan.Removes}, {Machine: "c", Harm: plan.Evicts},
+			{Machine: "a", Harm: plan.Removes}, {Machine: "b", Harm: plan.Removes}})
+		in.Close()
+		if (err == nil) != want ||
+			!strings.Contains(asked.String(), "takes a, b out of the cluster, and what is stored there is lost. It evicts the pods of c,") {
 			t.Errorf("%q to %q: %v", answer, asked.String(), err)
 		}
 	}

@@ -26,7 +26,8 @@ Masters go one at a time, and only while all others serve. The workers follow in
 reboots every machine of the file.
 
 If it is interrupted, run it again with the same names: it goes on, and reboots no host twice.`,
-		Example: fmt.Sprintf("  %[1]s pool reboot --all --dry-run\n  %[1]s pool reboot --all --batch-size 5\n  %[1]s pool reboot gpu-3 gpu-4", self),
+		Example: fmt.Sprintf("  %[1]s pool reboot --all --dry-run\n"+
+			"  %[1]s pool reboot --all --batch-size 5\n  %[1]s pool reboot gpu-3 gpu-4", self),
 	}
 	access, change, flags := newPoolAccess(cmd, self), newPoolChange(cmd), cmd.Flags()
 	flags.DurationVar(&change.DrainTimeout, "drain-timeout", 5*time.Minute, "how long the pods of a machine may take to leave it")
@@ -43,7 +44,8 @@ If it is interrupted, run it again with the same names: it goes on, and reboots 
 		}
 		request.Named = names
 		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *prompt.Console) error {
-			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Reboot(cmd.Context(), request, options) }, describeReboot)
+			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Reboot(cmd.Context(), request, options) },
+				describeReboot)
 		})
 	}
 	return cmd

@@ -33,7 +33,8 @@ The cluster then has one master. Remove the lost ones from the pool file or brin
 					if result.Steps == 0 {
 						return "Nothing to do: etcd has a quorum."
 					}
-					return fmt.Sprintf("etcd has a quorum again. Take a backup, and then give it back its other members:\n  %[1]s pool backup%[2]s\n  %[1]s pool apply%[2]s", self, access.flags())
+					return fmt.Sprintf("etcd has a quorum again. Take a backup, and then give it back its other members:\n"+
+						"  %[1]s pool backup%[2]s\n  %[1]s pool apply%[2]s", self, access.flags())
 				})
 		})
 	}

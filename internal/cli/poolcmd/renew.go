@@ -24,7 +24,8 @@ The CAs stay as they are.`,
 		return access.with(cmd, func(p *pool.Pool, _ *poolfile.File, console *prompt.Console) error {
 			return change.do(console, func(options pool.Options) (pool.Result, error) { return p.Renew(cmd.Context(), options) },
 				func(pool.Result) string {
-					return "The certificates are renewed. A kubeconfig that was printed earlier keeps its old date, so replace it:\n" + access.kubeconfigHint()
+					return "The certificates are renewed. A kubeconfig that was printed earlier keeps its old date, so replace it:\n" +
+						access.kubeconfigHint()
 				})
 		})
 	}

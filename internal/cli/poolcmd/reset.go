@@ -20,7 +20,8 @@ puts back what Berth replaced on a host that was in use. On other hosts the inst
 
 With names, it erases only those machines, without draining them, and the next apply joins them again. To take a
 machine out for good, remove it from the file and apply.`,
-		Example: fmt.Sprintf("  %[1]s pool reset --all --dry-run\n  %[1]s pool reset --all\n  %[1]s pool reset gpu-3 && %[1]s pool apply", self),
+		Example: fmt.Sprintf("  %[1]s pool reset --all --dry-run\n"+
+			"  %[1]s pool reset --all\n  %[1]s pool reset gpu-3 && %[1]s pool apply", self),
 	}
 	access, change, sealing := newPoolAccess(cmd, self), newPoolChange(cmd), newSealFlags(cmd)
 	change.takeMachineNames(cmd, "erase")
@@ -37,7 +38,8 @@ machine out for good, remove it from the file and apply.`,
 					} else if result.Steps == 0 {
 						return "Nothing to do: there is no cluster of this pool on the hosts."
 					}
-					return "Erased. Images stay, and so does what pods wrote to hostPath and local volumes. The packet filter's rules go at each host's next boot."
+					return "Erased. Images stay, and so does what pods wrote to hostPath and local volumes. " +
+						"The packet filter's rules go at each host's next boot."
 				})
 		})
 	}

@@ -31,11 +31,13 @@ master of the pool file, and joins the other machines. What the masters had is s
 that still fit the cluster keep running. Hosts that are not in the pool file are not touched.
 
 If there is no pool file, it uses the one in the backup.`,
-		Example: fmt.Sprintf("  %[1]s pool restore lab.tar.gz.age -i key.txt --dry-run\n  %[1]s pool restore lab.tar.gz.age -i key.txt\n  %[1]s pool restore lab.tar.gz.age --unpack lab", self),
+		Example: fmt.Sprintf("  %[1]s pool restore lab.tar.gz.age -i key.txt --dry-run\n"+
+			"  %[1]s pool restore lab.tar.gz.age -i key.txt\n  %[1]s pool restore lab.tar.gz.age --unpack lab", self),
 	}
 	access, change, supply, keying := newPoolAccess(cmd, self), newPoolChange(cmd), newPoolSupply(cmd), newKeyFlags(cmd)
 	cmd.Flags().StringVar(&folder, "unpack", "", "only write the backup's files, in plain text, into this new folder")
-	cmd.Flags().BoolVar(&fileSettings, "file-settings", false, "give Kubernetes' components the pool file's settings, and not those of the backup")
+	cmd.Flags().BoolVar(&fileSettings, "file-settings", false,
+		"give Kubernetes' components the pool file's settings, and not those of the backup")
 	cmd.ValidArgsFunction = nil
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -69,7 +71,8 @@ If there is no pool file, it uses the one in the backup.`,
 		spec := &pool.Kept(from).Rewind(file.Pool).Spec
 		source, err := supply.open(spec)
 		if err != nil {
-			return fmt.Errorf("the backup needs Kubernetes %s and etcd %s, whatever the pool file says, and so a bundle of those.\n%w", spec.Versions.Kubernetes, cmp.Or(spec.Versions.Etcd, from.Versions.Etcd), err)
+			return fmt.Errorf("the backup needs Kubernetes %s and etcd %s, whatever the pool file says, and so a bundle of those.\n%w",
+				spec.Versions.Kubernetes, cmp.Or(spec.Versions.Etcd, from.Versions.Etcd), err)
 		}
 		defer source.Close()
 		return access.withFile(file, screen, func(p *pool.Pool, _ *poolfile.File, console *prompt.Console) error {
@@ -81,7 +84,8 @@ If there is no pool file, it uses the one in the backup.`,
 					if !hasPoolFile(cmd, access) {
 						next = "To use it, write out its pool file with --unpack, and run beside that"
 					}
-					return fmt.Sprintf("The cluster is restored, with its API at %s. %s:\n%s", result.Last.Pool.Endpoint, next, access.kubeconfigHint())
+					return fmt.Sprintf("The cluster is restored, with its API at %s. %s:\n%s", result.Last.Pool.Endpoint, next,
+						access.kubeconfigHint())
 				})
 		})
 	}
@@ -98,7 +102,8 @@ func unpackBackup(ctx context.Context, from *backup.Backup, folder string, conso
 	}
 	console.Say("Its files are in " + folder + ", with the cluster's keys and Secrets in plain text.")
 	if files[poolfile.OriginalPool] != nil {
-		console.Say("The paths in its " + backup.UnpackedPool + " were changed to lead into that folder. " + poolfile.OriginalPool + " has the file as it was.")
+		console.Say("The paths in its " + backup.UnpackedPool + " were changed to lead into that folder. " + poolfile.OriginalPool +
+			" has the file as it was.")
 	}
 	return nil
 }

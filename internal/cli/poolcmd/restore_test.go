@@ -30,7 +30,8 @@ func writeBackupWithASource(t *testing.T, path string) {
 	}
 	defer snapshot.Close()
 	contents := from.Contents
-	contents.PoolFile, contents.SecretsFile, contents.LocalFiles = []byte(poolWithASource), nil, map[string][]byte{"../motd": []byte("hello")}
+	contents.PoolFile, contents.SecretsFile = []byte(poolWithASource), nil
+	contents.LocalFiles = map[string][]byte{"../motd": []byte("hello")}
 	if _, err := backup.Write(t.Context(), path, contents, from.SnapshotSize, snapshot, backup.Unencrypted()); err != nil {
 		t.Fatal(err)
 	}

@@ -17,9 +17,10 @@ import (
 
 func newStatus(self string) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show how each machine of a pool is",
-		Long:    "Status asks the hosts, so it works while the API is down. It warns 90 days before a certificate expires.\nIt changes nothing, and exits with 1 unless every machine is ready.",
+		Use:   "status",
+		Short: "Show how each machine of a pool is",
+		Long: "Status asks the hosts, so it works while the API is down. It warns 90 days before a certificate expires.\n" +
+			"It changes nothing, and exits with 1 unless every machine is ready.",
 		Example: fmt.Sprintf("  %[1]s pool status\n  %[1]s pool status -o json", self),
 	}
 	access, output := newPoolAccess(cmd, self), display.AddFlags(cmd)
@@ -44,7 +45,12 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 	if e := status.Etcd; e != nil {
 		etcd = fmt.Sprintf("%d of %d members are up; %d more can fail", e.Up, e.Members, e.Spare)
 	}
-	display.PrintTable(w, [][]string{{"Pool:", status.Name}, {"API:", display.Plain(cmp.Or(status.Endpoint, "none"))}, {"etcd:", etcd}, {"Berth:", display.Plain(cmp.Or(status.BerthImage, "not seen"))}})
+	display.PrintTable(w, [][]string{
+		{"Pool:", status.Name},
+		{"API:", display.Plain(cmp.Or(status.Endpoint, "none"))},
+		{"etcd:", etcd},
+		{"Berth:", display.Plain(cmp.Or(status.BerthImage, "not seen"))},
+	})
 	fmt.Fprintln(w)
 
 	rows, remarks := [][]string{{"NAME", "STATE", "ROLES", "ADDRESS", "VERSION", "ETCD MEMBER", "CERTIFICATES UNTIL", ""}}, ""
@@ -64,7 +70,8 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 			until = m.Certificates[0].Expires.Format(time.DateOnly)
 		}
 		cell := func(text string) string { return display.Plain(cmp.Or(text, display.None)) }
-		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address), cell(m.Kubernetes), cell(m.EtcdMember), cell(until), holds})
+		rows = append(rows, []string{cell(m.Name), style.Render(string(m.State)), cell(describeRoles(m.Roles)), cell(m.Address),
+			cell(m.Kubernetes), cell(m.EtcdMember), cell(until), holds})
 		if m.Reason != "" {
 			remarks += "\n" + display.Plain(m.Name+": "+m.Reason)
 		}
@@ -78,7 +85,7 @@ func printPoolStatus(w io.Writer, status *pool.Status) {
 	for _, lack := range status.Lacks {
 		remarks += "\n" + display.WarningLine(lack)
 	}
-	display.PrintTable(w, rows)
+	display.Table{Rows: rows, Details: 3}.Print(w)
 	if remarks != "" {
 		fmt.Fprintln(w, remarks)
 	}

@@ -47,7 +47,8 @@ func New(ctx context.Context, streams Streams) *Console {
 // For returns a Console on a command's streams.
 func For(cmd *cobra.Command) *Console {
 	streams := Streams{
-		Answers: cmd.InOrStdin(), Out: display.Coloured(cmd.OutOrStdout()), Questions: cmd.ErrOrStderr(), Keyboard: terminal(cmd.InOrStdin()),
+		Answers: cmd.InOrStdin(), Out: display.Coloured(cmd.OutOrStdout()), Questions: cmd.ErrOrStderr(),
+		Keyboard: terminal(cmd.InOrStdin()),
 	}
 	if os.Getenv("TERM") != "dumb" {
 		streams.Screen = terminal(cmd.OutOrStdout())

@@ -25,7 +25,7 @@ func NewQueue(self string) *cobra.Command {
 	target, output := connect.NewTarget(cmd), display.AddFlags(cmd)
 	target.OfferAllNamespaces(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cluster, namespace, err := target.Connect()
+		cluster, namespace, err := target.ConnectToNamespace(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -43,21 +43,38 @@ func printQueue(w io.Writer, pods []inspect.Pod, namespace string) {
 		fmt.Fprintf(w, "No pods wait in %s.\n", where(namespace))
 		return
 	}
-	rows := [][]string{{"#", "POD", "PRIORITY", "WAITED", "REASON"}}
+	// Where long names leave no room for a column of reasons, each run of pods that wait for the same gets a heading.
+	rows, byReason := [][]string{{"#", "POD", "PRIORITY", "WAITED", "REASON"}}, [][]string{{"REASON", "#", "POD", "PRIORITY", "WAITED"}}
+	if namespace == "" {
+		byReason[0][0] = "NAMESPACE: REASON"
+	}
 	for _, pod := range pods {
-		position, name := "-", pod.Name
+		position, name, reason := display.None, queuedName(pod), display.Plain(pod.Message)
 		if pod.Position > 0 {
 			position = fmt.Sprint(pod.Position)
 		}
+		qualified, heading := name, reason
 		if namespace == "" {
-			name = pod.Namespace + "/" + name
+			qualified, heading = pod.Namespace+"/"+name, pod.Namespace+": "+reason
 		}
-		if pod.Migration {
-			name += " (migration of vm/" + display.Plain(pod.VM) + ")"
-		} else if pod.VM != "" {
-			name += " (vm/" + display.Plain(pod.VM) + ")"
-		}
-		rows = append(rows, []string{position, name, fmt.Sprint(pod.Priority), display.Since(pod.Created), display.Plain(pod.Message)})
+		priority, waited := fmt.Sprint(pod.Priority), display.Since(pod.Created)
+		rows = append(rows, []string{position, qualified, priority, waited, reason})
+		byReason = append(byReason, []string{heading, position, name, priority, waited})
 	}
-	display.PrintTable(w, rows)
+	table := display.Table{Rows: rows}
+	if !table.Fits(w) {
+		table = display.Table{Rows: byReason, Headings: true}
+	}
+	table.Print(w)
+}
+
+// queuedName adds its virtual machine to the name of a launcher.
+func queuedName(pod inspect.Pod) string {
+	switch {
+	case pod.Migration:
+		return pod.Name + " (migration of vm/" + display.Plain(pod.VM) + ")"
+	case pod.VM != "":
+		return pod.Name + " (vm/" + display.Plain(pod.VM) + ")"
+	}
+	return pod.Name
 }

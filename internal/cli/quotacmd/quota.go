@@ -28,7 +28,8 @@ func NewQuota(self string) *cobra.Command {
 	}
 	target, output := connect.NewTarget(cmd), display.AddFlags(cmd)
 	target.OfferAllNamespaces(cmd)
-	cmd.ValidArgsFunction = target.Complete(func(ctx context.Context, cluster *inspect.Cluster, namespace string) (names []string, err error) {
+	cmd.ValidArgsFunction = target.Complete(func(ctx context.Context, cluster *inspect.Cluster, namespace string) (names []string,
+		err error) {
 		quotas, err := cluster.Quotas(ctx, namespace)
 		for _, quota := range quotas.Items {
 			names = append(names, quota.Name)
@@ -41,42 +42,63 @@ func NewQuota(self string) *cobra.Command {
 				return fmt.Errorf("give the namespace with -n, as in: %s quota -n %s %s", self, namespace, bare)
 			}
 		}
-		cluster, namespace, err := target.Connect()
+		cluster, namespace, err := target.ConnectToNamespace(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return display.View[inspect.List[inspect.Quota]]{
-			Read: func() (inspect.List[inspect.Quota], error) {
-				quotas, err := cluster.Quotas(cmd.Context(), namespace)
-				if err != nil || len(names) == 0 {
-					return quotas, err
-				}
-				quotas.Items = slices.DeleteFunc(quotas.Items, func(q inspect.Quota) bool { return !slices.Contains(names, q.Name) })
-				for _, name := range names {
-					if !slices.ContainsFunc(quotas.Items, func(q inspect.Quota) bool { return q.Name == name }) {
-						return quotas, fmt.Errorf("there is no quota %q in %s", name, where(namespace))
-					}
-				}
-				return quotas, nil
-			},
-			Print: func(w io.Writer, quotas inspect.List[inspect.Quota]) { printQuotas(w, quotas.Items, namespace) },
+		read := func() (report quotaReport, err error) {
+			report.List, err = namedQuotas(cmd.Context(), cluster, namespace, names)
+			if err == nil && output.ForPeople() {
+				report.waiting, err = readWaiting(cmd.Context(), cluster, namespace, report.Items)
+			}
+			return report, err
+		}
+		return display.View[quotaReport]{
+			Read:  read,
+			Print: func(w io.Writer, report quotaReport) { printQuotas(w, report, namespace) },
 		}.Show(cmd, output)
 	}
 	return cmd
 }
 
-func printQuotas(w io.Writer, quotas []inspect.Quota, namespace string) {
-	if len(quotas) == 0 {
+// A quotaReport is the quotas, and what only their table shows.
+type quotaReport struct {
+	inspect.List[inspect.Quota]
+	waiting waitingPods
+}
+
+// namedQuotas returns all quotas if there are no names.
+func namedQuotas(ctx context.Context, cluster *inspect.Cluster, namespace string, names []string) (inspect.List[inspect.Quota], error) {
+	quotas, err := cluster.Quotas(ctx, namespace)
+	if err != nil || len(names) == 0 {
+		return quotas, err
+	}
+	quotas.Items = slices.DeleteFunc(quotas.Items, func(q inspect.Quota) bool { return !slices.Contains(names, q.Name) })
+	for _, name := range names {
+		if !slices.ContainsFunc(quotas.Items, func(q inspect.Quota) bool { return q.Name == name }) {
+			return quotas, fmt.Errorf("there is no quota %q in %s", name, where(namespace))
+		}
+	}
+	return quotas, nil
+}
+
+func printQuotas(w io.Writer, report quotaReport, namespace string) {
+	if len(report.Items) == 0 {
 		fmt.Fprintf(w, "No quotas in %s.\n", where(namespace))
 		return
 	}
-	rows := [][]string{{"QUOTA", "RESOURCE", "USAGE", "USED", "LIMIT", "WAITING"}}
-	var notes []string
-	for _, quota := range quotas {
-		name := quotaLabel(quota.Name, quota.Cluster)
-		if namespace == "" && !quota.Cluster {
-			name = quota.Namespace + "/" + name
+	var table display.Table
+	for _, barWidth := range []int{20, 10, 5} {
+		table = quotaTable(report, namespace, barWidth)
+		if table.Fits(w) {
+			break
 		}
+	}
+	table.Print(w)
+
+	var notes []string
+	for _, quota := range report.Items {
+		name := qualifiedLabel(quota, namespace)
 		for _, note := range append([]string{quota.Message, quota.Doubt}, quota.Warnings...) {
 			if note != "" {
 				notes = append(notes, display.Caution.Render(name+": "+display.Plain(note)))
@@ -85,26 +107,51 @@ func printQuotas(w io.Writer, quotas []inspect.Quota, namespace string) {
 		if quota.AsOf != nil {
 			notes = append(notes, name+": the total is that of "+quota.AsOf.Local().Format(time.DateTime)+"; the use here is current.")
 		}
-		waiting := fmt.Sprint(quota.Waiting)
-		if quota.Order == aaq.OrderStrict {
-			waiting += " (strict order)"
-		}
-		if len(quota.Resources) == 0 {
-			rows = append(rows, []string{name, "<none>", "", "", "", waiting})
-		}
-		for _, usage := range quota.Resources {
-			used := usage.Used.String()
-			if usage.UsedHere != nil {
-				used += fmt.Sprintf(" (%s here)", usage.UsedHere)
-			}
-			rows = append(rows, []string{name, display.Plain(usage.Resource), bar(usage), used, usage.Hard.String(), waiting})
-			name, waiting = "", ""
-		}
 	}
-	display.PrintTable(w, rows)
 	if len(notes) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
 	}
+}
+
+func quotaTable(report quotaReport, namespace string, barWidth int) display.Table {
+	rows := [][]string{{"QUOTA", "RESOURCE", "USAGE", "USED", "LIMIT", "WAITING"}}
+	for _, quota := range report.Items {
+		first := len(rows)
+		if len(quota.Resources) == 0 {
+			rows = append(rows, []string{"", "<none>", "", "", "", display.None})
+		}
+		for _, limit := range quota.Resources {
+			used := limit.Used.String()
+			if limit.UsedHere != nil {
+				used += fmt.Sprintf(" (%s here)", limit.UsedHere)
+			}
+			waiting := report.waiting.shortOf(quota, limit.Resource)
+			rows = append(rows, []string{"", display.Plain(limit.Resource), bar(limit, barWidth), used, limit.Hard.String(), waiting})
+		}
+		for _, others := range report.waiting.others(quota, namespace) {
+			rows = append(rows, []string{"", others.label, "", "", "", fmt.Sprint(others.pods)})
+		}
+		rows[first][0] = labelWithOrder(quota, namespace)
+	}
+	return display.Table{Rows: rows, Headings: true}
+}
+
+func labelWithOrder(quota inspect.Quota, namespace string) string {
+	switch {
+	case quota.Order != aaq.OrderStrict:
+		return qualifiedLabel(quota, namespace)
+	case quota.Cluster:
+		return quota.Name + " (cluster, strict order)"
+	}
+	return qualifiedLabel(quota, namespace) + " (strict order)"
+}
+
+// qualifiedLabel names a quota, with its namespace if all namespaces are shown.
+func qualifiedLabel(quota inspect.Quota, namespace string) string {
+	if namespace == "" && !quota.Cluster {
+		return quota.Namespace + "/" + quota.Name
+	}
+	return quotaLabel(quota.Name, quota.Cluster)
 }
 
 func quotaLabel(name string, cluster bool) string {
@@ -115,17 +162,17 @@ func quotaLabel(name string, cluster bool) string {
 }
 
 // bar is empty only when nothing is used, and full only when nothing is free.
-func bar(usage inspect.Usage) string {
-	const width = 20
-	share := usage.Used.AsApproximateFloat64() / usage.Hard.AsApproximateFloat64()
+func bar(limit inspect.Usage, width int) string {
+	fraction := limit.Used.AsApproximateFloat64() / limit.Hard.AsApproximateFloat64()
 	filled, style, label := width, display.Caution, "100%"
 	switch {
-	case usage.Used.Cmp(usage.Hard) > 0:
+	case limit.Used.Cmp(limit.Hard) > 0:
 		style, label = display.Bad, "over"
-	case usage.Hard.IsZero():
+	case limit.Hard.IsZero():
 		filled, label = 0, "   -"
-	case !usage.Free.IsZero():
-		filled, style, label = min(int(math.Ceil(share*width)), width-1), display.Good, fmt.Sprintf("%3d%%", min(int(share*100), 99))
+	case !limit.Free.IsZero():
+		filled, style, label = min(int(math.Ceil(fraction*float64(width))), width-1), display.Good, fmt.Sprintf("%3d%%",
+			min(int(fraction*100), 99))
 	}
 	return style.Render(strings.Repeat("█", filled)) + strings.Repeat("░", width-filled) + " " + label
 }

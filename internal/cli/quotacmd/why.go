@@ -25,17 +25,20 @@ import (
 func NewWhy(self string) *cobra.Command {
 	var files []string
 	cmd := &cobra.Command{
-		Use:     "why POD | vm/NAME | -f FILE",
-		Short:   "Explain why a pod or a virtual machine waits, for quota or for devices",
-		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database\n  %[1]s why -f job.yaml", self),
+		Use:   "why POD | vm/NAME | -f FILE",
+		Short: "Explain why a pod or a virtual machine waits, for quota or for devices",
+		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n"+
+			"  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database\n  %[1]s why -f job.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args)+min(len(files), 1) != 1 {
-				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database; or else a file, as in: %[1]s why -f job.yaml", self)
+				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database; "+
+					"or else a file, as in: %[1]s why -f job.yaml", self)
 			}
 			return nil
 		},
 	}
-	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, `explain what would become of the objects in a file, a folder or "-", without creating them`)
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil,
+		`explain what would become of the objects in a file, a folder or "-", without creating them`)
 	target, output := connect.NewTarget(cmd), display.AddFlags(cmd)
 	cmd.ValidArgsFunction = target.Complete(whyNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -50,7 +53,7 @@ func NewWhy(self string) *cobra.Command {
 		if isMachine {
 			why = (*inspect.Cluster).WhyMachine
 		}
-		cluster, namespace, err := target.Connect()
+		cluster, namespace, err := target.ConnectToNamespace(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -71,13 +74,15 @@ func NewWhy(self string) *cobra.Command {
 // The names that kubectl takes for each kind.
 var (
 	podKinds     = []string{"po", "pod", "pods"}
-	machineKinds = []string{"vm", "vms", "virtualmachine", "virtualmachines", "vmi", "vmis", "virtualmachineinstance", "virtualmachineinstances"}
+	machineKinds = []string{"vm", "vms", "virtualmachine", "virtualmachines", "vmi", "vmis", "virtualmachineinstance",
+		"virtualmachineinstances"}
 )
 
 // parseSubject takes NAME, pod/NAME or vm/NAME.
 func parseSubject(self, text string) (name string, isMachine bool, err error) {
 	kind, name, qualified := strings.Cut(text, "/")
-	switch kind = strings.ToLower(kind); {
+	kind = strings.ToLower(kind)
+	switch {
 	case slices.Contains(podKinds, kind) && qualified:
 		return name, false, nil
 	case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")) && qualified:
@@ -87,7 +92,8 @@ func parseSubject(self, text string) (name string, isMachine bool, err error) {
 	case isManifest(text):
 		return "", false, errors.New(fileAdvice(self, text))
 	}
-	return "", false, fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, and give the namespace with -n. To list the pods that wait: %s queue", text, self)
+	return "", false, fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, "+
+		"and give the namespace with -n. To list the pods that wait: %s queue", text, self)
 }
 
 func fileAdvice(self, path string) string {
@@ -145,7 +151,8 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 		fmt.Fprintf(w, "%s is not waiting for quota: %s\n", subject, display.Plain(pod.Message))
 		return
 	}
-	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, display.Since(pod.Created), pod.Position, display.Plain(pod.Message))
+	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, display.Since(pod.Created),
+		pod.Position, display.Plain(pod.Message))
 	printAsks(w, pod.Asks)
 	fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
 }
@@ -160,8 +167,9 @@ func printAsks(w io.Writer, asks []inspect.Ask) {
 		if !ask.Fits {
 			fits = display.Bad.Render("no")
 		}
-		rows = append(rows, []string{quotaLabel(ask.Quota, ask.Cluster), ask.Resource, ask.Ask.String(), ask.Free.String(), ask.Hard.String(), fits})
+		rows = append(rows,
+			[]string{quotaLabel(ask.Quota, ask.Cluster), ask.Resource, ask.Ask.String(), ask.Free.String(), ask.Hard.String(), fits})
 	}
 	fmt.Fprintln(w)
-	display.PrintTable(w, rows)
+	display.Table{Rows: rows, Headings: true}.Print(w)
 }

@@ -34,6 +34,10 @@ func whyPlanned(cmd *cobra.Command, files []string, target *connect.Target, outp
 	if err != nil {
 		return err
 	}
+	err = cluster.CheckPlannedNamespaces(cmd.Context(), namespace, objects)
+	if err != nil {
+		return err
+	}
 	return display.View[inspect.List[inspect.Pod]]{
 		Read: func() (inspect.List[inspect.Pod], error) {
 			return cluster.WhyPlanned(cmd.Context(), namespace, objects)
@@ -43,7 +47,9 @@ func whyPlanned(cmd *cobra.Command, files []string, target *connect.Target, outp
 }
 
 var plannedVerdicts = map[ledger.Kind]string{
-	inspect.NotWaiting: "would not wait for quota", inspect.Undecided: "may or may not wait for quota", inspect.OverNativeQuota: "would be refused",
+	inspect.NotWaiting:      "would not wait for quota",
+	inspect.Undecided:       "may or may not wait for quota",
+	inspect.OverNativeQuota: "would be refused",
 }
 
 func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {

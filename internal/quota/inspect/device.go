@@ -118,6 +118,12 @@ func (c *Cluster) Devices(ctx context.Context, namespace string, filter device.F
 	if inventory = catalog.Inventory(s.claims, filter); filter.Class != "" && len(inventory.Classes) == 0 {
 		return inventory, errors.New(device.Missing("DeviceClass", filter.Class))
 	}
+	// A node that is gone may have left devices or holds behind, which are still worth showing.
+	if filter.Node != "" && len(inventory.Devices)+len(inventory.Unpublished) == 0 {
+		if err := checkExists(ctx, "node", filter.Node, c.kube.CoreV1().Nodes()); err != nil {
+			return inventory, err
+		}
+	}
 	inventory.Withheld, inventory.Role = s.withheld, s.role()
 	return inventory, nil
 }

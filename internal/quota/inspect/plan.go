@@ -55,6 +55,7 @@ func (c *Cluster) explainPlan(ctx context.Context, view *deviceView, plan plan) 
 		return Pod{}, err
 	}
 	pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
+	pod.dropDevicesWithoutSignOfDRA()
 	return pod, nil
 }
 

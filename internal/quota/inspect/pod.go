@@ -91,6 +91,7 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 	view := &deviceView{Cluster: c}
 	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
 		pod.Devices, err = view.diagnose(ctx, stored)
+		pod.dropDevicesWithoutSignOfDRA()
 	}
 	if pod.Devices == nil {
 		return pod, cmp.Or(err, queueErr)

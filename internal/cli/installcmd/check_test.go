@@ -1,0 +1,17 @@
+package installcmd
+
+import (
+	"io"
+	"testing"
+
+	"github.com/berth-dev/berth/internal/cli/displaytest"
+	"github.com/berth-dev/berth/internal/install/setup"
+)
+
+func TestCheckTable(t *testing.T) {
+	report := setup.Report{Installed: true, Items: []setup.Finding{
+		{Check: "certificates", State: setup.Passed, Message: "valid until 2027-01-02T02:45:26Z"},
+		{Check: "quotas", State: setup.Warned, Message: "cluster quota machine-learning-department: The selector matches no namespace."},
+	}}
+	displaytest.Check(t, "check", func(w io.Writer) { printReport(w, report) })
+}
