@@ -18,7 +18,7 @@ import (
 	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/install/nodeagent"
 	"github.com/berth-dev/berth/internal/install/takeover"
-	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // Options is what Run needs.
@@ -77,8 +77,8 @@ func Run(ctx context.Context, conn *connection.Conn, options Options) error {
 		plan = append(plan, connection.Step{Title: "Release every waiting pod", Do: c.releaseAfter(install.Propagation)})
 		if len(admission) > 0 {
 			plan = append(plan, connection.Step{
-				Title: fmt.Sprintf("Wait %s for pods that were still being created, and release them", gate.DefaultLapse),
-				Do:    c.releaseAfter(gate.DefaultLapse),
+				Title: fmt.Sprintf("Wait %s for pods that were still being created, and release them", contract.DefaultWriteTimeout),
+				Do:    c.releaseAfter(contract.DefaultWriteTimeout),
 			})
 		}
 		if !options.Purge {

@@ -5,6 +5,8 @@
 package contract
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +35,9 @@ const (
 
 // Paths has all of those.
 var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, PathWaiting, PathSpec}
+
+// DefaultWriteTimeout is just over the 34 seconds after which the API server abandons a write.
+const DefaultWriteTimeout = 35 * time.Second
 
 // TermPrefix and the leader's term make the field manager of every write to a pod, so that admission can refuse a
 // deposed leader. The field manager is the one part of a request that admission sees and the pod does not keep.

@@ -29,9 +29,6 @@ import (
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
 
-// DefaultWriteTimeout is just over the 34 seconds after which the API server abandons a write.
-const DefaultWriteTimeout = 35 * time.Second
-
 // Patience is how long an admission request may wait for the watches. The API server waits 10 seconds for its answer.
 const Patience = 5 * time.Second
 

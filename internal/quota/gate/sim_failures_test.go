@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // simFails is the label of a pod whose create passes Berth and then fails.
@@ -50,7 +50,7 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 	if free <= 0 || s.failure != "" {
 		return
 	}
-	s.failCreatesOf(withCPUs(s.newPod(failing), 1), 2*engine.DefaultWriteTimeout)
+	s.failCreatesOf(withCPUs(s.newPod(failing), 1), 2*contract.DefaultWriteTimeout)
 	pod := withCPUs(s.newPod(neighbour), free)
 	pod.Name, pod.GenerateName = "neighbour", ""
 	s.after(s.milliseconds(20_000), func() {
@@ -61,10 +61,10 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 				}
 			})
 			// The model looks at the gate's queues only at its steps, and so needs some near the end.
-			for at := time.Duration(0); at < engine.DefaultWriteTimeout+time.Second; at += 500 * time.Millisecond {
+			for at := time.Duration(0); at < contract.DefaultWriteTimeout+time.Second; at += 500 * time.Millisecond {
 				s.after(at, func() {})
 			}
-			s.after(engine.DefaultWriteTimeout+time.Second, func() {
+			s.after(contract.DefaultWriteTimeout+time.Second, func() {
 				if isGated(s.pods.now(stored)) {
 					s.fail("%s still waits, one lapse after it was created", simLabel{stored})
 				}

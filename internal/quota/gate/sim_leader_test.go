@@ -184,7 +184,7 @@ func (l *simLeader) crash() {
 	l.s.note("the leader crashes")
 	l.s.reached[gotCrash]++
 	l.stop()
-	l.s.after(engine.DefaultWriteTimeout, func() { l.s.elect(nil) })
+	l.s.after(contract.DefaultWriteTimeout, func() { l.s.elect(nil) })
 }
 
 func (l *simLeader) resign() {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/contract"
-	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
@@ -86,7 +85,7 @@ func (s *simulation) reviewOfCreate(pod *corev1.Pod, dryRun bool) (r simReview, 
 		if _, taken := s.pods.named(pod.Namespace, pod.Name); taken || dryRun || !l.serving {
 			return
 		}
-		if failed, found := l.failedCreates[simName(pod)]; found && time.Since(failed.at) < engine.DefaultWriteTimeout && loweredAfter(failed.revision) {
+		if failed, found := l.failedCreates[simName(pod)]; found && time.Since(failed.at) < contract.DefaultWriteTimeout && loweredAfter(failed.revision) {
 			s.reached[gotNameOfFailed]++
 		}
 		seen := s.pods.seen()

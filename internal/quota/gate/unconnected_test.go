@@ -3,12 +3,13 @@ package gate
 import (
 	"time"
 
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
 // newTestGate returns a gate that watches nothing, and makes its requests to api, which may be nil.
 func newTestGate(options Options, api engine.API) (*Gate, error) {
-	options.ServiceAccount.Namespace, options.WriteTimeout, options.Observer = "berth", engine.DefaultWriteTimeout, noObserver{}
+	options.ServiceAccount.Namespace, options.WriteTimeout, options.Observer = "berth", contract.DefaultWriteTimeout, noObserver{}
 	return assemble(options, api)
 }
 

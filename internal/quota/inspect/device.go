@@ -120,6 +120,12 @@ func (c *Cluster) Devices(ctx context.Context, namespace string, filter inventor
 	if filter.Class != "" && len(listed.Classes) == 0 {
 		return listed, errors.New(device.Missing("DeviceClass", filter.Class))
 	}
+	// A node that is gone may have left devices or holds behind, which are still worth showing.
+	if filter.Node != "" && len(listed.Devices)+len(listed.Unpublished) == 0 {
+		if err := checkExists(ctx, "node", filter.Node, c.kube.CoreV1().Nodes()); err != nil {
+			return listed, err
+		}
+	}
 	listed.Withheld, listed.Role = s.withheld, s.role()
 	return listed, nil
 }

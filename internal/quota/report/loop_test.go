@@ -25,7 +25,7 @@ func TestLoopHoldsOnlyWhatCanWaitAndNotForEver(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var turns []time.Duration
 				start := time.Now()
-				l := newLoop("test", time.Second, func(context.Context, string) error {
+				l := newLoop("test", nil, time.Second, func(context.Context, string) error {
 					turns = append(turns, time.Since(start)/(time.Second/10))
 					return nil
 				})
