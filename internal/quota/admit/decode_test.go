@@ -24,8 +24,8 @@ func TestDecodeReadsPodsAsKubernetesDoes(t *testing.T) {
 		filler.Fill(&pod)
 		text, err := json.Marshal(&pod)
 		if err != nil {
- t.Fatal(err)
-}
+			t.Fatal(err)
+		}
 		texts = append(texts, text)
 	}
 	for _, text := range texts {

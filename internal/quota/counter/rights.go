@@ -2,7 +2,6 @@ package counter
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -11,13 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
-// ErrNotChecked marks an error of CheckRights that says nothing about the rights.
-var ErrNotChecked = errors.New("try again")
-
 // CheckRights refuses resources that Berth has no right to watch, since it could never admit one of their objects.
-// The service account is Berth's own.
+// The service account is Berth's own. If the API server gives no answer, the error is engine.ErrTryAgain.
 func (c *Counters) CheckRights(ctx context.Context, resources []schema.GroupResource, serviceAccount types.NamespacedName) error {
 	for _, resource := range resources {
 		for _, verb := range []string{"list", "watch"} {
@@ -27,7 +25,7 @@ func (c *Counters) CheckRights(ctx context.Context, resources []schema.GroupReso
 				},
 			}, metav1.CreateOptions{})
 			if err != nil {
-				return fmt.Errorf("cannot tell whether Berth may count %s; %w: %w", resource, ErrNotChecked, err)
+				return fmt.Errorf("cannot tell whether Berth may count %s; %w: %w", resource, engine.ErrTryAgain, err)
 			}
 			if !review.Status.Allowed {
 				return c.missingRight(resource, serviceAccount)

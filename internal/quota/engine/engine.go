@@ -18,7 +18,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -37,7 +36,7 @@ type API interface {
 	// Version returns the present version of an object, or the zero one if there is no such object.
 	Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
 	// PatchPod sends a merge patch once.
-	PatchPod(ctx context.Context, id ledger.ID, patch []byte) error
+	PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error
 	// DeletePod deletes a pod if it is still at the given version.
 	DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
 	// ListPods visits the present pods of a namespace.
@@ -55,6 +54,9 @@ type Options struct {
 	QueueMetrics workqueue.MetricsProvider
 	// LockWaited is told how long each caller waited that found the lock taken.
 	LockWaited func(time.Duration)
+	// Wake, if set, gets each function that lets a call of Await return, in place of its being called at once. With it, a
+	// simulation can keep two goroutines from running at the same time.
+	Wake func(func())
 }
 
 // An Engine is the lock, and the way to the state behind it. Make one with New.
@@ -74,6 +76,9 @@ type Engine struct {
 
 	mu sync.Mutex
 	tx Tx
+	// waiters has the calls of Await that have not succeeded, oldest first. retryDue is set while a timer runs for them.
+	waiters  []*waiter
+	retryDue bool
 }
 
 // New returns an engine that knows nothing yet, and decides nothing until Start.
@@ -121,6 +126,7 @@ func (e *Engine) Update(change func(*Tx)) {
 	defer e.mu.Unlock()
 	change(&e.tx)
 	e.tx.Decide()
+	e.scheduleRetry()
 }
 
 // View is Update for a function that changes nothing that a decision depends on.
@@ -128,14 +134,6 @@ func (e *Engine) View(read func(*Tx)) {
 	e.lock()
 	defer e.mu.Unlock()
 	read(&e.tx)
-}
-
-// Await repeats an Update until it returns true or the context ends.
-func (e *Engine) Await(ctx context.Context, attempt func(*Tx) bool) error {
-	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (done bool, _ error) {
-		e.Update(func(tx *Tx) { done = attempt(tx) })
-		return done, nil
-	})
 }
 
 // Start says that every watch has listed its objects, so that decisions can begin.

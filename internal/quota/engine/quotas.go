@@ -32,6 +32,8 @@ type Quotas struct {
 	namespaces    map[string]*metav1.PartialObjectMetadata
 	quotas        map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota
 	clusterQuotas map[string]*ClusterQuota
+	// selectedBy has the names of the cluster quotas that select each namespace.
+	selectedBy map[string][]string
 	// outdated has the quotas whose status may have to be written again.
 	outdated sets.Set[ledger.QuotaID]
 }
@@ -40,7 +42,7 @@ func newQuotas(tx *Tx) *Quotas {
 	return &Quotas{
 		tx: tx, aaqs: map[string]aaq.AAQ{}, namespaces: map[string]*metav1.PartialObjectMetadata{},
 		quotas: map[ledger.QuotaID]*aaq.ApplicationAwareResourceQuota{}, clusterQuotas: map[string]*ClusterQuota{},
-		outdated: sets.New[ledger.QuotaID](),
+		selectedBy: map[string][]string{}, outdated: sets.New[ledger.QuotaID](),
 	}
 }
 
@@ -151,7 +153,7 @@ func (q *Quotas) SetClusterQuota(object *aaq.ApplicationAwareClusterResourceQuot
 	selects, _ := terms.Members(object.Spec.Selector) // A selector that is not valid selects nothing, and the status says so.
 	q.clusterQuotas[object.Name] = &ClusterQuota{object, selects}
 	q.tx.Ledger.SetQuota(terms.ClusterQuota(object, object.Spec))
-	q.reselect()
+	q.reselect(object.Name, selects)
 }
 
 // DeleteClusterQuota takes in the deletion of a cluster quota.
@@ -159,24 +161,43 @@ func (q *Quotas) DeleteClusterQuota(object *aaq.ApplicationAwareClusterResourceQ
 	defer q.tx.SpecWrites.observeDeletion(contract.ClusterQuotas, object)
 	delete(q.clusterQuotas, object.Name)
 	q.tx.Ledger.DeleteQuota(ledger.QuotaID{Name: object.Name})
-	q.reselect()
+	q.reselect(object.Name, func(metav1.Object) bool { return false })
+}
+
+// reselect tries the selector of one cluster quota that has changed on every namespace. It looks no further at those
+// that the quota neither has nor gets, so its cost does not grow with the other quotas.
+func (q *Quotas) reselect(quota string, selects Selector) {
+	for name, namespace := range q.namespaces {
+		i, now := slices.Index(q.selectedBy[name], quota), selects(namespace)
+		switch {
+		case i < 0 && !now:
+			continue
+		case i < 0:
+			q.selectedBy[name] = append(q.selectedBy[name], quota)
+		case !now:
+			q.selectedBy[name] = slices.Delete(q.selectedBy[name], i, i+1)
+		}
+		q.tellLedger(namespace)
+	}
+	q.tx.RulesChanged()
 }
 
 // SetNamespace takes in a new version of a namespace.
 func (q *Quotas) SetNamespace(namespace *metav1.PartialObjectMetadata) {
 	defer q.tx.SpecWrites.observe(contract.Namespaces, namespace)
 	q.namespaces[namespace.Name] = namespace
-	q.place(namespace)
-}
-
-func (q *Quotas) place(namespace *metav1.PartialObjectMetadata) {
-	var under []string
+	var selectedBy []string
 	for name, quota := range q.clusterQuotas {
 		if quota.Selects(namespace) {
-			under = append(under, name)
+			selectedBy = append(selectedBy, name)
 		}
 	}
-	q.tx.Ledger.SetNamespace(namespace.Name, q.tx.Settings().Gated(namespace), under)
+	q.selectedBy[namespace.Name] = selectedBy
+	q.tellLedger(namespace)
+}
+
+func (q *Quotas) tellLedger(namespace *metav1.PartialObjectMetadata) {
+	q.tx.Ledger.SetNamespace(namespace.Name, q.tx.Settings().Gated(namespace), q.selectedBy[namespace.Name])
 	q.tx.Ledger.SetTerminating(namespace.Name, namespace.DeletionTimestamp != nil)
 	q.namespaceChanged(namespace.Name)
 }
@@ -185,6 +206,7 @@ func (q *Quotas) place(namespace *metav1.PartialObjectMetadata) {
 func (q *Quotas) DeleteNamespace(namespace *metav1.PartialObjectMetadata) {
 	defer q.tx.SpecWrites.observeDeletion(contract.Namespaces, namespace)
 	delete(q.namespaces, namespace.Name)
+	delete(q.selectedBy, namespace.Name)
 	q.tx.Ledger.DeleteNamespace(namespace.Name)
 	for _, h := range q.tx.engine.handlers {
 		if h.NamespaceDeleted != nil {
@@ -201,18 +223,14 @@ func (q *Quotas) namespaceChanged(namespace string) {
 	}
 }
 
-func (q *Quotas) reselect() {
-	for _, namespace := range q.namespaces {
-		q.place(namespace)
-	}
-	q.tx.RulesChanged()
-}
-
 // SetAAQ takes in a new version of an AAQ object.
 func (q *Quotas) SetAAQ(object *aaq.AAQ) {
 	defer q.tx.SpecWrites.observe(contract.AAQs, object)
+	old, known := q.aaqs[object.Name]
 	q.aaqs[object.Name] = *object
-	q.applySettings()
+	if !known || !sameSpec(&old, object) {
+		q.applySettings()
+	}
 }
 
 // DeleteAAQ takes in the deletion of an AAQ object.
@@ -239,6 +257,9 @@ func (q *Quotas) applySettings() {
 	if settings.Sidecars != old.Sidecars || settings.VMMode != old.VMMode {
 		q.tx.Ledger.OutdateReleases()
 	}
-	q.reselect()
+	for _, namespace := range q.namespaces {
+		q.tellLedger(namespace)
+	}
+	q.tx.RulesChanged()
 	q.OutdateStatuses(nil)
 }

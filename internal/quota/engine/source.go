@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
+
+// ErrTryAgain marks an error that passes by itself within moments, as when a watch is behind.
+var ErrTryAgain = errors.New("try again")
 
 // A PriceSource prices pods by something else than their ordinary resources. It keeps its own state, which it changes
 // in its watches and Handlers. When that changes the price of a pod, it calls Pods.Reprice.
@@ -56,7 +60,7 @@ func (e *Engine) PriceDraft(ctx context.Context, d *price.Draft) (ledger.Cost, e
 		return tx.Quotas.Namespace(d.Namespace) != nil
 	})
 	if err != nil {
-		return ledger.Cost{}, fmt.Errorf("namespace %s has not been seen yet; try again: %w", d.Namespace, err)
+		return ledger.Cost{}, fmt.Errorf("namespace %s has not been seen yet; %w: %w", d.Namespace, ErrTryAgain, err)
 	}
 	var sum price.Part
 	for _, source := range e.sources {

@@ -65,13 +65,8 @@ func TestWhoWaitsForAWriteToAQuota(t *testing.T) {
 		"the last leader's change of a namespace": {[]write{inherits(contract.Namespaces.Resource, "a")}, "a|a||a"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			e, err := engine.New(engine.Options{Namespace: "berth", WriteTimeout: time.Hour})
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer e.Expiries.ShutDown()
 			var got []string
-			e.Update(func(tx *engine.Tx) {
+			newEngine(t).Update(func(tx *engine.Tx) {
 				tx.Quotas.SetClusterQuota(over("A", "a"))
 				tx.Quotas.SetClusterQuota(over("B", "b"))
 				for _, name := range []string{"a", "b", "c"} {

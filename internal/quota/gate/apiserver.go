@@ -42,11 +42,14 @@ func (s apiServer) Version(ctx context.Context, resource schema.GroupVersionReso
 	}
 }
 
-func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte) error {
-	return s.Releases.Patch(types.MergePatchType).
+func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error {
+	request := s.Releases.Patch(types.MergePatchType).
 		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(contract.TermPrefix, s.Term)).Body(patch).
-		MaxRetries(0). // a hidden retry would hide an attempt whose outcome is unknown
-		Do(ctx).Error()
+		MaxRetries(0) // a hidden retry would hide an attempt whose outcome is unknown
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request.Do(ctx).Error()
 }
 
 func (s apiServer) DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {

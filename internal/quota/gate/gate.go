@@ -85,7 +85,7 @@ type Gate struct {
 
 // New returns a Gate that does nothing until Run.
 func New(options Options) (*Gate, error) {
-	g, err := assemble(options, apiServer{options})
+	g, err := assemble(options, engine.Options{API: apiServer{options}})
 	if err != nil {
 		return nil, err
 	}
@@ -95,11 +95,11 @@ func New(options Options) (*Gate, error) {
 	return g, nil
 }
 
-func assemble(options Options, api engine.API) (*Gate, error) {
-	e, err := engine.New(engine.Options{
-		API: api, Namespace: options.ServiceAccount.Namespace, WriteTimeout: options.WriteTimeout,
-		QueueMetrics: options.QueueMetrics, LockWaited: options.Observer.LockWaited,
-	})
+// assemble fills in those of the engine's options that follow from the gate's.
+func assemble(options Options, core engine.Options) (*Gate, error) {
+	core.Namespace, core.WriteTimeout = options.ServiceAccount.Namespace, options.WriteTimeout
+	core.QueueMetrics, core.LockWaited = options.QueueMetrics, options.Observer.LockWaited
+	e, err := engine.New(core)
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 
 // An API server would take minutes to store this many pods. TestWaitingPodsAreBounded has one, and a lower limit.
 func TestTheDefaultLimitOnWaitingPods(t *testing.T) {
-	g, err := newTestGate(Options{}, nil)
+	g, err := newTestGate(Options{}, engine.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/rules"
 )
@@ -21,7 +22,7 @@ func TestQuotasWrittenTogetherNeedOneUpdateOfTheRules(t *testing.T) {
 			time.Sleep(round)
 			g.ReapplyRules()
 			return nil
-		}}}, nil)
+		}}}, engine.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -60,7 +60,8 @@ func (s *simulation) elect(inherited []contract.InFlightWrite) {
 		s.sidecar.changesReviewed.Store(wanted.Sidecars)
 		return nil
 	}
-	g, err := newTestGate(Options{DecidesOnCreate: s.webhook, Inherited: inherited, Rules: rules.Options{Apply: apply}}, l)
+	options := Options{DecidesOnCreate: s.webhook, Inherited: inherited, Rules: rules.Options{Apply: apply}}
+	g, err := newTestGate(options, engine.Options{API: l, Wake: l.post})
 	if err != nil {
 		panic(err)
 	}
@@ -225,7 +226,7 @@ func (l *simLeader) post(run func()) {
 }
 
 // spawn calls into the gate, and then runs the step that results if the leader still lives. The limit must
-// not be a multiple of the gate's pace of polling, or the two would race.
+// be shorter than the gate's own, or the two would race.
 func (l *simLeader) spawn(limit time.Duration, call func(context.Context) (then func())) {
 	go func() {
 		ctx, cancel := context.WithTimeout(l.life, limit)
@@ -350,7 +351,10 @@ func (l *simLeader) ListPods(ctx context.Context, namespace string, visit func(*
 	return reply.err
 }
 
-func (l *simLeader) PatchPod(ctx context.Context, id ledger.ID, patch []byte) error {
+func (l *simLeader) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error {
+	if dryRun {
+		panic("the model has no webhook that denies with a server error")
+	}
 	since, _ := ctx.Value(simRelease{}).(uint64)
 	deadline := time.Now().Add(abandonTime)
 	serve := func(abandoned bool) simReply {

@@ -7,10 +7,10 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 )
 
-// newTestGate returns a gate that watches nothing, and makes its requests to api, which may be nil.
-func newTestGate(options Options, api engine.API) (*Gate, error) {
+// newTestGate returns a gate that watches nothing.
+func newTestGate(options Options, core engine.Options) (*Gate, error) {
 	options.ServiceAccount.Namespace, options.WriteTimeout, options.Observer = "berth", contract.DefaultWriteTimeout, noObserver{}
-	return assemble(options, api)
+	return assemble(options, core)
 }
 
 type noObserver struct{}

@@ -1,7 +1,10 @@
 package gate_test
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +13,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
@@ -186,6 +190,32 @@ func TestRefusedReleaseHoldsNoRoom(t *testing.T) {
 
 		w.remove(policy)
 		w.released(unwanted)
+	})
+}
+
+func TestAReleaseThatAWebhookDeniesHoldsNoRoomWhateverTheCode(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		for _, code := range []int32{http.StatusConflict, http.StatusTooManyRequests, http.StatusInternalServerError} {
+			ns, q := w.limited("pods=0", "berth.dev/order=strict")
+			unwanted, wanted := w.pod(ns, "unwanted", ""), w.pod(ns, "wanted", "")
+			var attempts atomic.Int32
+			w.foreignWebhook(ns, admissionv1.Update, func(request admission.Request) admission.Response {
+				if request.Name != unwanted.Name {
+					return admission.Allowed("")
+				}
+				if !*request.DryRun {
+					attempts.Add(1)
+				}
+				return admission.Errored(code, errors.New("house rules"))
+			})
+			w.eventually(func() error {
+				return contains(fmt.Sprint(w.Client.Patch(w.Context(), unwanted, merge(`{}`), client.DryRunAll)), "house rules")
+			})
+
+			w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
+			w.released(wanted)
+			w.must(equal(fmt.Sprint("attempts that were denied with ", code), attempts.Load(), 1))
+		}
 	})
 }
 

@@ -111,12 +111,13 @@ func (t *Table) Send(w *Write) { t.all.add(w) }
 
 // Admit adds a write that the API server may work on for the given time, or gives one that was Sending its deadline.
 func (t *Table) Admit(w *Write, within time.Duration) {
-	if w.InFlight() {
-		w.state = Admitted
-		t.all.add(w)
-		if w.Spec != nil {
-			t.specs.add(w)
-		}
+	if !w.InFlight() {
+		return // a watch has been quicker than the answer to a release
+	}
+	w.state = Admitted
+	t.all.add(w)
+	if w.Spec != nil {
+		t.specs.add(w)
 	}
 	t.setDeadline(w, within)
 }

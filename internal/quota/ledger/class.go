@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A class is the queued pods of one cost in one namespace. What stops its first pod stops them all,
 // so only the first is judged.
@@ -15,9 +18,8 @@ type class struct {
 	fellows party
 
 	// What the class has to do with its quotas, set by link.
-	accounts []*account
-	asks     []ask
-	lines    []*line
+	demand
+	lines []*line
 	// hopeless is set when no amount of freed room would help.
 	hopeless *Reason
 	// urgent is set for replacements of at most twice the size of what was kept for them. They go first for the rest.
@@ -30,52 +32,9 @@ type class struct {
 	cause    Cause
 }
 
-// An ask is what a pod would add to one limit.
-type ask struct {
-	limit *limit
-	// amount must come out of free room, and kept comes out of the room that is kept for the pod's owner.
-	amount, kept Amount
-}
-
-func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
-func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) || a.pastLimit() }
-func (a ask) pastLimit() bool { return a.whole().Exceeds(a.limit.unused()) }
-func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
-func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
-
-func (a ask) cause(kind Kind) Cause {
-	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
-}
-
-// needingFreeRoom leaves out the asks that kept room covers.
-func needingFreeRoom(asks []ask) []ask {
-	return slices.DeleteFunc(slices.Clone(asks), func(k ask) bool { return k.amount.IsZero() })
-}
-
-// asks returns what a cost adds to a price, and to the shares, that are held already, given the room that is
-// kept for it. One that has yet to hold anything may also leave out keys that the account requires.
-func (a *account) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
-	growth := cost.Price.Minus(held)
-	for _, share := range cost.Shares {
-		growth = growth.Plus(share.Price.Minus(ns.shares[share.Name].priceIn(a)))
-	}
-	for _, charge := range growth {
-		if m := a.limits[charge.Key]; m != nil {
-			covered := charge.Amount.AtMost(kept.Of(charge.Key))
-			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
-		}
-	}
-	for _, key := range cost.Unstated {
-		if a.RequireRequests && a.limits[key] != nil && len(held) == 0 {
-			unstated = append(unstated, key)
-		}
-	}
-	return asks, unstated
-}
-
 // link works out what the class asks of the quotas of its namespace.
 func (c *class) link() {
-	c.accounts, c.asks, c.lines, c.hopeless = nil, nil, nil, nil
+	c.demand, c.lines, c.hopeless = demand{}, nil, nil
 	c.urgent = false
 	if !c.ns.known || c.ns.terminating {
 		c.hopeless = &Reason{Cause: Cause{Kind: Unjudged}}
@@ -94,17 +53,12 @@ func (c *class) link() {
 			continue
 		}
 		asks, unstated := a.asks(c.ns, c.cost, c.fellows.priceIn(a), owner.keptIn(a))
-		c.asks = append(c.asks, asks...)
-		if len(unstated) > 0 && c.hopeless == nil {
-			c.hopeless = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
-		}
-		if len(asks)+len(unstated) > 0 {
-			c.accounts = append(c.accounts, a)
-		}
+		c.add(a, asks, unstated)
 		if a.Strict {
 			c.joinLine(a, asks)
 		}
 	}
+	c.hopeless = cmp.Or(c.hopeless, c.unstated)
 	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool {
 		old := owner.largest.Of(k.limit.key)
 		return k.amount.Exceeds(k.kept) && k.whole().Exceeds(old.Plus(old))
@@ -121,7 +75,8 @@ func (c *class) joinLine(a *account, asks []ask) {
 	if slices.ContainsFunc(asks, func(k ask) bool { return total.Of(k.limit.key).Exceeds(k.limit.hard) }) {
 		return
 	}
-	if asks = needingFreeRoom(asks); len(asks) > 0 {
+	asks = needingFreeRoom(asks)
+	if len(asks) > 0 {
 		c.lines = append(c.lines, a.line(asks))
 	}
 }
@@ -150,7 +105,8 @@ func (l *Ledger) relinkClasses(classes []*class, change func()) {
 func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	cost := ns.anonymous(e.object.Cost)
 	key, fellows := cost.classKey(), ns.fellows(e, e.group())
-	if key.doubt, key.about = e.object.Doubt, e.object.About; len(fellows) > 0 {
+	key.doubt, key.about = e.object.Doubt, e.object.About
+	if len(fellows) > 0 {
 		key.alone = e
 	}
 	for _, share := range e.object.Cost.Shares {

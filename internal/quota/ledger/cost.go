@@ -80,7 +80,8 @@ func (p Price) Minus(other Price) Price {
 	}
 	var rest Price
 	for _, charge := range p {
-		if charge.Amount = charge.Amount.Minus(other.Of(charge.Key)); !charge.Amount.IsZero() {
+		charge.Amount = charge.Amount.Minus(other.Of(charge.Key))
+		if !charge.Amount.IsZero() {
 			rest = append(rest, charge)
 		}
 	}

@@ -33,7 +33,8 @@ func (l *Ledger) Decide() (releases []Reservation) {
 			offers.insert(next.place, Amount{}, s)
 		}
 	}
-	for l.regrouped = true; ; {
+	l.regrouped = true
+	for {
 		if l.regrouped {
 			// The release of a pod changes what the others in its group ask, and whom they hold back.
 			offers, l.regrouped = tree[stop]{}, false
@@ -76,15 +77,6 @@ func (l *Ledger) judge(c *class, releases []Reservation) []Reservation {
 	return releases
 }
 
-// An obstacle is one thing that keeps a class from going.
-type obstacle struct {
-	cause   Cause
-	parking *tree[*class]
-	amount  Amount
-	barrier *class
-	doubt   *Doubt
-}
-
 // obstacle finds what stops a pod of the class at the given place. Of several it prefers the one
 // last reported, so that a pod's reason changes only when it has stopped being true.
 func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
@@ -93,19 +85,7 @@ func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
 			found, stopped = o, true
 		}
 	}
-	for _, a := range c.asks {
-		switch {
-		case a.amount.Exceeds(a.limit.free()):
-			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
-		case a.pastLimit():
-			consider(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parkedWithKept, amount: a.whole()})
-		}
-	}
-	for _, a := range c.accounts {
-		if a.doubted.size > 0 {
-			consider(obstacle{cause: Cause{Kind: Unpriced, Quota: a.ID}, parking: &a.parked, doubt: a.doubt()})
-		}
-	}
+	c.eachObstacle(consider)
 	for _, own := range c.lines {
 		for _, line := range own.account().lines {
 			if barrier := line.barrierBefore(place); barrier != nil && line.sharesKey(own) {

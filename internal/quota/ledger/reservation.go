@@ -40,31 +40,24 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 		group = e.group()
 	}
 	fellows, owner := ns.fellows(e, group), ns.keptFor(e, base, cost)
-	var asks []ask
+	var d demand
 	for _, a := range ns.accounts {
 		if !a.covers(cost.Scope) {
 			continue
 		}
 		growth, unstated := a.asks(ns, cost, append(fellows, e).priceIn(a), owner.keptIn(a))
-		if len(unstated) > 0 {
-			return &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
-		}
 		// A create may take the room of another of its name, unless that room is past a lowered limit.
 		if base.Revision == 0 && ns.entries[id] != nil {
 			if whole, _ := a.asks(ns, cost, fellows.priceIn(a), nil); slices.ContainsFunc(whole, ask.overdrawn) {
 				growth = whole
 			}
 		}
-		// A write that prices the one object in doubt leaves none.
-		if doubt := a.doubt(); doubt != nil && cost.Scope.Pod && len(growth) > 0 && (doubt.ID != id || a.doubted.size > 1) {
-			return &Reason{Cause: Cause{Kind: Unpriced, Quota: a.ID}, Doubt: *doubt}
-		}
-		asks = append(asks, growth...)
+		d.add(a, growth, unstated)
 	}
-	if i := slices.IndexFunc(asks, ask.short); i >= 0 {
-		return &Reason{Cause: asks[i].cause(NoRoom), Figures: figures(asks)}
-	}
-	return nil
+	// A pod with an unknown price holds back no other kind of object, nor the write that gives it a price.
+	return d.refusal(func(o obstacle) bool {
+		return o.doubt != nil && (!cost.Scope.Pod || o.doubt.ID == id && l.accounts[o.cause.Quota].doubted.size == 1)
+	})
 }
 
 // Try runs a change that observes objects of one namespace, and returns what it adds to any quota, or
@@ -79,7 +72,7 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 		}
 	}
 	change()
-	var grown []ask
+	var d demand
 	added := Amounts{}
 	for i := range before {
 		old := &before[i]
@@ -88,16 +81,13 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 		if growth.IsZero() {
 			continue
 		}
-		if doubt := old.account.doubt(); doubt != nil {
-			return nil, &Reason{Cause: Cause{Kind: Unpriced, Quota: old.account.ID}, Doubt: *doubt}
-		}
 		// A share that was kept stops being so once something holds it.
 		covered := growth.AtMost(old.kept.Minus(now.kept))
-		grown = append(grown, ask{old, growth.Minus(covered), covered})
+		d.add(old.account, []ask{{old, growth.Minus(covered), covered}}, nil)
 		added.Raise(old.key, growth)
 	}
-	if i := slices.IndexFunc(grown, ask.short); i >= 0 {
-		return nil, &Reason{Cause: grown[i].cause(NoRoom), Figures: figures(grown)}
+	if reason := d.refusal(func(obstacle) bool { return false }); reason != nil {
+		return nil, reason
 	}
 	return NewPrice(added), nil
 }

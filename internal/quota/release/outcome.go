@@ -1,12 +1,15 @@
 package release
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
 // An outcome is what the API server's answer says about one attempt.
@@ -20,6 +23,8 @@ const (
 	refused
 	// throttled was not looked at, and is to be sent again.
 	throttled
+	// serverError is either refused or unanswered: see classifyServerError.
+	serverError
 	// unanswered may or may not be stored. Any answer that is not known to mean something else counts as this.
 	unanswered
 )
@@ -41,15 +46,28 @@ func outcomeOf(err error, pod string) outcome {
 		return podChanged
 	case code == http.StatusTooManyRequests && details.RetryAfterSeconds > 0:
 		return throttled
-	case code == http.StatusRequestTimeout:
+	case code == http.StatusRequestTimeout || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err):
 		return unanswered
 	case code >= http.StatusBadRequest && code < http.StatusInternalServerError:
 		return refused
-	case status.Reason == metav1.StatusReasonInternalError && !apierrors.IsUnexpectedServerError(err):
-		// This is how the API server reports a webhook that is down or broken. A failure of etcd has no reason, or that
-		// of a timeout. If the reply came from a proxy instead, the client has made the reason up, and marks it so.
-		return refused
+	case apierrors.IsUnexpectedServerError(err):
+		return unanswered // the reply is not the API server's, but that of a proxy
+	case status.Reason == metav1.StatusReasonInternalError:
+		return refused // this is how the API server reports a webhook that it cannot call; a failure of etcd has no reason
 	default:
+		return serverError
+	}
+}
+
+// classifyServerError tells a webhook that denies with a code of 500 or more from a failure of etcd, which has the same
+// form. It is the webhook if etcd answers a read, the pod is unchanged, and a dry run then fails in just the same way.
+func (r *Releaser) classifyServerError(ctx context.Context, release *Release, err error) outcome {
+	api, id := r.engine.API, release.ID
+	if now, readErr := api.Version(ctx, contract.Pods, id.Namespace, id.Name); readErr != nil || now != release.Base {
 		return unanswered
 	}
+	if again := api.PatchPod(ctx, id, release.patch(), true); again != nil && again.Error() == err.Error() {
+		return refused
+	}
+	return unanswered
 }

@@ -60,7 +60,7 @@ func (r *Receipts) update(ctx context.Context, p *price.Pod) {
 		}
 	})
 	if outdated {
-		err = r.engine.API.PatchPod(ctx, pod.ID, receiptPatch(pod.Version.UID, wanted))
+		err = r.engine.API.PatchPod(ctx, pod.ID, receiptPatch(pod.Version.UID, wanted), false)
 	}
 	if client.IgnoreNotFound(err) == nil || ctx.Err() != nil {
 		r.Queue.Forget(p)

@@ -125,8 +125,11 @@ func (r *Releaser) attempt(ctx context.Context, release *Release) {
 	if !wanted {
 		return
 	}
-	err := r.engine.API.PatchPod(ctx, release.ID, release.patch())
+	err := r.engine.API.PatchPod(ctx, release.ID, release.patch(), false)
 	result := outcomeOf(err, release.ID.Name)
+	if result == serverError {
+		result = r.classifyServerError(ctx, release, err)
+	}
 	r.report(ctx, release, result)
 	r.settle(ctx, release, result, err)
 }

@@ -69,8 +69,8 @@ func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) terms.Surround
 	return around
 }
 
-// OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces.
-func (f *Facts) OnSave(_ context.Context, spec corev1.ResourceQuotaSpec, selects engine.Selector) []terms.Warning {
+// OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces. It runs without the lock.
+func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) []terms.Warning {
 	f.checkServed(spec.Hard)
 	var around terms.Surroundings
 	f.env.Engine.View(func(tx *engine.Tx) {

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -87,6 +88,9 @@ func (r reserving) validate(ctx context.Context, request admission.Request) admi
 	}
 	if d != nil {
 		w.Object.Cost, err = r.engine.PriceDraft(ctx, d)
+		if errors.Is(err, engine.ErrTryAgain) {
+			return admit.TryAgain(err)
+		}
 		if err != nil {
 			return admit.Unavailable(err)
 		}

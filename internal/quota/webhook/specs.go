@@ -36,14 +36,14 @@ type Specs struct {
 	ServiceAccount types.NamespacedName
 }
 
-type specs struct {
+type specWebhook struct {
 	Specs
 	engine *engine.Engine
 }
 
 // AddSpecs adds the webhook for quotas, namespaces and the AAQ object to a manager.
 func AddSpecs(m *manager.Manager, parts Specs) {
-	m.AddWebhook(contract.PathSpec, specs{parts, m.Engine}.validate)
+	m.AddWebhook(contract.PathSpec, specWebhook{parts, m.Engine}.validate)
 }
 
 // A specWrite is a valid write to a quota, a namespace or the AAQ object.
@@ -54,9 +54,9 @@ type specWrite struct {
 }
 
 // validate refuses a write that has a mistake, and has the engine expect any other.
-func (s specs) validate(ctx context.Context, request admission.Request) admission.Response {
+func (s specWebhook) validate(ctx context.Context, request admission.Request) admission.Response {
 	w, err := s.check(ctx, request)
-	if errors.Is(err, counter.ErrNotChecked) {
+	if errors.Is(err, engine.ErrTryAgain) {
 		return admit.TryAgain(err)
 	}
 	if err != nil {
@@ -79,10 +79,10 @@ func (s specs) validate(ctx context.Context, request admission.Request) admissio
 	return admission.Allowed("").WithWarnings(w.warnings...)
 }
 
-func (s specs) check(ctx context.Context, request admission.Request) (specWrite, error) {
+func (s specWebhook) check(ctx context.Context, request admission.Request) (specWrite, error) {
 	switch resource := schema.GroupVersionResource(request.Resource); resource {
 	case contract.Quotas:
-		return s.checkQuota(ctx, request)
+		return s.checkQuota(request)
 	case contract.ClusterQuotas:
 		return s.checkClusterQuota(ctx, request)
 	case contract.AAQs:
@@ -95,21 +95,21 @@ func (s specs) check(ctx context.Context, request admission.Request) (specWrite,
 	}
 }
 
-func (s specs) checkQuota(ctx context.Context, request admission.Request) (specWrite, error) {
+func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 	quota, err := terms.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw)
 	if err != nil {
 		return specWrite{}, err
 	}
 	w := specWrite{object: quota}
 	isOwn := func(namespace metav1.Object) bool { return namespace.GetName() == quota.Namespace }
-	warnings := s.Warnings.OnSave(ctx, quota.Spec.ResourceQuotaSpec, isOwn)
+	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
 	w.warnings = terms.Messages(slices.DeleteFunc(warnings, func(w terms.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
 	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, quota.Spec.Hard) })
 	return w, nil
 }
 
-func (s specs) checkClusterQuota(ctx context.Context, request admission.Request) (specWrite, error) {
+func (s specWebhook) checkClusterQuota(ctx context.Context, request admission.Request) (specWrite, error) {
 	quota, err := terms.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw)
 	if err != nil {
 		return specWrite{}, err
@@ -118,11 +118,11 @@ func (s specs) checkClusterQuota(ctx context.Context, request admission.Request)
 	w := specWrite{object: quota, needs: inflight.Needs{Counted: counter.CountedBy(spec)}}
 	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, spec.Hard) })
 	selects, _ := terms.Members(quota.Spec.Selector) // The selector has been validated.
-	w.warnings = terms.Messages(s.Warnings.OnSave(ctx, spec, selects))
+	w.warnings = terms.Messages(s.Warnings.OnSave(spec, selects))
 	return w, s.Counters.CheckRights(ctx, w.needs.Counted, s.ServiceAccount)
 }
 
-func (s specs) checkAAQ(request admission.Request) (specWrite, error) {
+func (s specWebhook) checkAAQ(request admission.Request) (specWrite, error) {
 	object, err := terms.ParseAAQ(request.Object.Raw)
 	if err != nil {
 		return specWrite{}, err

@@ -74,7 +74,7 @@ func (w claimWebhook) admit(ctx context.Context, request admission.Request) admi
 		return admit.Final(denial)
 	})
 	if timedOut != nil && obstacle != "" {
-		return admit.Unavailable(errors.New(obstacle + "; try again"))
+		return admit.TryAgain(errors.New(obstacle + "; try again"))
 	}
 	return admit.Answer(denial)
 }

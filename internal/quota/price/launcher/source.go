@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -162,7 +163,7 @@ func (s *Source) PriceDraft(ctx context.Context, d *price.Draft) (part price.Par
 		return true
 	})
 	if timedOut != nil {
-		return part, errors.New(staleInstance)
+		return part, fmt.Errorf("%s; %w", staleInstance, engine.ErrTryAgain)
 	}
 	return part, err
 }

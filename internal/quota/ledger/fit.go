@@ -1,0 +1,108 @@
+package ledger
+
+import "slices"
+
+// A demand is all that a pod or a write would add to the quotas of its namespace. Whether that fits is decided in this
+// file alone, for pods in the queue and for writes that cannot wait alike.
+type demand struct {
+	asks []ask
+	// accounts has the quotas that it asks anything of.
+	accounts []*account
+	// unstated is set if it leaves out keys that one of them requires.
+	unstated *Reason
+}
+
+func (d *demand) add(a *account, asks []ask, unstated []Key) {
+	if len(asks)+len(unstated) == 0 {
+		return
+	}
+	d.asks, d.accounts = append(d.asks, asks...), append(d.accounts, a)
+	if len(unstated) > 0 && d.unstated == nil {
+		d.unstated = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
+	}
+}
+
+// An obstacle is one thing that keeps a demand from fitting, or a class from going.
+type obstacle struct {
+	cause   Cause
+	parking *tree[*class]
+	amount  Amount
+	barrier *class
+	doubt   *Doubt
+}
+
+// eachObstacle visits every limit that has too little room, and then every quota whose use is not known.
+func (d *demand) eachObstacle(visit func(obstacle)) {
+	for _, a := range d.asks {
+		switch {
+		case a.amount.Exceeds(a.limit.free()):
+			visit(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
+		case a.whole().Exceeds(a.limit.unused()):
+			visit(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parkedWithKept, amount: a.whole()})
+		}
+	}
+	for _, a := range d.accounts {
+		if a.doubted.size > 0 {
+			visit(obstacle{cause: Cause{Kind: Unpriced, Quota: a.ID}, parking: &a.parked, doubt: a.doubt()})
+		}
+	}
+}
+
+// refusal returns the reason why a write with this demand does not fit, or nil. It leaves aside the obstacles that the
+// caller ignores. An unknown use comes before a lack of room, since it may turn out to be lower than it is taken for.
+func (d *demand) refusal(ignore func(obstacle) bool) (reason *Reason) {
+	if d.unstated != nil {
+		return d.unstated
+	}
+	d.eachObstacle(func(o obstacle) {
+		switch {
+		case ignore(o):
+		case o.doubt != nil && (reason == nil || reason.Kind == NoRoom):
+			reason = &Reason{Cause: o.cause, Doubt: *o.doubt}
+		case reason == nil:
+			reason = &Reason{Cause: o.cause, Figures: figures(d.asks)}
+		}
+	})
+	return reason
+}
+
+// An ask is what a pod would add to one limit.
+type ask struct {
+	limit *limit
+	// amount must come out of free room, and kept comes out of the room that is kept for the pod's owner.
+	amount, kept Amount
+}
+
+func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
+func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
+func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
+
+func (a ask) cause(kind Kind) Cause {
+	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
+}
+
+// needingFreeRoom leaves out the asks that kept room covers.
+func needingFreeRoom(asks []ask) []ask {
+	return slices.DeleteFunc(slices.Clone(asks), func(k ask) bool { return k.amount.IsZero() })
+}
+
+// asks returns what a cost adds to a price, and to the shares, that are held already, given the room that is
+// kept for it. One that has yet to hold anything may also leave out keys that the account requires.
+func (a *account) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
+	growth := cost.Price.Minus(held)
+	for _, share := range cost.Shares {
+		growth = growth.Plus(share.Price.Minus(ns.shares[share.Name].priceIn(a)))
+	}
+	for _, charge := range growth {
+		if m := a.limits[charge.Key]; m != nil {
+			covered := charge.Amount.AtMost(kept.Of(charge.Key))
+			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
+		}
+	}
+	for _, key := range cost.Unstated {
+		if a.RequireRequests && a.limits[key] != nil && len(held) == 0 {
+			unstated = append(unstated, key)
+		}
+	}
+	return asks, unstated
+}
