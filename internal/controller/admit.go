@@ -163,7 +163,7 @@ func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err er
 
 // answer asks this replica's own gate.
 func (r *replica) answer(ctx context.Context, c *call) ([]byte, error) {
-	if o := r.office.Load(); o != nil {
+	if o := r.active.Load(); o != nil {
 		response, err := o.answer(ctx, c.path, c.Request)
 		if err != nil {
 			return nil, err

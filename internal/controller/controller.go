@@ -29,7 +29,7 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/report"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
@@ -53,8 +53,8 @@ type Options struct {
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 
-	// Lapse and EventRenewal have defaults that suit an API server with its own.
-	Lapse, EventRenewal time.Duration
+	// WriteTimeout and EventRenewal have defaults that suit an API server with its own.
+	WriteTimeout, EventRenewal time.Duration
 }
 
 type replica struct {
@@ -67,16 +67,16 @@ type replica struct {
 	peers         *http.Client
 	parts         sync.WaitGroup
 
-	// term is set while this replica leads, and office once it has counted everything.
+	// term is set while this replica leads, and active once it has counted everything.
 	term      atomic.Pointer[election.Term]
-	office    atomic.Pointer[office]
+	active    atomic.Pointer[activeLeader]
 	draining  atomic.Bool
 	obstacles obstacles
 }
 
 // Run works until the context ends, and then hands over.
 func Run(ctx context.Context, options Options) (err error) {
-	options.Lapse, options.EventRenewal = cmp.Or(options.Lapse, contract.DefaultWriteTimeout), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
+	options.WriteTimeout, options.EventRenewal = cmp.Or(options.WriteTimeout, contract.DefaultWriteTimeout), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
 	r := &replica{Options: options}
 	if r.clients, err = newClients(options.Config); err != nil {
 		return err
@@ -145,7 +145,7 @@ func (r *replica) assemble(address *net.TCPAddr) {
 		Kube: r.kube, Secret: cache.NewObjectName(install.Namespace, install.Certificates), Host: address.IP.String(),
 		Serving: r.serving, Leading: leading, FixedToken: r.Client != nil,
 		Changed: func() {
-			if o := r.office.Load(); o != nil {
+			if o := r.active.Load(); o != nil {
 				o.gate.ReapplyRules()
 			}
 		},
@@ -174,8 +174,8 @@ func (r *replica) allInstallations() (objects []aaq.AAQ) {
 	return objects
 }
 
-func (r *replica) serving() terms.Serving {
-	serving, _ := terms.NewServing(terms.InForce(r.allInstallations()).Spec) // the operator reports its mistakes
+func (r *replica) serving() specs.Serving {
+	serving, _ := specs.NewServing(specs.InForce(r.allInstallations()).Spec) // the operator reports its mistakes
 	return serving
 }
 

@@ -56,7 +56,7 @@ func (o *obstacles) set(toCounting, toReleasing string) (changed bool) {
 
 // health returns how this replica does as the leader.
 func (r *replica) health() (h operator.Health) {
-	o := r.office.Load()
+	o := r.active.Load()
 	if h.Counted = o != nil; h.Counted {
 		o.gate.Read(func(s gate.State) { h.SidecarOutage = s.SidecarOutage() })
 	}
@@ -77,7 +77,7 @@ func (r *replica) watchHealth(ctx context.Context, pause time.Duration) {
 		look, cancel := context.WithTimeout(ctx, healthInterval)
 		defer cancel()
 		toCounting, toReleasing := "", r.missingRight(look)
-		if r.office.Load() == nil && !time.Now().Before(overdue) {
+		if r.active.Load() == nil && !time.Now().Before(overdue) {
 			toCounting = r.whyNotCounted(look)
 		}
 		changed := ctx.Err() == nil && r.obstacles.set(toCounting, toReleasing)

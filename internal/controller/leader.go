@@ -24,40 +24,40 @@ import (
 )
 
 const (
-	// settleTime is how long a leader that resigns waits for its writes to land.
-	settleTime = 500 * time.Millisecond
-	// maxUnsettled keeps a legacy without prices within maxNote, and that is within the size of an annotation.
-	maxUnsettled = 200
-	maxNote      = 200 << 10
+	// handOverTime is how long a leader that resigns waits for its writes to land.
+	handOverTime = 500 * time.Millisecond
+	// maxInFlight keeps a note without prices within maxNote, and that is within the size of an annotation.
+	maxInFlight = 200
+	maxNote     = 200 << 10
 )
 
-// A legacy is what a leader must know of those before it. It passes between releases of Berth in the
+// A handOverNote is what a leader must know of those before it. It passes between releases of Berth in the
 // lease, so fields may be added but not changed.
-type legacy struct {
+type handOverNote struct {
 	// Wait is how much longer writes that nobody knows of may land.
-	Wait      metav1.Duration          `json:"wait"`
-	Unsettled []contract.InFlightWrite `json:"unsettled,omitempty"`
+	Wait     metav1.Duration          `json:"wait"`
+	InFlight []contract.InFlightWrite `json:"unsettled,omitempty"`
 }
 
-// note leaves out the prices, or everything, if there is too much to tell.
-func (l legacy) note() string {
-	if len(l.Unsettled) > maxUnsettled {
+// text leaves out the prices, or everything, if there is too much to tell.
+func (l handOverNote) text() string {
+	if len(l.InFlight) > maxInFlight {
 		return ""
 	}
-	text, _ := json.Marshal(l) // every legacy has a JSON form
+	text, _ := json.Marshal(l) // every note has a JSON form
 	if len(text) > maxNote {
-		for i := range l.Unsettled {
-			l.Unsettled[i].Price = nil
+		for i := range l.InFlight {
+			l.InFlight[i].Price = nil
 		}
 		text, _ = json.Marshal(l)
 	}
 	return string(text)
 }
 
-func (r *replica) legacyOf(term *election.Term) (l legacy) {
+func (r *replica) noteOf(term *election.Term) (l handOverNote) {
 	if !term.First && json.Unmarshal([]byte(term.Note), &l) != nil {
 		// The last leader's releases are admitted until every API server has the fence.
-		return legacy{Wait: metav1.Duration{Duration: max(term.Overlap, install.Propagation) + r.Lapse}}
+		return handOverNote{Wait: metav1.Duration{Duration: max(term.Overlap, install.Propagation) + r.WriteTimeout}}
 	}
 	return l
 }
@@ -66,8 +66,8 @@ func (r *replica) legacyOf(term *election.Term) (l legacy) {
 func (r *replica) lead(ctx context.Context, term *election.Term, fail context.CancelCauseFunc) (note string) {
 	r.term.Store(term)
 	defer r.term.Store(nil)
-	l := r.legacyOf(term)
-	klog.InfoS("Leading", "term", term.Number, "wait", l.Wait.Duration, "unsettled", len(l.Unsettled))
+	l := r.noteOf(term)
+	klog.InfoS("Leading", "term", term.Number, "wait", l.Wait.Duration, "unsettled", len(l.InFlight))
 	// These run from the start, so that they can report a leader that never finishes counting.
 	duties, endDuties := context.WithCancel(ctx)
 	defer endDuties()
@@ -85,13 +85,13 @@ func (r *replica) lead(ctx context.Context, term *election.Term, fail context.Ca
 		l.Wait.Duration = max(time.Until(calm), 0)
 		if ctx.Err() == nil {
 			var err error
-			if l.Unsettled, err = r.govern(ctx, term, l.Unsettled); err != nil {
+			if l.InFlight, err = r.runGate(ctx, term, l.InFlight); err != nil {
 				fail(failure{err})
 			}
 		}
 	}
-	klog.InfoS("No longer leading", "term", term.Number, "unsettled", len(l.Unsettled))
-	return l.note()
+	klog.InfoS("No longer leading", "term", term.Number, "unsettled", len(l.InFlight))
+	return l.text()
 }
 
 // raiseFence reports whether the fence stands at this term.
@@ -108,9 +108,9 @@ func (r *replica) raiseFence(ctx context.Context, term *election.Term) bool {
 	}) == nil
 }
 
-// govern counts everything and then releases pods, until the context ends. It returns the writes, its own
+// runGate counts everything and then releases pods, until the context ends. It returns the writes, its own
 // or inherited, that may still land.
-func (r *replica) govern(ctx context.Context, term *election.Term, inherited []contract.InFlightWrite) ([]contract.InFlightWrite, error) {
+func (r *replica) runGate(ctx context.Context, term *election.Term, inherited []contract.InFlightWrite) ([]contract.InFlightWrite, error) {
 	ctx, deposed := context.WithCancel(ctx)
 	defer deposed()
 	factory := informers.NewSharedInformerFactory(r.aaq, 0)
@@ -118,9 +118,9 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []c
 		Clients:  watch.Clients{Kube: r.kube, Metadata: r.metadata, Dynamic: r.dynamic, Mapper: r.generic.RESTMapper()},
 		Releases: r.releases, Informers: factory, Observer: r.metrics, QueueMetrics: r.metrics.Queues, SocketsDir: r.SocketsDir,
 		ServiceAccount:  types.NamespacedName{Namespace: install.Namespace, Name: install.ServiceAccount},
-		DecidesOnCreate: r.Gating == install.GatingWebhook, WriteTimeout: r.Lapse, Term: term.Number, Inherited: inherited,
+		DecidesOnCreate: r.Gating == install.GatingWebhook, WriteTimeout: r.WriteTimeout, Term: term.Number, Inherited: inherited,
 		Rules: rules.Options{Propagation: install.Propagation, Apply: func(_ context.Context, wanted contract.Rules) error {
-			err := r.arm(ctx, term, wanted)
+			err := r.applyRules(ctx, term, wanted)
 			if errors.Is(err, install.ErrDeposed) {
 				deposed()
 			}
@@ -140,16 +140,16 @@ func (r *replica) govern(ctx context.Context, term *election.Term, inherited []c
 	select {
 	case <-g.Ready():
 		klog.InfoS("Everything is counted", "term", term.Number)
-		err = r.holdOffice(ctx, term, g, factory)
+		err = r.serveAsLeader(ctx, term, g, factory)
 	case <-ctx.Done():
 	}
-	settling, cancel := context.WithTimeout(gateLife, settleTime)
+	settling, cancel := context.WithTimeout(gateLife, handOverTime)
 	defer cancel()
 	return g.Retire(settling), err
 }
 
-// holdOffice answers admission, and runs all that only a leader does beside the gate, until the context ends.
-func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
+// serveAsLeader answers admission, and runs all that only a leader does beside the gate, until the context ends.
+func (r *replica) serveAsLeader(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
 	reporter, err := report.New(report.Options{
 		Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal,
 		QueueMetrics: r.metrics.Queues,
@@ -158,9 +158,9 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 		return err
 	}
 	factory.Start(ctx.Done())
-	o := newOffice(term, g)
-	r.office.Store(o)
-	defer r.office.Store(nil)
+	o := newActiveLeader(term, g)
+	r.active.Store(o)
+	defer r.active.Store(nil)
 	g.ReapplyRules() // the certificates may have changed since it began
 	defer r.metrics.Follow(g, factory)()
 	r.parts.Go(func() { reporter.Run(ctx) })
@@ -175,8 +175,8 @@ func (r *replica) holdOffice(ctx context.Context, term *election.Term, g *gate.G
 	return nil
 }
 
-// arm applies the admission configuration, unless a later leader has.
-func (r *replica) arm(ctx context.Context, term *election.Term, rules contract.Rules) error {
+// applyRules applies the admission configuration, unless a later leader has.
+func (r *replica) applyRules(ctx context.Context, term *election.Term, rules contract.Rules) error {
 	if err := install.RaiseFence(ctx, r.generic, term.Number); err != nil {
 		return err
 	}

@@ -20,12 +20,12 @@ func TestANoteKeepsThePricesThatFitInTheLease(t *testing.T) {
 			amounts[ledger.Key(fmt.Sprint("requests.example.com/widget-", i))] = ledger.Units(1)
 		}
 		write := contract.InFlightWrite{Entry: "pods", Name: "pod", Price: charge.List(ledger.NewPrice(amounts))}
-		note := legacy{Unsettled: slices.Repeat([]contract.InFlightWrite{write}, maxUnsettled)}.note()
+		note := handOverNote{InFlight: slices.Repeat([]contract.InFlightWrite{write}, maxInFlight)}.text()
 		if err := validation.ValidateAnnotationsSize(map[string]string{"note": note}); err != nil {
 			t.Fatal(err)
 		}
-		read := (&replica{}).legacyOf(&election.Term{Note: note}).Unsettled
-		if len(read) != maxUnsettled || !slices.Equal(read[0].Price, write.Price[:kept]) {
+		read := (&replica{}).noteOf(&election.Term{Note: note}).InFlight
+		if len(read) != maxInFlight || !slices.Equal(read[0].Price, write.Price[:kept]) {
 			t.Errorf("with %d keys, the note is %.200s", keys, note)
 		}
 	}

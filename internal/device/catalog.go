@@ -241,7 +241,7 @@ func (c *Catalog) Classes() []*resourceapi.DeviceClass { return c.sorted }
 // Class returns nil if there is no DeviceClass of that name.
 func (c *Catalog) Class(name string) *resourceapi.DeviceClass { return c.byName[name] }
 
-// Prepare evaluates the classes on every device, after which Settle evaluates no selector.
+// Prepare evaluates the classes on every device, after which PriceAllocation evaluates no selector.
 func (c *Catalog) Prepare() {
 	for _, p := range c.pools {
 		for _, s := range p.Current {

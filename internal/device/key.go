@@ -35,18 +35,18 @@ func (c *Catalog) requestKeys(class string) (keys []ledger.Key) {
 	return keys
 }
 
-// Undefined returns the doubt that some limited keys put on any claim for devices. A key counts what
+// Undefined returns why some limited keys make the price of any claim for devices unknown. A key counts what
 // its class selects, so while that class is missing any device may belong to it.
-func (c *Catalog) Undefined(keys []ledger.Key) (doubt Doubt) {
+func (c *Catalog) Undefined(keys []ledger.Key) (unknown Unknown) {
 	for _, key := range keys {
 		if class, _, found := strings.Cut(string(key), charge.DeviceDomain); found && c.byName[class] == nil {
-			doubt.About += ledger.Fragments(" " + key)
-			if doubt.Why == "" {
-				doubt.Why = fmt.Sprintf("a quota limits %s, but %s", key, Missing("DeviceClass", class))
+			unknown.Keys += ledger.KeyFilter(" " + key)
+			if unknown.Why == "" {
+				unknown.Why = fmt.Sprintf("a quota limits %s, but %s", key, Missing("DeviceClass", class))
 			}
 		}
 	}
-	return doubt
+	return unknown
 }
 
 // Warning says why a key that seems meant for devices would not limit them as they are, if that is so.

@@ -65,9 +65,9 @@ func withoutInvalidKeys(price ledger.Price) ledger.Price {
 	return slices.DeleteFunc(price, func(c ledger.Charge) bool { return len(content.IsLabelKey(string(c.Key))) > 0 })
 }
 
-// Settle returns what an allocated claim costs. If a device of it is not published, the price is not
+// PriceAllocation returns what an allocated claim costs. If a device of it is not published, the price is not
 // whole: it has only what the claim itself tells.
-func (c *Catalog) Settle(claim *Claim) (price ledger.Price, whole bool) {
+func (c *Catalog) PriceAllocation(claim *Claim) (price ledger.Price, whole bool) {
 	subrequests, whole := slices.Concat(claim.Shape.requests...), true
 	for i := range claim.results {
 		result := &claim.results[i]
@@ -87,8 +87,8 @@ func (c *Catalog) Settle(claim *Claim) (price ledger.Price, whole bool) {
 	return withoutInvalidKeys(price), whole
 }
 
-// SettlesAlike reports whether a claim is sure to cost the same in two catalogs.
-func (c *Catalog) SettlesAlike(other *Catalog, claim *Claim) bool {
+// PricesAlike reports whether a claim is sure to cost the same in two catalogs.
+func (c *Catalog) PricesAlike(other *Catalog, claim *Claim) bool {
 	return c.SameClasses(other) && !slices.ContainsFunc(claim.results, func(result resourceapi.DeviceRequestAllocationResult) bool {
 		return c.Find(&result) != other.Find(&result)
 	})

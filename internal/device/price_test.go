@@ -73,8 +73,8 @@ func TestQuote(t *testing.T) {
 		"no class":                     {mixed, exactly("deviceClassName: tpu"), "", "DeviceClass tpu does not exist"},
 	} {
 		quote := catalogOf(c.published).Quote(t.Context(), device.ShapeOf(c.claim.Spec.Devices.Requests))
-		if got := spelled(quote.Price); got != c.want || !strings.Contains(quote.Doubt.Why, c.doubt) || (c.doubt == "") != (quote.Doubt.Why == "") {
-			t.Errorf("%s: got %q with doubt %q, want %q with %q", name, got, quote.Doubt.Why, c.want, c.doubt)
+		if got := spelled(quote.Price); got != c.want || !strings.Contains(quote.Unknown.Why, c.doubt) || (c.doubt == "") != (quote.Unknown.Why == "") {
+			t.Errorf("%s: got %q with doubt %q, want %q with %q", name, got, quote.Unknown.Why, c.want, c.doubt)
 		}
 	}
 }
@@ -113,8 +113,8 @@ func TestAQuoteOutlastsChangesThatDoNotConcernIt(t *testing.T) {
 			next := device.NewCatalog(device.Published{Classes: step, Rules: []*resourceapi.DeviceTaintRule{{}}}, catalog)
 			quote, catalog = next.Carry(catalog, shape, quote), next
 		}
-		if spelled(quote.Price) != c.want || strings.TrimSpace(string(quote.Doubt.About)) != c.about || (quote.Doubt.Why != "") != c.doubted {
-			t.Errorf("%s: got %q with doubt %+v, want %q with doubt (%t) about %q", name, spelled(quote.Price), quote.Doubt, c.want, c.doubted, c.about)
+		if spelled(quote.Price) != c.want || strings.TrimSpace(string(quote.Unknown.Keys)) != c.about || (quote.Unknown.Why != "") != c.doubted {
+			t.Errorf("%s: got %q with doubt %+v, want %q with doubt (%t) about %q", name, spelled(quote.Price), quote.Unknown, c.want, c.doubted, c.about)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func TestSettle(t *testing.T) {
 		"admin access":       {allocated(exactly("deviceClassName: gpu, adminAccess: true"), "request: r, pool: a, device: d0, adminAccess: true"), "", true},
 		"a device that left": {allocated(exactly("deviceClassName: gpu"), "request: r, pool: gone, device: d0"), "gpu/devices=1 gpu/count=1", false},
 	} {
-		if price, whole := catalog.Settle(device.ReadClaim(c.claim)); spelled(price) != c.want || whole != c.whole {
+		if price, whole := catalog.PriceAllocation(device.ReadClaim(c.claim)); spelled(price) != c.want || whole != c.whole {
 			t.Errorf("%s: got %q, whole: %t; want %q", name, spelled(price), whole, c.want)
 		}
 	}
@@ -155,7 +155,7 @@ func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
 	if got, want := spelled(quote.Price), "a/devices=1 b/devices=2 requests.x.io/gpu=3"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if empty := device.NewCatalog(device.Published{}, nil); empty.Quote(t.Context(), device.ShapeOf(empty.Backed(device.WantsOf(pod)))).Doubt.Why != "DeviceClass a does not exist" {
+	if empty := device.NewCatalog(device.Published{}, nil); empty.Quote(t.Context(), device.ShapeOf(empty.Backed(device.WantsOf(pod)))).Unknown.Why != "DeviceClass a does not exist" {
 		t.Error("a pod that names a missing class has a price")
 	}
 	if pod.Spec.NodeName = "served-by-a-plugin"; device.WantsOf(pod) != nil {

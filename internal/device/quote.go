@@ -20,47 +20,47 @@ const (
 
 // A Quote is the most that a claim could cost once it is allocated.
 type Quote struct {
-	Price ledger.Price
-	Doubt Doubt
+	Price   ledger.Price
+	Unknown Unknown
 }
 
-// A Doubt says why a price is not known, and for which keys.
-type Doubt struct {
-	Why   string
-	About ledger.Fragments
+// An Unknown says why a price is not known, and for which keys.
+type Unknown struct {
+	Why  string
+	Keys ledger.KeyFilter
 }
 
-// Add makes the doubt about one of a pod's uses a part of that about the pod. The reason that is kept
+// Add makes what is unknown about one of a pod's uses a part of what is unknown about the pod. The reason that is kept
 // is the first one that is about every key, or else the first.
-func (d *Doubt) Add(use string, other Doubt) {
+func (d *Unknown) Add(use string, other Unknown) {
 	switch {
-	case other.Why == "" || d.Why != "" && d.About == "":
-	case d.Why == "" || other.About == "":
-		*d = Doubt{Label(use) + ": " + other.Why, other.About}
+	case other.Why == "" || d.Why != "" && d.Keys == "":
+	case d.Why == "" || other.Keys == "":
+		*d = Unknown{Label(use) + ": " + other.Why, other.Keys}
 	default:
-		d.About += " " + other.About
+		d.Keys += " " + other.Keys
 	}
 }
 
 // Equal reports whether two quotes say the same.
 func (q Quote) Equal(other Quote) bool {
-	return q.Doubt == other.Doubt && slices.Equal(q.Price, other.Price)
+	return q.Unknown == other.Unknown && slices.Equal(q.Price, other.Price)
 }
 
-// Glance returns at once: with what Quote would say, if that is known, or else with the part of the
+// QuickQuote returns at once: with what Quote would say, if that is known, or else with the part of the
 // price that does not depend on published devices.
-func (c *Catalog) Glance(shape *Shape) (quote Quote, final bool) {
+func (c *Catalog) QuickQuote(shape *Shape) (quote Quote, final bool) {
 	if known, found := c.quotes.Get(shape.ID); found {
 		return known.(Quote), true
 	}
 	if missing := c.MissingClass(shape); missing != "" {
-		return Quote{Doubt: Doubt{Why: missing}}, true
+		return Quote{Unknown: Unknown{Why: missing}}, true
 	}
 	return c.partialQuote(shape, notEvaluatedYet), false
 }
 
 // Carry returns at once what may stand for a shape until it is quoted again, given its quote from an
-// earlier catalog. Only the keys of a new or changed class are put in doubt: a pod in doubt is passed by
+// earlier catalog. Only the keys of a new or changed class become unknown: a pod with an unknown price is passed by
 // later ones, which a change that does not concern it must not cause.
 func (c *Catalog) Carry(earlier *Catalog, shape *Shape, last Quote) Quote {
 	if c.SameClasses(earlier) {
@@ -68,16 +68,16 @@ func (c *Catalog) Carry(earlier *Catalog, shape *Shape, last Quote) Quote {
 	}
 	changed := func(class string) bool { return c.byName[class] != earlier.byName[class] }
 	if slices.ContainsFunc(slices.Concat(shape.requests...), func(o Subrequest) bool { return changed(o.DeviceClassName) }) {
-		quote, _ := c.Glance(shape)
+		quote, _ := c.QuickQuote(shape)
 		return quote
 	}
-	if last.Doubt.Why != "" && last.Doubt.About == "" {
-		return last // every key is in doubt already
+	if last.Unknown.Why != "" && last.Unknown.Keys == "" {
+		return last // every key is unknown already
 	}
 	for _, class := range c.sorted {
 		if changed(class.Name) {
-			last.Doubt.Why = cmp.Or(last.Doubt.Why, notEvaluatedYet)
-			last.Doubt.About += ledger.Fragments(" " + class.Name + charge.DeviceDomain)
+			last.Unknown.Why = cmp.Or(last.Unknown.Why, notEvaluatedYet)
+			last.Unknown.Keys += ledger.KeyFilter(" " + class.Name + charge.DeviceDomain)
 		}
 	}
 	return last
@@ -95,7 +95,7 @@ func (c *Catalog) MissingClass(shape *Shape) string {
 
 // partialQuote prices the number of devices that a shape requests, and marks the keys that depend on published devices as unknown.
 func (c *Catalog) partialQuote(shape *Shape, why string) Quote {
-	quote := Quote{Doubt: Doubt{why, charge.DeviceDomain}}
+	quote := Quote{Unknown: Unknown{why, charge.DeviceDomain}}
 	for _, subrequests := range shape.requests {
 		most := ledger.Amounts{}
 		for _, o := range subrequests {
@@ -103,7 +103,7 @@ func (c *Catalog) partialQuote(shape *Shape, why string) Quote {
 				switch {
 				case o.AdminAccess:
 				case o.WantsAll():
-					quote.Doubt.About += " " + ledger.Fragments(key)
+					quote.Unknown.Keys += " " + ledger.KeyFilter(key)
 				default:
 					most.Raise(key, ledger.Units(uint64(o.Count)))
 				}
@@ -122,7 +122,7 @@ func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
 	if c == nil {
 		return NewCatalog(Published{}, nil).partialQuote(shape, "your rights do not show the published devices")
 	}
-	quote, final := c.Glance(shape)
+	quote, final := c.QuickQuote(shape)
 	if final {
 		return quote
 	}

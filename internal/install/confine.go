@@ -19,7 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/contract"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // RBAC can limit neither the fields of a write nor the name in a create, so two policies narrow the
@@ -63,7 +63,7 @@ func confineInNamespace() []runtime.ApplyConfiguration {
 	named := func(name string) string { return fmt.Sprintf("variables.new.metadata.name == %q", name) }
 	const newPod, oldPod = "variables.new.spec.template", "variables.old.spec.template"
 	controllerOf := func(pod string) string {
-		return fmt.Sprintf("%s.spec.containers.filter(c, c.name == %q)[0]", pod, terms.ControllerContainer)
+		return fmt.Sprintf("%s.spec.containers.filter(c, c.name == %q)[0]", pod, specs.ControllerContainer)
 	}
 	return policy(namespaceConfinement, confinement().
 		WithMatchConstraints(admission.MatchResources().
@@ -88,7 +88,7 @@ func confineInNamespace() []runtime.ApplyConfiguration {
 				sameBut(newPod+".spec", oldPod+".spec", "affinity", "containers", "nodeSelector", "priorityClassName", "tolerations"),
 				sameBut(controllerOf(newPod), controllerOf(oldPod), "imagePullPolicy")),
 				"change nothing in its Deployment but the number of replicas and what the AAQ object sets"),
-			limit("deployments", fmt.Sprintf("%s.spec.containers.all(c, c.name == %q || c in %s.spec.containers || %s)", newPod, terms.ControllerContainer, oldPod, isHarmless),
+			limit("deployments", fmt.Sprintf("%s.spec.containers.all(c, c.name == %q || c in %s.spec.containers || %s)", newPod, specs.ControllerContainer, oldPod, isHarmless),
 				"add only sidecars that are unprivileged, use no port of the host, and mount no volume but "+socketsVolume)))
 }
 

@@ -9,7 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // WorkloadOf reads back the choices that a Deployment was made with. It may be nil.
@@ -18,7 +18,7 @@ func WorkloadOf(d *appsv1.Deployment) (w Workload) {
 		return w
 	}
 	pod := d.Spec.Template
-	w = workloadOf(pod, terms.ControllerContainer)
+	w = workloadOf(pod, specs.ControllerContainer)
 	w.Network = networkOf(pod.Spec)
 	w.FixedUser = pod.Spec.SecurityContext != nil && pod.Spec.SecurityContext.RunAsUser != nil
 	return w
@@ -27,7 +27,7 @@ func WorkloadOf(d *appsv1.Deployment) (w Workload) {
 func networkOf(pod corev1.PodSpec) Network {
 	n := Network{Host: pod.HostNetwork}
 	for _, container := range pod.Containers {
-		if container.Name != terms.ControllerContainer {
+		if container.Name != specs.ControllerContainer {
 			continue
 		}
 		for _, port := range container.Ports {

@@ -18,7 +18,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // settingsOwner has the fields of the Deployment that follow the AAQ object or the cluster. No installer
@@ -107,7 +107,7 @@ func settingsOf(spec aaq.AAQSpec, setUser bool) (*core.PodSpecApplyConfiguration
 			security.WithRunAsUser(imageUser).WithRunAsGroup(ptr.Deref(security.RunAsGroup, imageUser))
 		}
 	}
-	controller := core.Container().WithName(terms.ControllerContainer)
+	controller := core.Container().WithName(specs.ControllerContainer)
 	if spec.ImagePullPolicy != "" {
 		controller.WithImagePullPolicy(spec.ImagePullPolicy)
 	}

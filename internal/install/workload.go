@@ -15,7 +15,7 @@ import (
 	policyconfig "k8s.io/client-go/applyconfigurations/policy/v1"
 
 	"github.com/berth-dev/berth/evaluator"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const (
@@ -132,7 +132,7 @@ func (w Workload) Objects() []runtime.ApplyConfiguration {
 			WithReplicas(count).WithSelector(replicas).WithMinReadySeconds(3).
 			WithStrategy(apps.DeploymentStrategy().WithType(appsv1.RollingUpdateDeploymentStrategyType).WithRollingUpdate(update)).
 			WithTemplate(core.PodTemplateSpec().WithLabels(ControllerLabels).
-				WithAnnotations(map[string]string{versionAnnotation: w.Version, "kubectl.kubernetes.io/default-container": terms.ControllerContainer}).
+				WithAnnotations(map[string]string{versionAnnotation: w.Version, "kubectl.kubernetes.io/default-container": specs.ControllerContainer}).
 				WithSpec(pod))),
 	}
 }
@@ -155,7 +155,7 @@ func (w Workload) Pod(container *core.ContainerApplyConfiguration) *core.PodSpec
 		WithImagePullSecrets(w.pullSecrets()...).WithOS(core.PodOS().WithName(corev1.Linux)).
 		WithSecurityContext(core.PodSecurityContext().WithRunAsNonRoot(true).
 			WithSeccompProfile(core.SeccompProfile().WithType(corev1.SeccompProfileTypeRuntimeDefault))).
-		WithContainers(restrict(container.WithName(terms.ControllerContainer).WithImage(w.Image).
+		WithContainers(restrict(container.WithName(specs.ControllerContainer).WithImage(w.Image).
 			WithTerminationMessagePolicy(corev1.TerminationMessageFallbackToLogsOnError).
 			WithSecurityContext(core.SecurityContext().WithReadOnlyRootFilesystem(true)).
 			WithResources(core.ResourceRequirements().WithRequests(corev1.ResourceList{

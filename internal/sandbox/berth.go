@@ -21,7 +21,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const installationName = "aaq"
@@ -126,7 +126,7 @@ func (s *Sandbox) gatedLabels(ctx context.Context) (map[string]string, error) {
 	if err := s.Client.List(ctx, &installations); err != nil {
 		return nil, err
 	}
-	settings, err := terms.NewSettings(terms.InForce(installations.Items).Spec, install.Namespace)
+	settings, err := specs.NewSettings(specs.InForce(installations.Items).Spec, install.Namespace)
 	if err != nil {
 		return nil, err
 	}

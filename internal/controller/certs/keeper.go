@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const (
@@ -34,7 +34,7 @@ type Keeper struct {
 	Secret cache.ObjectName
 	// Host is the name or address under which the replicas are reached.
 	Host    string
-	Serving func() terms.Serving
+	Serving func() specs.Serving
 	Leading func() bool
 	// FixedToken is set where the API server shows a client certificate, so that a token is worth nothing alone.
 	FixedToken bool

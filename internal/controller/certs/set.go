@@ -16,7 +16,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // skew is how far a certificate is dated back, for clocks that are behind.
@@ -43,12 +43,12 @@ func (s Set) Roots() *x509.CertPool {
 func issued(c tls.Certificate) time.Time { return c.Leaf.NotBefore.Add(skew) }
 
 // Renewal returns the time at which a certificate is to be replaced.
-func Renewal(c tls.Certificate, lifetime terms.Lifetime) time.Time {
+func Renewal(c tls.Certificate, lifetime specs.Lifetime) time.Time {
 	return issued(c).Add(lifetime.Duration - lifetime.RenewBefore)
 }
 
 // due reports whether a certificate is old enough to be replaced, or was made for another lifetime.
-func due(c tls.Certificate, lifetime terms.Lifetime, end, now time.Time) bool {
+func due(c tls.Certificate, lifetime specs.Lifetime, end, now time.Time) bool {
 	return !now.Before(Renewal(c, lifetime)) || !c.Leaf.NotAfter.Equal(end)
 }
 
@@ -61,7 +61,7 @@ func (s Set) issuer() int {
 
 // Renew returns the set that should follow this one, which may be the zero Set or the same. A new
 // authority signs nothing until it is trusted, unless no other is left.
-func (s Set) Renew(now time.Time, host string, wanted terms.Serving, trusted func(authority *x509.Certificate) bool) (_ Set, err error) {
+func (s Set) Renew(now time.Time, host string, wanted specs.Serving, trusted func(authority *x509.Certificate) bool) (_ Set, err error) {
 	s.authorities = slices.DeleteFunc(slices.Clone(s.authorities), func(authority tls.Certificate) bool { return !now.Before(authority.Leaf.NotAfter) })
 	// The one before the issuer stays, for a replica or an API server that is behind.
 	s.authorities = s.authorities[max(s.issuer()-1, 0):]

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const host = "berth.example.svc"
@@ -20,7 +20,7 @@ func never(*x509.Certificate) bool  { return false }
 // renewed goes through the Secret, as a replica does.
 func renewed(t *testing.T, s Set, now time.Time, trusted func(*x509.Certificate) bool) Set {
 	t.Helper()
-	defaults, _ := terms.NewServing(aaq.AAQSpec{})
+	defaults, _ := specs.NewServing(aaq.AAQSpec{})
 	s, err := s.Renew(now, host, defaults, trusted)
 	if err != nil {
 		t.Fatal(err)
@@ -88,8 +88,8 @@ func TestUntrustedAuthoritySignsOnlyWhenNoOtherIsLeft(t *testing.T) {
 
 func TestNewLifetimeAppliesAtOnce(t *testing.T) {
 	first := renewed(t, Set{}, start, always)
-	wanted, _ := terms.NewServing(aaq.AAQSpec{})
-	wanted.Server = terms.Lifetime{Duration: time.Hour, RenewBefore: time.Minute}
+	wanted, _ := specs.NewServing(aaq.AAQSpec{})
+	wanted.Server = specs.Lifetime{Duration: time.Hour, RenewBefore: time.Minute}
 	s, err := first.Renew(start, host, wanted, always)
 	if err != nil {
 		t.Fatal(err)

@@ -27,8 +27,8 @@ const (
 	// renewDeadline is how long a leader acts on one renewal.
 	renewDeadline = 10 * time.Second
 	renewInterval = 2 * time.Second
-	// glance is how often the lease is looked at. That costs no request: see lock.
-	glance = 200 * time.Millisecond
+	// checkInterval is how often the lease is looked at. That costs no request: see lock.
+	checkInterval = 200 * time.Millisecond
 
 	addressAnnotation = "berth.dev/address"
 	noteAnnotation    = "berth.dev/hand-over"
@@ -127,7 +127,7 @@ func (e *Election) Lead(ctx context.Context, lead func(context.Context, *Term) (
 
 	l, won := &lock{Election: e, identity: host + "_" + rand.Text()[:8], lost: leaveOffice}, make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: l, LeaseDuration: LeaseDuration, RenewDeadline: renewDeadline, RetryPeriod: glance,
+		Lock: l, LeaseDuration: LeaseDuration, RenewDeadline: renewDeadline, RetryPeriod: checkInterval,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: leaveOffice},
 	})
 	if err != nil {

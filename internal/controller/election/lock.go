@@ -115,7 +115,7 @@ func (l *lock) win(ctx context.Context, lease *coordinationv1.Lease, record reso
 func (l *lock) resign(ctx context.Context, note string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	return retry.OnError(wait.Backoff{Steps: math.MaxInt, Duration: glance}, func(error) bool { return ctx.Err() == nil }, func() error {
+	return retry.OnError(wait.Backoff{Steps: math.MaxInt, Duration: checkInterval}, func(error) bool { return ctx.Err() == nil }, func() error {
 		lease, err := l.leases.Get(ctx, l.options.Lease.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) || err == nil && !l.mine(lease) {
 			return nil

@@ -88,8 +88,8 @@ func TestAgainstAllocator(t *testing.T) {
 func checkQuote(t *rapid.T, catalog *device.Catalog, c *resourceapi.ResourceClaim, result resourceapi.AllocationResult) {
 	quote := catalog.Quote(t.Context(), device.ShapeOf(c.Spec.Devices.Requests))
 	c.Status.Allocation = &result
-	if price, whole := catalog.Settle(device.ReadClaim(c)); !whole || quote.Doubt.Why != "" || len(price.Minus(quote.Price)) > 0 {
-		t.Fatalf("the quote is %s, with doubt %q, and the allocation costs %s", spelled(quote.Price), quote.Doubt.Why, spelled(price))
+	if price, whole := catalog.PriceAllocation(device.ReadClaim(c)); !whole || quote.Unknown.Why != "" || len(price.Minus(quote.Price)) > 0 {
+		t.Fatalf("the quote is %s, with doubt %q, and the allocation costs %s", spelled(quote.Price), quote.Unknown.Why, spelled(price))
 	}
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/install/readiness"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
@@ -187,7 +187,7 @@ func (c checker) checkSettings(ctx context.Context) (string, error) {
 	if err != nil || len(objects) == 0 {
 		return "there is no AAQ object, so the defaults apply", err
 	}
-	object := terms.InForce(objects)
+	object := specs.InForce(objects)
 	if err := readiness.Deployed(object.Status); err != nil {
 		if slices.ContainsFunc(object.Status.Conditions, func(c aaq.AAQCondition) bool {
 			return c.Reason == aaq.ReasonDeployStarted || c.Reason == aaq.ReasonUpgradeStarted

@@ -9,7 +9,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install/lookup"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // maxQuotaFindings keeps the report readable on a cluster with thousands of quotas.
@@ -23,7 +23,7 @@ func (c checker) checkQuotas(ctx context.Context) (findings []Finding) {
 		return []Finding{finding(name, "", err)}
 	}
 	for _, quota := range quotas {
-		messages := terms.ReportedWarnings(quota.Conditions)
+		messages := specs.ReportedWarnings(quota.Conditions)
 		enforced := meta.FindStatusCondition(quota.Conditions, aaq.ConditionEnforced)
 		if enforced != nil && enforced.Status != metav1.ConditionTrue {
 			messages = append(messages, enforced.Message)

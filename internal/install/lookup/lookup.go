@@ -19,7 +19,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/controller/election"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // IsInstalled looks for the controller's ClusterRole, which is created before its Deployment and deleted after it.
@@ -39,12 +39,12 @@ func AAQObjects(ctx context.Context, c client.Client) ([]aaq.AAQ, error) {
 }
 
 // Settings returns those of the AAQ object that is in force, or the defaults.
-func Settings(ctx context.Context, c client.Client) (terms.Settings, error) {
+func Settings(ctx context.Context, c client.Client) (specs.Settings, error) {
 	objects, err := AAQObjects(ctx, c)
 	if err != nil {
-		return terms.Settings{}, err
+		return specs.Settings{}, err
 	}
-	return terms.NewSettings(terms.InForce(objects).Spec, install.Namespace)
+	return specs.NewSettings(specs.InForce(objects).Spec, install.Namespace)
 }
 
 // Deployment returns nil if there is none.

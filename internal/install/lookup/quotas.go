@@ -10,7 +10,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // A Quota is a namespace quota or a cluster quota, with what its status says.
@@ -37,8 +37,8 @@ func Quotas(ctx context.Context, c client.Client) (quotas []Quota, err error) {
 		return nil, err
 	}
 	for _, q := range clusterQuotas.Items {
-		selects, _ := terms.Members(q.Spec.Selector) // One that is not valid selects nothing.
-		quotas = append(quotas, Quota{terms.ClusterQuota(&q, q.Spec), q.Spec.Quota, selects, q.Status.Total.Used, q.Status.Conditions})
+		selects, _ := specs.Members(q.Spec.Selector) // One that is not valid selects nothing.
+		quotas = append(quotas, Quota{specs.ClusterQuota(&q, q.Spec), q.Spec.Quota, selects, q.Status.Total.Used, q.Status.Conditions})
 	}
 	var namespaceQuotas aaq.ApplicationAwareResourceQuotaList
 	if err := c.List(ctx, &namespaceQuotas); err != nil && !install.Absent(err) {
@@ -46,7 +46,7 @@ func Quotas(ctx context.Context, c client.Client) (quotas []Quota, err error) {
 	}
 	for _, q := range namespaceQuotas.Items {
 		selects := func(namespace metav1.Object) bool { return namespace.GetName() == q.Namespace }
-		quotas = append(quotas, Quota{terms.NamespaceQuota(&q), q.Spec.ResourceQuotaSpec, selects, q.Status.Used, q.Status.Conditions})
+		quotas = append(quotas, Quota{specs.NamespaceQuota(&q), q.Spec.ResourceQuotaSpec, selects, q.Status.Used, q.Status.Conditions})
 	}
 	return quotas, nil
 }

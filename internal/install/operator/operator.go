@@ -26,7 +26,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/explain"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
@@ -127,14 +127,14 @@ func only[T any](store cache.Store) *T {
 // sync does one round. Until the operator's own objects are listed, it only reports an obstacle.
 func (o *Operator) sync(ctx context.Context, listed bool) (err error) {
 	objects := o.Installations()
-	inForce := terms.InForce(objects)
-	f := facts{version: version.String(), mistake: terms.ValidateAAQ(inForce.Spec), health: o.Health()}
+	inForce := specs.InForce(objects)
+	f := facts{version: version.String(), mistake: specs.ValidateAAQ(inForce.Spec), health: o.Health()}
 	if o.Deployed && listed {
 		f.deployment = only[appsv1.Deployment](o.deployments)
 	}
 	if f.deployment != nil {
 		err = o.restore(ctx, f.deployment)
-		if f.mistake = errors.Join(f.mistake, terms.ValidateSidecars(inForce.Spec)); f.mistake == nil {
+		if f.mistake = errors.Join(f.mistake, specs.ValidateSidecars(inForce.Spec)); f.mistake == nil {
 			settled, followErr := o.follow(ctx, inForce.Spec, f.deployment)
 			if !settled {
 				return errors.Join(err, followErr)

@@ -21,7 +21,7 @@ import (
 	"github.com/berth-dev/berth/internal/install/takeover"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -65,7 +65,7 @@ type formerRules struct {
 
 // Find returns what an installation would do to the quotas that are there.
 func Find(ctx context.Context, c client.Client, in takeover.AAQ) (changes []Change, err error) {
-	installation := terms.InForce(in.Objects)
+	installation := specs.InForce(in.Objects)
 	spec := installation.Spec
 	former := formerRules{
 		byAAQ: len(in.Remains()) > 0, clusterQuotas: spec.Configuration.AllowApplicationAwareClusterResourceQuota,
@@ -81,7 +81,7 @@ func Find(ctx context.Context, c client.Client, in takeover.AAQ) (changes []Chan
 	if err != nil || len(quotas) == 0 {
 		return nil, err
 	}
-	settings, err := terms.NewSettings(spec, install.Namespace)
+	settings, err := specs.NewSettings(spec, install.Namespace)
 	if err != nil {
 		return nil, fmt.Errorf("the AAQ object has a mistake: %w", err)
 	}

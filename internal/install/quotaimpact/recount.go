@@ -23,7 +23,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -44,7 +44,7 @@ type recount struct {
 }
 
 // recountUsage reads all that the quotas count.
-func recountUsage(ctx context.Context, c client.Client, quotas []lookup.Quota, settings terms.Settings) (*recount, error) {
+func recountUsage(ctx context.Context, c client.Client, quotas []lookup.Quota, settings specs.Settings) (*recount, error) {
 	r := &recount{
 		ledger: ledger.New(), gated: sets.New[string](), withMachines: sets.New[string](),
 		instances: map[types.UID]*vm.Instance{}, rules: vm.Rules{Mode: settings.VMMode}, claims: map[types.NamespacedName]ledger.Price{},
@@ -135,7 +135,7 @@ func (r *recount) readClaims(ctx context.Context, c client.Client) error {
 	r.catalog = device.NewCatalog(published, nil)
 	return each(ctx, c, &resourceapi.ResourceClaimList{}, func(stored *resourceapi.ResourceClaim) {
 		if claim := device.ReadClaim(stored); claim.Allocated {
-			r.claims[client.ObjectKeyFromObject(stored)], _ = r.catalog.Settle(claim)
+			r.claims[client.ObjectKeyFromObject(stored)], _ = r.catalog.PriceAllocation(claim)
 		}
 	})
 }
@@ -174,7 +174,7 @@ func (r *recount) observe(pods []*corev1.Pod, instance *vm.Instance) {
 				}
 			}
 			for _, name := range slices.Sorted(maps.Keys(prices)) {
-				object.Cost.Shares = append(object.Cost.Shares, ledger.Share{Name: name, Price: prices[name]})
+				object.Cost.Claims = append(object.Cost.Claims, ledger.Claim{Name: name, Price: prices[name]})
 			}
 		}
 		r.ledger.Observe(object)

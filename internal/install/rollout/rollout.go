@@ -23,7 +23,7 @@ import (
 	"github.com/berth-dev/berth/internal/install/quotaimpact"
 	"github.com/berth-dev/berth/internal/install/readiness"
 	"github.com/berth-dev/berth/internal/install/takeover"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/release/version"
 )
 
@@ -220,8 +220,8 @@ func (c installer) applySettings(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	spec := terms.InForce(objects).Spec
-	if err := errors.Join(terms.ValidateAAQ(spec), terms.ValidateSidecars(spec)); err != nil {
+	spec := specs.InForce(objects).Spec
+	if err := errors.Join(specs.ValidateAAQ(spec), specs.ValidateSidecars(spec)); err != nil {
 		return fmt.Errorf("the AAQ object has a mistake: %w", err)
 	}
 	classExists, err := lookup.HasPriorityClass(ctx, c.Client, spec)
@@ -249,7 +249,7 @@ func (c installer) awaitReady(ctx context.Context) error {
 				return err
 			}
 		}
-		return readiness.Deployed(terms.InForce(objects).Status)
+		return readiness.Deployed(specs.InForce(objects).Status)
 	})
 }
 

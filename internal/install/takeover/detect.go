@@ -15,7 +15,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/lookup"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // The parts of an installation of AAQ.
@@ -133,7 +133,7 @@ func (in AAQ) finalized() bool {
 
 // Mode returns the way in which AAQ charges virtual machines.
 func (in AAQ) Mode() aaq.VmiCalcConfigName {
-	if set := terms.InForce(in.Objects).Spec.Configuration.VmiCalculatorConfiguration.ConfigName; set != "" {
+	if set := specs.InForce(in.Objects).Spec.Configuration.VmiCalculatorConfiguration.ConfigName; set != "" {
 		return set
 	}
 	// AAQ's operator writes its default into the AAQ object before it makes the controller. So if it has

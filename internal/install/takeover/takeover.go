@@ -20,7 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/install/connection"
 	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/install/readiness"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // A migration has the steps of a takeover as its methods.
@@ -104,7 +104,7 @@ func (c migration) writeMode(ctx context.Context, in AAQ) error {
 		return nil
 	}
 	patch := fmt.Appendf(nil, `{"spec":{"configuration":{"vmiCalculatorConfiguration":{"configName":%q}}}}`, in.Mode())
-	return client.IgnoreNotFound(c.Client.Patch(ctx, new(terms.InForce(in.Objects)), client.RawPatch(types.MergePatchType, patch)))
+	return client.IgnoreNotFound(c.Client.Patch(ctx, new(specs.InForce(in.Objects)), client.RawPatch(types.MergePatchType, patch)))
 }
 
 // removeOwnersAndFinalizer frees the CRDs first: an AAQ object that is being deleted goes with its finalizer.

@@ -42,7 +42,7 @@ func New(m *manager.Manager, nativeQuotas *native.Quotas) *Admitter {
 func (a *Admitter) Admit(tx *engine.Tx, w Write) *ledger.Reason {
 	id, base := w.Object.ID, w.Object.Version
 	// Neither a write that is bound to conflict nor one that a replica asks about again takes more room.
-	takesNoRoom := tx.Ledger.Observed(id).Follows(base) || base.Revision == 0 && tx.Ledger.Reserved(id, base)
+	takesNoRoom := tx.Ledger.Observed(id).Follows(base) || base.Revision == 0 && tx.Ledger.HasHold(id, base)
 	if !takesNoRoom {
 		if denial := a.Check(tx, w); denial != nil {
 			return denial
@@ -75,7 +75,7 @@ func (a *Admitter) Take(tx *engine.Tx, w Write) *ledger.Reason {
 	if w.DryRun {
 		return tx.Ledger.Check(w.Object.ID, w.Object.Version, w.Object.Cost)
 	}
-	room, denial := tx.Ledger.Reserve(w.Object.ID, w.Object.Version, w.Object.Cost)
+	room, denial := tx.Ledger.TakeRoom(w.Object.ID, w.Object.Version, w.Object.Cost)
 	if denial == nil {
 		a.Admitted(tx, room)
 		tx.Expect(tx.NewWrite(w.Resource, room, func() { a.Expired(tx, room) }))
@@ -85,7 +85,7 @@ func (a *Admitter) Take(tx *engine.Tx, w Write) *ledger.Reason {
 
 // Admitted is for a caller that takes room in the ledger by itself, in place of Take. It must also call Expired, before
 // it gives the room back, if the write is never stored.
-func (a *Admitter) Admitted(tx *engine.Tx, room ledger.Reservation) { a.failures.admitted(tx, room) }
+func (a *Admitter) Admitted(tx *engine.Tx, room ledger.Hold) { a.failures.admitted(tx, room) }
 
 // Expired notes that a write has failed. See Admitted.
-func (a *Admitter) Expired(tx *engine.Tx, room ledger.Reservation) { a.failures.expired(tx, room) }
+func (a *Admitter) Expired(tx *engine.Tx, room ledger.Hold) { a.failures.expired(tx, room) }

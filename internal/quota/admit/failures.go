@@ -29,7 +29,7 @@ type failures struct {
 }
 
 type admittedWrite struct {
-	room ledger.Reservation
+	room ledger.Hold
 	at   time.Time
 }
 
@@ -47,7 +47,7 @@ func newFailures() *failures {
 	return &failures{recent: map[string][]admittedWrite{}, lastExpiry: map[string]time.Time{}, starved: map[limitName]map[string]refusedWrite{}}
 }
 
-func (f *failures) admitted(tx *engine.Tx, room ledger.Reservation) {
+func (f *failures) admitted(tx *engine.Tx, room ledger.Hold) {
 	namespace := room.ID.Namespace
 	f.recent[namespace] = append(f.inFlight(tx, namespace), admittedWrite{room, time.Now()})
 	for limit, byNamespace := range f.starved {
@@ -60,26 +60,26 @@ func (f *failures) admitted(tx *engine.Tx, room ledger.Reservation) {
 // inFlight returns a namespace's recent writes, beginning with the oldest that still holds room.
 func (f *failures) inFlight(tx *engine.Tx, namespace string) []admittedWrite {
 	writes := f.recent[namespace]
-	for len(writes) > 0 && !tx.Ledger.Outstanding(writes[0].room) {
+	for len(writes) > 0 && !tx.Ledger.Holds(writes[0].room) {
 		writes = writes[1:]
 	}
 	return writes
 }
 
-func (f *failures) expired(tx *engine.Tx, room ledger.Reservation) {
-	if tx.Ledger.Outstanding(room) {
+func (f *failures) expired(tx *engine.Tx, room ledger.Hold) {
+	if tx.Ledger.Holds(room) {
 		f.lastExpiry[room.ID.Namespace] = time.Now()
 	}
 }
 
 // refused notes a write that was refused, if it would have fitted without the writes in flight.
 func (f *failures) refused(namespace string, denial *ledger.Reason) {
-	reallyShort := func(figure ledger.Figure) bool { return !figure.FitsWithoutWrites() }
-	if denial.Kind != ledger.NoRoom || slices.ContainsFunc(denial.Figures, reallyShort) {
+	reallyShort := func(figure ledger.LimitUsage) bool { return !figure.FitsWithoutWrites() }
+	if denial.Kind != ledger.NoRoom || slices.ContainsFunc(denial.Limits, reallyShort) {
 		return
 	}
 	f.forgetOld()
-	for _, figure := range denial.Figures {
+	for _, figure := range denial.Limits {
 		limit := limitName{figure.Quota, figure.Key}
 		if !limit.quota.IsCluster() {
 			continue

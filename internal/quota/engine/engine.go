@@ -24,7 +24,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
 
@@ -70,7 +70,7 @@ type Engine struct {
 	// sources and handlers are complete before anything runs.
 	sources  []PriceSource
 	handlers []Handlers
-	settings atomic.Pointer[terms.Settings]
+	settings atomic.Pointer[specs.Settings]
 	// handedOver is set once nothing is left of the last leader, so that CatchUp need not take the lock to ask.
 	handedOver atomic.Bool
 
@@ -83,7 +83,7 @@ type Engine struct {
 
 // New returns an engine that knows nothing yet, and decides nothing until Start.
 func New(options Options) (*Engine, error) {
-	settings, err := terms.NewSettings(aaq.AAQSpec{}, options.Namespace)
+	settings, err := specs.NewSettings(aaq.AAQSpec{}, options.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +110,7 @@ func (e *Engine) AddSource(source PriceSource) { e.sources = append(e.sources, s
 func (e *Engine) AddHandlers(handlers Handlers) { e.handlers = append(e.handlers, handlers) }
 
 // Settings returns the settings in force. It needs no lock, and under the lock its result does not change.
-func (e *Engine) Settings() *terms.Settings { return e.settings.Load() }
+func (e *Engine) Settings() *specs.Settings { return e.settings.Load() }
 
 func (e *Engine) lock() {
 	if !e.mu.TryLock() {

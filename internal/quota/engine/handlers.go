@@ -6,7 +6,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // Handlers are the functions through which a part hears of changes. All run under the lock, and any may be nil.
@@ -28,12 +28,12 @@ type Handlers struct {
 	// NamespaceDeleted is called when a namespace is gone.
 	NamespaceDeleted func(tx *Tx, namespace string)
 	// SettingsChanged is called when the AAQ object has changed.
-	SettingsChanged func(tx *Tx, old *terms.Settings)
+	SettingsChanged func(tx *Tx, old *specs.Settings)
 
 	// Started is called once, just before the first decision.
 	Started func(tx *Tx)
 	// Decided is called when the ledger has taken room for something that waited.
-	Decided func(tx *Tx, room ledger.Reservation)
+	Decided func(tx *Tx, room ledger.Hold)
 	// AddRules adds what the part needs to the rules of the admission configuration.
 	AddRules func(tx *Tx, rules *contract.Rules)
 }

@@ -20,11 +20,11 @@ import (
 type HandOver struct {
 	tx *Tx
 	// deferred has, by namespace, the room of the releases that were decided during such a pause.
-	deferred map[string][]ledger.Reservation
+	deferred map[string][]ledger.Hold
 }
 
 func newHandOver(tx *Tx) *HandOver {
-	return &HandOver{tx: tx, deferred: map[string][]ledger.Reservation{}}
+	return &HandOver{tx: tx, deferred: map[string][]ledger.Hold{}}
 }
 
 // Inherit takes what Retire returned to the last leader. Call it before any watch starts.
@@ -69,7 +69,7 @@ func (h *HandOver) Pauses(namespace string) bool {
 		return false
 	}
 	for id := range h.tx.Writes.InheritedIDs() {
-		if h.tx.Ledger.Adjoin(namespace, id.Namespace) {
+		if h.tx.Ledger.UnderSameQuota(namespace, id.Namespace) {
 			return true
 		}
 	}
@@ -78,7 +78,7 @@ func (h *HandOver) Pauses(namespace string) bool {
 
 // Defer reports whether a release must not be sent, and keeps its room until Resume if so. That is the case during a
 // pause, and also behind another deferred release, whose claim this pod may have found paid for.
-func (h *HandOver) Defer(room ledger.Reservation) bool {
+func (h *HandOver) Defer(room ledger.Hold) bool {
 	namespace := room.ID.Namespace
 	if len(h.deferred[namespace]) == 0 && !h.Pauses(namespace) {
 		return false
@@ -136,7 +136,7 @@ func (h *HandOver) describe(w *inflight.Write) contract.InFlightWrite {
 		}
 	}
 	cost, p := w.Cost, h.tx.Pods.Get(w.ID)
-	if cost.Scope.Pod && cost.Group == "" && len(cost.Shares) == 0 && (p == nil || h.tx.Pods.HasOrdinaryPrice(p.Record)) {
+	if cost.Scope.Pod && cost.Instance == "" && len(cost.Claims) == 0 && (p == nil || h.tx.Pods.HasOrdinaryPrice(p.Record)) {
 		described.Price, described.Scope = charge.List(cost.Price), charge.PodScopeOf(cost.Scope)
 	}
 	return described

@@ -13,7 +13,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // A Selector tells the namespaces that a cluster quota applies in.
@@ -103,7 +103,7 @@ func (q *Quotas) TakeOutdated() sets.Set[ledger.QuotaID] {
 
 // sameSpec reports whether two versions of an object differ only in what no decision depends on.
 func sameSpec(a, b metav1.Object) bool {
-	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration() && maps.Equal(terms.Annotations(a), terms.Annotations(b))
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration() && maps.Equal(specs.Annotations(a), specs.Annotations(b))
 }
 
 // SetQuota takes in a new version of a namespace's quota.
@@ -120,7 +120,7 @@ func (q *Quotas) SetQuota(object *aaq.ApplicationAwareResourceQuota) {
 		}
 		oldLimits = old.Spec.Hard
 	}
-	q.tx.Ledger.SetQuota(terms.NamespaceQuota(object))
+	q.tx.Ledger.SetQuota(specs.NamespaceQuota(object))
 	q.quotaChanged(id.Namespace, oldLimits, object.Spec.Hard)
 }
 
@@ -150,9 +150,9 @@ func (q *Quotas) SetClusterQuota(object *aaq.ApplicationAwareClusterResourceQuot
 		old.Object = object
 		return
 	}
-	selects, _ := terms.Members(object.Spec.Selector) // A selector that is not valid selects nothing, and the status says so.
+	selects, _ := specs.Members(object.Spec.Selector) // A selector that is not valid selects nothing, and the status says so.
 	q.clusterQuotas[object.Name] = &ClusterQuota{object, selects}
-	q.tx.Ledger.SetQuota(terms.ClusterQuota(object, object.Spec))
+	q.tx.Ledger.SetQuota(specs.ClusterQuota(object, object.Spec))
 	q.reselect(object.Name, selects)
 }
 
@@ -242,8 +242,8 @@ func (q *Quotas) DeleteAAQ(object *aaq.AAQ) {
 
 func (q *Quotas) applySettings() {
 	e := q.tx.engine
-	object := terms.InForce(slices.Collect(maps.Values(q.aaqs)))
-	settings, err := terms.NewSettings(object.Spec, e.Namespace)
+	object := specs.InForce(slices.Collect(maps.Values(q.aaqs)))
+	settings, err := specs.NewSettings(object.Spec, e.Namespace)
 	if err != nil {
 		klog.ErrorS(err, "Keeping the last valid settings", "aaq", object.Name)
 		return

@@ -13,7 +13,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // SpecWrites follows the writes in flight to quotas, namespaces and the AAQ object.
@@ -116,7 +116,7 @@ func (s *SpecWrites) possibleClusterQuotas(namespace string) map[string][]Select
 		for _, w := range writes {
 			selects := func(metav1.Object) bool { return true }
 			if quota, known := w.Spec.Object.(*aaq.ApplicationAwareClusterResourceQuota); known {
-				selects, _ = terms.Members(quota.Spec.Selector) // Admission has validated it.
+				selects, _ = specs.Members(quota.Spec.Selector) // Admission has validated it.
 			}
 			selectors = append(selectors, selects)
 		}

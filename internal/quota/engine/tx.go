@@ -10,7 +10,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // Phase says whether the engine makes decisions.
@@ -46,7 +46,7 @@ type Tx struct {
 func (tx *Tx) Phase() Phase { return tx.phase }
 
 // Settings returns the settings in force.
-func (tx *Tx) Settings() *terms.Settings { return tx.engine.Settings() }
+func (tx *Tx) Settings() *specs.Settings { return tx.engine.Settings() }
 
 // Decide has the ledger say now which pods may go, as it does in any case at the end of an Update.
 func (tx *Tx) Decide() {
@@ -91,14 +91,14 @@ func (tx *Tx) Forget(id ledger.ID) {
 
 // NewWrite returns the row, for the table of writes in flight, of a write that holds room in the ledger. The room is
 // given back when the write ends, unless a watch has shown it. Just before that, onExpiry is called if it is not nil.
-func (tx *Tx) NewWrite(resource schema.GroupVersionResource, r ledger.Reservation, onExpiry func()) *inflight.Write {
+func (tx *Tx) NewWrite(resource schema.GroupVersionResource, r ledger.Hold, onExpiry func()) *inflight.Write {
 	w := &inflight.Write{Resource: resource, ID: r.ID, Base: r.Base, Cost: r.Cost(), OnEnd: func(state inflight.State) {
 		if state == inflight.Expired && onExpiry != nil {
 			onExpiry()
 		}
 		tx.Ledger.Cancel(r)
 	}}
-	if !tx.Ledger.Outstanding(r) {
+	if !tx.Ledger.Holds(r) {
 		tx.Writes.End(w, inflight.Observed) // the watch is past the write's base already, so the write will conflict
 	}
 	return w

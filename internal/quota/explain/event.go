@@ -39,7 +39,7 @@ type Ask struct {
 // AskOf returns a waiter's Ask.
 func AskOf(waiter ledger.Waiter) Ask {
 	amounts := ledger.Amounts{}
-	for _, f := range waiter.Reason.Figures {
+	for _, f := range waiter.Reason.Limits {
 		amounts.Raise(f.Key, f.Ask)
 	}
 	return Ask{charge.List(ledger.NewPrice(amounts)), waiter.Reason.Unstated, waiter.Place.Urgent}

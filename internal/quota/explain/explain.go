@@ -52,7 +52,7 @@ func figures(r *ledger.Reason) string {
 const maxKeys, maxKeyBytes = 20, 400
 
 // firstKeys returns the figures that a message shows, which are at least one, and words for the rest.
-func firstKeys(all []ledger.Figure) (shown []ledger.Figure, more string) {
+func firstKeys(all []ledger.LimitUsage) (shown []ledger.LimitUsage, more string) {
 	size := 0
 	for i, f := range all {
 		size += len(f.Key)
@@ -111,7 +111,7 @@ func Brief(r *ledger.Reason) string {
 		}
 		return "can never fit in " + quota + ": " + strings.Join(parts, "; ") + more
 	case ledger.Behind:
-		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Barrier.Name, quota)
+		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Ahead.Name, quota)
 	case ledger.Unstated:
 		for _, key := range r.Unstated {
 			parts = append(parts, string(key))
@@ -119,10 +119,10 @@ func Brief(r *ledger.Reason) string {
 		return fmt.Sprintf("%s requires requests: every container must specify %s", quota, strings.Join(parts, ", "))
 	case ledger.Unpriced:
 		if r.Quota.Name == "" {
-			return "the pod cannot be priced: " + r.Doubt.Why
+			return "the pod cannot be priced: " + r.Unknown.Why
 		}
 		// The other members of a cluster quota have no right to see the pod.
-		return fmt.Sprintf("the use of %s is not known, as %s", quota, Doubt(r.Doubt, !r.Quota.IsCluster()))
+		return fmt.Sprintf("the use of %s is not known, as %s", quota, UnknownCost(r.Unknown, !r.Quota.IsCluster()))
 	case ledger.Refused:
 		return "the pod fits, but its release was refused and will be retried: " + r.Refusal
 	default:
@@ -138,13 +138,13 @@ func QuotaName(id ledger.QuotaID) string {
 	return "quota " + id.Name
 }
 
-// Doubt says which pod holds an unknown amount, and why.
-func Doubt(doubt ledger.Doubt, named bool) string {
+// UnknownCost says which pod holds an unknown amount, and why.
+func UnknownCost(unknown ledger.UnknownCost, named bool) string {
 	pod := "a pod"
 	if named {
-		pod = "pod " + doubt.ID.Name
+		pod = "pod " + unknown.ID.Name
 	}
-	return fmt.Sprintf("%s in namespace %s cannot be priced: %s", pod, doubt.ID.Namespace, doubt.Why)
+	return fmt.Sprintf("%s in namespace %s cannot be priced: %s", pod, unknown.ID.Namespace, unknown.Why)
 }
 
 // Machine names what a launcher is for.

@@ -17,7 +17,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/inspect"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func byNamespace(status aaq.ApplicationAwareClusterResourceQuotaStatus) string {
@@ -134,7 +134,7 @@ func TestManyMembers(t *testing.T) {
 func TestTheLargestQuotaCanBeStored(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		var hard []string
-		for i := range terms.MaxKeys + 1 {
+		for i := range specs.MaxKeys + 1 {
 			hard = append(hard, fmt.Sprintf("requests.%s.com/%063d=1", strings.Repeat("long.", 47)+"a", i))
 		}
 		w.denied(w.Client.Create(w.Context(), newQuota(w.namespace(), "team", strings.Join(hard, " "))), "must have at most 256 items")
@@ -142,7 +142,7 @@ func TestTheLargestQuotaCanBeStored(t *testing.T) {
 		members := []string{w.namespace(label), w.namespace(label), w.namespace(label)}
 		until(w, q, func(q *clusterQuota) error { return equal("members", ptr.Deref(q.Status.NamespaceCount, 0), 3) })
 		for _, namespace := range members {
-			until(w, viewOf(q, namespace), func(v *appliedView) error { return equal("keys", len(v.Status.Total.Used), terms.MaxKeys) })
+			until(w, viewOf(q, namespace), func(v *appliedView) error { return equal("keys", len(v.Status.Total.Used), specs.MaxKeys) })
 		}
 	})
 }

@@ -113,7 +113,7 @@ func (c *cluster) startBerth(config *rest.Config) (err error) {
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(), Lapse: lapse, EventRenewal: eventRenewal}); err != nil {
+		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(), WriteTimeout: lapse, EventRenewal: eventRenewal}); err != nil {
 			panic(err)
 		}
 	})

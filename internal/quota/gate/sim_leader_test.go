@@ -251,7 +251,7 @@ func (l *simLeader) collect() {
 	}
 	l.recordReplicas()
 	queued := l.s.revision
-	simTake(l, l.releaser.Queue, func(r *release.Release) string { return fmt.Sprint(r.Reservation) }, func(ctx context.Context, r *release.Release) {
+	simTake(l, l.releaser.Queue, func(r *release.Release) string { return fmt.Sprint(r.Hold) }, func(ctx context.Context, r *release.Release) {
 		l.s.mu.Lock()
 		if l.firstTried[r] == 0 && queued < l.s.sidecar.switched {
 			l.s.reached[gotReleaseAcrossSwitch]++

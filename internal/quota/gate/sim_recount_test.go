@@ -166,8 +166,8 @@ func (s *simulation) checkLedger() []simAccount {
 	accounts := s.recount()
 	for i, a := range accounts {
 		usage := s.leader.usage(a.id)
-		if usage.Doubt != nil {
-			s.fail("at rest the use of quota %v is in doubt: %s", a.id, usage.Doubt.Why)
+		if usage.Unknown != nil {
+			s.fail("at rest the use of quota %v is in doubt: %s", a.id, usage.Unknown.Why)
 		}
 		used, most := usage.Used, a.used.plus(s.prepaid(a))
 		s.note("at rest quota %s/%s has %s CPUs in use, and %d pods wait", a.id.Namespace, a.id.Name, used[ledger.Key(simKeys[0])], usage.Waiting)

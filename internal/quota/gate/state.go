@@ -11,7 +11,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/replica"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -34,7 +34,7 @@ func (g *Gate) TakeChanges() (changes ledger.Changes, quotas sets.Set[ledger.Quo
 }
 
 // Settings returns the settings in force.
-func (s State) Settings() *terms.Settings { return s.tx.Settings() }
+func (s State) Settings() *specs.Settings { return s.tx.Settings() }
 
 // SidecarOutage returns why the sidecar evaluators that the settings ask for cannot be asked, or nothing.
 func (s State) SidecarOutage() string { return s.gate.sidecars.Outage(s.tx) }
@@ -65,7 +65,7 @@ func (s State) ClusterQuota(name string) *aaq.ApplicationAwareClusterResourceQuo
 }
 
 // Surroundings is warning.Facts.Surroundings.
-func (s State) Surroundings(namespaces ...string) terms.Surroundings {
+func (s State) Surroundings(namespaces ...string) specs.Surroundings {
 	return s.gate.warnings.Surroundings(s.tx, namespaces...)
 }
 

@@ -125,7 +125,7 @@ func BenchmarkPrice(b *testing.B) {
 		return catalog
 	}
 	price := func(catalog *device.Catalog, selector string) {
-		if quote := catalog.Quote(b.Context(), device.ReadClaim(newClaim("c", 2, selector)).Shape); len(quote.Price) == 0 || quote.Doubt.Why != "" {
+		if quote := catalog.Quote(b.Context(), device.ReadClaim(newClaim("c", 2, selector)).Shape); len(quote.Price) == 0 || quote.Unknown.Why != "" {
 			b.Fatal(quote)
 		}
 	}

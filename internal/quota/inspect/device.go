@@ -23,8 +23,8 @@ const nodesResource = "nodes"
 // errNoDRA is the answer of a cluster that has no DRA.
 var errNoDRA = errors.New("this cluster does not serve resource.k8s.io/v1, so it has no DRA devices")
 
-// A sight is as much of a cluster's devices as the caller may see.
-type sight struct {
+// visibleDevices is as much of a cluster's devices as the caller may see.
+type visibleDevices struct {
 	published device.Published
 	claims    []*resourceapi.ResourceClaim
 	nodes     []*corev1.Node
@@ -34,8 +34,8 @@ type sight struct {
 	withheld []string
 }
 
-// see lists one resource into a slice.
-func see[T runtime.Object, L runtime.Object](ctx context.Context, s *sight, resource string, list func(context.Context, metav1.ListOptions) (L, error), into *[]T) error {
+// listVisible lists one resource into a slice.
+func listVisible[T runtime.Object, L runtime.Object](ctx context.Context, s *visibleDevices, resource string, list func(context.Context, metav1.ListOptions) (L, error), into *[]T) error {
 	listed, err := list(ctx, metav1.ListOptions{})
 	switch {
 	case apierrors.IsForbidden(err):
@@ -57,57 +57,57 @@ func see[T runtime.Object, L runtime.Object](ctx context.Context, s *sight, reso
 	})
 }
 
-func (s *sight) sees(resources ...string) bool {
+func (s *visibleDevices) mayList(resources ...string) bool {
 	return !slices.ContainsFunc(resources, func(resource string) bool { return slices.Contains(s.withheld, resource) })
 }
 
 // catalog returns nil if the caller may not know it.
-func (s *sight) catalog() *device.Catalog {
-	if !s.sees(device.Classes.Resource, device.Slices.Resource) {
+func (s *visibleDevices) catalog() *device.Catalog {
+	if !s.mayList(device.Classes.Resource, device.Slices.Resource) {
 		return nil
 	}
 	return device.NewCatalog(s.published, nil)
 }
 
-func (s *sight) role() string {
+func (s *visibleDevices) role() string {
 	if len(s.withheld) == 0 {
 		return ""
 	}
 	return device.ViewRole
 }
 
-func (c *Cluster) seeClasses(ctx context.Context) (*sight, error) {
-	s := &sight{}
-	return s, see(ctx, s, device.Classes.Resource, c.kube.ResourceV1().DeviceClasses().List, &s.published.Classes)
+func (c *Cluster) listClasses(ctx context.Context) (*visibleDevices, error) {
+	s := &visibleDevices{}
+	return s, listVisible(ctx, s, device.Classes.Resource, c.kube.ResourceV1().DeviceClasses().List, &s.published.Classes)
 }
 
-// seeDevices adds all but the classes.
-func (c *Cluster) seeDevices(ctx context.Context, s *sight, withNodes bool) error {
+// listDevices adds all but the classes.
+func (c *Cluster) listDevices(ctx context.Context, s *visibleDevices, withNodes bool) error {
 	api := c.kube.ResourceV1()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return see(ctx, s, device.Slices.Resource, api.ResourceSlices().List, &s.published.Slices)
+		return listVisible(ctx, s, device.Slices.Resource, api.ResourceSlices().List, &s.published.Slices)
 	})
 	group.Go(func() error {
-		return see(ctx, s, device.TaintRules.Resource, api.DeviceTaintRules().List, &s.published.Rules)
+		return listVisible(ctx, s, device.TaintRules.Resource, api.DeviceTaintRules().List, &s.published.Rules)
 	})
 	group.Go(func() error {
-		return see(ctx, s, device.Claims.Resource, api.ResourceClaims(metav1.NamespaceAll).List, &s.claims)
+		return listVisible(ctx, s, device.Claims.Resource, api.ResourceClaims(metav1.NamespaceAll).List, &s.claims)
 	})
 	if withNodes {
-		group.Go(func() error { return see(ctx, s, nodesResource, c.kube.CoreV1().Nodes().List, &s.nodes) })
+		group.Go(func() error { return listVisible(ctx, s, nodesResource, c.kube.CoreV1().Nodes().List, &s.nodes) })
 	}
 	return group.Wait()
 }
 
 // Devices lists what is published. A caller who may not see all claims gets the holders in one namespace.
 func (c *Cluster) Devices(ctx context.Context, namespace string, filter inventory.Filter) (listed inventory.Inventory, err error) {
-	s, err := c.seeClasses(ctx)
+	s, err := c.listClasses(ctx)
 	if err == nil {
-		err = c.seeDevices(ctx, s, false)
+		err = c.listDevices(ctx, s, false)
 	}
-	if err == nil && !s.sees(device.Claims.Resource) {
-		err = see(ctx, &sight{}, device.Claims.Resource, c.kube.ResourceV1().ResourceClaims(namespace).List, &s.claims)
+	if err == nil && !s.mayList(device.Claims.Resource) {
+		err = listVisible(ctx, &visibleDevices{}, device.Claims.Resource, c.kube.ResourceV1().ResourceClaims(namespace).List, &s.claims)
 	}
 	if err != nil {
 		return listed, err

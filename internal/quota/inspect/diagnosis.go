@@ -22,8 +22,8 @@ type deviceView struct {
 	*Cluster
 	extra []runtime.Object
 
-	// sight is set once the classes are listed, and catalog, if the caller may know it, once all is.
-	sight   *sight
+	// visible is set once the classes are listed, and catalog, if the caller may know it, once all is.
+	visible *visibleDevices
 	whole   bool
 	catalog *device.Catalog
 }
@@ -36,20 +36,20 @@ func (v *deviceView) diagnose(ctx context.Context, pod *corev1.Pod) (*diagnosis.
 	}
 	needs, err := v.needs(ctx, pod, wants)
 	if err == nil && len(needs) > 0 && !v.whole {
-		err = v.seeDevices(ctx, v.sight, true)
-		published := &v.sight.published
+		err = v.listDevices(ctx, v.visible, true)
+		published := &v.visible.published
 		published.Slices, published.Rules = overlay(published.Slices, v.extra), overlay(published.Rules, v.extra)
-		v.whole, v.catalog = true, v.sight.catalog()
+		v.whole, v.catalog = true, v.visible.catalog()
 	}
 	if errors.Is(err, errNoDRA) || err == nil && len(needs) == 0 {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	s := v.sight
+	s := v.visible
 	result := diagnosis.Diagnose(ctx, v.catalog, diagnosis.Input{
-		Pod: pod, Claims: needs, AllClaims: s.claims, KnowsClaims: s.sees(device.Claims.Resource),
-		Nodes: s.nodes, KnowsNodes: s.sees(nodesResource),
+		Pod: pod, Claims: needs, AllClaims: s.claims, KnowsClaims: s.mayList(device.Claims.Resource),
+		Nodes: s.nodes, KnowsNodes: s.mayList(nodesResource),
 	})
 	result.Withheld, result.Role = s.withheld, s.role()
 	return result, nil
@@ -76,12 +76,12 @@ func overlay[T metav1.Object](objects []T, extra []runtime.Object) []T {
 }
 
 func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.Wants) (needs []diagnosis.Claim, err error) {
-	if v.sight == nil {
-		s, err := v.seeClasses(ctx)
+	if v.visible == nil {
+		s, err := v.listClasses(ctx)
 		if err != nil {
 			return nil, err
 		}
-		v.sight, s.published.Classes = s, overlay(s.published.Classes, v.extra)
+		v.visible, s.published.Classes = s, overlay(s.published.Classes, v.extra)
 	}
 	for _, use := range wants.Uses {
 		need, err := v.need(ctx, pod.Namespace, use)
@@ -89,9 +89,9 @@ func (v *deviceView) needs(ctx context.Context, pod *corev1.Pod, wants *device.W
 			return nil, err
 		}
 		if use.Name == device.ExtendedUse && (need.Object == nil || need.Object.Status.Allocation == nil) {
-			requests := device.NewCatalog(device.Published{Classes: v.sight.published.Classes}, nil).Backed(wants)
+			requests := device.NewCatalog(device.Published{Classes: v.visible.published.Classes}, nil).Backed(wants)
 			// Every launcher asks for KubeVirt's own extended resources, which no class backs.
-			if len(requests) == 0 && (v.sight.sees(device.Classes.Resource) || vm.LauncherOf(pod) != nil) {
+			if len(requests) == 0 && (v.visible.mayList(device.Classes.Resource) || vm.LauncherOf(pod) != nil) {
 				continue
 			}
 			need = diagnosis.Claim{Name: use.Name, Object: &resourceapi.ResourceClaim{Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: requests}}}}

@@ -24,7 +24,7 @@ import (
 type guess struct {
 	object ledger.Object
 	// doubt is the one that the controller would have, and unseen what the caller's rights leave open.
-	doubt, unseen device.Doubt
+	doubt, unseen device.Unknown
 }
 
 // priceWithDevices prices a planned pod under some keys. The catalog and the diagnosis may be nil.
@@ -39,14 +39,14 @@ func priceWithDevices(ctx context.Context, pod *corev1.Pod, keys []ledger.Key, c
 	for _, need := range diagnosis.Claims {
 		switch {
 		case need.Object == nil && need.Problem == "":
-			g.unseen.Add(need.Name, device.Doubt{Why: "your rights do not show it"})
+			g.unseen.Add(need.Name, device.Unknown{Why: "your rights do not show it"})
 		case need.Object == nil:
-			g.doubt.Add(need.Name, device.Doubt{Why: need.Problem})
+			g.doubt.Add(need.Name, device.Unknown{Why: need.Problem})
 		case need.Object.Status.Allocation == nil: // or else it is paid for
 			quote := catalog.Quote(ctx, device.ShapeOf(need.Object.Spec.Devices.Requests))
 			if catalog == nil {
-				g.unseen.Add(need.Name, quote.Doubt)
-			} else if g.doubt.Add(need.Name, quote.Doubt); len(quote.Price) > 0 {
+				g.unseen.Add(need.Name, quote.Unknown)
+			} else if g.doubt.Add(need.Name, quote.Unknown); len(quote.Price) > 0 {
 				g.doubt.Add(need.Name, catalog.Undefined(keys))
 			}
 			if prices[cmp.Or(need.Claim, "/"+need.Name)] = quote.Price; need.Name == device.ExtendedUse {
@@ -71,8 +71,8 @@ func (c *Cluster) judgePlanned(ctx context.Context, pod *corev1.Pod, catalog *de
 		return newPod(pod, NotWaiting, "no quota is enforced in its namespace"), nil
 	}
 	g := priceWithDevices(ctx, pod, q.quotas.keys(), catalog, diagnosis)
-	judge := func(doubt device.Doubt) Pod {
-		g.object.Doubt, g.object.About = doubt.Why, doubt.About
+	judge := func(doubt device.Unknown) Pod {
+		g.object.Unknown, g.object.UnknownKeys = doubt.Why, doubt.Keys
 		q.waiting[g.object.ID] = g.object
 		waiters := replay(q.quotas, q.waiting)
 		return queued(pod, waiters[slices.IndexFunc(waiters, func(w ledger.Waiter) bool { return w.Name == g.object.ID.Name })].Reason, corev1.Event{})

@@ -10,7 +10,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // OverNativeQuota is the reason of a planned pod that a native ResourceQuota would refuse to have created.
@@ -31,7 +31,7 @@ func (c *Cluster) judgeByNativeQuotas(ctx context.Context, planned *corev1.Pod, 
 			continue
 		}
 		var asked []corev1.ResourceName
-		for _, name := range terms.NativePodKeys(&native) {
+		for _, name := range specs.NativePodKeys(&native) {
 			key, hard := ledger.Key(name), charge.Amount(native.Spec.Hard[name])
 			ask, free := cost.Price.Of(key), hard.Minus(charge.Amount(native.Status.Used[name]))
 			if !ask.IsZero() || charge.IsDeviceKey(name) && len(planned.Spec.ResourceClaims) > 0 {
@@ -43,7 +43,7 @@ func (c *Cluster) judgeByNativeQuotas(ctx context.Context, planned *corev1.Pod, 
 			}
 		}
 		if len(asked) > 0 {
-			verdict.Warnings = append(verdict.Warnings, terms.NativeConflict(&native, asked))
+			verdict.Warnings = append(verdict.Warnings, specs.NativeConflict(&native, asked))
 		}
 	}
 	return nil

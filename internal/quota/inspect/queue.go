@@ -14,7 +14,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -129,16 +129,16 @@ func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters [
 		latest[quota.ID] = quota
 	}
 	for _, q := range quotas.own {
-		set(terms.NamespaceQuota(&q), q.Status.Used)
+		set(specs.NamespaceQuota(&q), q.Status.Used)
 	}
 	memberOf := map[string][]string{}
 	for _, view := range quotas.views {
 		memberOf[view.Namespace] = append(memberOf[view.Namespace], view.Name)
-		set(terms.ClusterQuota(&view, view.Spec), view.Status.Total.Used)
+		set(specs.ClusterQuota(&view, view.Spec), view.Status.Total.Used)
 	}
 	// Views may lag behind the cluster quota itself.
 	for _, q := range quotas.cluster {
-		set(terms.ClusterQuota(&q, q.Spec), q.Status.Total.Used)
+		set(specs.ClusterQuota(&q, q.Spec), q.Status.Total.Used)
 	}
 	for _, quota := range latest {
 		l.SetQuota(quota)
@@ -189,7 +189,7 @@ func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
 	case pod.unheard && (pod.VM != "" || len(stored.Spec.ResourceClaims) > 0):
 		pod.Message = "Berth's controller has not reported on it yet"
 	}
-	for _, f := range reason.Figures {
+	for _, f := range reason.Limits {
 		pod.Asks = append(pod.Asks, Ask{
 			Quota: f.Quota.Name, Cluster: f.Quota.IsCluster(), Usage: newUsage(f.Key, f.Used, f.Hard),
 			Ask: charge.Quantity(f.Key, f.Ask), Fits: !f.Ask.Exceeds(f.Free()),

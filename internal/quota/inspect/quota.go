@@ -14,7 +14,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // A Quota is a namespace quota or a cluster quota with its use.
@@ -55,11 +55,11 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 		return list, err
 	}
 	for _, q := range objects.own {
-		list.Items = append(list.Items, newQuota(terms.NamespaceQuota(&q), q.Spec.Hard, q.Status.Used, q.Status.QuotaOverview))
+		list.Items = append(list.Items, newQuota(specs.NamespaceQuota(&q), q.Spec.Hard, q.Status.Used, q.Status.QuotaOverview))
 	}
 	cluster := map[string]Quota{}
 	for _, view := range objects.views {
-		quota := newQuota(terms.ClusterQuota(&view, view.Spec), view.Spec.Quota.Hard, view.Status.Total.Used, view.Status.QuotaOverview)
+		quota := newQuota(specs.ClusterQuota(&view, view.Spec), view.Spec.Quota.Hard, view.Status.Total.Used, view.Status.QuotaOverview)
 		if i := slices.IndexFunc(view.Status.Namespaces, func(n aaq.ResourceQuotaStatusByNamespace) bool { return n.Namespace == namespace }); i >= 0 {
 			for j, usage := range quota.Resources {
 				quota.Resources[j].UsedHere = new(view.Status.Namespaces[i].Status.Used[corev1.ResourceName(usage.Resource)])
@@ -70,7 +70,7 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 	}
 	if namespace == metav1.NamespaceAll {
 		for _, q := range objects.cluster {
-			cluster[q.Name] = newQuota(terms.ClusterQuota(&q, q.Spec), q.Spec.Quota.Hard, q.Status.Total.Used, q.Status.QuotaOverview)
+			cluster[q.Name] = newQuota(specs.ClusterQuota(&q, q.Spec), q.Spec.Quota.Hard, q.Status.Total.Used, q.Status.QuotaOverview)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cluster)) {
@@ -83,7 +83,7 @@ func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.Quota
 	quota := Quota{
 		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: aaq.OrderBestEffort,
 		Message: "Berth has not reported on this quota yet.", Waiting: ptr.Deref(overview.Waiting, 0), Resources: []Usage{},
-		Warnings: terms.ReportedWarnings(overview.Conditions),
+		Warnings: specs.ReportedWarnings(overview.Conditions),
 	}
 	if q.Strict {
 		quota.Order = aaq.OrderStrict

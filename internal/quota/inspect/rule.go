@@ -24,7 +24,7 @@ type DeviceRule struct {
 // shortRules returns the rules behind the classes that are too small for a diagnosis, which may be nil.
 func (v *deviceView) shortRules(ctx context.Context, diagnosis *diagnosis.Result) (rules []DeviceRule) {
 	for _, name := range shortClasses(diagnosis) {
-		if !slices.ContainsFunc(v.sight.published.Classes, func(class *resourceapi.DeviceClass) bool {
+		if !slices.ContainsFunc(v.visible.published.Classes, func(class *resourceapi.DeviceClass) bool {
 			return class.Name == name && class.Labels[berth.RuleLabel] == name
 		}) {
 			continue

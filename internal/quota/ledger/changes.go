@@ -18,8 +18,8 @@ func newChanges() Changes {
 	return Changes{Usage: map[Membership]struct{}{}, Queues: map[string]struct{}{}}
 }
 
-func (l *Ledger) usageChanged(ns *namespace, a *account) {
-	l.changes.Usage[Membership{a.ID, ns.name}] = struct{}{}
+func (l *Ledger) usageChanged(ns *namespace, q *quotaState) {
+	l.changes.Usage[Membership{q.ID, ns.name}] = struct{}{}
 }
 
 func (l *Ledger) queueChanged(ns *namespace) { l.changes.Queues[ns.name] = struct{}{} }

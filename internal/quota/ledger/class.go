@@ -5,79 +5,79 @@ import (
 	"slices"
 )
 
-// A class is the queued pods of one cost in one namespace. What stops its first pod stops them all,
+// A class is an equivalence class: the queued pods of one cost in one namespace. What blocks one blocks them all,
 // so only the first is judged.
 type class struct {
 	ns   *namespace
 	key  classKey
 	cost Cost
 	pods tree[*entry]
-	// waiters counts those of them that are not merely expected.
+	// waiters counts those of them that are not placeholders.
 	waiters int
-	// fellows are the others in the group of its one pod.
-	fellows party
+	// siblings are the others in the instance of its one pod.
+	siblings instance
 
 	// What the class has to do with its quotas, set by link.
 	demand
-	lines []*line
-	// hopeless is set when no amount of freed room would help.
-	hopeless *Reason
+	fifos []*fifo
+	// inadmissible is set when no amount of freed room would help.
+	inadmissible *Reason
 	// urgent is set for replacements of at most twice the size of what was kept for them. They go first for the rest.
 	urgent bool
 
 	// head is the place under which the class stands in other trees.
 	head Place
 	// parkedIn is the tree in which it waits to be judged again.
-	parkedIn *tree[*class]
-	cause    Cause
+	waitsIn *tree[*class]
+	cause   Cause
 }
 
 // link works out what the class asks of the quotas of its namespace.
 func (c *class) link() {
-	c.demand, c.lines, c.hopeless = demand{}, nil, nil
+	c.demand, c.fifos, c.inadmissible = demand{}, nil, nil
 	c.urgent = false
 	if !c.ns.known || c.ns.terminating {
-		c.hopeless = &Reason{Cause: Cause{Kind: Unjudged}}
+		c.inadmissible = &Reason{Cause: Cause{Kind: Unjudged}}
 	}
 	if !c.ns.gated {
 		return
 	}
 	owner := c.ns.ownerWithRoom(c.cost.Owner)
-	for _, a := range c.ns.accounts {
-		if !a.covers(c.cost.Scope) {
+	for _, q := range c.ns.quotas {
+		if !q.covers(c.cost.Scope) {
 			continue
 		}
-		if c.key.doubt != "" && a.has(c.key.about.selects) {
-			c.accounts = append(c.accounts, a)
-			c.hopeless = &Reason{Cause: Cause{Kind: Unpriced}, Doubt: Doubt{Why: c.key.doubt}}
+		if c.key.unknown != "" && q.has(c.key.unknownKeys.selects) {
+			c.quotas = append(c.quotas, q)
+			c.inadmissible = &Reason{Cause: Cause{Kind: Unpriced}, Unknown: UnknownCost{Why: c.key.unknown}}
 			continue
 		}
-		asks, unstated := a.asks(c.ns, c.cost, c.fellows.priceIn(a), owner.keptIn(a))
-		c.add(a, asks, unstated)
-		if a.Strict {
-			c.joinLine(a, asks)
+		asks, unstated := q.asks(c.ns, c.cost, c.siblings.priceIn(q), owner.keptIn(q))
+		c.add(q, asks, unstated)
+		if q.Strict {
+			c.joinFIFO(q, asks)
 		}
 	}
-	c.hopeless = cmp.Or(c.hopeless, c.unstated)
+	c.inadmissible = cmp.Or(c.inadmissible, c.unstated)
 	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool {
 		old := owner.largest.Of(k.limit.key)
 		return k.amount.Exceeds(k.kept) && k.whole().Exceeds(old.Plus(old))
 	})
-	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.hopeless == nil {
-		c.hopeless = &Reason{Cause: c.asks[i].cause(NeverFits)}
+	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.inadmissible == nil {
+		c.inadmissible = &Reason{Cause: c.asks[i].cause(NeverFits)}
 	}
 }
 
 // joinLine has the class keep to the order of a strict quota, for the keys of which it needs free room.
-func (c *class) joinLine(a *account, asks []ask) {
-	// A group that would outgrow a whole limit would close the line for as long as it waits.
+func (c *class) joinFIFO(q *quotaState, asks []ask) {
+	// An instance that would outgrow a whole limit would close the fifo for as long as it waits.
 	total := c.cost.Total()
 	if slices.ContainsFunc(asks, func(k ask) bool { return total.Of(k.limit.key).Exceeds(k.limit.hard) }) {
 		return
 	}
 	asks = needingFreeRoom(asks)
 	if len(asks) > 0 {
-		c.lines = append(c.lines, a.line(asks))
+		c.fifos = append(c.fifos, q.fifoFor(asks))
 	}
 }
 
@@ -104,17 +104,17 @@ func (l *Ledger) relinkClasses(classes []*class, change func()) {
 
 func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	cost := ns.anonymous(e.object.Cost)
-	key, fellows := cost.classKey(), ns.fellows(e, e.group())
-	key.doubt, key.about = e.object.Doubt, e.object.About
-	if len(fellows) > 0 {
+	key, siblings := cost.classKey(), ns.siblings(e, e.instanceName())
+	key.unknown, key.unknownKeys = e.object.Unknown, e.object.UnknownKeys
+	if len(siblings) > 0 {
 		key.alone = e
 	}
-	for _, share := range e.object.Cost.Shares {
-		ns.share(share.Name).queued[e] = struct{}{}
+	for _, claim := range e.object.Cost.Claims {
+		ns.claim(claim.Name).queued[e] = struct{}{}
 	}
 	c := ns.classes[key]
 	if c == nil {
-		c = &class{ns: ns, key: key, cost: cost, fellows: fellows}
+		c = &class{ns: ns, key: key, cost: cost, siblings: siblings}
 		c.link()
 		ns.classes[key] = c
 		if cost.Owner != "" {
@@ -139,9 +139,9 @@ func (l *Ledger) dequeue(e *entry) {
 		return
 	}
 	e.class = nil
-	for _, share := range e.object.Cost.Shares {
-		delete(c.ns.shares[share.Name].queued, e)
-		c.ns.pruneShare(share.Name)
+	for _, claim := range e.object.Cost.Claims {
+		delete(c.ns.claims[claim.Name].queued, e)
+		c.ns.pruneClaim(claim.Name)
 	}
 	c.pods.remove(e.place())
 	l.countWaiter(c, e, -1)
@@ -161,53 +161,53 @@ func (l *Ledger) dequeue(e *entry) {
 }
 
 func (l *Ledger) countWaiter(c *class, e *entry, delta int) {
-	if !e.object.Expected {
+	if !e.object.Placeholder {
 		c.waiters += delta
 		l.countWaiting(c, delta)
 	}
 }
 
 func (l *Ledger) countWaiting(c *class, delta int) {
-	for _, a := range c.accounts {
-		a.waiting += delta
-		l.usageChanged(c.ns, a)
+	for _, q := range c.quotas {
+		q.waiting += delta
+		l.usageChanged(c.ns, q)
 	}
 }
 
-// enter puts a class in its lines and has it judged. A hopeless class stays out, so that a pod
+// enter puts a class in its fifos and has it judged. An inadmissible class stays out, so that a pod
 // which can never fit does not close a strict quota for good.
 func (l *Ledger) enter(c *class) {
 	c.head = c.placeOf(c.pods.first().value)
-	if c.hopeless != nil {
+	if c.inadmissible != nil {
 		return
 	}
-	for _, line := range c.lines {
-		line.add(c)
+	for _, queue := range c.fifos {
+		queue.add(c)
 	}
-	c.park(&l.unjudged, Amount{})
+	c.moveTo(&l.active, Amount{})
 }
 
 // withdraw undoes enter.
 func (l *Ledger) withdraw(c *class) {
-	if c.hopeless != nil {
+	if c.inadmissible != nil {
 		return
 	}
-	for _, line := range c.lines {
-		line.remove(c)
-		l.eased[line] = struct{}{}
+	for _, queue := range c.fifos {
+		queue.remove(c)
+		l.recheck[queue] = struct{}{}
 	}
-	c.unpark()
+	c.leaveTree()
 }
 
-func (c *class) park(in *tree[*class], amount Amount) {
-	c.unpark()
-	c.parkedIn = in
+func (c *class) moveTo(in *tree[*class], amount Amount) {
+	c.leaveTree()
+	c.waitsIn = in
 	in.insert(c.head, amount, c)
 }
 
-func (c *class) unpark() {
-	if c.parkedIn != nil {
-		c.parkedIn.remove(c.head)
-		c.parkedIn = nil
+func (c *class) leaveTree() {
+	if c.waitsIn != nil {
+		c.waitsIn.remove(c.head)
+		c.waitsIn = nil
 	}
 }

@@ -12,15 +12,15 @@ type Cost struct {
 	Price Price
 	// Unstated has the keys for which a container gives no amount.
 	Unstated []Key
-	// Group, if set, joins the objects of a namespace that stand for one thing, as the pods of a
+	// Instance, if set, joins the objects of a namespace that stand for one thing, as the pods of a
 	// migrating virtual machine do. Together they are charged, for each key, the most that any of them
 	// costs, so one that waits asks only for what it adds to that.
-	Group string
+	Instance string
 	// Owner, if set, names what in the namespace replaces this pod when it goes. A new pod may use the room
 	// that is kept for its owner: see Keep.
 	Owner string
-	// Shares are charged beside Price, and outside any group. Their names differ and are not empty.
-	Shares []Share
+	// Claims are charged beside Price, and outside any Instance. Their names differ and are not empty.
+	Claims []Claim
 }
 
 // Scope has the traits by which a quota may select objects. The ledger only compares them and hands
@@ -105,13 +105,13 @@ func (p Price) Max(other Price) Price {
 // Total returns what a cost adds if none of it is held yet.
 func (c Cost) Total() Price {
 	price := c.Price
-	for _, share := range c.Shares {
-		price = price.Plus(share.Price)
+	for _, claim := range c.Claims {
+		price = price.Plus(claim.Price)
 	}
 	return price
 }
 
-// Exceeds reports whether some quota could charge more for c than for other, leaving shares aside.
+// Exceeds reports whether some quota could charge more for c than for other, leaving claims aside.
 func (c Cost) Exceeds(other Cost) bool {
 	return slices.ContainsFunc(c.Price, func(charge Charge) bool {
 		return c.Scope != other.Scope || charge.Amount.Exceeds(other.Price.Of(charge.Key))
@@ -119,19 +119,19 @@ func (c Cost) Exceeds(other Cost) bool {
 }
 
 func (c Cost) equal(other Cost) bool {
-	return c.Scope == other.Scope && c.Group == other.Group && c.Owner == other.Owner &&
+	return c.Scope == other.Scope && c.Instance == other.Instance && c.Owner == other.Owner &&
 		slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
-		slices.EqualFunc(c.Shares, other.Shares, Share.equal)
+		slices.EqualFunc(c.Claims, other.Claims, Claim.equal)
 }
 
 // classKey is equal for two waiting pods exactly when every quota would judge them alike.
 type classKey struct {
-	scope   Scope
-	amounts string
-	owner   string
-	doubt   string
-	about   Fragments
-	// alone is the pod itself, if what it asks depends on others in its group.
+	scope       Scope
+	amounts     string
+	owner       string
+	unknown     string
+	unknownKeys KeyFilter
+	// alone is the pod itself, if what it asks depends on others in its instance.
 	alone *entry
 }
 
@@ -140,8 +140,8 @@ func (c Cost) classKey() classKey {
 	for _, key := range c.Unstated {
 		b = append(append(b, key...), '?')
 	}
-	for _, share := range c.Shares {
-		b = share.Price.appendTo(append(append(append(b, '('), share.Name...), ')'))
+	for _, claim := range c.Claims {
+		b = claim.Price.appendTo(append(append(append(b, '('), claim.Name...), ')'))
 	}
 	return classKey{scope: c.Scope, amounts: string(b), owner: c.Owner}
 }

@@ -1,48 +1,48 @@
 package ledger
 
-// A stop is what a class is parked on: a limit without room for it, a line that it may not pass, or
-// an account whose use is in doubt.
-type stop interface {
-	// next returns the first parked class that the stop no longer holds back.
+// A blocker is what a class waits for: a limit without room for it, a fifo that it may not pass, or
+// a quota whose use is not known.
+type blocker interface {
+	// next returns the first class that the blocker no longer holds back.
 	next() *node[*class]
 }
 
 func (m *limit) next() *node[*class] {
-	first, other := m.parked.firstWithin(m.free()), m.parkedWithKept.firstWithin(m.unused())
+	first, other := m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused())
 	if first == nil || other != nil && other.place.Compare(first.place) < 0 {
 		return other
 	}
 	return first
 }
 
-func (n *line) next() *node[*class] {
-	if first := n.behind.first(); first != nil && n.barrierBefore(first.place) == nil {
+func (f *fifo) next() *node[*class] {
+	if first := f.behind.first(); first != nil && f.headBefore(first.place) == nil {
 		return first
 	}
 	return nil
 }
 
-// Decide reserves room for every pod that may go now, and returns the reservations in order. The
-// caller releases each pod on condition that it is still at the reservation's Base.
-func (l *Ledger) Decide() (releases []Reservation) {
-	// Each eased stop offers its next class. Room only shrinks from here on, so an offer can go
+// Decide takes room for every pod that may go now, and returns the holds in order. The
+// caller releases each pod on condition that it is still at the hold's Base.
+func (l *Ledger) Decide() (releases []Hold) {
+	// Each blocker that may have eased offers its next class. Room only shrinks from here on, so an offer can go
 	// stale but none can come too late.
-	var offers tree[stop]
-	offer := func(s stop) {
+	var offers tree[blocker]
+	offer := func(s blocker) {
 		if next := s.next(); next != nil {
 			offers.insert(next.place, Amount{}, s)
 		}
 	}
-	l.regrouped = true
+	l.othersMoved = true
 	for {
-		if l.regrouped {
-			// The release of a pod changes what the others in its group ask, and whom they hold back.
-			offers, l.regrouped = tree[stop]{}, false
-			for s := range l.eased {
+		if l.othersMoved {
+			// The release of a pod changes what the others in its instance ask, and whom they hold back.
+			offers, l.othersMoved = tree[blocker]{}, false
+			for s := range l.recheck {
 				offer(s)
 			}
 		}
-		unjudged, offered := l.unjudged.first(), offers.first()
+		unjudged, offered := l.active.first(), offers.first()
 		switch {
 		case unjudged != nil && (offered == nil || unjudged.place.Compare(offered.place) < 0):
 			releases = l.judge(unjudged.value, releases)
@@ -53,23 +53,23 @@ func (l *Ledger) Decide() (releases []Reservation) {
 			}
 			offer(offered.value)
 		default:
-			if len(l.eased) > 0 {
+			if len(l.recheck) > 0 {
 				// A map that was once large stays slow to walk.
-				l.eased = map[stop]struct{}{}
+				l.recheck = map[blocker]struct{}{}
 			}
 			return releases
 		}
 	}
 }
 
-// judge releases the first pod of a class, or parks the class on what stops it.
-func (l *Ledger) judge(c *class, releases []Reservation) []Reservation {
+// judge releases the first pod of a class, or has the class wait for what blocks it.
+func (l *Ledger) judge(c *class, releases []Hold) []Hold {
 	obstacle, stopped := c.obstacle(c.head)
 	if !stopped {
 		e := c.pods.first().value
-		return append(releases, l.promise(e, Reservation{Base: e.object.Version, cost: e.object.Cost, doubt: e.object.Doubt, release: true}))
+		return append(releases, l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true}))
 	}
-	c.park(obstacle.parking, obstacle.amount)
+	c.moveTo(obstacle.waitIn, obstacle.amount)
 	if c.cause != obstacle.cause {
 		c.cause = obstacle.cause
 		l.queueChanged(c.ns)
@@ -86,10 +86,10 @@ func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
 		}
 	}
 	c.eachObstacle(consider)
-	for _, own := range c.lines {
-		for _, line := range own.account().lines {
-			if barrier := line.barrierBefore(place); barrier != nil && line.sharesKey(own) {
-				consider(obstacle{cause: Cause{Kind: Behind, Quota: own.account().ID}, parking: &line.behind, barrier: barrier})
+	for _, own := range c.fifos {
+		for _, queue := range own.quota().fifos {
+			if ahead := queue.headBefore(place); ahead != nil && queue.hasKeyOf(own) {
+				consider(obstacle{cause: Cause{Kind: Behind, Quota: own.quota().ID}, waitIn: &queue.behind, ahead: ahead})
 			}
 		}
 	}

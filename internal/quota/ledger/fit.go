@@ -6,29 +6,29 @@ import "slices"
 // file alone, for pods in the queue and for writes that cannot wait alike.
 type demand struct {
 	asks []ask
-	// accounts has the quotas that it asks anything of.
-	accounts []*account
+	// quotas has the quotas that it asks anything of.
+	quotas []*quotaState
 	// unstated is set if it leaves out keys that one of them requires.
 	unstated *Reason
 }
 
-func (d *demand) add(a *account, asks []ask, unstated []Key) {
+func (d *demand) add(q *quotaState, asks []ask, unstated []Key) {
 	if len(asks)+len(unstated) == 0 {
 		return
 	}
-	d.asks, d.accounts = append(d.asks, asks...), append(d.accounts, a)
+	d.asks, d.quotas = append(d.asks, asks...), append(d.quotas, q)
 	if len(unstated) > 0 && d.unstated == nil {
-		d.unstated = &Reason{Cause: Cause{Kind: Unstated, Quota: a.ID}, Unstated: unstated}
+		d.unstated = &Reason{Cause: Cause{Kind: Unstated, Quota: q.ID}, Unstated: unstated}
 	}
 }
 
 // An obstacle is one thing that keeps a demand from fitting, or a class from going.
 type obstacle struct {
 	cause   Cause
-	parking *tree[*class]
+	waitIn  *tree[*class]
 	amount  Amount
-	barrier *class
-	doubt   *Doubt
+	ahead   *class
+	unknown *UnknownCost
 }
 
 // eachObstacle visits every limit that has too little room, and then every quota whose use is not known.
@@ -36,14 +36,14 @@ func (d *demand) eachObstacle(visit func(obstacle)) {
 	for _, a := range d.asks {
 		switch {
 		case a.amount.Exceeds(a.limit.free()):
-			visit(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parked, amount: a.amount})
+			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blocked, amount: a.amount})
 		case a.whole().Exceeds(a.limit.unused()):
-			visit(obstacle{cause: a.cause(NoRoom), parking: &a.limit.parkedWithKept, amount: a.whole()})
+			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blockedWithKept, amount: a.whole()})
 		}
 	}
-	for _, a := range d.accounts {
-		if a.doubted.size > 0 {
-			visit(obstacle{cause: Cause{Kind: Unpriced, Quota: a.ID}, parking: &a.parked, doubt: a.doubt()})
+	for _, q := range d.quotas {
+		if q.unpriced.size > 0 {
+			visit(obstacle{cause: Cause{Kind: Unpriced, Quota: q.ID}, waitIn: &q.blocked, unknown: q.firstUnpriced()})
 		}
 	}
 }
@@ -57,10 +57,10 @@ func (d *demand) refusal(ignore func(obstacle) bool) (reason *Reason) {
 	d.eachObstacle(func(o obstacle) {
 		switch {
 		case ignore(o):
-		case o.doubt != nil && (reason == nil || reason.Kind == NoRoom):
-			reason = &Reason{Cause: o.cause, Doubt: *o.doubt}
+		case o.unknown != nil && (reason == nil || reason.Kind == NoRoom):
+			reason = &Reason{Cause: o.cause, Unknown: *o.unknown}
 		case reason == nil:
-			reason = &Reason{Cause: o.cause, Figures: figures(d.asks)}
+			reason = &Reason{Cause: o.cause, Limits: limitUsages(d.asks)}
 		}
 	})
 	return reason
@@ -78,7 +78,7 @@ func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
 func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
 
 func (a ask) cause(kind Kind) Cause {
-	return Cause{Kind: kind, Quota: a.limit.account.ID, Key: a.limit.key}
+	return Cause{Kind: kind, Quota: a.limit.quota.ID, Key: a.limit.key}
 }
 
 // needingFreeRoom leaves out the asks that kept room covers.
@@ -86,21 +86,21 @@ func needingFreeRoom(asks []ask) []ask {
 	return slices.DeleteFunc(slices.Clone(asks), func(k ask) bool { return k.amount.IsZero() })
 }
 
-// asks returns what a cost adds to a price, and to the shares, that are held already, given the room that is
-// kept for it. One that has yet to hold anything may also leave out keys that the account requires.
-func (a *account) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
+// asks returns what a cost adds to a price, and to the claims, that are held already, given the room that is
+// kept for it. For an object that holds nothing yet, it also returns the required keys that it leaves out.
+func (q *quotaState) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
 	growth := cost.Price.Minus(held)
-	for _, share := range cost.Shares {
-		growth = growth.Plus(share.Price.Minus(ns.shares[share.Name].priceIn(a)))
+	for _, claim := range cost.Claims {
+		growth = growth.Plus(claim.Price.Minus(ns.claims[claim.Name].priceIn(q)))
 	}
 	for _, charge := range growth {
-		if m := a.limits[charge.Key]; m != nil {
+		if m := q.limits[charge.Key]; m != nil {
 			covered := charge.Amount.AtMost(kept.Of(charge.Key))
 			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
 		}
 	}
 	for _, key := range cost.Unstated {
-		if a.RequireRequests && a.limits[key] != nil && len(held) == 0 {
+		if q.RequireRequests && q.limits[key] != nil && len(held) == 0 {
 			unstated = append(unstated, key)
 		}
 	}

@@ -2,22 +2,22 @@ package ledger
 
 import "slices"
 
-// mayFail reports whether a reservation is for a create or an update, and not for the release of a stored pod.
+// mayFail reports whether a hold is for a create or an update, and not for the release of a stored pod.
 // Such a write holds room from its admission on, and failing ones that follow one another could hold it for ever.
-func (e *entry) mayFail(r Reservation) bool { return !r.release || e.object.Expected }
+func (e *entry) mayFail(h Hold) bool { return !h.release || e.object.Placeholder }
 
-// inFlightIn returns the part of a party's price that is held only by writes which may fail.
-func (p party) inFlightIn(a *account) Price {
-	if !slices.ContainsFunc(p, func(e *entry) bool { return slices.ContainsFunc(e.promised, e.mayFail) }) {
+// inFlightIn returns the part of an instance's price that is held only by writes which may fail.
+func (p instance) inFlightIn(q *quotaState) Price {
+	if !slices.ContainsFunc(p, func(e *entry) bool { return slices.ContainsFunc(e.holds, e.mayFail) }) {
 		return nil
 	}
-	return p.priceIn(a).Minus(p.priceWith(a, func(e *entry, r Reservation) bool { return !e.mayFail(r) }))
+	return p.priceIn(q).Minus(p.priceWith(q, func(e *entry, h Hold) bool { return !e.mayFail(h) }))
 }
 
-// countInFlight adds a price to an account's totals of writes in flight, or takes it out, as sum says.
-func (l *Ledger) countInFlight(a *account, price Price, sum func(total, amount Amount) Amount) {
+// countInFlight adds a price to a quota's totals of writes in flight, or takes it out, as sum says.
+func (l *Ledger) countInFlight(q *quotaState, price Price, sum func(total, amount Amount) Amount) {
 	for _, charge := range price {
-		m := a.limits[charge.Key]
+		m := q.limits[charge.Key]
 		if m == nil {
 			continue
 		}
@@ -31,15 +31,15 @@ func (l *Ledger) countInFlight(a *account, price Price, sum func(total, amount A
 }
 
 // countAllInFlight is countInFlight for all the writes of a namespace.
-func (l *Ledger) countAllInFlight(ns *namespace, a *account, sum func(total, amount Amount) Amount) {
-	for e := range ns.reserving {
-		l.countInFlight(a, party{e}.inFlightIn(a), sum)
+func (l *Ledger) countAllInFlight(ns *namespace, q *quotaState, sum func(total, amount Amount) Amount) {
+	for e := range ns.withHolds {
+		l.countInFlight(q, instance{e}.inFlightIn(q), sum)
 	}
-	for _, group := range ns.groups {
-		l.countInFlight(a, group.inFlightIn(a), sum)
+	for _, instanceName := range ns.instances {
+		l.countInFlight(q, instanceName.inFlightIn(q), sum)
 	}
 	for _, price := range ns.tried {
-		l.countInFlight(a, price, sum)
+		l.countInFlight(q, price, sum)
 	}
 }
 
@@ -50,9 +50,9 @@ func (l *Ledger) SetInFlight(id ID, growth Price) {
 	if ns == nil {
 		return
 	}
-	for _, a := range ns.accounts {
-		l.countInFlight(a, ns.tried[id], Amount.Minus)
-		l.countInFlight(a, growth, Amount.Plus)
+	for _, q := range ns.quotas {
+		l.countInFlight(q, ns.tried[id], Amount.Minus)
+		l.countInFlight(q, growth, Amount.Plus)
 	}
 	if len(growth) == 0 {
 		delete(ns.tried, id)
@@ -68,8 +68,8 @@ func (m *limit) freeWithoutWrites() Amount {
 
 // Asks returns what a write needs of each limit, beyond what the stored object holds and what is kept for
 // it. Unlike Check, it does not count on the room of an earlier attempt that is still in flight.
-func (l *Ledger) Asks(id ID, base Version, cost Cost) []Figure {
-	return figures(l.writeAsks(id, base, cost))
+func (l *Ledger) Asks(id ID, base Version, cost Cost) []LimitUsage {
+	return limitUsages(l.writeAsks(id, base, cost))
 }
 
 func (l *Ledger) writeAsks(id ID, base Version, cost Cost) (asks []ask) {
@@ -77,12 +77,12 @@ func (l *Ledger) writeAsks(id ID, base Version, cost Cost) (asks []ask) {
 	if ns == nil {
 		return nil
 	}
-	for _, a := range ns.accounts {
-		if !a.covers(cost.Scope) {
+	for _, q := range ns.quotas {
+		if !q.covers(cost.Scope) {
 			continue
 		}
-		stored := append(ns.fellows(e, cost.Group), e).priceWith(a, func(*entry, Reservation) bool { return false })
-		own, _ := a.asks(ns, cost, stored, ns.keptFor(e, base, cost).keptIn(a))
+		stored := append(ns.siblings(e, cost.Instance), e).priceWith(q, func(*entry, Hold) bool { return false })
+		own, _ := q.asks(ns, cost, stored, ns.keptFor(e, base, cost).keptIn(q))
 		asks = append(asks, needingFreeRoom(own)...)
 	}
 	return asks
@@ -93,7 +93,7 @@ func (l *Ledger) writeAsks(id ID, base Version, cost Cost) (asks []ask) {
 // yields, the pod waits only until those have landed or been cancelled.
 func (l *Ledger) Yields(id ID, base Version, cost Cost) *Reason {
 	ns := l.namespaces[id.Namespace]
-	if ns == nil || !slices.ContainsFunc(ns.accounts, func(a *account) bool { return a.waiting > 0 }) {
+	if ns == nil || !slices.ContainsFunc(ns.quotas, func(q *quotaState) bool { return q.waiting > 0 }) {
 		return nil
 	}
 	asks := l.writeAsks(id, base, cost)
@@ -104,9 +104,9 @@ func (l *Ledger) Yields(id ID, base Version, cost Cost) *Reason {
 		return c.waiters > 0 && slices.ContainsFunc(c.asks, wanted) &&
 			!slices.ContainsFunc(c.asks, func(k ask) bool { return k.amount.Exceeds(k.limit.freeWithoutWrites()) })
 	}
-	// The pod may be parked on a quota that the write is not under.
+	// The pod may be blocked by a quota that the write is not under.
 	for m := range l.withWrites {
-		if m.parked.root.anyWithin(m.freeWithoutWrites(), heldUp) {
+		if m.blocked.root.anyWithin(m.freeWithoutWrites(), heldUp) {
 			return &Reason{Cause: Cause{Kind: Yielding}}
 		}
 	}

@@ -9,23 +9,23 @@ import (
 // that is kept for it is free for its own new pods, and taken for everything else.
 type owner struct {
 	name string
-	// kept has the cost of each pod whose room is kept, under the caller's name for it. prices and shares
+	// kept has the cost of each pod whose room is kept, under the caller's name for it. prices and claims
 	// sum those costs.
 	kept   map[string]Cost
 	prices map[Scope]Amounts
-	shares map[string]*keptShare
+	claims map[string]*keptClaim
 	// largest has, for each key, the most that one room has had since the owner last had none.
 	largest Price
-	// replacing counts the reservations that draw on the kept room, and drawn sums what they take.
+	// replacing counts the holds that draw on the kept room, and drawn sums what they take.
 	replacing int
 	drawn     map[Scope]Amounts
-	// set has what is set aside in each account at present.
-	set     map[*account]Price
+	// set has what is set aside in each quota at present.
+	set     map[*quotaState]Price
 	classes map[*class]struct{}
 }
 
-// A keptShare is a share that some of an owner's kept costs have.
-type keptShare struct {
+// A keptClaim is a claim that some of an owner's kept costs have.
+type keptClaim struct {
 	scope Scope
 	price Price
 	count int
@@ -33,7 +33,7 @@ type keptShare struct {
 
 // Keep sets room aside for the pod that will replace one of an owner's, or changes the amount of the room
 // that has this name. Kept room never takes a quota past its limit: a replacement must still fit beside
-// all that is really in use. A share is kept as far as nobody holds it.
+// all that is really in use. A claim is kept as far as nobody holds it.
 //
 // Room stays kept until GiveUp, which the caller must also call once a replacement is stored: see Replaces.
 func (l *Ledger) Keep(namespace, ownerName, name string, cost Cost) {
@@ -62,16 +62,16 @@ func (l *Ledger) GiveUp(namespace, ownerName, name string) {
 
 // Replaces reports whether a write in flight lets a pod into room that was kept for its owner.
 func (l *Ledger) Replaces(id ID, uid string) bool {
-	r := l.entry(id).replacement()
-	return r.replaces && r.Base.UID == uid
+	h := l.entry(id).replacement()
+	return h.replaces && h.Base.UID == uid
 }
 
-// replacement returns the entry's reservation that draws on kept room, or the zero one.
-func (e *entry) replacement() Reservation {
-	if i := slices.IndexFunc(e.promised, func(r Reservation) bool { return r.replaces }); i >= 0 {
-		return e.promised[i]
+// replacement returns the entry's hold that draws on kept room, or the zero one.
+func (e *entry) replacement() Hold {
+	if i := slices.IndexFunc(e.holds, func(h Hold) bool { return h.replaces }); i >= 0 {
+		return e.holds[i]
 	}
-	return Reservation{}
+	return Hold{}
 }
 
 // keptFor returns the owner whose kept room a write may draw on, or nil. Only a pod's create and its
@@ -90,28 +90,28 @@ func (ns *namespace) ownerWithRoom(name string) *owner {
 	return nil
 }
 
-// keptIn returns what is set aside for an owner, which may be nil, in an account.
-func (o *owner) keptIn(a *account) Price {
+// keptIn returns what is set aside for an owner, which may be nil, in a quota.
+func (o *owner) keptIn(q *quotaState) Price {
 	if o == nil {
 		return nil
 	}
-	return o.set[a]
+	return o.set[q]
 }
 
-// draws returns what a replacement takes out of the kept room. A share that is kept under the same name
+// draws returns what a replacement takes out of the kept room. A claim that is kept under the same name
 // is left out, because it stops being kept as soon as the replacement holds it.
 func (o *owner) draws(cost Cost) Price {
 	price := cost.Price
-	for _, share := range cost.Shares {
-		if o.shares[share.Name] == nil {
-			price = price.Plus(share.Price)
+	for _, claim := range cost.Claims {
+		if o.claims[claim.Name] == nil {
+			price = price.Plus(claim.Price)
 		}
 	}
 	return price
 }
 
-// followReplacement updates the kept room after an entry's replacement has changed from one reservation to another.
-func (l *Ledger) followReplacement(ns *namespace, before, after Reservation) {
+// followReplacement updates the kept room after an entry's replacement has changed from one hold to another.
+func (l *Ledger) followReplacement(ns *namespace, before, after Hold) {
 	if before.is(after) {
 		return
 	}
@@ -132,8 +132,8 @@ func (l *Ledger) followReplacement(ns *namespace, before, after Reservation) {
 func (ns *namespace) owner(name string) *owner {
 	if ns.owners[name] == nil {
 		ns.owners[name] = &owner{
-			name: name, kept: map[string]Cost{}, prices: map[Scope]Amounts{}, shares: map[string]*keptShare{},
-			drawn: map[Scope]Amounts{}, set: map[*account]Price{}, classes: map[*class]struct{}{},
+			name: name, kept: map[string]Cost{}, prices: map[Scope]Amounts{}, claims: map[string]*keptClaim{},
+			drawn: map[Scope]Amounts{}, set: map[*quotaState]Price{}, classes: map[*class]struct{}{},
 		}
 	}
 	return ns.owners[name]
@@ -148,12 +148,12 @@ func (ns *namespace) pruneOwner(o *owner) {
 func (ns *namespace) addKept(o *owner, name string, cost Cost) {
 	o.kept[name] = cost
 	addIn(o.prices, cost.Scope, cost.Price)
-	for _, share := range cost.Shares {
-		if o.shares[share.Name] == nil {
-			o.shares[share.Name] = &keptShare{scope: cost.Scope, price: share.Price}
-			ns.share(share.Name).keptBy[o.name] = struct{}{}
+	for _, claim := range cost.Claims {
+		if o.claims[claim.Name] == nil {
+			o.claims[claim.Name] = &keptClaim{scope: cost.Scope, price: claim.Price}
+			ns.claim(claim.Name).keptBy[o.name] = struct{}{}
 		}
-		o.shares[share.Name].count++
+		o.claims[claim.Name].count++
 	}
 }
 
@@ -161,12 +161,12 @@ func (ns *namespace) dropKept(o *owner, name string) {
 	cost := o.kept[name]
 	delete(o.kept, name)
 	subtractIn(o.prices, cost.Scope, cost.Price)
-	for _, share := range cost.Shares {
-		o.shares[share.Name].count--
-		if o.shares[share.Name].count == 0 {
-			delete(o.shares, share.Name)
-			delete(ns.shares[share.Name].keptBy, o.name)
-			ns.pruneShare(share.Name)
+	for _, claim := range cost.Claims {
+		o.claims[claim.Name].count--
+		if o.claims[claim.Name].count == 0 {
+			delete(o.claims, claim.Name)
+			delete(ns.claims[claim.Name].keptBy, o.name)
+			ns.pruneClaim(claim.Name)
 		}
 	}
 }
@@ -177,32 +177,32 @@ func (l *Ledger) changeOwner(ns *namespace, name string, change func(*owner)) {
 	o := ns.owner(name)
 	l.relinkClasses(slices.Collect(maps.Keys(o.classes)), func() {
 		change(o)
-		for _, a := range ns.accounts {
-			l.setKept(ns, a, o, o.priceIn(ns, a))
+		for _, q := range ns.quotas {
+			l.setKept(ns, q, o, o.priceIn(ns, q))
 		}
 	})
-	l.regrouped = true
+	l.othersMoved = true
 	l.queueChanged(ns)
 	ns.pruneOwner(o)
 }
 
-// priceIn returns what an account must set aside for an owner.
-func (o *owner) priceIn(ns *namespace, a *account) Price {
-	kept := coveredSum(a, o.prices)
-	for name, share := range o.shares {
-		if a.covers(share.scope) {
-			for _, charge := range share.price.Minus(ns.shares[name].priceIn(a)) {
+// priceIn returns what a quota must set aside for an owner.
+func (o *owner) priceIn(ns *namespace, q *quotaState) Price {
+	kept := coveredSum(q, o.prices)
+	for name, claim := range o.claims {
+		if q.covers(claim.scope) {
+			for _, charge := range claim.price.Minus(ns.claims[name].priceIn(q)) {
 				kept.Add(charge.Key, charge.Amount)
 			}
 		}
 	}
-	return NewPrice(kept).Minus(NewPrice(coveredSum(a, o.drawn)))
+	return NewPrice(kept).Minus(NewPrice(coveredSum(q, o.drawn)))
 }
 
-func coveredSum(a *account, byScope map[Scope]Amounts) Amounts {
+func coveredSum(q *quotaState, byScope map[Scope]Amounts) Amounts {
 	sum := Amounts{}
 	for scope, amounts := range byScope {
-		if a.covers(scope) {
+		if q.covers(scope) {
 			for key, amount := range amounts {
 				sum.Add(key, amount)
 			}
@@ -211,32 +211,32 @@ func coveredSum(a *account, byScope map[Scope]Amounts) Amounts {
 	return sum
 }
 
-// setKept replaces what an account sets aside for an owner.
-func (l *Ledger) setKept(ns *namespace, a *account, o *owner, price Price) {
-	old := o.set[a]
+// setKept replaces what a quota sets aside for an owner.
+func (l *Ledger) setKept(ns *namespace, q *quotaState, o *owner, price Price) {
+	old := o.set[q]
 	if slices.Equal(old, price) {
 		return
 	}
 	for _, charge := range old {
-		if m := a.limits[charge.Key]; m != nil {
+		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Minus(charge.Amount)
-			l.eased[m] = struct{}{}
+			l.recheck[m] = struct{}{}
 		}
 	}
 	for _, charge := range price {
-		if m := a.limits[charge.Key]; m != nil {
+		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Plus(charge.Amount)
 			// The pod that would have had this room has a new reason to wait, and may be in another namespace.
-			if next := m.parked.firstWithin(m.unused()); next != nil {
+			if next := m.blocked.firstWithin(m.unused()); next != nil {
 				l.queueChanged(next.value.ns)
 			}
 		}
 	}
 	if len(price) == 0 {
-		delete(o.set, a)
+		delete(o.set, q)
 	} else {
-		o.set[a] = price
+		o.set[q] = price
 	}
-	l.easeLines(a)
-	l.usageChanged(ns, a)
+	l.recheckFIFOs(q)
+	l.usageChanged(ns, q)
 }

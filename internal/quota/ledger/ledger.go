@@ -22,7 +22,7 @@ import (
 
 // Ledger is the state machine. Make one with New.
 type Ledger struct {
-	accounts   map[QuotaID]*account
+	quotas     map[QuotaID]*quotaState
 	namespaces map[string]*namespace
 	serial     uint64
 	// repriced is the serial at the last call of OutdateReleases.
@@ -31,10 +31,10 @@ type Ledger struct {
 	withWrites map[*limit]struct{}
 
 	// Work for the next Decide.
-	unjudged tree[*class]
-	eased    map[stop]struct{}
-	// regrouped is set when a change to one entry has moved others.
-	regrouped bool
+	active  tree[*class]
+	recheck map[blocker]struct{}
+	// othersMoved is set when a change to one entry has moved others.
+	othersMoved bool
 
 	changes Changes
 }
@@ -42,10 +42,10 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		accounts:   map[QuotaID]*account{},
+		quotas:     map[QuotaID]*quotaState{},
 		namespaces: map[string]*namespace{},
 		withWrites: map[*limit]struct{}{},
-		eased:      map[stop]struct{}{},
+		recheck:    map[blocker]struct{}{},
 		changes:    newChanges(),
 	}
 }
@@ -59,7 +59,7 @@ type namespace struct {
 	// terminating is set while the namespace is being deleted. Its pods are counted, and none is released.
 	terminating   bool
 	clusterQuotas []string
-	accounts      []*account // sorted by compareQuotas
+	quotas        []*quotaState // sorted by compareQuotas
 	// relinked is the ledger's serial at the last change of the above.
 	relinked uint64
 
@@ -68,13 +68,13 @@ type namespace struct {
 	// heldBack counts those of them that are stored and are not being released.
 	heldBack int
 	classes  map[classKey]*class
-	doubted  map[*entry]struct{}
+	unpriced map[*entry]struct{}
 	// Every entry is in one of these three. held sums the plain ones, so that a quota can count the
 	// namespace without a visit to every object.
 	held      map[Scope]Amounts
-	reserving map[*entry]struct{}
-	groups    map[string]party
-	shares    map[string]*share
+	withHolds map[*entry]struct{}
+	instances map[string]instance
+	claims    map[string]*claimState
 	owners    map[string]*owner
 	// tried has what SetInFlight was told.
 	tried map[ID]Price
@@ -89,10 +89,10 @@ func (l *Ledger) namespace(name string) *namespace {
 			waiting:   map[*entry]struct{}{},
 			classes:   map[classKey]*class{},
 			held:      map[Scope]Amounts{},
-			reserving: map[*entry]struct{}{},
-			doubted:   map[*entry]struct{}{},
-			groups:    map[string]party{},
-			shares:    map[string]*share{},
+			withHolds: map[*entry]struct{}{},
+			unpriced:  map[*entry]struct{}{},
+			instances: map[string]instance{},
+			claims:    map[string]*claimState{},
 			owners:    map[string]*owner{},
 			tried:     map[ID]Price{},
 		}
@@ -102,7 +102,7 @@ func (l *Ledger) namespace(name string) *namespace {
 }
 
 func (l *Ledger) prune(ns *namespace) {
-	if !ns.known && len(ns.entries) == 0 && len(ns.accounts) == 0 && len(ns.owners) == 0 {
+	if !ns.known && len(ns.entries) == 0 && len(ns.quotas) == 0 && len(ns.owners) == 0 {
 		delete(l.namespaces, ns.name)
 	}
 }
@@ -129,30 +129,30 @@ func (l *Ledger) SetTerminating(name string, terminating bool) {
 // Limited reports whether any quota applies in a namespace.
 func (l *Ledger) Limited(name string) bool {
 	ns := l.namespaces[name]
-	return ns != nil && len(ns.accounts) > 0
+	return ns != nil && len(ns.quotas) > 0
 }
 
 // QuotasIn returns the quotas that apply in a namespace: its own, and then its cluster quotas.
 func (l *Ledger) QuotasIn(name string) (ids []QuotaID) {
 	if ns := l.namespaces[name]; ns != nil {
-		for _, a := range ns.accounts {
-			ids = append(ids, a.ID)
+		for _, q := range ns.quotas {
+			ids = append(ids, q.ID)
 		}
 	}
 	return ids
 }
 
-// Adjoin reports whether some quota applies in both of two namespaces, which may be the same.
-func (l *Ledger) Adjoin(a, b string) bool {
+// UnderSameQuota reports whether some quota applies in both of two namespaces, which may be the same.
+func (l *Ledger) UnderSameQuota(a, b string) bool {
 	first, second := l.namespaces[a], l.namespaces[b]
-	return first != nil && slices.ContainsFunc(first.accounts, func(quota *account) bool { return quota.members[second] != nil })
+	return first != nil && slices.ContainsFunc(first.quotas, func(quota *quotaState) bool { return quota.members[second] != nil })
 }
 
 // Limits returns, in order, the keys that pass a test among those of the quotas that apply in a namespace.
 func (l *Ledger) Limits(name string, test func(Key) bool) (keys []Key) {
 	if ns := l.namespaces[name]; ns != nil {
-		for _, a := range ns.accounts {
-			for key := range a.limits {
+		for _, q := range ns.quotas {
+			for key := range q.limits {
 				if test(key) {
 					keys = append(keys, key)
 				}
@@ -171,16 +171,16 @@ func (l *Ledger) DeleteNamespace(name string) {
 func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []string) {
 	l.relink(ns, func() {
 		ns.known, ns.gated, ns.clusterQuotas = known, gated, clusterQuotas
-		for _, a := range slices.Clone(ns.accounts) {
-			if a.ID.IsCluster() && !slices.Contains(clusterQuotas, a.ID.Name) {
-				l.leave(ns, a)
+		for _, q := range slices.Clone(ns.quotas) {
+			if q.ID.IsCluster() && !slices.Contains(clusterQuotas, q.ID.Name) {
+				l.leave(ns, q)
 			} else {
-				l.usageChanged(ns, a)
+				l.usageChanged(ns, q)
 			}
 		}
 		for _, name := range clusterQuotas {
-			if a := l.accounts[QuotaID{Name: name}]; a != nil && a.members[ns] == nil {
-				l.join(ns, a)
+			if q := l.quotas[QuotaID{Name: name}]; q != nil && q.members[ns] == nil {
+				l.join(ns, q)
 			}
 		}
 	})

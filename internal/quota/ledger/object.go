@@ -28,13 +28,13 @@ type Object struct {
 	// Cost is what the object holds or, if it is waiting, what it asks for.
 	Cost    Cost
 	Waiting bool
-	// Expected marks a stand-in for a pod that is being created. It is queued, but is no Waiter.
-	Expected bool
-	// Doubt, if set, says why the cost is not known. Such an object is not released under any quota.
+	// Placeholder marks an object that stands for a pod that is being created. It is queued, but is no Waiter.
+	Placeholder bool
+	// Unknown, if set, says why the cost is not known. Such an object is not released under any quota.
 	// If it is not waiting, nothing is released into the quotas that cover it.
-	Doubt string
-	// About narrows the doubt of a waiting object to some keys. A quota with none of them judges its cost.
-	About Fragments
+	Unknown string
+	// UnknownKeys narrows Unknown to some keys, for a waiting object. A quota with none of them judges its cost.
+	UnknownKeys KeyFilter
 	// Urgent, Priority and Created, in seconds, order the waiting.
 	Urgent   bool
 	Priority int32
@@ -42,24 +42,24 @@ type Object struct {
 }
 
 func (o Object) judgedAlike(other Object) bool {
-	return o.Waiting == other.Waiting && o.Doubt == other.Doubt && o.About == other.About && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
+	return o.Waiting == other.Waiting && o.Unknown == other.Unknown && o.UnknownKeys == other.UnknownKeys && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.
 type entry struct {
-	id       ID
-	object   Object // zero until observed
-	arrival  uint64
-	promised []Reservation
-	class    *class // set while queued
+	id      ID
+	object  Object // zero until observed
+	arrival uint64
+	holds   []Hold
+	class   *class // set while queued
 
-	// refusal is why the last release failed. While resting, the pod stays out of the queue.
-	refusal string
-	resting bool
+	// refusal is why the last release failed. While it is in backoff, the pod stays out of the queue.
+	refusal   string
+	inBackoff bool
 }
 
 func (e *entry) place() Place {
-	return Place{e.object.Expected, e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
+	return Place{e.object.Placeholder, e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
 }
 
 func (e *entry) held() Cost {
@@ -70,7 +70,7 @@ func (e *entry) held() Cost {
 }
 
 func (e *entry) releasing() bool {
-	return slices.ContainsFunc(e.promised, func(r Reservation) bool { return r.release })
+	return slices.ContainsFunc(e.holds, func(h Hold) bool { return h.release })
 }
 
 func (l *Ledger) entry(id ID) *entry {
@@ -83,7 +83,7 @@ func (l *Ledger) entry(id ID) *entry {
 // Observed returns the version last observed under an ID, or the zero one.
 func (l *Ledger) Observed(id ID) Version { return l.entry(id).object.Version }
 
-// Observe reports the stored state of an object. It settles the reservations that were made against
+// Observe reports the stored state of an object. It settles the holds that were made against
 // earlier states: their writes have either landed or can no longer land. A state older than the one
 // known is ignored. The same state may be reported again with another cost.
 func (l *Ledger) Observe(object Object) {
@@ -93,7 +93,7 @@ func (l *Ledger) Observe(object Object) {
 		return
 	}
 	replaced := old.Version.UID != object.Version.UID
-	if !replaced && len(e.promised) == 0 && !e.resting && old.judgedAlike(object) {
+	if !replaced && len(e.holds) == 0 && !e.inBackoff && old.judgedAlike(object) {
 		e.object.Version = object.Version
 		return
 	}
@@ -103,9 +103,9 @@ func (l *Ledger) Observe(object Object) {
 			e.arrival = object.Version.Revision
 		}
 		// The change may be the very one that the refusing policy asked for.
-		e.resting = e.resting && old.Version == object.Version
+		e.inBackoff = e.inBackoff && old.Version == object.Version
 		e.object = object
-		e.promised = slices.DeleteFunc(e.promised, func(r Reservation) bool { return object.Version.Follows(r.Base) })
+		e.holds = slices.DeleteFunc(e.holds, func(h Hold) bool { return object.Version.Follows(h.Base) })
 	})
 }
 
@@ -115,9 +115,9 @@ func (l *Ledger) Forget(id ID) {
 	l.update(e, e.drop)
 }
 
-// drop forgets the observed object, and keeps what was reserved for others of its name.
+// drop forgets the observed object, and keeps what is held for others of its name.
 func (e *entry) drop() {
 	uid := e.object.Version.UID
-	e.promised = slices.DeleteFunc(e.promised, func(r Reservation) bool { return r.Base.UID == uid })
-	e.object, e.refusal, e.resting = Object{}, "", false
+	e.holds = slices.DeleteFunc(e.holds, func(h Hold) bool { return h.Base.UID == uid })
+	e.object, e.refusal, e.inBackoff = Object{}, "", false
 }

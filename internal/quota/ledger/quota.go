@@ -13,7 +13,7 @@ type QuotaID struct{ Namespace, Name string }
 func (id QuotaID) IsCluster() bool { return id.Namespace == "" }
 
 // compareQuotas puts a namespace's own quotas before its cluster quotas.
-func compareQuotas(a, b *account) int {
+func compareQuotas(a, b *quotaState) int {
 	return cmp.Or(cmp.Compare(b.ID.Namespace, a.ID.Namespace), cmp.Compare(a.ID.Name, b.ID.Name))
 }
 
@@ -32,54 +32,54 @@ type Quota struct {
 	Outside Amounts
 }
 
-// An account is a quota with its running totals.
-type account struct {
+// A quotaState is a quota with its running totals.
+type quotaState struct {
 	Quota
 	limits  map[Key]*limit
 	members map[*namespace]Amounts // the use by each
-	lines   []*line
+	fifos   []*fifo
 	waiting int
 	covered map[Scope]bool
 	// joined is the ledger's serial when a namespace last brought objects in.
 	joined uint64
-	// doubted has the entries whose part of the totals is not known, and parked the classes that
+	// unpriced has the entries whose part of the totals is not known, and blocked the classes that
 	// wait for it.
-	doubted tree[*entry]
-	parked  tree[*class]
+	unpriced tree[*entry]
+	blocked  tree[*class]
 }
 
-// A limit is one key of an account.
+// A limit is one key of a quota.
 type limit struct {
-	account    *account
+	quota      *quotaState
 	key        Key
 	hard, used Amount
 	// inFlight is the part of used that only writes hold which may yet fail.
 	inFlight Amount
 	// kept is set aside for replacements, beside used. The two may add up to more than hard.
 	kept Amount
-	// parked has the classes that this limit stopped, with the free room that each needs. parkedWithKept has
+	// blocked has the classes that this limit holds back, with the free room that each needs. blockedWithKept has
 	// those whose kept room is not really there, as after the limit was lowered, with all that each needs.
-	parked, parkedWithKept tree[*class]
+	blocked, blockedWithKept tree[*class]
 }
 
 func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
 func (m *limit) free() Amount   { return m.unused().Minus(m.kept) }
 
-func (a *account) covers(scope Scope) bool {
-	if a.Covers == nil {
+func (q *quotaState) covers(scope Scope) bool {
+	if q.Covers == nil {
 		return true
 	}
-	covered, known := a.covered[scope]
+	covered, known := q.covered[scope]
 	if !known {
-		covered = a.Covers(scope)
-		a.covered[scope] = covered
+		covered = q.Covers(scope)
+		q.covered[scope] = covered
 	}
 	return covered
 }
 
-// has reports whether the account limits a key that passes a test.
-func (a *account) has(test func(Key) bool) bool {
-	for key := range a.limits {
+// has reports whether the quota limits a key that passes a test.
+func (q *quotaState) has(test func(Key) bool) bool {
+	for key := range q.limits {
 		if test(key) {
 			return true
 		}
@@ -91,106 +91,106 @@ func (a *account) has(test func(Key) bool) bool {
 // that name it in SetNamespace.
 func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
-	a := &account{Quota: quota, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
+	q := &quotaState{Quota: quota, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
 	for key, hard := range quota.Hard {
-		a.limits[key] = &limit{account: a, key: key, hard: hard, used: quota.Outside[key]}
+		q.limits[key] = &limit{quota: q, key: key, hard: hard, used: quota.Outside[key]}
 	}
-	l.accounts[quota.ID] = a
+	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {
 		ns := l.namespace(quota.ID.Namespace)
-		l.relink(ns, func() { l.join(ns, a) })
+		l.relink(ns, func() { l.join(ns, q) })
 		return
 	}
 	for _, ns := range l.namespaces {
 		if slices.Contains(ns.clusterQuotas, quota.ID.Name) {
-			l.relink(ns, func() { l.join(ns, a) })
+			l.relink(ns, func() { l.join(ns, q) })
 		}
 	}
 }
 
 // DeleteQuota removes a quota, if it is there.
 func (l *Ledger) DeleteQuota(id QuotaID) {
-	a := l.accounts[id]
-	if a == nil {
+	q := l.quotas[id]
+	if q == nil {
 		return
 	}
-	delete(l.accounts, id)
-	for ns := range a.members {
-		l.relink(ns, func() { l.leave(ns, a) })
+	delete(l.quotas, id)
+	for ns := range q.members {
+		l.relink(ns, func() { l.leave(ns, q) })
 	}
 }
 
-func (l *Ledger) join(ns *namespace, a *account) {
-	a.members[ns] = Amounts{}
-	ns.accounts = append(ns.accounts, a)
-	slices.SortFunc(ns.accounts, compareQuotas)
-	l.usageChanged(ns, a)
+func (l *Ledger) join(ns *namespace, q *quotaState) {
+	q.members[ns] = Amounts{}
+	ns.quotas = append(ns.quotas, q)
+	slices.SortFunc(ns.quotas, compareQuotas)
+	l.usageChanged(ns, q)
 	if len(ns.entries) > 0 {
-		a.joined = l.serial
+		q.joined = l.serial
 	}
 
 	for scope, held := range ns.held {
-		if a.covers(scope) {
-			l.take(ns, a, NewPrice(held))
+		if q.covers(scope) {
+			l.take(ns, q, NewPrice(held))
 		}
 	}
-	for e := range ns.reserving {
-		l.take(ns, a, party{e}.priceIn(a))
+	for e := range ns.withHolds {
+		l.take(ns, q, instance{e}.priceIn(q))
 	}
-	for _, group := range ns.groups {
-		l.take(ns, a, group.priceIn(a))
+	for _, instanceName := range ns.instances {
+		l.take(ns, q, instanceName.priceIn(q))
 	}
-	l.countAllInFlight(ns, a, Amount.Plus)
+	l.countAllInFlight(ns, q, Amount.Plus)
 	for _, o := range ns.owners {
-		l.setKept(ns, a, o, o.priceIn(ns, a))
+		l.setKept(ns, q, o, o.priceIn(ns, q))
 	}
-	for _, s := range ns.shares {
-		l.take(ns, a, s.priceIn(a))
+	for _, s := range ns.claims {
+		l.take(ns, q, s.priceIn(q))
 	}
-	for e := range ns.doubted {
-		l.addDoubt(ns, a, e)
+	for e := range ns.unpriced {
+		l.addUnpriced(ns, q, e)
 	}
 }
 
-func (l *Ledger) leave(ns *namespace, a *account) {
-	l.giveBack(ns, a, NewPrice(a.members[ns]))
-	l.countAllInFlight(ns, a, Amount.Minus)
+func (l *Ledger) leave(ns *namespace, q *quotaState) {
+	l.giveBack(ns, q, NewPrice(q.members[ns]))
+	l.countAllInFlight(ns, q, Amount.Minus)
 	for _, o := range ns.owners {
-		l.setKept(ns, a, o, nil)
+		l.setKept(ns, q, o, nil)
 	}
-	for e := range ns.doubted {
-		l.dropDoubt(ns, a, e)
+	for e := range ns.unpriced {
+		l.dropUnpriced(ns, q, e)
 	}
-	delete(a.members, ns)
-	ns.accounts = slices.DeleteFunc(ns.accounts, func(other *account) bool { return other == a })
-	l.usageChanged(ns, a)
+	delete(q.members, ns)
+	ns.quotas = slices.DeleteFunc(ns.quotas, func(other *quotaState) bool { return other == q })
+	l.usageChanged(ns, q)
 }
 
-func (l *Ledger) take(ns *namespace, a *account, price Price) {
+func (l *Ledger) take(ns *namespace, q *quotaState, price Price) {
 	for _, charge := range price {
-		if m := a.limits[charge.Key]; m != nil {
+		if m := q.limits[charge.Key]; m != nil {
 			m.used = m.used.Plus(charge.Amount)
-			a.members[ns].Add(charge.Key, charge.Amount)
-			l.usageChanged(ns, a)
+			q.members[ns].Add(charge.Key, charge.Amount)
+			l.usageChanged(ns, q)
 		}
 	}
 }
 
-func (l *Ledger) giveBack(ns *namespace, a *account, price Price) {
+func (l *Ledger) giveBack(ns *namespace, q *quotaState, price Price) {
 	for _, charge := range price {
-		if m := a.limits[charge.Key]; m != nil {
+		if m := q.limits[charge.Key]; m != nil {
 			m.used = m.used.Minus(charge.Amount)
-			a.members[ns].subtract(charge.Key, charge.Amount)
-			l.usageChanged(ns, a)
-			l.eased[m] = struct{}{}
+			q.members[ns].subtract(charge.Key, charge.Amount)
+			l.usageChanged(ns, q)
+			l.recheck[m] = struct{}{}
 		}
 	}
-	l.easeLines(a)
+	l.recheckFIFOs(q)
 }
 
-func (l *Ledger) easeLines(a *account) {
-	for _, line := range a.lines {
-		l.eased[line] = struct{}{}
+func (l *Ledger) recheckFIFOs(q *quotaState) {
+	for _, queue := range q.fifos {
+		l.recheck[queue] = struct{}{}
 	}
 }
 
@@ -201,18 +201,18 @@ type Usage struct {
 	Waiting int
 	// Members counts the namespaces that the quota applies in.
 	Members int
-	// Doubt, if set, is an object that Used may not cover.
-	Doubt *Doubt
+	// Unknown, if set, is an object that Used may not cover.
+	Unknown *UnknownCost
 }
 
-// Usage returns a quota's totals, which include reservations and, as far as the limits allow, kept room.
+// Usage returns a quota's totals, which include holds and, as far as the limits allow, kept room.
 func (l *Ledger) Usage(id QuotaID) Usage {
-	a := l.accounts[id]
-	if a == nil {
+	q := l.quotas[id]
+	if q == nil {
 		return Usage{}
 	}
-	usage := Usage{Used: Amounts{}, Waiting: a.waiting, Members: len(a.members), Doubt: a.doubt()}
-	for key, m := range a.limits {
+	usage := Usage{Used: Amounts{}, Waiting: q.waiting, Members: len(q.members), Unknown: q.firstUnpriced()}
+	for key, m := range q.limits {
 		usage.Used[key] = m.used.Plus(m.kept.AtMost(m.unused()))
 	}
 	return usage
@@ -220,23 +220,23 @@ func (l *Ledger) Usage(id QuotaID) Usage {
 
 // UsedIn returns one namespace's use of a quota, and whether the quota applies there.
 func (l *Ledger) UsedIn(id QuotaID, namespace string) (Amounts, bool) {
-	a := l.accounts[id]
-	if a == nil {
+	q := l.quotas[id]
+	if q == nil {
 		return nil, false
 	}
 	ns := l.namespaces[namespace]
-	held, member := a.members[ns]
+	held, member := q.members[ns]
 	if !member {
 		return nil, false
 	}
 	used, kept := maps.Clone(held), Amounts{}
 	for _, o := range ns.owners {
-		for _, charge := range o.keptIn(a) {
+		for _, charge := range o.keptIn(q) {
 			kept.Add(charge.Key, charge.Amount)
 		}
 	}
 	for key, amount := range kept {
-		if m := a.limits[key]; m != nil {
+		if m := q.limits[key]; m != nil {
 			used.Add(key, amount.AtMost(m.unused()))
 		}
 	}
@@ -245,11 +245,11 @@ func (l *Ledger) UsedIn(id QuotaID, namespace string) (Amounts, bool) {
 
 // Members returns the namespaces that a quota applies in, in no order.
 func (l *Ledger) Members(id QuotaID) (names []string) {
-	a := l.accounts[id]
-	if a == nil {
+	q := l.quotas[id]
+	if q == nil {
 		return nil
 	}
-	for ns := range a.members {
+	for ns := range q.members {
 		names = append(names, ns.name)
 	}
 	return names

@@ -40,20 +40,20 @@ type Cause struct {
 // A Reason says why a pod waits or a write is turned down.
 type Reason struct {
 	Cause
-	// Figures has every limit that is asked of, short or not, in every quota.
-	Figures []Figure
+	// Limits has every limit that is asked of, short or not, in every quota.
+	Limits []LimitUsage
 	// Unstated has the keys that are left out.
 	Unstated []Key
-	// Barrier is the earlier pod that this one is behind.
-	Barrier ID
+	// Ahead is the earlier pod that this one is behind.
+	Ahead ID
 	// Refusal is the error that the release met.
 	Refusal string
-	// Doubt is why a cost is not known. It has no ID if the cost is this pod's own.
-	Doubt Doubt
+	// Unknown is why a cost is not known. It has no ID if the cost is this pod's own.
+	Unknown UnknownCost
 }
 
-// A Figure is what is asked of one limit, beside the state of that limit.
-type Figure struct {
+// A LimitUsage is what is asked of one limit, beside the state of that limit.
+type LimitUsage struct {
 	Quota           QuotaID
 	Key             Key
 	Ask, Used, Hard Amount
@@ -63,16 +63,16 @@ type Figure struct {
 }
 
 // Free returns what is left of the limit.
-func (f Figure) Free() Amount { return f.Hard.Minus(f.Used) }
+func (f LimitUsage) Free() Amount { return f.Hard.Minus(f.Used) }
 
 // FitsWithoutWrites reports whether there would be room if every write in flight failed.
-func (f Figure) FitsWithoutWrites() bool {
+func (f LimitUsage) FitsWithoutWrites() bool {
 	return !f.Ask.Exceeds(f.Hard.Minus(f.Used.Minus(f.InFlight)))
 }
 
-// Decisive returns the figures that bear out the cause.
-func (r *Reason) Decisive() (decisive []Figure) {
-	for _, f := range r.Figures {
+// Decisive returns the limits that bear out the cause.
+func (r *Reason) Decisive() (decisive []LimitUsage) {
+	for _, f := range r.Limits {
 		if f.Quota == r.Quota &&
 			(r.Kind == Behind || r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
 			decisive = append(decisive, f)
@@ -81,12 +81,12 @@ func (r *Reason) Decisive() (decisive []Figure) {
 	return decisive
 }
 
-func figures(asks []ask) []Figure {
-	figures := make([]Figure, len(asks))
+func limitUsages(asks []ask) []LimitUsage {
+	figures := make([]LimitUsage, len(asks))
 	for i, a := range asks {
 		m := a.limit
 		kept := m.unused().Minus(a.kept.Plus(m.free()))
-		figures[i] = Figure{Quota: m.account.ID, Key: m.key, Ask: a.whole(), Used: m.used.Plus(kept), Hard: m.hard, Kept: kept, InFlight: m.inFlight}
+		figures[i] = LimitUsage{Quota: m.quota.ID, Key: m.key, Ask: a.whole(), Used: m.used.Plus(kept), Hard: m.hard, Kept: kept, InFlight: m.inFlight}
 	}
 	return figures
 }
@@ -118,7 +118,7 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 	for e := range ns.waiting {
 		reason := shared[e.class]
 		switch {
-		case e.object.Expected || reason == nil && e.refusal == "":
+		case e.object.Placeholder || reason == nil && e.refusal == "":
 			continue
 		case reason == nil:
 			reason = &Reason{Cause: Cause{Kind: Refused}, Refusal: e.refusal}
@@ -147,22 +147,22 @@ func (l *Ledger) WouldWait(pod Object) bool {
 	c := &class{ns: ns, cost: pod.Cost}
 	c.link()
 	_, stopped := c.obstacle(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
-	return stopped || c.hopeless != nil
+	return stopped || c.inadmissible != nil
 }
 
 func (c *class) reason(place Place) *Reason {
 	reason := Reason{Cause: Cause{Kind: Unjudged}}
-	if c.hopeless != nil {
-		reason = *c.hopeless
+	if c.inadmissible != nil {
+		reason = *c.inadmissible
 	} else if obstacle, stopped := c.obstacle(place); stopped {
 		reason.Cause = obstacle.cause
-		if obstacle.barrier != nil {
-			reason.Barrier = obstacle.barrier.pods.first().value.id
+		if obstacle.ahead != nil {
+			reason.Ahead = obstacle.ahead.pods.first().value.id
 		}
-		if obstacle.doubt != nil {
-			reason.Doubt = *obstacle.doubt
+		if obstacle.unknown != nil {
+			reason.Unknown = *obstacle.unknown
 		}
 	}
-	reason.Figures = figures(c.asks)
+	reason.Limits = limitUsages(c.asks)
 	return &reason
 }

@@ -23,8 +23,8 @@ func (m *model) keep(t *rapid.T) {
 	name, cost := drawKeptName(t), drawCost(t)
 	// The replicas of one service agree on the claims that they share.
 	for other, kept := range m.kept {
-		if other.namespace == name.namespace && other.owner == name.owner && len(kept.Shares) > 0 {
-			cost.Scope, cost.Shares = kept.Scope, kept.Shares
+		if other.namespace == name.namespace && other.owner == name.owner && len(kept.Claims) > 0 {
+			cost.Scope, cost.Claims = kept.Scope, kept.Claims
 		}
 	}
 	owner := keptName{namespace: name.namespace, owner: name.owner}
@@ -70,9 +70,9 @@ func (m *model) wouldDraw(namespace string, cost ledger.Cost) ledger.Amounts {
 	if len(rooms) <= len(m.replacements(namespace, cost.Owner)) {
 		return nil
 	}
-	cost.Shares = slices.DeleteFunc(slices.Clone(cost.Shares), func(share ledger.Share) bool {
+	cost.Claims = slices.DeleteFunc(slices.Clone(cost.Claims), func(share ledger.Claim) bool {
 		return slices.ContainsFunc(rooms, func(room ledger.Cost) bool {
-			return slices.ContainsFunc(room.Shares, func(kept ledger.Share) bool { return kept.Name == share.Name })
+			return slices.ContainsFunc(room.Claims, func(kept ledger.Claim) bool { return kept.Name == share.Name })
 		})
 	})
 	draws := ledger.Amounts{}
@@ -87,7 +87,7 @@ func (m *model) keptBy(q ledger.Quota, namespace, owner string, key ledger.Key) 
 	for _, room := range m.roomsOf(namespace, owner) {
 		if m.applies(q, namespace, room) {
 			sum = sum.Plus(room.Price.Of(key))
-			for _, share := range room.Shares {
+			for _, share := range room.Claims {
 				shares[share.Name] = share.Price.Of(key).Minus(m.shared(q, key)[ledger.ID{Namespace: namespace, Name: share.Name}])
 			}
 		}

@@ -63,7 +63,7 @@ type model struct {
 	namespaces map[string]modelNamespace
 	pods       map[ledger.ID]*modelPod
 	promises   []promise
-	refused    []ledger.Reservation
+	refused    []ledger.Hold
 	kept       map[keptName]ledger.Cost
 	// largest has the most that one room of each owner has had, under a name that leaves out the room.
 	largest map[keptName]ledger.Price
@@ -81,7 +81,7 @@ type modelPod struct {
 }
 
 type promise struct {
-	ledger.Reservation
+	ledger.Hold
 	cost    ledger.Cost
 	release bool
 	// draws is set if the write takes room that is kept for its owner.
@@ -104,9 +104,9 @@ func drawCost(t *rapid.T) ledger.Cost {
 		cost.Unstated = keys[:1]
 	}
 	cost.Owner = rapid.SampledFrom([]string{"", "web", "db"}).Draw(t, "owner")
-	cost.Group = rapid.SampledFrom([]string{"", "", "vm1", "vm2"}).Draw(t, "group")
+	cost.Instance = rapid.SampledFrom([]string{"", "", "vm1", "vm2"}).Draw(t, "group")
 	for _, name := range rapid.SampledFrom([][]string{nil, nil, {"c1"}, {"c2"}, {"c1", "c3"}}).Draw(t, "shares") {
-		cost.Shares = append(cost.Shares, ledger.Share{Name: name, Price: ledger.NewPrice(ledger.Amounts{"gpu": ledger.Units(rapid.Uint64Range(1, 2).Draw(t, name))})})
+		cost.Claims = append(cost.Claims, ledger.Claim{Name: name, Price: ledger.NewPrice(ledger.Amounts{"gpu": ledger.Units(rapid.Uint64Range(1, 2).Draw(t, name))})})
 	}
 	return cost
 }
@@ -184,7 +184,7 @@ func (m *model) create(t *rapid.T) {
 	m.store(ledger.Object{
 		ID: drawID(t), Version: ledger.Version{UID: m.newUID()}, Cost: drawCost(t), Waiting: !rarely.Draw(t, "running"),
 		Priority: rapid.Int32Range(0, 1).Draw(t, "priority"), Created: rapid.Int64Range(0, 2).Draw(t, "created"),
-		Urgent: rarely.Draw(t, "urgent"), Doubt: drawDoubt(t), About: rapid.SampledFrom([]ledger.Fragments{"", "pu", "gp mem"}).Draw(t, "about"),
+		Urgent: rarely.Draw(t, "urgent"), Unknown: drawDoubt(t), UnknownKeys: rapid.SampledFrom([]ledger.KeyFilter{"", "pu", "gp mem"}).Draw(t, "about"),
 	})
 }
 
@@ -199,7 +199,7 @@ func (m *model) change(t *rapid.T) {
 // reprice reports the same version again, which settles no reservation.
 func (m *model) reprice(t *rapid.T) {
 	pod := m.drawPod(t)
-	pod.Cost, pod.Doubt, pod.Urgent = drawCost(t), drawDoubt(t), rarely.Draw(t, "urgent")
+	pod.Cost, pod.Unknown, pod.Urgent = drawCost(t), drawDoubt(t), rarely.Draw(t, "urgent")
 	m.ledger.Observe(pod.Object)
 }
 
@@ -247,7 +247,7 @@ func (m *model) reserve(t *rapid.T) {
 	if pod := m.pods[id]; pod != nil && !rarely.Draw(t, "same name") {
 		base = pod.Version
 	}
-	group := cost.Group
+	group := cost.Instance
 	if slices.Contains(m.ids(), id) {
 		group = m.group(id)
 	}
@@ -260,7 +260,7 @@ func (m *model) reserve(t *rapid.T) {
 		}
 		fits = fits && !unstated && !m.short(q, asks, m.keptFor(q, id, cost, draws)) && (len(asks) == 0 || !m.inDoubt(q, id))
 	}
-	r, reason := m.ledger.Reserve(id, base, cost)
+	r, reason := m.ledger.TakeRoom(id, base, cost)
 	if fits != (reason == nil) {
 		t.Fatalf("recount says fits=%t, ledger says %+v", fits, reason)
 	}
@@ -275,7 +275,7 @@ func (m *model) settle(t *rapid.T) {
 	}
 	i := rapid.IntRange(0, len(m.promises)-1).Draw(t, "promise")
 	p := m.promises[i]
-	if !m.ledger.Outstanding(p.Reservation) {
+	if !m.ledger.Holds(p.Hold) {
 		t.Fatalf("%+v was dropped", p)
 	}
 	m.promises = slices.Delete(m.promises, i, i+1)
@@ -284,10 +284,10 @@ func (m *model) settle(t *rapid.T) {
 		m.store(ledger.Object{ID: p.ID, Version: p.Base, Cost: p.cost})
 	case outcome == 2 && p.release:
 		m.pods[p.ID].resting = true
-		m.refused = append(m.refused, p.Reservation)
-		m.ledger.Refuse(p.Reservation, "no")
+		m.refused = append(m.refused, p.Hold)
+		m.ledger.Refuse(p.Hold, "no")
 	default:
-		m.ledger.Cancel(p.Reservation)
+		m.ledger.Cancel(p.Hold)
 	}
 }
 
@@ -332,7 +332,7 @@ func (m *model) decide(t *rapid.T) {
 	}
 	for _, pod := range passed {
 		if !slices.ContainsFunc(m.ledger.Waiters(pod.ID.Namespace), func(w ledger.Waiter) bool {
-			return w.Name == pod.ID.Name && (len(w.Reason.Decisive()) > 0 || w.Reason.Doubt.Why != "")
+			return w.Name == pod.ID.Name && (len(w.Reason.Decisive()) > 0 || w.Reason.Unknown.Why != "")
 		}) {
 			t.Fatalf("%v waits without a reason", pod.ID)
 		}
@@ -362,7 +362,7 @@ func (m *model) asks(q ledger.Quota, namespace string, cost ledger.Cost, party [
 		held := m.charge(q, party, key)
 		holds = holds || !held.IsZero()
 		growth := cost.Price.Of(key).Minus(held)
-		for _, share := range cost.Shares {
+		for _, share := range cost.Claims {
 			growth = growth.Plus(share.Price.Of(key).Minus(m.shared(q, key)[ledger.ID{Namespace: namespace, Name: share.Name}]))
 		}
 		if _, limited := q.Hard[key]; limited && !growth.IsZero() {
@@ -374,7 +374,7 @@ func (m *model) asks(q ledger.Quota, namespace string, cost ledger.Cost, party [
 }
 
 func (m *model) podAsks(q ledger.Quota, pod *modelPod) (ledger.Amounts, bool) {
-	return m.asks(q, pod.ID.Namespace, pod.Cost, m.fellows(pod.ID, pod.Cost.Group))
+	return m.asks(q, pod.ID.Namespace, pod.Cost, m.fellows(pod.ID, pod.Cost.Instance))
 }
 
 func (m *model) hopeless(pod *modelPod) bool {
@@ -387,7 +387,7 @@ func (m *model) hopeless(pod *modelPod) bool {
 		}
 		for key := range q.Hard {
 			about := func(word string) bool { return strings.Contains(string(key), word) }
-			if pod.Doubt != "" && slices.ContainsFunc(strings.Split(string(pod.About), " "), about) {
+			if pod.Unknown != "" && slices.ContainsFunc(strings.Split(string(pod.UnknownKeys), " "), about) {
 				return true
 			}
 		}
@@ -400,7 +400,7 @@ func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
 	asks, _ := m.podAsks(q, pod)
 	for key := range asks {
 		whole := pod.Cost.Price
-		for _, share := range pod.Cost.Shares {
+		for _, share := range pod.Cost.Claims {
 			whole = whole.Plus(share.Price)
 		}
 		if whole.Of(key).Exceeds(q.Hard[key]) {
@@ -436,7 +436,7 @@ func (m *model) stopped(pod *modelPod, earlier []*modelPod) bool {
 
 func (m *model) inDoubt(q ledger.Quota, except ledger.ID) bool {
 	for id, pod := range m.pods {
-		if id != except && !pod.Waiting && pod.Doubt != "" && m.applies(q, id.Namespace, pod.Cost) {
+		if id != except && !pod.Waiting && pod.Unknown != "" && m.applies(q, id.Namespace, pod.Cost) {
 			return true
 		}
 	}
@@ -467,9 +467,9 @@ func (m *model) ids() []ledger.ID {
 
 func (m *model) group(id ledger.ID) string {
 	if pod := m.pods[id]; pod != nil {
-		return pod.Cost.Group
+		return pod.Cost.Instance
 	}
-	return m.promises[slices.IndexFunc(m.promises, func(p promise) bool { return p.ID == id })].cost.Group
+	return m.promises[slices.IndexFunc(m.promises, func(p promise) bool { return p.ID == id })].cost.Instance
 }
 
 func (m *model) fellows(id ledger.ID, group string) []ledger.ID {
@@ -507,7 +507,7 @@ func (m *model) shared(q ledger.Quota, key ledger.Key) map[ledger.ID]ledger.Amou
 	most := map[ledger.ID]ledger.Amount{}
 	for _, id := range m.ids() {
 		for _, cost := range m.holds(q, id) {
-			for _, share := range cost.Shares {
+			for _, share := range cost.Claims {
 				if name := (ledger.ID{Namespace: id.Namespace, Name: share.Name}); share.Price.Of(key).Exceeds(most[name]) {
 					most[name] = share.Price.Of(key)
 				}
@@ -539,7 +539,7 @@ func (m *model) checkTotals(t *rapid.T) {
 	for id, q := range m.quotas {
 		a, _ := m.ledger.UsedIn(id, "a")
 		b, _ := m.ledger.UsedIn(id, "b")
-		if got, want := m.ledger.Usage(id).Doubt != nil, m.inDoubt(q, ledger.ID{}); got != want {
+		if got, want := m.ledger.Usage(id).Unknown != nil, m.inDoubt(q, ledger.ID{}); got != want {
 			t.Fatalf("%v: ledger is in doubt: %t, recount: %t", id, got, want)
 		}
 		for key := range q.Hard {

@@ -43,7 +43,7 @@ func TestScenarios(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p := player{T: t, Ledger: ledger.New(), objects: map[ledger.ID]ledger.Object{}, reserved: map[ledger.ID]ledger.Reservation{}}
+			p := player{T: t, Ledger: ledger.New(), objects: map[ledger.ID]ledger.Object{}, reserved: map[ledger.ID]ledger.Hold{}}
 			for line := range strings.Lines(string(want)) {
 				p.play(line)
 			}
@@ -64,7 +64,7 @@ type player struct {
 	out      strings.Builder
 	revision uint64
 	objects  map[ledger.ID]ledger.Object
-	reserved map[ledger.ID]ledger.Reservation
+	reserved map[ledger.ID]ledger.Hold
 }
 
 func (p *player) play(line string) {
@@ -94,18 +94,18 @@ func (p *player) command(verb, subject string, args []string) {
 		cost.Unstated = []ledger.Key{"cpu"}
 	}
 	if has("grouped") {
-		cost.Group = "vm"
+		cost.Instance = "vm"
 	}
 	if has("owned") {
 		cost.Owner = "service"
 	}
-	var about ledger.Fragments
+	var about ledger.KeyFilter
 	for _, arg := range args {
 		if name, found := strings.CutPrefix(arg, "shares:"); found {
 			price := ledger.NewPrice(ledger.Amounts{"gpu": amounts["gpu"]})
-			cost.Price, cost.Shares = cost.Price.Minus(price), []ledger.Share{{Name: name, Price: price}}
+			cost.Price, cost.Claims = cost.Price.Minus(price), []ledger.Claim{{Name: name, Price: price}}
 		} else if key, found := strings.CutPrefix(arg, "about:"); found {
-			about = ledger.Fragments(key)
+			about = ledger.KeyFilter(key)
 		}
 	}
 
@@ -121,15 +121,15 @@ func (p *player) command(verb, subject string, args []string) {
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
-		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), About: about, Expected: has("expected")}
+		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), UnknownKeys: about, Placeholder: has("expected")}
 		if has("doubted") {
-			object.Doubt = "no answer"
+			object.Unknown = "no answer"
 		}
 		p.observe(object)
 	case "land":
 		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost})
 	case "reserve":
-		r, reason := p.Reserve(id, ledger.Version{UID: subject, Revision: p.objects[id].Version.Revision}, cost)
+		r, reason := p.TakeRoom(id, ledger.Version{UID: subject, Revision: p.objects[id].Version.Revision}, cost)
 		if reason != nil {
 			fmt.Fprintf(&p.out, "> deny: %s\n", describe(reason))
 		} else {
@@ -195,7 +195,7 @@ func (p *player) observe(object ledger.Object) {
 }
 
 func describe(r *ledger.Reason) string {
-	text := fmt.Sprint(r.Kind, " ", r.Quota.Name, " ", r.Barrier.Name, r.Refusal, r.Doubt.ID.Name, " ", r.Doubt.Why)
+	text := fmt.Sprint(r.Kind, " ", r.Quota.Name, " ", r.Ahead.Name, r.Refusal, r.Unknown.ID.Name, " ", r.Unknown.Why)
 	for _, key := range r.Unstated {
 		text += " " + string(key)
 	}

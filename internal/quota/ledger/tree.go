@@ -7,10 +7,10 @@ import (
 
 // A Place is a pod's position in the release order.
 type Place struct {
-	// Expected puts a pod that is being created behind every stored pod, since its create may fail.
-	Expected bool
-	Urgent   bool
-	Priority int32
+	// Placeholder puts a pod that is being created behind every stored pod, since its create may fail.
+	Placeholder bool
+	Urgent      bool
+	Priority    int32
 	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
 	Created int64
 	Arrival uint64
@@ -19,8 +19,8 @@ type Place struct {
 
 // Compare returns a negative number if p goes before q, and a positive one if after.
 func (p Place) Compare(q Place) int {
-	if p.Expected != q.Expected {
-		if q.Expected {
+	if p.Placeholder != q.Placeholder {
+		if q.Placeholder {
 			return -1
 		}
 		return 1

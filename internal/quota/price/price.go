@@ -17,11 +17,11 @@ type Part struct {
 	Instead *ledger.Cost
 	// Claims are charged beside the pod, once for all the pods that use each. Covered is the part of the pod's own price
 	// that they stand for, which the pod does not pay twice.
-	Claims  []ledger.Share
+	Claims  []ledger.Claim
 	Covered ledger.Price
 	// Unknown, if set, says why the source cannot price the pod yet. UnknownKeys narrows that to some keys.
 	Unknown     string
-	UnknownKeys ledger.Fragments
+	UnknownKeys ledger.KeyFilter
 	// Urgent puts a waiting pod ahead of the rest of the queue.
 	Urgent bool
 	// Ended is set if the pod does no more work, whatever its own status says.
@@ -58,8 +58,8 @@ func (p *Pod) Priced(sum Part) ledger.Object {
 		object.Cost = charge.Overdue(object.Cost)
 	}
 	object.Cost.Owner = p.Object.Cost.Owner
-	object.Cost.Price, object.Cost.Shares = object.Cost.Price.Minus(sum.Covered), sum.Claims
-	object.Doubt, object.About = sum.Unknown, sum.UnknownKeys
+	object.Cost.Price, object.Cost.Claims = object.Cost.Price.Minus(sum.Covered), sum.Claims
+	object.Unknown, object.UnknownKeys = sum.Unknown, sum.UnknownKeys
 	object.Urgent = object.Waiting && sum.Urgent
 	return object
 }

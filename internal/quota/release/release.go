@@ -56,7 +56,7 @@ const (
 
 // A Release is the ledger's decision to let a pod go.
 type Release struct {
-	ledger.Reservation
+	ledger.Hold
 	receipt *contract.Receipt
 	created time.Time
 
@@ -94,12 +94,12 @@ func New(m *manager.Manager, observer Observer) *Releaser {
 	return r
 }
 
-func (r *Releaser) enqueue(tx *engine.Tx, room ledger.Reservation) {
+func (r *Releaser) enqueue(tx *engine.Tx, room ledger.Hold) {
 	p := tx.Pods.Get(room.ID)
 	if room.ID.Resource != charge.Pods || p == nil {
 		return // it is a pod that is being created, which needs no release
 	}
-	release := &Release{Reservation: room, receipt: tx.Pods.Receipt(p), created: time.Unix(p.Object.Created, 0), state: notStored}
+	release := &Release{Hold: room, receipt: tx.Pods.Receipt(p), created: time.Unix(p.Object.Created, 0), state: notStored}
 	if tx.HandOver.Defer(room) {
 		release.state = deferred
 	}
@@ -136,14 +136,14 @@ func (r *Releaser) attempt(ctx context.Context, release *Release) {
 
 // prepare reports whether a release should still be sent, and enters it as in flight if so.
 func (r *Releaser) prepare(tx *engine.Tx, release *Release) bool {
-	if release.state == notStored && tx.Ledger.Outdated(release.Reservation) {
+	if release.state == notStored && tx.Ledger.Outdated(release.Hold) {
 		r.cancel(tx, release)
 	}
-	if !tx.Ledger.Outstanding(release.Reservation) || tx.Phase() != engine.Running {
+	if !tx.Ledger.Holds(release.Hold) || tx.Phase() != engine.Running {
 		return false
 	}
 	if release.write == nil {
-		release.write = tx.NewWrite(contract.Pods, release.Reservation, func() {
+		release.write = tx.NewWrite(contract.Pods, release.Hold, func() {
 			if release.lastError != nil {
 				r.backOff(tx, release, release.lastError)
 			}
@@ -181,7 +181,7 @@ func (r *Releaser) settle(ctx context.Context, release *Release, result outcome,
 
 // cancel gives back the room of a release of which no attempt can be stored.
 func (*Releaser) cancel(tx *engine.Tx, release *Release) {
-	tx.Ledger.Cancel(release.Reservation)
+	tx.Ledger.Cancel(release.Hold)
 	if release.write != nil {
 		tx.Writes.End(release.write, inflight.Cancelled)
 	}
@@ -189,8 +189,8 @@ func (*Releaser) cancel(tx *engine.Tx, release *Release) {
 
 // backOff gives back a release's room, and keeps its pod out of the queue for a while.
 func (r *Releaser) backOff(tx *engine.Tx, release *Release, cause error) {
-	tx.Ledger.Refuse(release.Reservation, cause.Error())
-	tx.After(r.backoff.When(release.ID), func(tx *engine.Tx) { tx.Ledger.Retry(release.Reservation) })
+	tx.Ledger.Refuse(release.Hold, cause.Error())
+	tx.After(r.backoff.When(release.ID), func(tx *engine.Tx) { tx.Ledger.Retry(release.Hold) })
 }
 
 func (r *Releaser) repeat(ctx context.Context, release *Release, err error) {

@@ -72,7 +72,7 @@ func (k *Keeper) keep(o *owner, r *room) {
 	if r.vacated() {
 		k.keeping[o] = struct{}{}
 	} else {
-		cost.Shares = nil
+		cost.Claims = nil
 	}
 	k.ledger.Keep(o.namespace, o.name, r.name, cost)
 }

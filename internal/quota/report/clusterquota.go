@@ -10,11 +10,11 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
-// A tally is a cluster quota with its use at one moment.
-type tally struct {
+// A clusterUsage is a cluster quota with its use at one moment.
+type clusterUsage struct {
 	quota *aaq.ApplicationAwareClusterResourceQuota
 	usage ledger.Usage
 	// listed has the members that a status shows, and used their parts.
@@ -22,9 +22,9 @@ type tally struct {
 	used   []ledger.Amounts
 }
 
-func newTally(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, listed []string) tally {
+func newClusterUsage(s gate.State, quota *aaq.ApplicationAwareClusterResourceQuota, listed []string) clusterUsage {
 	id := ledger.QuotaID{Name: quota.Name}
-	t := tally{quota: quota, usage: s.Usage(id), listed: listed}
+	t := clusterUsage{quota: quota, usage: s.Usage(id), listed: listed}
 	for _, namespace := range listed {
 		used, _ := s.UsedIn(id, namespace)
 		t.used = append(t.used, used)
@@ -63,7 +63,7 @@ func firstSeen(quota *aaq.ApplicationAwareClusterResourceQuota, members []string
 	return listed
 }
 
-func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, generation int64, conditions ...metav1.Condition) {
+func (t clusterUsage) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, generation int64, conditions ...metav1.Condition) {
 	hard := t.quota.Spec.Quota.Hard
 	status.Total = quotaStatus(hard, t.usage.Used)
 	status.NamespaceCount = new(int32(t.usage.Members))
@@ -76,21 +76,21 @@ func (t tally) write(status *aaq.ApplicationAwareClusterResourceQuotaStatus, gen
 
 func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	var (
-		t      tally
-		around terms.Surroundings
+		t      clusterUsage
+		around specs.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
 		if quota := s.ClusterQuota(name); quota != nil {
 			members := s.Members(ledger.QuotaID{Name: name})
-			t, around = newTally(s, quota, firstSeen(quota, members)), s.Surroundings(members...)
+			t, around = newClusterUsage(s, quota, firstSeen(quota, members)), s.Surroundings(members...)
 		}
 	})
 	if t.quota == nil {
 		return nil
 	}
 	want := t.quota.DeepCopy()
-	t.write(&want.Status, want.Generation, enforcedAcross(t.quota, around), terms.Effective(around.Warnings(t.quota.Spec.Quota)))
-	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, true)
+	t.write(&want.Status, want.Generation, enforcedAcross(t.quota, around), specs.Effective(around.Warnings(t.quota.Spec.Quota)))
+	setCounted(&want.Status.QuotaOverview, t.usage.Unknown, true)
 	if equality.Semantic.DeepEqual(want.Status, t.quota.Status) {
 		return nil
 	}
@@ -98,8 +98,8 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 	return err
 }
 
-func enforcedAcross(quota *aaq.ApplicationAwareClusterResourceQuota, around terms.Surroundings) metav1.Condition {
-	if _, err := terms.Members(quota.Spec.Selector); err != nil {
+func enforcedAcross(quota *aaq.ApplicationAwareClusterResourceQuota, around specs.Surroundings) metav1.Condition {
+	if _, err := specs.Members(quota.Spec.Selector); err != nil {
 		return notEnforced(aaq.ReasonInvalidSelector, "This quota is not enforced, because spec.selector.labels is not valid: %v", err)
 	}
 	return enforcedIn(around)

@@ -33,8 +33,8 @@ const (
 	unseenInterval = 5 * time.Second
 )
 
-// A said is what is kept of an event, to decide on its renewal.
-type said struct {
+// A sentEvent is what is kept of an event, to decide on its renewal.
+type sentEvent struct {
 	namespace, name, resourceVersion string
 	// cause and ask are its annotations.
 	cause, ask  string
@@ -43,7 +43,7 @@ type said struct {
 }
 
 // GetObjectMeta lets an informer keep it.
-func (s *said) GetObjectMeta() metav1.Object {
+func (s *sentEvent) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: s.namespace, Name: s.name, ResourceVersion: s.resourceVersion}
 }
 
@@ -52,37 +52,37 @@ func slimEvent(object any) (any, error) {
 	if !whole {
 		return object, nil
 	}
-	return &said{
+	return &sentEvent{
 		event.Namespace, event.Name, event.ResourceVersion, event.Annotations[causeAnnotation], event.Annotations[explain.AskAnnotation],
 		event.FirstTimestamp.Time, event.LastTimestamp.Time, event.Count,
 	}, nil
 }
 
-// lastSaid returns an event of Berth's, or one that is yet to be made.
-func (r *Reporter) lastSaid(namespace, name string) *said {
+// lastSent returns an event of Berth's, or one that is yet to be made.
+func (r *Reporter) lastSent(namespace, name string) *sentEvent {
 	if cached, exists, _ := r.eventCache.GetByKey(namespace + "/" + name); exists { // a store in memory has no errors
-		return cached.(*said)
+		return cached.(*sentEvent)
 	}
-	return &said{namespace: namespace, name: name, first: time.Now()}
+	return &sentEvent{namespace: namespace, name: name, first: time.Now()}
 }
 
 // causeOf digests a reason without its use and limit, which move all the time.
 func causeOf(reason *ledger.Reason) string {
 	var ask ledger.Amount
-	for _, f := range reason.Figures {
+	for _, f := range reason.Limits {
 		if f.Quota == reason.Quota && f.Key == reason.Key {
 			ask = f.Ask
 		}
 	}
-	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Doubt.Why)))
+	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Unknown.Why)))
 	if explain.UnseenUse(reason) != "" {
 		cause += unseenSuffix
 	}
 	return cause
 }
 
-// A notice is the event that one object should have about a waiting pod.
-type notice struct {
+// A wantedEvent is the event that one object should have about a waiting pod.
+type wantedEvent struct {
 	name        string
 	about       corev1.ObjectReference
 	annotations map[string]string
@@ -90,31 +90,31 @@ type notice struct {
 	suffix      string
 }
 
-// notices returns one for a pod and, if it is a launcher, one for its instance and its VirtualMachine.
-func notices(namespace string, waiter ledger.Waiter, subject *gate.Subject, cause string) []notice {
-	own := notice{
+// wantedEvents returns one for a pod and, if it is a launcher, one for its instance and its VirtualMachine.
+func wantedEvents(namespace string, waiter ledger.Waiter, subject *gate.Subject, cause string) []wantedEvent {
+	own := wantedEvent{
 		name:        withSuffix(waiter.Name, "."+waiter.Place.UID),
 		about:       corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: waiter.Name, UID: types.UID(waiter.Place.UID)},
 		annotations: map[string]string{causeAnnotation: cause},
 		reason:      waiter.Reason,
 	}
 	if subject == nil {
-		return []notice{own}
+		return []wantedEvent{own}
 	}
 	ask, _ := json.Marshal(explain.AskOf(waiter)) // every Ask has a JSON form
 	own.annotations[explain.AskAnnotation] = string(ask)
 	launcher := subject.Launcher
 	if launcher == nil {
-		return []notice{own}
+		return []wantedEvent{own}
 	}
 	own.suffix = fmt.Sprintf("; %s waits, as pod %s", explain.Machine(launcher.Name, launcher.Migration != ""), waiter.Name)
-	copyFor := func(kind, name string, uid types.UID) notice {
+	copyFor := func(kind, name string, uid types.UID) wantedEvent {
 		n := own
 		n.name = withSuffix(waiter.Name, "."+waiter.Place.UID+"."+strings.ToLower(kind))
 		n.about = corev1.ObjectReference{APIVersion: kubevirt.GroupVersion.String(), Kind: kind, Namespace: namespace, Name: name, UID: uid}
 		return n
 	}
-	all := []notice{own, copyFor(kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, launcher.Name, launcher.UID)}
+	all := []wantedEvent{own, copyFor(kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, launcher.Name, launcher.UID)}
 	if owner := subject.Machine; owner != nil {
 		all = append(all, copyFor(owner.Kind, owner.Name, owner.UID))
 	}
@@ -142,9 +142,9 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 		if strings.HasSuffix(causes[waiter.Reason], unseenSuffix) {
 			nextTurn = min(nextTurn, unseenInterval)
 		}
-		for _, n := range notices(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
-			have := r.lastSaid(namespace, n.name)
-			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.saidBy(have, position) {
+		for _, n := range wantedEvents(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
+			have := r.lastSent(namespace, n.name)
+			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.matches(have, position) {
 				nextTurn = min(nextTurn, left)
 				continue
 			}
@@ -164,12 +164,12 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	return nil
 }
 
-func (n notice) saidBy(event *said, position int) bool {
+func (n wantedEvent) matches(event *sentEvent, position int) bool {
 	cause := n.annotations[causeAnnotation]
 	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
 }
 
-func (r *Reporter) writeEvent(ctx context.Context, have *said, n notice) (err error) {
+func (r *Reporter) writeEvent(ctx context.Context, have *sentEvent, n wantedEvent) (err error) {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: have.namespace, Name: have.name, ResourceVersion: have.resourceVersion, Annotations: n.annotations},
 		InvolvedObject: n.about, Source: corev1.EventSource{Component: explain.EventSource}, ReportingController: explain.EventSource,

@@ -14,7 +14,7 @@ import (
 
 const (
 	loopWorkers = 4
-	// longestRest bounds the pause of a modest loop, and longestTurn any one turn.
+	// longestRest bounds the pause of a throttled loop, and longestTurn any one turn.
 	longestRest = time.Second
 	longestTurn = 30 * time.Second
 	// A key that has not changed for this long has settled.
@@ -29,9 +29,9 @@ type loop[K comparable] struct {
 	name     string
 	interval time.Duration
 	sync     func(context.Context, K) error
-	// A modest loop has one worker, which rests for as long as it has worked. So the busier the API server
+	// A throttled loop has one worker, which rests for as long as it has worked. So the busier the API server
 	// is, the less it writes.
-	modest bool
+	throttled bool
 	// canWait, if set, says whether a key's turn may be held until its burst ends. What is written during one
 	// is outdated at once, and takes the API server's time from the burst itself.
 	canWait func(K) bool
@@ -79,7 +79,7 @@ func (l *loop[K]) delay(key K) time.Duration {
 func (l *loop[K]) run(ctx context.Context) {
 	var workers sync.WaitGroup
 	count := loopWorkers
-	if l.modest {
+	if l.throttled {
 		count = 1
 	}
 	for range count {
@@ -88,7 +88,7 @@ func (l *loop[K]) run(ctx context.Context) {
 				start := time.Now()
 				l.turn(ctx, key)
 				l.queue.Done(key)
-				if worked := time.Since(start); l.modest && worked > time.Millisecond {
+				if worked := time.Since(start); l.throttled && worked > time.Millisecond {
 					time.Sleep(min(worked, longestRest))
 				}
 			}

@@ -18,7 +18,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const quotaKind = "ApplicationAwareResourceQuota"
@@ -73,7 +73,7 @@ func (r *Reporter) writeManaged(ctx context.Context, name types.NamespacedName, 
 	remove := func() error {
 		return client.IgnoreNotFound(quotas.Delete(ctx, name.Name, *metav1.NewPreconditionDeleteOptions(string(have.UID))))
 	}
-	if owner == nil || len(terms.Delegated(owner)) == 0 {
+	if owner == nil || len(specs.Delegated(owner)) == 0 {
 		// One that has no owner was orphaned on purpose, or is somebody else's.
 		if exists && slices.ContainsFunc(have.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == quotaKind }) {
 			return remove()
@@ -87,7 +87,7 @@ func (r *Reporter) writeManaged(ctx context.Context, name types.NamespacedName, 
 	derive := func(from *corev1.ResourceQuota) *corev1.ResourceQuota {
 		want := from.DeepCopy()
 		adopt(want, owner, quotaKind)
-		want.Spec = corev1.ResourceQuotaSpec{Hard: terms.Delegated(owner), Scopes: owner.Spec.Scopes, ScopeSelector: owner.Spec.ScopeSelector}
+		want.Spec = corev1.ResourceQuotaSpec{Hard: specs.Delegated(owner), Scopes: owner.Spec.Scopes, ScopeSelector: owner.Spec.ScopeSelector}
 		return want
 	}
 	create := func() error {

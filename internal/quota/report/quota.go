@@ -17,14 +17,14 @@ import (
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	var (
 		quota  *aaq.ApplicationAwareResourceQuota
 		usage  ledger.Usage
-		around terms.Surroundings
+		around specs.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
 		quota, usage, around = s.Quota(id), s.Usage(id), s.Surroundings(id.Namespace)
@@ -35,7 +35,7 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 
 	name := managedName(id.Namespace, id.Name)
 	if managed, err := r.managedCache.ResourceQuotas(name.Namespace).Get(name.Name); err == nil {
-		for key := range terms.Delegated(quota) {
+		for key := range specs.Delegated(quota) {
 			if used, counted := managed.Status.Used[key]; counted {
 				usage.Used[ledger.Key(key)] = charge.Amount(used)
 			}
@@ -49,8 +49,8 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	want := quota.DeepCopy()
 	want.Status.ResourceQuotaStatus = quotaStatus(quota.Spec.Hard, usage.Used)
 	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, quota.Generation,
-		enforced, terms.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec)))
-	setCounted(&want.Status.QuotaOverview, usage.Doubt, true)
+		enforced, specs.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec)))
+	setCounted(&want.Status.QuotaOverview, usage.Unknown, true)
 	if equality.Semantic.DeepEqual(want.Status, quota.Status) {
 		return nil
 	}
@@ -88,19 +88,19 @@ func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus,
 }
 
 // setCounted says so while a pod holds an unknown amount of a quota.
-func setCounted(overview *aaq.QuotaOverview, doubt *ledger.Doubt, named bool) {
-	if doubt == nil {
+func setCounted(overview *aaq.QuotaOverview, unknown *ledger.UnknownCost, named bool) {
+	if unknown == nil {
 		meta.RemoveStatusCondition(&overview.Conditions, aaq.ConditionCounted)
 		return
 	}
 	meta.SetStatusCondition(&overview.Conditions, metav1.Condition{
 		Type: aaq.ConditionCounted, Status: metav1.ConditionFalse, Reason: aaq.ReasonUnpricedPod,
-		Message: "The use may be higher than shown, and no pod may add to it, as " + explain.Doubt(*doubt, named),
+		Message: "The use may be higher than shown, and no pod may add to it, as " + explain.UnknownCost(*unknown, named),
 	})
 }
 
 // enforcedIn says whether a quota is enforced in all of its members.
-func enforcedIn(around terms.Surroundings) metav1.Condition {
+func enforcedIn(around specs.Surroundings) metav1.Condition {
 	if warning, found := around.Ungated(); found {
 		return notEnforced(warning.Reason, "%s", warning.Message)
 	}

@@ -110,7 +110,7 @@ func New(options Options) (*Reporter, error) {
 	r.sweeps = newLoop("applied_quota_rotation", metrics, sweepInterval, r.sweep)
 	r.sweptViews = newLoop("applied_quota_refresh", metrics, 0, r.viewWriter(false))
 	r.quotas.canWait = r.holdsNobody
-	r.ownViews.modest, r.sweptViews.modest = true, true
+	r.ownViews.throttled, r.sweptViews.throttled = true, true
 	r.queues = newLoop("job_queue", metrics, statusInterval, r.syncQueue)
 	r.events = newLoop("event", metrics, statusInterval, r.syncEvents)
 	r.managed = newLoop("managed_resourcequota", metrics, 0, r.syncManaged)

@@ -10,16 +10,16 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
-// bystanders is how many views of a large cluster quota one sweep gives its present total.
-const bystanders = 10
+// viewsPerSweep is how many views of a large cluster quota one sweep gives its present total.
+const viewsPerSweep = 10
 
 // A round goes through the views of a large cluster quota, a few at each sweep.
 type round struct {
-	// terms has what every view must show at once, and last is the member that was reached.
-	terms, last string
+	// shown has what every view must show at once, and last is the member that was reached.
+	shown, last string
 }
 
 // sweepAll has the next sweep of a cluster quota look at every view.
@@ -38,29 +38,29 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 		members []string
 		now     round
 		spec    corev1.ResourceQuotaSpec
-		around  terms.Surroundings
+		around  specs.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
 		if members = s.Members(id); len(members) > 0 && len(members) > listCap(s.ClusterQuota(name)) {
 			quota := s.ClusterQuota(name)
-			now.terms = fmt.Sprint(quota.UID, quota.Generation, terms.Annotations(quota), s.Usage(id).Doubt, s.Settings().GatedNamespaces)
+			now.shown = fmt.Sprint(quota.UID, quota.Generation, specs.Annotations(quota), s.Usage(id).Unknown, s.Settings().GatedNamespaces)
 			spec, around = quota.Spec.Quota, s.Surroundings(members...)
 		}
 	})
-	if now.terms != "" {
+	if now.shown != "" {
 		// A namespace that joins or leaves has its own view written, so the number of ungated members is left out.
-		now.terms += fmt.Sprint(slices.DeleteFunc(around.Warnings(spec), func(w terms.Warning) bool { return w.Reason == aaq.ReasonNamespaceNotGated }))
+		now.shown += fmt.Sprint(slices.DeleteFunc(around.Warnings(spec), func(w specs.Warning) bool { return w.Reason == aaq.ReasonNamespaceNotGated }))
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	views := r.sweptViews
-	if before := r.rounds[name]; now.terms != "" && now.terms == before.terms {
+	if before := r.rounds[name]; now.shown != "" && now.shown == before.shown {
 		slices.Sort(members)
 		next, _ := slices.BinarySearch(members, before.last+" ") // a space sorts before all that a name can hold
-		members = slices.Concat(members[next:], members[:next])[:min(bystanders, len(members))]
+		members = slices.Concat(members[next:], members[:next])[:min(viewsPerSweep, len(members))]
 		views, now.last = r.ownViews, members[len(members)-1]
 	}
-	if r.rounds[name] = now; now.terms == "" {
+	if r.rounds[name] = now; now.shown == "" {
 		delete(r.rounds, name)
 	}
 	for _, namespace := range members {

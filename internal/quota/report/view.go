@@ -11,7 +11,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // viewWriter returns a sync for views. Unless it is to follow the total, that alone is no reason to write
@@ -22,8 +22,8 @@ func (r *Reporter) viewWriter(followTotal bool) func(context.Context, ledger.Mem
 
 func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTotal bool) error {
 	var (
-		t             tally
-		around        terms.Surroundings
+		t             clusterUsage
+		around        specs.Surroundings
 		active, large bool
 	)
 	r.gate.Read(func(s gate.State) {
@@ -37,7 +37,7 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 			listed = firstSeen(quota, s.Members(m.Quota))
 		}
 		// A tenant reads the view, so its conditions tell of no other member.
-		t, around = newTally(s, quota, listed), s.Surroundings(m.Namespace)
+		t, around = newClusterUsage(s, quota, listed), s.Surroundings(m.Namespace)
 		_, active = s.Namespace(m.Namespace)
 	})
 
@@ -56,14 +56,14 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	want := have.DeepCopy()
 	adopt(want, t.quota, "ApplicationAwareClusterResourceQuota")
 	// A tenant cannot read the cluster quota, so the view also says how it orders pods.
-	for name := range terms.Annotations(want) {
+	for name := range specs.Annotations(want) {
 		delete(want.Annotations, name)
 	}
-	annotations := terms.Annotations(t.quota)
+	annotations := specs.Annotations(t.quota)
 	maps.Copy(annotations, want.Annotations)
 	want.Annotations, want.Spec = annotations, *t.quota.Spec.DeepCopy()
-	t.write(&want.Status, 0, enforcedIn(around), terms.Effective(around.Warnings(want.Spec.Quota)))
-	setCounted(&want.Status.QuotaOverview, t.usage.Doubt, t.usage.Doubt != nil && t.usage.Doubt.ID.Namespace == m.Namespace)
+	t.write(&want.Status, 0, enforcedIn(around), specs.Effective(around.Warnings(want.Spec.Quota)))
+	setCounted(&want.Status.QuotaOverview, t.usage.Unknown, t.usage.Unknown != nil && t.usage.Unknown.ID.Namespace == m.Namespace)
 
 	compared := *want
 	if status, old := &compared.Status, have.Status; large && !followTotal {
@@ -80,8 +80,8 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	} else {
 		_, err = views.Create(ctx, want, metav1.CreateOptions{})
 	}
-	if large && t.usage.Doubt != nil {
-		r.sweepAll(m.Quota.Name) // a doubt can begin and end between two sweeps
+	if large && t.usage.Unknown != nil {
+		r.sweepAll(m.Quota.Name) // an unknown use can begin and end between two sweeps
 	}
 	return err
 }

@@ -107,7 +107,7 @@ func stageOf(p *price.Pod, cost ledger.Cost, sum price.Part) replica.Stage {
 		return replica.Ended
 	case p.Overdue:
 		return replica.Overdue
-	case len(cost.Price) == 0 && len(cost.Shares) == 0:
+	case len(cost.Price) == 0 && len(cost.Claims) == 0:
 		return replica.Idle
 	case !p.Deadline.IsZero():
 		return replica.Terminating

@@ -87,7 +87,7 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 		if !spent {
 			bill.Cost = r.cost(instance, m, bill.Built)
 		}
-		bill.Cost.Scope, bill.Cost.Group = m.Object.Cost.Scope, string(m.UID)
+		bill.Cost.Scope, bill.Cost.Instance = m.Object.Cost.Scope, string(m.UID)
 		bills[i] = bill
 	}
 	return bills

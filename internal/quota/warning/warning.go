@@ -1,4 +1,4 @@
-// Package warning gathers what the warnings about a quota depend on, such as a key that no node offers. Package terms
+// Package warning gathers what the warnings about a quota depend on, such as a key that no node offers. Package specs
 // words them. No decision depends on anything here.
 package warning
 
@@ -19,7 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/native"
 	"github.com/berth-dev/berth/internal/quota/price/dra"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/watch"
 )
 
@@ -35,7 +35,7 @@ type Facts struct {
 	// byNode has the names of each node's resources, and nodeCounts how many nodes have each of those.
 	byNode     map[string][]corev1.ResourceName
 	nodeCounts map[corev1.ResourceName]int
-	// onNodes and unserved are those of terms.Offers. They are read outside the lock, so a change makes a new set.
+	// onNodes and unserved are those of specs.Offers. They are read outside the lock, so a change makes a new set.
 	onNodes  sets.Set[corev1.ResourceName]
 	unserved sets.Set[schema.GroupResource]
 }
@@ -56,23 +56,23 @@ func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source) *
 
 // Surroundings returns what the warnings depend on, for a quota that applies in the given namespaces. The result may be
 // used without the lock.
-func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) terms.Surroundings {
-	around := terms.Surroundings{
+func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) specs.Surroundings {
+	around := specs.Surroundings{
 		Settings: *tx.Settings(),
-		Offers:   terms.Offers{OnNodes: f.onNodes, Unserved: f.unserved, Devices: f.devices.Published(tx)},
+		Offers:   specs.Offers{OnNodes: f.onNodes, Unserved: f.unserved, Devices: f.devices.Published(tx)},
 	}
 	for _, name := range slices.Sorted(slices.Values(namespaces)) {
 		namespace := tx.Quotas.Namespace(name)
 		gated := namespace != nil && tx.Settings().Gated(namespace)
-		around.Members = append(around.Members, terms.Member{Name: name, Gated: gated, NativeQuotas: f.native.In(tx, name)})
+		around.Members = append(around.Members, specs.Member{Name: name, Gated: gated, NativeQuotas: f.native.In(tx, name)})
 	}
 	return around
 }
 
 // OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces. It runs without the lock.
-func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) []terms.Warning {
+func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) []specs.Warning {
 	f.checkServed(spec.Hard)
-	var around terms.Surroundings
+	var around specs.Surroundings
 	f.env.Engine.View(func(tx *engine.Tx) {
 		members := tx.SpecWrites.LatestNamespaces(selects)
 		around = f.Surroundings(tx, slices.Collect(maps.Keys(members))...)
@@ -137,7 +137,7 @@ func (f *Facts) checkServed(limits ...corev1.ResourceList) {
 		}
 	}
 	for key := range keys {
-		if resource, found := terms.NeededResource(key); found {
+		if resource, found := specs.NeededResource(key); found {
 			needed.Insert(resource)
 		}
 	}

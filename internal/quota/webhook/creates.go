@@ -41,11 +41,11 @@ type create struct {
 	state  createState
 	object ledger.Object
 	// room is the ledger's last decision to let it go.
-	room  ledger.Reservation
+	room  ledger.Hold
 	timer *time.Timer
 }
 
-func (c *create) hasRoom(tx *engine.Tx) bool { return tx.Ledger.Outstanding(c.room) }
+func (c *create) hasRoom(tx *engine.Tx) bool { return tx.Ledger.Holds(c.room) }
 
 // serial orders creates by their time.
 func (c *create) serial() uint64 { return c.object.Version.Revision }
@@ -78,7 +78,7 @@ func newCreates(e *engine.Engine) *creates {
 	}
 	e.AddHandlers(engine.Handlers{
 		Started: func(*engine.Tx) { all.opens = time.Now().Add(startPause) },
-		Decided: func(_ *engine.Tx, room ledger.Reservation) {
+		Decided: func(_ *engine.Tx, room ledger.Hold) {
 			if c := all.byID[room.ID]; c != nil {
 				c.room = room
 			}
@@ -99,7 +99,7 @@ func (all *creates) add(tx *engine.Tx, key price.CreateKey, pod ledger.Object) *
 	c := &create{key: key, object: ledger.Object{
 		ID:      ledger.ID{Resource: placeholder, Namespace: pod.ID.Namespace, Name: pod.ID.Name},
 		Version: ledger.Version{UID: placeholder, Revision: all.lastSerial},
-		Cost:    pod.Cost, Waiting: true, Expected: true, Priority: pod.Priority, Created: math.MaxInt64,
+		Cost:    pod.Cost, Waiting: true, Placeholder: true, Priority: pod.Priority, Created: math.MaxInt64,
 	}}
 	c.timer = tx.After(createTime, func(tx *engine.Tx) { all.timeOut(tx, c) })
 	all.byKey[key], all.byID[c.object.ID] = append(all.byKey[key], c), c
@@ -161,7 +161,7 @@ func (all *creates) stored(tx *engine.Tx, key price.CreateKey) {
 	}
 	// The pod may want room that has gone to a later create.
 	for _, later := range all.byID {
-		if later.state == gated && tx.Ledger.Adjoin(c.object.ID.Namespace, later.object.ID.Namespace) {
+		if later.state == gated && tx.Ledger.UnderSameQuota(c.object.ID.Namespace, later.object.ID.Namespace) {
 			tx.Ledger.Cancel(later.room)
 		}
 	}
@@ -193,7 +193,7 @@ func (all *creates) mayGoUngated(tx *engine.Tx, namespace string) bool {
 	}
 	underSameQuota := func(others iter.Seq[string]) bool {
 		for other := range others {
-			if tx.Ledger.Adjoin(namespace, other) {
+			if tx.Ledger.UnderSameQuota(namespace, other) {
 				return true
 			}
 		}

@@ -93,7 +93,7 @@ func alwaysGated(tx *engine.Tx, pod *corev1.Pod, r *price.Record) bool {
 // another plugin removes the gate.
 func (g *Gating) confirm(tx *engine.Tx, d *price.Draft, w admit.Write) (response admission.Response, answered bool) {
 	// A replica asks again if the answer is lost.
-	if tx.Ledger.Reserved(w.Object.ID, w.Object.Version) && g.admitter.Take(tx, w) == nil {
+	if tx.Ledger.HasHold(w.Object.ID, w.Object.Version) && g.admitter.Take(tx, w) == nil {
 		return admission.Allowed(""), true
 	}
 	// Pods from one template can have the same key, so take the create that suits this pod best.

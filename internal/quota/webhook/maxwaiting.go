@@ -20,7 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/services"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const (
@@ -100,7 +100,7 @@ func (w *maxWaiting) readLimit(tx *engine.Tx, namespace string) {
 		} else {
 			quota = tx.Quotas.Quota(id)
 		}
-		most, set := terms.MaxWaiting(quota)
+		most, set := specs.MaxWaiting(quota)
 		if lowest, found := w.limits[namespace]; set && (!found || most < lowest.most) {
 			w.limits[namespace] = waitingLimit{most, id}
 		}

@@ -22,7 +22,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/price/dra"
 	"github.com/berth-dev/berth/internal/quota/rules"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/warning"
 )
 
@@ -96,7 +96,7 @@ func (s specWebhook) check(ctx context.Context, request admission.Request) (spec
 }
 
 func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
-	quota, err := terms.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw)
+	quota, err := specs.ParseNamespaceQuota(request.Object.Raw, request.OldObject.Raw)
 	if err != nil {
 		return specWrite{}, err
 	}
@@ -104,31 +104,31 @@ func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 	isOwn := func(namespace metav1.Object) bool { return namespace.GetName() == quota.Namespace }
 	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
-	w.warnings = terms.Messages(slices.DeleteFunc(warnings, func(w terms.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
+	w.warnings = specs.Messages(slices.DeleteFunc(warnings, func(w specs.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
 	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, quota.Spec.Hard) })
 	return w, nil
 }
 
 func (s specWebhook) checkClusterQuota(ctx context.Context, request admission.Request) (specWrite, error) {
-	quota, err := terms.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw)
+	quota, err := specs.ParseClusterQuota(request.Object.Raw, request.OldObject.Raw)
 	if err != nil {
 		return specWrite{}, err
 	}
 	spec := quota.Spec.Quota
 	w := specWrite{object: quota, needs: inflight.Needs{Counted: counter.CountedBy(spec)}}
 	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, spec.Hard) })
-	selects, _ := terms.Members(quota.Spec.Selector) // The selector has been validated.
-	w.warnings = terms.Messages(s.Warnings.OnSave(spec, selects))
+	selects, _ := specs.Members(quota.Spec.Selector) // The selector has been validated.
+	w.warnings = specs.Messages(s.Warnings.OnSave(spec, selects))
 	return w, s.Counters.CheckRights(ctx, w.needs.Counted, s.ServiceAccount)
 }
 
 func (s specWebhook) checkAAQ(request admission.Request) (specWrite, error) {
-	object, err := terms.ParseAAQ(request.Object.Raw)
+	object, err := specs.ParseAAQ(request.Object.Raw)
 	if err != nil {
 		return specWrite{}, err
 	}
 	w := specWrite{object: object}
-	if mistake := terms.ValidateSidecars(object.Spec); mistake != nil {
+	if mistake := specs.ValidateSidecars(object.Spec); mistake != nil {
 		w.warnings = append(w.warnings, mistake.Error())
 	}
 	s.engine.View(func(tx *engine.Tx) {

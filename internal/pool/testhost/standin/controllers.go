@@ -17,7 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/sandbox/program"
 )
 
@@ -53,7 +53,7 @@ func newControllers(n *node, connection *rest.Config) (_ *controllers, err error
 }
 
 func isController(pod *corev1.Pod) bool {
-	return pod.Namespace == install.Namespace && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == terms.ControllerContainer })
+	return pod.Namespace == install.Namespace && slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == specs.ControllerContainer })
 }
 
 // run starts a pod unless it has been.
@@ -86,7 +86,7 @@ func (c *controllers) nextAddress() string {
 func placed(pod *corev1.Pod, address string) *corev1.Pod {
 	pod = pod.DeepCopy()
 	for c := range podutil.ContainerIter(&pod.Spec, podutil.Containers) {
-		if c.Name != terms.ControllerContainer {
+		if c.Name != specs.ControllerContainer {
 			continue
 		}
 		c.Image = berthImage

@@ -134,11 +134,11 @@ func (c *calculation) priceWithoutClaim(use device.Use) contract.ClaimPrice {
 			shape = device.ShapeOf(requests)
 		}
 	case use.Template == "":
-		c.result.unknown.Add(use.Name, device.Doubt{Why: device.Missing("ResourceClaim", use.Claim)})
+		c.result.unknown.Add(use.Name, device.Unknown{Why: device.Missing("ResourceClaim", use.Claim)})
 	default:
 		shape = c.source.Claims.templates[c.dependOn(onTemplate, use.Template).NamespacedName]
 		if shape == nil {
-			c.result.unknown.Add(use.Name, device.Doubt{Why: device.Missing("ResourceClaimTemplate", use.Template)})
+			c.result.unknown.Add(use.Name, device.Unknown{Why: device.Missing("ResourceClaimTemplate", use.Template)})
 		}
 	}
 	if shape == nil {
@@ -149,7 +149,7 @@ func (c *calculation) priceWithoutClaim(use device.Use) contract.ClaimPrice {
 
 func (c *calculation) estimate(use device.Use, shape *device.Shape) ledger.Price {
 	quote := c.source.Estimates.get(c.dependOn(onEstimate, shape.ID), shape)
-	c.result.unknown.Add(use.Name, quote.Doubt)
+	c.result.unknown.Add(use.Name, quote.Unknown)
 	if len(quote.Price) > 0 {
 		c.result.unknown.Add(use.Name, c.source.Catalog.current.Undefined(c.result.limitedKeys))
 	}

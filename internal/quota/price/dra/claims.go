@@ -113,7 +113,7 @@ func claimID(name types.NamespacedName) ledger.ID {
 
 // priceAllocation prices an allocated claim. A device that is no longer published costs what it did.
 func (v *claimVersion) priceAllocation(catalog *device.Catalog) {
-	cost, complete := catalog.Settle(v.Claim)
+	cost, complete := catalog.PriceAllocation(v.Claim)
 	if !complete {
 		cost = cost.Max(v.price)
 	}
@@ -150,7 +150,7 @@ func (c *Claims) Delete(tx *engine.Tx, name types.NamespacedName, read StoredCla
 func (c *Claims) catalogChanged(tx *engine.Tx, old *device.Catalog) {
 	catalog := c.source.Catalog.current
 	for name, known := range c.byName {
-		if v := known.stored; v != nil && v.Allocated && !catalog.SettlesAlike(old, v.Claim) {
+		if v := known.stored; v != nil && v.Allocated && !catalog.PricesAlike(old, v.Claim) {
 			c.change(tx, name, func(*claim) { v.priceAllocation(catalog) })
 		}
 	}
@@ -199,7 +199,7 @@ func chargeAllocation(tx *engine.Tx, name types.NamespacedName, allocated ledger
 		tx.Ledger.Forget(id)
 		return
 	}
-	cost := ledger.Cost{Shares: []ledger.Share{{Name: name.Name, Price: allocated}}}
+	cost := ledger.Cost{Claims: []ledger.Claim{{Name: name.Name, Price: allocated}}}
 	tx.Ledger.Observe(ledger.Object{ID: id, Version: ledger.Version{UID: name.Name}, Cost: cost})
 }
 

@@ -49,7 +49,7 @@ func (e *Estimates) get(d dependency, shape *device.Shape) device.Quote {
 	if known := e.all[d]; known != nil {
 		return known.quote
 	}
-	quote, final := e.source.Catalog.current.Glance(shape)
+	quote, final := e.source.Catalog.current.QuickQuote(shape)
 	e.all[d] = &estimate{shape, quote}
 	if !final {
 		e.outdate(d)

@@ -25,9 +25,9 @@ type podPrice struct {
 	allocated []string
 
 	// claims, covered and unknown make the pod's price.Part.
-	claims       []ledger.Share
+	claims       []ledger.Claim
 	covered      ledger.Price
-	unknown      device.Doubt
+	unknown      device.Unknown
 	dependencies []dependency
 }
 
@@ -69,7 +69,7 @@ func (s *Source) newPodPrice(tx *engine.Tx, p *price.Pod, old *podPrice, fix boo
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.byClaim)) {
 		if len(c.byClaim[name]) > 0 {
-			now.claims = append(now.claims, ledger.Share{Name: name, Price: c.byClaim[name]})
+			now.claims = append(now.claims, ledger.Claim{Name: name, Price: c.byClaim[name]})
 		}
 	}
 	return now
@@ -83,7 +83,7 @@ func (pp *podPrice) part(p *price.Pod) price.Part {
 	part := price.Part{Claims: pp.claims, Covered: pp.covered}
 	// A released pod gets no device that admission has not priced, so its price is never unknown.
 	if p.Object.Waiting {
-		part.Unknown, part.UnknownKeys = pp.unknown.Why, pp.unknown.About
+		part.Unknown, part.UnknownKeys = pp.unknown.Why, pp.unknown.Keys
 	}
 	return part
 }

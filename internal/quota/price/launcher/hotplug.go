@@ -92,9 +92,9 @@ func (s *Source) takeRoom(tx *engine.Tx, id instanceID, base ledger.Version, cos
 	if dryRun {
 		return nil
 	}
-	var rooms []ledger.Reservation
+	var rooms []ledger.Hold
 	for _, cost := range costs {
-		room, _ := tx.Ledger.Reserve(write.ID, base, cost) // the instance pays for the largest of the costs, and each fits
+		room, _ := tx.Ledger.TakeRoom(write.ID, base, cost) // the instance pays for the largest of the costs, and each fits
 		s.admitter.Admitted(tx, room)
 		rooms = append(rooms, room)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/price"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
@@ -84,7 +84,7 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	m.Engine.AddHandlers(engine.Handlers{
 		PodChanged: s.podChanged,
 		PodDeleted: s.forget,
-		SettingsChanged: func(tx *engine.Tx, old *terms.Settings) {
+		SettingsChanged: func(tx *engine.Tx, old *specs.Settings) {
 			if tx.Settings().VMMode != old.VMMode {
 				s.repriceAll(tx)
 			}

@@ -19,7 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/price/sidecar/evaluators"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 const (
@@ -132,7 +132,7 @@ func (s *Source) SetClient(tx *engine.Tx, found Client, err error) {
 	}
 }
 
-func (s *Source) settingsChanged(tx *engine.Tx, old *terms.Settings) {
+func (s *Source) settingsChanged(tx *engine.Tx, old *specs.Settings) {
 	if tx.Settings().Sidecars == old.Sidecars {
 		return
 	}

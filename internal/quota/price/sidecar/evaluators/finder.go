@@ -27,7 +27,7 @@ type Finder struct {
 	Dir string
 
 	sockets []*socket
-	panel   *Panel
+	client  *Client
 }
 
 type health int
@@ -48,9 +48,9 @@ type socket struct {
 	health health
 }
 
-// Find checks every socket, and returns the panel if just the wanted number of sidecars is there. It
-// returns the same panel for as long as they are the same.
-func (f *Finder) Find(ctx context.Context, wanted int) (*Panel, error) {
+// Find checks every socket, and returns the client if just the wanted number of sidecars is there. It
+// returns the same client for as long as they are the same.
+func (f *Finder) Find(ctx context.Context, wanted int) (*Client, error) {
 	if err := f.scan(ctx); err != nil {
 		return nil, fmt.Errorf("the sidecar evaluators cannot be found: %w", err)
 	}
@@ -74,10 +74,10 @@ func (f *Finder) Find(ctx context.Context, wanted int) (*Panel, error) {
 		return nil, fmt.Errorf("%d of %d sidecar evaluators answer in %s", len(members), wanted, f.Dir)
 	case len(members) > wanted:
 		return nil, fmt.Errorf("%d sidecar evaluators answer in %s (%s), and the AAQ object lists %d", len(members), f.Dir, names(members), wanted)
-	case f.panel == nil || !slices.Equal(f.panel.members, members):
-		f.panel = &Panel{members}
+	case f.client == nil || !slices.Equal(f.client.members, members):
+		f.client = &Client{members}
 	}
-	return f.panel, nil
+	return f.client, nil
 }
 
 // Close ends every connection. The Finder can be used again.

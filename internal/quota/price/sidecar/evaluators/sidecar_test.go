@@ -101,7 +101,7 @@ func newFinder(t *testing.T) *evaluators.Finder {
 	return finder
 }
 
-func find(t *testing.T, finder *evaluators.Finder, wanted int) *evaluators.Panel {
+func find(t *testing.T, finder *evaluators.Finder, wanted int) *evaluators.Client {
 	t.Helper()
 	panel, err := finder.Find(t.Context(), wanted)
 	if err != nil {
@@ -110,7 +110,7 @@ func find(t *testing.T, finder *evaluators.Finder, wanted int) *evaluators.Panel
 	return panel
 }
 
-func ask(t *testing.T, panel *evaluators.Panel) string {
+func ask(t *testing.T, panel *evaluators.Client) string {
 	quote, err := panel.Quote(t.Context(), []byte("{A}"), [][]byte{[]byte("{A}"), []byte("{B}")})
 	if err != nil {
 		return err.Error()

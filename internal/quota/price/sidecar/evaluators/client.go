@@ -25,10 +25,10 @@ const (
 	maxAnswerBytes = 64 << 10
 )
 
-// A Panel is all the sidecars that are configured. A sidecar that restarts makes a new one.
-type Panel struct{ members []*socket }
+// A Client asks all the sidecars that are configured. A sidecar that restarts makes a new one.
+type Client struct{ members []*socket }
 
-// A Quote is a panel's answer about one pod.
+// A Quote is the sidecars' answer about one pod.
 type Quote struct {
 	// Matched is whether any sidecar prices the pod, and Price the sum over those that do.
 	Matched bool
@@ -37,7 +37,7 @@ type Quote struct {
 
 // Quote asks every sidecar about a pod, given it and all the pods of its namespace as JSON. It fails
 // unless all of them answer.
-func (p *Panel) Quote(ctx context.Context, pod []byte, namespace [][]byte) (Quote, error) {
+func (p *Client) Quote(ctx context.Context, pod []byte, namespace [][]byte) (Quote, error) {
 	request := &evaluate.PodUsageRequest{Pod: &evaluate.Pod{PodJson: pod}}
 	for _, other := range namespace {
 		request.PodsState = append(request.PodsState, &evaluate.Pod{PodJson: other})

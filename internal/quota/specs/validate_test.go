@@ -1,4 +1,4 @@
-package terms_test
+package specs_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func TestMistakesNameTheirField(t *testing.T) {
@@ -23,8 +23,8 @@ func TestMistakesNameTheirField(t *testing.T) {
 		`{"hard":{"cpu":"1"},"scopes":["BestEffort"]}`:          "spec.scopes",
 		`{"scopeSelector":{"matchExpressions":[{"scopeName":"PriorityClass","operator":"In"}]}}`: "spec.scopeSelector.matchExpressions.values",
 	} {
-		_, own := terms.ParseNamespaceQuota(fmt.Appendf(nil, `{"spec":%s}`, spec), nil)
-		_, shared := terms.ParseClusterQuota(fmt.Appendf(nil, `{"spec":{"quota":%s}}`, spec), nil)
+		_, own := specs.ParseNamespaceQuota(fmt.Appendf(nil, `{"spec":%s}`, spec), nil)
+		_, shared := specs.ParseClusterQuota(fmt.Appendf(nil, `{"spec":{"quota":%s}}`, spec), nil)
 		check := func(err error, want string) {
 			if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: got %v, want %q", spec, err, want)
@@ -46,8 +46,8 @@ func TestAQuotaMayNotGrowPastTheMostKeys(t *testing.T) {
 	for _, c := range []struct {
 		keys, before int
 		refused      bool
-	}{{terms.MaxKeys, 0, false}, {terms.MaxKeys + 1, 0, true}, {300, 300, false}, {301, 300, true}} {
-		_, err := terms.ParseNamespaceQuota(with(c.keys), with(c.before))
+	}{{specs.MaxKeys, 0, false}, {specs.MaxKeys + 1, 0, true}, {300, 300, false}, {301, 300, true}} {
+		_, err := specs.ParseNamespaceQuota(with(c.keys), with(c.before))
 		if refused := err != nil && strings.Contains(err.Error(), "spec.hard: Too many"); refused != c.refused || !refused && err != nil {
 			t.Errorf("%d keys after %d: %v", c.keys, c.before, err)
 		}
@@ -60,11 +60,11 @@ func FuzzQuota(f *testing.F) {
 	f.Add(`{"hard":{"pods":"1"},"scopeSelector":{"matchExpressions":[{"scopeName":"PriorityClass","operator":"In","values":["high"]}]}}`)
 	f.Add(`{"hard":{"memory":"1e\u003999999999"}}`)
 	f.Fuzz(func(t *testing.T, spec string) {
-		quota, err := terms.ParseClusterQuota(fmt.Appendf(nil, `{"spec":{"quota":%s}}`, spec), nil)
+		quota, err := specs.ParseClusterQuota(fmt.Appendf(nil, `{"spec":{"quota":%s}}`, spec), nil)
 		if err != nil {
 			return
 		}
-		read := terms.ClusterQuota(quota, quota.Spec)
+		read := specs.ClusterQuota(quota, quota.Spec)
 		for key, written := range quota.Spec.Quota.Hard {
 			// An amount is rounded up, to a unit at most.
 			over := charge.Quantity(ledger.Key(key), read.Hard[ledger.Key(key)])

@@ -1,4 +1,4 @@
-package terms
+package specs
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package terms_test
+package specs_test
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func TestMaxWaitingIsAWholeNumber(t *testing.T) {
@@ -17,18 +17,18 @@ func TestMaxWaitingIsAWholeNumber(t *testing.T) {
 		"": refused, "-1": refused, "+1": refused, "1.5": refused, "1k": refused, "1e3": refused, " 1": refused, "1 1": refused, "many": refused,
 	} {
 		data := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, aaq.MaxWaitingAnnotation, value)
-		own, ownErr := terms.ParseNamespaceQuota(data, nil)
-		_, sharedErr := terms.ParseClusterQuota(data, nil)
+		own, ownErr := specs.ParseNamespaceQuota(data, nil)
+		_, sharedErr := specs.ParseClusterQuota(data, nil)
 		for _, err := range []error{ownErr, sharedErr} {
 			named := err != nil && strings.Contains(err.Error(), "metadata.annotations[berth.dev/max-waiting]")
 			if want == refused && !named || want != refused && err != nil {
 				t.Errorf("%q: got the error %v", value, err)
 			}
 		}
-		if limit, set := terms.MaxWaiting(own); set != (want != refused) || set && limit != want {
+		if limit, set := specs.MaxWaiting(own); set != (want != refused) || set && limit != want {
 			t.Errorf("%q is read as %d, %t", value, limit, set)
 		}
-		if _, kept := terms.Annotations(own)[aaq.MaxWaitingAnnotation]; !kept {
+		if _, kept := specs.Annotations(own)[aaq.MaxWaitingAnnotation]; !kept {
 			t.Errorf("%q is not among the annotations that change a quota", value)
 		}
 	}

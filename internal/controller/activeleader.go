@@ -11,8 +11,8 @@ import (
 	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
-// An office is a leader that has counted everything.
-type office struct {
+// An activeLeader is a leader that has counted everything.
+type activeLeader struct {
 	term *election.Term
 	gate *gate.Gate
 	// open ends when it takes no more requests, and closed is set when it gives no more answers.
@@ -22,14 +22,14 @@ type office struct {
 	answering atomic.Int32
 }
 
-func newOffice(term *election.Term, g *gate.Gate) *office {
-	o := &office{term: term, gate: g}
+func newActiveLeader(term *election.Term, g *gate.Gate) *activeLeader {
+	o := &activeLeader{term: term, gate: g}
 	o.open, o.shut = context.WithCancel(context.Background())
 	return o
 }
 
 // answer returns errNoLeader if the next leader must be asked.
-func (o *office) answer(ctx context.Context, path string, request admission.Request) (admission.Response, error) {
+func (o *activeLeader) answer(ctx context.Context, path string, request admission.Request) (admission.Response, error) {
 	o.answering.Add(1)
 	defer o.answering.Add(-1)
 	if o.open.Err() != nil {
@@ -51,12 +51,12 @@ func (o *office) answer(ctx context.Context, path string, request admission.Requ
 }
 
 // close lets the creates and the answers under way go through, and no others.
-func (o *office) close() {
-	ctx, cancel := context.WithTimeout(o.open, settleTime)
+func (o *activeLeader) close() {
+	ctx, cancel := context.WithTimeout(o.open, handOverTime)
 	defer cancel()
 	o.gate.Close(ctx)
 	o.shut()
-	for deadline := time.Now().Add(settleTime); o.answering.Load() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(handOverTime); o.answering.Load() > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 	o.closed.Store(true)

@@ -1,5 +1,5 @@
-// Package terms reads what quota objects and the AAQ object ask for, and finds the mistakes in them.
-package terms
+// Package specs reads what quota objects and the AAQ object ask for, and finds the mistakes in them.
+package specs
 
 import (
 	"strings"

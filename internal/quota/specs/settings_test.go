@@ -1,4 +1,4 @@
-package terms_test
+package specs_test
 
 import (
 	"testing"
@@ -6,11 +6,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/terms"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func TestAnEmptySelectorNeedsNoLabel(t *testing.T) {
-	settings, err := terms.NewSettings(aaq.AAQSpec{NamespaceSelector: &metav1.LabelSelector{}}, "berth-system")
+	settings, err := specs.NewSettings(aaq.AAQSpec{NamespaceSelector: &metav1.LabelSelector{}}, "berth-system")
 	if err != nil {
 		t.Fatal(err)
 	}
