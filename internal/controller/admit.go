@@ -155,7 +155,8 @@ func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err er
 		if err == nil || c.forwarded || c.canWait() {
 			return answer, err
 		}
-		if time.Sleep(retryPause); ctx.Err() != nil {
+		time.Sleep(retryPause)
+		if ctx.Err() != nil {
 			return nil, err
 		}
 	}

@@ -127,7 +127,8 @@ func Run(ctx context.Context, options Options) (err error) {
 	if failure := (failure{}); errors.As(context.Cause(ctx), &failure) {
 		return failure.error
 	}
-	if r.draining.Store(true); r.Deployed {
+	r.draining.Store(true)
+	if r.Deployed {
 		time.Sleep(drainTime)
 	}
 	return nil

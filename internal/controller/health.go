@@ -57,12 +57,14 @@ func (o *obstacles) set(toCounting, toReleasing string) (changed bool) {
 // health returns how this replica does as the leader.
 func (r *replica) health() (h operator.Health) {
 	o := r.active.Load()
-	if h.Counted = o != nil; h.Counted {
+	h.Counted = o != nil
+	if h.Counted {
 		o.gate.Read(func(s gate.State) { h.SidecarOutage = s.SidecarOutage() })
 	}
 	r.obstacles.mu.Lock()
 	defer r.obstacles.mu.Unlock()
-	if h.Obstacle = r.obstacles.toReleasing; h.Obstacle == "" && !h.Counted {
+	h.Obstacle = r.obstacles.toReleasing
+	if h.Obstacle == "" && !h.Counted {
 		h.Obstacle = r.obstacles.toCounting
 	}
 	return h

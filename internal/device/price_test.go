@@ -158,7 +158,8 @@ func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
 	if empty := device.NewCatalog(device.Published{}, nil); empty.Quote(t.Context(), device.ShapeOf(empty.Backed(device.WantsOf(pod)))).Unknown.Why != "DeviceClass a does not exist" {
 		t.Error("a pod that names a missing class has a price")
 	}
-	if pod.Spec.NodeName = "served-by-a-plugin"; device.WantsOf(pod) != nil {
+	pod.Spec.NodeName = "served-by-a-plugin"
+	if device.WantsOf(pod) != nil {
 		t.Error("a pod that got its node without a claim still wants DRA devices")
 	}
 }

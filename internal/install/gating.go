@@ -22,7 +22,8 @@ const (
 
 // Set implements pflag.Value.
 func (g *Gating) Set(value string) error {
-	if *g = Gating(value); *g != GatingAuto && *g != GatingPolicy && *g != GatingWebhook {
+	*g = Gating(value)
+	if *g != GatingAuto && *g != GatingPolicy && *g != GatingWebhook {
 		return fmt.Errorf("must be %s or %s", GatingPolicy, GatingWebhook)
 	}
 	return nil

@@ -189,7 +189,8 @@ func (c *collection) collect(ctx context.Context) (result Collected, err error) 
 		return err
 	})
 	for i, m := range c.machines {
-		if turns <- struct{}{}; working.Err() != nil {
+		turns <- struct{}{}
+		if working.Err() != nil {
 			break
 		}
 		lanes.Go(func() (err error) {

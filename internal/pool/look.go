@@ -50,7 +50,8 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	if via == "" {
 		return seen, context.Cause(ctx)
 	}
-	if seen.Cluster = early; via != hopeful || early == nil {
+	seen.Cluster = early
+	if via != hopeful || early == nil {
 		var err error
 		if seen.Cluster, err = p.read(ctx, via); err != nil {
 			seen.Hosts[via].Serving.Trouble = err.Error()

@@ -197,7 +197,8 @@ func (f *networkFindings) describe(pool *render.Pool) string {
 	const mostListed = 10
 	lines, symptoms := []string{"the pod network does not work:"}, sets.New[symptom]()
 	for i, failure := range f.failures {
-		if symptoms.Insert(failure.symptom); i < mostListed {
+		symptoms.Insert(failure.symptom)
+		if i < mostListed {
 			lines = append(lines, "  - "+failure.text)
 		}
 	}

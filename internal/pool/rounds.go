@@ -31,7 +31,8 @@ func (r *rounds) admit(next *plan.Plan, seen *facts.Pool) error {
 		return nil
 	}
 	if len(steps) == 1 && steps[0].Action == plan.AwaitAPI {
-		if r.waits++; r.waits <= mostWaits {
+		r.waits++
+		if r.waits <= mostWaits {
 			return nil
 		}
 		text := fmt.Sprintf("the control plane has answered %d times, and failed again each time", mostWaits)
@@ -45,7 +46,8 @@ func (r *rounds) admit(next *plan.Plan, seen *facts.Pool) error {
 	if slices.Equal(lines, r.last) {
 		return fmt.Errorf("these steps ran without an error, and are still to do:\n%s", strings.Join(lines, "\n"))
 	}
-	if r.last, r.plans = lines, r.plans+1; r.plans > mostPlans {
+	r.last, r.plans = lines, r.plans+1
+	if r.plans > mostPlans {
 		return fmt.Errorf("there is still work after %d plans; something else is changing the hosts", mostPlans)
 	}
 	return nil

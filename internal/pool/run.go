@@ -51,7 +51,8 @@ func (w *work) run(ctx context.Context, p *plan.Plan, seen *facts.Pool) error {
 		for i, lane := range lanes {
 			running.Go(func() error {
 				for _, step := range lane {
-					if failures[i] = r.observed(ctx, step); failures[i] != nil {
+					failures[i] = r.observed(ctx, step)
+					if failures[i] != nil {
 						return failures[i]
 					}
 				}

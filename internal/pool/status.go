@@ -90,7 +90,8 @@ func (p *Pool) statusOf(seen *facts.Pool) *Status {
 		s := MachineStatus{Name: m.Name, Host: m.Host, Roles: m.Roles, Address: c.Records[m.Name].Spec.Address,
 			Kubernetes: host.Installed[supply.Kubernetes], HoldsVirtualIP: host.Holds(virtual), LockedBy: host.LockedBy,
 			Certificates: host.Certificates, Warnings: plan.Expiry(host, seen.Now)}
-		if s.State, s.Reason = p.stateOf(m.Name, host, seen); i >= len(listed) {
+		s.State, s.Reason = p.stateOf(m.Name, host, seen)
+		if i >= len(listed) {
 			s.State, s.Reason = Removed, "it is no longer in the file; apply takes it out"
 		}
 		if j := slices.IndexFunc(strangers, func(r plan.Remark) bool { return r.Machine == m.Name }); j >= 0 {

@@ -81,7 +81,8 @@ func (w *work) do(ctx context.Context) (Result, error) {
 		if host.LockedBy != "" {
 			return w.result, lockedError(name, host.LockedBy)
 		}
-		if busy = busy || host.Busy; host.Busy && w.DryRun {
+		busy = busy || host.Busy
+		if host.Busy && w.DryRun {
 			w.Observer.Say(name + ": a step of an earlier run goes on, so the plan may change")
 		}
 	}

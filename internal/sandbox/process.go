@@ -84,7 +84,8 @@ func (s *Sandbox) spawn(name string, args ...string) error {
 	}
 	s.processes[name] = p
 	s.parts.Go(func() {
-		if <-p.exited; !p.halted.Load() {
+		<-p.exited
+		if !p.halted.Load() {
 			s.end(fmt.Errorf("%s stopped (%s); see %s", name, cmd.ProcessState, log.Name()))
 		}
 	})

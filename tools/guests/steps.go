@@ -46,7 +46,8 @@ func withEarlierSteps(names []string) (all []string, _ error) {
 	}
 	needed := false
 	for _, s := range slices.Backward(steps) {
-		if needed = needed || len(names) == 0 || slices.Contains(names, s.name); needed {
+		needed = needed || len(names) == 0 || slices.Contains(names, s.name)
+		if needed {
 			all = append(all, s.name)
 		}
 		needed = needed && !s.afresh

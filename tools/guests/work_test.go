@@ -35,7 +35,8 @@ func TestOnce(t *testing.T) {
 	var made []string
 	for _, recipe := range []string{"a", "a", "b", "broken", "b", "b"} {
 		err := w.once("system", recipe, func(string) error {
-			if made = append(made, recipe); recipe == "broken" {
+			made = append(made, recipe)
+			if recipe == "broken" {
 				return errors.New("it breaks")
 			}
 			return nil

@@ -41,7 +41,8 @@ func (a *admin) with(cmd *cobra.Command, work func(context.Context, *connection.
 	}
 	ctx, cancel := context.WithTimeoutCause(cmd.Context(), a.timeout, fmt.Errorf("gave up after %s", a.timeout))
 	defer cancel()
-	if err = work(ctx, cluster); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: User ") {
+	err = work(ctx, cluster)
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "is forbidden: User ") {
 		return fmt.Errorf("this takes a cluster administrator: %w", err)
 	}
 	return err

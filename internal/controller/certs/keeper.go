@@ -67,7 +67,8 @@ func (k *Keeper) Published(s *Set, token string) {
 	k.published = map[string]time.Time{}
 	for _, authority := range s.authorities {
 		id := string(authority.Leaf.SubjectKeyId)
-		if k.published[id] = before[id]; before[id].IsZero() {
+		k.published[id] = before[id]
+		if before[id].IsZero() {
 			k.published[id] = time.Now()
 		}
 	}
@@ -159,7 +160,8 @@ func (k *Keeper) renew(ctx context.Context, secret *corev1.Secret) error {
 		return err
 	}
 	secrets := k.Kube.CoreV1().Secrets(k.Secret.Namespace)
-	if secret.Data = data; secret.ResourceVersion == "" {
+	secret.Data = data
+	if secret.ResourceVersion == "" {
 		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
 	} else {
 		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})

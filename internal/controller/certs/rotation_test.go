@@ -32,7 +32,8 @@ func TestATokenDiesWithinAMinuteAndNeverWhileItIsUsed(t *testing.T) {
 			}
 			token := leader.token(s, now)
 			leader.publish(token, now)
-			if lastUse[token] = now; firstUse[token].IsZero() {
+			lastUse[token] = now
+			if firstUse[token].IsZero() {
 				firstUse[token] = now
 			}
 			for token, first := range firstUse {

@@ -146,7 +146,8 @@ func (e *Election) Lead(ctx context.Context, lead func(context.Context, *Term) (
 		note = lead(office, l.term)
 		stop()
 	case <-office.Done():
-		if stop(); l.term == nil {
+		stop()
+		if l.term == nil {
 			return nil
 		}
 		note = lead(office, l.term) // won at the last moment; what it inherited must be passed on

@@ -92,7 +92,8 @@ func (l *lock) win(ctx context.Context, lease *coordinationv1.Lease, record reso
 	term := &Term{Number: max(last, ptr.Deref(lease.Spec.LeaseTransitions, 0)) + 1, First: missing && last == 0, renewed: time.Now()}
 	if ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
 		// Without a note, the lease may have been deleted or emptied under a leader that still runs.
-		if term.Note = lease.Annotations[noteAnnotation]; term.Note == "" && !term.First {
+		term.Note = lease.Annotations[noteAnnotation]
+		if term.Note == "" && !term.First {
 			term.Overlap = renewDeadline
 		}
 	}

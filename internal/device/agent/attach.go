@@ -46,7 +46,8 @@ func (a *agent) attach(c *claim, g *grant, s sandbox) error {
 			return err
 		}
 	}
-	if g.failure, g.failedAt = a.handOver(c, g, s), time.Now(); g.failure != nil && g.Link != nil {
+	g.failure, g.failedAt = a.handOver(c, g, s), time.Now()
+	if g.failure != nil && g.Link != nil {
 		return errors.Join(g.failure, a.takeBack(c, g))
 	}
 	return g.failure

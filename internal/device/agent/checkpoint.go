@@ -174,7 +174,8 @@ func (s store) read(uid types.UID) (c *claim, err error) {
 // save writes only what has changed, and whole or not at all.
 func (s store) save(c *claim) error {
 	data, err := json.MarshalIndent(c, "", "  ")
-	if data = append(data, '\n'); err != nil || string(data) == string(c.saved) {
+	data = append(data, '\n')
+	if err != nil || string(data) == string(c.saved) {
 		return err
 	}
 	if err := renameio.WriteFile(s.path(c.UID), data, 0o600, renameio.WithTempDir(string(s))); err != nil {

@@ -165,7 +165,8 @@ func (l *link) onHost() (netlink.Link, error) {
 		}
 	}
 	all, err := netlink.LinkList()
-	if all = slices.DeleteFunc(all, func(candidate netlink.Link) bool { return !l.resembles(candidate) }); len(all) == 1 {
+	all = slices.DeleteFunc(all, func(candidate netlink.Link) bool { return !l.resembles(candidate) })
+	if len(all) == 1 {
 		return all[0], nil
 	}
 	return nil, cmp.Or(err, errGone)

@@ -102,7 +102,8 @@ func (p *publisher) publishReport(ctx context.Context, node *corev1.Node, findin
 		_, err = reports.Create(ctx, &berth.DeviceReport{ObjectMeta: metav1.ObjectMeta{Name: node.Name, OwnerReferences: owners}, Rules: findings}, metav1.CreateOptions{})
 	} else {
 		want := stored.DeepCopy()
-		if want.OwnerReferences, want.Rules = owners, findings; !equality.Semantic.DeepEqual(want, stored) {
+		want.OwnerReferences, want.Rules = owners, findings
+		if !equality.Semantic.DeepEqual(want, stored) {
 			_, err = reports.Update(ctx, want, metav1.UpdateOptions{})
 		}
 	}

@@ -44,7 +44,8 @@ func (r *runtime) reset(sandboxes map[string]sandbox) {
 func (r *runtime) note(s sandbox, namespace string, runs bool) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.sandboxes, s.ID); runs && r.sandboxes != nil {
+	delete(r.sandboxes, s.ID)
+	if runs && r.sandboxes != nil {
 		r.sandboxes[s.ID] = s
 	}
 	return r.namespaces.Has(namespace)

@@ -84,7 +84,8 @@ func (a *agent) survey() {
 	a.inForce = a.rulesInForce()
 	held, away := map[string]hardware.Hold{}, map[string]*grant{}
 	for _, g := range a.grants() {
-		if held[g.Device] = (hardware.Hold{Place: g.Place, Extent: g.Extent, Away: g.away(), Lapsed: g.Lapsed}); g.away() {
+		held[g.Device] = (hardware.Hold{Place: g.Place, Extent: g.Extent, Away: g.away(), Lapsed: g.Lapsed})
+		if g.away() {
 			away[g.Device] = g
 		}
 	}

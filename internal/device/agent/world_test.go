@@ -55,7 +55,8 @@ func newWorld(t *testing.T) *world {
 	w.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
 	w.must(err)
 	t.Cleanup(func() {
-		if w.Stop(); t.Failed() {
+		w.Stop()
+		if t.Failed() {
 			t.Log("The logs are in", filepath.Join(dir, "s", "logs"))
 		} else {
 			w.must(os.RemoveAll(dir))
@@ -225,7 +226,8 @@ func (w *world) scheduled(name string) *resourceapi.ResourceClaim {
 	w.Helper()
 	var pod *corev1.Pod
 	w.eventually(func() error {
-		if pod = w.getPod(name); pod.Spec.NodeName == "" {
+		pod = w.getPod(name)
+		if pod.Spec.NodeName == "" {
 			return fmt.Errorf("pod %s has no node: %v", name, pod.Status.Conditions)
 		}
 		return nil

@@ -52,7 +52,8 @@ func TestAgainstKubernetes(t *testing.T) {
 	codecs := serializer.NewCodecFactory(scheme)
 	filler := fuzzer.FuzzerFor(fuzzer.MergeFuzzerFuncs(metafuzzer.Funcs, resourcefuzzer.Funcs), rand.NewSource(1), codecs).NilChance(0.2).NumElements(1, 2)
 	filler.Funcs(func(r *resource.DeviceRequest, c randfill.Continue) {
-		if c.FillNoCustom(r); r.Exactly != nil {
+		c.FillNoCustom(r)
+		if r.Exactly != nil {
 			r.FirstAvailable = nil // no request has both
 		}
 	})
@@ -66,7 +67,8 @@ func TestAgainstKubernetes(t *testing.T) {
 		slice := &resource.ResourceSlice{}
 		for _, object := range []runtime.Object{&resource.DeviceClass{}, &resource.ResourceClaim{}, &resource.ResourceClaimTemplate{}, slice} {
 			// A slice with both would be split in two.
-			if filler.Fill(object); len(slice.Spec.Devices) > 0 {
+			filler.Fill(object)
+			if len(slice.Spec.Devices) > 0 {
 				slice.Spec.SharedCounters = nil
 			}
 			object.(metav1.Object).SetManagedFields(nil)

@@ -75,7 +75,8 @@ func Decode(parameters []byte) (berth.DeviceSettings, error) {
 func validateSettings(s berth.DeviceSettings, at *field.Path) (errs field.ErrorList) {
 	if s.Path != "" && s.Path != "/dev/" {
 		file := strings.TrimSuffix(s.Path, "/")
-		if errs = invalid(at.Child("path"), s.Path, underDev(file)); len(errs) == 0 && slices.Contains(standard, firstUnderDev(file)) {
+		errs = invalid(at.Child("path"), s.Path, underDev(file))
+		if len(errs) == 0 && slices.Contains(standard, firstUnderDev(file)) {
 			errs = invalid(at.Child("path"), s.Path, []string{"every container has /dev/" + firstUnderDev(file) + " already"})
 		}
 	}
@@ -83,7 +84,8 @@ func validateSettings(s berth.DeviceSettings, at *field.Path) (errs field.ErrorL
 		errs = append(errs, field.TooMany(at.Child("env"), len(s.Env), maxVariables))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		if errs = append(errs, invalid(at.Child("env"), name, validation.IsEnvVarName(name))...); strings.ContainsRune(s.Env[name], 0) {
+		errs = append(errs, invalid(at.Child("env"), name, validation.IsEnvVarName(name))...)
+		if strings.ContainsRune(s.Env[name], 0) {
 			errs = append(errs, field.Invalid(at.Child("env").Key(name), s.Env[name], "cannot have a NUL"))
 		}
 	}

@@ -75,7 +75,8 @@ func (k *Keeper) Run(ctx context.Context) {
 		slices.SortFunc(allReports, func(a, b *berth.DeviceReport) int { return cmp.Compare(a.Name, b.Name) })
 		for _, rule := range allRules {
 			if err := k.keep(ctx, rule, allReports); err != nil {
-				if changed.Store(true); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+				changed.Store(true)
+				if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
 					klog.ErrorS(err, "Cannot keep a DeviceRule, and will try again", "rule", rule.Name)
 				}
 			}
@@ -92,7 +93,8 @@ func (k *Keeper) keep(ctx context.Context, rule *berth.DeviceRule, reports []*be
 		in = obstacle{berth.ReasonInvalid, fmt.Sprintf("%.2000s", mistake)}
 	}
 	want := rule.DeepCopy()
-	if want.Status = statusOf(rule, reports, in); equality.Semantic.DeepEqual(want.Status, rule.Status) {
+	want.Status = statusOf(rule, reports, in)
+	if equality.Semantic.DeepEqual(want.Status, rule.Status) {
 		return err
 	}
 	_, updateErr := k.Berth.BerthV1alpha1().DeviceRules().UpdateStatus(ctx, want, metav1.UpdateOptions{})

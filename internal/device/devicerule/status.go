@@ -54,7 +54,8 @@ func statusOf(rule *berth.DeviceRule, reports []*berth.DeviceReport, in obstacle
 		ready.Status, ready.Reason = metav1.ConditionTrue, berth.ReasonOffering
 		ready.Message = fmt.Sprintf("Devices are offered on %d of the %d nodes that have an agent.", offering, len(reports))
 	case status.Skipped > 0:
-		if ready.Message = firstSkipped; status.Skipped > 1 {
+		ready.Message = firstSkipped
+		if status.Skipped > 1 {
 			ready.Message += " The others' causes are in status.nodes."
 		}
 	case rule.Spec.NodeSelector != nil:

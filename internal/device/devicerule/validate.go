@@ -81,12 +81,14 @@ func validateSelector(spec berth.DeviceRuleSpec, at *field.Path) (errs field.Err
 		ways, errs = ways+1, validatePattern(spec.Path, at.Child("path"))
 	}
 	if usb := spec.USB; usb != nil {
-		if ways++; !hardwareID.MatchString(usb.ID) {
+		ways++
+		if !hardwareID.MatchString(usb.ID) {
 			errs = append(errs, field.Invalid(at.Child("usb", "id"), usb.ID, idForm))
 		}
 	}
 	if pci := spec.PCI; pci != nil {
-		if ways++; *pci == (berth.PCISelector{}) {
+		ways++
+		if *pci == (berth.PCISelector{}) {
 			errs = append(errs, field.Required(at.Child("pci"), "needs id or class"))
 		}
 		if pci.ID != "" && !hardwareID.MatchString(pci.ID) {
@@ -157,7 +159,8 @@ func validateAttributes(spec berth.DeviceRuleSpec, at *field.Path) (errs field.E
 		if path.Base(name) == "count" {
 			errs = append(errs, field.Invalid(at, name, "under this name a quota counts devices"))
 		}
-		if errs = append(errs, invalid(at, name, qualifiedName(name))...); amount.Sign() <= 0 || amount.AsApproximateFloat64() > 1<<62 {
+		errs = append(errs, invalid(at, name, qualifiedName(name))...)
+		if amount.Sign() <= 0 || amount.AsApproximateFloat64() > 1<<62 {
 			errs = append(errs, field.Invalid(at, amount.String(), "must be more than 0, and at most 4Ei"))
 		}
 	}

@@ -171,7 +171,8 @@ func drawPool(t *rapid.T, name, node string) slices {
 	case oneIn(t, 10, "device by device"):
 		spec.NodeName, spec.PerDeviceNodeSelection = nil, new(true)
 		for i := range spec.Devices {
-			if spec.Devices[i].NodeName = &node; i%2 == 1 {
+			spec.Devices[i].NodeName = &node
+			if i%2 == 1 {
 				spec.Devices[i].NodeName, spec.Devices[i].NodeSelector = nil, rack
 			}
 		}

@@ -107,7 +107,8 @@ func (d *Device) identify(vendorID, productID, vendor, model string) {
 
 // set cuts text to what a ResourceSlice takes, since a device can say anything of itself.
 func (d *Device) set(name resourceapi.QualifiedName, text string) {
-	if text = strings.ToValidUTF8(text[:min(len(text), resourceapi.DeviceAttributeMaxValueLength)], ""); text != "" {
+	text = strings.ToValidUTF8(text[:min(len(text), resourceapi.DeviceAttributeMaxValueLength)], "")
+	if text != "" {
 		d.Attributes[name] = resourceapi.DeviceAttribute{StringValue: &text}
 	}
 }

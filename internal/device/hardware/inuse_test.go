@@ -183,7 +183,8 @@ func TestInterfacesInUseAreNeverOffered(t *testing.T) {
 // Each expectation comes from the machine, by another way than the survey's.
 func TestThisMachine(t *testing.T) {
 	null := survey(t, "/", nil, `path: /dev/null`)
-	if finds(t, null, "a null null"); null[0].Files[0].Major != 1 || null[0].Files[0].Minor != 3 {
+	finds(t, null, "a null null")
+	if null[0].Files[0].Major != 1 || null[0].Files[0].Minor != 3 {
 		t.Errorf("/dev/null is %+v", null[0].Files[0])
 	}
 

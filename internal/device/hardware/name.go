@@ -50,7 +50,8 @@ func (s *scan) name(matches []*match, held map[string]Hold) {
 		}
 		for _, m := range namesakes {
 			twin := heldTwin || slices.ContainsFunc(namesakes, func(other *match) bool { return !slices.Contains(m.Extent, other.Place) && other.Place != m.Place })
-			if m.Name = name; twin && (held[name].Place != m.Place || held[name].Away) {
+			m.Name = name
+			if twin && (held[name].Place != m.Place || held[name].Away) {
 				m.Name += "-" + digest(m.socket())
 			}
 		}

@@ -108,7 +108,8 @@ func newWorld(t testing.TB, emulated string) *world {
 	w.Sandbox, err = sandbox.Start(t.Context(), options)
 	w.must(err)
 	t.Cleanup(func() {
-		if w.Stop(); t.Failed() {
+		w.Stop()
+		if t.Failed() {
 			t.Log("The logs are in", filepath.Join(dir, "logs"))
 		} else {
 			w.must(os.RemoveAll(dir))

@@ -186,7 +186,8 @@ func operateAAQ(ctx context.Context, c client.Client) (err error) {
 	}
 	mutator, validator := aaqWebhooks()
 	keep(mutator, func() {
-		if mutator.Webhooks = nil; ready {
+		mutator.Webhooks = nil
+		if ready {
 			mutator.Webhooks = []admissionv1.MutatingWebhook{{
 				Name: "add.example.com", ClientConfig: server, Rules: pods(admissionv1.Create), NamespaceSelector: &gated,
 				SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
@@ -194,7 +195,8 @@ func operateAAQ(ctx context.Context, c client.Client) (err error) {
 		}
 	})
 	keep(validator, func() {
-		if validator.Webhooks = nil; ready {
+		validator.Webhooks = nil
+		if ready {
 			validator.Webhooks = []admissionv1.ValidatingWebhook{{
 				Name: "keep.example.com", ClientConfig: server, Rules: pods(admissionv1.Update), NamespaceSelector: owner.Spec.NamespaceSelector,
 				SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},

@@ -138,7 +138,8 @@ func (w *world) installUntil(enough func(line string) bool, args ...string) (out
 	w.must(cmd.Start())
 	killed := false
 	for lines := bufio.NewScanner(pipe); lines.Scan(); {
-		if output += lines.Text() + "\n"; !killed && enough(lines.Text()) {
+		output += lines.Text() + "\n"
+		if !killed && enough(lines.Text()) {
 			w.must(cmd.Process.Kill())
 			killed = true
 		}

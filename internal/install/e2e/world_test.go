@@ -182,7 +182,8 @@ func (w *world) leader(after int32) (pod *corev1.Pod, term int32) {
 	w.eventually(func() error {
 		lease := get(w, &coordinationv1.Lease{ObjectMeta: own(install.Controller)})
 		for _, replica := range w.replicas() {
-			if pod, term = &replica, *lease.Spec.LeaseTransitions; term > after && strings.HasPrefix(lease.Annotations["berth.dev/address"], pod.Status.PodIP+":") {
+			pod, term = &replica, *lease.Spec.LeaseTransitions
+			if term > after && strings.HasPrefix(lease.Annotations["berth.dev/address"], pod.Status.PodIP+":") {
 				return nil
 			}
 		}

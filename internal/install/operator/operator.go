@@ -134,7 +134,8 @@ func (o *Operator) sync(ctx context.Context, listed bool) (err error) {
 	}
 	if f.deployment != nil {
 		err = o.restore(ctx, f.deployment)
-		if f.mistake = errors.Join(f.mistake, specs.ValidateSidecars(inForce.Spec)); f.mistake == nil {
+		f.mistake = errors.Join(f.mistake, specs.ValidateSidecars(inForce.Spec))
+		if f.mistake == nil {
 			settled, followErr := o.follow(ctx, inForce.Spec, f.deployment)
 			if !settled {
 				return errors.Join(err, followErr)

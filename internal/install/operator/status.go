@@ -37,7 +37,8 @@ func (f facts) status(object *aaq.AAQ, now metav1.Time) aaq.AAQStatus {
 	status := aaq.AAQStatus{OperatorVersion: f.version, TargetVersion: f.version, ObservedVersion: old.ObservedVersion}
 	progress, complete := "the controller runs outside the cluster", true
 	if d := f.deployment; d != nil {
-		if progress, complete = install.Rollout(d); !complete {
+		progress, complete = install.Rollout(d)
+		if !complete {
 			status.TargetVersion = cmp.Or(install.WorkloadOf(d).Version, f.version)
 		}
 	}

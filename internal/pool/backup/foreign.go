@@ -44,7 +44,8 @@ func (a *archive) describeEntries(header *tar.Header) error {
 			return errNoManifest
 		}
 		var err error
-		if header, err = a.Next(); a.file.failure() != nil {
+		header, err = a.Next()
+		if a.file.failure() != nil {
 			return a.file.failure()
 		} else if err != nil {
 			break

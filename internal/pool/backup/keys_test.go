@@ -127,7 +127,8 @@ func TestRefusedKeysAreNotQuoted(t *testing.T) {
 	weak, _ := sshPair(must(rsa.GenerateKey(rand.Reader, 1024)))
 	refused := func(err error, text, want string) {
 		t.Helper()
-		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), text[len(text)/2:][:8]) {
+		wantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), text[len(text)/2:][:8]) {
 			t.Errorf("the text is in the message: %v", err)
 		}
 	}

@@ -78,7 +78,8 @@ func fieldNamed(v reflect.Value, key string) (field reflect.Value, name string) 
 	for i := range v.NumField() {
 		name, _, _ = strings.Cut(v.Type().Field(i).Tag.Get("json"), ",")
 		if name == "" && v.Type().Field(i).Anonymous {
-			if field, name = fieldNamed(v.Field(i), key); field.IsValid() {
+			field, name = fieldNamed(v.Field(i), key)
+			if field.IsValid() {
 				return field, name
 			}
 		} else if name != "" && strings.EqualFold(name, key) {

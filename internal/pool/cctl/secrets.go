@@ -81,7 +81,8 @@ func (im *importer) carryCredential(name string) bool {
 		im.drop("Secret "+name, "the state has no SSH key by that name, so Berth logs in as ssh would; set ssh.user and ssh.identityFile if that is not enough")
 		return false
 	}
-	if secret.Data[berth.SecretKeyUsername] = bytes.TrimSpace(secret.Data[berth.SecretKeyUsername]); len(secret.Data[berth.SecretKeyUsername]) == 0 {
+	secret.Data[berth.SecretKeyUsername] = bytes.TrimSpace(secret.Data[berth.SecretKeyUsername])
+	if len(secret.Data[berth.SecretKeyUsername]) == 0 {
 		secret.Data[berth.SecretKeyUsername] = []byte(sshprovider.DefaultSSHUser)
 	}
 	im.carrySecret(secret, berth.SecretKeyUsername, berth.SecretKeySSHKey)

@@ -71,7 +71,8 @@ func (m *Master) AwaitRollout(ctx context.Context, limit time.Duration, namespac
 				return fmt.Errorf("the controller manager has not seen the DaemonSet %s/%s", namespace, name)
 			}
 			rolled := min(status.UpdatedNumberScheduled, status.NumberReady)
-			if done = rolled >= status.DesiredNumberScheduled || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType; done || rolled > most {
+			done = rolled >= status.DesiredNumberScheduled || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
+			if done || rolled > most {
 				most = rolled
 				return nil
 			}
@@ -79,7 +80,8 @@ func (m *Master) AwaitRollout(ctx context.Context, limit time.Duration, namespac
 			if err := m.client.List(ctx, &nodes); err != nil {
 				return err
 			}
-			if done = slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return notReady(&node) != nil }); done {
+			done = slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return notReady(&node) != nil })
+			if done {
 				return nil
 			}
 			return fmt.Errorf("the DaemonSet %s/%s is ready on %d of %d Nodes: %w", namespace, name, rolled, status.DesiredNumberScheduled, m.whyNotRolledOut(ctx, &set))

@@ -51,7 +51,8 @@ func (m *Master) RecordNetworkCheck(ctx context.Context, limit time.Duration, re
 		writes.Go(func() error {
 			return Await(ctx, limit, func(ctx context.Context) error {
 				return m.changeNode(ctx, name, func(node *corev1.Node) {
-					if delete(node.Annotations, networkCheckAnnotation); result != "" {
+					delete(node.Annotations, networkCheckAnnotation)
+					if result != "" {
 						metav1.SetMetaDataAnnotation(&node.ObjectMeta, networkCheckAnnotation, result)
 					}
 				})

@@ -54,7 +54,8 @@ func (m *Master) RewriteSecrets(ctx context.Context, limit time.Duration) error 
 		if err := m.rewrite(ctx, page.Items, limit); err != nil {
 			return err
 		}
-		if options.Continue = page.Continue; options.Continue == "" {
+		options.Continue = page.Continue
+		if options.Continue == "" {
 			return Await(ctx, limit, func(ctx context.Context) error { return m.deleteInOrder(ctx, rewriteMark()) })
 		}
 	}

@@ -29,7 +29,8 @@ type Layer struct {
 // NewLayer parses a text. One of more than [MaxBytes] is not checked.
 func NewLayer(field, dropInPath, text string) *Layer {
 	layer := &Layer{Field: field, Path: dropInPath}
-	if text, layer.hasMark = strings.CutPrefix(text, "\ufeff"); len(text) <= MaxBytes {
+	text, layer.hasMark = strings.CutPrefix(text, "\ufeff")
+	if len(text) <= MaxBytes {
 		layer.settings, layer.syntaxError = Parse(text)
 	}
 	return layer

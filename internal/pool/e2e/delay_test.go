@@ -133,7 +133,8 @@ func BenchmarkIdleApply(b *testing.B) {
 			began = time.Now()
 			stdout, output, err := o.quietly(apply)
 			applies = append(applies, time.Since(began))
-			if o.has(stdout, "^Nothing to do"); err != nil {
+			o.has(stdout, "^Nothing to do")
+			if err != nil {
 				b.Fatal(output)
 			}
 		}

@@ -80,7 +80,8 @@ func (l *life) add(name, fields string, options ...testhost.Option) {
 
 // list puts a machine in the file or, without fields, takes it out.
 func (l *life) list(name, fields string) {
-	if l.machines[name] = fmt.Sprintf("{host: %s, %s}", name, fields); fields == "" {
+	l.machines[name] = fmt.Sprintf("{host: %s, %s}", name, fields)
+	if fields == "" {
 		delete(l.machines, name)
 	}
 	var lines []string

@@ -192,7 +192,8 @@ func (o *operator) unpack(path string) map[string]string {
 		text, err := io.ReadAll(members)
 		o.must(err)
 		_, name, _ := strings.Cut(header.Name, "/")
-		if items[name] = string(text); filepath.Ext(name) == ".json" && !json.Valid(text) && !strings.Contains(name, "/files/") {
+		items[name] = string(text)
+		if filepath.Ext(name) == ".json" && !json.Valid(text) && !strings.Contains(name, "/files/") {
 			o.Errorf("%s is not JSON:\n%s", name, text)
 		}
 	}

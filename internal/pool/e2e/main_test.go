@@ -110,7 +110,8 @@ func (o *operator) quietly(arguments string) (stdout, all string, err error) {
 
 func (o *operator) run(arguments string) (stdout, all string, err error) {
 	began := time.Now()
-	if stdout, all, err = o.quietly(arguments); !strings.HasPrefix(arguments, "pool kubeconfig") {
+	stdout, all, err = o.quietly(arguments)
+	if !strings.HasPrefix(arguments, "pool kubeconfig") {
 		o.said.WriteString(all)
 		o.record(fmt.Sprintf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all))
 	}

@@ -14,7 +14,8 @@ func Apply(file *poolfile.File, offer supply.Offer, seen *facts.Pool, rollout Ro
 	p := newPlanner(file.Pool, offer, seen)
 	p.Pool.File, p.rollout = file, rollout
 	p.checkRestored()
-	if p.checkRecovered(); len(p.Problems) > 0 {
+	p.checkRecovered()
+	if len(p.Problems) > 0 {
 		return p.Plan
 	}
 	p.settle()

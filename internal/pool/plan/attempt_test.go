@@ -55,7 +55,8 @@ func (s *scenario) attempt(w *world, op operation, cut func(effects int, point s
 			o.lines = append(o.lines, "refused: "+problem)
 		}
 		if len(next.Stages) == 0 {
-			if o.finished = len(next.Problems) == 0; o.finished && round == 0 {
+			o.finished = len(next.Problems) == 0
+			if o.finished && round == 0 {
 				o.lines = append(o.lines, "nothing to do")
 			}
 			return o
@@ -66,7 +67,8 @@ func (s *scenario) attempt(w *world, op operation, cut func(effects int, point s
 				asked = with(asked, step.Machine)
 			}
 		}
-		if o.lines, o.harmed = append(o.lines, next.Lines()...), with(o.harmed, asked...); len(asked) > 0 {
+		o.lines, o.harmed = append(o.lines, next.Lines()...), with(o.harmed, asked...)
+		if len(asked) > 0 {
 			o.lines = append(o.lines, "consent for "+strings.Join(asked, ", "))
 		}
 		r := &run{w, next, store, op}
@@ -75,7 +77,8 @@ func (s *scenario) attempt(w *world, op operation, cut func(effects int, point s
 			name := strings.Join(strings.Fields(fmt.Sprint(step.Machine, " ", step.Action, " ", step.Component, step.Part)), " ")
 			for _, effect := range r.effects(step) {
 				s.checked(r, name, effect)
-				if effects++; effect.name == "done" {
+				effects++
+				if effect.name == "done" {
 					o.ran = append(o.ran, name)
 				}
 				if next.Final && i == len(steps)-1 && effect.name == "done" {

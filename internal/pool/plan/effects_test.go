@@ -138,7 +138,8 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 			if state == facts.Leaving {
 				has = *h.Membership
 			}
-			if has.State, h.Membership = state, &has; r.plan.Restoring != "" && n.Master() && state != facts.Joined {
+			has.State, h.Membership = state, &has
+			if r.plan.Restoring != "" && n.Master() && state != facts.Joined {
 				h.Restoring = r.plan.Restoring
 			}
 		}
@@ -166,7 +167,8 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 				h.Pending = with(h.Pending, string(render.Containerd))
 			}},
 			{"done", func() {
-				if h.Installed[step.Component] = step.Component.In(n.Versions); step.Component == supply.Kubernetes {
+				h.Installed[step.Component] = step.Component.In(n.Versions)
+				if step.Component == supply.Kubernetes {
 					h.PauseTag, n.PauseTag, h.Kubeadm = "3.10", "3.10", ""
 				}
 			}},
@@ -208,7 +210,8 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 				h.EtcdData, h.Seat, h.Store, h.Security = false, 0, "", render.Security{}
 			}},
 			{"done", func() {
-				if h.Membership, h.Recovering = nil, false; r.plan.Restoring == "" {
+				h.Membership, h.Recovering = nil, false
+				if r.plan.Restoring == "" {
 					h.Restoring, h.Unpacked = "", ""
 				}
 				if step.CleansUp {
@@ -227,7 +230,8 @@ func (r *run) onHost(step plan.Step, n *render.Node, h *host) []effect {
 func (r *run) configure(part render.Part, n *render.Node, h *host) []effect {
 	return []effect{
 		{"files written", func() {
-			if h.Pending = with(h.Pending, string(part)); part == render.Trust {
+			h.Pending = with(h.Pending, string(part))
+			if part == render.Trust {
 				h.Pending = with(h.Pending, string(render.Containerd))
 			}
 			maps.DeleteFunc(h.Digests, func(path, _ string) bool { return part.Owns(path) })
@@ -236,7 +240,8 @@ func (r *run) configure(part render.Part, n *render.Node, h *host) []effect {
 			}
 		}},
 		{"done", func() {
-			if h.Pending = without(h.Pending, string(part)); part == render.Containerd || part == render.Keepalived && r.plan.Pool.KeepalivedIsPackaged() {
+			h.Pending = without(h.Pending, string(part))
+			if part == render.Containerd || part == render.Keepalived && r.plan.Pool.KeepalivedIsPackaged() {
 				h.Active = with(h.Active, string(part))
 			}
 		}},
@@ -258,7 +263,8 @@ func (r *run) member(n *render.Node) facts.Member {
 func (r *run) enter(n *render.Node, h *host) {
 	h.KubeletConf, h.Manifests = true, n.Master()
 	h.sign("ca", r.now().AddDate(10, 0, 0))
-	if h.sign(facts.KubeletCertificate, r.now().AddDate(1, 0, 0)); n.Master() {
+	h.sign(facts.KubeletCertificate, r.now().AddDate(1, 0, 0))
+	if n.Master() {
 		h.ControlPlane, h.Etcd, h.Loaded = n.Versions.Kubernetes, r.etcdTag(), r.now().AddDate(1, 0, 0)
 		h.sign(facts.APIServerCertificate, h.Loaded)
 		h.Security = r.plan.Pool.Security
@@ -272,7 +278,8 @@ func (r *run) initCluster(n *render.Node, h *host) []effect {
 		{"certificates made", func() {
 			preflight(h)
 			r.Made++
-			if h.CA = fmt.Sprint("ca-", r.Made); from != nil {
+			h.CA = fmt.Sprint("ca-", r.Made)
+			if from != nil {
 				need(h.Unpacked == from.ID, "no snapshot is unpacked")
 				h.CA, h.Unpacked, h.EtcdData = from.CA, "", true
 			}

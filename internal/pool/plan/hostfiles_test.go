@@ -20,7 +20,8 @@ func (r *run) writeFiles(step plan.Step, n *render.Node, h *host) {
 	files := map[string]facts.File{}
 	maps.Copy(files, h.Files)
 	maps.Copy(files, r.plan.Pool.HostFileStates(n))
-	if h.Files = files; slices.ContainsFunc(step.Paths, render.IsReadByContainerd) {
+	h.Files = files
+	if slices.ContainsFunc(step.Paths, render.IsReadByContainerd) {
 		h.Pending = with(h.Pending, string(render.Containerd))
 	}
 }

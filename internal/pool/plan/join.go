@@ -101,7 +101,8 @@ func reset(m *machine) Step {
 	if m.host.In(facts.Joined) {
 		step = m.step(Reset, "erase its Kubernetes files, which no longer fit the cluster").harming(Rebuilds)
 	}
-	if step.Aside = m.host.EtcdData && (m.host.In(facts.Joined) || m.host.In(facts.Leaving)); step.Aside {
+	step.Aside = m.host.EtcdData && (m.host.In(facts.Joined) || m.host.In(facts.Leaving))
+	if step.Aside {
 		step.Title = "set its etcd data aside, and " + step.Title
 	}
 	return step

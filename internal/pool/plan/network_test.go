@@ -71,14 +71,16 @@ func (r *run) checkNetwork(check plan.NetworkCheck) []effect {
 		{"done", func() {
 			var failed, tried []string
 			for _, path := range check.Paths {
-				if tried = append(tried, "from "+path.From, "to "+path.To); slices.Contains(r.Unreached, path.To) {
+				tried = append(tried, "from "+path.From, "to "+path.To)
+				if slices.Contains(r.Unreached, path.To) {
 					failed = with(failed, path.From, path.To)
 				}
 			}
 			need(len(check.Paths) <= len(r.api().Nodes), "there are more paths than Nodes")
 			for name, digest := range check.Digests {
 				need(slices.Contains(tried, "from "+name) && slices.Contains(tried, "to "+name), name+" is not tried both ways")
-				if record(name, digest); slices.Contains(failed, name) {
+				record(name, digest)
+				if slices.Contains(failed, name) {
 					record(name, facts.NetworkCheckFailed)
 				}
 			}

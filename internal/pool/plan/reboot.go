@@ -33,7 +33,8 @@ func Reboot(pool *berth.Pool, seen *facts.Pool, named []string, batch intstr.Int
 	p := &rebootPlanner{planner: newPlanner(pool, supply.Offer{}, seen), named: named}
 	p.rollout.Batch = batch
 	p.checkRestored()
-	if p.checkRecovered(); len(p.Problems) > 0 {
+	p.checkRecovered()
+	if len(p.Problems) > 0 {
 		return p.done()
 	}
 	p.settle()

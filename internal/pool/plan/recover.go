@@ -15,7 +15,8 @@ import (
 // comes back is told that it was removed, and stops, in place of forming a second cluster with its like.
 func Recover(pool *berth.Pool, seen *facts.Pool, from string) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
-	if p.checkRestored(); len(p.Problems) > 0 {
+	p.checkRestored()
+	if len(p.Problems) > 0 {
 		return p.done()
 	}
 	p.checkOneCluster()

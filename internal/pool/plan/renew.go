@@ -11,7 +11,8 @@ import (
 func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	p := newPlanner(pool, supply.Offer{}, seen)
 	p.Final = true
-	if p.checkRestored(); len(p.Problems) > 0 {
+	p.checkRestored()
+	if len(p.Problems) > 0 {
 		return p.done()
 	}
 	p.settle()

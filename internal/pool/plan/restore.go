@@ -68,7 +68,8 @@ func Restore(file *poolfile.File, offer supply.Offer, seen *facts.Pool, kept *Ke
 	pool := file.Pool
 	p := newPlanner(kept.Rewind(pool), offer, seen)
 	p.Pool.File, p.kept = file, kept
-	if p.checkBackup(kept); len(p.Problems) > 0 {
+	p.checkBackup(kept)
+	if len(p.Problems) > 0 {
 		return p.done()
 	}
 	restored := func(m *machine) bool { return m.host.Restoring == kept.ID && m.host.In(facts.Joined) }
@@ -168,7 +169,8 @@ func (p *planner) rebuild(before *facts.Pool, kept *Kept) {
 		was := before.Hosts[m.Name]
 		mark := m.step(MarkLeaving, "mark it as leaving the cluster")
 		step := m.step(Reset, "erase its Kubernetes files")
-		if step.Aside = m.host.EtcdData; step.Aside {
+		step.Aside = m.host.EtcdData
+		if step.Aside {
 			step.Title = "set its etcd data and keys aside, and " + step.Title
 		}
 		if was.In(facts.Joined) {

@@ -30,7 +30,8 @@ func (p *planner) settle() {
 	p.Pool.Masters = slices.Compact(p.Pool.Masters)
 
 	p.Pool.APIPort = poolfile.APIPort(spec)
-	if p.Pool.Endpoint = SharedEndpoint(spec); p.Pool.Endpoint == "" {
+	p.Pool.Endpoint = SharedEndpoint(spec)
+	if p.Pool.Endpoint == "" {
 		master := p.listedMasters()[0]
 		p.Pool.Endpoint = net.JoinHostPort(master.Address, strconv.Itoa(p.Pool.APIPort))
 	}

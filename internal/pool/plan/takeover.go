@@ -22,7 +22,8 @@ func (p *planner) takeOver(m *machine) []Step {
 	if p.hasFlannel() {
 		networks = h.CNIFiles
 	}
-	if uses = append(uses, networks...); len(uses) == 0 {
+	uses = append(uses, networks...)
+	if len(uses) == 0 {
 		return nil
 	}
 	step := m.step(TakeOver, "take over a host that is in use: it has %s", strings.Join(uses, ", ")).harming(TakesOver)

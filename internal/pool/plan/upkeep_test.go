@@ -137,7 +137,8 @@ func (r *run) brokenPromises() (broken []string) {
 		}
 	}
 	semver.Sort(planes)
-	if planes = slices.Compact(planes); r.asked.verb != "apply" || len(planes) == 0 {
+	planes = slices.Compact(planes)
+	if r.asked.verb != "apply" || len(planes) == 0 {
 		return nil
 	} else if len(planes) > 2 {
 		broken = append(broken, "the masters are at "+strings.Join(planes, ", "))

@@ -50,7 +50,8 @@ func countMasters(machines []berth.Machine) (count int) {
 }
 
 func (s *source) checkRoles(field string, given []berth.Role) (ok bool) {
-	if ok = len(given) > 0; !ok {
+	ok = len(given) > 0
+	if !ok {
 		s.report(field, "a machine needs a role: [Master], [Node] or [Master, Node]")
 	}
 	seen := map[berth.Role]bool{}

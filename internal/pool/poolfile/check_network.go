@@ -157,7 +157,8 @@ func (s *source) checkAddresses(spec *berth.PoolSpec, pods, services network) {
 	for i, m := range spec.Machines {
 		if address, err := netip.ParseAddr(respellAddress(m.Host)); err == nil {
 			field := item(machinesField, i)
-			if owners[address] = field + ".host"; m.Address == "" && !s.isLost(field+".address") {
+			owners[address] = field + ".host"
+			if m.Address == "" && !s.isLost(field+".address") {
 				outside(field+".host", address)
 			}
 		}

@@ -85,7 +85,8 @@ func (l *loader) tryPatch(d *draft, patch berth.KubeadmPatch) error {
 	if len(documents) == 0 {
 		return errors.New("is needed: the patch, as text in YAML or JSON")
 	}
-	if d.documents += len(documents); d.documents > maxPatchDocuments {
+	d.documents += len(documents)
+	if d.documents > maxPatchDocuments {
 		return fmt.Errorf("with this one, %s has more than %d patches", patch.Target, maxPatchDocuments)
 	}
 	for _, document := range documents {
@@ -176,7 +177,8 @@ func withoutDirectives(data []byte) []byte {
 		data, _ = json.Marshal(items) // each item is valid JSON
 	case data[0] == '{' && json.Unmarshal(data, &fields) == nil:
 		for name, value := range fields {
-			if fields[name] = withoutDirectives(value); strings.HasPrefix(name, "$") {
+			fields[name] = withoutDirectives(value)
+			if strings.HasPrefix(name, "$") {
 				delete(fields, name)
 			}
 		}

@@ -174,7 +174,8 @@ func (s *source) convertMap(n *yaml.Node, t reflect.Type, field string) (map[str
 		if s.secret && !slices.Contains(secretKeys, p.Key.Value) {
 			at = entry(field, "...")
 		}
-		if s.lines[at] = p.Line; yamlfile.IsNull(p.Value) && t.Elem().Kind() == reflect.Bool {
+		s.lines[at] = p.Line
+		if yamlfile.IsNull(p.Value) && t.Elem().Kind() == reflect.Bool {
 			s.lose(p.Line, at, "must be true or false")
 		} else if yamlfile.IsNull(p.Value) && p.Value.Value == "" && n.Style&yaml.FlowStyle != 0 {
 			// {a: b,c} has the keys a and c.

@@ -46,7 +46,8 @@ const maxHostFiles = 1000
 
 // readFiles checks a list of files for the hosts, and reads those that have a source.
 func (l *loader) readFiles(list string, files []berth.HostFile) {
-	if l.hostFiles += len(files); l.hostFiles > maxHostFiles {
+	l.hostFiles += len(files)
+	if l.hostFiles > maxHostFiles {
 		if len(files) > 0 {
 			l.report(list, "with this list, the pool has more than %d files for its hosts", maxHostFiles)
 		}

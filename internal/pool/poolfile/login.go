@@ -18,7 +18,8 @@ import (
 func (f *File) Target(m berth.Machine) (remote.Target, error) {
 	// A record has not been through Load.
 	var problems Problems
-	if newSource("", 0, &problems).checkAccess("", &m); len(problems) > 0 {
+	newSource("", 0, &problems).checkAccess("", &m)
+	if len(problems) > 0 {
 		return remote.Target{}, fmt.Errorf("machine %s: %s", m.Name, problems[0].describe())
 	}
 	identity, err := f.resolve(m.IdentityFile)
@@ -121,7 +122,8 @@ func (l *loader) checkCredential(field string, login *berth.Login) {
 	if s == nil || s.credential {
 		return
 	}
-	if s.credential = true; !s.checkKeys(credentialKeys) {
+	s.credential = true
+	if !s.checkKeys(credentialKeys) {
 		return
 	}
 	if !slices.ContainsFunc(credentialKeys, func(key string) bool { return s.data[key] != nil }) {

@@ -15,7 +15,8 @@ var synonyms = map[string]string{
 
 // nearest returns the choice that a word is probably a slip for, or nothing.
 func nearest(word string, choices []string) string {
-	if word = strings.ToLower(word); slices.Contains(choices, synonyms[word]) {
+	word = strings.ToLower(word)
+	if slices.Contains(choices, synonyms[word]) {
 		return synonyms[word]
 	}
 	best, least := "", min(3, (len(word)+2)/3)+1

@@ -76,7 +76,8 @@ func TestBadKeys(t *testing.T) {
 		"trustedCAs[0]: must be cert":       fmt.Sprintf("  trustedCAs: [%q]", ca.cert+leaf.cert[:100]),
 	} {
 		_, err := poolfile.Parse("pool.yaml", []byte(oneMaster+text))
-		if wantError(t, err, want); strings.Contains(fmt.Sprint(err), "BEGIN") {
+		wantError(t, err, want)
+		if strings.Contains(fmt.Sprint(err), "BEGIN") {
 			t.Errorf("PEM is in the message: %v", err)
 		}
 	}

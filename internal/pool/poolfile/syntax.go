@@ -49,7 +49,8 @@ func isName(name string) bool {
 func splitEndpoint(text string) (host string, port int, ok bool) {
 	host, digits, err := net.SplitHostPort(text)
 	if err == nil {
-		if port, ok = parsePort(digits); !ok {
+		port, ok = parsePort(digits)
+		if !ok {
 			return "", 0, false
 		}
 	} else if host = text; strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {

@@ -38,7 +38,8 @@ func ParseAddress(s string) (user, host string, port int, err error) {
 	}
 	if isURI {
 		var path string
-		if host, path, _ = strings.Cut(host, "/"); path != "" {
+		host, path, _ = strings.Cut(host, "/")
+		if path != "" {
 			return invalid("has a path")
 		}
 	}

@@ -70,7 +70,8 @@ func (c *connection) close() {
 func (c *connection) take() *session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.fill(); len(c.spares) == 0 {
+	c.fill()
+	if len(c.spares) == 0 {
 		return nil
 	}
 	s := c.spares[0]

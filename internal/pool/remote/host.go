@@ -131,7 +131,8 @@ func (h *Host) session(ctx context.Context) (*session, error) {
 			continue // The connection now knows its limit.
 		}
 		// sshd frees the room of a session a moment after its end, so even a lone one can be refused.
-		if failures++; failures == maxTries {
+		failures++
+		if failures == maxTries {
 			if s.refused {
 				return nil, fmt.Errorf("%s refuses every session: set MaxSessions to at least 1 in its sshd_config", h)
 			}

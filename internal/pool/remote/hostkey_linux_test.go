@@ -69,7 +69,8 @@ func TestHostKeysOnRecord(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			file := writeFile(t, filepath.Join(t.TempDir(), "known"), c.known, 0o600)
 			target := s.target(t, "root")
-			if target.HostKeys = nil; c.pinned != "" {
+			target.HostKeys = nil
+			if c.pinned != "" {
 				target.HostKeys = []string{c.pinned}
 			}
 			options := Options{Prompter: &person{}, AcceptNewHostKeys: c.want != "" && c.want != unknown}

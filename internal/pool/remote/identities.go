@@ -56,7 +56,8 @@ func (l *identityList) addKey(source keySource) error {
 	if source.path != "" {
 		if certificate, err := readCertificate(source.path + "-cert.pub"); err == nil {
 			var inAgent identity
-			if inAgent, certifiedByAgent = l.fromAgent(certificate); certifiedByAgent && key.unlocked() == nil {
+			inAgent, certifiedByAgent = l.fromAgent(certificate)
+			if certifiedByAgent && key.unlocked() == nil {
 				l.add(inAgent)
 			} else if usable {
 				l.add(id.with(certificate))

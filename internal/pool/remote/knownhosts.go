@@ -162,7 +162,8 @@ func appendLine(path, line string) (int, error) {
 	}
 	old, err := os.ReadFile(path)
 	if err == nil {
-		if line += "\n"; len(old) > 0 && old[len(old)-1] != '\n' {
+		line += "\n"
+		if len(old) > 0 && old[len(old)-1] != '\n' {
 			line = "\n" + line
 		}
 		_, err = file.WriteString(line)

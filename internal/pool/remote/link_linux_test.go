@@ -66,7 +66,8 @@ func (w *wire) carry(from, to net.Conn, delay time.Duration) {
 		}
 	}()
 	for p := range packets {
-		if time.Sleep(time.Until(p.due)); !w.silent.Load() {
+		time.Sleep(time.Until(p.due))
+		if !w.silent.Load() {
 			_, _ = to.Write(p.data)
 		}
 	}

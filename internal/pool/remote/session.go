@@ -115,7 +115,8 @@ type scriptOutput struct {
 func (o *scriptOutput) Read(p []byte) (int, error) {
 	for !o.started {
 		line, err := o.reader.ReadString('\n')
-		if o.started = strings.HasSuffix(line, startMark+"\n"); !o.started {
+		o.started = strings.HasSuffix(line, startMark+"\n")
+		if !o.started {
 			_, _ = o.banner.Write([]byte(line))
 		}
 		if err != nil {

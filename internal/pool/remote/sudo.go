@@ -51,7 +51,8 @@ func (h *Host) withSudo(ctx context.Context, try func(password string) error) er
 		return refusal
 	}
 	// A password from a file tends to end with a line break.
-	if password = strings.TrimRight(password, "\r\n"); strings.ContainsAny(password, "\x00\r\n") {
+	password = strings.TrimRight(password, "\r\n")
+	if strings.ContainsAny(password, "\x00\r\n") {
 		return fmt.Errorf("the sudo password for %s has a line break or a NUL byte in it: correct it", h)
 	}
 	err := try(password)

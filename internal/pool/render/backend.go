@@ -43,7 +43,8 @@ func ParseFlannelBackend(netConf string) facts.FlannelBackend {
 		if json.Unmarshal(raw, &value) != nil {
 			value = string(raw)
 		}
-		if name = strings.ToLower(name); name == "psk" && value != "" {
+		name = strings.ToLower(name)
+		if name == "psk" && value != "" {
 			value = Digest(value)
 		}
 		backend[name] = value

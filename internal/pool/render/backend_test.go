@@ -52,7 +52,8 @@ func TestWhatABackendNeedsOfHosts(t *testing.T) {
 		if p.FlannelTraffic() != traffic || !slices.Equal(p.NetworkModules(), c.modules) {
 			t.Errorf("%v needs %q and %v", c.backend, p.FlannelTraffic(), p.NetworkModules())
 		}
-		if p.EnforcesNetworkPolicy = true; !slices.Contains(p.NetworkModules(), "nfnetlink_queue") {
+		p.EnforcesNetworkPolicy = true
+		if !slices.Contains(p.NetworkModules(), "nfnetlink_queue") {
 			t.Errorf("with NetworkPolicies, %v needs only %v", c.backend, p.NetworkModules())
 		}
 	}

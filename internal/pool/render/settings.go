@@ -94,7 +94,8 @@ func compact[T any](value T) string { return string(must(yaml.YAMLToJSON(must(js
 func TakeSettings(spec *berth.PoolSpec, settings map[string]string) {
 	flags := expand[map[string]string](settings["kubeAPIServer"])
 	maps.DeleteFunc(spec.KubeAPIServer, func(name, _ string) bool { return name != "secure-port" })
-	if delete(flags, "secure-port"); len(flags) > 0 {
+	delete(flags, "secure-port")
+	if len(flags) > 0 {
 		maps.Copy(flags, spec.KubeAPIServer)
 		spec.KubeAPIServer = flags
 	}

@@ -67,7 +67,8 @@ func extract(ctx context.Context, c Component, archive, folder string) (map[stri
 		} else if err != nil {
 			return nil, err
 		}
-		if room -= header.Size; room < 0 {
+		room -= header.Size
+		if room < 0 {
 			return nil, fmt.Errorf("it holds more than %d GiB", maxUnpacked>>30)
 		}
 		name := path.Clean(header.Name)

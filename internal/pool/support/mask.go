@@ -37,7 +37,8 @@ func NewMasker(values ...[]byte) *Masker {
 		forms = slices.Concat(forms, inBase64(string(value)), inBase64(text), inBase64(text+"\n"))
 		// A log puts a time before each line of a key.
 		for line := range strings.Lines(text) {
-			if line = strings.TrimSpace(line); len(line) >= 2*distinctive && !strings.HasPrefix(line, "-----") {
+			line = strings.TrimSpace(line)
+			if len(line) >= 2*distinctive && !strings.HasPrefix(line, "-----") {
 				forms = append(forms, line)
 			}
 		}
@@ -126,7 +127,8 @@ func occurrences(text, word []byte) iter.Seq2[int, int] {
 	return func(yield func(from, to int) bool) {
 		for from := 0; ; from++ {
 			i := bytes.Index(text[from:], word)
-			if from += i; i < 0 || !yield(from, from+len(word)) {
+			from += i
+			if i < 0 || !yield(from, from+len(word)) {
 				return
 			}
 		}

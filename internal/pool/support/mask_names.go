@@ -68,7 +68,8 @@ func (s *search) valueOf(from, to int) {
 		gap = afterVariable.Find(rest)
 	}
 	if gap == nil && name[0] == '-' {
-		if gap = afterFlag.Find(rest); bytes.HasPrefix(bytes.TrimLeft(rest[len(gap):], `\"'`), []byte("--")) {
+		gap = afterFlag.Find(rest)
+		if bytes.HasPrefix(bytes.TrimLeft(rest[len(gap):], `\"'`), []byte("--")) {
 			return
 		}
 	}
@@ -80,7 +81,8 @@ func (s *search) valueOf(from, to int) {
 	if list := opensList.FindSubmatchIndex(value); list != nil {
 		for at += list[2]; quote.Match(s.text[at:]); at += list[2] {
 			at = s.quoted(at)
-			if list = nextEntry.FindSubmatchIndex(s.text[at:]); list == nil {
+			list = nextEntry.FindSubmatchIndex(s.text[at:])
+			if list == nil {
 				break
 			}
 		}

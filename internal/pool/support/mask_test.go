@@ -72,7 +72,8 @@ func TestMask(t *testing.T) {
 				want := ""
 				for part := range strings.SplitSeq(marked, "»") {
 					kept, _, secret := strings.Cut(part, "«")
-					if want += kept; secret {
+					want += kept
+					if secret {
 						want += Hidden
 					}
 				}
@@ -97,7 +98,8 @@ func TestNoSecretSurvives(t *testing.T) {
 		forms := []string{"abcdef.%s", "eyJhbGciOiJub25lIn0.e30.%s", "Bearer %s", "https://ann:%s@proxy", "auth_pass %s", "AGE-SECRET-KEY-1%s",
 			"--token=%s", "--token %s", `password="a %s"`, `{"PSK": "%s"}`, "client_secret: '%s'", `{"name":"A_TOKEN","value":"%s"}`}
 		text := fmt.Sprintf(rapid.SampledFrom(forms).Draw(t, "form"), secret)
-		if masker = NewMasker(); rapid.Bool().Draw(t, "known") {
+		masker = NewMasker()
+		if rapid.Bool().Draw(t, "known") {
 			masker, text = NewMasker([]byte(known)), rapid.SampledFrom([]string{known, url.QueryEscape(known), encoded}).Draw(t, "known form")
 			if text == encoded {
 				secret = encoded[len(encoded)-16 : len(encoded)-4]

@@ -52,7 +52,8 @@ func Main(m *testing.M) {
 	case os.Getpid() != 1:
 		errUnavailable = errors.New("a test started this process")
 	default:
-		if errUnavailable = settle(); errUnavailable == nil {
+		errUnavailable = settle()
+		if errUnavailable == nil {
 			errUnavailable = ip("link set lo up")
 		}
 	}

@@ -66,7 +66,8 @@ func NewNetwork(tb testing.TB) *Network {
 func (n *Network) takeSubnet() {
 	subnets.Lock()
 	defer subnets.Unlock()
-	if n.number = slices.Index(subnets.taken[:], false); n.number < 0 {
+	n.number = slices.Index(subnets.taken[:], false)
+	if n.number < 0 {
 		n.tb.Fatalf("there can be only %d networks at once", len(subnets.taken))
 	}
 	subnets.taken[n.number] = true

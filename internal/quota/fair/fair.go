@@ -68,7 +68,8 @@ func (t *turns[T]) Pop() T {
 	first := l.waiting[0]
 	clear(l.waiting[:1])
 	t.next, l.waiting = t.next[1:], l.waiting[1:]
-	if l.busy++; t.ready(l) {
+	l.busy++
+	if t.ready(l) {
 		t.next = append(t.next, l)
 	}
 	return first
@@ -85,7 +86,8 @@ func (t *turns[T]) change(item T, apply func(*lane[T])) {
 		t.lanes[tenant] = l
 	}
 	wasReady := t.ready(l)
-	if apply(l); !wasReady && t.ready(l) {
+	apply(l)
+	if !wasReady && t.ready(l) {
 		t.next = append(t.next, l)
 	}
 	if l.busy == 0 && len(l.waiting) == 0 {

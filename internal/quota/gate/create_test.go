@@ -93,7 +93,8 @@ func TestRacingCreatesPassNoLimit(t *testing.T) {
 	w.must(equal("created", w.race(40, func(i int) error {
 		pod := newPod(ns, "", "")
 		// Without a token, or with the template's own, nothing tells one of these creates from another.
-		if pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%3 == 0); i%3 == 1 {
+		pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%3 == 0)
+		if i%3 == 1 {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-fixed"}}
 		}
 		return w.Client.Create(w.Context(), pod)

@@ -80,7 +80,8 @@ func (w *world) measured(name, labels string, test func(float64) bool) (value fl
 	w.Helper()
 	w.eventually(func() error {
 		var present bool
-		if value, present = w.sample(name, labels); !present || !test(value) {
+		value, present = w.sample(name, labels)
+		if !present || !test(value) {
 			return fmt.Errorf("%s is %v, present: %t", series(name, labels), value, present)
 		}
 		return nil
@@ -328,7 +329,8 @@ func labelsOf(expr metricsql.Expr, known model.Vector, missing func(string)) set
 				found := slices.DeleteFunc(slices.Clone(selected), func(s *model.Sample) bool {
 					return !pattern.MatchString(string(s.Metric[model.LabelName(filter.Label)]))
 				})
-				if next = append(next, found...); len(found) == 0 {
+				next = append(next, found...)
+				if len(found) == 0 {
 					missing(filter.Label + "=" + value)
 				}
 			}
@@ -345,13 +347,15 @@ func labelsOf(expr metricsql.Expr, known model.Vector, missing func(string)) set
 	case *metricsql.FuncExpr:
 		labels = of(e.Args...)
 	case *metricsql.AggrFuncExpr:
-		if labels = of(e.Args...); e.Name != "topk" {
+		labels = of(e.Args...)
+		if e.Name != "topk" {
 			labels = need(labels, e.Modifier.Args)
 		}
 	case *metricsql.BinaryOpExpr:
 		left, right := of(e.Left), of(e.Right)
 		need(left.Intersection(right), e.GroupModifier.Args)
-		if labels = left.Union(need(right, e.JoinModifier.Args)); len(left) == 0 {
+		labels = left.Union(need(right, e.JoinModifier.Args))
+		if len(left) == 0 {
 			labels = right
 		}
 	}

@@ -172,7 +172,8 @@ func (t *simTable[T]) send(object T, gone bool, delivered func()) {
 		if t.watch != w || leader.life.Err() != nil {
 			return
 		}
-		if t.s.note("  seen %s gone=%t", simLabel{object}, gone); gone {
+		t.s.note("  seen %s gone=%t", simLabel{object}, gone)
+		if gone {
 			w.seen = simDrop(w.seen, object)
 			w.remove(object)
 		} else {
@@ -190,7 +191,8 @@ func (t *simTable[T]) follow(set, remove func(T), listed func()) {
 	t.watch = &simWatch[T]{set: set, remove: remove, due: map[types.NamespacedName]time.Time{}}
 	left := len(t.rows) + 1
 	one := func() {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			listed()
 		}
 	}

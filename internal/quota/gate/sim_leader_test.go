@@ -369,7 +369,8 @@ func (l *simLeader) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dr
 		if l.s.lostTheirDevices(sharers) {
 			l.s.reached[gotSharersOvertaken]++
 		}
-		if l.s.note("patch of %s/%s, abandoned=%t: %v", id.Namespace, id.Name, abandoned, err); abandoned && err == nil && since > 0 {
+		l.s.note("patch of %s/%s, abandoned=%t: %v", id.Namespace, id.Name, abandoned, err)
+		if abandoned && err == nil && since > 0 {
 			l.s.reached[gotLateWrite]++
 		}
 		return simReply{err: err}
@@ -404,7 +405,8 @@ func (r simReview) request() admission.Request {
 		Namespace: r.object.GetNamespace(), Name: r.object.GetName(), DryRun: &r.dryRun,
 	}
 	var objectErr, oldErr error
-	if request.Object.Raw, objectErr = json.Marshal(r.object); r.old != nil {
+	request.Object.Raw, objectErr = json.Marshal(r.object)
+	if r.old != nil {
 		request.Operation = admissionv1.Update
 		request.OldObject.Raw, oldErr = json.Marshal(r.old)
 	}

@@ -107,7 +107,8 @@ func (s *simulation) launch(instance *simInstance, m *simMigration, running func
 		Namespace: instance.Namespace, GenerateName: "launcher-", Labels: map[string]string{kubevirt.AppLabel: vm.LauncherLabelValue},
 		OwnerReferences: []metav1.OwnerReference{{Kind: kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, Name: instance.Name, UID: instance.UID}},
 	}}
-	if pod.Spec.Containers = []corev1.Container{{Name: vm.ComputeContainer}}; m != nil {
+	pod.Spec.Containers = []corev1.Container{{Name: vm.ComputeContainer}}
+	if m != nil {
 		pod.Labels[kubevirt.MigrationJobLabel] = string(m.UID)
 	}
 	s.createPod(pod, false, func(pod *corev1.Pod) {
@@ -149,7 +150,8 @@ func (s *simulation) keepSize(instance *simInstance, source *corev1.Pod) {
 			})
 		}
 		s.launch(instance, m, func(target *corev1.Pod) {
-			if moved = !s.hasFailed(m) && s.changeInstance(instance, func(i *simInstance) { i.node, i.arriving = target.Name, true }); !moved {
+			moved = !s.hasFailed(m) && s.changeInstance(instance, func(i *simInstance) { i.node, i.arriving = target.Name, true })
+			if !moved {
 				return
 			}
 			s.soon(func() { s.finishPod(source) })

@@ -70,7 +70,8 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 		return true
 	}
 	validate := func() {
-		if pod.UID = s.newUID(); pod.Name == "" {
+		pod.UID = s.newUID()
+		if pod.Name == "" {
 			pod.Name = pod.GenerateName + string(pod.UID)
 		}
 		switch {
@@ -106,7 +107,8 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 	var gate func(again bool)
 	gated := func(again bool) {
 		if enlarged := len(pod.OwnerReferences) == 0 && s.unlucky(15); enlarged {
-			if pod = withCPUs(pod, cpusOf(pod)+1); !again {
+			pod = withCPUs(pod, cpusOf(pod)+1)
+			if !again {
 				gate(true)
 				return
 			}
@@ -157,7 +159,8 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 	}
 	pod = pod.DeepCopy()
 	for name, value := range meta.Annotations {
-		if delete(pod.Annotations, name); value != nil {
+		delete(pod.Annotations, name)
+		if value != nil {
 			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, name, *value)
 		}
 	}

@@ -76,7 +76,8 @@ func (s *simulation) changeTerms(namespace string) {
 	default:
 		old, _ := s.namespaces.named("", namespace)
 		changed := *old
-		if changed.Labels = maps.Clone(old.Labels); old.Labels[simMember] == "" {
+		changed.Labels = maps.Clone(old.Labels)
+		if old.Labels[simMember] == "" {
 			changed.Labels[simMember] = "true"
 		} else {
 			delete(changed.Labels, simMember)

@@ -71,7 +71,8 @@ func TestSimulation(t *testing.T) {
 		}
 	}
 	for _, m := range milestones {
-		if fmt.Printf("%10d %s\n", reached[m], m); reached[m] == 0 && seeds >= 300 && !t.Failed() {
+		fmt.Printf("%10d %s\n", reached[m], m)
+		if reached[m] == 0 && seeds >= 300 && !t.Failed() {
 			t.Errorf("no seed has %s", m)
 		}
 	}
@@ -172,7 +173,8 @@ func simulate(t *testing.T, seed uint64, log *strings.Builder) *simulation {
 
 		at, work := 2*time.Second, s.chooseWork()
 		for range 10 + s.random.IntN(20) {
-			if at += s.milliseconds(10); s.chance(25) {
+			at += s.milliseconds(10)
+			if s.chance(25) {
 				at += s.milliseconds(simPick(s, 300, 3_000, 40_000))
 			}
 			s.after(at, simPick(s, work...))
@@ -263,7 +265,8 @@ func (s *simulation) settle() {
 			return
 		}
 		time.Sleep(pause.Truncate(time.Millisecond) + time.Nanosecond)
-		if synctest.Wait(); run != nil {
+		synctest.Wait()
+		if run != nil {
 			run()
 			synctest.Wait()
 			last = time.Now()

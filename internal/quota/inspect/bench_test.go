@@ -64,7 +64,8 @@ func readFleet(b *testing.B) (f fleet) {
 		column := func(name string) string { return row[slices.Index(rows[0], name)] }
 		gpus, err := strconv.Atoi(column("gpu"))
 		must(b, err)
-		if f.nodes = append(f.nodes, column("sn")); gpus > 0 {
+		f.nodes = append(f.nodes, column("sn"))
+		if gpus > 0 {
 			f.slices = append(f.slices, newSlice(column("sn"), column("model"), gpus))
 		}
 	}
@@ -184,7 +185,8 @@ func BenchmarkWhy(b *testing.B) {
 					must(b, err)
 				}, "why", func() {
 					answer, err := cluster.Why(b.Context(), pod.Namespace, pod.Name)
-					if must(b, err); answer.Devices.Verdict != c.want {
+					must(b, err)
+					if answer.Devices.Verdict != c.want {
 						b.Fatal(answer.Devices.Message)
 					}
 				})

@@ -49,7 +49,8 @@ func priceWithDevices(ctx context.Context, pod *corev1.Pod, keys []ledger.Key, c
 			} else if g.doubt.Add(need.Name, quote.Unknown); len(quote.Price) > 0 {
 				g.doubt.Add(need.Name, catalog.Undefined(keys))
 			}
-			if prices[cmp.Or(need.Claim, "/"+need.Name)] = quote.Price; need.Name == device.ExtendedUse {
+			prices[cmp.Or(need.Claim, "/"+need.Name)] = quote.Price
+			if need.Name == device.ExtendedUse {
 				g.object.Cost.Price = g.object.Cost.Price.Minus(quote.Price)
 			}
 		}

@@ -89,7 +89,8 @@ func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.Quota
 		quota.Order = aaq.OrderStrict
 	}
 	if condition := meta.FindStatusCondition(overview.Conditions, aaq.ConditionEnforced); condition != nil {
-		if quota.Enforced, quota.Message = condition.Status == metav1.ConditionTrue, condition.Message; quota.Enforced {
+		quota.Enforced, quota.Message = condition.Status == metav1.ConditionTrue, condition.Message
+		if quota.Enforced {
 			quota.Message = ""
 		}
 	}

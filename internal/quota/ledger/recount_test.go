@@ -411,7 +411,8 @@ func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
 		return nil
 	}
 	for key, kept := range m.keptForPod(q, pod) {
-		if asks[key] = asks[key].Minus(kept); asks[key].IsZero() {
+		asks[key] = asks[key].Minus(kept)
+		if asks[key].IsZero() {
 			delete(asks, key)
 		}
 	}

@@ -96,7 +96,8 @@ func (r *Reporter) writeManaged(ctx context.Context, name types.NamespacedName, 
 	}
 	if !exists {
 		// The cache also lacks one whose label was removed.
-		if have, err = quotas.Get(ctx, name.Name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		have, err = quotas.Get(ctx, name.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
 			return create()
 		} else if err != nil {
 			return err

@@ -41,7 +41,8 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 		around  specs.Surroundings
 	)
 	r.gate.Read(func(s gate.State) {
-		if members = s.Members(id); len(members) > 0 && len(members) > listCap(s.ClusterQuota(name)) {
+		members = s.Members(id)
+		if len(members) > 0 && len(members) > listCap(s.ClusterQuota(name)) {
 			quota := s.ClusterQuota(name)
 			now.shown = fmt.Sprint(quota.UID, quota.Generation, specs.Annotations(quota), s.Usage(id).Unknown, s.Settings().GatedNamespaces)
 			spec, around = quota.Spec.Quota, s.Surroundings(members...)
@@ -60,7 +61,8 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 		members = slices.Concat(members[next:], members[:next])[:min(viewsPerSweep, len(members))]
 		views, now.last = r.ownViews, members[len(members)-1]
 	}
-	if r.rounds[name] = now; now.shown == "" {
+	r.rounds[name] = now
+	if now.shown == "" {
 		delete(r.rounds, name)
 	}
 	for _, namespace := range members {

@@ -33,7 +33,8 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 		// Past the cap, the list is partial anyway, and a copy in each of thousands of views would
 		// fill the API's storage.
 		quota, listed := s.ClusterQuota(m.Quota.Name), []string{m.Namespace}
-		if large = s.Usage(m.Quota).Members > listCap(quota); !large {
+		large = s.Usage(m.Quota).Members > listCap(quota)
+		if !large {
 			listed = firstSeen(quota, s.Members(m.Quota))
 		}
 		// A tenant reads the view, so its conditions tell of no other member.
@@ -72,7 +73,8 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	if equality.Semantic.DeepEqual(&compared, have) && large == (have.Status.TotalTime != nil) {
 		return nil
 	}
-	if want.Status.TotalTime = nil; large {
+	want.Status.TotalTime = nil
+	if large {
 		want.Status.TotalTime = new(metav1.Now())
 	}
 	if exists {

@@ -114,7 +114,8 @@ func profile(p aaq.TLSSecurityProfile, path *field.Path) (minVersion uint16, cip
 				return strings.EqualFold(name, c.openSSL) || strings.EqualFold(name, tls.CipherSuiteName(c.id))
 			})
 		}))
-		if minVersion = cmp.Or(tlsVersions[p.Custom.MinTLSVersion], tls.VersionTLS12); len(ciphers) > 0 || minVersion == tls.VersionTLS13 {
+		minVersion = cmp.Or(tlsVersions[p.Custom.MinTLSVersion], tls.VersionTLS12)
+		if len(ciphers) > 0 || minVersion == tls.VersionTLS13 {
 			return minVersion, ciphers, nil
 		}
 		errs = append(errs, field.Invalid(path.Child("custom", "ciphers"), p.Custom.Ciphers,

@@ -68,7 +68,8 @@ func FuzzQuota(f *testing.F) {
 		for key, written := range quota.Spec.Quota.Hard {
 			// An amount is rounded up, to a unit at most.
 			over := charge.Quantity(ledger.Key(key), read.Hard[ledger.Key(key)])
-			if over.Sub(written); over.Sign() < 0 || over.CmpInt64(1) >= 0 {
+			over.Sub(written)
+			if over.Sign() < 0 || over.CmpInt64(1) >= 0 {
 				t.Errorf("%s is %s, and the ledger has %s", key, &written, read.Hard[ledger.Key(key)])
 			}
 		}

@@ -42,7 +42,8 @@ func ReadArchive(file io.ReaderAt, size int64) ([]Named, error) {
 	if err != nil && len(images) == 0 {
 		return nil, err
 	}
-	if images = append(images, saved...); len(images) == 0 {
+	images = append(images, saved...)
+	if len(images) == 0 {
 		return nil, ErrNoImages
 	}
 	return images, nil

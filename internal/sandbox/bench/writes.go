@@ -69,7 +69,8 @@ func (b *bench) settledWrites(ctx context.Context) (writes, error) {
 	for err == nil {
 		time.Sleep(settle)
 		before := last
-		if last, err = b.countWrites(ctx); maps.Equal(last, before) {
+		last, err = b.countWrites(ctx)
+		if maps.Equal(last, before) {
 			break
 		}
 	}

@@ -175,7 +175,8 @@ func explainSyntax(text string) error {
 	var previous, current string
 	number, laterTab, laterNoBreakSpace := 0, 0, 0
 	for line := range strings.Lines(text) {
-		if number++; number <= problem.Line {
+		number++
+		if number <= problem.Line {
 			previous, current = current, line
 			continue
 		}

@@ -72,7 +72,8 @@ func TestAgainstSSH(t *testing.T) {
 				t.Logf("%s:\n%s", name, e.files[name])
 			}
 			t.Errorf("seed %d, %+v (-ssh +Berth):\n%s", seed, e.destination, difference)
-			if differing++; differing == 5 {
+			differing++
+			if differing == 5 {
 				t.FailNow()
 			}
 		}

@@ -133,7 +133,8 @@ func TestMistakesAreNamedWithFileAndLine(t *testing.T) {
 	} {
 		t.Setenv("SHELL", "/bin/sh")
 		_, err := resolve(t, withoutSSH(t, map[string]string{"config": text, "wrong": "Port none"}), web)
-		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "secret") {
+		wantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("the error repeats a password: %v", err)
 		}
 	}

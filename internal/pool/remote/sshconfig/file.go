@@ -112,7 +112,8 @@ func parseLine(line string) (d directive, ok bool) {
 func SplitArguments(text string) ([]string, error) {
 	var args []string
 	for {
-		if text = strings.TrimLeft(text, " \t"); text == "" || text[0] == '#' {
+		text = strings.TrimLeft(text, " \t")
+		if text == "" || text[0] == '#' {
 			return args, nil
 		}
 		var arg []byte

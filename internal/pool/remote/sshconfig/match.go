@@ -50,7 +50,8 @@ func parseCriteria(args []string) (criteria []criterion, err error) {
 		if mayBeEmpty := c.name == "tagged" || c.name == "command"; !hasArgument || argument == "" && !mayBeEmpty {
 			return nil, fmt.Errorf("%q needs a value after it", word)
 		}
-		if c.argument = argument; c.name == "localnetwork" {
+		c.argument = argument
+		if c.name == "localnetwork" {
 			if _, err := parseNetworks(argument); err != nil {
 				return nil, err
 			}

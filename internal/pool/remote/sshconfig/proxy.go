@@ -22,7 +22,8 @@ func checkProxyJump(d directive) error {
 func parseJumpHosts(text string) (jumpHosts []string, err error) {
 	text, _, _ = strings.Cut(strings.TrimLeft(text, blanks+"="), "#")
 	words, err := SplitArguments(text)
-	if text = strings.Join(words, " "); err != nil || isNone(text) {
+	text = strings.Join(words, " ")
+	if err != nil || isNone(text) {
 		return nil, err
 	}
 	for jumpHost := range strings.SplitSeq(text, ",") {

@@ -80,7 +80,8 @@ func (c *checkPods) run(ctx context.Context, pod *corev1.Pod) program.Report {
 	report := program.Report{Phase: corev1.PodSucceeded, IP: running.address, Containers: map[string]corev1.ContainerStatus{}}
 	for _, container := range running.Spec.Containers {
 		status := running.containers[container.Name]
-		if status.Ready = status.State.Running != nil && passesProbe(container, running.address); status.State.Terminated == nil {
+		status.Ready = status.State.Running != nil && passesProbe(container, running.address)
+		if status.State.Terminated == nil {
 			report.Phase = corev1.PodRunning
 		}
 		report.Containers[container.Name] = status
