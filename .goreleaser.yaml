@@ -14,7 +14,7 @@ builds:
     ldflags:
       - -s -w
       # A commit can have two tags. A snapshot keeps the go command's stamp, as `go install` does.
-      - "{{ if not .IsSnapshot }}-X {{ .ModulePath }}/internal/release/version.Override={{ .Tag }}{{ end }}"
+      - "{{ if not .IsSnapshot }}-X {{ .ModulePath }}/internal/packaging/version.Override={{ .Tag }}{{ end }}"
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *berth
     id: berth-sandbox

@@ -15,7 +15,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/cli/usage"
 	"github.com/berth-dev/berth/internal/install"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
 )

@@ -21,7 +21,7 @@ import (
 	"github.com/berth-dev/berth/internal/cli/poolcmd"
 	"github.com/berth-dev/berth/internal/cli/quotacmd"
 	"github.com/berth-dev/berth/internal/cli/usage"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/text/printable"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-dev/berth/internal/cli/usage"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 func newVersion(self string) *cobra.Command {

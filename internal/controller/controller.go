@@ -27,10 +27,10 @@ import (
 	"github.com/berth-dev/berth/internal/controller/election"
 	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/report"
 	"github.com/berth-dev/berth/internal/quota/specs"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // drainTime is how long a replica that was told to stop goes on answering, while it leaves the Service.

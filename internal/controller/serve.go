@@ -54,7 +54,7 @@ func (r *replica) tlsConfig(client *certs.Client) *tls.Config {
 // since it can add the gate without one.
 func (r *replica) observe() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+metrics.Path, metrics.Protect(r.kube, r.metrics.Handler()))
+	mux.Handle("GET "+install.MetricsPath, metrics.Protect(r.kube, r.metrics.Handler()))
 	mux.HandleFunc("GET "+install.HealthPath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	return mux
 }

@@ -1,6 +1,7 @@
 package install
 
 import (
+	_ "embed" // for go:embed
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,9 +11,17 @@ import (
 	core "k8s.io/client-go/applyconfigurations/core/v1"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/berth-dev/berth/internal/controller/metrics"
 )
+
+// alertRules has the groups of Prometheus rules, in YAML.
+//
+//go:embed monitoring/rules.yaml
+var alertRules string
+
+// dashboard is Grafana's, in JSON.
+//
+//go:embed monitoring/dashboard.json
+var dashboard string
 
 // MetricsReader names the ClusterRole that may read the metrics. It also names the service account that the
 // ServiceMonitor scrapes as, and the Secret with that account's token.
@@ -38,13 +47,13 @@ func Monitoring() ([]runtime.ApplyConfiguration, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := prometheusObject("PrometheusRule", app, metrics.Rules)
+	rules, err := prometheusObject("PrometheusRule", app, alertRules)
 	if err != nil {
 		return nil, err
 	}
 	dashboard := core.ConfigMap("berth-dashboard", Namespace).
 		WithLabels(map[string]string{appLabel: app, "grafana_dashboard": "1"}).
-		WithData(map[string]string{"berth.json": metrics.Dashboard})
+		WithData(map[string]string{"berth.json": dashboard})
 	return append([]runtime.ApplyConfiguration{monitor, rules, dashboard}, scrapeAccount()...), nil
 }
 

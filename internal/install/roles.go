@@ -20,7 +20,6 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
@@ -115,7 +114,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		allow(corev1.GroupName, "nodes").WithVerbs("list"),
 		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("get", "list"),
 	)
-	scraper := rbac.ClusterRole(MetricsReader).WithRules(rbac.PolicyRule().WithNonResourceURLs(metrics.Path).WithVerbs("get"))
+	scraper := rbac.ClusterRole(MetricsReader).WithRules(rbac.PolicyRule().WithNonResourceURLs(MetricsPath).WithVerbs("get"))
 
 	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer, scraper}
 }

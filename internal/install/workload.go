@@ -25,6 +25,8 @@ const (
 	ServiceHost = Controller + "." + Namespace + ".svc"
 	// HealthPath answers once a replica has what it needs to serve.
 	HealthPath = "/healthz"
+	// MetricsPath serves the metrics. A caller needs the right to get it, as a non-resource URL.
+	MetricsPath = "/metrics"
 
 	// versionAnnotation on Berth's pods has the release that installed them.
 	versionAnnotation = "berth.dev/version"

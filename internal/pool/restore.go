@@ -7,12 +7,12 @@ import (
 	"net"
 	"slices"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/backup"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // Kept returns what a plan needs to know of a backup.

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/plan"
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // fetch gets programs to this machine, and kubeadm and the control plane's images to the host.

@@ -13,8 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // workImage is what the steps' own pods run. Every host of a pool has it, and like all images here it has busybox.

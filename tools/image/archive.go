@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/draft"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // archive is a place for the tar of an OCI layout, and the image's name in it.

@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // builder makes images that hold one program and nothing else.
@@ -51,7 +51,7 @@ func (b builder) image(ctx context.Context, platform v1.Platform) (v1.Image, err
 // It pins the CPU levels and leaves out git's stamp, which vary with the machine.
 func (b builder) compile(ctx context.Context, platform v1.Platform, output string) error {
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false",
-		"-ldflags", "-s -w -X "+modulePath+"/internal/release/version.Override="+b.version, "-o", output, b.program)
+		"-ldflags", "-s -w -X "+modulePath+"/internal/packaging/version.Override="+b.version, "-o", output, b.program)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform.OS, "GOARCH="+platform.Architecture, "GOAMD64=v1", "GOARM64=v8.0")
 	cmd.Stdout, cmd.Stderr = b.log, b.log
 	if err := cmd.Run(); err != nil {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // parseReference completes a name as container runtimes do, but with the version as default tag.

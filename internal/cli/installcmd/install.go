@@ -19,7 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/install/connection"
 	"github.com/berth-dev/berth/internal/install/nodeagent"
 	"github.com/berth-dev/berth/internal/install/rollout"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 // NewInstall returns the command install. Its examples call the program self.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 const bundledPool = `apiVersion: berth.dev/v1alpha1

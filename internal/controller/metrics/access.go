@@ -17,10 +17,9 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/lru"
-)
 
-// Path is where the metrics are served. A caller needs the right to get it, as a non-resource URL.
-const Path = "/metrics"
+	"github.com/berth-dev/berth/internal/install"
+)
 
 const (
 	// A verdict is reused for this long. A refusal is kept briefly, so that a new grant soon works.
@@ -55,7 +54,7 @@ type access struct {
 	callers *lru.Cache
 }
 
-// Protect asks the API server who each caller's bearer token belongs to, and whether that user may get Path.
+// Protect asks the API server who each caller's bearer token belongs to, and whether that user may get the metrics.
 func Protect(kube kubernetes.Interface, next http.Handler) http.Handler {
 	return &access{
 		kube: kube, next: next, allowed: lru.New(remembered), refused: lru.New(remembered), callers: lru.New(remembered),
@@ -71,7 +70,7 @@ func (a *access) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "The metrics need a bearer token that the API server accepts.", status)
 	case http.StatusForbidden:
-		http.Error(w, "The metrics need the right to get the non-resource URL "+Path+".", status)
+		http.Error(w, "The metrics need the right to get the non-resource URL "+install.MetricsPath+".", status)
 	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "There are too many tokens to check. Try again.", status)
@@ -150,7 +149,7 @@ func (a *access) review(ctx context.Context, token string) (status int, err erro
 	user := identity.Status.User
 	question := authorizationv1.SubjectAccessReviewSpec{
 		User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{},
-		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: Path},
+		NonResourceAttributes: &authorizationv1.NonResourceAttributes{Verb: "get", Path: install.MetricsPath},
 	}
 	for name, values := range user.Extra {
 		question.Extra[name] = authorizationv1.ExtraValue(values)

@@ -1,4 +1,4 @@
-// Package metrics serves Berth's Prometheus series, and holds the rules and the dashboard that use them.
+// Package metrics serves Berth's Prometheus series.
 //
 // Names, labels and units are a promise: series may be added, and are never changed or removed.
 package metrics
@@ -15,9 +15,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/berth-dev/berth/client/informers"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gate"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 const (

@@ -31,7 +31,7 @@ import (
 	"github.com/berth-dev/berth/client/berth/informers"
 	listers "github.com/berth-dev/berth/client/berth/listers/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device/hardware"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 // interval is the time between scans. The kernel sends no event for a mount or for udev's links, so

@@ -23,8 +23,8 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/install/readiness"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/specs"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // The checks of an installation.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/berth-dev/berth/evaluator"
 	"github.com/berth-dev/berth/internal/cli"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
 )

@@ -25,9 +25,9 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/specs"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // interval is how often the caches are compared. Nothing is written unless they differ.

@@ -23,8 +23,8 @@ import (
 	"github.com/berth-dev/berth/internal/install/quotaimpact"
 	"github.com/berth-dev/berth/internal/install/readiness"
 	"github.com/berth-dev/berth/internal/install/takeover"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/specs"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // ErrNoImage tells a newcomer where to get one.

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/remote"
 	"github.com/berth-dev/berth/internal/pool/supply"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // Berth's own places on a host.

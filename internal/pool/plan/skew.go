@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/facts"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // kubeletSkew is how many minor versions a kubelet may be behind the API server.

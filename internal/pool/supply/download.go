@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // offer says what a bundle gives a pool, which need not be the one for which it was made.

@@ -23,8 +23,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/packaging/image"
 	"github.com/berth-dev/berth/internal/pool/remote"
-	"github.com/berth-dev/berth/internal/release/image"
 )
 
 // kubeadmImages are what kubeadm 1.34.3 lists.

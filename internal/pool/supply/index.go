@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // Every later release must open the bundles of this one. So the index has types of its own, apart

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 func TestBundleFromPlainPrograms(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // A purpose says who runs an image.

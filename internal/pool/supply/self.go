@@ -14,8 +14,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/berth-dev/berth/internal/release/image"
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/image"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 // ownRepository is under a domain that is reserved never to exist, so no one can publish an image there.

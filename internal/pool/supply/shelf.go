@@ -14,7 +14,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 // A shelf has the images in local archives, which stay open until it is closed.

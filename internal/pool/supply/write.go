@@ -10,9 +10,9 @@ import (
 	"path"
 	"time"
 
+	"github.com/berth-dev/berth/internal/packaging/image"
+	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/pool/draft"
-	"github.com/berth-dev/berth/internal/release/image"
-	"github.com/berth-dev/berth/internal/release/version"
 )
 
 // entryTime is the earliest that a zip file can hold. With it, the same contents give the same bundle.

@@ -96,9 +96,12 @@ func TestArchitectureMatchesTheFolders(t *testing.T) {
 			}
 		}
 	}
-	described := []string{".", "cmd", "tools", "internal", "internal/controller", "internal/device", "internal/install", "internal/pool", "internal/quota"}
+	described := []string{
+		".", "cmd", "tools", "internal", "internal/cli", "internal/controller", "internal/device", "internal/install", "internal/pool",
+		"internal/quota", "internal/quota/price", "internal/text",
+	}
 	for folder := range folders {
-		if slices.Contains(described, path.Dir(folder)) && !slices.Contains([]string{"testdata", "crds"}, path.Base(folder)) && !named[folder] {
+		if slices.Contains(described, path.Dir(folder)) && !slices.Contains([]string{"testdata", "crds", "monitoring"}, path.Base(folder)) && !named[folder] {
 			t.Errorf("%s has no row for `%s/`", page, folder)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	_ "os/user" // links the C library unless cgo is off
 
-	"github.com/berth-dev/berth/internal/release/version"
+	"github.com/berth-dev/berth/internal/packaging/version"
 )
 
 func main() {

@@ -21,7 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/berth-dev/berth/internal/release/image"
+	"github.com/berth-dev/berth/internal/packaging/image"
 )
 
 func TestOthersReadAnExport(t *testing.T) {
