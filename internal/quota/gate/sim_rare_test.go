@@ -25,10 +25,10 @@ const (
 
 // A change to the model changes what each seed does. Then look for other seeds that reach these milestones, and that
 // pass a limit without the code for their case: the check of a create's name in Ledger.Check, the cancelling of all a
-// namespace's premature releases at once, and Ledger.OutdateReleases.
+// namespace's deferred releases at once, and Ledger.OutdateReleases.
 func TestSimulationOfRareCases(t *testing.T) {
 	for m, seed := range map[milestone]uint64{
-		gotNameOfFailed: 204, gotNameOfDeleted: 251, gotSharersOvertaken: 2453, gotReleaseAcrossSwitch: 11915,
+		gotNameOfFailed: 327, gotNameOfDeleted: 251, gotSharersOvertaken: 17092, gotReleaseAcrossSwitch: 11915,
 	} {
 		s := simulate(t, seed, nil)
 		if s.failure != "" {
