@@ -77,7 +77,7 @@ func New(replica Replica) *Metrics {
 			Name: "berth_admission_duration_seconds", Help: "Time that this replica took to answer the API server's admission requests.", Buckets: durationBuckets,
 		}, []string{"webhook", "result"}),
 		lockWaits: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "berth_lock_wait_seconds", Help: "Time spent waiting for the lock of the quota engine, each time that it was taken.", Buckets: durationBuckets,
+			Name: "berth_lock_wait_seconds", Help: "Time spent waiting for the quota engine's lock, by those that found it taken.", Buckets: durationBuckets,
 		}),
 		refused: failures.WithLabelValues("refused"), unanswered: failures.WithLabelValues("unanswered"),
 	}

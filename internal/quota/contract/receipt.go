@@ -50,7 +50,7 @@ func ReceiptOf(pod *corev1.Pod) *Receipt {
 	return &r
 }
 
-// IsEmpty reports whether a receipt records no price.
+// IsEmpty reports whether a receipt records no price. It must look at every field but the UID.
 func (r *Receipt) IsEmpty() bool {
 	return r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0
 }

@@ -74,13 +74,13 @@ func (c *Counters) Set(ctx context.Context, resources []schema.GroupResource) {
 			if !slices.Contains(resources, resource) {
 				unwanted = append(unwanted, running)
 				delete(c.running, resource)
-				tx.Writes.SetWatched(resource.String(), false)
+				tx.Writes.RemoveWatch(resource.String())
 			}
 		}
 		for _, resource := range resources {
 			if c.running[resource] == nil {
 				c.running[resource] = c.start(ctx, resource)
-				tx.Writes.SetWatched(resource.String(), true)
+				tx.Writes.AddWatch(resource.String())
 			}
 		}
 	})

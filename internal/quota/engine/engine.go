@@ -98,7 +98,7 @@ func New(options Options) (*Engine, error) {
 		Quotas: newQuotas(tx), Pods: newPods(tx), SpecWrites: newSpecWrites(tx), HandOver: newHandOver(tx),
 	}
 	for _, resource := range []schema.GroupVersionResource{contract.Pods, contract.Namespaces, contract.AAQs, contract.Quotas, contract.ClusterQuotas} {
-		tx.Writes.SetWatched(resource.Resource, true)
+		tx.Writes.AddWatch(resource.Resource)
 	}
 	return e, nil
 }
@@ -136,9 +136,12 @@ func (e *Engine) View(read func(*Tx)) {
 	read(&e.tx)
 }
 
-// Start says that every watch has listed its objects, so that decisions can begin.
+// Start says that every watch has listed its objects, so that decisions can begin. It does nothing after Retire.
 func (e *Engine) Start() {
 	e.Update(func(tx *Tx) {
+		if tx.phase != Syncing {
+			return
+		}
 		tx.HandOver.dropWritesToMissingPods()
 		tx.phase = Running
 		for _, h := range e.handlers {

@@ -16,14 +16,15 @@ import (
 // ErrTryAgain marks an error that passes by itself within moments, as when a watch is behind.
 var ErrTryAgain = errors.New("try again")
 
-// A PriceSource prices pods by something else than their ordinary resources. It keeps its own state, which it changes
-// in its watches and Handlers. When that changes the price of a pod, it calls Pods.Reprice.
+// A PriceSource prices pods by something else than their ordinary resources. Its constructor calls AddSource. It keeps
+// its own state, which it changes in its watches and Handlers, and forgets a pod in Handlers.PodDeleted. When that state
+// changes the price of a pod, it calls Pods.Reprice.
 type PriceSource interface {
 	// Read keeps in a new record, with price.AddDetail, what the source will need of a pod. It runs without the lock.
 	Read(pod *corev1.Pod, r *price.Record)
-	// MayReplace reports whether a change to a pod can raise its price while its ordinary price stays the same. It runs
+	// MayRaisePrice reports whether a change to a pod can raise its price while its ordinary price stays the same. It runs
 	// without the lock.
-	MayReplace(r *price.Record) bool
+	MayRaisePrice(r *price.Record) bool
 	// Applies reports whether the source may have a part in a pod's price. Such a pod is always created with the gate.
 	Applies(tx *Tx, r *price.Record) bool
 
@@ -41,16 +42,26 @@ type PriceSource interface {
 
 // NewRecord returns all that the engine and its sources keep of a pod. It needs no lock.
 func (e *Engine) NewRecord(pod *corev1.Pod) *price.Record {
+	return e.addDetails(pod, price.NewPodRecord(pod))
+}
+
+// NewDraft is NewRecord for a pod in an admission request.
+func (e *Engine) NewDraft(pod *corev1.Pod) *price.Draft {
 	r := price.NewPodRecord(pod)
+	r.InAdmission = true
+	return &price.Draft{Pod: price.NewPod(e.addDetails(pod, r)), Full: pod}
+}
+
+func (e *Engine) addDetails(pod *corev1.Pod, r *price.Record) *price.Record {
 	for _, source := range e.sources {
 		source.Read(pod, r)
 	}
 	return r
 }
 
-// MayReplace reports whether any source's MayReplace does.
-func (e *Engine) MayReplace(r *price.Record) bool {
-	return slices.ContainsFunc(e.sources, func(source PriceSource) bool { return source.MayReplace(r) })
+// MayRaisePrice reports whether any source's MayRaisePrice does.
+func (e *Engine) MayRaisePrice(r *price.Record) bool {
+	return slices.ContainsFunc(e.sources, func(source PriceSource) bool { return source.MayRaisePrice(r) })
 }
 
 // PriceDraft returns what a pod in an admission request would hold if it were stored.

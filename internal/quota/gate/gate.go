@@ -1,4 +1,4 @@
-// Package gate assembles a leader's quota engine from its parts. It decides nothing itself: read New for the list of
+// Package gate assembles a leader's quota engine from its parts. It decides nothing itself: assemble has the list of
 // the parts, and package engine for the rules that they share.
 package gate
 

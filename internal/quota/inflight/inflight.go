@@ -18,7 +18,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
@@ -96,14 +95,14 @@ func (w *Write) Deadline() time.Time { return w.deadline }
 type Table struct {
 	// all has every write, and specs and inherited those of their kind. The lists are oldest first.
 	all, specs, inherited index
-	watched               sets.Set[string]
+	watches               map[string]int
 	onDeadline            func(*Write, time.Duration)
 }
 
 // NewTable returns an empty table. It calls onDeadline with each write that gets a deadline, and the time until then.
 // The caller must then find out whether the write was stored, and End it if not.
 func NewTable(onDeadline func(*Write, time.Duration)) *Table {
-	return &Table{all: index{}, specs: index{}, inherited: index{}, watched: sets.New[string](), onDeadline: onDeadline}
+	return &Table{all: index{}, specs: index{}, inherited: index{}, watches: map[string]int{}, onDeadline: onDeadline}
 }
 
 // Send adds a release that is about to be sent.
@@ -167,17 +166,19 @@ func (t *Table) ObserveDeletion(id ledger.ID, uid string) {
 	}
 }
 
-// SetWatched says whether the writes with this resource in their ID will be reported to Observe.
-func (t *Table) SetWatched(resource string, watched bool) {
-	if watched {
-		t.watched.Insert(resource)
-	} else {
-		t.watched.Delete(resource)
+// AddWatch says that a watch reports to Observe the objects with this resource in their ID.
+func (t *Table) AddWatch(resource string) { t.watches[resource]++ }
+
+// RemoveWatch undoes one call of AddWatch.
+func (t *Table) RemoveWatch(resource string) {
+	t.watches[resource]--
+	if t.watches[resource] == 0 {
+		delete(t.watches, resource)
 	}
 }
 
 // Watched reports whether any watch would show a write.
-func (t *Table) Watched(w *Write) bool { return t.watched.Has(w.ID.Resource) }
+func (t *Table) Watched(w *Write) bool { return t.watches[w.ID.Resource] > 0 }
 
 // Of returns the writes to one object, oldest first. The caller must not change the list.
 func (t *Table) Of(id ledger.ID) []*Write { return t.all[id] }

@@ -35,6 +35,8 @@ type Record struct {
 	// OtherGates is set for a pod that has Berth's gate and another.
 	OtherGates bool
 	Finished   bool
+	// InAdmission is set for a pod in an admission request. Its record is dropped once that is answered.
+	InAdmission bool
 	// Deadline is the end of the grace period of a pod that is being deleted.
 	Deadline time.Time
 	// Launcher is set for the pod of a virtual machine.

@@ -60,14 +60,18 @@ func outcomeOf(err error, pod string) outcome {
 }
 
 // classifyServerError tells a webhook that denies with a code of 500 or more from a failure of etcd, which has the same
-// form. It is the webhook if etcd answers a read, the pod is unchanged, and a dry run then fails in just the same way.
+// form. It is the webhook if etcd answers that the pod is unchanged, and a dry run then fails in just the same way. One
+// flap of etcd could look like that, so it must happen several times in a row.
 func (r *Releaser) classifyServerError(ctx context.Context, release *Release, err error) outcome {
+	const rounds = 3
 	api, id := r.engine.API, release.ID
-	if now, readErr := api.Version(ctx, contract.Pods, id.Namespace, id.Name); readErr != nil || now != release.Base {
-		return unanswered
+	for range rounds {
+		if now, readErr := api.Version(ctx, contract.Pods, id.Namespace, id.Name); readErr != nil || now != release.Base {
+			return unanswered
+		}
+		if again := api.PatchPod(ctx, id, release.patch(), true); again == nil || again.Error() != err.Error() {
+			return unanswered
+		}
 	}
-	if again := api.PatchPod(ctx, id, release.patch(), true); again != nil && again.Error() == err.Error() {
-		return refused
-	}
-	return unanswered
+	return refused
 }

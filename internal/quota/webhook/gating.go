@@ -57,7 +57,7 @@ func (g *Gating) mutate(ctx context.Context, request admission.Request) admissio
 
 	pod.Namespace, pod.Spec.SchedulingGates, pod.Status = request.Namespace, nil, corev1.PodStatus{}
 	key, unique := price.CreateKeyOf(pod)
-	r := g.engine.NewRecord(pod)
+	r := g.engine.NewDraft(pod).Record
 	r.Object.ID.Name = cmp.Or(pod.Name, pod.GenerateName)
 	gated := true
 	g.engine.Update(func(tx *engine.Tx) {

@@ -129,7 +129,7 @@ func (w *maxWaiting) validate(ctx context.Context, request admission.Request) ad
 		return admit.BadRequest(err)
 	}
 	_ = w.engine.CatchUpOnSpecs(ctx, request.Namespace, gatingPatience) // the limit may just have been raised; else the last one seen stands
-	r, response := w.engine.NewRecord(pod), admission.Allowed("")
+	r, response := w.engine.NewDraft(pod).Record, admission.Allowed("")
 	w.engine.Update(func(tx *engine.Tx) {
 		limit, waiting := w.limitIn(r.Namespace), w.waitingIn(tx, r.Namespace)
 		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() {

@@ -53,7 +53,7 @@ func (r reserving) validate(ctx context.Context, request admission.Request) admi
 	if err != nil {
 		return admit.BadRequest(err)
 	}
-	if !object.Cost.Exceeds(old.Cost) && (d == nil || !r.engine.MayReplace(d.Record)) {
+	if !object.Cost.Exceeds(old.Cost) && (d == nil || !r.engine.MayRaisePrice(d.Record)) {
 		return admission.Allowed("")
 	}
 	object.Version.Revision = old.Version.Revision
@@ -141,7 +141,7 @@ func (r reserving) ordinaryPrice(resource schema.GroupVersionResource, data []by
 	if err := admit.Decode(data, pod); err != nil {
 		return nil, ledger.Object{}, err
 	}
-	d := &price.Draft{Pod: price.NewPod(r.engine.NewRecord(pod)), Full: pod}
+	d := r.engine.NewDraft(pod)
 	if len(pod.Spec.SchedulingGates) > 0 {
 		d.Object.Cost = ledger.Cost{}
 	} else if resized {

@@ -79,7 +79,7 @@ func newClaims(m *manager.Manager, source *Source) *Claims {
 		watch.IfServed(device.Claims, &resourceapi.ResourceClaim{}, claims, source.SetServed),
 		watch.IfServed(device.Templates, &resourceapi.ResourceClaimTemplate{}, templates, nil),
 	)
-	m.Engine.View(func(tx *engine.Tx) { tx.Writes.SetWatched(device.Claims.Resource, true) })
+	m.Engine.View(func(tx *engine.Tx) { tx.Writes.AddWatch(device.Claims.Resource) })
 	return c
 }
 

@@ -17,8 +17,8 @@ func wantsOf(r *price.Record) *device.Wants { return price.Detail[device.Wants](
 // Read implements engine.PriceSource.
 func (*Source) Read(pod *corev1.Pod, r *price.Record) { price.AddDetail(r, device.WantsOf(pod)) }
 
-// MayReplace implements engine.PriceSource. A pod's claims cannot be changed.
-func (*Source) MayReplace(*price.Record) bool { return false }
+// MayRaisePrice implements engine.PriceSource. A pod's claims cannot be changed.
+func (*Source) MayRaisePrice(*price.Record) bool { return false }
 
 // Applies implements engine.PriceSource.
 func (s *Source) Applies(_ *engine.Tx, r *price.Record) bool {

@@ -91,7 +91,7 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 		},
 		AddRules: func(_ *engine.Tx, rules *contract.Rules) { rules.KubeVirtNamespace = s.objects.kubeVirtNamespace() },
 	})
-	m.Engine.View(func(tx *engine.Tx) { tx.Writes.SetWatched(hotPlugResource, true) })
+	m.Engine.View(func(tx *engine.Tx) { tx.Writes.AddWatch(hotPlugResource) })
 	return s
 }
 

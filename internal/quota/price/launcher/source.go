@@ -20,8 +20,8 @@ import (
 // Read implements engine.PriceSource. Every record has what this source needs.
 func (*Source) Read(*corev1.Pod, *price.Record) {}
 
-// MayReplace implements engine.PriceSource.
-func (*Source) MayReplace(r *price.Record) bool { return r.Launcher != nil }
+// MayRaisePrice implements engine.PriceSource.
+func (*Source) MayRaisePrice(r *price.Record) bool { return r.Launcher != nil }
 
 // Applies implements engine.PriceSource.
 func (*Source) Applies(_ *engine.Tx, r *price.Record) bool { return r.Launcher != nil }

@@ -146,8 +146,11 @@ func (s *Source) settingsChanged(tx *engine.Tx, old *specs.Settings) {
 func (s *Source) podChanged(tx *engine.Tx, p *price.Pod, old *price.Record) {
 	if p.Record != old {
 		delete(s.full, p)
-		if full := price.Detail[fullPod](p.Record); full != nil && s.enabled() {
-			s.full[p] = full
+		if read := price.Detail[fullPodInTransit](p.Record); read != nil {
+			if read.full != nil && s.enabled() {
+				s.full[p] = read.full
+			}
+			read.full = nil
 		}
 	}
 	s.review(tx, p)

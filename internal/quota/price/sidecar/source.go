@@ -20,15 +20,19 @@ import (
 // admittedFor is how long an answer that admission got is kept for the watch.
 const admittedFor = 5 * time.Minute
 
+// A fullPodInTransit carries a fullPod from the informer to podChanged, which takes it out. The informer keeps the record,
+// and would otherwise keep the pod's JSON after the sidecars are removed.
+type fullPodInTransit struct{ full *fullPod }
+
 // Read implements engine.PriceSource.
 func (s *Source) Read(pod *corev1.Pod, r *price.Record) {
-	if s.enabled() {
-		price.AddDetail(r, newFullPod(pod, r.Object.Cost))
+	if s.enabled() && !r.InAdmission {
+		price.AddDetail(r, &fullPodInTransit{newFullPod(pod, r.Object.Cost)})
 	}
 }
 
-// MayReplace implements engine.PriceSource.
-func (s *Source) MayReplace(*price.Record) bool { return s.enabled() }
+// MayRaisePrice implements engine.PriceSource.
+func (s *Source) MayRaisePrice(*price.Record) bool { return s.enabled() }
 
 // Applies implements engine.PriceSource.
 func (s *Source) Applies(*engine.Tx, *price.Record) bool { return s.enabled() }
