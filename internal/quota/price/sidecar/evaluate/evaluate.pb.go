@@ -385,7 +385,7 @@ const file_evaluate_proto_rawDesc = "" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy2\x9d\x01\n" +
 	"\bPodUsage\x12E\n" +
 	"\fPodUsageFunc\x12\x19.evaluate.PodUsageRequest\x1a\x1a.evaluate.PodUsageResponse\x12J\n" +
-	"\vHealthCheck\x12\x1c.evaluate.HealthCheckRequest\x1a\x1d.evaluate.HealthCheckResponseB<Z:github.com/berth-dev/berth/internal/quota/sidecar/evaluateb\x06proto3"
+	"\vHealthCheck\x12\x1c.evaluate.HealthCheckRequest\x1a\x1d.evaluate.HealthCheckResponseBBZ@github.com/berth-dev/berth/internal/quota/price/sidecar/evaluateb\x06proto3"
 
 var (
 	file_evaluate_proto_rawDescOnce sync.Once
