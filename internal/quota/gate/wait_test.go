@@ -214,7 +214,10 @@ func TestAReleaseThatAWebhookDeniesHoldsNoRoomWhateverTheCode(t *testing.T) {
 
 			w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
 			w.released(wanted)
-			w.must(equal(fmt.Sprint("attempts that were denied with ", code), attempts.Load(), 1))
+			// A release with no clear answer is repeated twice a second, and keeps its room meanwhile.
+			if made := attempts.Load(); made == 0 || made > 3 {
+				w.Errorf("%d attempts were denied with %d before the room went to the next pod", made, code)
+			}
 		}
 	})
 }
