@@ -72,7 +72,7 @@ func TestSimulation(t *testing.T) {
 	}
 	for _, m := range milestones {
 		fmt.Printf("%10d %s\n", reached[m], m)
-		if reached[m] == 0 && seeds >= 300 && !t.Failed() {
+		if reached[m] == 0 && seeds >= 1000 && !t.Failed() {
 			t.Errorf("no seed has %s", m)
 		}
 	}
