@@ -126,8 +126,9 @@ func TestEndOfAMachine(t *testing.T) {
 		w.uses(q, "count/pods=2 instances/vmi=1 pods=1")
 
 		// The finalizer keeps the pod, and a node that is not simulated keeps it running.
+		// No other test may name that node: 40 seconds after its first pod, Kubernetes fails all of its pods.
 		lost := kubevirt.NewLauncher(orphaned.Instance)
-		lost.Spec.NodeName, lost.Finalizers = "lost", []string{"example.com/keep"}
+		lost.Spec.NodeName, lost.Finalizers = w.unique("lost"), []string{"example.com/keep"}
 		w.must(w.kubeVirt.Create(w.Context(), lost))
 		w.remove(orphaned.Source)
 		w.must(w.kubeVirt.Delete(w.Context(), orphaned.Instance))

@@ -166,7 +166,7 @@ func TestAStatefulSetOnALostNodeKeepsItsRoom(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=1 count/pods=2")
 		db := newStatefulSet(ns, 1, "cpu=1")
-		db.Spec.Template.Spec.NodeName, db.Spec.Template.Spec.TerminationGracePeriodSeconds = "lost", new(int64(1))
+		db.Spec.Template.Spec.NodeName, db.Spec.Template.Spec.TerminationGracePeriodSeconds = w.unique("lost"), new(int64(1))
 		db.Spec.Template.Finalizers = []string{"example.com/lost"}
 		w.create(db)
 		w.uses(q, "count/pods=1 cpu=1")
