@@ -253,7 +253,7 @@ func TestManualNamesRealCommands(t *testing.T) {
 
 // The generated reference leaves this program out, since linking it would slow every `go generate`.
 func TestManualHasEveryFlagOfTheSandbox(t *testing.T) {
-	page := repositoryFile(t, "docs/sandbox.md")
+	page := repositoryFile(t, "docs/guides/sandbox.md")
 	for _, command := range []string{"demo", "up", "bench"} {
 		// Any global ones are those that Kubernetes' packages register when they are linked.
 		help, _, _ := strings.Cut(tryCommand(t, "berth-sandbox "+command+" --help", ""), "Global Flags:")
@@ -263,7 +263,7 @@ func TestManualHasEveryFlagOfTheSandbox(t *testing.T) {
 		}
 		for _, flag := range flags {
 			if !regexp.MustCompile("`" + flag[1] + "[ `]").MatchString(page) {
-				t.Errorf("docs/sandbox.md lacks %s of %s", flag[1], command)
+				t.Errorf("docs/guides/sandbox.md lacks %s of %s", flag[1], command)
 			}
 		}
 	}

@@ -90,7 +90,7 @@ func TestEveryServedFieldHasAType(t *testing.T) {
 		delete(resources, kind)
 	}
 	expect(t, "kinds that are not served", len(resources), 0)
-	// Pulumi's Container does not have these yet, as docs/pulumi.md says.
+	// Pulumi's Container does not have these yet, as docs/guides/pulumi.md says.
 	lagging := regexp.MustCompile(`\.sidecarEvaluators\..*(httpGet\.protocol|grpc\.mode|bindMountOptions)$`)
 	others := slices.DeleteFunc(slices.Clone(missing), lagging.MatchString)
 	expect(t, "fields without a type", strings.Join(others, " "), "")

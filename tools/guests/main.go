@@ -1,6 +1,6 @@
 // Command guests runs Berth's pool and agent on whole machines that QEMU emulates, with a real systemd,
 // kubelet and containerd. It builds all that it needs, and leaves nothing running.
-// docs/pool-guests.md says what it needs and what each step proves.
+// docs/development/pool-guests.md says what it needs and what each step proves.
 package main
 
 import (
@@ -110,7 +110,7 @@ func checkMachine() error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("these are not on the PATH: %s; docs/pool-guests.md names their packages", strings.Join(missing, ", "))
+		return fmt.Errorf("these are not on the PATH: %s; docs/development/pool-guests.md names their packages", strings.Join(missing, ", "))
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func TestExamples(t *testing.T) {
 	for _, path := range examples(t) {
 		texts = append(texts, string(must(os.ReadFile(path))))
 	}
-	manual := string(must(os.ReadFile("../../../docs/pool-file.md")))
+	manual := string(must(os.ReadFile("../../../docs/reference/pool-file.md")))
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(apiVersion: berth.*?)```").FindAllStringSubmatch(manual, -1) {
 		texts = append(texts, block[1])
 	}
@@ -73,7 +73,7 @@ func TestSchemaFindsMistakes(t *testing.T) {
 
 // A new field needs `go generate ./tools/poolschema`, and a place in the manual.
 func TestSchemaAndManualHaveEveryField(t *testing.T) {
-	manual := string(must(os.ReadFile("../../../docs/pool-file.md")))
+	manual := string(must(os.ReadFile("../../../docs/reference/pool-file.md")))
 	var visit func(reflect.Type, spec.Schema)
 	visit = func(typ reflect.Type, s spec.Schema) {
 		if typ.Kind() == reflect.Slice && s.Items != nil {
