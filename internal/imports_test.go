@@ -34,6 +34,8 @@ var rules = []rule{
 		why:      "the engine knows none of the parts that are built on it",
 		packages: "quota/engine quota/inflight", mayNotNeed: "quota/manager quota/watch quota/admit quota/price/dra quota/price/launcher quota/price/sidecar",
 	},
+	{why: "the command line asks the leader, and has no ledger of its own", packages: "cli/quotacmd", mayNotNeed: "quota/engine"},
+	{why: "reports read snapshots", packages: "quota/report", mayNotNeed: "quota/gate"},
 	{why: "a source of prices knows no other", packages: "quota/price/dra", mayNotNeed: "quota/price/launcher quota/price/sidecar/..."},
 	{why: "a source of prices knows no other", packages: "quota/price/launcher", mayNotNeed: "quota/price/dra quota/price/sidecar/..."},
 	{why: "a source of prices knows no other", packages: "quota/price/sidecar/...", mayNotNeed: "quota/price/dra quota/price/launcher"},

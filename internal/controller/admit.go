@@ -145,14 +145,14 @@ func (c *call) encode(response admission.Response) ([]byte, error) {
 	})
 }
 
-// askLeader outwaits a hand-over, but not for a pod that can wait at the gate instead. A write that is asked
-// about twice holds its room once.
+// askLeader outwaits a hand-over, but not for a pod that can wait at the gate instead, nor for a QueueReview, whose
+// caller wants to know that there is no leader. A write that is asked about twice holds its room once.
 func (r *replica) askLeader(ctx context.Context, c *call) (answer []byte, err error) {
 	for {
 		if answer, err = r.answer(ctx, c); errors.Is(err, errNoLeader) && !c.forwarded {
 			answer, err = r.forward(ctx, c.uri, bytes.NewReader(c.review))
 		}
-		if err == nil || c.forwarded || c.canWait() {
+		if err == nil || c.forwarded || c.canWait() || c.path == contract.PathReview {
 			return answer, err
 		}
 		time.Sleep(retryPause)

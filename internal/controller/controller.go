@@ -45,6 +45,8 @@ type Options struct {
 	Address string
 	// MetricsAddress is where the metrics and the probes listen.
 	MetricsAddress string
+	// PprofPort is where Go's profiles are served on loopback, unless it is 0.
+	PprofPort int
 	// Deployed is set in the pods of the Deployment, which the API server reaches through the Service.
 	// Otherwise it calls the leader's Address.
 	Deployed bool
@@ -94,6 +96,13 @@ func Run(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("serve metrics: %w", err)
 	}
 	defer observers.Close()
+	if options.PprofPort != 0 {
+		stop, err := servePprof(ctx, options.PprofPort)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	r.Address = webhooks.Addr().String()
 	klog.InfoS("Starting", "version", version.String(), "gating", r.Gating, "webhooks", r.Address, "metrics", observers.Addr())
 

@@ -18,7 +18,6 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/operator"
-	"github.com/berth-dev/berth/internal/quota/gate"
 )
 
 // healthInterval is how often a leader looks for what keeps it from releasing pods. It is also how long a
@@ -59,7 +58,7 @@ func (r *replica) health() (h operator.Health) {
 	o := r.active.Load()
 	h.Counted = o != nil
 	if h.Counted {
-		o.gate.Read(func(s gate.State) { h.SidecarOutage = s.SidecarOutage() })
+		h.SidecarOutage = o.gate.Snapshots.Sidecars().Outage
 	}
 	r.obstacles.mu.Lock()
 	defer r.obstacles.mu.Unlock()

@@ -151,7 +151,7 @@ func (r *replica) runGate(ctx context.Context, term *election.Term, inherited []
 // serveAsLeader answers admission, and runs all that only a leader does beside the gate, until the context ends.
 func (r *replica) serveAsLeader(ctx context.Context, term *election.Term, g *gate.Gate, factory informers.SharedInformerFactory) error {
 	reporter, err := report.New(report.Options{
-		Gate: g, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal,
+		Snapshots: g.Snapshots, Kube: r.kube, AAQ: r.aaq, Informers: factory, EventRenewal: r.EventRenewal,
 		QueueMetrics: r.metrics.Queues,
 	})
 	if err != nil {
@@ -162,7 +162,7 @@ func (r *replica) serveAsLeader(ctx context.Context, term *election.Term, g *gat
 	r.active.Store(o)
 	defer r.active.Store(nil)
 	g.ReapplyRules() // the certificates may have changed since it began
-	defer r.metrics.Follow(g, factory)()
+	defer r.metrics.Follow(g.Snapshots, factory)()
 	r.parts.Go(func() { reporter.Run(ctx) })
 	r.parts.Go(func() { (&devicerule.Keeper{Kube: r.kube, Berth: r.berth}).Run(ctx) })
 	r.parts.Go(func() {

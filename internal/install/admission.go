@@ -62,7 +62,7 @@ func (a Admission) Apply(ctx context.Context, c client.Client, rules contract.Ru
 	} else {
 		objects = append(objects, a.gatingWebhook(gated))
 	}
-	if err := enforce(ctx, c, objects...); err != nil {
+	if err := enforce(ctx, c, append(objects, a.reviewWebhook())...); err != nil {
 		return err
 	}
 	if present, err := Existing(ctx, c, unused); err != nil || len(present) == 0 {

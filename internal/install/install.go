@@ -70,7 +70,7 @@ func ApplyCRDs(ctx context.Context, c client.Client) error {
 	return nil
 }
 
-// CRDs returns the definitions of AAQ's five kinds and of the agent's two.
+// CRDs returns the definitions of AAQ's kinds and of Berth's own.
 func CRDs() (crds []runtime.ApplyConfiguration, err error) {
 	paths, err := fs.Glob(crdFiles, "crds/*.yaml")
 	if err != nil {

@@ -48,7 +48,7 @@ func Rights() []runtime.ApplyConfiguration { return rights() }
 func RightsWithConfigMaps() []runtime.ApplyConfiguration { return rights("configmaps") }
 
 func rights(alsoCounted ...string) []runtime.ApplyConfiguration {
-	return slices.Concat(Confinement(), []runtime.ApplyConfiguration{core.ServiceAccount(ServiceAccount, Namespace)}, roles(alsoCounted))
+	return slices.Concat(Confinement(), reviewPolicy(), []runtime.ApplyConfiguration{core.ServiceAccount(ServiceAccount, Namespace)}, roles(alsoCounted))
 }
 
 func roles(alsoCounted []string) []runtime.ApplyConfiguration {
@@ -80,6 +80,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		allow(admissionv1.GroupName,
 			"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
 		).WithResourceNames(GateName).WithVerbs(keep...),
+		allow(admissionv1.GroupName, "mutatingwebhookconfigurations").WithResourceNames(reviewName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingadmissionpolicies", "validatingadmissionpolicybindings").
 			WithResourceNames(guardName, launchersName, fenceName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(ValidateName).WithVerbs(keep...),
@@ -107,7 +108,10 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	// The edit and admin roles take in what the view role has.
 	tenant := rbac.ClusterRole("berth-view").
 		WithLabels(map[string]string{"rbac.authorization.k8s.io/aggregate-to-view": "true"}).
-		WithRules(allow(aaq.GroupName, quotas, views, queues).WithVerbs("get", "list", "watch"))
+		WithRules(
+			allow(aaq.GroupName, quotas, views, queues).WithVerbs("get", "list", "watch"),
+			allow(berth.GroupName, berth.QueueReviews).WithVerbs("create"), // which only asks a question: see reviewPolicy
+		)
 	// This one shows the claims of every team, so it is bound to nobody.
 	viewer := rbac.ClusterRole(device.ViewRole).WithRules(
 		allow(resourceapi.GroupName, published...).WithVerbs("list"),

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/specs"
@@ -82,6 +83,14 @@ func (s *Sandbox) AwaitBerth(ctx context.Context) error {
 			return err
 		}
 		return expect(slices.ContainsFunc(admin.Rules, func(r rbacv1.PolicyRule) bool { return slices.Contains(r.APIGroups, aaq.GroupName) }), "not aggregated")
+	}); err != nil {
+		return err
+	}
+	if err := await(ctx, "Berth's answers about queues", func() error {
+		// Only the leader refuses this.
+		review := &berth.QueueReview{ObjectMeta: metav1.ObjectMeta{Namespace: install.Namespace, Name: "probe"}}
+		review.Spec.NewPod = &berth.NewPod{Requests: map[string]string{"cpu": "none"}}
+		return expectDenial(s.Client.Create(ctx, review, client.DryRunAll), "spec.newPod")
 	}); err != nil {
 		return err
 	}

@@ -58,6 +58,9 @@ func readKinds(root string) ([]kind, error) {
 			if err := yaml.UnmarshalStrict(content, &crd); err != nil {
 				return nil, fmt.Errorf("%s: %w", name, err)
 			}
+			if crd.Spec.Names.Kind == "QueueReview" {
+				continue // it is never stored, so there is nothing to manage
+			}
 			for _, version := range crd.Spec.Versions {
 				kinds = append(kinds, kind{
 					Name:       crd.Spec.Names.Kind,

@@ -25,7 +25,7 @@ func Resource(resource string) schema.GroupResource {
 
 func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion, &Pool{}, &ProvisionedMachine{}, &ProvisionedMachineList{},
-		&DeviceRule{}, &DeviceRuleList{}, &DeviceReport{}, &DeviceReportList{})
+		&DeviceRule{}, &DeviceRuleList{}, &DeviceReport{}, &DeviceReportList{}, &QueueReview{}, &QueueReviewList{})
 	metav1.AddToGroupVersion(scheme, SchemeGroupVersion)
 	return nil
 }

@@ -231,6 +231,36 @@ spec:
   validationActions:
   - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-queue-review
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - berth.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
+      - queuereviews
+  validations:
+  - expression: request.?dryRun.orValue(false)
+    message: a QueueReview is never stored; create it with --dry-run=server
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-queue-review
+spec:
+  policyName: berth-queue-review
+  validationActions:
+  - Deny
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -422,6 +452,20 @@ rules:
   - mutatingwebhookconfigurations
   - mutatingadmissionpolicies
   - mutatingadmissionpolicybindings
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - update
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - berth-queue-review
+  resources:
+  - mutatingwebhookconfigurations
   verbs:
   - get
   - list
@@ -644,6 +688,12 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - berth.dev
+  resources:
+  - queuereviews
+  verbs:
+  - create
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

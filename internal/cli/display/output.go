@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// statusDelay is a little more than the time by which status may be behind, except in a burst.
-	statusDelay  = 1200 * time.Millisecond
+	// catchUpDelay is how long the controller gets to catch up.
+	catchUpDelay = 1200 * time.Millisecond
 	pollInterval = time.Second
 	clearScreen  = "\x1b[H\x1b[2J"
 )
@@ -57,30 +57,36 @@ func (o *Flags) ForPeople() bool { return o.format == "" }
 // A View is what a command shows.
 type View[T any] struct {
 	Read func() (T, error)
-	// Early, if set, reports whether a result may only mean that status has not caught up.
+	// Early, if set, reports whether a result may only mean that the controller has not caught up.
 	Early func(T) bool
 	Print func(io.Writer, T)
+	// TextOnly, if set, returns what Print shows and the result's JSON lacks, so that a watch notices a change in it.
+	TextOnly func(T) string
 }
 
 // Show reads the result and prints it. With --watch it goes on until the command is interrupted.
 func (v View[T]) Show(cmd *cobra.Command, o *Flags) error {
 	result, err := v.Read()
 	if err == nil && v.Early != nil && v.Early(result) && !o.Watch {
-		interrupt.Pause(cmd.Context(), statusDelay)
+		interrupt.Pause(cmd.Context(), catchUpDelay)
 		result, err = v.Read()
 	}
 	out := cmd.OutOrStdout()
 	redraw := o.Watch && o.ForPeople() && Width(out) > 0 && os.Getenv("TERM") != "dumb"
-	for shown := []byte(nil); err == nil; result, err = v.Read() {
+	for shown := ""; err == nil; result, err = v.Read() {
 		data, err := json.MarshalIndent(result, "", "  ")
 		if err != nil {
 			return err
 		}
-		if redraw || !bytes.Equal(data, shown) {
-			if err := v.write(out, o.format, result, data, separator(o.format, redraw, shown == nil)); err != nil {
+		state := string(data)
+		if v.TextOnly != nil {
+			state += v.TextOnly(result)
+		}
+		if redraw || state != shown {
+			if err := v.write(out, o.format, result, data, separator(o.format, redraw, shown == "")); err != nil {
 				return err
 			}
-			shown = data
+			shown = state
 		}
 		if !o.Watch {
 			return nil

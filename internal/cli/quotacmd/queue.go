@@ -32,10 +32,21 @@ func NewQueue(self string) *cobra.Command {
 		return display.View[inspect.List[inspect.Pod]]{
 			Read:  func() (inspect.List[inspect.Pod], error) { return cluster.Queue(cmd.Context(), namespace) },
 			Early: func(queue inspect.List[inspect.Pod]) bool { return slices.ContainsFunc(queue.Items, inspect.Pod.Early) },
-			Print: func(w io.Writer, queue inspect.List[inspect.Pod]) { printQueue(w, queue.Items, namespace) },
+			Print: func(w io.Writer, queue inspect.List[inspect.Pod]) {
+				printWarnings(w, queue.Warning)
+				printQueue(w, queue.Items, namespace)
+			},
 		}.Show(cmd, output)
 	}
 	return cmd
+}
+
+func printWarnings(w io.Writer, warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" {
+			fmt.Fprintln(w, display.WarningLine(warning))
+		}
+	}
 }
 
 func printQueue(w io.Writer, pods []inspect.Pod, namespace string) {

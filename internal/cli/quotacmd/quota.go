@@ -54,8 +54,9 @@ func NewQuota(self string) *cobra.Command {
 			return report, err
 		}
 		return display.View[quotaReport]{
-			Read:  read,
-			Print: func(w io.Writer, report quotaReport) { printQuotas(w, report, namespace) },
+			Read:     read,
+			Print:    func(w io.Writer, report quotaReport) { printQuotas(w, report, namespace) },
+			TextOnly: func(report quotaReport) string { return fmt.Sprint(quotaTable(report, namespace, 1).Rows) },
 		}.Show(cmd, output)
 	}
 	return cmd

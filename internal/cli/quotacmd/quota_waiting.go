@@ -10,17 +10,15 @@ import (
 
 	"github.com/berth-dev/berth/internal/cli/display"
 	"github.com/berth-dev/berth/internal/quota/inspect"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // waitingPods counts the queued pods by what they wait for. A quota's status has only their total.
 type waitingPods struct {
-	// unreadable is set if the caller may not read the queue.
+	// unreadable is set if the caller may not read the queue, or the leader does not answer.
 	unreadable bool
-	byQuota    map[quotaID]*waitingUnderQuota
+	byQuota    map[ledger.QuotaID]*waitingUnderQuota
 }
-
-// A quotaID has no namespace for a cluster quota.
-type quotaID struct{ namespace, name string }
 
 type waitingUnderQuota struct {
 	// asking counts the pods that ask anything of the quota, and short those of them that one of its limits has no room for.
@@ -35,20 +33,20 @@ func readWaiting(ctx context.Context, cluster *inspect.Cluster, namespace string
 		return waitingPods{}, nil
 	}
 	queue, err := cluster.Queue(ctx, namespace)
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) || err == nil && queue.Warning != "" {
 		return waitingPods{unreadable: true}, nil
 	}
 	return countWaiting(queue.Items), err
 }
 
 func countWaiting(queue []inspect.Pod) waitingPods {
-	waiting := waitingPods{byQuota: map[quotaID]*waitingUnderQuota{}}
+	waiting := waitingPods{byQuota: map[ledger.QuotaID]*waitingUnderQuota{}}
 	for _, pod := range queue {
-		isShort := map[quotaID]bool{}
+		isShort := map[ledger.QuotaID]bool{}
 		for _, ask := range pod.Asks {
-			id := quotaID{pod.Namespace, ask.Quota}
+			id := ledger.QuotaID{Namespace: pod.Namespace, Name: ask.Quota}
 			if ask.Cluster {
-				id.namespace = ""
+				id.Namespace = ""
 			}
 			if waiting.byQuota[id] == nil {
 				waiting.byQuota[id] = &waitingUnderQuota{shortOfKey: map[string]int{}}
@@ -69,7 +67,7 @@ func countWaiting(queue []inspect.Pod) waitingPods {
 }
 
 func (w waitingPods) under(quota inspect.Quota) *waitingUnderQuota {
-	return cmp.Or(w.byQuota[quotaID{quota.Namespace, quota.Name}], &waitingUnderQuota{})
+	return cmp.Or(w.byQuota[ledger.QuotaID{Namespace: quota.Namespace, Name: quota.Name}], &waitingUnderQuota{})
 }
 
 // shortOf returns the cell that says how many pods a limit has no room for.

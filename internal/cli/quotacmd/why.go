@@ -142,6 +142,7 @@ func adviceFor(pod inspect.Pod) string {
 
 func printWhy(w io.Writer, pod inspect.Pod) {
 	defer devicecmd.PrintDiagnosis(w, pod)
+	printWarnings(w, pod.Warnings...)
 	subject := "Pod " + pod.Namespace + "/" + pod.Name
 	if pod.VM != "" {
 		machine := explain.Machine(pod.Namespace+"/"+display.Plain(pod.VM), pod.Migration)
@@ -154,7 +155,10 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, display.Since(pod.Created),
 		pod.Position, display.Plain(pod.Message))
 	printAsks(w, pod.Asks)
-	fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
+	// What is advised holds only while the leader runs.
+	if len(pod.Warnings) == 0 {
+		fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
+	}
 }
 
 func printAsks(w io.Writer, asks []inspect.Ask) {

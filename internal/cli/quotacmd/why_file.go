@@ -11,6 +11,7 @@ import (
 	"github.com/berth-dev/berth/internal/cli/devicecmd"
 	"github.com/berth-dev/berth/internal/cli/display"
 	"github.com/berth-dev/berth/internal/device/convert"
+	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/text/manifest"
@@ -51,6 +52,7 @@ var plannedVerdicts = map[ledger.Kind]string{
 	inspect.NotWaiting:      "would not wait for quota",
 	inspect.Undecided:       "may or may not wait for quota",
 	inspect.OverNativeQuota: "would be refused",
+	explain.TooManyWaiting:  "would be refused",
 }
 
 func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
@@ -64,9 +66,7 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 		}
 		verdict := cmp.Or(plannedVerdicts[pod.Reason], "would wait")
 		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, display.Plain(pod.Message))
-		for _, warning := range pod.Warnings {
-			fmt.Fprintln(w, display.WarningLine(warning))
-		}
+		printWarnings(w, pod.Warnings...)
 		printAsks(w, pod.Asks)
 		devicecmd.PrintDiagnosis(w, pod)
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	listers "github.com/berth-dev/berth/client/listers/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
 var (
@@ -30,22 +30,14 @@ func (g gauge) at(value float64, labels ...string) prometheus.Metric {
 
 // A leader is what only the replica that has counted everything knows.
 type leader struct {
-	gate          *gate.Gate
+	snapshots     *snapshot.Source
 	quotas        listers.ApplicationAwareResourceQuotaLister
 	clusterQuotas listers.ApplicationAwareClusterResourceQuotaLister
 }
 
-// collectQueues takes the gate's lock for one namespace at a time, so releases go on in between.
 func (l *leader) collectQueues(out chan<- prometheus.Metric) {
-	var namespaces []string
-	l.gate.Read(func(s gate.State) { namespaces = s.Populated() })
-	for _, namespace := range namespaces {
-		var waiters []ledger.Waiter
-		l.gate.Read(func(s gate.State) {
-			if _, active := s.Namespace(namespace); active {
-				waiters = s.Waiters(namespace)
-			}
-		})
+	for _, namespace := range l.snapshots.Namespaces() {
+		waiters := l.snapshots.Queue(namespace).Waiters
 		if len(waiters) == 0 {
 			continue
 		}
@@ -62,11 +54,7 @@ func (l *leader) collectQueues(out chan<- prometheus.Metric) {
 }
 
 func (l *leader) collectSidecars(out chan<- prometheus.Metric) {
-	var (
-		wanted  int
-		healthy bool
-	)
-	l.gate.Read(func(s gate.State) { wanted, healthy = s.Settings().Sidecars, s.SidecarOutage() == "" })
-	out <- sidecarsWanted.at(float64(wanted))
-	out <- sidecarsHealthy.at(oneIf(healthy))
+	sidecars := l.snapshots.Sidecars()
+	out <- sidecarsWanted.at(float64(sidecars.Wanted))
+	out <- sidecarsHealthy.at(oneIf(sidecars.Outage == ""))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gate"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
 const (
@@ -113,9 +114,9 @@ func (m *Metrics) Handler() http.Handler {
 }
 
 // Follow adds the leader's series until stop. The gate must be ready, and the factory's quota informers synced.
-func (m *Metrics) Follow(g *gate.Gate, factory informers.SharedInformerFactory) (stop func()) {
+func (m *Metrics) Follow(snapshots *snapshot.Source, factory informers.SharedInformerFactory) (stop func()) {
 	kinds := factory.Aaq().V1alpha1()
-	l := &leader{g, kinds.ApplicationAwareResourceQuotas().Lister(), kinds.ApplicationAwareClusterResourceQuotas().Lister()}
+	l := &leader{snapshots, kinds.ApplicationAwareResourceQuotas().Lister(), kinds.ApplicationAwareClusterResourceQuotas().Lister()}
 	m.followed.Store(l)
 	return func() {
 		if m.followed.CompareAndSwap(l, nil) {

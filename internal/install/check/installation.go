@@ -39,7 +39,7 @@ func (c checker) checkCRDs(ctx context.Context) (string, error) {
 		name := install.RefOf(crd).Name
 		err := c.Client.Get(ctx, client.ObjectKey{Name: name}, &stored)
 		if install.Absent(err) && strings.HasSuffix(name, "."+berth.GroupName) {
-			return warn("%s is missing, which only the agent needs: the installation is older than Berth %s, "+
+			return warn("%s is missing, which releasing pods does not need: the installation is older than Berth %s, "+
 				"or Helm has upgraded it without its CRDs", name, version.String())
 		} else if err != nil {
 			return "", err

@@ -106,5 +106,5 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 
 	// An installation of a release without the agent lacks its CRDs, and is healthy.
 	w.run("kubectl", "delete", "crd", "devicerules.berth.dev", "devicereports.berth.dev")
-	w.must(has(w.run(berth, "check"), "which only the agent needs", "Berth is healthy."))
+	w.must(has(w.run(berth, "check"), "which releasing pods does not need", "Berth is healthy."))
 }

@@ -31,10 +31,15 @@ const (
 	PathWaiting = "/waiting"
 	// PathSpec validates a write to a quota, a namespace or the AAQ object, and tells the engine to expect it.
 	PathSpec = "/terms"
+	// PathReview answers a QueueReview.
+	PathReview = "/review"
 )
 
 // Paths has all of those.
-var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, PathWaiting, PathSpec}
+var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, PathWaiting, PathSpec, PathReview}
+
+// ReviewNotStored refuses the create of a QueueReview that is not a dry run.
+const ReviewNotStored = "a QueueReview is never stored; create it with --dry-run=server"
 
 // DefaultWriteTimeout is just over the 34 seconds after which the API server abandons a write.
 const DefaultWriteTimeout = 35 * time.Second

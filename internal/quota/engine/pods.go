@@ -21,6 +21,8 @@ const deletionSlack = time.Second
 type Pods struct {
 	tx          *Tx
 	byNamespace price.Index[string]
+	// withOtherGates has, by namespace, those that have another gate beside Berth's.
+	withOtherGates price.Index[string]
 	// deadlines has a timer for each pod that is being deleted. No watch event says that its grace period is over.
 	deadlines map[*price.Pod]*time.Timer
 	// receipt is filled anew by each call of Receipt, so that a pod that needs none costs no allocation.
@@ -28,7 +30,7 @@ type Pods struct {
 }
 
 func newPods(tx *Tx) *Pods {
-	return &Pods{tx: tx, byNamespace: price.Index[string]{}, deadlines: map[*price.Pod]*time.Timer{}}
+	return &Pods{tx: tx, byNamespace: price.Index[string]{}, withOtherGates: price.Index[string]{}, deadlines: map[*price.Pod]*time.Timer{}}
 }
 
 // Get returns a pod, or nil.
@@ -39,6 +41,11 @@ func (s *Pods) Exists(p *price.Pod) bool { return s.Get(p.Object.ID) == p }
 
 // In returns a namespace's pods by name. The caller must not change the map.
 func (s *Pods) In(namespace string) map[string]*price.Pod { return s.byNamespace[namespace] }
+
+// WithOtherGates is In for the pods that have another gate beside Berth's.
+func (s *Pods) WithOtherGates(namespace string) map[string]*price.Pod {
+	return s.withOtherGates[namespace]
+}
 
 // All yields every pod, in no order.
 func (s *Pods) All() iter.Seq[*price.Pod] { return s.byNamespace.All() }
@@ -62,6 +69,11 @@ func (s *Pods) Set(r *price.Record) {
 	}
 	s.setDeadline(p, r.Deadline)
 	p.Record = r
+	if r.OtherGates == "" {
+		s.withOtherGates.Remove(r.Namespace, p)
+	} else {
+		s.withOtherGates.Add(r.Namespace, p)
+	}
 	s.changed(p, old)
 	s.updated(r.Namespace)
 }
@@ -77,6 +89,7 @@ func (s *Pods) Delete(r *price.Record) {
 		delete(s.deadlines, p)
 	}
 	s.byNamespace.Remove(r.Namespace, p)
+	s.withOtherGates.Remove(r.Namespace, p)
 	for _, h := range s.tx.engine.handlers {
 		if h.PodDeleted != nil {
 			h.PodDeleted(s.tx, p)

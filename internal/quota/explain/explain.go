@@ -9,8 +9,18 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-// BehindPrefix begins the Message of a pod that is behind another.
-const BehindPrefix = "behind an earlier pod in the strict order of quota: "
+// The reasons in a QueueReview that do not come from the ledger.
+const (
+	// OtherGates is for a pod that joins the queue once its other gates are gone.
+	OtherGates ledger.Kind = "OtherGates"
+	// TooManyWaiting is for a new pod that would be refused, because its namespace's queue is full.
+	TooManyWaiting ledger.Kind = "TooManyWaiting"
+)
+
+// HeldByOtherGates is the message for OtherGates.
+func HeldByOtherGates(gates string) string {
+	return "held by other scheduling gates, and judged once they are gone: " + gates
+}
 
 // Message gives a reason in full. Where a limit is in the way it begins as native quota's and AAQ's
 // messages do, because programs look for those words.
@@ -26,7 +36,7 @@ func Message(r *ledger.Reason) string {
 	case ledger.NeverFits:
 		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
 	case ledger.Behind:
-		return BehindPrefix + figures(r)
+		return "behind an earlier pod in the strict order of quota: " + figures(r)
 	default:
 		return Brief(r)
 	}
@@ -67,16 +77,6 @@ const (
 	keptWords     = " is kept for the replacements of replicas that have just gone"
 	inFlightWords = " is held by writes that were admitted and are not stored yet"
 )
-
-// UnseenUseIn returns what UnseenUse has added to a message.
-func UnseenUseIn(message string) (text string) {
-	for part := range strings.SplitSeq(message, "; ") {
-		if strings.HasSuffix(part, keptWords) || strings.HasSuffix(part, inFlightWords) {
-			text += "; " + part
-		}
-	}
-	return text
-}
 
 // UnseenUse names the room that no stored pod accounts for, if a pod or a write would fit without it.
 func UnseenUse(r *ledger.Reason) (text string) {

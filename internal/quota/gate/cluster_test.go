@@ -10,8 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -109,24 +107,8 @@ func TestManyMembers(t *testing.T) {
 		w.eventually(func() error { return equal("other views follow", viewsWith("pods: 2/6") >= 10, true) })
 		w.must(equal("most views are left alone", viewsWith("pods: 1/6") > 50, true))
 
-		// A tenant has only the view, and is told that its total may be old.
-		w.create(&rbacv1.RoleBinding{
-			ObjectMeta: in(last, "view"), RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "view"},
-			Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: "tenant"}},
-		})
-		for user, want := range map[string]string{"": "it fits its quotas", "tenant": "it may fit its quotas, but the total of cluster quota " + q.Name + " is that of 2"} {
-			config := rest.CopyConfig(w.Config)
-			config.Impersonate.UserName = user
-			asked, err := inspect.Connect(config)
-			w.must(err)
-			w.eventually(func() error {
-				planned, err := asked.WhyPlanned(w.Context(), last, []runtime.Object{newPod(last, "planned", "")})
-				if err != nil {
-					return err
-				}
-				return contains(planned.Items[0].Message, want)
-			})
-		}
+		// A tenant's view may have an old total, and the leader answers with the present one.
+		w.planned(w.asking(w.viewer(last)), newPod(last, "planned", ""), inspect.NotWaiting, "it fits its quotas")
 	})
 }
 

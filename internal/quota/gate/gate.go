@@ -26,8 +26,10 @@ import (
 	"github.com/berth-dev/berth/internal/quota/price/launcher"
 	"github.com/berth-dev/berth/internal/quota/price/sidecar"
 	"github.com/berth-dev/berth/internal/quota/release"
+	"github.com/berth-dev/berth/internal/quota/review"
 	"github.com/berth-dev/berth/internal/quota/rules"
 	"github.com/berth-dev/berth/internal/quota/services"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
 	"github.com/berth-dev/berth/internal/quota/warning"
 	"github.com/berth-dev/berth/internal/quota/watch"
 	"github.com/berth-dev/berth/internal/quota/webhook"
@@ -69,6 +71,9 @@ type Options struct {
 
 // A Gate holds pods until their quotas have room. Make one with New.
 type Gate struct {
+	// Snapshots is how everything outside the gate reads its state.
+	Snapshots *snapshot.Source
+
 	manager *manager.Manager
 	engine  *engine.Engine
 
@@ -123,10 +128,13 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 
 	g.gating = webhook.NewGating(m, admitter, options.DecidesOnCreate, options.Observer.Admitted)
 	webhook.AddReserving(m, admitter, g.gating, counters)
-	webhook.AddMaxWaiting(m, g.gating, g.keptRoom)
+	maxWaiting := webhook.NewMaxWaiting(m, g.gating, g.keptRoom)
 	webhook.AddSpecs(m, webhook.Specs{
 		Rules: g.rules, Counters: counters, Devices: g.devices, Warnings: g.warnings, ServiceAccount: options.ServiceAccount,
 	})
+
+	g.Snapshots = snapshot.NewSource(e, g.launchers, g.sidecars, g.keptRoom, g.warnings)
+	review.Add(m, g.Snapshots, maxWaiting)
 
 	e.View(func(tx *engine.Tx) { tx.HandOver.Inherit(options.Inherited) })
 	return g, nil

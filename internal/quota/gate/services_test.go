@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -239,10 +238,8 @@ func TestAStatefulSetThatAskedTooMuchHeals(t *testing.T) {
 					return equal("request", spelled(pod.Spec.Containers[0].Resources.Requests), "cpu="+cpu)
 				}), "requested: cpu="+cpu)
 				w.waits(filler, "cpu=1 is kept for the replacements")
-				asked, err := inspect.Connect(w.Config)
-				w.must(err)
 				w.eventually(func() error {
-					answer, err := asked.Why(w.Context(), ns, filler.Name)
+					answer, err := w.asking("").Why(w.Context(), ns, filler.Name)
 					return errors.Join(err, contains(answer.Message, "cpu=1 is kept for the replacements"))
 				})
 				w.changeContainer(db, `"resources":{"requests":{"cpu":"1"}}`)

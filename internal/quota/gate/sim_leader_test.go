@@ -129,7 +129,7 @@ func (l *simLeader) recordReplicas() {
 		if _, due := changed[namespace]; due && l.s.withServices {
 			l.s.after(l.s.milliseconds(1_000), func() {
 				if l.serving {
-					l.Read(func(state State) { l.s.records[namespace] = state.Replicas(namespace).Text() })
+					l.s.records[namespace] = l.Snapshots.Replicas(namespace).Text()
 				}
 			})
 		}
@@ -140,19 +140,14 @@ func (l *simLeader) recordReplicas() {
 func (l *simLeader) lookForSidecar() {
 	s := l.s
 	s.after(s.milliseconds(500), func() {
-		var wanted bool
-		l.Read(func(state State) { wanted = state.Settings().Sidecars > 0 })
-		if wanted && l.life.Err() == nil {
+		if l.Snapshots.Sidecars().Wanted > 0 && l.life.Err() == nil {
 			panel, err := l.connectToSidecar()
 			l.engine.Update(func(tx *engine.Tx) { l.sidecars.SetClient(tx, panel, err) })
 		}
 	})
 }
 
-func (l *simLeader) usage(id ledger.QuotaID) (usage ledger.Usage) {
-	l.Read(func(state State) { usage = state.Usage(id) })
-	return usage
-}
+func (l *simLeader) usage(id ledger.QuotaID) ledger.Usage { return l.Snapshots.Usage(id) }
 
 func whole[T metav1.Object](object T) T { return object }
 

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-dev/berth/internal/quota/contract"
-	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 )
 
@@ -29,9 +28,7 @@ func TestClaimsCountUnderEverySpelling(t *testing.T) {
 		w.uses(bare, byName+"=3")
 		w.waits(r.from("late", "one"), "requested: "+byName+"=1")
 
-		asked, err := inspect.Connect(w.Config)
-		w.must(err)
-		planned, err := asked.WhyPlanned(w.Context(), r.ns, []runtime.Object{sandbox.WithTemplate(newPod(r.ns, "planned", ""), "one")})
+		planned, err := w.asking("").WhyPlanned(w.Context(), r.ns, []runtime.Object{sandbox.WithTemplate(newPod(r.ns, "planned", ""), "one")})
 		w.must(err)
 		w.must(contains(planned.Items[0].Message, "asks 1 "+byName))
 

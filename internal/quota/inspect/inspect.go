@@ -1,4 +1,4 @@
-// Package inspect reads quotas, queues and devices from the API, with no more than a tenant's rights.
+// Package inspect reads quotas and devices from the API, and asks the leader about queues, with no more than a tenant's rights.
 //
 // Its types are the JSON and YAML output of the command line, so fields may be added but not changed.
 package inspect
@@ -40,6 +40,8 @@ func Connect(config *rest.Config) (*Cluster, error) {
 // A List is the output of a command that shows several things.
 type List[T Quota | Pod] struct {
 	Items []T `json:"items"`
+	// Warning is set if the items may be out of date, and says why.
+	Warning string `json:"warning,omitempty"`
 }
 
 // quotaObjects is every quota that the caller can see from a namespace.

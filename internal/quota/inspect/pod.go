@@ -17,6 +17,7 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
@@ -35,34 +36,31 @@ type Pod struct {
 	Created   metav1.Time `json:"created"`
 	// Position counts from 1 among the queued pods that were asked about.
 	Position int `json:"position,omitempty"`
-	// Reason is a ledger.Kind, OtherGates, NotWaiting, Undecided or OverNativeQuota.
+	// Reason is a ledger.Kind, one that package explain adds, NotWaiting, Undecided or OverNativeQuota.
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
-	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait.
+	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait. For a pod that waits, it says
+	// that the answer is not the leader's.
 	Warnings []string `json:"warnings,omitempty"`
 	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
 	Devices *diagnosis.Result `json:"devices,omitempty"`
 	// DeviceRules has those that offer too few devices for one of its requests.
 	DeviceRules []DeviceRule `json:"deviceRules,omitempty"`
-
-	// unheard is set for a queued pod that has no event, and so may have a price that is not known here.
-	unheard bool
 }
 
-// Early reports whether the answer may only mean that the controller's reports have not caught up.
+// Early reports whether the answer may only mean that the leader has not got to the pod yet.
 func (p Pod) Early() bool {
-	return p.Reason == ledger.Unjudged || p.unheard && time.Since(p.Created.Time) < firstEvent
+	return p.Reason == ledger.Unjudged || p.Reason == ledger.Unpriced && time.Since(p.Created.Time) < pricingTime
 }
 
-// firstEvent is the age by which a pod that waits has its event.
-const firstEvent = 3 * time.Second
+// pricingTime is the age under which it is no news that a pod has no price yet.
+const pricingTime = 3 * time.Second
 
 // The reasons of pods that are not in the queue.
 const (
-	OtherGates ledger.Kind = "OtherGates"
 	NotWaiting ledger.Kind = "NotWaiting"
-	// Undecided is for a planned pod, a part of whose price the caller's rights do not show.
+	// Undecided is for a pod on which the leader has said nothing, or a part of whose price the caller's rights do not show.
 	Undecided ledger.Kind = "Undecided"
 )
 
@@ -77,17 +75,20 @@ type Ask struct {
 
 // Why explains one pod.
 func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) {
-	queue, queueErr := c.Queue(ctx, namespace)
+	queue, queueErr := c.queue(ctx, namespace, name)
 	if queueErr != nil && !errors.Is(queueErr, errNotInstalled) {
 		return Pod{}, queueErr
 	}
 	stored, err := c.kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w%s", namespace, err, namesakes(queue.Items, name)))
+		return Pod{}, cmp.Or(queueErr, fmt.Errorf("in namespace %s: %w%s", namespace, err, c.namesakes(ctx, namespace, name)))
 	}
 	pod := outsideQueue(stored)
 	if i := slices.IndexFunc(queue.Items, func(p Pod) bool { return p.Name == name }); i >= 0 {
 		pod = queue.Items[i]
+		if queue.Warning != "" {
+			pod.Warnings = []string{queue.Warning}
+		}
 	}
 	view := &deviceView{Cluster: c}
 	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
@@ -102,9 +103,10 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 }
 
 // namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.
-func namesakes(waiting []Pod, name string) string {
+func (c *Cluster) namesakes(ctx context.Context, namespace, name string) string {
+	queue, _ := c.Queue(ctx, namespace) // without it there is only no hint
 	var names []string
-	for _, pod := range waiting {
+	for _, pod := range queue.Items {
 		if strings.HasPrefix(pod.Name, name+"-") {
 			names = append(names, pod.Name)
 		}
@@ -155,7 +157,7 @@ func outsideQueue(pod *corev1.Pod) Pod {
 	case charge.Ended(pod):
 		return newPod(pod, NotWaiting, "it has finished: "+string(pod.Status.Phase))
 	case len(others) > 0:
-		return newPod(pod, OtherGates, "held by other scheduling gates, and judged once they are gone: "+strings.Join(others, ", "))
+		return newPod(pod, explain.OtherGates, explain.HeldByOtherGates(strings.Join(others, ", ")))
 	case len(pod.Spec.SchedulingGates) > 0:
 		return newPod(pod, ledger.Unjudged, "it has only just arrived")
 	case pod.Spec.NodeName != "":

@@ -1,199 +1,102 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
+	"math"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/ledger"
-	"github.com/berth-dev/berth/internal/quota/specs"
-	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
-// Queue returns the waiting pods in release order, then those that other gates still hold.
-//
-// The reasons come from a ledger of its own, filled from the pods and the quotas' status, so their
-// figures are as fresh as that status. What only the controller can know comes from its events.
+// allNamespacesHome is the namespace in which a review of all namespaces is created. Every cluster has it.
+const allNamespacesHome = metav1.NamespaceDefault
+
+// Queue returns the waiting pods in release order, then those that other gates still hold. If Berth's leader does not
+// answer, the list has what status and events last said, and a warning.
 func (c *Cluster) Queue(ctx context.Context, namespace string) (List[Pod], error) {
+	return c.queue(ctx, namespace, "")
+}
+
+// queue is Queue. Given the name of a pod, it may leave the others out.
+func (c *Cluster) queue(ctx context.Context, namespace, podName string) (List[Pod], error) {
 	list := List[Pod]{Items: []Pod{}}
-	q, err := c.readQueue(ctx, namespace)
-	if err != nil {
-		return list, err
-	}
-	for i, waiter := range replay(q.quotas, q.waiting) {
-		pod := queued(q.pods[waiter.Place.UID], waiter.Reason, q.events[waiter.Place.UID])
-		pod.Position = i + 1
-		if dated := q.quotas.dated(pod.Namespace); dated != "" {
-			pod.Message += " (" + dated + ")"
+	spec := berth.QueueReviewSpec{AllNamespaces: namespace == metav1.NamespaceAll, PodName: podName}
+	for more := true; more; more = spec.Continue != "" {
+		status, err := c.review(ctx, cmp.Or(namespace, allNamespacesHome), spec)
+		if err != nil {
+			return c.lastReportedQueue(ctx, namespace, err)
 		}
-		list.Items = append(list.Items, pod)
+		list.Items, spec.Continue = append(list.Items, podsOf(status)...), status.Continue
 	}
-	list.Items = append(list.Items, q.held...)
+	last := func(pod Pod) int { return cmp.Or(pod.Position, math.MaxInt) }
+	slices.SortStableFunc(list.Items, func(a, b Pod) int { return cmp.Compare(last(a), last(b)) })
 	return list, nil
 }
 
-// A queue is what the reasons of waiting pods are worked out from.
-type queue struct {
-	quotas  quotaObjects
-	waiting map[ledger.ID]ledger.Object
-	// pods and events are by the UID of a waiting pod.
-	pods   map[string]*corev1.Pod
-	events map[string]corev1.Event
-	// held has the pods that other gates still hold.
-	held []Pod
+// errUnanswered is the error of a review that came back as it was sent, because no webhook is configured for it.
+var errUnanswered = errors.New("no leader has set up its webhook yet")
+
+// review asks Berth's leader.
+func (c *Cluster) review(ctx context.Context, namespace string, spec berth.QueueReviewSpec) (berth.QueueReviewStatus, error) {
+	// The leader replaces the whole status, so this mark tells an empty answer from none.
+	const mark = "unanswered"
+	question := &berth.QueueReview{ObjectMeta: metav1.ObjectMeta{Name: "queue"}, Spec: spec, Status: berth.QueueReviewStatus{Continue: mark}}
+	var answer berth.QueueReview
+	err := c.berth.RESTClient().Post().Namespace(namespace).Resource(berth.QueueReviews).Param("dryRun", metav1.DryRunAll).
+		Body(question).Do(ctx).Into(&answer)
+	if err == nil && answer.Status.Continue == mark {
+		err = errUnanswered
+	}
+	return answer.Status, err
 }
 
-func (c *Cluster) readQueue(ctx context.Context, namespace string) (q queue, err error) {
-	if q.quotas, err = c.listQuotas(ctx, namespace); err != nil {
-		return q, err
-	}
-	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
-	if err != nil {
-		return q, err
-	}
-	orders, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return q, err
-	}
-
-	q.waiting, q.pods = map[ledger.ID]ledger.Object{}, map[string]*corev1.Pod{}
-	for i := range unscheduled.Items {
-		pod := &unscheduled.Items[i]
-		if object := charge.Pod(pod); object.Waiting {
-			q.waiting[object.ID], q.pods[object.Version.UID] = object, pod
-		} else if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
-			q.held = append(q.held, outsideQueue(pod))
-		}
-	}
-	for _, order := range orders.Items {
-		restoreArrivals(q.waiting, order)
-	}
-	if len(q.waiting) > 0 {
-		if q.events, err = c.events(ctx, namespace); err != nil {
-			return q, err
-		}
-	}
-	for id, object := range q.waiting {
-		q.waiting[id] = repriced(object, q.pods[object.Version.UID], q.events[object.Version.UID])
-	}
-	return q, nil
-}
-
-// repriced gives a pod the price that its event tells of, if the ordinary one does not apply.
-func repriced(object ledger.Object, pod *corev1.Pod, event corev1.Event) ledger.Object {
-	var ask explain.Ask
+// whyNoAnswer says in a sentence why a review has failed.
+func whyNoAnswer(err error) string {
 	switch {
-	case event.Reason == explain.EventUnpriced:
-		object.Cost = ledger.Cost{}
-	case json.Unmarshal([]byte(event.Annotations[explain.AskAnnotation]), &ask) == nil:
-		object.Cost.Price, object.Cost.Unstated, object.Urgent = ledger.Price(ask.Price), ask.Unstated, ask.Urgent
-	case vm.LauncherOf(pod) != nil:
-		object.Cost = ledger.Cost{}
+	case apierrors.IsNotFound(err):
+		return "This cluster has no QueueReviews: Berth is not installed, or is older than this program."
+	case apierrors.IsForbidden(err):
+		return "Berth's leader may not be asked: " + err.Error() + "."
+	case apierrors.IsInternalError(err), errors.Is(err, errUnanswered):
+		// The API server's own words would name the webhook's secret path.
+		return "Berth's leader does not answer, so it may not be releasing pods; an administrator can find out with: berth check."
+	default:
+		return "Berth's leader does not answer: " + err.Error() + "."
 	}
-	return object
 }
 
-// restoreArrivals hands the listed pods' revisions out again in the order of the list. Pods of one
-// second go by the first revision that the controller saw, and a pod may have changed since.
-func restoreArrivals(waiting map[ledger.ID]ledger.Object, queue aaq.AAQJobQueueConfig) {
-	var (
-		listed    []ledger.Object
-		revisions []uint64
-	)
-	for _, name := range queue.Status.PodsInJobQueue {
-		if object, found := waiting[ledger.ID{Resource: charge.Pods, Namespace: queue.Namespace, Name: name}]; found {
-			listed, revisions = append(listed, object), append(revisions, object.Version.Revision)
+func podsOf(status berth.QueueReviewStatus) []Pod {
+	verdicts := make([]Pod, len(status.Reasons))
+	for i, reason := range status.Reasons {
+		verdicts[i].setReason(reason)
+	}
+	pods := make([]Pod, 0, len(status.Pods))
+	for _, waiting := range status.Pods {
+		var pod Pod
+		if i := int(waiting.ReasonIndex); i >= 0 && i < len(verdicts) {
+			pod = verdicts[i]
 		}
+		pod.Namespace, pod.Name, pod.VM, pod.Migration = waiting.Namespace, waiting.Name, waiting.VirtualMachine, waiting.Migration
+		pod.Priority, pod.Created, pod.Position = waiting.Priority, waiting.Created, int(waiting.Position)
+		pods = append(pods, pod)
 	}
-	slices.Sort(revisions)
-	for i, object := range listed {
-		object.Version.Revision = revisions[i]
-		waiting[object.ID] = object
-	}
+	return pods
 }
 
-func replay(quotas quotaObjects, waiting map[ledger.ID]ledger.Object) (waiters []ledger.Waiter) {
-	l := ledger.New()
-	// A cluster quota comes up once for each of its views, and goes into the ledger once.
-	latest := map[ledger.QuotaID]ledger.Quota{}
-	set := func(quota ledger.Quota, used corev1.ResourceList) {
-		quota.Outside = charge.Amounts(used)
-		latest[quota.ID] = quota
-	}
-	for _, q := range quotas.own {
-		set(specs.NamespaceQuota(&q), q.Status.Used)
-	}
-	memberOf := map[string][]string{}
-	for _, view := range quotas.views {
-		memberOf[view.Namespace] = append(memberOf[view.Namespace], view.Name)
-		set(specs.ClusterQuota(&view, view.Spec), view.Status.Total.Used)
-	}
-	// Views may lag behind the cluster quota itself.
-	for _, q := range quotas.cluster {
-		set(specs.ClusterQuota(&q, q.Spec), q.Status.Total.Used)
-	}
-	for _, quota := range latest {
-		l.SetQuota(quota)
-	}
-	namespaces := map[string]bool{}
-	for id, object := range waiting {
-		namespaces[id.Namespace] = true
-		l.SetNamespace(id.Namespace, true, memberOf[id.Namespace])
-		l.Observe(object)
-	}
-	for namespace := range namespaces {
-		waiters = append(waiters, l.Waiters(namespace)...)
-	}
-	ledger.Sort(waiters)
-	return waiters
-}
-
-// events returns Berth's event for each pod, by the pod's UID.
-func (c *Cluster) events(ctx context.Context, namespace string) (map[string]corev1.Event, error) {
-	list, err := c.kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "source=" + explain.EventSource})
-	if apierrors.IsForbidden(err) {
-		return map[string]corev1.Event{}, nil // ordinary pods can be explained without them
-	}
-	if err != nil {
-		return nil, err
-	}
-	events := map[string]corev1.Event{}
-	for _, event := range list.Items {
-		events[string(event.InvolvedObject.UID)] = event
-	}
-	return events, nil
-}
-
-func queued(stored *corev1.Pod, reason *ledger.Reason, event corev1.Event) Pod {
-	pod := newPod(stored, reason.Kind, explain.Brief(reason))
-	pod.unheard = event.Name == ""
-	switch {
-	case reason.Kind == ledger.NoRoom:
-		pod.Message += explain.UnseenUseIn(event.Message) // a quota's status does not tell such room from the rest
-	case reason.Kind != ledger.Unjudged:
-	case event.Reason == explain.EventRefused:
-		pod.Reason, pod.Message = ledger.Refused, event.Message
-	case event.Reason == explain.EventUnpriced:
-		pod.Reason, pod.Message = ledger.Unpriced, event.Message
-	case strings.HasPrefix(event.Message, explain.BehindPrefix):
-		// The earlier pod is in a namespace that was not asked about.
-		pod.Reason, pod.Message = ledger.Behind, event.Message
-	case pod.unheard && (pod.VM != "" || len(stored.Spec.ResourceClaims) > 0):
-		pod.Message = "Berth's controller has not reported on it yet"
-	}
-	for _, f := range reason.Limits {
-		pod.Asks = append(pod.Asks, Ask{
-			Quota: f.Quota.Name, Cluster: f.Quota.IsCluster(), Usage: newUsage(f.Key, f.Used, f.Hard),
-			Ask: charge.Quantity(f.Key, f.Ask), Fits: !f.Ask.Exceeds(f.Free()),
+func (p *Pod) setReason(reason berth.WaitReason) {
+	p.Reason, p.Message, p.Asks = ledger.Kind(reason.Reason), reason.Message, nil
+	for _, limit := range reason.Limits {
+		used, hard := charge.Amount(limit.Used), charge.Amount(limit.Hard)
+		p.Asks = append(p.Asks, Ask{
+			Quota: limit.Quota, Cluster: limit.Cluster, Usage: newUsage(ledger.Key(limit.Resource), used, hard),
+			Ask: limit.Requested, Fits: !charge.Amount(limit.Requested).Exceeds(hard.Minus(used)),
 		})
 	}
-	return pod
 }

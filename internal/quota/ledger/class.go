@@ -27,7 +27,7 @@ type class struct {
 
 	// head is the place under which the class stands in other trees.
 	head Place
-	// parkedIn is the tree in which it waits to be judged again.
+	// waitsIn is the tree in which it waits to be judged again.
 	waitsIn *tree[*class]
 	cause   Cause
 }
@@ -68,7 +68,7 @@ func (c *class) link() {
 	}
 }
 
-// joinLine has the class keep to the order of a strict quota, for the keys of which it needs free room.
+// joinFIFO has the class keep to the order of a strict quota, for the keys of which it needs free room.
 func (c *class) joinFIFO(q *quotaState, asks []ask) {
 	// An instance that would outgrow a whole limit would close the fifo for as long as it waits.
 	total := c.cost.Total()

@@ -28,8 +28,6 @@ type Quota struct {
 	Strict bool
 	// RequireRequests holds pods that leave one of the limited keys unstated.
 	RequireRequests bool
-	// Outside is the use by objects that the ledger is not told about.
-	Outside Amounts
 }
 
 // A quotaState is a quota with its running totals.
@@ -65,12 +63,18 @@ type limit struct {
 func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
 func (m *limit) free() Amount   { return m.unused().Minus(m.kept) }
 
+// maxKnownScopes bounds what a quota remembers of Covers, since Preview may be asked about any priority class.
+const maxKnownScopes = 1024
+
 func (q *quotaState) covers(scope Scope) bool {
 	if q.Covers == nil {
 		return true
 	}
 	covered, known := q.covered[scope]
 	if !known {
+		if len(q.covered) == maxKnownScopes {
+			clear(q.covered)
+		}
 		covered = q.Covers(scope)
 		q.covered[scope] = covered
 	}
@@ -93,7 +97,7 @@ func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
 	q := &quotaState{Quota: quota, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
 	for key, hard := range quota.Hard {
-		q.limits[key] = &limit{quota: q, key: key, hard: hard, used: quota.Outside[key]}
+		q.limits[key] = &limit{quota: q, key: key, hard: hard}
 	}
 	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {

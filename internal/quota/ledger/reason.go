@@ -138,16 +138,15 @@ func (l *Ledger) Waiting(namespace string) int {
 	return 0
 }
 
-// WouldWait reports whether a new pod would have to wait if it joined the queue now.
-func (l *Ledger) WouldWait(pod Object) bool {
+// Preview returns the reason that a new pod would have if it joined the queue now. It is Unjudged if the pod would not wait.
+func (l *Ledger) Preview(pod Object) *Reason {
 	ns := l.namespaces[pod.ID.Namespace]
 	if ns == nil {
-		return true
+		return &Reason{Cause: Cause{Kind: Unjudged}}
 	}
-	c := &class{ns: ns, cost: pod.Cost}
+	c := &class{ns: ns, cost: pod.Cost, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
 	c.link()
-	_, stopped := c.obstacle(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
-	return stopped || c.inadmissible != nil
+	return c.reason(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
 }
 
 func (c *class) reason(place Place) *Reason {

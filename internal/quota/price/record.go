@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -32,8 +33,8 @@ type Record struct {
 	CreateKey CreateKey
 	// StatefulSetRevision is kept for a waiting pod of a StatefulSet.
 	StatefulSetRevision string
-	// OtherGates is set for a pod that has Berth's gate and another.
-	OtherGates bool
+	// OtherGates names, with commas, the gates that a pod has beside Berth's. It is empty for a pod without Berth's.
+	OtherGates string
 	Finished   bool
 	// InAdmission is set for a pod in an admission request. Its record is dropped once that is answered.
 	InAdmission bool
@@ -57,7 +58,9 @@ func NewPodRecord(pod *corev1.Pod) *Record {
 	intern(&r.Object.Cost)
 	r.Finished, r.Deadline = charge.Finished(pod), charge.Deadline(pod)
 	r.Launcher, r.Receipt = vm.LauncherOf(pod), contract.ReceiptOf(pod)
-	r.OtherGates = len(pod.Spec.SchedulingGates) > 1 && charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod)
+	if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
+		r.OtherGates = strings.Join(charge.OtherGates(pod.Spec.SchedulingGates), ", ")
+	}
 	r.Object.Cost.Owner = replica.OwnerOf(pod, r.Launcher)
 	if r.Object.Waiting {
 		r.CreateKey, _ = CreateKeyOf(pod)

@@ -3,7 +3,6 @@ package report
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -14,8 +13,8 @@ import (
 	kubevirt "kubevirt.io/api/core/v1"
 
 	"github.com/berth-dev/berth/internal/quota/explain"
-	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
 const (
@@ -36,8 +35,8 @@ const (
 // A sentEvent is what is kept of an event, to decide on its renewal.
 type sentEvent struct {
 	namespace, name, resourceVersion string
-	// cause and ask are its annotations.
-	cause, ask  string
+	// cause and kind are its annotations.
+	cause, kind string
 	first, last time.Time
 	count       int32
 }
@@ -53,7 +52,7 @@ func slimEvent(object any) (any, error) {
 		return object, nil
 	}
 	return &sentEvent{
-		event.Namespace, event.Name, event.ResourceVersion, event.Annotations[causeAnnotation], event.Annotations[explain.AskAnnotation],
+		event.Namespace, event.Name, event.ResourceVersion, event.Annotations[causeAnnotation], event.Annotations[explain.ReasonAnnotation],
 		event.FirstTimestamp.Time, event.LastTimestamp.Time, event.Count,
 	}, nil
 }
@@ -91,19 +90,14 @@ type wantedEvent struct {
 }
 
 // wantedEvents returns one for a pod and, if it is a launcher, one for its instance and its VirtualMachine.
-func wantedEvents(namespace string, waiter ledger.Waiter, subject *gate.Subject, cause string) []wantedEvent {
+func wantedEvents(namespace string, waiter ledger.Waiter, machine snapshot.Machine, cause string) []wantedEvent {
 	own := wantedEvent{
 		name:        withSuffix(waiter.Name, "."+waiter.Place.UID),
 		about:       corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: waiter.Name, UID: types.UID(waiter.Place.UID)},
-		annotations: map[string]string{causeAnnotation: cause},
+		annotations: map[string]string{causeAnnotation: cause, explain.ReasonAnnotation: string(waiter.Reason.Kind)},
 		reason:      waiter.Reason,
 	}
-	if subject == nil {
-		return []wantedEvent{own}
-	}
-	ask, _ := json.Marshal(explain.AskOf(waiter)) // every Ask has a JSON form
-	own.annotations[explain.AskAnnotation] = string(ask)
-	launcher := subject.Launcher
+	launcher := machine.Launcher
 	if launcher == nil {
 		return []wantedEvent{own}
 	}
@@ -115,7 +109,7 @@ func wantedEvents(namespace string, waiter ledger.Waiter, subject *gate.Subject,
 		return n
 	}
 	all := []wantedEvent{own, copyFor(kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, launcher.Name, launcher.UID)}
-	if owner := subject.Machine; owner != nil {
+	if owner := machine.Owner; owner != nil {
 		all = append(all, copyFor(owner.Kind, owner.Name, owner.UID))
 	}
 	return all
@@ -123,9 +117,8 @@ func wantedEvents(namespace string, waiter ledger.Waiter, subject *gate.Subject,
 
 // syncEvents gives each waiting pod of a namespace its one event, the first in the queue first.
 func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
-	waiters, _ := r.waiters(namespace)
-	var subjects map[string]*gate.Subject
-	r.gate.Read(func(s gate.State) { subjects = s.Subjects(namespace, waiters) })
+	queue := r.snapshots.Queue(namespace)
+	waiters := queue.Waiters
 	causes := map[*ledger.Reason]string{}
 	written, nextTurn := 0, r.eventRenewal
 	for position, waiter := range waiters {
@@ -142,7 +135,7 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 		if strings.HasSuffix(causes[waiter.Reason], unseenSuffix) {
 			nextTurn = min(nextTurn, unseenInterval)
 		}
-		for _, n := range wantedEvents(namespace, waiter, subjects[waiter.Name], causes[waiter.Reason]) {
+		for _, n := range wantedEvents(namespace, waiter, queue.Machines[waiter.Name], causes[waiter.Reason]) {
 			have := r.lastSent(namespace, n.name)
 			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.matches(have, position) {
 				nextTurn = min(nextTurn, left)
@@ -166,7 +159,7 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 
 func (n wantedEvent) matches(event *sentEvent, position int) bool {
 	cause := n.annotations[causeAnnotation]
-	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.ask == n.annotations[explain.AskAnnotation]
+	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.kind == n.annotations[explain.ReasonAnnotation]
 }
 
 func (r *Reporter) writeEvent(ctx context.Context, have *sentEvent, n wantedEvent) (err error) {

@@ -7,28 +7,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/gate"
-	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/replica"
 )
 
-// waiters returns a namespace's waiting pods in release order. One that is being deleted has none.
-func (r *Reporter) waiters(namespace string) (waiters []ledger.Waiter, gated bool) {
-	r.gate.Read(func(s gate.State) {
-		if isGated, active := s.Namespace(namespace); active {
-			waiters, gated = s.Waiters(namespace), isGated
-		}
-	})
-	ledger.Sort(waiters)
-	return waiters, gated
-}
-
 func (r *Reporter) syncQueue(ctx context.Context, namespace string) error {
-	waiters, gated := r.waiters(namespace)
+	queue := r.snapshots.Queue(namespace)
+	waiters := queue.Waiters
 	queues := r.aaq.AAQJobQueueConfigs(namespace)
 	have, err := r.queueCache.AAQJobQueueConfigs(namespace).Get(aaq.JobQueueName)
 	if err != nil {
-		if !gated {
+		if !queue.Gated {
 			return nil
 		}
 		blank := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Name: aaq.JobQueueName, Labels: map[string]string{aaq.ManagedLabel: "true"}}}
@@ -53,8 +41,7 @@ func (r *Reporter) syncQueue(ctx context.Context, namespace string) error {
 
 // recordReplicas writes down, for the next leader, which room a namespace's services hold.
 func (r *Reporter) recordReplicas(ctx context.Context, have *aaq.AAQJobQueueConfig) (*aaq.AAQJobQueueConfig, error) {
-	var record replica.Record
-	r.gate.Read(func(s gate.State) { record = s.Replicas(have.Namespace) })
+	record := r.snapshots.Replicas(have.Namespace)
 	text := record.Text()
 	if text == have.Annotations[replica.RecordAnnotation] {
 		return have, nil

@@ -15,23 +15,16 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/explain"
-	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
-	var (
-		quota  *aaq.ApplicationAwareResourceQuota
-		usage  ledger.Usage
-		around specs.Surroundings
-	)
-	r.gate.Read(func(s gate.State) {
-		quota, usage, around = s.Quota(id), s.Usage(id), s.Surroundings(id.Namespace)
-	})
-	if quota == nil {
+	q := r.snapshots.Quota(id)
+	if q == nil {
 		return nil
 	}
+	quota, usage, around := q.Object, q.Usage, q.Surroundings
 
 	name := managedName(id.Namespace, id.Name)
 	if managed, err := r.managedCache.ResourceQuotas(name.Namespace).Get(name.Name); err == nil {
@@ -58,11 +51,8 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	return err
 }
 
-// holdsNobody reports whether no pod waits under a quota. The reason of one that does is read from the status.
-func (r *Reporter) holdsNobody(id ledger.QuotaID) (nobody bool) {
-	r.gate.Read(func(s gate.State) { nobody = s.Usage(id).Waiting == 0 })
-	return nobody
-}
+// holdsNobody reports whether no pod waits under a quota. Where one does, someone may be looking at the status to see why.
+func (r *Reporter) holdsNobody(id ledger.QuotaID) bool { return r.snapshots.Usage(id).Waiting == 0 }
 
 // quotaStatus gives every limited key a use, if only zero.
 func quotaStatus(hard corev1.ResourceList, used ledger.Amounts) corev1.ResourceQuotaStatus {

@@ -1,4 +1,4 @@
-// Package report writes down what the gate knows: quota status, each member's view of a cluster
+// Package report writes down what the engine's snapshots show: quota status, each member's view of a cluster
 // quota, the queue object, and events on waiting pods. It also keeps the managed ResourceQuotas.
 //
 // It follows the gate at its own pace, so a release never waits for one of its writes. Every object
@@ -26,8 +26,8 @@ import (
 	"github.com/berth-dev/berth/client/informers"
 	aaqlisters "github.com/berth-dev/berth/client/listers/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/explain"
-	"github.com/berth-dev/berth/internal/quota/gate"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
 const (
@@ -43,9 +43,9 @@ const (
 
 // Options is what a Reporter needs.
 type Options struct {
-	Gate *gate.Gate
-	Kube kubernetes.Interface
-	AAQ  clientset.Interface
+	Snapshots *snapshot.Source
+	Kube      kubernetes.Interface
+	AAQ       clientset.Interface
 	// Informers must be started after New.
 	Informers informers.SharedInformerFactory
 	// EventRenewal is the age at which the event of a pod that still waits is written again.
@@ -55,7 +55,7 @@ type Options struct {
 
 // A Reporter keeps the API in step with a gate. Make one with New.
 type Reporter struct {
-	gate         *gate.Gate
+	snapshots    *snapshot.Source
 	kube         kubernetes.Interface
 	aaq          aaqclient.AaqV1alpha1Interface
 	eventRenewal time.Duration
@@ -93,7 +93,7 @@ func New(options Options) (*Reporter, error) {
 		func(list *metav1.ListOptions) { list.FieldSelector = "source=" + explain.EventSource })
 
 	r := &Reporter{
-		gate: options.Gate, kube: options.Kube, aaq: options.AAQ.AaqV1alpha1(), eventRenewal: options.EventRenewal,
+		snapshots: options.Snapshots, kube: options.Kube, aaq: options.AAQ.AaqV1alpha1(), eventRenewal: options.EventRenewal,
 		ownInformers:  []cache.SharedIndexInformer{managed, events},
 		quotaCache:    kinds.ApplicationAwareResourceQuotas().Lister(),
 		viewCache:     kinds.ApplicationAwareAppliedClusterResourceQuotas().Lister(),
@@ -160,7 +160,7 @@ func (r *Reporter) Run(ctx context.Context) {
 
 // dispatch queues the objects that the gate's latest changes may have outdated.
 func (r *Reporter) dispatch() {
-	changes, quotas := r.gate.TakeChanges()
+	changes, quotas := r.snapshots.TakeChanges()
 	members := map[ledger.QuotaID]int{}
 	for membership := range changes.Usage {
 		members[membership.Quota]++

@@ -18,7 +18,6 @@ import (
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
-	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/services"
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
@@ -37,8 +36,8 @@ type waitingLimit struct {
 	quota ledger.QuotaID
 }
 
-// maxWaiting bounds the queue of each namespace. The create of a gated pod calls its webhook only where the limit is near.
-type maxWaiting struct {
+// MaxWaiting bounds the queue of each namespace. The create of a gated pod calls its webhook only where the limit is near.
+type MaxWaiting struct {
 	engine  *engine.Engine
 	creates *creates
 	kept    *services.KeptRoom
@@ -46,44 +45,28 @@ type maxWaiting struct {
 	// limits has the limits that quotas set, by namespace, and near the namespaces that are near theirs.
 	limits map[string]waitingLimit
 	near   sets.Set[string]
-	// otherGates counts the pods that have another gate beside Berth's. They will wait once that is removed, and cannot
-	// be refused then.
-	otherGates map[string]int
 }
 
-// AddMaxWaiting adds the webhook that bounds the queues to a manager.
-func AddMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom) {
-	w := &maxWaiting{
+// NewMaxWaiting adds the webhook that bounds the queues to a manager.
+func NewMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom) *MaxWaiting {
+	w := &MaxWaiting{
 		engine: m.Engine, creates: gating.creates, kept: kept,
-		limits: map[string]waitingLimit{}, near: sets.New[string](), otherGates: map[string]int{},
+		limits: map[string]waitingLimit{}, near: sets.New[string](),
 	}
 	m.AddWebhook(contract.PathWaiting, w.validate)
 	m.Engine.AddHandlers(engine.Handlers{
-		PodChanged: func(_ *engine.Tx, p *price.Pod, old *price.Record) {
-			w.countOtherGates(old, -1)
-			w.countOtherGates(p.Record, 1)
-		},
-		PodDeleted:  func(_ *engine.Tx, p *price.Pod) { w.countOtherGates(p.Record, -1) },
 		PodsUpdated: w.checkNear, NamespaceChanged: w.readLimit, NamespaceDeleted: w.readLimit,
 		AddRules: func(_ *engine.Tx, rules *contract.Rules) { rules.NearMaxWaiting = slices.Sorted(maps.Keys(w.near)) },
 	})
+	return w
 }
 
-func (w *maxWaiting) countOtherGates(r *price.Record, delta int) {
-	if r == nil || !r.OtherGates {
-		return
-	}
-	w.otherGates[r.Namespace] += delta
-	if w.otherGates[r.Namespace] == 0 {
-		delete(w.otherGates, r.Namespace)
-	}
+// waitingIn counts the pods with other gates too. They will wait once those are removed, and cannot be refused then.
+func (w *MaxWaiting) waitingIn(tx *engine.Tx, namespace string) int {
+	return tx.Ledger.Waiting(namespace) + len(tx.Pods.WithOtherGates(namespace))
 }
 
-func (w *maxWaiting) waitingIn(tx *engine.Tx, namespace string) int {
-	return tx.Ledger.Waiting(namespace) + w.otherGates[namespace]
-}
-
-func (w *maxWaiting) limitIn(namespace string) waitingLimit {
+func (w *MaxWaiting) limitIn(namespace string) waitingLimit {
 	if limit, set := w.limits[namespace]; set {
 		return limit
 	}
@@ -91,7 +74,7 @@ func (w *maxWaiting) limitIn(namespace string) waitingLimit {
 }
 
 // readLimit reads the limit of a namespace from the quotas that apply there.
-func (w *maxWaiting) readLimit(tx *engine.Tx, namespace string) {
+func (w *MaxWaiting) readLimit(tx *engine.Tx, namespace string) {
 	delete(w.limits, namespace)
 	for _, id := range tx.Ledger.QuotasIn(namespace) {
 		var quota metav1.Object
@@ -109,7 +92,7 @@ func (w *maxWaiting) readLimit(tx *engine.Tx, namespace string) {
 }
 
 // checkNear has the creates of a namespace checked from when it comes near its limit until it is well below.
-func (w *maxWaiting) checkNear(tx *engine.Tx, namespace string) {
+func (w *MaxWaiting) checkNear(tx *engine.Tx, namespace string) {
 	left, wasNear := w.limitIn(namespace).most-w.waitingIn(tx, namespace), w.near.Has(namespace)
 	switch {
 	case !wasNear && left <= waitingMargin:
@@ -123,7 +106,7 @@ func (w *maxWaiting) checkNear(tx *engine.Tx, namespace string) {
 }
 
 // validate refuses a new pod that has the gate if too many wait in its namespace already.
-func (w *maxWaiting) validate(ctx context.Context, request admission.Request) admission.Response {
+func (w *MaxWaiting) validate(ctx context.Context, request admission.Request) admission.Response {
 	pod := &corev1.Pod{}
 	if err := admit.Decode(request.Object.Raw, pod); err != nil {
 		return admit.BadRequest(err)
@@ -136,8 +119,8 @@ func (w *maxWaiting) validate(ctx context.Context, request admission.Request) ad
 			return
 		}
 		c := w.creates.find(r.CreateKey, isGated)
-		if tx.Pods.HasOrdinaryPrice(r) && !r.OtherGates {
-			if c != nil && c.hasRoom(tx) || !tx.Ledger.WouldWait(r.Object) {
+		if tx.Pods.HasOrdinaryPrice(r) && r.OtherGates == "" {
+			if c != nil && c.hasRoom(tx) || tx.Ledger.Preview(r.Object).Kind == ledger.Unjudged {
 				return
 			}
 		} else if waiting == limit.most {
@@ -147,6 +130,14 @@ func (w *maxWaiting) validate(ctx context.Context, request admission.Request) ad
 		response = admission.Denied(tooManyWait(r.Namespace, waiting, limit))
 	})
 	return response
+}
+
+// Refusal returns the message with which one more pod that has to wait in a namespace would be refused, or nothing.
+func (w *MaxWaiting) Refusal(tx *engine.Tx, namespace string) string {
+	if limit, waiting := w.limitIn(namespace), w.waitingIn(tx, namespace); waiting >= limit.most {
+		return tooManyWait(namespace, waiting, limit)
+	}
+	return ""
 }
 
 // tooManyWait begins as native quota's refusals do, because programs look for those words.

@@ -3,7 +3,7 @@
 //
 //	PathGate                  Gating        adds the gate to a new pod, unless it can start at once
 //	PathReserve, PathChange   reserving     takes room for a write that cannot wait
-//	PathWaiting               maxWaiting    bounds the queue of a namespace
+//	PathWaiting               MaxWaiting    bounds the queue of a namespace
 //	PathSpec                  specs         validates a quota, a namespace or the AAQ object
 package webhook
 

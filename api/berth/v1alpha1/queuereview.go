@@ -1,0 +1,166 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// QueueReviews is the resource of QueueReviews.
+const QueueReviews = "queuereviews"
+
+// A QueueReview asks Berth's leader which pods wait in a namespace, and why. Like a SubjectAccessReview, it is never
+// stored: create it as a dry run, and the answer is in the status of the result. The caller must also have the right to
+// list the pods and the ApplicationAwareResourceQuotas that it asks about.
+//
+// +kubebuilder:object:root=true
+type QueueReview struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Spec is the question. An empty one asks for the queue of the review's namespace.
+	// +optional
+	Spec QueueReviewSpec `json:"spec"`
+	// Status is the answer.
+	// +optional
+	Status QueueReviewStatus `json:"status,omitzero"`
+}
+
+// QueueReviewSpec is a question about the queue.
+//
+// +kubebuilder:validation:XValidation:rule="[self.?allNamespaces.orValue(false), has(self.podName), has(self.newPod)].filter(set, set).size() <= 1",message="set at most one of allNamespaces, podName and newPod"
+type QueueReviewSpec struct {
+	// AllNamespaces asks for the queues of all namespaces as one list.
+	// +optional
+	AllNamespaces bool `json:"allNamespaces,omitempty"`
+	// PodName asks about one pod only.
+	// +optional
+	PodName string `json:"podName,omitempty"`
+	// NewPod asks whether a pod that does not exist would have to wait. The answer has no pod and one reason,
+	// which is Unjudged if nothing would hold it back.
+	// +optional
+	NewPod *NewPod `json:"newPod,omitempty"`
+	// Continue is that of the last answer, to get the next page.
+	// +optional
+	Continue string `json:"continue,omitempty"`
+}
+
+// A NewPod has what a pod would count against quota.
+type NewPod struct {
+	// Priority is the pod's.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// PriorityClassName is the pod's.
+	// +optional
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// Scopes has those of Terminating, BestEffort and CrossNamespacePodAffinity that match the pod.
+	// +optional
+	// +listType=atomic
+	Scopes []corev1.ResourceQuotaScope `json:"scopes,omitempty"`
+	// Requests has a quantity for each key of a quota that the pod adds to, leaving out its claims.
+	// +optional
+	Requests map[string]string `json:"requests,omitempty"`
+	// Unstated has the keys for which one of its containers gives no amount.
+	// +optional
+	// +listType=atomic
+	Unstated []string `json:"unstated,omitempty"`
+	// Claims has its ResourceClaims that are not allocated. One that a released pod already pays for is not counted again.
+	// +optional
+	// +listType=atomic
+	Claims []NewPodClaim `json:"claims,omitempty"`
+	// Unpriced says why a part of the pod's price is not known.
+	// +optional
+	Unpriced string `json:"unpriced,omitempty"`
+	// UnpricedKeys narrows that to the keys that contain one of these words.
+	// +optional
+	// +listType=atomic
+	UnpricedKeys []string `json:"unpricedKeys,omitempty"`
+}
+
+// A NewPodClaim is what one ResourceClaim would count against quota.
+type NewPodClaim struct {
+	// Name is the claim's, or empty for one that is yet to be made from a template.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// Requests has a quantity for each key of a quota that the claim adds to.
+	// +optional
+	Requests map[string]string `json:"requests,omitempty"`
+}
+
+// QueueReviewStatus is the answer to a question about the queue.
+type QueueReviewStatus struct {
+	// Pods has the waiting pods by namespace and name, at most 10,000 in one answer.
+	// +optional
+	// +listType=atomic
+	Pods []WaitingPod `json:"pods,omitempty"`
+	// Reasons has each reason for which those pods wait, once.
+	// +optional
+	// +listType=atomic
+	Reasons []WaitReason `json:"reasons,omitempty"`
+	// Continue is set if there are more pods.
+	// +optional
+	Continue string `json:"continue,omitempty"`
+}
+
+// A WaitingPod is a pod that has Berth's scheduling gate.
+type WaitingPod struct {
+	// Namespace is the pod's.
+	Namespace string `json:"namespace"`
+	// Name is the pod's.
+	Name string `json:"name"`
+	// Position is its place in the order of release among the namespaces that were asked about, from 1. A pod that
+	// other gates still hold has none.
+	// +optional
+	Position int32 `json:"position,omitempty"`
+	// Priority is the pod's.
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// Created is when the pod was created.
+	Created metav1.Time `json:"created"`
+	// VirtualMachine is the name of the virtual machine that the pod runs.
+	// +optional
+	VirtualMachine string `json:"virtualMachine,omitempty"`
+	// Migration is set if that machine is to migrate to the pod.
+	// +optional
+	Migration bool `json:"migration,omitempty"`
+	// ReasonIndex is the index of its reason in the list of reasons, from 0.
+	ReasonIndex int32 `json:"reasonIndex"`
+}
+
+// A WaitReason says why some pods wait.
+type WaitReason struct {
+	// Reason is one word for programs, such as NoRoom.
+	Reason string `json:"reason"`
+	// Message is for people.
+	Message string `json:"message"`
+	// Limits has each limit that such a pod adds to.
+	// +optional
+	// +listType=atomic
+	Limits []RequestedLimit `json:"limits,omitempty"`
+}
+
+// A RequestedLimit is one key of a quota, and what a pod would add to it.
+type RequestedLimit struct {
+	// Quota is the quota's name.
+	Quota string `json:"quota"`
+	// Cluster is set for a cluster quota.
+	// +optional
+	Cluster bool `json:"cluster,omitempty"`
+	// Resource is the key.
+	Resource string `json:"resource"`
+	// Requested is what the pod would add.
+	Requested resource.Quantity `json:"requested"`
+	// Used is the present usage, with the room that is kept for other pods.
+	Used resource.Quantity `json:"used"`
+	// Hard is the limit.
+	Hard resource.Quantity `json:"hard"`
+}
+
+// QueueReviewList is required of every custom resource. It is always empty.
+//
+// +kubebuilder:object:root=true
+type QueueReviewList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []QueueReview `json:"items"`
+}

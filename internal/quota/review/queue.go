@@ -1,0 +1,120 @@
+package review
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/explain"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/snapshot"
+)
+
+// pageSize keeps an answer to about a megabyte.
+const pageSize = 10_000
+
+// A row is a pod of the answer, before its reason has an index.
+type row struct {
+	berth.WaitingPod
+	place ledger.Place
+	// Either reason is set, or the pod has otherGates.
+	reason     *ledger.Reason
+	otherGates string
+}
+
+// key orders the pages. Unlike a position, it does not change between two of them.
+func (r *row) key() string { return r.Namespace + " " + r.Name } // a space sorts before all that a name can hold
+
+// listQueue answers for one namespace or, if that is empty, for all.
+func (r *reviewer) listQueue(namespace string, spec berth.QueueReviewSpec) berth.QueueReviewStatus {
+	namespaces := []string{namespace}
+	if namespace == metav1.NamespaceAll {
+		namespaces = r.snapshots.Namespaces()
+	}
+	var rows []*row
+	for _, name := range namespaces {
+		rows = appendRows(rows, name, r.snapshots.Queue(name))
+	}
+	return page(rows, namespace, spec, pageSize)
+}
+
+func appendRows(rows []*row, namespace string, queue snapshot.Queue) []*row {
+	add := func(name string, r *row) {
+		r.Namespace, r.Name, r.Priority, r.Created = namespace, name, r.place.Priority, metav1.Unix(r.place.Created, 0)
+		if machine, runs := queue.Machines[name]; runs {
+			r.VirtualMachine, r.Migration = machine.Name, machine.Migration != ""
+		}
+		rows = append(rows, r)
+	}
+	for _, waiter := range queue.Waiters {
+		add(waiter.Name, &row{place: waiter.Place, reason: waiter.Reason})
+	}
+	for _, pod := range queue.WithOtherGates {
+		add(pod.Name, &row{place: ledger.Place{Priority: pod.Object.Priority, Created: pod.Object.Created}, otherGates: pod.OtherGates})
+	}
+	return rows
+}
+
+// page numbers the rows in the order of release, and returns those that a question asks for.
+func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (status berth.QueueReviewStatus) {
+	slices.SortFunc(rows, func(a, b *row) int { return a.place.Compare(b.place) })
+	var position int32
+	for _, r := range rows {
+		if r.reason != nil {
+			position++
+			r.Position = position
+		}
+	}
+	rows = slices.DeleteFunc(rows, func(r *row) bool { return spec.PodName != "" && r.Name != spec.PodName || r.key() <= spec.Continue })
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
+	if len(rows) > size {
+		rows, status.Continue = rows[:size], rows[size-1].key()
+	}
+
+	// The pods of one cost share their reason.
+	type reasonID struct {
+		reason     *ledger.Reason
+		otherGates string
+	}
+	indexes := map[reasonID]int32{}
+	for _, r := range rows {
+		id := reasonID{r.reason, r.otherGates}
+		index, known := indexes[id]
+		if !known {
+			index = int32(len(status.Reasons))
+			indexes[id] = index
+			status.Reasons = append(status.Reasons, r.waitReason(namespace))
+		}
+		r.ReasonIndex = index
+		status.Pods = append(status.Pods, r.WaitingPod)
+	}
+	return status
+}
+
+func (r *row) waitReason(visibleNamespace string) berth.WaitReason {
+	if r.reason == nil {
+		return berth.WaitReason{Reason: string(explain.OtherGates), Message: explain.HeldByOtherGates(r.otherGates)}
+	}
+	return waitReason(r.reason, visibleNamespace)
+}
+
+// waitReason puts a reason into words for a caller who may see the pods of one namespace or, if that is empty, of all.
+func waitReason(reason *ledger.Reason, visibleNamespace string) berth.WaitReason {
+	out := berth.WaitReason{Reason: string(reason.Kind), Message: explain.Brief(reason)}
+	switch {
+	case reason.Kind == ledger.NoRoom:
+		out.Message += explain.UnseenUse(reason)
+	case reason.Kind == ledger.Behind && visibleNamespace != metav1.NamespaceAll && reason.Ahead.Namespace != visibleNamespace:
+		out.Message = "behind a pod of another namespace in the strict order of " + explain.QuotaName(reason.Quota)
+	}
+	for _, limit := range reason.Limits {
+		out.Limits = append(out.Limits, berth.RequestedLimit{
+			Quota: limit.Quota.Name, Cluster: limit.Quota.IsCluster(), Resource: string(limit.Key),
+			Requested: charge.Quantity(limit.Key, limit.Ask), Used: charge.Quantity(limit.Key, limit.Used), Hard: charge.Quantity(limit.Key, limit.Hard),
+		})
+	}
+	return out
+}
