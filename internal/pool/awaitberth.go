@@ -38,7 +38,7 @@ func (w *work) awaitCluster(ctx context.Context) (*facts.Cluster, error) {
 	anyHost := func(is func(*facts.Host) bool) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(seen.Hosts)), is)
 	}
-	errNoAPI := errors.New("no master serves")
+	errNoAPI := errors.New("no control-plane node serves")
 	err := cluster.Await(ctx, leaderLimit, func(ctx context.Context) (err error) {
 		seen, err = w.Look(ctx)
 		if err == nil && seen.Cluster == nil && anyHost(func(h *facts.Host) bool { return h.Serving != nil && h.Serving.Quorum }) {

@@ -40,7 +40,7 @@ func (r *runner) backUp(ctx context.Context, n *render.Node) error {
 		return fmt.Errorf("reading the CAs: %w", err)
 	}
 	if render.SecurityIn(contents.Settings).Encryption != render.Unencrypted && contents.PKI[render.EncryptionConfigName] == nil {
-		return fmt.Errorf("it has lost %s/%s, without which the Secrets of a backup cannot be read; copy that from another master or an earlier backup", pkiFolder, render.EncryptionConfigName)
+		return fmt.Errorf("it has lost %s/%s, without which the Secrets of a backup cannot be read; copy that from another control-plane node or an earlier backup", pkiFolder, render.EncryptionConfigName)
 	}
 	target, err := r.backupPath(contents.Created)
 	if err != nil {

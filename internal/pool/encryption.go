@@ -51,7 +51,7 @@ func (r *runner) encryptionConfig(ctx context.Context, n *render.Node) ([]byte, 
 			return nil, fmt.Errorf("reading the key for Secrets on %s: %w", m.Name, err)
 		case found == nil:
 		case config != nil && !bytes.Equal(found, config):
-			return nil, fmt.Errorf("%s/%s differs between %s and %s; give every master the same file, with all the keys that are in use", pkiFolder, render.EncryptionConfigName, holder, m.Name)
+			return nil, fmt.Errorf("%s/%s differs between %s and %s; give every control-plane node the same file, with all the keys that are in use", pkiFolder, render.EncryptionConfigName, holder, m.Name)
 		default:
 			config, holder = found, m.Name
 		}
@@ -60,7 +60,7 @@ func (r *runner) encryptionConfig(ctx context.Context, n *render.Node) ([]byte, 
 		return config, nil
 	}
 	if inUse {
-		return nil, fmt.Errorf("no master has %s/%s, with the key that encrypts the Secrets. Put it back from a backup, which berth pool restore --unpack writes out", pkiFolder, render.EncryptionConfigName)
+		return nil, fmt.Errorf("no control-plane node has %s/%s, with the key that encrypts the Secrets. Put it back from a backup, which berth pool restore --unpack writes out", pkiFolder, render.EncryptionConfigName)
 	}
 	key := make([]byte, encryptionKeySize)
 	rand.Read(key)

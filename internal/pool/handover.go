@@ -59,7 +59,7 @@ func (r *runner) handOverVirtualIP(ctx context.Context, n *render.Node) error {
 		"virtual": r.spec().VirtualIP.Address, "step_aside": render.KeepalivedStepAside, "seconds": strconv.Itoa(int(limit.Seconds())),
 	}))
 	if err == nil && strings.TrimSpace(string(output)) == "kept" {
-		r.Observer.Say(fmt.Sprintf("    %s keeps the virtual IP, so the API pauses there: no other master took it within %s. See keepalived's log on the others", n.Name, limit))
+		r.Observer.Say(fmt.Sprintf("    %s keeps the virtual IP, so the API pauses there: no other control-plane node took it within %s. See keepalived's log on the others", n.Name, limit))
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func (p *Pool) Kubeconfig(ctx context.Context) (*kubeconfig.Config, error) {
 	if strangers := plan.Strangers(p.file.Pool, &facts.Pool{Hosts: hosts}); len(strangers) > 0 {
 		return nil, fmt.Errorf("%s; check its host in the file", strangers[0])
 	}
-	failures := []error{errors.New("no master has a kubeconfig")}
+	failures := []error{errors.New("no control-plane node has a kubeconfig")}
 	for _, m := range masters {
 		host := hosts[m.Name]
 		if !host.In(facts.Joined) || host.Membership.Pool != name {

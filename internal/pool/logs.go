@@ -145,7 +145,7 @@ func (c *collection) reader() string {
 	return ""
 }
 
-const noAPI = "no master serves, so there are no Nodes, records, events or states of pods"
+const noAPI = "no control-plane node serves, so there are no Nodes, records, events or states of pods"
 
 func (c *collection) poolStep() plan.Step {
 	if c.via == "" {

@@ -63,7 +63,7 @@ const rebootRefused = 70
 func (r *runner) reboot(ctx context.Context, n *render.Node) error {
 	if n.Master() {
 		if err := cluster.Await(ctx, r.patience(), func(ctx context.Context) error { return r.otherMastersServe(ctx, n) }); err != nil {
-			return fmt.Errorf("it is not rebooted while another master does not serve: %w", err)
+			return fmt.Errorf("it is not rebooted while another control-plane node does not serve: %w", err)
 		}
 	}
 	// The lock would be lost with the connection, which ends the work. The other hosts stay locked meanwhile.

@@ -29,7 +29,7 @@ func (r *runner) awaitAPI(ctx context.Context) error {
 			}
 		}
 		if len(troubles) > 0 || via == "" {
-			return cmp.Or(errors.Join(troubles...), errors.New("no master serves"))
+			return cmp.Or(errors.Join(troubles...), errors.New("no control-plane node serves"))
 		}
 		_, err := r.read(ctx, via)
 		return err

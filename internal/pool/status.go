@@ -161,7 +161,7 @@ func (p *Pool) stateOf(name string, host *facts.Host, seen *facts.Pool) (state M
 	case has.Master && !host.Serves():
 		return NotReady, host.Serving.Trouble
 	case seen.Cluster == nil:
-		return NotReady, "no master serves"
+		return NotReady, "no control-plane node serves"
 	case has.Master && !seen.Cluster.Votes(host):
 		return NotReady, "its etcd is not in the cluster of " + seen.Cluster.Via
 	case !seen.Cluster.Nodes[name].Ready:

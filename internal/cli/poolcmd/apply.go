@@ -21,8 +21,8 @@ func newApply(self string) *cobra.Command {
 		Short: "Make the hosts of a pool file into a cluster with Berth on it",
 		Long: `Apply asks each host what it has, shows a plan, and runs it. A machine that is new in the file joins, and one
 that has left the file is drained and taken out, after consent. Changed versions and settings are rolled out
-after a backup: to one master at a time, and then to the workers in batches. It is safe to repeat, and to
-interrupt: the next apply goes on from there.`,
+after a backup: to one control-plane node at a time, and then to the workers in batches. It is safe to repeat,
+and to interrupt: the next apply goes on from there.`,
 		Example: fmt.Sprintf("  %[1]s pool apply\n"+
 			"  %[1]s pool apply -f lab.yaml --dry-run\n  %[1]s pool apply --bundle pool-bundle.zip\n"+
 			"  %[1]s pool apply --batch-size 5 -R team-keys.txt", self),

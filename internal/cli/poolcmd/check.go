@@ -54,7 +54,7 @@ func validatePool(cmd *cobra.Command, file *poolfile.File) error {
 func printPoolSummary(w io.Writer, pool *berth.Pool) {
 	spec := &pool.Spec
 	port := strconv.Itoa(poolfile.APIPort(spec))
-	api := "port " + port + " of the master"
+	api := "port " + port + " of the control-plane node"
 	if vip := spec.VirtualIP; vip != nil {
 		api = fmt.Sprintf("%s, a virtual IP with router id %d", net.JoinHostPort(vip.Address, port), vip.RouterID)
 	} else if spec.LoadBalancer != "" {

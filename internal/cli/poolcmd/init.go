@@ -16,9 +16,10 @@ func newInit(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init HOST...",
 		Short: "Write a pool file for some hosts",
-		Long: `Init writes a pool file for hosts that are each given as [user@]host[:port]. The first three are masters,
-or the first one if there are fewer, and all of them run pods. Three masters need a shared address: give
-a virtual IP or a load balancer, or fill it in afterwards. It contacts no host and overwrites no file.`,
+		Long: `Init writes a pool file for hosts that are each given as [user@]host[:port]. The first three are
+control-plane nodes, or the first one if there are fewer, and all of them run pods. Three control-plane nodes
+need a shared address: give a virtual IP or a load balancer, or fill it in afterwards. It contacts no host and
+overwrites no file.`,
 		Example: fmt.Sprintf("  %[1]s pool init ops@10.0.0.11 ops@10.0.0.12 ops@10.0.0.13 --virtual-ip 10.0.0.10\n"+
 			"  %[1]s pool init gpu-1 gpu-2 -f lab.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
@@ -50,8 +51,9 @@ a virtual IP or a load balancer, or fill it in afterwards. It contacts no host a
 			}
 			if starter.NeedsAddress() {
 				fmt.Fprintln(cmd.ErrOrStderr(),
-					"The three masters need a shared address. Fill in spec.virtualIP.address with a free address\n"+
-						"in their subnet, or replace virtualIP with loadBalancer: HOST[:PORT].")
+					"The three control-plane nodes need a shared address.\n"+
+						"Fill in spec.virtualIP.address with a free address in their subnet,\n"+
+						"or replace virtualIP with loadBalancer: HOST[:PORT].")
 			}
 			if path != "-" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "To build the cluster: %s pool apply -f %s\n", self, path)
@@ -60,8 +62,8 @@ a virtual IP or a load balancer, or fill it in afterwards. It contacts no host a
 		},
 	}
 	cmd.Flags().StringVarP(&path, "file", "f", poolfile.DefaultPath, `the file to write, or "-" for standard output`)
-	cmd.Flags().StringVar(&starter.VirtualIP, "virtual-ip", "", "a free address in the masters' subnet, at which the API is to answer")
-	cmd.Flags().StringVar(&starter.LoadBalancer, "load-balancer", "", "host[:port] of your own balancer in front of the masters")
+	cmd.Flags().StringVar(&starter.VirtualIP, "virtual-ip", "", "a free address in the control-plane nodes' subnet, at which the API is to answer")
+	cmd.Flags().StringVar(&starter.LoadBalancer, "load-balancer", "", "host[:port] of your own balancer in front of the control-plane nodes")
 	return cmd
 }
 

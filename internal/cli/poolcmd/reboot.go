@@ -22,8 +22,8 @@ func newReboot(self string) *cobra.Command {
 		Use:   "reboot [MACHINE...]",
 		Short: "Drain and reboot a pool's hosts, a few at a time",
 		Long: `Reboot drains each machine after consent, reboots its host, waits until its Node is ready, and opens it again.
-Masters go one at a time, and only while all others serve. The workers follow in batches. With --all, it
-reboots every machine of the file.
+Control-plane nodes go one at a time, and only while all others serve. The workers follow in batches. With
+--all, it reboots every machine of the file.
 
 If it is interrupted, run it again with the same names: it goes on, and reboots no host twice.`,
 		Example: fmt.Sprintf("  %[1]s pool reboot --all --dry-run\n"+

@@ -14,15 +14,16 @@ func newRecover(self string) *cobra.Command {
 	var from string
 	cmd := &cobra.Command{
 		Use:   "recover",
-		Short: "Give etcd a quorum again after most masters are lost",
-		Long: `Recover makes one surviving master the only member of etcd, after consent, and after it has set a copy of that
-master's data aside. It needs no backup. Make sure first that the lost masters are off.
+		Short: "Give etcd a quorum again after most control-plane nodes are lost",
+		Long: `Recover makes one surviving control-plane node the only member of etcd, after consent, and after it has set a
+copy of that node's data aside. It needs no backup. Make sure first that the lost control-plane nodes are off.
 
-The cluster then has one master. Remove the lost ones from the pool file or bring them back, and apply.`,
+The cluster then has one control-plane node. Remove the lost ones from the pool file or bring them back, and
+apply.`,
 		Example: fmt.Sprintf("  %[1]s pool recover --dry-run\n  %[1]s pool recover\n  %[1]s pool recover --from m2", self),
 	}
 	access, change := newPoolAccess(cmd, self), newPoolChange(cmd)
-	cmd.Flags().StringVar(&from, "from", "", "the master to go on from; by default the one with the latest data")
+	cmd.Flags().StringVar(&from, "from", "", "the control-plane node to go on from; by default the one with the latest data")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := refuseEmptyFlags(cmd, "from"); err != nil {
 			return err

@@ -14,9 +14,9 @@ func newRenew(self string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "renew",
 		Short: "Renew a pool's certificates, also after they have expired",
-		Long: `Renew gives every master new certificates for a year, and restarts one control plane at a time. It then checks
-the dates of what each one serves. A kubelet that has failed to renew its own gets one too. It needs only SSH.
-The CAs stay as they are.`,
+		Long: `Renew gives every control-plane node new certificates for a year, and restarts the control plane on one node at
+a time. It then checks the dates of what each one serves. A kubelet that has failed to renew its own gets one
+too. It needs only SSH. The CAs stay as they are.`,
 		Example: fmt.Sprintf("  %[1]s pool renew --dry-run\n  %[1]s pool renew", self),
 	}
 	access, change := newPoolAccess(cmd, self), newPoolChange(cmd)

@@ -27,8 +27,8 @@ func newRestore(self string) *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Bring a backup's cluster back, on the same hosts or on blank ones",
 		Long: `Restore verifies the whole backup before it contacts a host. It then starts the cluster from it on the first
-master of the pool file, and joins the other machines. What the masters had is set aside on them, and workers
-that still fit the cluster keep running. Hosts that are not in the pool file are not touched.
+control-plane node of the pool file, and joins the other machines. What the control-plane nodes had is set aside
+on them, and workers that still fit the cluster keep running. Hosts that are not in the pool file are not touched.
 
 If there is no pool file, it uses the one in the backup.`,
 		Example: fmt.Sprintf("  %[1]s pool restore lab.tar.gz.age -i key.txt --dry-run\n"+

@@ -41,7 +41,7 @@ func newStatus(self string) *cobra.Command {
 }
 
 func printPoolStatus(w io.Writer, status *pool.Status) {
-	etcd := "no master serves"
+	etcd := "no control-plane node serves"
 	if e := status.Etcd; e != nil {
 		etcd = fmt.Sprintf("%d of %d members are up; %d more can fail", e.Up, e.Members, e.Spare)
 	}

@@ -75,7 +75,7 @@ func (im *importer) carryFlags(c component, from map[string]string) map[string]s
 				flags[name] = value
 			}
 			if named := poolfile.NamedFiles(map[string]string{name: value}); len(named) > 0 && !named[0].Written {
-				im.check(subject, "it names a file, which the state does not hold; give it to the masters with spec.files")
+				im.check(subject, "it names a file, which the state does not hold; give it to the control-plane nodes with spec.files")
 			}
 		}
 	}

@@ -156,7 +156,7 @@ func (im *importer) noteMachines() {
 		}
 	}
 	if len(schedulable) > 0 {
-		im.check("roles of "+listed(schedulable), "cctl's masters ran pods, so these are Master and Node, with any taints they had; take out Node to keep pods off")
+		im.check("roles of "+listed(schedulable), "cctl's control-plane nodes ran pods, so these are Master and Node, with any taints they had; take out Node to keep pods off")
 	}
 	if len(pinned) > 0 {
 		im.check("hostKeys of "+listed(pinned), "a host that is installed anew gets new keys, and is refused until these are replaced")

@@ -374,7 +374,7 @@ func (l *life) stop() {
 	for _, h := range l.listed("m") {
 		h.Stop()
 	}
-	l.fails("pool status", "etcd: +no master serves", "Stopped")
+	l.fails("pool status", "etcd: +no control-plane node serves", "Stopped")
 	l.succeeds(apply, "start the kubelet", "!erase", "!join")
 	l.whole()
 }

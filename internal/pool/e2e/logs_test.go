@@ -68,7 +68,7 @@ func TestLogsOfHostsWithoutACluster(t *testing.T) {
 	}
 	items := o.unpack(written()[0])
 	for name, patterns := range map[string][]string{
-		"summary.txt": {"m1: collected$", "m2: not reached: .+", "facts.json: .*is damaged", "link.log: it is a link", "packages.log: cut to the last 1 MiB", "cluster: no master serves"},
+		"summary.txt": {"m1: collected$", "m2: not reached: .+", "facts.json: .*is damaged", "link.log: it is a link", "packages.log: cut to the last 1 MiB", "cluster: no control-plane node serves"},
 		"status.json": {`"state": "Unreachable"`},
 		"pool.yaml":   {`http://ann:\(hidden\)@proxy`, `PSK: \(hidden\)`, "credentialSecret: login", "!kind: Secret"},
 

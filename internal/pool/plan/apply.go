@@ -46,7 +46,7 @@ func (p *planner) keep() {
 // initCluster plans a new cluster. No host is in one: each is new, or was cut off while founding or leaving.
 func (p *planner) initCluster() {
 	if p.seen.EndpointAnswers {
-		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its masters in the file until the new ones have joined", p.Pool.Endpoint)
+		p.refuse("", "a cluster already answers at %s, and no machine of this file is in it. If it is this pool's, keep one of its control-plane nodes in the file until the new ones have joined", p.Pool.Endpoint)
 	}
 	p.chooseBerthImage()
 	p.prepare(p.machines)
@@ -71,7 +71,7 @@ func (p *planner) initCluster() {
 
 // claim makes a master the one that starts the cluster.
 func (p *planner) claim(founder *machine) []Step {
-	steps := []Step{founder.step(Claim, "mark it as the first master")}
+	steps := []Step{founder.step(Claim, "mark it as the first control-plane node")}
 	if endpoint := SharedEndpoint(p.Pool.Spec); endpoint != "" {
 		steps[0].Title = "check that no cluster answers at " + endpoint
 	}

@@ -34,7 +34,7 @@ func (p *planner) backUpFromBest() bool {
 		p.stage(backUp(p.cluster.Via))
 	case len(answering) > 0:
 		m := furthest(answering)
-		p.warn(m.Name, "no master serves, so the backup is of what this one has: %s", m.host.Serving.Trouble)
+		p.warn(m.Name, "no control-plane node serves, so the backup is of what this one has: %s", m.host.Serving.Trouble)
 		p.stage(backUp(m.Name))
 	default:
 		return false

@@ -67,7 +67,7 @@ func (p *planner) backUpLastMember(erased []*machine) {
 		return
 	}
 	if !p.backUpFromBest() {
-		p.refuse("", "this erases the last copy of the cluster's data, and no master's etcd answers for a backup. berth pool apply starts stopped masters; to erase without a backup, add --no-backup")
+		p.refuse("", "this erases the last copy of the cluster's data, and no etcd member answers for a backup. berth pool apply starts stopped control-plane nodes; to erase without a backup, add --no-backup")
 	}
 }
 

@@ -62,7 +62,7 @@ func (e *etcd) admit(joiners []*machine) {
 		case s.machine == "":
 			e.refuse("", "%s cannot join while etcd has the member %x at %s, which is no machine of the pool; remove it with etcdctl", names(masters), s.ID, strings.Join(s.PeerURLs, ", "))
 		case !s.up:
-			e.refuse(s.machine, "%s cannot join while this master is down; bring it back, or remove it from the file", names(masters))
+			e.refuse(s.machine, "%s cannot join while this control-plane node is down; bring it back, or remove it from the file", names(masters))
 		}
 	}
 	for _, m := range masters {

@@ -108,8 +108,8 @@ func (p *planner) checkNewcomer(m *machine) {
 	}
 	ports := []int{10250}
 	if m.Master() {
-		check("NumCPU", h.CPUs < leastCPUs, "it has %d CPU, and a master needs %d", h.CPUs, leastCPUs)
-		check("Mem", h.MemoryMiB < leastMemoryMiB, "it has %d MiB of memory, and a master needs %d", h.MemoryMiB, leastMemoryMiB)
+		check("NumCPU", h.CPUs < leastCPUs, "it has %d CPU, and a control-plane node needs %d", h.CPUs, leastCPUs)
+		check("Mem", h.MemoryMiB < leastMemoryMiB, "it has %d MiB of memory, and a control-plane node needs %d", h.MemoryMiB, leastMemoryMiB)
 		ports = append(ports, p.Pool.APIPort, 2379, 2380, 10257, 10259)
 	}
 	for _, port := range ports {

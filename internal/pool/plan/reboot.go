@@ -46,7 +46,7 @@ func Reboot(pool *berth.Pool, seen *facts.Pool, named []string, batch intstr.Int
 		if slices.ContainsFunc(back, (*machine).Master) {
 			p.stage(Step{Action: AwaitAPI, Title: "wait for the control plane, and plan again"})
 		} else {
-			p.refuse("", "no master serves, so nothing can be drained; see berth pool status")
+			p.refuse("", "no control-plane node serves, so nothing can be drained; see berth pool status")
 		}
 		return p.done()
 	}
@@ -130,7 +130,7 @@ func (p *rebootPlanner) checkOthersServe(due []*machine) {
 	if len(due) == 0 {
 		return
 	}
-	const advice = "A master is rebooted only while all others serve; bring it back, or remove it from the file and apply"
+	const advice = "A control-plane node is rebooted only while all others serve; bring it back, or remove it from the file and apply"
 	inEtcd := func(m *machine) bool { _, is := p.member(m); return is }
 	down := only(only(slices.Concat(p.machines, p.absent, p.departed), inEtcd), func(m *machine) bool { return p.trouble(m) != "" && !p.hasRebooted(m) })
 	for _, m := range down {
@@ -141,7 +141,7 @@ func (p *rebootPlanner) checkOthersServe(due []*machine) {
 		}
 	}
 	if voters := facts.Voters(p.cluster.Members); voters == facts.Majority(voters) {
-		p.warn("", "etcd has no member to spare, so the API is down while a master reboots")
+		p.warn("", "etcd has no member to spare, so the API is down while a control-plane node reboots")
 	}
 }
 

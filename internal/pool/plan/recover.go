@@ -61,9 +61,9 @@ func (p *planner) chooseSurvivor(able []*machine, from string) *machine {
 	named := only(able, func(m *machine) bool { return m.Name == from })
 	switch silent := only(able, not((*machine).answers)); {
 	case len(able) == 0:
-		p.refuse("", "no master that can be reached has etcd data of this pool. If it had a cluster, run berth pool restore with a backup")
+		p.refuse("", "no control-plane node that can be reached has etcd data of this pool. If it had a cluster, run berth pool restore with a backup")
 	case from != "" && len(named) == 0:
-		p.refuse("", "--from is %q, and the masters that can be reached with their data are: %s", from, names(able))
+		p.refuse("", "--from is %q, and the control-plane nodes that can be reached with their data are: %s", from, names(able))
 	case from != "":
 		return named[0]
 	case len(able) == 1:

@@ -20,7 +20,7 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 	p.leaveOut(p.absent)
 	masters := p.joinedMasters()
 	if len(masters) == 0 {
-		p.refuse("", "no master that can be reached is in this pool's cluster, so there is nothing to sign with; see berth pool status")
+		p.refuse("", "no control-plane node that can be reached is in this pool's cluster, so there is nothing to sign with; see berth pool status")
 		return p.done()
 	}
 	for _, m := range masters {
@@ -58,7 +58,7 @@ func Renew(pool *berth.Pool, seen *facts.Pool) *Plan {
 		p.stage(each(down, confirm)...)
 	}
 	if seen.Cluster != nil && len(masters) <= facts.Majority(voters) {
-		p.warn("", "etcd has no member to spare, so the API pauses while each master restarts")
+		p.warn("", "etcd has no member to spare, so the API pauses while each control-plane node restarts")
 	}
 	for _, m := range p.holderLast(only(masters, serves)) {
 		p.stage(append(p.handOver(m), restart(m), confirm(m))...)

@@ -123,7 +123,7 @@ func (p *planner) checkBackup(kept *Kept) {
 		p.refuse(m.Name, "it has left the file, and would go on with the old data; list it again, or shut it down")
 	}
 	for _, m := range only(p.absent, (*machine).Master) {
-		p.refuse(m.Name, "%s. Every master must be reached, lest one goes on with the old data; if it is lost, shut it down and remove it from the file", m.host.Unreachable)
+		p.refuse(m.Name, "%s. Every control-plane node must be reached, lest one goes on with the old data; if it is lost, shut it down and remove it from the file", m.host.Unreachable)
 	}
 }
 
@@ -150,7 +150,7 @@ func (p *planner) rebuilding(kept *Kept) *planner {
 	next.settle()
 	next.preflight()
 	if p.seen.EndpointAnswers {
-		next.refuse("", "a cluster answers at %s, and no machine of this file is in it. Stop it, list its masters in the file, or choose another address", next.Pool.Endpoint)
+		next.refuse("", "a cluster answers at %s, and no machine of this file is in it. Stop it, list its control-plane nodes in the file, or choose another address", next.Pool.Endpoint)
 	}
 	next.rebuild(p.seen, kept)
 	return next

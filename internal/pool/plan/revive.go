@@ -24,7 +24,7 @@ func (p *planner) revive(stopped []*machine) {
 	}
 	able := only(p.machines, hasMemberData)
 	if !slices.ContainsFunc(able, func(m *machine) bool { return m.host.In(facts.Joined) }) {
-		p.refuse("", "hosts are in the cluster, but no master that can be reached still has its data. Bring one back or list it in the file, or else run berth pool restore with a backup; to start again from nothing, run berth pool reset --all")
+		p.refuse("", "hosts are in the cluster, but no control-plane node that can be reached still has its data. Bring one back or list it in the file, or else run berth pool restore with a backup; to start again from nothing, run berth pool reset --all")
 		return
 	}
 	if voters := votersSeenBy(able); len(stopped) == 0 && len(able) < facts.Majority(voters) {

@@ -90,7 +90,7 @@ func (p *planner) checkEncryption() {
 		p.refuse("", "the cluster's Secrets are encrypted by its own %s, and could not be read without it. Keep that flag or, if you have rewritten them all in plain text, set security.encryptSecrets to false", poolfile.EncryptionFlag)
 	case !slices.ContainsFunc(p.mastersSecurity(), hasKey):
 	case ownConfig && !declined:
-		p.refuse("", "the cluster's Secrets are encrypted with the key in %s/%s on the masters, and could not be read with another %s. Copy that key into your file, and then set security.encryptSecrets to false",
+		p.refuse("", "the cluster's Secrets are encrypted with the key in %s/%s on the control-plane nodes, and could not be read with another %s. Copy that key into your file, and then set security.encryptSecrets to false",
 			render.PKIFolder, render.EncryptionConfigName, poolfile.EncryptionFlag)
 	case !ownConfig && declined && p.kept == nil:
 		p.refuse("", "the cluster's Secrets are encrypted, and could not be read without the key; take security.encryptSecrets out of the file")

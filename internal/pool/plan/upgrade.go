@@ -92,7 +92,7 @@ func (p *planner) upgradeMasters(members, outdated []*machine, etcd *etcd) {
 
 // checkAllServe refuses to take a master out of use while another is, or to leave one behind.
 func (p *planner) checkAllServe(masters []*machine, etcd *etcd) {
-	const advice = "Nothing is upgraded until every master serves; bring it back, or remove it from the file"
+	const advice = "Nothing is upgraded until every control-plane node serves; bring it back, or remove it from the file"
 	for _, m := range masters {
 		if trouble := p.trouble(m); trouble != "" && !m.host.Changing() {
 			p.refuse(m.Name, "%s. %s", trouble, advice)

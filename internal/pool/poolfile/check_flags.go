@@ -13,7 +13,7 @@ import (
 
 const (
 	ownCertificates = "use spec.certificates"
-	ownEtcd         = "each API server uses its master's etcd"
+	ownEtcd         = "each API server uses the etcd on its own node"
 	ownKubeconfig   = "kubeadm writes the component's credentials"
 )
 
@@ -65,7 +65,7 @@ func (s *source) checkFlags(spec *berth.PoolSpec) {
 	}
 	if text, given := spec.KubeAPIServer["bind-address"]; given {
 		if address, err := netip.ParseAddr(text); err != nil || !address.IsUnspecified() {
-			s.report(entry(apiServer, "bind-address"), "must be 0.0.0.0 or ::, since every master gets the same flags")
+			s.report(entry(apiServer, "bind-address"), "must be 0.0.0.0 or ::, since every control-plane node gets the same flags")
 		}
 	}
 }

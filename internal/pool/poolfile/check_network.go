@@ -26,14 +26,14 @@ func (s *source) checkEndpoint(spec *berth.PoolSpec) {
 	}
 	if vip == nil {
 		if masters := countMasters(spec.Machines); masters > 1 && spec.LoadBalancer == "" && !s.isLost("spec.virtualIP") && !s.isLost(balancerField) {
-			s.report(machinesField, "%d masters need a shared address; set spec.virtualIP.address or spec.loadBalancer", masters)
+			s.report(machinesField, "%d control-plane nodes need a shared address; set spec.virtualIP.address or spec.loadBalancer", masters)
 		}
 		return
 	}
 	if spec.LoadBalancer != "" {
 		s.report(balancerField, "stands in for spec.virtualIP; keep only one of them")
 	} else if vip.Address == "" {
-		s.report(vipField, "is empty; fill in a free address in the masters' subnet")
+		s.report(vipField, "is empty; fill in a free address in the control-plane nodes' subnet")
 	}
 	if vip.RouterID < 0 || vip.RouterID > 255 {
 		s.report("spec.virtualIP.routerID", "must be from 1 to 255")

@@ -45,7 +45,7 @@ func (s Starter) Marshal() ([]byte, error) {
 	if err := s.check(data); err != nil {
 		return nil, err
 	}
-	return bytes.Replace(data, []byte(`address: ""`), []byte(`address: "" # Fill in a free address in the masters' subnet.`), 1), nil
+	return bytes.Replace(data, []byte(`address: ""`), []byte(`address: "" # Fill in a free address in the control-plane nodes' subnet.`), 1), nil
 }
 
 func (s Starter) spec() (berth.PoolSpec, error) {

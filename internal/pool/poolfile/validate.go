@@ -93,7 +93,7 @@ func asStrings[T ~string](values []T) []string {
 func (v *validator) checkVirtualIP() {
 	switch address := VirtualIP(v.spec); {
 	case netip.MustParsePrefix("0.0.0.0/8").Contains(address):
-		v.report(vipField, "%s is in 0.0.0.0/8, which is not for hosts; use a free address in the masters' subnet", address)
+		v.report(vipField, "%s is in 0.0.0.0/8, which is not for hosts; use a free address in the control-plane nodes' subnet", address)
 	case address.Is6() && netip.PrefixFrom(address, 64).Masked().Addr() == address:
 		v.report(vipField, "%s is the address of a subnet, at which its routers answer; use a free address in it", address)
 	}
@@ -106,7 +106,7 @@ func (v *validator) checkNamedFiles() {
 				v.report(c.flagField(file.Flag), "must name a file by its absolute path")
 				continue
 			}
-			v.report(c.flagField(file.Flag), "nothing provides %s to %s; give it to every master with spec.files or, if they have it already, mount it with spec.kubeadm.extraVolumes.%s",
+			v.report(c.flagField(file.Flag), "nothing provides %s to %s; give it to every control-plane node with spec.files or, if they have it already, mount it with spec.kubeadm.extraVolumes.%s",
 				file.Path, c.program, c.name)
 		}
 		if c.program == berth.PatchAPIServer {

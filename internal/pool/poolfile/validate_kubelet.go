@@ -250,7 +250,7 @@ func (k *kubeletCheck) checkFitsPool(m *berth.Machine) {
 		k.report(k.at("cgroupDriver"), "must be systemd or left out, since Berth runs containerd with that driver")
 	}
 	if folder := k.config.StaticPodPath; folder != "" && path.Clean(folder) != staticPods && m.Has(berth.RoleMaster) {
-		k.report(k.at("staticPodPath"), "must be %s on a master, where kubeadm puts the control plane", staticPods)
+		k.report(k.at("staticPodPath"), "must be %s on a control-plane node, where kubeadm puts the control plane", staticPods)
 	}
 }
 

@@ -11,7 +11,7 @@ func (f *File) findWarnings(ofContainerd Problems) Problems {
 	var warnings Problems
 	s, spec := f.document.reportingTo(&warnings), &f.Pool.Spec
 	if countMasters(spec.Machines) == 2 {
-		s.report(machinesField, "with two masters, the loss of either stops the cluster, since etcd needs a majority; use one or three")
+		s.report(machinesField, "with two control-plane nodes, the loss of either stops the cluster, since etcd needs a majority; use one or three")
 	}
 	if spec.Proxy.HTTP != "" && spec.Proxy.HTTPS == "" {
 		s.report("spec.proxy.http", "images are pulled over HTTPS, and so without this proxy; set spec.proxy.https too")
@@ -48,7 +48,7 @@ func (s *source) warnOfFilesInPKI(spec *berth.PoolSpec) {
 		for _, file := range NamedFiles(c.flags) {
 			isMounted := slices.ContainsFunc(mounts, func(mount string) bool { return IsWithin(mount, folder) && IsWithin(file.Path, mount) })
 			if IsWithin(file.Path, folder) && !file.Written && !isMounted && reservedFor(spec, file.Path) == "" && !everyMasterGets(spec, file.Path) {
-				s.report(c.flagField(file.Flag), "%s starts only on masters that already have %s, since files does not give it to them all%s",
+				s.report(c.flagField(file.Flag), "%s starts only on control-plane nodes that already have %s, since files does not give it to them all%s",
 					c.program, file.Path, suggest(file.Path, slices.DeleteFunc(slices.Clone(others), func(other string) bool { return other == file.Path })))
 			}
 		}

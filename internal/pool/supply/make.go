@@ -140,7 +140,7 @@ func (m *maker) useFolders(ctx context.Context, local *folders) {
 
 func (m *maker) warnAboutHosts() {
 	if m.spec.VirtualIP != nil && m.spec.Keepalived.Image == "" {
-		m.warnings.add("the bundle has no keepalived, so the masters need the keepalived package already; or set spec.keepalived.image")
+		m.warnings.add("the bundle has no keepalived, so the control-plane nodes need the keepalived package already; or set spec.keepalived.image")
 	}
 	if name, err := image.FullName(m.spec.Berth.Image); err == nil && !m.spec.Berth.Skip && strings.HasSuffix(name, ":latest") {
 		m.warnings.add("the kubelet pulls an image tagged latest even if it has it; give spec.berth.image another tag")
