@@ -63,14 +63,19 @@ func TestLinksResolve(t *testing.T) {
 	}
 }
 
-func TestREADMEListsEveryPage(t *testing.T) {
-	readme, err := fs.ReadFile(repository, "README.md")
+func TestIndexListsEveryPage(t *testing.T) {
+	const index = "docs/README.md"
+	source, err := fs.ReadFile(repository, index)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name := range read(t, repository) {
-		if row := regexp.MustCompile(`(?m)^\| \[.*\]\(` + regexp.QuoteMeta(name) + `\) \|`); name != "README.md" && !row.Match(readme) {
-			t.Errorf("the README's tables have no row for %s", name)
+		if name == "README.md" || name == index {
+			continue
+		}
+		row := regexp.MustCompile(`(?m)^\| \[.*\]\(` + regexp.QuoteMeta(strings.TrimPrefix(name, "docs/")) + `\) \|`)
+		if !row.Match(source) {
+			t.Errorf("the tables of %s have no row for %s", index, name)
 		}
 	}
 }
