@@ -18,7 +18,7 @@ type Kubeadm struct {
 	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
 	// +optional
 	Timeouts KubeadmTimeouts `json:"timeouts,omitzero"`
-	// Folders and files of the masters that the control plane is to see. One of spec.files that a flag
+	// Folders and files of the control-plane nodes that the control plane is to see. One of spec.files that a flag
 	// names needs no entry here, nor does the folder of audit-log-path.
 	// +optional
 	ExtraVolumes ExtraVolumes `json:"extraVolumes,omitzero"`
@@ -60,7 +60,7 @@ type HostPathMount struct {
 	// The volume's name in the pod. By default Berth chooses one.
 	// +optional
 	Name string `json:"name,omitempty"`
-	// The folder or file on each master.
+	// The folder or file on each control-plane node.
 	HostPath string `json:"hostPath"`
 	// Where the component sees it. The default is hostPath.
 	// +optional

@@ -15,7 +15,7 @@ type Pool struct {
 	Spec PoolSpec `json:"spec"`
 }
 
-// PoolSpec needs only machines and, for more than one master, a virtual IP or a load balancer.
+// PoolSpec needs only machines and, for more than one control-plane node, a virtual IP or a load balancer.
 type PoolSpec struct {
 	// The hosts.
 	// +kubebuilder:validation:MinItems=1
@@ -24,10 +24,10 @@ type PoolSpec struct {
 	// +optional
 	SSH Login `json:"ssh,omitzero"`
 
-	// An address that keepalived moves between the masters, at which the API answers.
+	// An address that keepalived moves between the control-plane nodes, at which the API answers.
 	// +optional
 	VirtualIP *VirtualIP `json:"virtualIP,omitempty"`
-	// The host, or host:port, of your own balancer in front of the masters, in place of a virtual IP.
+	// The host, or host:port, of your own balancer in front of the control-plane nodes, in place of a virtual IP.
 	// The port is the API servers' by default.
 	// +optional
 	LoadBalancer string `json:"loadBalancer,omitempty"`
@@ -56,7 +56,7 @@ type PoolSpec struct {
 	// Settings of containerd in TOML, which are merged over Berth's own.
 	// +optional
 	Containerd string `json:"containerd,omitempty"`
-	// Files to put on every host. One that a flag of the control plane names goes to the masters only.
+	// Files to put on every host. One that a flag of the control plane names goes to the control-plane nodes only.
 	// +optional
 	Files []HostFile `json:"files,omitempty"`
 	// Settings and files for some machines only. Where two groups differ, the later one counts.
@@ -107,9 +107,9 @@ type PoolSpec struct {
 	Backup Backup `json:"backup,omitzero"`
 }
 
-// A VirtualIP is held by one master at a time.
+// A VirtualIP is held by one control-plane node at a time.
 type VirtualIP struct {
-	// A free address in the masters' subnet.
+	// A free address in the control-plane nodes' subnet.
 	Address string `json:"address"`
 	// The VRRP router id, which no other cluster on the network segment may have. The default is the
 	// last byte of the address, or 255 for 0.
@@ -181,7 +181,7 @@ type Keepalived struct {
 	// An image with keepalived and sh on its PATH, to run as a static pod.
 	// +optional
 	Image string `json:"image,omitempty"`
-	// Send VRRP to each master's address, for networks without multicast.
+	// Send VRRP to each control-plane node's address, for networks without multicast.
 	// +optional
 	Unicast bool `json:"unicast,omitempty"`
 	// Numbers for the vrrp_instance block: advert_int, preempt_delay, version, and those that begin with garp_.
@@ -202,7 +202,7 @@ type Berth struct {
 
 // Security has switches that are on in a new cluster. In an existing one, a switch that is left out stays as it is.
 type Security struct {
-	// Encrypt Secrets in etcd, with a key that stays on the masters and in backups. It cannot be turned off again.
+	// Encrypt Secrets in etcd, with a key that stays on the control-plane nodes and in backups. It cannot be turned off again.
 	// +optional
 	EncryptSecrets *bool `json:"encryptSecrets,omitempty"`
 	// Enforce NetworkPolicies, which flannel alone does not. With another network plugin, that is the plugin's job.

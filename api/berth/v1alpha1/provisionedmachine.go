@@ -31,7 +31,7 @@ type ProvisionedMachineStatus struct {
 	// The name of the machine's Node.
 	// +optional
 	Node string `json:"node,omitempty"`
-	// Its place in etcd. Only masters have one.
+	// Its place in etcd. Only control-plane nodes have one.
 	// +optional
 	EtcdMember *EtcdMember `json:"etcdMember,omitempty"`
 	// What is installed on the host.
@@ -39,7 +39,7 @@ type ProvisionedMachineStatus struct {
 	Versions Versions `json:"versions,omitzero"`
 }
 
-// An EtcdMember is a master's place in etcd.
+// An EtcdMember is a control-plane node's place in etcd.
 type EtcdMember struct {
 	// In hexadecimal, as etcdctl prints and takes it. As a number it would not fit the API's integers.
 	ID string `json:"id"`
