@@ -54,15 +54,7 @@ func repositoryFile(t *testing.T, name string) string {
 // TestManualIsApplied gives each file under examples and each block of the manual to what a reader would give it to.
 // It fails on a block for which it knows nothing.
 func TestManualIsApplied(t *testing.T) {
-	program, err := exec.LookPath("berth-sandbox")
-	if err != nil {
-		t.Fatal(err)
-	}
-	s, err := sandbox.Start(t.Context(), sandbox.Options{Dir: t.TempDir(), Executable: program})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(s.Stop)
+	s := startSandbox(t, sandbox.Options{})
 	t.Setenv("KUBECONFIG", s.Kubeconfig())
 	t.Setenv("KUBECACHEDIR", t.TempDir())
 	t.Setenv("KUBERC", "off")
@@ -79,6 +71,9 @@ func TestManualIsApplied(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, page := range manualPages(t) {
+		if g, _ := readGuide(page, repositoryFile(t, page.Path)); g != nil {
+			continue // TestGuides runs its blocks, in their order, and reports its mistakes.
+		}
 		for _, block := range page.Blocks {
 			t.Run(fmt.Sprintf("%s:%d", page.Path, block.Line), func(t *testing.T) { tryBlock(t, page, block) })
 		}
