@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/cel"
@@ -53,9 +52,6 @@ func (o *Subrequest) BlockingTaint(d *Device) *resourceapi.DeviceTaint {
 	return nil
 }
 
-// celCache is made on first use, since that takes longer than the start of most commands.
-var celCache = sync.OnceValue(func() *cel.Cache { return cel.NewCache(keptQuotes, cel.Features{EnableConsumableCapacity: true}) })
-
 // A SelectorResult says how many selectors a device passes, those of the class first. If Err is set, the next
 // one could not be evaluated.
 type SelectorResult struct {
@@ -83,7 +79,7 @@ func (s *Slice) Evaluate(ctx context.Context, class *resourceapi.DeviceClass, ow
 		results, selectors, first = slices.Clone(s.Evaluate(ctx, class, nil)), own, len(selectors)
 	}
 	for step, selector := range selectors {
-		program := celCache().GetOrCompile(Expression(selector))
+		program := compileSelector(Expression(selector))
 		for i := range results {
 			if v := &results[i]; v.Passed == first+step && ctx.Err() == nil {
 				var passes bool

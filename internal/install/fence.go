@@ -18,7 +18,7 @@ import (
 const termAnnotation = "berth.dev/term"
 
 // ErrDeposed says that the fence has a later term.
-var ErrDeposed = errors.New("a later leader has taken office")
+var ErrDeposed = errors.New("a later leader has taken over")
 
 // FenceTerm returns the earliest term whose writes are admitted, or zero if there is no fence.
 func FenceTerm(ctx context.Context, c client.Client) (int32, error) {

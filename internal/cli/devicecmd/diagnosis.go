@@ -33,8 +33,8 @@ func PrintDiagnosis(w io.Writer, pod inspect.Pod) {
 		} else if need.Problem != "" {
 			fmt.Fprintf(w, "\n%s: %s.\n", display.Plain(label), display.Plain(need.Problem))
 		}
-		for _, funnel := range need.Requests {
-			printFunnel(w, display.Plain(label), funnel)
+		for _, request := range need.Requests {
+			printRequest(w, display.Plain(label), request)
 		}
 	}
 	for _, rule := range pod.DeviceRules {
@@ -59,24 +59,24 @@ func PrintDiagnosis(w io.Writer, pod inspect.Pod) {
 	printWithheld(w, d.Withheld, d.Role)
 }
 
-func printFunnel(w io.Writer, label string, funnel *diagnosis.Request) {
+func printRequest(w io.Writer, label string, request *diagnosis.Request) {
 	asks := "all that match on a node"
-	if funnel.Count > 0 {
-		asks = fmt.Sprint(funnel.Count)
+	if request.Count > 0 {
+		asks = fmt.Sprint(request.Count)
 	}
-	fmt.Fprintf(w, "\n%s, request %s asks %s:\n", label, funnel.Name, asks)
-	width := len(fmt.Sprint(funnel.Steps[0].Devices))
-	for _, step := range funnel.Steps {
+	fmt.Fprintf(w, "\n%s, request %s asks %s:\n", label, request.Name, asks)
+	width := len(fmt.Sprint(request.Steps[0].Devices))
+	for _, step := range request.Steps {
 		fmt.Fprintf(w, "  %*d  %s", width, step.Devices, display.Plain(step.Description))
 		if step.TooFew {
 			fmt.Fprint(w, display.Bad.Render("  <- too few"))
 		}
 		fmt.Fprintln(w)
 	}
-	if funnel.NearestMiss != "" {
-		fmt.Fprintf(w, "  Nearest miss: %s\n", display.Plain(funnel.NearestMiss))
+	if request.NearestMiss != "" {
+		fmt.Fprintf(w, "  Nearest miss: %s\n", display.Plain(request.NearestMiss))
 	}
-	if funnel.Error != "" {
-		fmt.Fprintf(w, "  Error: %s\n", display.Plain(funnel.Error))
+	if request.Error != "" {
+		fmt.Fprintf(w, "  Error: %s\n", display.Plain(request.Error))
 	}
 }

@@ -122,13 +122,13 @@ func (e *Election) Lead(ctx context.Context, lead func(context.Context, *Term) (
 	// The lease is renewed until lead has returned, even if the context has ended.
 	campaign, endCampaign := context.WithCancel(context.WithoutCancel(ctx))
 	defer endCampaign()
-	office, leaveOffice := context.WithCancel(ctx)
-	defer leaveOffice()
+	leading, stopLeading := context.WithCancel(ctx)
+	defer stopLeading()
 
-	l, won := &lock{Election: e, identity: host + "_" + rand.Text()[:8], lost: leaveOffice}, make(chan struct{})
+	l, won := &lock{Election: e, identity: host + "_" + rand.Text()[:8], lost: stopLeading}, make(chan struct{})
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: l, LeaseDuration: LeaseDuration, RenewDeadline: renewDeadline, RetryPeriod: checkInterval,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: leaveOffice},
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: stopLeading},
 	})
 	if err != nil {
 		return fmt.Errorf("elect a leader: %w", err)
@@ -143,14 +143,14 @@ func (e *Election) Lead(ctx context.Context, lead func(context.Context, *Term) (
 	var note string
 	select {
 	case <-won:
-		note = lead(office, l.term)
+		note = lead(leading, l.term)
 		stop()
-	case <-office.Done():
+	case <-leading.Done():
 		stop()
 		if l.term == nil {
 			return nil
 		}
-		note = lead(office, l.term) // won at the last moment; what it inherited must be passed on
+		note = lead(leading, l.term) // won at the last moment; what it inherited must be passed on
 	}
 	if err := l.resign(ctx, note); err != nil {
 		klog.ErrorS(err, "Cannot hand over, so the next leader will wait for the lease to expire")

@@ -53,8 +53,10 @@ func splitEndpoint(text string) (host string, port int, ok bool) {
 		if !ok {
 			return "", 0, false
 		}
-	} else if host = text; strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+	} else if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		host = text[1 : len(text)-1]
+	} else {
+		host = text
 	}
 	host = respellName(host)
 	return host, port, isHost(host)
