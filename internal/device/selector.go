@@ -1,6 +1,7 @@
 package device
 
 import (
+	"regexp"
 	"strings"
 	"sync"
 
@@ -44,6 +45,9 @@ func compileSelector(expression string) cel.CompilationResult {
 	return result
 }
 
+// hugeQuantity matches the quantities that Kubernetes takes and quantity.Parse refuses for their size.
+var hugeQuantity = regexp.MustCompile(`^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+|[KMGTPE]i|[numkMGTPE])?$`)
+
 // boundQuantities replaces each call of CEL's functions quantity and isQuantity.
 func boundQuantities(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 	call, isCall := step.(interpreter.InterpretableCall)
@@ -57,8 +61,8 @@ func boundQuantities(step interpreter.InterpretableV2) (interpreter.Interpretabl
 		}
 		parsed, err := quantity.Parse(string(text))
 		switch {
-		case call.Function() == "isQuantity" && quantity.CheckSize(string(text)) == nil:
-			return types.Bool(err == nil)
+		case call.Function() == "isQuantity":
+			return types.Bool(err == nil || hugeQuantity.MatchString(string(text)))
 		case err != nil:
 			return types.NewErr("the quantity %.64q: %v", string(text), err)
 		default:

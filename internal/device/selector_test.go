@@ -16,10 +16,10 @@ func TestSelectorsParseQuantitiesInBoundedTime(t *testing.T) {
 	for expression, want := range map[string]string{
 		`quantity("1e-999999999").isInteger()`:                "the exponent must have at most two digits",
 		`quantity("1e-" + string(999999999)).isInteger()`:     "the exponent must have at most two digits",
-		`["1e-999999999"].all(text, isQuantity(text))`:        "the exponent must have at most two digits",
+		`["1e-999999999"].all(text, isQuantity(text))`:        "",
 		`quantity("many").isInteger()`:                        "must be a quantity",
 		`quantity(string(4 * 10) + "Gi") == quantity("40Gi")`: "",
-		`isQuantity("40Gi") && !isQuantity("many")`:           "",
+		`isQuantity("40Gi") && !isQuantity("GPU-5e123abc")`:   "",
 	} {
 		quote := catalog.Quote(t.Context(), device.ShapeOf(devicetest.Exactly("deviceClassName: gpu", expression).Spec.Devices.Requests))
 		if why := quote.Unknown.Why; !strings.Contains(why, want) || want == "" && (why != "" || len(quote.Price) == 0) {

@@ -12,7 +12,8 @@ import (
 // reviewName names the objects through which QueueReviews reach the leader.
 const reviewName = "berth-queue-review"
 
-var reviewObject = AdmissionRef("MutatingWebhookConfiguration", reviewName)
+// ReviewWebhook names the configuration of their webhook. Pods are gated and released without it.
+var ReviewWebhook = AdmissionRef("MutatingWebhookConfiguration", reviewName)
 
 // reviewWebhook has the leader fill in the status of each QueueReview.
 func (a Admission) reviewWebhook() runtime.ApplyConfiguration {

@@ -30,6 +30,13 @@ type guest struct {
 
 func (l *lab) guest(number int) guest { return guest{lab: l, number: number} }
 
+// slowGuest has a kernel that takes its CPU's counter for one of 8 GHz, so that its seconds last two to four real
+// ones. In real time, the probes and heartbeats of a full control plane take more than a core can emulate. It suits
+// only guests that boot together, since a later one's clock would be ahead.
+func (l *lab) slowGuest(number int) guest {
+	return guest{lab: l, number: number, kernelFlags: "tsc_early_khz=8000000 tsc=reliable"}
+}
+
 func (g guest) name() string    { return fmt.Sprint("guest", g.number) }
 func (g guest) address() string { return fmt.Sprint("192.0.2.", 10+g.number) }
 func (g guest) monitor() string { return fmt.Sprint("127.0.0.1:", 4400+g.number) }

@@ -65,7 +65,7 @@ func (l *lab) describeTwo(master, worker guest) {
 }
 
 func (l *lab) defaults() {
-	m, w := l.guest(8), l.guest(9)
+	m, w := l.slowGuest(8), l.slowGuest(9)
 	l.boot(m, w)
 	l.describeTwo(m, w)
 	l.bundle()
@@ -99,7 +99,7 @@ func (l *lab) reboot() {
 func (l *lab) secrets() {
 	l.backUp()
 	l.powerOffAll()
-	m, w := l.guest(10), l.guest(11)
+	m, w := l.slowGuest(10), l.slowGuest(11)
 	l.boot(m, w)
 	l.describeTwo(m, w)
 	l.restoreBackup()

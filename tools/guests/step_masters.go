@@ -5,16 +5,8 @@ import (
 	"slices"
 )
 
-// slowClock has a kernel take its CPU's counter for one of 8 GHz, so that its seconds last two to four
-// real ones. In real time, the probes and heartbeats of three control planes take more than two cores can
-// emulate. It suits only guests that boot together, since a later one's clock would be ahead.
-const slowClock = "tsc_early_khz=8000000 tsc=reliable"
-
 func (l *lab) masters() {
-	guests := []guest{l.guest(5), l.guest(6), l.guest(7)}
-	for i := range guests {
-		guests[i].kernelFlags = slowClock
-	}
+	guests := []guest{l.slowGuest(5), l.slowGuest(6), l.slowGuest(7)}
 	l.boot(guests...)
 	var machines []string
 	for _, g := range guests {

@@ -148,6 +148,10 @@ func (c checker) checkAdmission(ctx context.Context) (string, error) {
 		if len(missing(way)) == 0 {
 			return "complete, and gates by " + string(way), c.checkConfinement(ctx)
 		}
+		if slices.Equal(missing(way), []install.Ref{install.ReviewWebhook}) {
+			return warn("%s is missing, so berth queue and berth why cannot ask the leader; a leader of Berth %s applies it",
+				install.ReviewWebhook, version.String())
+		}
 	}
 	return "", fmt.Errorf("%s is missing; a leader applies it", missing(gating)[0])
 }

@@ -52,12 +52,23 @@ type quotaObjects struct {
 	cluster []aaq.ApplicationAwareClusterResourceQuota
 }
 
+// orNotInstalled replaces the error of a list of one of AAQ's kinds with errNotInstalled, if that is its cause. Where a
+// kind does not exist no role grants it, so anyone but an administrator is forbidden to list it.
+func (c *Cluster) orNotInstalled(ctx context.Context, err error) error {
+	cause := err
+	if apierrors.IsForbidden(err) {
+		cause = c.kube.Discovery().RESTClient().Get().AbsPath("/apis", aaq.SchemeGroupVersion.String()).Do(ctx).Error()
+	}
+	if apierrors.IsNotFound(cause) {
+		return errNotInstalled
+	}
+	return err
+}
+
 func (c *Cluster) listQuotas(ctx context.Context, namespace string) (objects quotaObjects, err error) {
 	own, err := c.aaq.ApplicationAwareResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return objects, errNotInstalled
-	} else if err != nil {
-		return objects, err
+	if err != nil {
+		return objects, c.orNotInstalled(ctx, err)
 	}
 	views, err := c.aaq.ApplicationAwareAppliedClusterResourceQuotas(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {

@@ -21,10 +21,8 @@ import (
 func (c *Cluster) lastReportedQueue(ctx context.Context, namespace string, cause error) (List[Pod], error) {
 	list := List[Pod]{Items: []Pod{}, Warning: whyNoAnswer(cause) + " This is what it last reported, which may be out of date."}
 	statuses, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return list, errNotInstalled
-	} else if err != nil {
-		return list, err
+	if err != nil {
+		return list, c.orNotInstalled(ctx, err)
 	}
 	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
 	if err != nil {

@@ -154,6 +154,6 @@ func (q quotaObjects) enforced() bool {
 	}
 	return slices.ContainsFunc(conditions, func(conditions []metav1.Condition) bool {
 		condition := meta.FindStatusCondition(conditions, aaq.ConditionEnforced)
-		return condition == nil || condition.Reason != aaq.ReasonNamespaceNotGated
+		return condition == nil || condition.Reason != aaq.ReasonNamespaceNotGated && condition.Reason != aaq.ReasonUninstalled
 	})
 }

@@ -30,8 +30,7 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 		return list, errors.New("there is no Pod, Job, CronJob, Deployment, StatefulSet, DaemonSet, ReplicaSet, ResourceClaim or ResourceClaimTemplate to explain")
 	}
 	for _, plan := range plans {
-		tooSlow := fmt.Errorf("gave up on %s %.253s after %s; one of its device selectors may take that long", plan.kind, plan.pod.Name, planTime)
-		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow)
+		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow(plan.kind, plan.pod.Name))
 		pod, err := within(limited, func() (Pod, error) { return c.explainPlan(limited, view, plan) })
 		cancel()
 		if err != nil {

@@ -61,8 +61,12 @@ func CheckPlanned(objects []runtime.Object) error {
 	return nil
 }
 
+func tooSlow(kind, name string) error {
+	return fmt.Errorf("gave up on %s %.253s after %s; one of its device selectors may take that long", kind, name, planTime)
+}
+
 // within returns the result of some work, or else an error as soon as the context ends. The work then goes on until
-// the program exits, since a CEL selector cannot be stopped while it parses a quantity that it has put together.
+// the program exits, since the scheduler's allocator cannot be stopped while a selector parses a huge quantity.
 func within[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	type outcome struct {
 		result T

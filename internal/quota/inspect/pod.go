@@ -92,7 +92,9 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 	}
 	view := &deviceView{Cluster: c}
 	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
-		pod.Devices, err = view.diagnose(ctx, stored)
+		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow("Pod", name))
+		defer cancel()
+		pod.Devices, err = within(limited, func() (*diagnosis.Result, error) { return view.diagnose(limited, stored) })
 		pod.dropDevicesWithoutSignOfDRA()
 	}
 	if pod.Devices == nil {

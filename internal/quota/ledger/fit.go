@@ -90,8 +90,12 @@ func needingFreeRoom(asks []ask) []ask {
 // kept for it. For an object that holds nothing yet, it also returns the required keys that it leaves out.
 func (q *quotaState) asks(ns *namespace, cost Cost, held, kept Price) (asks []ask, unstated []Key) {
 	growth := cost.Price.Minus(held)
-	for _, claim := range cost.Claims {
-		growth = growth.Plus(claim.Price.Minus(ns.claims[claim.Name].priceIn(q)))
+	if len(cost.Claims) > 0 {
+		var unpaid Price // not sorted, and with keys that repeat, until Plus has added it up
+		for _, claim := range cost.Claims {
+			unpaid = append(unpaid, claim.Price.Minus(ns.claims[claim.Name].priceIn(q))...)
+		}
+		growth = growth.Plus(unpaid)
 	}
 	for _, charge := range growth {
 		if m := q.limits[charge.Key]; m != nil {

@@ -130,6 +130,21 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 	return waiters
 }
 
+// BeingReleased returns the waiting pods of a namespace that Waiters leaves out, in no order. Their reason is Unjudged.
+func (l *Ledger) BeingReleased(namespace string) (waiters []Waiter) {
+	ns := l.namespaces[namespace]
+	if ns == nil {
+		return nil
+	}
+	reason := &Reason{Cause: Cause{Kind: Unjudged}}
+	for e := range ns.waiting {
+		if e.class == nil && e.refusal == "" && !e.object.Placeholder {
+			waiters = append(waiters, Waiter{e.id.Name, e.place(), reason})
+		}
+	}
+	return waiters
+}
+
 // Waiting counts the pods that wait in a namespace and are not being released.
 func (l *Ledger) Waiting(namespace string) int {
 	if ns := l.namespaces[namespace]; ns != nil {
@@ -145,6 +160,10 @@ func (l *Ledger) Preview(pod Object) *Reason {
 		return &Reason{Cause: Cause{Kind: Unjudged}}
 	}
 	c := &class{ns: ns, cost: pod.Cost, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
+	// The class is never queued, so the fifos that it would add must not stay.
+	for _, q := range ns.quotas {
+		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))
+	}
 	c.link()
 	return c.reason(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
 }

@@ -43,7 +43,7 @@ func (r *reviewer) judgeNewPod(namespace string, pod *berth.NewPod) (status bert
 }
 
 func objectOf(namespace string, pod *berth.NewPod) (object ledger.Object, err error) {
-	keys := len(pod.Requests) + len(pod.Unstated) + len(pod.UnpricedKeys)
+	keys := len(pod.Requests) + len(pod.Unstated)
 	for _, claim := range pod.Claims {
 		keys += len(claim.Requests)
 	}
@@ -51,7 +51,7 @@ func objectOf(namespace string, pod *berth.NewPod) (object ledger.Object, err er
 	switch {
 	case keys > maxKeys || len(pod.Claims) > maxClaims:
 		return object, fmt.Errorf("it may have at most %d keys and %d claims", maxKeys, maxClaims)
-	case len(pod.PriorityClassName) > maxText || len(filter) > maxKeys:
+	case len(pod.PriorityClassName) > maxText || len(filter) > maxClaims*maxText || len(strings.Fields(filter)) > maxClaims:
 		return object, errors.New("its priorityClassName or its unpricedKeys are too long")
 	}
 

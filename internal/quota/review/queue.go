@@ -13,7 +13,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
-// pageSize keeps an answer to about a megabyte.
+// pageSize is how many pods and limits an answer has together, which keeps it to one or two megabytes.
 const pageSize = 10_000
 
 // A row is a pod of the answer, before its reason has an index.
@@ -49,7 +49,7 @@ func appendRows(rows []*row, namespace string, queue snapshot.Queue) []*row {
 		}
 		rows = append(rows, r)
 	}
-	for _, waiter := range queue.Waiters {
+	for _, waiter := range slices.Concat(queue.BeingReleased, queue.Waiters) {
 		add(waiter.Name, &row{place: waiter.Place, reason: waiter.Reason})
 	}
 	for _, pod := range queue.WithOtherGates {
@@ -70,9 +70,6 @@ func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (
 	}
 	rows = slices.DeleteFunc(rows, func(r *row) bool { return spec.PodName != "" && r.Name != spec.PodName || r.key() <= spec.Continue })
 	slices.SortFunc(rows, func(a, b *row) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
-	if len(rows) > size {
-		rows, status.Continue = rows[:size], rows[size-1].key()
-	}
 
 	// The pods of one cost share their reason.
 	type reasonID struct {
@@ -80,13 +77,19 @@ func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (
 		otherGates string
 	}
 	indexes := map[reasonID]int32{}
-	for _, r := range rows {
+	for i, r := range rows {
+		if size <= 0 {
+			status.Continue = rows[i-1].key()
+			break
+		}
+		size--
 		id := reasonID{r.reason, r.otherGates}
 		index, known := indexes[id]
 		if !known {
 			index = int32(len(status.Reasons))
 			indexes[id] = index
 			status.Reasons = append(status.Reasons, r.waitReason(namespace))
+			size -= len(status.Reasons[index].Limits)
 		}
 		r.ReasonIndex = index
 		status.Pods = append(status.Pods, r.WaitingPod)

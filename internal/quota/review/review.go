@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/admit"
 	"github.com/berth-dev/berth/internal/quota/contract"
@@ -34,6 +35,11 @@ const (
 	// catchUpTime is how long a review waits for a quota that has just been written.
 	catchUpTime = time.Second
 )
+
+// shown has the resources of which an answer tells.
+var shown = []schema.GroupVersionResource{
+	contract.Pods, contract.Quotas, aaq.SchemeGroupVersion.WithResource("applicationawareappliedclusterresourcequotas"),
+}
 
 type reviewer struct {
 	env        watch.Env
@@ -97,7 +103,7 @@ func missingRight(ctx context.Context, kube kubernetes.Interface, user authentic
 	for name, values := range user.Extra {
 		spec.Extra[name] = authorizationv1.ExtraValue(values)
 	}
-	for _, resource := range []schema.GroupVersionResource{contract.Pods, contract.Quotas} {
+	for _, resource := range shown {
 		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
 			Namespace: namespace, Verb: "list", Group: resource.Group, Version: resource.Version, Resource: resource.Resource,
 		}

@@ -15,6 +15,8 @@ type Queue struct {
 	Gated bool
 	// Waiters are in the order of release.
 	Waiters []ledger.Waiter
+	// BeingReleased has the pods that have their room, and still have the gate.
+	BeingReleased []ledger.Waiter
 	// WithOtherGates has the pods that join the queue once their other gates are gone, in no order.
 	WithOtherGates []*price.Record
 	// Machines has the virtual machine of each of all those pods that runs one, by the pod's name.
@@ -51,8 +53,11 @@ func (s *Source) Queue(namespace string) (q Queue) {
 			q.Machines[p.Name] = Machine{p.Launcher, s.launchers.VirtualMachine(tx, p)}
 		}
 		pods := tx.Pods.In(namespace)
-		for _, waiter := range q.Waiters {
-			addMachine(pods[waiter.Name])
+		q.BeingReleased = tx.Ledger.BeingReleased(namespace)
+		for _, waiters := range [][]ledger.Waiter{q.Waiters, q.BeingReleased} {
+			for _, waiter := range waiters {
+				addMachine(pods[waiter.Name])
+			}
 		}
 		for _, p := range tx.Pods.WithOtherGates(namespace) {
 			q.WithOtherGates = append(q.WithOtherGates, p.Record)
