@@ -20,7 +20,7 @@ spec:
         description: |-
           A QueueReview asks Berth's leader which pods wait in a namespace, and why. Like a SubjectAccessReview, it is never
           stored: create it as a dry run, and the answer is in the status of the result. The caller must also have the right to
-          list the pods and the ApplicationAwareResourceQuotas that it asks about.
+          list pods, ApplicationAwareResourceQuotas and ApplicationAwareAppliedClusterResourceQuotas in the namespaces that it asks about.
         properties:
           apiVersion:
             description: |-

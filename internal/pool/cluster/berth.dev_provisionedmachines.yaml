@@ -158,7 +158,7 @@ spec:
             description: Empty until the machine has joined.
             properties:
               etcdMember:
-                description: Its place in etcd. Only masters have one.
+                description: Its place in etcd. Only control-plane nodes have one.
                 properties:
                   clientURLs:
                     description: Where clients reach it.

@@ -3682,7 +3682,7 @@ func (o ProvisionedMachineSpecPtrOutput) VipNetworkInterface() pulumi.StringPtrO
 
 // Empty until the machine has joined.
 type ProvisionedMachineStatus struct {
-	// Its place in etcd. Only masters have one.
+	// Its place in etcd. Only control-plane nodes have one.
 	EtcdMember *ProvisionedMachineStatusEtcdMember `pulumi:"etcdMember"`
 	// The name of the machine's Node.
 	Node *string `pulumi:"node"`
@@ -3705,7 +3705,7 @@ func (o ProvisionedMachineStatusOutput) ToProvisionedMachineStatusOutputWithCont
 	return o
 }
 
-// Its place in etcd. Only masters have one.
+// Its place in etcd. Only control-plane nodes have one.
 func (o ProvisionedMachineStatusOutput) EtcdMember() ProvisionedMachineStatusEtcdMemberPtrOutput {
 	return o.ApplyT(func(v ProvisionedMachineStatus) *ProvisionedMachineStatusEtcdMember { return v.EtcdMember }).(ProvisionedMachineStatusEtcdMemberPtrOutput)
 }
@@ -3744,7 +3744,7 @@ func (o ProvisionedMachineStatusPtrOutput) Elem() ProvisionedMachineStatusOutput
 	}).(ProvisionedMachineStatusOutput)
 }
 
-// Its place in etcd. Only masters have one.
+// Its place in etcd. Only control-plane nodes have one.
 func (o ProvisionedMachineStatusPtrOutput) EtcdMember() ProvisionedMachineStatusEtcdMemberPtrOutput {
 	return o.ApplyT(func(v *ProvisionedMachineStatus) *ProvisionedMachineStatusEtcdMember {
 		if v == nil {
@@ -3774,7 +3774,7 @@ func (o ProvisionedMachineStatusPtrOutput) Versions() ProvisionedMachineStatusVe
 	}).(ProvisionedMachineStatusVersionsPtrOutput)
 }
 
-// Its place in etcd. Only masters have one.
+// Its place in etcd. Only control-plane nodes have one.
 type ProvisionedMachineStatusEtcdMember struct {
 	// Where clients reach it.
 	ClientURLs []string `pulumi:"clientURLs"`
@@ -3786,7 +3786,7 @@ type ProvisionedMachineStatusEtcdMember struct {
 	PeerURLs []string `pulumi:"peerURLs"`
 }
 
-// Its place in etcd. Only masters have one.
+// Its place in etcd. Only control-plane nodes have one.
 type ProvisionedMachineStatusEtcdMemberOutput struct{ *pulumi.OutputState }
 
 func (ProvisionedMachineStatusEtcdMemberOutput) ElementType() reflect.Type {

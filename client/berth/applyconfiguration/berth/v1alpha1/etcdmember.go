@@ -5,7 +5,7 @@ package v1alpha1
 // EtcdMemberApplyConfiguration represents a declarative configuration of the EtcdMember type for use
 // with apply.
 //
-// An EtcdMember is a master's place in etcd.
+// An EtcdMember is a control-plane node's place in etcd.
 type EtcdMemberApplyConfiguration struct {
 	// In hexadecimal, as etcdctl prints and takes it. As a number it would not fit the API's integers.
 	ID *string `json:"id,omitempty"`

@@ -9,7 +9,7 @@ package v1alpha1
 type ProvisionedMachineStatusApplyConfiguration struct {
 	// The name of the machine's Node.
 	Node *string `json:"node,omitempty"`
-	// Its place in etcd. Only masters have one.
+	// Its place in etcd. Only control-plane nodes have one.
 	EtcdMember *EtcdMemberApplyConfiguration `json:"etcdMember,omitempty"`
 	// What is installed on the host.
 	Versions *VersionsApplyConfiguration `json:"versions,omitempty"`
