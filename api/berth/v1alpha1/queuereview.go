@@ -33,11 +33,11 @@ type QueueReviewSpec struct {
 	// AllNamespaces asks for the queues of all namespaces as one list.
 	// +optional
 	AllNamespaces bool `json:"allNamespaces,omitempty"`
-	// PodName asks about one pod only.
+	// PodName asks about one pod only. The answer is empty if no pod of that name has the gate.
 	// +optional
 	PodName string `json:"podName,omitempty"`
-	// NewPod asks whether a pod that does not exist would have to wait. The answer has no pod and one reason,
-	// which is Unjudged if nothing would hold it back.
+	// NewPod asks whether a pod that does not exist would have to wait. The answer is status.reasons[0], whose reason
+	// is Unjudged if the pod fits.
 	// +optional
 	NewPod *NewPod `json:"newPod,omitempty"`
 	// Continue is that of the last answer, to get the next page.
@@ -57,7 +57,7 @@ type NewPod struct {
 	// +optional
 	// +listType=atomic
 	Scopes []corev1.ResourceQuotaScope `json:"scopes,omitempty"`
-	// Requests has a quantity for each key of a quota that the pod adds to, leaving out its claims.
+	// Requests has what the pod adds to each key of a quota, in quotes, such as requests.cpu: "2" and pods: "1". It leaves out the pod's claims.
 	// +optional
 	Requests map[string]string `json:"requests,omitempty"`
 	// Unstated has the keys for which one of its containers gives no amount.
@@ -71,7 +71,7 @@ type NewPod struct {
 	// Unpriced says why a part of the pod's price is not known.
 	// +optional
 	Unpriced string `json:"unpriced,omitempty"`
-	// UnpricedKeys narrows that to the keys that contain one of these words.
+	// UnpricedKeys says that the price is unknown only under the quota keys that contain one of these strings. By default it is under all.
 	// +optional
 	// +listType=atomic
 	UnpricedKeys []string `json:"unpricedKeys,omitempty"`
@@ -89,7 +89,7 @@ type NewPodClaim struct {
 
 // QueueReviewStatus is the answer to a question about the queue.
 type QueueReviewStatus struct {
-	// Pods has the waiting pods by namespace and name, at most 10,000 in one answer.
+	// Pods has the waiting pods by namespace and name. A long list comes in pages.
 	// +optional
 	// +listType=atomic
 	Pods []WaitingPod `json:"pods,omitempty"`

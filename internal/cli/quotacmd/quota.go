@@ -48,6 +48,9 @@ func NewQuota(self string) *cobra.Command {
 		}
 		read := func() (report quotaReport, err error) {
 			report.List, err = namedQuotas(cmd.Context(), cluster, namespace, names)
+			if err == nil && slices.ContainsFunc(report.Items, func(q inspect.Quota) bool { return q.Enforced }) {
+				report.Warning = cluster.Outage(cmd.Context(), namespace)
+			}
 			if err == nil && output.ForPeople() {
 				report.waiting, err = readWaiting(cmd.Context(), cluster, namespace, report.Items)
 			}
@@ -88,6 +91,7 @@ func printQuotas(w io.Writer, report quotaReport, namespace string) {
 		fmt.Fprintf(w, "No quotas in %s.\n", where(namespace))
 		return
 	}
+	printWarnings(w, report.Warning)
 	var table display.Table
 	for _, barWidth := range []int{20, 10, 5} {
 		table = quotaTable(report, namespace, barWidth)

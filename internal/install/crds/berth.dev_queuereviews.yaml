@@ -53,8 +53,8 @@ spec:
                 type: string
               newPod:
                 description: |-
-                  NewPod asks whether a pod that does not exist would have to wait. The answer has no pod and one reason,
-                  which is Unjudged if nothing would hold it back.
+                  NewPod asks whether a pod that does not exist would have to wait. The answer is status.reasons[0], whose reason
+                  is Unjudged if the pod fits.
                 properties:
                   claims:
                     description: Claims has its ResourceClaims that are not allocated.
@@ -86,8 +86,9 @@ spec:
                   requests:
                     additionalProperties:
                       type: string
-                    description: Requests has a quantity for each key of a quota that
-                      the pod adds to, leaving out its claims.
+                    description: 'Requests has what the pod adds to each key of a
+                      quota, in quotes, such as requests.cpu: "2" and pods: "1". It
+                      leaves out the pod''s claims.'
                     type: object
                   scopes:
                     description: Scopes has those of Terminating, BestEffort and CrossNamespacePodAffinity
@@ -103,8 +104,9 @@ spec:
                       known.
                     type: string
                   unpricedKeys:
-                    description: UnpricedKeys narrows that to the keys that contain
-                      one of these words.
+                    description: UnpricedKeys says that the price is unknown only
+                      under the quota keys that contain one of these strings. By default
+                      it is under all.
                     items:
                       type: string
                     type: array
@@ -118,7 +120,8 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               podName:
-                description: PodName asks about one pod only.
+                description: PodName asks about one pod only. The answer is empty
+                  if no pod of that name has the gate.
                 type: string
             type: object
             x-kubernetes-validations:
@@ -132,8 +135,8 @@ spec:
                 description: Continue is set if there are more pods.
                 type: string
               pods:
-                description: Pods has the waiting pods by namespace and name, at most
-                  10,000 in one answer.
+                description: Pods has the waiting pods by namespace and name. A long
+                  list comes in pages.
                 items:
                   description: A WaitingPod is a pod that has Berth's scheduling gate.
                   properties:

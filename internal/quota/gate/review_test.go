@@ -122,6 +122,34 @@ func TestBadQueueReviewsAreRefused(t *testing.T) {
 	})
 }
 
+func TestANewPodCountsUnderEveryKeyThatMeansTheSame(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		ns, _ := w.limited("requests.cpu=1 requests.example.com/gpu=1")
+		for _, key := range []string{"cpu", "requests.cpu", "example.com/gpu", "limits.example.com/gpu"} {
+			w.eventually(func() error {
+				review := &berth.QueueReview{ObjectMeta: in(ns, "queue")}
+				review.Spec.NewPod = &berth.NewPod{Requests: map[string]string{key: "2"}}
+				err := w.Client.Create(w.Context(), review, client.DryRunAll)
+				return errors.Join(err, contains(fmt.Sprint(review.Status.Reasons), string(ledger.NeverFits)))
+			})
+		}
+	})
+}
+
+func TestAUserWhoMayOnlyListPodsIsToldWhichRightIsMissing(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		ns, _ := w.limited("cpu=1")
+		w.waits(w.pod(ns, "large", "cpu=2"))
+		user := w.unique("lister")
+		w.create(
+			&rbacv1.Role{ObjectMeta: in(ns, user), Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"list"}}}},
+			&rbacv1.RoleBinding{
+				ObjectMeta: in(ns, user), RoleRef: rbacv1.RoleRef{Kind: "Role", Name: user}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
+			})
+		w.showsQueue(w.asking(user), ns, `cannot create resource "queuereviews"`, "1 large Undecided: no event from Berth says why it waits")
+	})
+}
+
 func TestAPlannedPodDoesNotPayAgainForASharedClaim(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		r := w.newRig("devices=1")
@@ -156,11 +184,13 @@ func TestTheQueueIsShownAsLastReportedWhileBerthIsDown(t *testing.T) {
 			return equal("listed pods", len(queue.Status.PodsInJobQueue), 2)
 		})
 		asked := w.asking(w.viewer(ns))
+		w.must(equal("outage", asked.Outage(w.Context(), ns), ""))
 
 		w.stopBerth()
 		defer func() { w.must(w.startBerth(w.berth)) }()
 		const down = "Berth's leader does not answer"
 		w.showsQueue(asked, ns, down, "1 z NoRoom: "+older.Message, "2 a NeverFits: "+newer.Message)
+		w.must(contains(asked.Outage(w.Context(), ns), down))
 		why, err := asked.Why(w.Context(), ns, "a")
 		w.must(errors.Join(err, contains(fmt.Sprint(why.Warnings), down), equal("names the webhook's path", strings.Contains(fmt.Sprint(why), contract.PathReview), false)))
 		w.planned(asked, newPod(ns, "planned", "cpu=1"), inspect.Undecided, down)

@@ -19,10 +19,13 @@ import (
 // lastReportedQueue is Queue for when the leader cannot be asked, because of the given error. The order is the one in
 // each queue's status, and the reasons are those of the pods' events.
 func (c *Cluster) lastReportedQueue(ctx context.Context, namespace string, cause error) (List[Pod], error) {
-	list := List[Pod]{Items: []Pod{}, Warning: whyNoAnswer(cause) + " This is what it last reported, which may be out of date."}
+	list := List[Pod]{Items: []Pod{}, Warning: whyNoAnswer(cause) + outOfDate}
 	statuses, err := c.aaq.AAQJobQueueConfigs(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return list, c.orNotInstalled(ctx, err)
+		// Without the right to read it, the order is by priority and age.
+		if err := c.orNotInstalled(ctx, err); !apierrors.IsForbidden(err) {
+			return list, err
+		}
 	}
 	unscheduled, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName="})
 	if err != nil {
@@ -51,7 +54,7 @@ func (c *Cluster) lastReportedQueue(ctx context.Context, namespace string, cause
 
 func lastReported(stored *corev1.Pod, event *corev1.Event) Pod {
 	if event == nil {
-		return newPod(stored, Undecided, "Berth has not reported on it")
+		return newPod(stored, Undecided, "no event from Berth says why it waits")
 	}
 	return newPod(stored, cmp.Or(ledger.Kind(event.Annotations[explain.ReasonAnnotation]), Undecided), event.Message)
 }

@@ -57,6 +57,22 @@ func (c *Cluster) review(ctx context.Context, namespace string, spec berth.Queue
 	return answer.Status, err
 }
 
+// leaderIsDown reports whether the error of a review is from calling its webhook.
+func leaderIsDown(err error) bool { return apierrors.IsInternalError(err) || errors.Is(err, errUnanswered) }
+
+// Outage returns a warning for those who read status if the leader is down, and nothing if it is up or cannot be asked.
+func (c *Cluster) Outage(ctx context.Context, namespace string) string {
+	// No question costs the leader less than one about a pod that asks for nothing.
+	_, err := c.review(ctx, cmp.Or(namespace, allNamespacesHome), berth.QueueReviewSpec{NewPod: &berth.NewPod{}})
+	if !leaderIsDown(err) {
+		return ""
+	}
+	return whyNoAnswer(err) + outOfDate
+}
+
+// outOfDate follows whyNoAnswer.
+const outOfDate = " This is what it last reported, which may be out of date."
+
 // whyNoAnswer says in a sentence why a review has failed.
 func whyNoAnswer(err error) string {
 	switch {
@@ -64,7 +80,7 @@ func whyNoAnswer(err error) string {
 		return "This cluster has no QueueReviews: Berth is not installed, or is older than this program."
 	case apierrors.IsForbidden(err):
 		return "Berth's leader may not be asked: " + err.Error() + "."
-	case apierrors.IsInternalError(err), errors.Is(err, errUnanswered):
+	case leaderIsDown(err):
 		// The API server's own words would name the webhook's secret path.
 		return "Berth's leader does not answer, so it may not be releasing pods; an administrator can find out with: berth check."
 	default:

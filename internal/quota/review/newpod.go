@@ -90,5 +90,11 @@ func priceOf(requests map[string]string) (ledger.Price, error) {
 		}
 		amounts[ledger.Key(key)] = charge.Amount(parsed)
 	}
-	return ledger.NewPrice(amounts), nil
+	// A quota may limit any of the keys that mean the same.
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		bare, request := ledger.Key(name), ledger.Key(corev1.DefaultResourceRequestsPrefix+name)
+		amounts.Raise(bare, amounts[request])
+		amounts.Raise(request, amounts[bare])
+	}
+	return charge.AllSpellings(ledger.NewPrice(amounts)), nil
 }
