@@ -58,7 +58,9 @@ func (c *Cluster) review(ctx context.Context, namespace string, spec berth.Queue
 }
 
 // leaderIsDown reports whether the error of a review is from calling its webhook.
-func leaderIsDown(err error) bool { return apierrors.IsInternalError(err) || errors.Is(err, errUnanswered) }
+func leaderIsDown(err error) bool {
+	return apierrors.IsInternalError(err) || errors.Is(err, errUnanswered)
+}
 
 // Outage returns a warning for those who read status if the leader is down, and nothing if it is up or cannot be asked.
 func (c *Cluster) Outage(ctx context.Context, namespace string) string {
