@@ -179,11 +179,8 @@ func testCoreDNS(c testCluster) {
 	c.must(c.SpreadCoreDNS(ctx, time.Minute))
 	is(facts.CoreDNS{OwnBudget: true, Crowded: true, Immovable: true})
 
-	c.Log("A third has room.")
+	c.Log("A third has room, and has only just been uncordoned, as after a reboot.")
 	cordon("simulated-3", false)
-	c.must(Await(ctx, time.Minute, func(context.Context) error {
-		return expect.Mismatch(fmt.Sprintf("%+v", c.read().CoreDNS), "Immovable:false")
-	}))
 	c.must(c.SpreadCoreDNS(ctx, time.Minute))
 	if got := hosts(); !slices.Equal(got, []string{"simulated-1", "simulated-3"}) {
 		c.Fatalf("it is on %v", got)
@@ -200,6 +197,22 @@ func testCoreDNS(c testCluster) {
 	c.must(c.ApplyManifest(ctx, time.Minute, c.manifest(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all, namespace: kube-system}, spec: {selector: {}, minAvailable: 1}}`)))
 	c.must(c.RemoveCoreDNSBudget(ctx))
 	is(facts.CoreDNS{OtherBudget: true})
+}
+
+func TestCoreDNSIsCrowdedBesideANodeWhoseTaintIsAboutToGo(t *testing.T) {
+	ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
+	replica := corev1.Pod{Spec: corev1.PodSpec{NodeName: "first"}}
+	dns := coreDNS{pods: []corev1.Pod{replica, replica}}
+	for key, want := range map[string]bool{corev1.TaintNodeUnschedulable: true, corev1.TaintNodeNotReady: true, "example.com/gpu": false} {
+		tainted := corev1.NodeSpec{Taints: []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}}
+		nodes := []corev1.Node{
+			{ObjectMeta: metav1.ObjectMeta{Name: "first"}, Status: ready},
+			{ObjectMeta: metav1.ObjectMeta{Name: "second"}, Spec: tainted, Status: ready},
+		}
+		if got := dns.facts(nodes).Crowded; got != want {
+			t.Errorf("beside a Node with the taint %s, crowded is %t", key, got)
+		}
+	}
 }
 
 func testRollouts(c testCluster) {

@@ -83,7 +83,7 @@ func (d *coreDNS) otherOpenNodes(nodes []corev1.Node) (open []string) {
 		return nil
 	}
 	pod := &d.pods[0]
-	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+	repels := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule && !followsState(*t) }
 	for _, node := range nodes {
 		_, tainted := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, repels, false)
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&node) // a term that is not valid selects nothing
@@ -92,6 +92,28 @@ func (d *coreDNS) otherOpenNodes(nodes []corev1.Node) (open []string) {
 		}
 	}
 	return open
+}
+
+// followsState reports whether Kubernetes removes a taint by itself, some time after its Node is ready and uncordoned.
+func followsState(taint corev1.Taint) bool {
+	return taint.Key == corev1.TaintNodeUnschedulable || taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
+}
+
+// awaitUntainted waits until the scheduler would use some Nodes that have just become ready, or been uncordoned.
+func (m *Master) awaitUntainted(ctx context.Context, limit time.Duration, names []string) error {
+	return Await(ctx, limit, func(ctx context.Context) error {
+		var nodes corev1.NodeList
+		if err := m.client.List(ctx, &nodes); err != nil {
+			return err
+		}
+		for _, node := range nodes.Items {
+			i := slices.IndexFunc(node.Spec.Taints, followsState)
+			if i >= 0 && slices.Contains(names, node.Name) && notReady(&node) == nil && !node.Spec.Unschedulable {
+				return fmt.Errorf("the controller manager has not removed the taint %s from Node %s", node.Spec.Taints[i].Key, node.Name)
+			}
+		}
+		return nil
+	})
 }
 
 func isReadyAmong(nodes []corev1.Node, name string) bool {
@@ -156,6 +178,9 @@ func (m *Master) SpreadCoreDNS(ctx context.Context, limit time.Duration) error {
 		open := dns.otherOpenNodes(nodes.Items)
 		if len(open) == 0 {
 			return nil
+		}
+		if err := m.awaitUntainted(ctx, limit, open); err != nil {
+			return err
 		}
 		pod := &dns.pods[0]
 		if triesLeft == 0 {
