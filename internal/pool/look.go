@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -19,7 +21,12 @@ import (
 const (
 	gatherLimit = 90 * time.Second
 	readLimit   = time.Minute
+	// recheckPeriod is how often a master is probed while a read through it has not ended.
+	recheckPeriod = 3 * time.Second
 )
+
+// errLostQuorum ends a read that would otherwise hang, as an API server does without its etcd.
+var errLostQuorum = errors.New("its etcd has stopped or lost its quorum")
 
 // Look gathers the facts, and changes nothing. It takes one command on each host, and then one exchange
 // with the etcd and the API server of each master, all side by side.
@@ -27,18 +34,37 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	machines := p.spec().Machines
 	seen := &facts.Pool{Hosts: p.Gather(ctx, machines), Now: time.Now()}
 
+	masters := p.openMasters(machines, seen)
+	// The masters that a recovery has left out seem to serve when they come back, until their etcd learns of it and exits.
+	for range masters {
+		if err := p.readThroughBest(ctx, masters, seen); !errors.Is(err, errLostQuorum) {
+			break
+		}
+	}
+
+	// A backup's records may be of hosts that still serve the cluster of which this is a copy.
+	if seen.Cluster == nil || seen.Restoring() {
+		return seen, context.Cause(ctx)
+	}
+	departed := seen.Cluster.Departed(machines)
+	maps.Copy(seen.Hosts, p.Gather(ctx, departed))
+	p.probe(ctx, p.openMasters(departed, seen), seen)
+	return seen, context.Cause(ctx)
+}
+
+// readThroughBest probes the masters, and sets seen.Cluster if one serves. A failure to read is also that master's trouble.
+func (p *Pool) readThroughBest(ctx context.Context, masters []string, seen *facts.Pool) (err error) {
 	// The cluster is read through the first master on the chance that it serves, while all are probed.
 	var (
 		hopeful string
-		early   *facts.Cluster
+		found   *facts.Cluster
 	)
-	masters := p.openMasters(machines, seen)
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	var read sync.WaitGroup
 	if i := slices.IndexFunc(masters, func(name string) bool { return seen.Hosts[name].In(facts.Joined) }); i >= 0 {
 		hopeful = masters[i]
-		read.Go(func() { early, _ = p.read(reading, hopeful) }) // a failure is met again below, if it matters
+		read.Go(func() { found, err = p.read(reading, hopeful) })
 	}
 	p.probe(ctx, masters, seen)
 	via := bestOf(masters, seen)
@@ -48,26 +74,18 @@ func (p *Pool) Look(ctx context.Context) (*facts.Pool, error) {
 	read.Wait()
 
 	if via == "" {
-		return seen, context.Cause(ctx)
+		return nil
 	}
-	seen.Cluster = early
-	if via != hopeful || early == nil {
-		var err error
-		if seen.Cluster, err = p.read(ctx, via); err != nil {
-			seen.Hosts[via].Serving.Trouble = err.Error()
-			return seen, context.Cause(ctx)
-		}
+	if via != hopeful || err != nil && !errors.Is(err, errLostQuorum) {
+		found, err = p.read(ctx, via)
 	}
+	if err != nil {
+		seen.Hosts[via].Serving.Trouble = err.Error()
+		return err
+	}
+	seen.Cluster = found
 	seen.Cluster.Via, seen.Cluster.Members = via, seen.Hosts[via].Serving.Members
-
-	// A backup's records may be of hosts that still serve the cluster of which this is a copy.
-	if seen.Restoring() {
-		return seen, context.Cause(ctx)
-	}
-	departed := seen.Cluster.Departed(machines)
-	maps.Copy(seen.Hosts, p.Gather(ctx, departed))
-	p.probe(ctx, p.openMasters(departed, seen), seen)
-	return seen, context.Cause(ctx)
+	return nil
 }
 
 // Gather asks hosts about themselves, all at once.
@@ -139,13 +157,33 @@ func (p *Pool) read(ctx context.Context, via string) (*facts.Cluster, error) {
 		image, clientName string
 		reads             errgroup.Group
 	)
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	go func() { abandon(awaitLossOfQuorum(ctx, master)) }()
 	reads.Go(func() (err error) { seen, err = master.Read(ctx); return err })
 	reads.Go(func() (err error) { image, clientName, err = p.controller.Installed(ctx, master.Config); return err })
 	if err := reads.Wait(); err != nil {
+		if errors.Is(context.Cause(ctx), errLostQuorum) {
+			return nil, errLostQuorum
+		}
 		return nil, err
 	}
 	seen.BerthImage, seen.BerthClientName = image, clientName
 	return seen, nil
+}
+
+// awaitLossOfQuorum returns errLostQuorum, unless the context ends first.
+func awaitLossOfQuorum(ctx context.Context, master *cluster.Master) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(recheckPeriod):
+		}
+		if !master.Probe(ctx).Quorum {
+			return cmp.Or(ctx.Err(), errLostQuorum)
+		}
+	}
 }
 
 // endpointAnswers looks for a cluster that no host of the file knows of.

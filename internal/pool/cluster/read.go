@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -53,15 +55,22 @@ func (m *Master) probeOnce(ctx context.Context) (_ *facts.Serving, mayBeElection
 		report                []byte
 		asks                  sync.WaitGroup
 	)
+	// An API server whose etcd is not running would keep its callers waiting for their whole limit.
+	apiCtx, spareAPI := context.WithCancel(ctx)
+	defer spareAPI()
 	asks.Go(func() { own, silent = m.askEtcd(ctx, memberList, etcdRequest{}) })
 	asks.Go(func() { status, _ = m.askEtcd(ctx, "maintenance/status", etcdRequest{}) }) // fails with the one above
-	asks.Go(func() { agreed, alone = m.Members(ctx) })
 	asks.Go(func() {
-		report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+		if agreed, alone = m.Members(ctx); errors.Is(alone, syscall.ECONNREFUSED) {
+			spareAPI()
+		}
+	})
+	asks.Go(func() {
+		report, broken = m.kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(apiCtx)
 	})
 	// Anyone may ask whether it is ready, but admin.conf has its rights from an object in etcd.
 	asks.Go(func() {
-		refused = m.client.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
+		refused = m.client.Get(apiCtx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
 	})
 	asks.Wait()
 
