@@ -42,13 +42,16 @@ type life struct {
 	stored []string
 }
 
+type part struct {
+	name string
+	play func()
+}
+
+// TestLifeOfAPool builds a pool against all odds, and keeps it up.
 func TestLifeOfAPool(t *testing.T) {
-	t.Parallel()
-	l := &life{operator: newOperator(t), hosts: map[string]*testhost.Host{}, machines: map[string]string{}}
-	for _, part := range []struct {
-		name string
-		play func()
-	}{
+	inLaneFirst(t)
+	l := newLife(t)
+	l.live(t, []part{
 		{"preflight", l.preflight},
 		{"a build that is cut off three times", l.build},
 		{"what was built", l.inspect},
@@ -57,6 +60,15 @@ func TestLifeOfAPool(t *testing.T) {
 		{"a master and a worker are rebooted", l.reboot},
 		{"the holder of the virtual IP is cut off and replaced", l.replace},
 		{"a worker leaves", l.drain},
+	})
+}
+
+// TestDisastersOfAPool has a pool of its own, so that it can run beside TestLifeOfAPool.
+func TestDisastersOfAPool(t *testing.T) {
+	inLaneFirst(t)
+	l := newLife(t)
+	l.live(t, []part{
+		{"a build", l.buildAtOnce},
 		{"a backup", l.backUp},
 		{"a master is wiped", l.wipe},
 		{"the masters are stopped", l.stop},
@@ -64,7 +76,35 @@ func TestLifeOfAPool(t *testing.T) {
 		{"a master leaves", l.leave},
 		{"the backup is restored onto a blank host", l.restore},
 		{"reset", l.reset},
-	} {
+	})
+}
+
+// newLife has three blank masters in its file.
+func newLife(t *testing.T) *life {
+	l := &life{operator: newOperator(t), hosts: map[string]*testhost.Host{}, machines: map[string]string{}}
+	var key []byte
+	l.ca, key = l.newCA()
+	l.write("secrets.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: ops}, stringData: {sudo-password: %q}}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: ca}, stringData: {tls.crt: %q, tls.key: %q}}
+`, sudoPassword, l.ca, key))
+	l.settings = fmt.Sprintf(`  secretsFile: secrets.yaml
+  certificates: {apiServerCASecret: ca, extraNames: [api.example.com]}
+  kubeAPIServer: {secure-port: 7443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
+  kubelet: {maxPods: 77}
+  kubeProxy: {mode: nftables}
+  kubeadm: {ignorePreflightErrors: [NumCPU]}
+  registryMirrors: {docker.io: ["https://mirror.example.com"]}
+  proxy: {https: "http://proxy.example.com:3128"}
+  trustedCAs: [%q]`, l.ca)
+	l.add("m1", "roles: [Master]")
+	l.add("m2", "roles: [Master, Node], credentialSecret: ops", testhost.SudoUser("ops", sudoPassword), testhost.Strict())
+	l.add("m3", "roles: [Master, Node]", testhost.RHEL())
+	return l
+}
+
+func (l *life) live(t *testing.T, parts []part) {
+	for _, part := range parts {
 		if !t.Run(part.name, func(t *testing.T) { l.TB = t; part.play() }) {
 			return
 		}
@@ -155,24 +195,7 @@ func (l *life) whole() {
 }
 
 func (l *life) preflight() {
-	var key []byte
-	l.ca, key = l.newCA()
-	l.write("secrets.yaml", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: ops}, stringData: {sudo-password: %q}}
----
-{apiVersion: v1, kind: Secret, metadata: {name: ca}, stringData: {tls.crt: %q, tls.key: %q}}
-`, sudoPassword, l.ca, key))
-	l.settings = fmt.Sprintf(`  secretsFile: secrets.yaml
-  certificates: {apiServerCASecret: ca, extraNames: [api.example.com]}
-  kubeAPIServer: {secure-port: 7443, audit-log-path: "/tmp/$(touch /tmp/run); 'x'"}
-  kubelet: {maxPods: 77}
-  kubeProxy: {mode: nftables}
-  kubeadm: {ignorePreflightErrors: [NumCPU]}
-  registryMirrors: {docker.io: ["https://mirror.example.com"]}
-  proxy: {https: "http://proxy.example.com:3128"}
-  trustedCAs: [%q]`, l.ca) + workerGroup
-	l.add("m1", "roles: [Master]")
-	l.add("m2", "roles: [Master, Node], credentialSecret: ops", testhost.SudoUser("ops", sudoPassword), testhost.Strict())
-	l.add("m3", "roles: [Master, Node]", testhost.RHEL())
+	l.settings += workerGroup
 	l.add("w1", "roles: [Node], labels: {gpu: h100}, taints: [{key: gpu, effect: NoSchedule}]")
 	l.bundle()
 
@@ -224,6 +247,14 @@ func (l *life) build() {
 
 	l.succeeds(apply, "m3: waiting for a step", "!erase", "!join the control plane", "w1: join as a worker", "Berth is ready", "The pool is as the file says")
 	l.write("kubeconfig", l.succeeds("pool kubeconfig", "current-context: lab", "server: https://"+l.VirtualIP()+":7443"))
+}
+
+func (l *life) buildAtOnce() {
+	l.list("m1", "roles: [Master, Node]")
+	l.bundle()
+	l.succeeds(apply, "Berth is ready", "The pool is as the file says")
+	l.write("kubeconfig", l.succeeds("pool kubeconfig"))
+	l.whole()
 }
 
 func (l *life) inspect() {

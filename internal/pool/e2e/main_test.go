@@ -5,7 +5,10 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,8 +28,18 @@ import (
 
 // TestMain lets the test binary be the berth program too, under that name.
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "berth" {
+	switch filepath.Base(os.Args[0]) {
+	case "berth":
 		os.Exit(cli.Main())
+	case hastyController:
+		if err := runHastyController(); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	// It is the lanes that limit the tests, unless the command line has -parallel.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		log.Fatal(err)
 	}
 	testhost.Main(m)
 }
@@ -53,7 +66,7 @@ func newOperator(tb testing.TB) *operator {
 	self, err := os.Executable()
 	o.must(err)
 	o.must(os.Symlink(self, o.path("berth")))
-	o.SetBerth(self)
+	o.SetBerth(hastyController)
 	// The commands come after the cause of a failure, since a viewer may cut a long log short.
 	tb.Cleanup(func() {
 		if tb.Failed() && len(o.transcript) > 0 {
@@ -101,19 +114,24 @@ func (o *operator) command(arguments string) *exec.Cmd {
 }
 
 func (o *operator) quietly(arguments string) (stdout, all string, err error) {
+	return o.watch(arguments, io.Discard)
+}
+
+// watch also gives the output to a viewer, as it comes.
+func (o *operator) watch(arguments string, viewer io.Writer) (stdout, all string, err error) {
 	var out, diagnostics bytes.Buffer
 	cmd := o.command(arguments)
-	cmd.Stdout, cmd.Stderr = &out, &diagnostics
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(&out, viewer), io.MultiWriter(&diagnostics, viewer)
 	err = cmd.Run()
 	return out.String(), out.String() + diagnostics.String(), err
 }
 
 func (o *operator) run(arguments string) (stdout, all string, err error) {
-	began := time.Now()
-	stdout, all, err = o.quietly(arguments)
+	began, lines := time.Now(), new(timedLines)
+	stdout, all, err = o.watch(arguments, lines)
 	if !strings.HasPrefix(arguments, "pool kubeconfig") {
 		o.said.WriteString(all)
-		o.record(fmt.Sprintf("$ berth %s (%s)\n%s", arguments, time.Since(began).Round(100*time.Millisecond), all))
+		o.record(fmt.Sprintf("%s $ berth %s (%s)\n%s", began.Format(timeOfDay), arguments, time.Since(began).Round(100*time.Millisecond), lines))
 	}
 	return stdout, all, err
 }

@@ -25,7 +25,7 @@ spec:
 // TestPodNetwork has a pool grow from one host to two and shrink again. The check's kubectl is real, and so
 // is the network between the hosts.
 func TestPodNetwork(t *testing.T) {
-	t.Parallel()
+	inLane(t)
 	o := newOperator(t)
 	m1, w1 := o.AddHost("m1"), o.AddHost("w1")
 	describe := func(fields string, withWorker bool) {

@@ -21,6 +21,7 @@ import (
 // Without a bundle the programs would come from the internet, which these hosts' operator lacks too.
 // So this test has a bundle's, under an offer that says they are not.
 func TestKeepalivedComesFromThePackageManager(t *testing.T) {
+	t.Parallel()
 	o := newOperator(t)
 	debian, rhel := o.AddHost("m1"), o.AddHost("m2", testhost.RHEL())
 	o.describe("  kubeadm: {ignorePreflightErrors: [NumCPU]}", "{host: m1, roles: [Master, Node]}", "{host: m2, roles: [Master, Node]}")

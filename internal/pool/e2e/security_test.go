@@ -32,8 +32,9 @@ func (l *life) inspectSecurity() {
 
 // TestSecuringAnExistingPool gives two masters without any protection all that a production cluster has.
 func TestSecuringAnExistingPool(t *testing.T) {
-	t.Parallel()
+	inLane(t)
 	o := newOperator(t)
+	o.SetBerth("berth") // the command as it is released, with its own timers
 	m1, m2 := o.AddHost("m1", testhost.WithKeepalived()), o.AddHost("m2", testhost.WithKeepalived())
 	machines := []string{"{host: m1, roles: [Master, Node]}", "{host: m2, roles: [Master, Node]}"}
 	o.describe("", machines...)

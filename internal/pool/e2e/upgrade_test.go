@@ -20,7 +20,7 @@ const nodes = "get nodes --no-headers -o custom-columns=:.metadata.name,:.status
 // TestUpgradeAndBack takes a master and a worker to the next minor version with new settings, and back
 // again with the backup that the upgrade has made.
 func TestUpgradeAndBack(t *testing.T) {
-	t.Parallel()
+	inLane(t)
 	o := newOperator(t)
 	older, newer, recipient := o.OlderKubernetesVersion(), o.KubernetesVersion(), o.newKey("key")
 	m1, w1 := o.AddHost("m1", testhost.WithKeepalived()), o.AddHost("w1")

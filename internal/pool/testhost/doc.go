@@ -18,7 +18,7 @@
 //   - sshd, sudo, bash and the usual tools, keepalived, and the network between the hosts.
 //   - kube-apiserver, kube-controller-manager, kube-scheduler and kubectl. The servers run as plain
 //     processes, at their image's version, with the commands of kubeadm's manifests and a few more flags:
-//     longer timeouts, and calls to webhooks that go straight to their pods.
+//     other timers, and calls to webhooks that go straight to their pods.
 //   - etcd, likewise, and etcdutl's snapshot commands, but at this module's version whatever the image
 //     is. So an upgrade restarts etcd, and does not change it. Two flags of etcd 3.5 are renamed.
 //   - kubeadm's version, config, certs, token and kubeconfig commands.

@@ -139,8 +139,10 @@ func (h *Host) Wipe() {
 	h.boot()
 }
 
-// Cut pulls the host's cable. Its processes go on.
-func (h *Host) Cut() { h.network.must(ip("link set " + h.port() + " down")) }
+// Cut pulls the host's cable. Its processes go on. The test's own ARP entry for it ends at once, as it would within a minute.
+func (h *Host) Cut() {
+	h.network.must(ip("link set "+h.port()+" down", "neighbor flush to "+h.Address+" dev "+h.network.bridge()))
+}
 
 // Mend undoes Cut.
 func (h *Host) Mend() { h.network.must(ip("link set " + h.port() + " up")) }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/berth-dev/berth/internal/pool/testhost/standin"
 )
 
 // Network n is 172.(16+n).0.0/16. These are the last bytes of addresses in its first /24. The pods of
@@ -51,6 +53,8 @@ func NewNetwork(tb testing.TB) *Network {
 	n.must(ip(fmt.Sprintf("link add %s address %s type bridge", n.bridge(), n.hardwareAddress(gatewayByte))))
 	tb.Cleanup(func() { n.must(ip("link delete " + n.bridge())) })
 	n.must(ip(fmt.Sprintf("address add %s/16 dev %s", n.address(gatewayByte), n.bridge()), "link set "+n.bridge()+" up"))
+	// As on the hosts, ARP gives up after one second.
+	n.must(ip("ntable change name arp_cache dev " + n.bridge() + " retrans 300"))
 
 	entries, err := scripts.ReadDir("scripts")
 	n.must(err)
@@ -81,12 +85,10 @@ func (n *Network) takeSubnet() {
 // VirtualIP is an address on the hosts' subnet that none of them is given.
 func (n *Network) VirtualIP() string { return n.address(virtualIPByte) }
 
-// SetBerth gives the program that the pods of Berth's controller run. Until then they stay pending.
-func (n *Network) SetBerth(path string) {
+// SetBerth has the pods of Berth's controller run the test binary, under the given name. Until then they stay pending.
+func (n *Network) SetBerth(name string) {
 	n.tb.Helper()
-	program, err := os.ReadFile(path)
-	n.must(err)
-	n.must(os.WriteFile(n.shared("berth.part"), program, 0o755))
+	n.write(n.shared("berth.part"), fmt.Sprintf("#!/bin/bash\nexec -a %s %s \"$@\"\n", quote(name), standin.Program), 0o755)
 	n.must(os.Rename(n.shared("berth.part"), n.shared("berth")))
 }
 

@@ -134,7 +134,7 @@ func (s *setup) kubeadm(ctx context.Context, args string) *exec.Cmd {
 	if s.kubeconfig != "" && strings.HasPrefix(args, "upgrade ") {
 		cmd.Args = append(cmd.Args, "--kubeconfig", s.kubeconfig)
 	}
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), thrift...), os.Stdout, os.Stderr
 	return cmd
 }
 

@@ -33,7 +33,7 @@ const (
 	healthzPort = 10248
 
 	requestTimeout = 10 * time.Second
-	heartbeat      = 5 * time.Second
+	heartbeat      = 2 * time.Second
 	podsPeriod     = time.Second
 )
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -23,11 +24,13 @@ type pods struct {
 	manifestsDir string
 	controllers  *controllers
 	checks       *checkPods
+	// healthy has when each process of a static pod last passed its probe, by its ID.
+	healthy map[int]time.Time
 }
 
 func newPods(n *node, connection *rest.Config, manifestsDir string) (*pods, error) {
 	c, err := newControllers(n, connection)
-	return &pods{node: n, manifestsDir: manifestsDir, controllers: c, checks: newCheckPods(n, c.nextAddress)}, err
+	return &pods{node: n, manifestsDir: manifestsDir, controllers: c, checks: newCheckPods(n, c.nextAddress), healthy: map[int]time.Time{}}, err
 }
 
 func (p *pods) sync(ctx context.Context) error {
@@ -68,7 +71,20 @@ func (p *pods) syncMirror(ctx context.Context, mirror *corev1.Pod, static static
 	if _, current, _ := static.daemon().find(); current == static.revision {
 		report.Phase = corev1.PodRunning
 	}
-	return p.setStatus(ctx, mirror, report, static.probe() == nil)
+	return p.setStatus(ctx, mirror, report, p.isReady(static))
+}
+
+// isReady spares a process that has just passed its probe, since each costs a TLS handshake.
+func (p *pods) isReady(static staticPod) bool {
+	pid, revision, running := static.daemon().find()
+	if running && revision == static.revision && time.Since(p.healthy[pid]) < probePeriod {
+		return true
+	}
+	if static.probe() != nil {
+		return false
+	}
+	p.healthy[pid] = time.Now()
+	return true
 }
 
 func (p *pods) syncBound(ctx context.Context, pod *corev1.Pod) (err error) {

@@ -17,6 +17,8 @@ import (
 const (
 	// Command starts the stand-in whose name follows it, on a host.
 	Command = self + " " + marker
+	// Program is the test binary, on a host.
+	Program = self
 
 	marker = "testhost-stand-in"
 
@@ -25,6 +27,10 @@ const (
 	logsDir     = "/testhost/state/logs/"
 	hostPath    = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
+
+// thrift is the environment of Go programs on a host. Dozens share a few cores, where threads that look for work
+// and frequent collections cost more than they save.
+var thrift = []string{"GOMAXPROCS=1", "GOGC=300"}
 
 // Dispatch runs a stand-in and exits, if this process was started for that. Otherwise it returns.
 func Dispatch() {

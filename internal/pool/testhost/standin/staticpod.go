@@ -29,14 +29,16 @@ const (
 	restartDelay = 2 * time.Second
 	stopGrace    = 5 * time.Second
 	probeTimeout = 5 * time.Second
+	probePeriod  = 5 * time.Second
 )
 
 // tuning goes before a manifest's own flags, which so have the last word.
 var tuning = map[string][]string{
 	// Several members share a few busy cores.
-	"etcd":                    {"--heartbeat-interval=300", "--election-timeout=3000"},
-	"kube-controller-manager": {"--leader-elect-lease-duration=20s", "--leader-elect-renew-deadline=15s"},
-	"kube-scheduler":          {"--leader-elect-lease-duration=20s", "--leader-elect-renew-deadline=15s"},
+	"etcd": {"--heartbeat-interval=300", "--election-timeout=3000"},
+	// Its limit on requests would slow its start, and it would take five seconds to taint a Node.
+	"kube-controller-manager": {"--leader-elect-lease-duration=16s", "--leader-elect-renew-deadline=15s", "--kube-api-qps=200", "--kube-api-burst=300", "--node-monitor-period=2s"},
+	"kube-scheduler":          {"--leader-elect-lease-duration=16s", "--leader-elect-renew-deadline=15s"},
 	// No kube-proxy makes a Service's own address work.
 	"kube-apiserver": {"--enable-aggregator-routing=true"},
 }
@@ -63,20 +65,39 @@ func readManifests(dir string) (pods []staticPod, failures error) {
 		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		pod := staticPod{Pod: new(corev1.Pod)}
-		if err = cmp.Or(err, yaml.Unmarshal(text, pod.Pod)); err == nil && (len(pod.Spec.Containers) != 1 || len(pod.container().Command) == 0) {
-			err = errors.New("the stand-in needs one container, with a command")
-		}
+		pod, err := readManifest(filepath.Join(dir, entry.Name()))
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("manifest %s: %w", entry.Name(), err))
 			continue
 		}
-		pod.Namespace = cmp.Or(pod.Namespace, corev1.NamespaceDefault)
-		pod.revision = fmt.Sprintf("%.16x", sha256.Sum256([]byte(dump.ForHash(pod.Pod))))
 		pods = append(pods, pod)
 	}
 	return pods, failures
+}
+
+// parsed has each manifest's pod by its text, since they are read several times a second.
+var parsed sync.Map
+
+// readManifest returns a pod that must not be changed.
+func readManifest(path string) (staticPod, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return staticPod{}, err
+	}
+	if known, found := parsed.Load(string(text)); found {
+		return known.(staticPod), nil
+	}
+	pod := staticPod{Pod: new(corev1.Pod)}
+	if err := yaml.Unmarshal(text, pod.Pod); err != nil {
+		return staticPod{}, err
+	}
+	if len(pod.Spec.Containers) != 1 || len(pod.container().Command) == 0 {
+		return staticPod{}, errors.New("the stand-in needs one container, with a command")
+	}
+	pod.Namespace = cmp.Or(pod.Namespace, corev1.NamespaceDefault)
+	pod.revision = fmt.Sprintf("%.16x", sha256.Sum256([]byte(dump.ForHash(pod.Pod))))
+	parsed.Store(string(text), pod)
+	return pod, nil
 }
 
 func (p staticPod) container() *corev1.Container { return &p.Spec.Containers[0] }
@@ -100,7 +121,7 @@ func (p staticPod) command() (*exec.Cmd, error) {
 		tag := c.Image[strings.LastIndex(c.Image, ":")+1:]
 		cmd = exec.Command(release(strings.TrimPrefix(tag, "v")).program(name), args...)
 	}
-	cmd.Env = []string{hostPath}
+	cmd.Env = append([]string{hostPath}, thrift...)
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}

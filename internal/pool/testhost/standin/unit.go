@@ -108,7 +108,7 @@ func (s *service) prepare() (*exec.Cmd, error) {
 	// Static pods stay in the kubelet's session. Linux shares out the cores by session, so with one
 	// each, control planes that start would stall the tests of other packages past their timeouts.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = []string{hostPath}
+	cmd.Env = append([]string{hostPath}, thrift...)
 	for name, value := range s.environment {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
