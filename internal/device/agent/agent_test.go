@@ -22,6 +22,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device/hardware/hardwaretest"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // TestAgent has one cluster, since that is most of its cost. Each story has a node or rules of its own.
@@ -30,7 +31,7 @@ func TestAgent(t *testing.T) {
 	w.run("berth", "install", "--image=berth", "--agent", "--timeout=3m")
 	w.run("kubectl", "apply", "-f", examples+"team.yaml")
 	w.run("kubectl", "-n", team, "delete", "arq", "team")
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		_, err := w.Kube.CoreV1().ServiceAccounts(team).Get(w.Context(), "default", metav1.GetOptions{})
 		return err
 	})
@@ -64,47 +65,47 @@ func rules(w *world) {
 		`path: /dev/a, attributes: {a: {}}`:   "spec.attributes.a",
 		`path: /dev/a, companions: [/home/a]`: "spec.companions[0]",
 	} {
-		w.must(has(w.tryRule("refused", spec), words))
+		w.Must(verify.Contains(w.tryRule("refused", spec), words))
 	}
-	w.must(has(w.tryRule(strings.Repeat("a", 64), `path: /dev/a`), "at most 63"))
+	w.Must(verify.Contains(w.tryRule(strings.Repeat("a", 64), `path: /dev/a`), "at most 63"))
 
 	// What the CRD cannot tell is in the status, and keeps nothing else from being published.
-	w.must(w.tryRule("mistaken", `path: /dev/../dev/*, attributes: {"no dashes": {int: 1}}`))
+	w.Must(w.tryRule("mistaken", `path: /dev/../dev/*, attributes: {"no dashes": {int: 1}}`))
 	w.ruleSays("mistaken", `False Invalid: [spec.path: Invalid value: "/dev/../dev/*": must be a path under /dev`)
 
 	foreign := &resourceapi.DeviceClass{ObjectMeta: named("taken")}
-	w.must(w.Client.Create(w.Context(), foreign))
-	w.must(w.tryRule("taken", `path: /dev/nothing`))
+	w.Must(w.Client.Create(w.Context(), foreign))
+	w.Must(w.tryRule("taken", `path: /dev/nothing`))
 	w.ruleSays("taken", "False ClassTaken")
-	w.must(w.Client.Delete(w.Context(), foreign, client.Preconditions{ResourceVersion: &foreign.ResourceVersion}))
+	w.Must(w.Client.Delete(w.Context(), foreign, client.Preconditions{ResourceVersion: &foreign.ResourceVersion}))
 	w.ruleSays("taken", "False NoDevices: Nothing matches.")
 
 	// The selector is Berth's, and the rest of the class an administrator's.
 	classes := w.Kube.ResourceV1().DeviceClasses()
 	_, err := classes.Patch(w.Context(), "taken", types.MergePatchType,
 		[]byte(`{"spec":{"selectors":[{"cel":{"expression":"true"}}],"config":[{"opaque":{"driver":"berth.dev","parameters":{"readOnly":true}}}]}}`), metav1.PatchOptions{})
-	w.must(err)
+	w.Must(err)
 	ownerIsRule := func() error {
 		class, err := classes.Get(w.Context(), "taken", metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		var rule berth.DeviceRule
-		w.must(w.Client.Get(w.Context(), client.ObjectKey{Name: "taken"}, &rule))
-		return errors.Join(has(class.Spec.Selectors[0].CEL.Expression, `.rule == "taken"`), is("owned", metav1.IsControlledBy(class, &rule), "true"))
+		w.Must(w.Client.Get(w.Context(), client.ObjectKey{Name: "taken"}, &rule))
+		return errors.Join(verify.Contains(class.Spec.Selectors[0].CEL.Expression, `.rule == "taken"`), verify.Prints("owned", metav1.IsControlledBy(class, &rule), "true"))
 	}
-	w.eventually(ownerIsRule)
-	w.must(has(w.run("kubectl", "get", "deviceclass", "taken", "-o", "json"), `"readOnly": true`))
-	w.must(w.Client.Delete(w.Context(), &berth.DeviceRule{ObjectMeta: named("taken")}))
-	w.must(w.tryRule("taken", `path: /dev/nothing`))
-	w.eventually(ownerIsRule)
+	w.Eventually(ownerIsRule)
+	w.Must(verify.Contains(w.run("kubectl", "get", "deviceclass", "taken", "-o", "json"), `"readOnly": true`))
+	w.Must(w.Client.Delete(w.Context(), &berth.DeviceRule{ObjectMeta: named("taken")}))
+	w.Must(w.tryRule("taken", `path: /dev/nothing`))
+	w.Eventually(ownerIsRule)
 
 	w.run("kubectl", "apply", "-f", examples+"agent/rules.yaml")
 	w.ruleSays("gps", "False NoDevices")
-	w.must(w.Client.Delete(w.Context(), &berth.DeviceRule{ObjectMeta: named("gps")}))
-	w.eventually(func() error {
+	w.Must(w.Client.Delete(w.Context(), &berth.DeviceRule{ObjectMeta: named("gps")}))
+	w.Eventually(func() error {
 		_, err := classes.Get(w.Context(), "gps", metav1.GetOptions{})
-		return has(err, "not found")
+		return verify.Contains(err, "not found")
 	})
 }
 
@@ -113,24 +114,24 @@ func rights(w *world) {
 	config := rest.CopyConfig(w.Config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: serviceaccount.MakeUsername(install.AgentNamespace, install.Agent), Extra: map[string][]string{serviceaccount.NodeNameKey: {"simulated-1"}}}
 	agent, err := install.NewClient(config)
-	w.must(err)
+	w.Must(err)
 	create := func(driver, node string) error {
 		return agent.Create(w.Context(), &resourceapi.ResourceSlice{ObjectMeta: named("tried"),
 			Spec: resourceapi.ResourceSliceSpec{Driver: driver, NodeName: &node, Pool: resourceapi.ResourcePool{Name: "tried", ResourceSliceCount: 1}}}, client.DryRunAll)
 	}
 	const ownSlices = "only the ResourceSlices of driver berth.dev on its own node"
-	w.must(create(berth.DriverName, "simulated-1"))
-	w.must(has(create(berth.DriverName, "simulated-2"), ownSlices))
-	w.must(has(create("gpu.example.com", "simulated-1"), ownSlices))
-	w.must(has(agent.Delete(w.Context(), &resourceapi.ResourceSlice{ObjectMeta: named("simulated-1-gpus")}, client.DryRunAll), ownSlices))
-	w.must(has(agent.Create(w.Context(), &berth.DeviceReport{ObjectMeta: named("other")}, client.DryRunAll), "only the DeviceReport of its own node"))
+	w.Must(create(berth.DriverName, "simulated-1"))
+	w.Must(verify.Contains(create(berth.DriverName, "simulated-2"), ownSlices))
+	w.Must(verify.Contains(create("gpu.example.com", "simulated-1"), ownSlices))
+	w.Must(verify.Contains(agent.Delete(w.Context(), &resourceapi.ResourceSlice{ObjectMeta: named("simulated-1-gpus")}, client.DryRunAll), ownSlices))
+	w.Must(verify.Contains(agent.Create(w.Context(), &berth.DeviceReport{ObjectMeta: named("other")}, client.DryRunAll), "only the DeviceReport of its own node"))
 }
 
 var deviceWrites = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(resourceslices|resourceclaims|deviceclasses|devicerules|devicereports)".*verb="(APPLY|DELETE|PATCH|POST|PUT)".*$`)
 
 // idle counts requests, since a write that changes nothing leaves no other trace.
 func idle(n *node) {
-	n.must(errors.Join(os.RemoveAll(n.path("sys")), os.RemoveAll(n.path("dev"))))
+	n.Must(errors.Join(os.RemoveAll(n.path("sys")), os.RemoveAll(n.path("dev"))))
 	n.tree.File(hardwaretest.Virtual, "misc", "idle")
 	n.rule("idle", `path: /dev/idle, capacity: {memory: 1Gi, power: 1500m}, shares: 3`)
 	n.pod("idle", "idle", 1)
@@ -139,25 +140,25 @@ func idle(n *node) {
 	n.claimSays(claim, "True Prepared")
 	writes := func() string {
 		metrics, err := n.Kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(n.Context())
-		n.must(err)
+		n.Must(err)
 		lines := deviceWrites.FindAllString(string(metrics), -1)
-		n.must(has(lines, "resourceslices"))
+		n.Must(verify.Contains(lines, "resourceslices"))
 		for _, file := range n.filesOf(claim) {
 			info, err := os.Stat(file)
-			n.must(err)
+			n.Must(err)
 			lines = append(lines, fmt.Sprint(file, info.ModTime()))
 		}
 		return strings.Join(lines, "\n")
 	}
 	// What the stories have left takes a while to settle. Then three scans pass.
 	var before string
-	n.eventually(func() error {
+	n.Eventually(func() error {
 		before = writes()
 		time.Sleep(7 * time.Second)
-		return is("writes", cmp.Diff(before, writes()), "")
+		return verify.Prints("writes", cmp.Diff(before, writes()), "")
 	})
 	n.without(func() {})
 	n.prepare(claim)
 	time.Sleep(5 * time.Second)
-	n.must(is("writes after a restart", cmp.Diff(before, writes()), ""))
+	n.Must(verify.Prints("writes after a restart", cmp.Diff(before, writes()), ""))
 }

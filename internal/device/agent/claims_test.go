@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-dev/berth/internal/device/hardware/hardwaretest"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // claims tries shares and configuration, on two GPUs.
@@ -29,26 +30,26 @@ func claims(n *node) {
 	for _, suffix := range []string{"", "--2", "--3", "--4", "--5", "--6", "--7", "--8"} {
 		shares = append(shares, "pci-0000-01-00-0"+suffix, "pci-0000-02-00-0"+suffix)
 	}
-	n.must(is("the memory of a share", new(n.publishes("gpu", shares...)[5].Capacity["memory"].Value), "8Gi"))
+	n.Must(verify.Prints("the memory of a share", new(n.publishes("gpu", shares...)[5].Capacity["memory"].Value), "8Gi"))
 	file := func(at, name, access string) string {
 		return fmt.Sprint(at, " c ", n.numbers("dev/dri/"+name), " ", access)
 	}
 
 	n.pod("both", "gpu", 2, `apiVersion: berth.dev/v1alpha1, kind: DeviceConfig, path: /dev/gpus/, env: {FROM: "a claim's $(text)"}`)
 	both := n.scheduled("both")
-	n.must(is("the container", n.container(n.prepare(both)), fmt.Sprint("FROM=a claim's $(text), KEPT=rule, ", file("/dev/gpus/card0", "card0", "rw"), ", ",
+	n.Must(verify.Prints("the container", n.container(n.prepare(both)), fmt.Sprint("FROM=a claim's $(text), KEPT=rule, ", file("/dev/gpus/card0", "card0", "rw"), ", ",
 		file("/dev/gpus/renderD128", "renderD128", "rw"), ", ", file("/dev/gpus/card1", "card1", "rw"), ", ", file("/dev/gpus/renderD129", "renderD129", "rw"))))
 
 	// The path is only ever the container's, even if the host has a device there.
 	_, err := n.Kube.ResourceV1().DeviceClasses().Patch(n.Context(), "gpu", types.MergePatchType,
 		[]byte(`{"spec":{"config":[{"opaque":{"driver":"berth.dev","parameters":{"readOnly":true,"path":"/dev/class","env":{"FROM":"class"}}}}]}}`), metav1.PatchOptions{})
-	n.must(err)
+	n.Must(err)
 	n.podWith("reader", `requests: [{name: r, firstAvailable: [{name: none, deviceClassName: gpu, selectors: [{cel: {expression: "false"}}]}, {name: one, deviceClassName: gpu}]}], config: [
 		{requests: [r], opaque: {driver: berth.dev, parameters: {path: /dev/private}}},
 		{requests: [r/none], opaque: {driver: berth.dev, parameters: {path: /dev/unchosen}}},
 		{opaque: {driver: other.example.com, parameters: {anything: 1}}}]`)
 	reader := n.scheduled("reader")
-	n.must(is("the container", n.container(n.prepare(reader)), fmt.Sprint("FROM=class, KEPT=rule, ", file("/dev/private", "card0", "r"), ", ", file("/dev/dri/renderD128", "renderD128", "r"))))
+	n.Must(verify.Prints("the container", n.container(n.prepare(reader)), fmt.Sprint("FROM=class, KEPT=rule, ", file("/dev/private", "card0", "r"), ", ", file("/dev/dri/renderD128", "renderD128", "r"))))
 
 	bad := []struct {
 		count             int
@@ -69,7 +70,7 @@ func claims(n *node) {
 		n.refuses(claim, c.words)
 		n.claimSays(claim, "False InvalidConfig")
 		n.claimSays(claim, c.words)
-		n.must(is("what a refused claim has", n.filesOf(claim), "[]"))
+		n.Must(verify.Prints("what a refused claim has", n.filesOf(claim), "[]"))
 		n.unprepare(claim)
 	}
 
@@ -84,7 +85,7 @@ func exclusive(n *node) {
 	forced := n.scheduled("forced")
 	n.prepare(forced)
 	// Its claim is freed while the kubelet has yet to say that the container has ended.
-	n.must(n.Kube.CoreV1().Pods(team).Delete(n.Context(), "forced", *metav1.NewDeleteOptions(0)))
+	n.Must(n.Kube.CoreV1().Pods(team).Delete(n.Context(), "forced", *metav1.NewDeleteOptions(0)))
 	n.pod("next", "only", 1)
 	next := n.scheduled("next")
 	n.refuses(next, "device only is still in use by the pod of another claim")
@@ -109,11 +110,11 @@ func exclusive(n *node) {
 	// Whoever can write an allocation still gets only what a rule offers.
 	for device, words := range map[string]string{"private": "no rule offers it", "only--2": "no longer offers share", "only--1": "no longer offers share"} {
 		claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: device}, Spec: forced.Spec}
-		n.must(n.Client.Create(n.Context(), claim))
+		n.Must(n.Client.Create(n.Context(), claim))
 		claim.Status.Allocation = forced.Status.Allocation.DeepCopy()
 		claim.Status.Allocation.Devices.Results[0].Device = device
 		// Berth refuses such a write for as long as any quota has a device key.
-		n.eventually(func() error { return n.Client.Status().Update(n.Context(), claim) })
+		n.Eventually(func() error { return n.Client.Status().Update(n.Context(), claim) })
 		n.refuses(claim, words)
 	}
 }
@@ -125,13 +126,13 @@ func checkpoints(n *node, claim *resourceapi.ResourceClaim) {
 			"--registry-dir", n.path("var/lib/kubelet/plugins_registry"), "--cdi-dir", n.path("var/run/cdi"))
 		return err
 	}
-	n.must(has(second(), "another agent is using"))
+	n.Must(verify.Contains(second(), "another agent is using"))
 	n.without(func() {
 		checkpoint := n.filesOf(claim)[0]
 		whole, err := os.ReadFile(checkpoint)
-		n.must(errors.Join(err, os.WriteFile(checkpoint, whole[:100], 0o600)))
-		n.must(has(second(), checkpoint+": it is damaged"))
-		n.must(os.WriteFile(checkpoint, whole, 0o600))
+		n.Must(errors.Join(err, os.WriteFile(checkpoint, whole[:100], 0o600)))
+		n.Must(verify.Contains(second(), checkpoint+": it is damaged"))
+		n.Must(os.WriteFile(checkpoint, whole, 0o600))
 	})
 	n.unprepare(claim)
 }

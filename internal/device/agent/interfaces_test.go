@@ -10,6 +10,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
@@ -25,8 +26,8 @@ const (
 func interfaces(n *node) {
 	n.showInterfaces()
 	address, err := netlink.ParseAddr("203.0.113.5/24")
-	n.must(errors.Join(err, netlink.AddrAdd(n.plugIn("enp5s0f0", "02:00:00:00:00:aa"), address), netlink.LinkSetUp(n.plugIn("enp5s0f1", mac))))
-	n.must(netlink.LinkAddAltName(veth("enp5s0f1", ""), "ens1f1"))
+	n.Must(errors.Join(err, netlink.AddrAdd(n.plugIn("enp5s0f0", "02:00:00:00:00:aa"), address), netlink.LinkSetUp(n.plugIn("enp5s0f1", mac))))
+	n.Must(netlink.LinkAddAltName(veth("enp5s0f1", ""), "ens1f1"))
 	n.run("kubectl", "apply", "-f", examples+"agent/interface.yaml")
 	n.ruleSays("spare-cards", "the container runtime has no NRI")
 	c := n.startContainerd()
@@ -34,36 +35,36 @@ func interfaces(n *node) {
 	n.ruleSays("spare-cards", "enp5s0f0 has the host's address 203.0.113.5")
 
 	claim := n.scheduled("copy")
-	n.must(is("CDI names", n.prepare(claim), "[]"))
+	n.Must(verify.Prints("CDI names", n.prepare(claim), "[]"))
 	n.claimSays(claim, "False NotAttached")
 	_, err = c.tryRunIn("copy", &nri.LinuxNamespace{Type: "ipc"})
-	n.must(errors.Join(has(err, "pod copy is on the host's network"), is("the host", hostHas("enp5s0f1"), atHome)))
+	n.Must(errors.Join(verify.Contains(err, "pod copy is on the host's network"), verify.Prints("the host", hostHas("enp5s0f1"), atHome)))
 	pod := c.run("copy")
-	n.must(errors.Join(is("the pod", c.podHas(pod, "storage"), inPod), is("the host", hostHas("enp5s0f1"), "none")))
+	n.Must(errors.Join(verify.Prints("the pod", c.podHas(pod, "storage"), inPod), verify.Prints("the host", hostHas("enp5s0f1"), "none")))
 	n.claimSays(claim, told+"copy"+network)
-	n.must(has(n.run("berth", "devices", "--class=spare-cards"), "storage "+mac+" 192.0.2.7/24"))
+	n.Must(verify.Contains(n.run("berth", "devices", "--class=spare-cards"), "storage "+mac+" 192.0.2.7/24"))
 
 	// A pod without a claim gets nothing, and one that shares the claim must wait its turn.
-	n.must(n.Client.Create(n.Context(), sandbox.NewPod(team, "bystander", nil)))
-	n.must(is("a bystander", c.podHas(c.run("bystander"), "storage"), "none"))
+	n.Must(n.Client.Create(n.Context(), sandbox.NewPod(team, "bystander", nil)))
+	n.Must(verify.Prints("a bystander", c.podHas(c.run("bystander"), "storage"), "none"))
 	n.podOf("sharer", claim.Name)
 	n.scheduled("sharer")
 	_, err = c.tryRun("sharer")
-	n.must(has(err, "interface enp5s0f1 is in pod copy"))
+	n.Must(verify.Contains(err, "interface enp5s0f1 is in pod copy"))
 
 	// It stays published and in the pod through the agent's restart, and comes back as it was whatever the pod did.
 	n.without(func() {})
 	c.inside(pod, func(h *netlink.Handle) {
 		link, err := h.LinkByName("storage")
-		n.must(err)
+		n.Must(err)
 		own, err := netlink.ParseAddr("192.0.2.8/24")
-		n.must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own),
+		n.Must(errors.Join(err, h.LinkSetDown(link), h.LinkSetName(link, "mine"), h.LinkSetHardwareAddr(link, net.HardwareAddr{2, 0, 0, 0, 0, 9}), h.AddrAdd(link, own),
 			h.LinkAddAltName(link, "enp5s0f0"), h.LinkAddAltName(link, "planted")))
 	})
 	n.claimSays(claim, told+"copy {mine [192.0.2.7/24 192.0.2.8/24] 02:00:00:00:00:09}")
 	n.publishes("spare-cards", spare)
 	c.stop(pod)
-	n.must(errors.Join(is("the host", hostHas("enp5s0f1"), atHome), is("its other name", hostHas("ens1f1"), atHome), is("the pod's name for it", hostHas("planted"), "none")))
+	n.Must(errors.Join(verify.Prints("the host", hostHas("enp5s0f1"), atHome), verify.Prints("its other name", hostHas("ens1f1"), atHome), verify.Prints("the pod's name for it", hostHas("planted"), "none")))
 	n.deletePod("copy")
 
 	// The kubelet does not prepare the claim again for the next pod.
@@ -71,7 +72,7 @@ func interfaces(n *node) {
 	n.claimSays(claim, told+"sharer"+network)
 
 	// Unplugged and plugged in again, it goes back into the running pod.
-	n.must(netlink.LinkDel(veth("to-enp5s0f1", "")))
+	n.Must(netlink.LinkDel(veth("to-enp5s0f1", "")))
 	n.claimSays(claim, "False Vanished: device "+spare+" (enp5s0f1) has vanished from node simulated-2]")
 	n.publishes("spare-cards")
 	n.plugIn("enp5s0f1", mac)
@@ -83,17 +84,17 @@ func interfaces(n *node) {
 		c.forget(old)
 		pod = c.run("sharer")
 	})
-	n.eventually(func() error { return is("the new sandbox", c.podHas(pod, "storage"), inPod) })
+	n.Eventually(func() error { return verify.Prints("the new sandbox", c.podHas(pod, "storage"), inPod) })
 	c.dropNamespace(old)
 
 	// After its own restart, containerd ends a pod without a word. A veth would end with the namespace.
 	n.claimSays(claim, told+"sharer"+network)
 	c.dropNamespace(pod)
 	c.forget(pod)
-	n.eventually(func() error { return is("the host", hostHas("enp5s0f1"), atHome) })
+	n.Eventually(func() error { return verify.Prints("the host", hostHas("enp5s0f1"), atHome) })
 	pod = c.run("sharer")
 	n.unprepare(claim)
-	n.must(is("the host", hostHas("enp5s0f1"), atHome))
+	n.Must(verify.Prints("the host", hostHas("enp5s0f1"), atHome))
 	c.stop(pod)
 	n.deletePod("sharer")
 
@@ -107,7 +108,7 @@ func severalInterfaces(c *containerd) {
 	end := func(name string) {
 		n.unprepare(n.getClaim(name))
 		n.deletePod(name)
-		n.must(errors.Join(is("the host", hostHas("enp5s0f1"), atHome), has(hostHas("enp5s0f2"), "mtu 1500, down")))
+		n.Must(errors.Join(verify.Prints("the host", hostHas("enp5s0f1"), atHome), verify.Contains(hostHas("enp5s0f2"), "mtu 1500, down")))
 	}
 
 	// When the second fails, the first goes back too.
@@ -115,20 +116,20 @@ func severalInterfaces(c *containerd) {
 	claim := n.scheduled("clash")
 	n.prepare(claim)
 	_, err := c.tryRun("clash")
-	n.must(errors.Join(has(err, "the pod has an interface named eth0 already"), has(hostHas("enp5s0f1"), "mtu 1500"), has(hostHas("enp5s0f2"), "mtu 1500")))
+	n.Must(errors.Join(verify.Contains(err, "the pod has an interface named eth0 already"), verify.Contains(hostHas("enp5s0f1"), "mtu 1500"), verify.Contains(hostHas("enp5s0f2"), "mtu 1500")))
 	n.claimSays(claim, "False NotAttached: interface enp5s0f2: the pod has an interface named eth0 already")
 	end("clash")
 
 	n.podWith("plain", two+`config: [{requests: [a], opaque: {driver: berth.dev, parameters: {env: {CARD: net1}}}}]`)
-	n.must(is("the container", n.container(n.prepare(n.scheduled("plain"))), "CARD=net1"))
+	n.Must(verify.Prints("the container", n.container(n.prepare(n.scheduled("plain"))), "CARD=net1"))
 	pod := c.run("plain")
-	n.must(errors.Join(is("net1", c.podHas(pod, "net1"), atHome), is("net2", c.podHas(pod, "net2"), "02:00:00:00:00:02, mtu 1500, up")))
+	n.Must(errors.Join(verify.Prints("net1", c.podHas(pod, "net1"), atHome), verify.Prints("net2", c.podHas(pod, "net2"), "02:00:00:00:00:02, mtu 1500, up")))
 	c.stop(pod)
 
 	// The host has taken one into use since the claim was prepared.
 	address, err := netlink.ParseAddr("203.0.113.6/24")
-	n.must(errors.Join(err, netlink.AddrAdd(veth("enp5s0f2", ""), address)))
+	n.Must(errors.Join(err, netlink.AddrAdd(veth("enp5s0f2", ""), address)))
 	_, err = c.tryRun("plain")
-	n.must(has(err, "enp5s0f2 has the host's address 203.0.113.6"))
+	n.Must(verify.Contains(err, "enp5s0f2 has the host's address 203.0.113.6"))
 	end("plain")
 }

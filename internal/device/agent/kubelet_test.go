@@ -30,6 +30,7 @@ import (
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device/hardware/hardwaretest"
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // A node stands in for the kubelet of a simulated one, as far as the agent can tell.
@@ -40,14 +41,14 @@ type node struct {
 }
 
 func (w *world) node(name string) *node {
-	return &node{w, name, hardwaretest.New(w.T, w.NodeDir(name))}
+	return &node{w, name, hardwaretest.New(w.TB, w.NodeDir(name))}
 }
 
 func (n *node) path(hostPath string) string { return filepath.Join(n.tree.Root, hostPath) }
 
 func (n *node) dial(socket string) *grpc.ClientConn {
 	connection, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
-	n.must(err)
+	n.Must(err)
 	n.Cleanup(func() { connection.Close() })
 	return connection
 }
@@ -55,7 +56,7 @@ func (n *node) dial(socket string) *grpc.ClientConn {
 // plugin finds the agent by its socket in the registry.
 func (n *node) plugin() (connection *grpc.ClientConn) {
 	n.Helper()
-	n.eventually(func() error {
+	n.Eventually(func() error {
 		sockets, err := filepath.Glob(n.path("var/lib/kubelet/plugins_registry/*"))
 		if err != nil || len(sockets) != 1 {
 			return errors.Join(err, fmt.Errorf("the registry has %v", sockets))
@@ -65,7 +66,7 @@ func (n *node) plugin() (connection *grpc.ClientConn) {
 		if err != nil {
 			return err
 		}
-		n.must(errors.Join(is("plugin", info.Type+" "+info.Name, registration.DRAPlugin+" "+berth.DriverName), has(info.SupportedVersions, dra.DRAPluginService)))
+		n.Must(errors.Join(verify.Prints("plugin", info.Type+" "+info.Name, registration.DRAPlugin+" "+berth.DriverName), verify.Contains(info.SupportedVersions, dra.DRAPluginService)))
 		connection = n.dial(info.Endpoint)
 		_, err = registrar.NotifyRegistrationStatus(n.Context(), &registration.RegistrationStatus{PluginRegistered: true})
 		return err
@@ -81,14 +82,14 @@ func request(claim *resourceapi.ResourceClaim) []*dra.Claim {
 func (n *node) tryPrepare(claim *resourceapi.ResourceClaim) (names []string, err error) {
 	n.Helper()
 	response, err := dra.NewDRAPluginClient(n.plugin()).NodePrepareResources(n.Context(), &dra.NodePrepareResourcesRequest{Claims: request(claim)})
-	n.must(err)
+	n.Must(err)
 	result := response.Claims[string(claim.UID)]
 	if result.Error != "" {
 		return nil, errors.New(result.Error)
 	}
 	for i, d := range result.Devices {
 		allocated := claim.Status.Allocation.Devices.Results[i]
-		n.must(is("the prepared device", d.PoolName+"/"+d.DeviceName, allocated.Pool+"/"+allocated.Device))
+		n.Must(verify.Prints("the prepared device", d.PoolName+"/"+d.DeviceName, allocated.Pool+"/"+allocated.Device))
 		names = append(names, d.CdiDeviceIds...)
 	}
 	return names, nil
@@ -97,29 +98,29 @@ func (n *node) tryPrepare(claim *resourceapi.ResourceClaim) (names []string, err
 func (n *node) prepare(claim *resourceapi.ResourceClaim) []string {
 	n.Helper()
 	names, err := n.tryPrepare(claim)
-	n.must(err)
+	n.Must(err)
 	return names
 }
 
 func (n *node) refuses(claim *resourceapi.ResourceClaim, words string) {
 	n.Helper()
 	_, err := n.tryPrepare(claim)
-	n.must(has(err, words))
+	n.Must(verify.Contains(err, words))
 }
 
 func (n *node) unprepare(claim *resourceapi.ResourceClaim) {
 	n.Helper()
 	response, err := dra.NewDRAPluginClient(n.plugin()).NodeUnprepareResources(n.Context(), &dra.NodeUnprepareResourcesRequest{Claims: request(claim)})
-	n.must(err)
-	n.must(is("the error of unpreparing", response.Claims[string(claim.UID)].Error, ""))
-	n.must(is("what is left of the claim", n.filesOf(claim), "[]"))
+	n.Must(err)
+	n.Must(verify.Prints("the error of unpreparing", response.Claims[string(claim.UID)].Error, ""))
+	n.Must(verify.Prints("what is left of the claim", n.filesOf(claim), "[]"))
 }
 
 // filesOf returns the claim's checkpoint and its CDI spec.
 func (n *node) filesOf(claim *resourceapi.ResourceClaim) []string {
 	checkpoints, err := filepath.Glob(n.path("var/lib/kubelet/plugins/berth.dev/claims/*" + string(claim.UID) + "*"))
 	specs, specErr := filepath.Glob(n.path("var/run/cdi/*" + string(claim.UID) + "*"))
-	n.must(errors.Join(err, specErr))
+	n.Must(errors.Join(err, specErr))
 	return append(checkpoints, specs...)
 }
 
@@ -127,12 +128,12 @@ func (n *node) filesOf(claim *resourceapi.ResourceClaim) []string {
 func (n *node) container(names []string) string {
 	n.Helper()
 	specs, err := cdi.NewCache(cdi.WithSpecDirs(n.path("var/run/cdi")), cdi.WithAutoRefresh(false))
-	n.must(err)
+	n.Must(err)
 	config := &oci.Spec{Process: &oci.Process{}, Linux: &oci.Linux{}}
 	if _, err := specs.InjectDevices(config, names...); err != nil {
 		return "no container: " + err.Error()
 	}
-	n.must(is("mounts and hooks", fmt.Sprint(config.Mounts, config.Hooks), "[] <nil>"))
+	n.Must(verify.Prints("mounts and hooks", fmt.Sprint(config.Mounts, config.Hooks), "[] <nil>"))
 	parts := slices.Clone(config.Process.Env)
 	for _, d := range config.Linux.Devices {
 		i := slices.IndexFunc(config.Linux.Resources.Devices, func(rule oci.LinuxDeviceCgroup) bool { return *rule.Major == d.Major && *rule.Minor == d.Minor })
@@ -145,7 +146,7 @@ func (n *node) container(names []string) string {
 func (n *node) numbers(file string) string {
 	n.Helper()
 	var stat syscall.Stat_t
-	n.must(syscall.Stat(n.path(file), &stat))
+	n.Must(syscall.Stat(n.path(file), &stat))
 	return fmt.Sprint(unix.Major(stat.Rdev), ":", unix.Minor(stat.Rdev))
 }
 
@@ -154,9 +155,9 @@ func (n *node) healthOf(device string) string {
 	ctx, cancel := context.WithCancel(n.Context())
 	defer cancel()
 	stream, err := healthapi.NewDRAResourceHealthClient(n.plugin()).NodeWatchResources(ctx, &healthapi.NodeWatchResourcesRequest{})
-	n.must(err)
+	n.Must(err)
 	report, err := stream.Recv()
-	n.must(err)
+	n.Must(err)
 	for _, d := range report.Devices {
 		if d.Device.DeviceName == device {
 			return d.Health.String()
@@ -168,21 +169,21 @@ func (n *node) healthOf(device string) string {
 func (n *node) label(key, value string) {
 	n.Helper()
 	_, err := n.Kube.CoreV1().Nodes().Patch(n.Context(), n.name, types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value), metav1.PatchOptions{})
-	n.must(err)
+	n.Must(err)
 }
 
 // without kills the node's agent, does something while there is none, and waits for the next.
 func (n *node) without(meanwhile func()) {
 	n.Helper()
 	found, err := exec.CommandContext(n.Context(), "pgrep", "-P", strconv.Itoa(os.Getpid()), "-f", "agent --node="+n.name).Output()
-	n.must(err)
+	n.Must(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(found)))
-	n.must(err)
-	n.must(syscall.Kill(pid, syscall.SIGKILL))
+	n.Must(err)
+	n.Must(syscall.Kill(pid, syscall.SIGKILL))
 	n.label(corev1.LabelOSStable, "none")
-	n.eventually(func() error {
+	n.Eventually(func() error {
 		pods, err := n.Kube.CoreV1().Pods(install.AgentNamespace).List(n.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + n.name})
-		return errors.Join(err, is("the agent's pods", len(pods.Items), "0"))
+		return errors.Join(err, verify.Prints("the agent's pods", len(pods.Items), "0"))
 	})
 	meanwhile()
 	n.label(corev1.LabelOSStable, "linux")

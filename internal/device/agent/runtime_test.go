@@ -19,6 +19,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // A containerd stands in for one, with the library by which that speaks NRI, and with real network namespaces.
@@ -33,16 +35,16 @@ type containerd struct {
 
 // showInterfaces gives the node the sysfs of the tests' own network namespace.
 func (n *node) showInterfaces() {
-	n.must(os.MkdirAll(n.path("sys"), 0o755))
-	n.must(unix.Mount("sysfs", n.path("sys"), "sysfs", unix.MS_RDONLY, ""))
-	n.Cleanup(func() { n.must(unix.Unmount(n.path("sys"), unix.MNT_DETACH)) })
+	n.Must(os.MkdirAll(n.path("sys"), 0o755))
+	n.Must(unix.Mount("sysfs", n.path("sys"), "sysfs", unix.MS_RDONLY, ""))
+	n.Cleanup(func() { n.Must(unix.Unmount(n.path("sys"), unix.MNT_DETACH)) })
 }
 
 func (n *node) startContainerd() *containerd {
 	c := &containerd{node: n, pods: map[string]*nri.PodSandbox{}}
 	// A busy machine is no reason to drop the plugin.
-	adaptation.SetPluginRequestTimeout(patience)
-	adaptation.SetPluginRegistrationTimeout(patience)
+	adaptation.SetPluginRequestTimeout(verify.Patience)
+	adaptation.SetPluginRegistrationTimeout(verify.Patience)
 	var err error
 	c.nri, err = adaptation.New("containerd", "stand-in", func(ctx context.Context, tell adaptation.SyncCB) error {
 		c.mu.Lock()
@@ -51,8 +53,8 @@ func (n *node) startContainerd() *containerd {
 		return err
 	}, func(context.Context, []*nri.ContainerUpdate) ([]*nri.ContainerUpdate, error) { return nil, nil },
 		adaptation.WithSocketPath(n.path(nri.DefaultSocketPath)), adaptation.WithPluginPath(n.path("opt/nri")), adaptation.WithPluginConfigPath(n.path("etc/nri")))
-	n.must(err)
-	n.must(c.nri.Start())
+	n.Must(err)
+	n.Must(c.nri.Start())
 	n.Cleanup(func() {
 		c.nri.Stop()
 		for _, pod := range c.pods {
@@ -79,7 +81,7 @@ func (c *containerd) tryRun(name string) (*nri.PodSandbox, error) {
 		}
 		made <- errors.Join(unix.Mount("/proc/thread-self/ns/net", c.path(path), "", unix.MS_BIND, ""), netlink.LinkAdd(veth("eth0", "cni")))
 	}()
-	c.must(<-made)
+	c.Must(<-made)
 	return c.tryRunIn(name, &nri.LinuxNamespace{Type: "network", Path: path})
 }
 
@@ -87,7 +89,7 @@ func (c *containerd) tryRunIn(name string, namespace *nri.LinuxNamespace) (*nri.
 	pod := &nri.PodSandbox{Id: fmt.Sprint(name, c.made), Name: name, Namespace: team, Uid: string(c.getPod(name).UID), Linux: &nri.LinuxPodSandbox{Namespaces: []*nri.LinuxNamespace{namespace}}}
 	defer c.nri.BlockPluginSync().Unblock()
 	if err := c.nri.RunPodSandbox(c.Context(), &nri.RunPodSandboxRequest{Pod: pod}); err != nil {
-		c.must(c.nri.StopPodSandbox(c.Context(), &nri.StopPodSandboxRequest{Pod: pod}))
+		c.Must(c.nri.StopPodSandbox(c.Context(), &nri.StopPodSandboxRequest{Pod: pod}))
 		c.dropNamespace(pod)
 		return nil, err
 	}
@@ -100,16 +102,16 @@ func (c *containerd) tryRunIn(name string, namespace *nri.LinuxNamespace) (*nri.
 func (c *containerd) run(name string) *nri.PodSandbox {
 	c.Helper()
 	pod, err := c.tryRun(name)
-	c.must(err)
+	c.Must(err)
 	return pod
 }
 
 func (c *containerd) stop(pod *nri.PodSandbox) {
 	c.Helper()
-	c.must(c.nri.StopPodSandbox(c.Context(), &nri.StopPodSandboxRequest{Pod: pod}))
+	c.Must(c.nri.StopPodSandbox(c.Context(), &nri.StopPodSandboxRequest{Pod: pod}))
 	c.dropNamespace(pod)
 	c.forget(pod)
-	c.must(c.nri.RemovePodSandbox(c.Context(), &nri.RemovePodSandboxRequest{Pod: pod}))
+	c.Must(c.nri.RemovePodSandbox(c.Context(), &nri.RemovePodSandboxRequest{Pod: pod}))
 }
 
 func (c *containerd) forget(pod *nri.PodSandbox) {
@@ -120,8 +122,8 @@ func (c *containerd) forget(pod *nri.PodSandbox) {
 
 func (c *containerd) dropNamespace(pod *nri.PodSandbox) {
 	if path := networkOf(pod); path != "" {
-		c.must(unix.Unmount(c.path(path), unix.MNT_DETACH))
-		c.must(os.Remove(c.path(path)))
+		c.Must(unix.Unmount(c.path(path), unix.MNT_DETACH))
+		c.Must(os.Remove(c.path(path)))
 	}
 }
 
@@ -129,10 +131,10 @@ func (c *containerd) dropNamespace(pod *nri.PodSandbox) {
 func (c *containerd) inside(pod *nri.PodSandbox, act func(*netlink.Handle)) {
 	c.Helper()
 	namespace, err := netns.GetFromPath(c.path(networkOf(pod)))
-	c.must(err)
+	c.Must(err)
 	defer namespace.Close()
 	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
-	c.must(err)
+	c.Must(err)
 	defer handle.Close()
 	act(handle)
 }
@@ -177,7 +179,7 @@ func (n *node) plugIn(name, address string) netlink.Link {
 	n.Helper()
 	link := veth(name, "to-"+name)
 	link.HardwareAddr, _ = net.ParseMAC(address) // a bad one shows in the test
-	n.must(netlink.LinkAdd(link))
-	n.must(netlink.LinkSetUp(veth(link.PeerName, name)))
+	n.Must(netlink.LinkAdd(link))
+	n.Must(netlink.LinkSetUp(veth(link.PeerName, name)))
 	return link
 }

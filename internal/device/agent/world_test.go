@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -22,11 +21,10 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
-	// patience only bounds a test that has failed.
-	patience = 2 * time.Minute
 	// team is the gated namespace of the examples.
 	team     = "vision"
 	examples = "../../../examples/"
@@ -34,7 +32,7 @@ const (
 
 // A world is a sandbox in which the pods of `berth install --agent` are real processes.
 type world struct {
-	*testing.T
+	verify.T
 	*sandbox.Sandbox
 	dir string
 }
@@ -45,59 +43,28 @@ func newWorld(t *testing.T) *world {
 	}
 	// t.TempDir's path is too long for a socket.
 	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
-	w := &world{T: t, dir: dir}
-	w.must(err)
+	w := &world{T: verify.T{TB: t}, dir: dir}
+	w.Must(err)
 	self, err := os.Executable()
-	w.must(err)
+	w.Must(err)
 	for name := range programs {
-		w.must(os.Symlink(self, filepath.Join(dir, name)))
+		w.Must(os.Symlink(self, filepath.Join(dir, name)))
 	}
 	w.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
-	w.must(err)
+	w.Must(err)
 	t.Cleanup(func() {
 		w.Stop()
 		if t.Failed() {
 			t.Log("The logs are in", filepath.Join(dir, "s", "logs"))
 		} else {
-			w.must(os.RemoveAll(dir))
+			w.Must(os.RemoveAll(dir))
 		}
 	})
 	return w
 }
 
 // in returns the same world for another test.
-func (w *world) in(t *testing.T) *world { return &world{t, w.Sandbox, w.dir} }
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) eventually(check func() error) {
-	w.Helper()
-	err := check()
-	for deadline := time.Now().Add(patience); err != nil && time.Now().Before(deadline); err = check() {
-		time.Sleep(200 * time.Millisecond)
-	}
-	w.must(err)
-}
-
-func is[T any](what string, got T, want string) error {
-	if fmt.Sprint(got) != want {
-		return fmt.Errorf("%s:\n got %v\nwant %v", what, got, want)
-	}
-	return nil
-}
-
-// has checks a text or an error.
-func has[T any](text T, part string) error {
-	if !strings.Contains(fmt.Sprint(text), part) {
-		return fmt.Errorf("no %q in: %v", part, text)
-	}
-	return nil
-}
+func (w *world) in(t *testing.T) *world { return &world{verify.T{TB: t}, w.Sandbox, w.dir} }
 
 func (w *world) try(input, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(w.Context(), filepath.Join(w.dir, program), args...)
@@ -112,7 +79,7 @@ func (w *world) try(input, program string, args ...string) (string, error) {
 func (w *world) run(program string, args ...string) string {
 	w.Helper()
 	output, err := w.try("", program, args...)
-	w.must(err)
+	w.Must(err)
 	return output
 }
 
@@ -120,7 +87,7 @@ func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name}
 
 func parse[T any](w *world, fields string) (value T) {
 	w.Helper()
-	w.must(yaml.UnmarshalStrict([]byte("{"+fields+"}"), &value))
+	w.Must(yaml.UnmarshalStrict([]byte("{"+fields+"}"), &value))
 	return value
 }
 
@@ -131,17 +98,17 @@ func (w *world) tryRule(name, spec string) error {
 // rule returns once the rule offers something.
 func (w *world) rule(name, spec string) {
 	w.Helper()
-	w.must(w.tryRule(name, spec))
+	w.Must(w.tryRule(name, spec))
 	w.ruleSays(name, "Offering")
 }
 
 func (w *world) ruleSays(name, words string) (status berth.DeviceRuleStatus) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		var rule berth.DeviceRule
-		w.must(w.Client.Get(w.Context(), client.ObjectKey{Name: name}, &rule))
+		w.Must(w.Client.Get(w.Context(), client.ObjectKey{Name: name}, &rule))
 		status = rule.Status
-		return has(fmt.Sprint(conditionOf(status.Conditions), " ", status.Devices, "+", status.Skipped, " ", status.Nodes), words)
+		return verify.Contains(fmt.Sprint(conditionOf(status.Conditions), " ", status.Devices, "+", status.Skipped, " ", status.Nodes), words)
 	})
 	return status
 }
@@ -172,7 +139,7 @@ func (w *world) published(rule string) (devices []resourceapi.Device, err error)
 
 func (w *world) publishes(rule string, want ...string) (devices []resourceapi.Device) {
 	w.Helper()
-	w.eventually(func() (err error) {
+	w.Eventually(func() (err error) {
 		if devices, err = w.published(rule); err != nil {
 			return err
 		}
@@ -180,7 +147,7 @@ func (w *world) publishes(rule string, want ...string) (devices []resourceapi.De
 		for _, d := range devices {
 			names = append(names, d.Name)
 		}
-		return is("the devices of rule "+rule, names, fmt.Sprint(want))
+		return verify.Prints("the devices of rule "+rule, names, fmt.Sprint(want))
 	})
 	return devices
 }
@@ -198,7 +165,7 @@ func (w *world) pod(name, class string, count int, parameters ...string) {
 func (w *world) podWith(name, devices string) {
 	w.Helper()
 	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: name}, Spec: resourceapi.ResourceClaimSpec{Devices: parse[resourceapi.DeviceClaim](w, devices)}}
-	w.must(w.Client.Create(w.Context(), claim))
+	w.Must(w.Client.Create(w.Context(), claim))
 	w.podOf(name, name)
 }
 
@@ -206,26 +173,26 @@ func (w *world) podOf(name, claim string) {
 	w.Helper()
 	pod := sandbox.NewPod(team, name, nil)
 	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "c", ResourceClaimName: &claim}}
-	w.must(w.Client.Create(w.Context(), pod))
+	w.Must(w.Client.Create(w.Context(), pod))
 }
 
 func (w *world) getPod(name string) *corev1.Pod {
 	w.Helper()
 	pod, err := w.Kube.CoreV1().Pods(team).Get(w.Context(), name, metav1.GetOptions{})
-	w.must(err)
+	w.Must(err)
 	return pod
 }
 
 func (w *world) deletePod(name string) {
 	w.Helper()
-	w.must(w.Kube.CoreV1().Pods(team).Delete(w.Context(), name, metav1.DeleteOptions{}))
+	w.Must(w.Kube.CoreV1().Pods(team).Delete(w.Context(), name, metav1.DeleteOptions{}))
 }
 
 // scheduled returns the claim of a pod once the scheduler has given that a node.
 func (w *world) scheduled(name string) *resourceapi.ResourceClaim {
 	w.Helper()
 	var pod *corev1.Pod
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		pod = w.getPod(name)
 		if pod.Spec.NodeName == "" {
 			return fmt.Errorf("pod %s has no node: %v", name, pod.Status.Conditions)
@@ -241,14 +208,14 @@ func (w *world) scheduled(name string) *resourceapi.ResourceClaim {
 func (w *world) getClaim(name string) *resourceapi.ResourceClaim {
 	w.Helper()
 	claim, err := w.Kube.ResourceV1().ResourceClaims(team).Get(w.Context(), name, metav1.GetOptions{})
-	w.must(err)
+	w.Must(err)
 	return claim
 }
 
 // claimSays waits for words in a claim's status, which has a line for each device between brackets.
 func (w *world) claimSays(claim *resourceapi.ResourceClaim, words string) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		var lines []string
 		for _, d := range w.getClaim(claim.Name).Status.Devices {
 			line := d.Device + " " + conditionOf(d.Conditions)
@@ -257,6 +224,6 @@ func (w *world) claimSays(claim *resourceapi.ResourceClaim, words string) {
 			}
 			lines = append(lines, line)
 		}
-		return has(fmt.Sprint("status", lines), words)
+		return verify.Contains(fmt.Sprint("status", lines), words)
 	})
 }

@@ -18,14 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/berth-dev/berth/internal/device/hardware"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestDisksInUseAreNeverOffered(t *testing.T) {
 	m := newMachine(t)
@@ -66,7 +60,7 @@ func TestDisksInUseAreNeverOffered(t *testing.T) {
 	m.File(virtual, "block", "loop0", "loop/backing_file=/dev/sde")
 	finds(t, m.survey(`path: /dev/sde`, `path: /dev/loop0`), "a disk-naa-500sde: sde is mounted at /var/lib/kubelet/volume", "b loop0: loop0 is a loop over another disk")
 
-	must(t, os.Remove(filepath.Join(m.Root, "proc/1/mountinfo")))
+	verify.Must(t, os.Remove(filepath.Join(m.Root, "proc/1/mountinfo")))
 	if d := m.survey(`path: /dev/sde`)[0]; !strings.Contains(d.Skipped, "mounts cannot be read") {
 		t.Errorf("without the host's mounts, a disk is skipped for %q", d.Skipped)
 	}
@@ -103,11 +97,11 @@ func TestADiskThatIsOpenExclusivelyIsInUse(t *testing.T) {
 	}
 	defer control.Close()
 	number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
-	must(t, err)
+	verify.Must(t, err)
 	name := fmt.Sprint("loop", number)
 	finds(t, survey(t, "/", nil, "path: /dev/"+name), "a "+name+" "+name)
 	user, err := os.OpenFile("/dev/"+name, os.O_EXCL, 0)
-	must(t, err)
+	verify.Must(t, err)
 	defer user.Close()
 	finds(t, survey(t, "/", nil, "path: /dev/"+name), fmt.Sprintf("a %s: %[1]s is in use: something has it open exclusively", name))
 }
@@ -117,23 +111,23 @@ func TestInterfacesInUseAreNeverOffered(t *testing.T) {
 	m := newMachine(t)
 	runtime.LockOSThread()
 	pod, err := netns.New()
-	must(t, err)
+	verify.Must(t, err)
 	defer pod.Close()
-	must(t, unix.Unshare(unix.CLONE_NEWNET))
+	verify.Must(t, unix.Unshare(unix.CLONE_NEWNET))
 	add := func(parent, name string, attributes ...string) netlink.Link {
 		link := &netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: name, TxQLen: -1}, PeerName: name + "peer", PeerTxQLen: -1}
 		if name == "cali1" {
 			link.PeerNamespace = netlink.NsFd(pod)
 		}
-		must(t, netlink.LinkAdd(link))
-		must(t, netlink.LinkSetUp(link))
+		verify.Must(t, netlink.LinkAdd(link))
+		verify.Must(t, netlink.LinkSetUp(link))
 		m.Interface(parent, name, attributes...)
 		return link
 	}
 	address := func(link netlink.Link, text string) {
 		parsed, err := netlink.ParseAddr(text)
-		must(t, err)
-		must(t, netlink.AddrAdd(link, parsed))
+		verify.Must(t, err)
+		verify.Must(t, netlink.AddrAdd(link, parsed))
 	}
 	card := func(function int, attributes ...string) string {
 		return m.PCI(root1, fmt.Sprint("0000:41:00.", function), "8086:1572", "020000", append(attributes, "driver=i40e", "numa_node=1")...)
@@ -143,17 +137,17 @@ func TestInterfacesInUseAreNeverOffered(t *testing.T) {
 	address(add(card(1), "eth1", "address=02:00:00:00:00:0a", "speed=10000"), "fe80::5/64")
 	address(add(card(2), "eth2"), "2001:db8::5/64")
 	_, network, _ := net.ParseCIDR("198.51.100.0/24")
-	must(t, netlink.RouteAdd(&netlink.Route{LinkIndex: add(card(3), "eth3").Attrs().Index, Dst: network, Table: 77, Scope: netlink.SCOPE_LINK}))
+	verify.Must(t, netlink.RouteAdd(&netlink.Route{LinkIndex: add(card(3), "eth3").Attrs().Index, Dst: network, Table: 77, Scope: netlink.SCOPE_LINK}))
 	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: "br0", TxQLen: -1}}
-	must(t, netlink.LinkAdd(bridge))
+	verify.Must(t, netlink.LinkAdd(bridge))
 	m.Interface(virtual, "br0", "uevent=DEVTYPE=bridge")
-	must(t, netlink.LinkSetMaster(add(card(4), "eth4"), bridge))
+	verify.Must(t, netlink.LinkSetMaster(add(card(4), "eth4"), bridge))
 	add(card(5), "eth5", "upper_eth5.7=")
 	add(card(6, "sriov_numvfs=4"), "eth6")
 	add(virtual, "cali1")
 	m.Write("var/run/netns/being-made")
 	m.Symlink("var/run/netns/pod", fmt.Sprint("/proc/self/fd/", int(pod)))
-	must(t, netlink.LinkAdd(&netlink.Macvlan{LinkAttrs: netlink.LinkAttrs{Name: "net1", ParentIndex: add(card(7), "eth7").Attrs().Index, Namespace: netlink.NsFd(pod), TxQLen: -1}}))
+	verify.Must(t, netlink.LinkAdd(&netlink.Macvlan{LinkAttrs: netlink.LinkAttrs{Name: "net1", ParentIndex: add(card(7), "eth7").Attrs().Index, Namespace: netlink.NsFd(pod), TxQLen: -1}}))
 	address(add(m.Function(m.USB(m.hub, "1-1", "0bda:8153"), 0, "r8152"), "usb0"), "203.0.113.5/24")
 	m.Interface(virtual, "gone")
 
@@ -190,10 +184,10 @@ func TestThisMachine(t *testing.T) {
 
 	found := survey(t, "/", nil, `interface: {name: "*"}`)
 	interfaces, err := net.Interfaces()
-	must(t, err)
+	verify.Must(t, err)
 	for _, own := range interfaces {
 		addresses, err := own.Addrs()
-		must(t, err)
+		verify.Must(t, err)
 		used := slices.ContainsFunc(addresses, func(a net.Addr) bool { return !a.(*net.IPNet).IP.IsLinkLocalUnicast() })
 		if i := slices.IndexFunc(found, func(d hardware.Device) bool { return d.Interface == own.Name }); i < 0 || used && found[i].Skipped == "" {
 			t.Errorf("interface %s with addresses %v is number %d of %+v", own.Name, addresses, i, found)
@@ -202,10 +196,10 @@ func TestThisMachine(t *testing.T) {
 
 	found = survey(t, "/", nil, `pci: {id: "*:*"}`)
 	functions, err := filepath.Glob("/sys/bus/pci/devices/*")
-	must(t, err)
+	verify.Must(t, err)
 	for _, function := range functions {
 		class, err := os.ReadFile(function + "/class")
-		must(t, err)
+		verify.Must(t, err)
 		listed := slices.ContainsFunc(found, func(d hardware.Device) bool {
 			return d.Source == "pci "+path.Base(function) && "0x"+*d.Attributes["class"].StringValue+"\n" == string(class)
 		})
@@ -215,7 +209,7 @@ func TestThisMachine(t *testing.T) {
 	}
 
 	var stat unix.Stat_t
-	must(t, unix.Stat("/", &stat))
+	verify.Must(t, unix.Stat("/", &stat))
 	if place, err := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev))); err == nil {
 		for _, d := range survey(t, "/", nil, "path: /dev/"+path.Base(place)) {
 			if !strings.Contains(d.Skipped, "is mounted at") {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
@@ -139,7 +140,7 @@ func (b *burst) endSome(ctx context.Context) {
 func (b *burst) flows() {
 	b.w.Helper()
 	before, _ := b.counts()
-	b.w.eventually(func() error {
+	b.w.Eventually(func() error {
 		if now, _ := b.counts(); now <= before+burstLimit {
 			return fmt.Errorf("%d releases since the burst was last looked at", now-before)
 		}
@@ -154,6 +155,6 @@ func (b *burst) stop() []error {
 	b.cancel()
 	b.workers.Wait()
 	b.w.Logf("%d releases, %d reservations, %d failed requests", b.releases, b.reserved, len(b.failures))
-	b.w.must(is("most pods past the gate at once", b.most, burstLimit))
+	b.w.Must(verify.Equal("most pods past the gate at once", b.most, burstLimit))
 	return b.failures
 }

@@ -19,6 +19,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var controllerUser = serviceaccount.MakeUsername(install.Namespace, install.ServiceAccount)
@@ -33,13 +34,13 @@ func (w *world) controllerConfig() *rest.Config {
 func (w *world) asController() client.Client {
 	w.Helper()
 	c, err := install.NewClient(w.controllerConfig())
-	w.must(err)
+	w.Must(err)
 	return client.NewDryRunClient(c)
 }
 
 func (w *world) confined(what string, err error) {
 	w.Helper()
-	if !apierrors.IsForbidden(err) || has(err, "Berth's account may") != nil {
+	if !apierrors.IsForbidden(err) || verify.Contains(err, "Berth's account may") != nil {
 		w.Errorf("%s was not refused by the policy: %v", what, err)
 	}
 }
@@ -59,7 +60,7 @@ func (w *world) podWritesAreConfined() {
 			// The garbage collector would delete the pod, whose owner does not exist.
 			p.Finalizers, p.OwnerReferences = []string{"example.com/keep"}, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: "1", Controller: new(true)}}
 		}
-		w.must(w.Client.Create(ctx, p))
+		w.Must(w.Client.Create(ctx, p))
 		return p
 	}
 	system, waiting := pod(metav1.NamespaceSystem, "system", ""), pod("held", "waiting", "")
@@ -76,11 +77,11 @@ func (w *world) podWritesAreConfined() {
 	} {
 		w.confined(patch, c.Patch(ctx, system.DeepCopy(), strategic(patch)))
 	}
-	w.must(c.Patch(ctx, system.DeepCopy(), strategic(`{"metadata":{"annotations":{"berth.dev/receipt":"{}"}}}`)))
-	w.must(c.Patch(ctx, waiting.DeepCopy(), strategic(fmt.Sprintf(`{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))))
+	w.Must(c.Patch(ctx, system.DeepCopy(), strategic(`{"metadata":{"annotations":{"berth.dev/receipt":"{}"}}}`)))
+	w.Must(c.Patch(ctx, waiting.DeepCopy(), strategic(fmt.Sprintf(`{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))))
 	w.confined("removing every gate", c.Patch(ctx, waiting.DeepCopy(), strategic(`{"spec":{"schedulingGates":null}}`)))
 
-	w.must(c.Delete(ctx, pod("held", "replica", "StatefulSet")))
+	w.Must(c.Delete(ctx, pod("held", "replica", "StatefulSet")))
 	w.confined("deleting a waiting pod with no owner", c.Delete(ctx, waiting))
 	w.confined("deleting a waiting pod of a ReplicaSet", c.Delete(ctx, pod("held", "other", "ReplicaSet")))
 	w.confined("deleting a StatefulSet's pod without the gate", c.Delete(ctx, pod(metav1.NamespaceSystem, "replica", "StatefulSet")))
@@ -107,7 +108,7 @@ func (w *world) otherWritesAreConfined() {
 	} {
 		w.confined(spec, template(spec))
 	}
-	w.must(template(fmt.Sprintf(sidecar, "", "")))
+	w.Must(template(fmt.Sprintf(sidecar, "", "")))
 	w.confined("scaling up", c.Patch(ctx, w.deployment(), strategic(`{"spec":{"replicas":500}}`)))
 
 	token := &corev1.Secret{ObjectMeta: own(install.Certificates), Type: corev1.SecretTypeServiceAccountToken}
@@ -124,14 +125,16 @@ func (w *world) otherWritesAreConfined() {
 		strategic(`{"metadata":{"labels":{"berth.dev/rule":"x"}},"spec":{"selectors":null}}`)))
 	for _, object := range install.Confinement() {
 		ref := install.RefOf(object)
-		w.must(is("forbidden to delete "+ref.String(), apierrors.IsForbidden(c.Delete(ctx, ref.Object())), true))
+		w.Must(verify.Equal("forbidden to delete "+ref.String(), apierrors.IsForbidden(c.Delete(ctx, ref.Object())), true))
 	}
 }
 
 func (w *world) readsConfigMaps(want bool) {
 	w.Helper()
 	c := w.asController()
-	w.eventually(func() error { return is("reads ConfigMaps", c.List(w.Context(), &corev1.ConfigMapList{}) == nil, want) })
+	w.Eventually(func() error {
+		return verify.Equal("reads ConfigMaps", c.List(w.Context(), &corev1.ConfigMapList{}) == nil, want)
+	})
 }
 
 // countConfigMaps leaves a cluster quota that counts them, and no grant of an administrator's. So it is
@@ -142,13 +145,13 @@ func (w *world) countConfigMaps() *aaq.ApplicationAwareClusterResourceQuota {
 	shared.Spec.Selector.LabelSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: "mapped"}}
 	shared.Spec.Quota.Hard = corev1.ResourceList{"count/configmaps": resource.MustParse("0")}
 	refusal := w.Client.Create(w.Context(), shared)
-	w.must(has(refusal, "no right to count configmaps", "read all of them in full"))
+	w.Must(verify.Contains(refusal, "no right to count configmaps", "read all of them in full"))
 	_, commands, _ := strings.Cut(refusal.Error(), "right: ")
 	for command := range strings.SplitSeq(commands, "&&") {
 		words := strings.Fields(command)
 		w.run(words[0], words[1:]...)
 	}
-	w.eventually(func() error { return w.Client.Create(w.Context(), shared) })
+	w.Eventually(func() error { return w.Client.Create(w.Context(), shared) })
 	w.run("kubectl", "delete", "clusterrolebinding,clusterrole", "berth-count-configmaps")
 	w.readsConfigMaps(false)
 	return shared
@@ -157,11 +160,11 @@ func (w *world) countConfigMaps() *aaq.ApplicationAwareClusterResourceQuota {
 func (w *world) configMapsNeedAQuota() {
 	w.readsConfigMaps(false)
 	shared := w.countConfigMaps()
-	w.must(has(w.install(), "A cluster quota counts ConfigMaps"))
+	w.Must(verify.Contains(w.install(), "A cluster quota counts ConfigMaps"))
 	w.readsConfigMaps(true)
 	w.team("mapped", 1)
-	w.eventually(func() error {
-		return has(w.Client.Create(w.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "mapped", Name: "one"}}, client.DryRunAll), "exceeded quota")
+	w.Eventually(func() error {
+		return verify.Contains(w.Client.Create(w.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "mapped", Name: "one"}}, client.DryRunAll), "exceeded quota")
 	})
 	w.remove(shared)
 	w.install()

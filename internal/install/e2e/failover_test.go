@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func TestCrashAndFreezeInABurst(t *testing.T) {
@@ -30,16 +31,22 @@ func TestCrashAndFreezeInABurst(t *testing.T) {
 	crashed, term := w.leader(0)
 	w.signal(crashed, syscall.SIGKILL)
 	frozen, term := w.leader(term)
-	w.eventually(func() error { return has(w.logOf(frozen), fmt.Sprintf(`"Leading" term=%d wait="38s"`, term)) })
+	w.Eventually(func() error {
+		return verify.Contains(w.logOf(frozen), fmt.Sprintf(`"Leading" term=%d wait="38s"`, term))
+	})
 	b.flows()
 
 	// It wakes with a ledger that is a minute old, and with requests waiting in its sockets.
 	w.signal(frozen, syscall.SIGSTOP)
 	successor, next := w.leader(term)
-	w.eventually(func() error { return has(w.logOf(successor), fmt.Sprintf(`"Everything is counted" term=%d`, next)) })
+	w.Eventually(func() error {
+		return verify.Contains(w.logOf(successor), fmt.Sprintf(`"Everything is counted" term=%d`, next))
+	})
 	b.flows()
 	w.signal(frozen, syscall.SIGCONT)
-	w.eventually(func() error { return has(w.logOf(frozen), fmt.Sprintf(`"No longer leading" term=%d`, term)) })
+	w.Eventually(func() error {
+		return verify.Contains(w.logOf(frozen), fmt.Sprintf(`"No longer leading" term=%d`, term))
+	})
 	b.stop()
 
 	// A release that it had already sent, however late that arrives.
@@ -50,9 +57,9 @@ func TestCrashAndFreezeInABurst(t *testing.T) {
 			"--type=merge", "-p", `{"spec":{"schedulingGates":null}}`, fmt.Sprint("--field-manager=berth-term-", term))
 	}
 	_, err := release(term)
-	w.must(has(err, "deposed leader"))
+	w.Must(verify.Contains(err, "deposed leader"))
 	_, err = release(next)
-	w.must(err)
+	w.Must(err)
 	w.healthy()
 }
 
@@ -73,8 +80,8 @@ func (w *world) holdWrites() (arrived chan struct{}, verdict chan bool) {
 	})})
 	w.Cleanup(server.Close)
 	authority, err := cert.EncodeCertificates(server.Certificate())
-	w.must(err)
-	w.must(w.Client.Create(w.Context(), &admissionv1.ValidatingWebhookConfiguration{
+	w.Must(err)
+	w.Must(w.Client.Create(w.Context(), &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "slow"},
 		Webhooks: []admissionv1.ValidatingWebhook{{
 			Name: "slow.example.com", ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: authority},
@@ -86,8 +93,8 @@ func (w *world) holdWrites() (arrived chan struct{}, verdict chan bool) {
 			SideEffects:    new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"}, TimeoutSeconds: new(int32(30)),
 		}},
 	}))
-	w.eventually(func() error {
-		return has(w.Client.Create(w.Context(), slow(metav1.NamespaceDefault), client.DryRunAll), "the slow webhook is there")
+	w.Eventually(func() error {
+		return verify.Contains(w.Client.Create(w.Context(), slow(metav1.NamespaceDefault), client.DryRunAll), "the slow webhook is there")
 	})
 	return arrived, verdict
 }
@@ -106,8 +113,10 @@ func TestCleanHandOver(t *testing.T) {
 		old, term := w.leader(0)
 		w.remove(old)
 		successor, term := w.leader(term)
-		w.eventually(func() error { return has(w.logOf(successor), fmt.Sprintf(`"Everything is counted" term=%d`, term)) })
-		w.must(has(w.logOf(successor), fmt.Sprintf(`"Leading" term=%d wait="0s"`, term)))
+		w.Eventually(func() error {
+			return verify.Contains(w.logOf(successor), fmt.Sprintf(`"Everything is counted" term=%d`, term))
+		})
+		w.Must(verify.Contains(w.logOf(successor), fmt.Sprintf(`"Leading" term=%d wait="0s"`, term)))
 	}
 
 	b := w.startBurst("busy")
@@ -116,7 +125,7 @@ func TestCleanHandOver(t *testing.T) {
 		handOver()
 		b.flows()
 	}
-	w.must(errors.Join(b.stop()...))
+	w.Must(errors.Join(b.stop()...))
 
 	// A reservation whose write is still on its way when the next leader has counted.
 	w.team("elsewhere", 9)
@@ -132,13 +141,13 @@ func TestCleanHandOver(t *testing.T) {
 		handOver()
 
 		w.released(w.pod("elsewhere", namespace))
-		w.must(is("released into reserved room", w.gated(next), true))
-		w.must(has(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota"))
+		w.Must(verify.Equal("released into reserved room", w.gated(next), true))
+		w.Must(verify.Contains(w.Client.Create(w.Context(), pinned(namespace, "another")), "exceeded quota"))
 		w.uses(quota, 1)
 		verdict <- lands
-		w.must(is("written", <-written == nil, lands))
+		w.Must(verify.Equal("written", <-written == nil, lands))
 		if lands {
-			w.must(is("released past the limit", w.gated(next), true))
+			w.Must(verify.Equal("released past the limit", w.gated(next), true))
 			w.remove(slow(namespace))
 		}
 		w.released(next)
@@ -147,11 +156,13 @@ func TestCleanHandOver(t *testing.T) {
 	// Without the lease nothing is known of the last leader, which may still run.
 	_, term := w.leader(0)
 	w.remove(&coordinationv1.Lease{ObjectMeta: own(install.Controller)})
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		return w.Client.Get(w.Context(), client.ObjectKey{Namespace: install.Namespace, Name: install.Controller}, &coordinationv1.Lease{})
 	})
 	successor, term := w.leader(term)
-	w.eventually(func() error { return has(w.logOf(successor), fmt.Sprintf(`"Leading" term=%d wait="45s"`, term)) })
+	w.Eventually(func() error {
+		return verify.Contains(w.logOf(successor), fmt.Sprintf(`"Leading" term=%d wait="45s"`, term))
+	})
 }
 
 // BenchmarkHandOver reports the longest pause in releases while the leader's pod is deleted in a burst.
@@ -173,5 +184,5 @@ func BenchmarkHandOver(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(pauses[len(pauses)/2].Seconds(), "median-s")
 	b.ReportMetric(slices.Max(pauses).Seconds(), "longest-s")
-	w.must(errors.Join(burst.stop()...))
+	w.Must(errors.Join(burst.stop()...))
 }

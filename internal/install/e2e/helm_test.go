@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const chart = "../../../charts/berth"
@@ -21,7 +22,7 @@ const chart = "../../../charts/berth"
 func (w *world) documents(stream string, without ...string) (documents []string) {
 	for document := range strings.SplitSeq(stream, "\n---\n") {
 		data, err := yaml.YAMLToJSON([]byte(document))
-		w.must(err)
+		w.Must(err)
 		if text := string(data); text != "null" && !slices.ContainsFunc(without, func(word string) bool { return strings.Contains(text, word) }) {
 			documents = append(documents, text)
 		}
@@ -44,7 +45,7 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 
 	w.run("helm", "lint", "--strict", packaged, "--namespace", install.Namespace, "--set=image="+berth, "--kube-version=1.34.0")
 	authority, err := os.ReadFile(w.WebhookClientCA())
-	w.must(err)
+	w.Must(err)
 	for values, flags := range map[string]string{
 		"gating=webhook,imagePullSecrets[0].name=pull,monitoring=true": "--gating=webhook --image-pull-secret=pull --monitoring",
 		"agent.enabled=true":                "--agent",
@@ -59,12 +60,12 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 			t.Errorf("the chart differs from berth install %s:\n%s", flags, diff)
 		}
 	}
-	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=agent.kubeletDir=/var/../kubelet")...), "kubeletDir"))
-	w.must(has(w.fails("helm", "install", "berth", packaged, "--dry-run=server", "--set=image="+berth), "--namespace berth-system"))
-	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "go run ./tools/image"))
-	w.must(has(w.fails("helm", release("install", "--dry-run=server", "--set=gating=both")...), "gating"))
-	w.must(has(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=gating=policy")...), "needs Kubernetes 1.36"))
-	w.must(has(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null,agent=null")...), `"--gating="`, "name: aaq\nspec: {}"))
+	w.Must(verify.Contains(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=agent.kubeletDir=/var/../kubelet")...), "kubeletDir"))
+	w.Must(verify.Contains(w.fails("helm", "install", "berth", packaged, "--dry-run=server", "--set=image="+berth), "--namespace berth-system"))
+	w.Must(verify.Contains(w.fails("helm", release("install", "--dry-run=server", "--set=image=")...), "go run ./tools/image"))
+	w.Must(verify.Contains(w.fails("helm", release("install", "--dry-run=server", "--set=gating=both")...), "gating"))
+	w.Must(verify.Contains(w.fails("helm", release("template", "--kube-version=1.34.0", "--set=gating=policy")...), "needs Kubernetes 1.36"))
+	w.Must(verify.Contains(w.run("helm", release("template", "--kube-version=1.34.0", "--set=gating=null,aaq=null,agent=null")...), `"--gating="`, "name: aaq\nspec: {}"))
 
 	w.run("helm", release("install", "--create-namespace", "--wait", "--set=webhookPort=9443")...)
 	w.healthy()
@@ -73,38 +74,38 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 	w.healthy()
 	quota := w.team("team", 0)
 	waiting := w.waits(w.pod("team", "waiting"))
-	w.must(has(w.fails(berth, "install", "--image", berth), "use helm upgrade"))
-	w.must(has(w.fails(berth, "uninstall"), "use helm uninstall"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth), "use helm upgrade"))
+	w.Must(verify.Contains(w.fails(berth, "uninstall"), "use helm uninstall"))
 	w.countConfigMaps()
 	w.run("helm", release("upgrade", "--wait", "--set=aaq.spec.imagePullPolicy=Never")...)
 	w.readsConfigMaps(true)
-	w.eventually(func() error {
-		return is("pull policy", w.deployment().Spec.Template.Spec.Containers[0].ImagePullPolicy, "Never")
+	w.Eventually(func() error {
+		return verify.Equal("pull policy", w.deployment().Spec.Template.Spec.Containers[0].ImagePullPolicy, "Never")
 	})
 	w.run("helm", release("upgrade", "--wait", "--reuse-values", "--set=image="+nextBerth)...)
 	w.statusHas("v1.1.0")
-	w.must(is("port after upgrades", portOf(w.replicas()[0], "webhooks"), 9443))
-	w.must(is("gated after upgrades", w.gated(waiting), true))
+	w.Must(verify.Equal("port after upgrades", portOf(w.replicas()[0], "webhooks"), 9443))
+	w.Must(verify.Equal("gated after upgrades", w.gated(waiting), true))
 
 	w.run("helm", "uninstall", "berth", "--namespace", install.Namespace, "--wait")
-	w.must(is("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
-	w.must(has(w.run(berth, "check"), "Berth is not installed."))
+	w.Must(verify.Equal("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
+	w.Must(verify.Contains(w.run(berth, "check"), "Berth is not installed."))
 	w.nothingIsLeft()
 
 	// The quota has stayed, and holds again under the printed manifest.
 	manifest := filepath.Join(w.dir, "berth.yaml")
-	w.must(os.WriteFile(manifest, []byte(w.run(berth, "install", "-o", "yaml", "--image", berth, "--agent")), 0o600))
+	w.Must(os.WriteFile(manifest, []byte(w.run(berth, "install", "-o", "yaml", "--image", berth, "--agent")), 0o600))
 	w.run("kubectl", "apply", "--server-side", "-f", manifest, "-f", "../../../examples/aaq.yaml")
-	w.replicasHave(func(pod corev1.PodSpec) error { return has(pod.Tolerations, "control-plane") })
+	w.replicasHave(func(pod corev1.PodSpec) error { return verify.Contains(pod.Tolerations, "control-plane") })
 	w.waits(w.pod("team", "again"))
 	w.uses(quota, 2)
 
 	w.leaveDevice()
 	w.run(berth, "install", "--agent=false")
 	w.agentIsGone()
-	w.must(is("reports", w.run("kubectl", "get", "devicereports", "-o", "name"), ""))
+	w.Must(verify.Equal("reports", w.run("kubectl", "get", "devicereports", "-o", "name"), ""))
 
 	// An installation of a release without the agent lacks its CRDs, and is healthy.
 	w.run("kubectl", "delete", "crd", "devicerules.berth.dev", "devicereports.berth.dev")
-	w.must(has(w.run(berth, "check"), "which releasing pods does not need", "Berth is healthy."))
+	w.Must(verify.Contains(w.run(berth, "check"), "which releasing pods does not need", "Berth is healthy."))
 }

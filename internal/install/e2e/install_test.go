@@ -17,6 +17,7 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/check"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func (w *world) deployment() *appsv1.Deployment {
@@ -29,7 +30,7 @@ func (w *world) failedChecks() (names []string) {
 	w.Helper()
 	output, _ := w.command(berth, "check", "-o", "json").Output() // it exits with 1
 	var report check.Report
-	w.must(json.Unmarshal(output, &report))
+	w.Must(json.Unmarshal(output, &report))
 	for _, finding := range report.Items {
 		if finding.State == check.Failed {
 			names = append(names, finding.Check)
@@ -43,51 +44,51 @@ func (w *world) interruptAt(words string, args ...string) {
 	w.Helper()
 	cmd := w.command(berth, append(args, "--timeout=3m")...)
 	output, err := cmd.StdoutPipe()
-	w.must(errors.Join(err, cmd.Start()))
+	w.Must(errors.Join(err, cmd.Start()))
 	var said string
-	for lines := bufio.NewScanner(output); has(said, words) != nil && lines.Scan(); {
+	for lines := bufio.NewScanner(output); verify.Contains(said, words) != nil && lines.Scan(); {
 		said += lines.Text() + "\n"
 	}
 	_, _ = cmd.Process.Kill(), cmd.Wait() // it may have ended, and the output tells
-	w.must(has(said, words))
+	w.Must(verify.Contains(said, words))
 }
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")
-	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
-	w.must(has(w.fails(berth, "install"), "go run ./tools/image --push"))
-	w.must(has(w.fails(berth, "install", "--image", "Not An Image"), "--image"))
-	w.must(has(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
-	w.must(has(w.fails(berth, "install", "--image", berth, "--as=tenant"), "cluster administrator"))
-	w.must(has(w.fails(berth, "install", "--image", berth, "--agent-kubelet-dir="+otherKubeletDir), "takes --agent"))
+	w.Must(verify.Contains(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
+	w.Must(verify.Contains(w.fails(berth, "install"), "go run ./tools/image --push"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", "Not An Image"), "--image"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--monitoring"), "Prometheus operator"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--as=tenant"), "cluster administrator"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--agent-kubelet-dir="+otherKubeletDir), "takes --agent"))
 	for dir, mistake := range map[string]string{"kubelet": "absolute path", "/var/lib/kubelet/": "write it as /var/lib/kubelet", "/$(HOME)": "may not have a $"} {
-		w.must(has(w.fails(berth, "install", "--image", berth, "--agent", "--agent-kubelet-dir="+dir), mistake))
+		w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--agent", "--agent-kubelet-dir="+dir), mistake))
 	}
-	w.must(has(w.install("--dry-run"), "Plan:"))
-	w.must(has(w.run(berth, "uninstall"), "Berth was not installed"))
-	w.must(has(w.run(berth, "check"), "not installed."))
+	w.Must(verify.Contains(w.install("--dry-run"), "Plan:"))
+	w.Must(verify.Contains(w.run(berth, "uninstall"), "Berth was not installed"))
+	w.Must(verify.Contains(w.run(berth, "check"), "not installed."))
 	w.interruptAt("ended with code 3", "install", "--image", "crashes")
-	w.must(has(w.fails(berth, "install", "--timeout=8s"), "gave up after 8s"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--timeout=8s"), "gave up after 8s"))
 
 	w.addDownNode()
-	w.must(has(w.install("--gating=webhook", "--agent", "--agent-kubelet-dir="+otherKubeletDir), "Berth is ready"))
-	w.must(has(w.run(berth, "check"), "gates by webhook", "Berth is healthy."))
+	w.Must(verify.Contains(w.install("--gating=webhook", "--agent", "--agent-kubelet-dir="+otherKubeletDir), "Berth is ready"))
+	w.Must(verify.Contains(w.run(berth, "check"), "gates by webhook", "Berth is healthy."))
 	before := w.deployment().Generation
 	w.run(berth, "install")
-	w.must(is("generation after a second install", w.deployment().Generation, before))
+	w.Must(verify.Equal("generation after a second install", w.deployment().Generation, before))
 
 	// The upgrade also changes the way of gating, where there is a choice.
 	b := w.startBurst("upgrading")
-	w.must(has(w.fails(nextBerth, "install"), "--image must name the image of v1.1.0"))
+	w.Must(verify.Contains(w.fails(nextBerth, "install"), "--image must name the image of v1.1.0"))
 	w.run(nextBerth, "install", "--image", nextBerth, "--gating=")
 	b.flows()
-	w.must(errors.Join(b.stop()...))
+	w.Must(errors.Join(b.stop()...))
 	w.agentsRun(nextBerth)
 	status := get(w, theAAQ()).Status
-	w.must(is("versions", fmt.Sprint(status.Phase, " ", status.OperatorVersion, status.TargetVersion, status.ObservedVersion), "Deployed v1.1.0v1.1.0v1.1.0"))
-	w.must(has(w.events(metav1.NamespaceDefault, "aaq"), "UpgradeStarted", "DeployCompleted"))
-	w.must(has(w.fails(berth, "install", "--image", berth), "--allow-downgrade"))
+	w.Must(verify.Equal("versions", fmt.Sprint(status.Phase, " ", status.OperatorVersion, status.TargetVersion, status.ObservedVersion), "Deployed v1.1.0v1.1.0v1.1.0"))
+	w.Must(verify.Contains(w.events(metav1.NamespaceDefault, "aaq"), "UpgradeStarted", "DeployCompleted"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth), "--allow-downgrade"))
 
 	quota := w.team("team", 1)
 	w.run("kubectl", "-n", "team", "patch", "arq", "team", "--type=merge", "-p", `{"spec":{"hard":{"secrets":1}}}`)
@@ -97,27 +98,27 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	waiting := w.waits(w.pod("team", "waiting"))
 	behind := sandbox.NewPod("team", "behind", cpus(1))
 	behind.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
-	w.must(w.Client.Create(w.Context(), behind))
-	w.must(has(w.fails(berth, "release", "-n", "team", "behind"), "other scheduling gates (example.com/other)"))
+	w.Must(w.Client.Create(w.Context(), behind))
+	w.Must(verify.Contains(w.fails(berth, "release", "-n", "team", "behind"), "other scheduling gates (example.com/other)"))
 	w.leaveDevice()
 	holder := w.holdDevice()
-	w.must(has(w.fails(nextBerth, "install", "--agent=false"), "default/holder", "first delete those pods"))
-	w.must(has(w.fails(nextBerth, "uninstall", "--purge"), "default/holder", "first delete those pods"))
-	w.must(is("gated after the refusals", w.gated(waiting), true))
-	w.must(has(w.run(nextBerth, "uninstall"), "The agent stays", "default/holder"))
+	w.Must(verify.Contains(w.fails(nextBerth, "install", "--agent=false"), "default/holder", "first delete those pods"))
+	w.Must(verify.Contains(w.fails(nextBerth, "uninstall", "--purge"), "default/holder", "first delete those pods"))
+	w.Must(verify.Equal("gated after the refusals", w.gated(waiting), true))
+	w.Must(verify.Contains(w.run(nextBerth, "uninstall"), "The agent stays", "default/holder"))
 	w.agentsRun(nextBerth)
-	w.must(is("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
-	w.must(is("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
-	w.must(is("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
-	w.must(has(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
+	w.Must(verify.Equal("gated after uninstall", w.gated(waiting) || w.gated(w.pod("team", "later")), false))
+	w.Must(verify.Equal("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
+	w.Must(verify.Equal("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
+	w.Must(verify.Contains(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
 
 	w.run(nextBerth, "install")
 	w.waits(w.pod("team", "again"))
 	w.remove(holder)
 	w.run(nextBerth, "uninstall", "--purge")
 	w.agentIsGone()
-	w.must(is("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass))
-	w.must(is("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
+	w.Must(verify.Equal("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass))
+	w.Must(verify.Equal("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
 }
 
 // emergency releases pods of a full quota by force, with Berth up and then down.
@@ -125,23 +126,23 @@ func (w *world) emergency(quota *aaq.ApplicationAwareResourceQuota) {
 	up, down := w.waits(w.pod("team", "up")), w.waits(w.pod("team", "down"))
 	w.run("kubectl", "-n", "team", "create", "role", "all", "--verb=*", "--resource=*.*")
 	w.run("kubectl", "-n", "team", "create", "rolebinding", "all", "--role=all", "--user=tenant")
-	w.must(has(w.fails(berth, "release", "-n", "team", "up", "--as=tenant"), "tenant may not release"))
-	w.must(has(w.fails("kubectl", "-n", "team", "--as=tenant", "patch", "pod", "up", "--type=merge", "-p",
+	w.Must(verify.Contains(w.fails(berth, "release", "-n", "team", "up", "--as=tenant"), "tenant may not release"))
+	w.Must(verify.Contains(w.fails("kubectl", "-n", "team", "--as=tenant", "patch", "pod", "up", "--type=merge", "-p",
 		`{"metadata":{"annotations":{"berth.dev/released-by":"tenant"}},"spec":{"schedulingGates":null}}`), "only Berth may remove"))
 	w.run(berth, "release", "-n", "team", "up", "--reason", "an outage")
-	w.must(has(w.events("team", up.Name), "ReleasedByAdministrator: admin released this pod", "an outage"))
-	w.must(has(w.fails(berth, "release", "-n", "team", "up"), "does not wait"))
+	w.Must(verify.Contains(w.events("team", up.Name), "ReleasedByAdministrator: admin released this pod", "an outage"))
+	w.Must(verify.Contains(w.fails(berth, "release", "-n", "team", "up"), "does not wait"))
 	w.uses(quota, 2)
 
-	policy := has(w.run(berth, "check"), "gates by policy") == nil
+	policy := verify.Contains(w.run(berth, "check"), "gates by policy") == nil
 	w.scale(0)
-	w.must(is("accepted while Berth is down", w.Client.Create(w.Context(), sandbox.NewPod("team", "meanwhile", cpus(1))) == nil, policy))
-	w.must(is("pinned pod accepted", w.Client.Create(w.Context(), pinned("team", "pinned")) == nil, false))
+	w.Must(verify.Equal("accepted while Berth is down", w.Client.Create(w.Context(), sandbox.NewPod("team", "meanwhile", cpus(1))) == nil, policy))
+	w.Must(verify.Equal("pinned pod accepted", w.Client.Create(w.Context(), pinned("team", "pinned")) == nil, false))
 	if failed := w.failedChecks(); !slices.Contains(failed, "replicas") || !slices.Contains(failed, "leader") {
 		w.Fatalf("with no replica, the checks that fail are %v", failed)
 	}
 	w.run(berth, "release", "-n", "team", "pod/down")
-	w.must(is("gated", w.gated(down), false))
+	w.Must(verify.Equal("gated", w.gated(down), false))
 	w.run(nextBerth, "install")
 	w.uses(quota, 3)
 }

@@ -22,11 +22,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // part runs a subtest on the same cluster.
 func (w *world) part(name string, test func(*world)) {
-	w.TB.(*testing.T).Run(name, func(t *testing.T) { test(&world{TB: t, Sandbox: w.Sandbox, dir: w.dir}) })
+	w.TB.(*testing.T).Run(name, func(t *testing.T) { test(&world{T: verify.T{TB: t}, Sandbox: w.Sandbox, dir: w.dir}) })
 }
 
 func portOf(pod corev1.Pod, name string) int {
@@ -56,7 +57,7 @@ func (w *world) call(pod corev1.Pod, port int, path, token string, config *tls.C
 func (w *world) ask(pod corev1.Pod, port, path, token string) (status int, body string) {
 	w.Helper()
 	status, body, err := w.call(pod, portOf(pod, port), path, token, &tls.Config{InsecureSkipVerify: true})
-	w.must(err)
+	w.Must(err)
 	return status, body
 }
 
@@ -65,9 +66,9 @@ func (w *world) requests(resource string) (n int) {
 	w.Helper()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(w.run("kubectl", "get", "--raw", "/metrics")))
-	w.must(err)
+	w.Must(err)
 	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, families["apiserver_request_total"])
-	w.must(err)
+	w.Must(err)
 	for _, sample := range samples {
 		if string(sample.Metric["resource"]) == resource {
 			n += int(sample.Value)
@@ -86,7 +87,7 @@ func (w *world) servePrometheusKinds() {
 				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)},
 			}}},
 		}}
-		w.must(w.Client.Create(w.Context(), crd))
+		w.Must(w.Client.Create(w.Context(), crd))
 		w.run("kubectl", "wait", "--for=condition=Established", "crd", crd.Name)
 	}
 }
@@ -108,7 +109,7 @@ func TestNothingLeaks(t *testing.T) {
 				w.tokenDies(shown)
 				w.tokenDies(w.webhookPath())
 			})
-			w.must(errors.Join(b.stop()...))
+			w.Must(errors.Join(b.stop()...))
 			w.part("ConfigMaps", (*world).configMapsNeedAQuota)
 		})
 	}
@@ -118,18 +119,18 @@ func (w *world) metricsAreProtected() {
 	leader, _ := w.leader(0)
 	answers := func(token string, want int) error {
 		status, body := w.ask(*leader, "metrics", "/metrics", token)
-		return errors.Join(is("status", status, want), is("shows a team", strings.Contains(body, `namespace="busy"`), want == http.StatusOK))
+		return errors.Join(verify.Equal("status", status, want), verify.Equal("shows a team", strings.Contains(body, `namespace="busy"`), want == http.StatusOK))
 	}
 	tenant := strings.TrimSpace(w.run("kubectl", "-n", "busy", "create", "token", "default"))
-	w.must(errors.Join(answers("", http.StatusUnauthorized), answers("guess", http.StatusUnauthorized), answers(tenant, http.StatusForbidden)))
+	w.Must(errors.Join(answers("", http.StatusUnauthorized), answers("guess", http.StatusUnauthorized), answers(tenant, http.StatusForbidden)))
 	status, body := w.ask(*leader, "metrics", install.HealthPath, "")
-	w.must(is("probe", fmt.Sprint(status, " ", body), "200 ok\n"))
+	w.Must(verify.Equal("probe", fmt.Sprint(status, " ", body), "200 ok\n"))
 
 	// Prometheus finds its token as the ServiceMonitor says.
 	credentials := strings.Fields(w.run("kubectl", "-n", install.Namespace, "get", "servicemonitor", install.Controller,
 		"-o", "jsonpath={.spec.endpoints[0].authorization.credentials['name','key']}"))
 	var prometheus string
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		prometheus = string(get(w, &corev1.Secret{ObjectMeta: own(credentials[0])}).Data[credentials[1]])
 		return answers(prometheus, http.StatusOK)
 	})
@@ -139,7 +140,7 @@ func (w *world) metricsAreProtected() {
 		if status, _ := w.ask(*leader, "metrics", "/metrics", fmt.Sprint("guess-", i)); status != http.StatusUnauthorized && status != http.StatusTooManyRequests {
 			w.Fatalf("a bad token got status %d", status)
 		}
-		w.must(answers(prometheus, http.StatusOK))
+		w.Must(answers(prometheus, http.StatusOK))
 	}
 	// One caller gets five reviews at once and one a second, and the good token one a minute.
 	reviews, elapsed := w.requests("tokenreviews")-before, time.Since(start)
@@ -148,7 +149,7 @@ func (w *world) metricsAreProtected() {
 	}
 
 	w.run("kubectl", "create", "clusterrolebinding", "scrapes", "--clusterrole="+install.MetricsReader, "--serviceaccount=busy:default")
-	w.eventually(func() error { return answers(tenant, http.StatusOK) })
+	w.Eventually(func() error { return answers(tenant, http.StatusOK) })
 }
 
 // webhookPath returns one with the token that the API server would show if a call failed now.
@@ -160,43 +161,43 @@ func (w *world) webhookPath() string {
 func (w *world) tokenDies(path string) {
 	w.Helper()
 	for _, pod := range w.replicas() {
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			status, _ := w.ask(pod, "webhooks", path, "")
-			return is("status for the old token", status, http.StatusNotFound)
+			return verify.Equal("status for the old token", status, http.StatusNotFound)
 		})
 	}
 	// A call with the present token gets as far as its empty body.
 	leader, _ := w.leader(0)
 	status, _ := w.ask(*leader, "webhooks", w.webhookPath(), "")
-	w.must(is("status for the present token", status, http.StatusBadRequest))
+	w.Must(verify.Equal("status for the present token", status, http.StatusBadRequest))
 }
 
 func TestClientCertificate(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "1.34")
 	authority := "--webhook-client-ca=" + w.WebhookClientCA()
-	w.must(has(w.fails(berth, "install", "--image", berth, authority), "needs a name"))
-	w.must(has(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+w.Kubeconfig()), "does not contain any valid"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, authority), "needs a name"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+w.Kubeconfig()), "does not contain any valid"))
 	key := strings.TrimSuffix(w.WebhookClientCA(), ".crt") + ".key"
-	w.must(has(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+key), "comes with a private key"))
-	w.must(has(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+os.DevNull), "is empty"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+key), "comes with a private key"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth, "--webhook-client-name=api", "--webhook-client-ca="+os.DevNull), "is empty"))
 	w.interruptAt(`is for "webhook-client", which is not the name`, "install", "--image", berth, authority, "--webhook-client-name=another")
 	w.install("--webhook-client-name=webhook-client")
 	// A replica with the other name may still be shutting down.
-	w.eventually(func() error { return is("replicas", len(w.replicas()), 2) })
+	w.Eventually(func() error { return verify.Equal("replicas", len(w.replicas()), 2) })
 
 	// The API server calls both replicas, so half of these are passed on to the leader.
 	b := w.startBurst("busy")
 	pair, err := tls.LoadX509KeyPair(w.WebhookClientCA(), key)
-	w.must(err)
+	w.Must(err)
 	for _, pod := range w.replicas() {
 		status, body := w.ask(pod, "webhooks", w.webhookPath(), "")
-		w.must(errors.Join(is("status without a certificate", status, http.StatusUnauthorized), has(body, "showed none")))
-		w.must(w.reviewed(pod, pair))
+		w.Must(errors.Join(verify.Equal("status without a certificate", status, http.StatusUnauthorized), verify.Contains(body, "showed none")))
+		w.Must(w.reviewed(pod, pair))
 	}
 	w.install("--webhook-client-ca=")
-	w.must(errors.Join(b.stop()...))
-	w.must(is("requires a certificate", len(install.WorkloadOf(w.deployment()).Network.ClientCA) > 0, false))
+	w.Must(errors.Join(b.stop()...))
+	w.Must(verify.Equal("requires a certificate", len(install.WorkloadOf(w.deployment()).Network.ClientCA) > 0, false))
 }
 
 // reviewed returns nil if a replica gets the leader's answer to a request that only the leader can answer.
@@ -210,7 +211,7 @@ func (w *world) reviewed(pod corev1.Pod, pair tls.Certificate) error {
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	return errors.Join(err, has(string(body), "exceeded quota"))
+	return errors.Join(err, verify.Contains(string(body), "exceeded quota"))
 }
 
 // exists returns nil if an object does.

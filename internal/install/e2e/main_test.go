@@ -20,6 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var servers = flag.String("servers", "", "a folder with the servers of another Kubernetes, such as 1.34")
@@ -85,7 +86,7 @@ func TestMain(m *testing.M) {
 
 // A world is one test on a bare sandbox of its own, where Berth's pods are real processes.
 type world struct {
-	testing.TB
+	verify.T
 	*sandbox.Sandbox
 	dir string
 }
@@ -104,15 +105,15 @@ func newWorld(t testing.TB, emulated string) *world {
 	for name := range programs {
 		options.Programs[name] = filepath.Join(programDir, name)
 	}
-	w := &world{TB: t, dir: dir}
+	w := &world{T: verify.T{TB: t}, dir: dir}
 	w.Sandbox, err = sandbox.Start(t.Context(), options)
-	w.must(err)
+	w.Must(err)
 	t.Cleanup(func() {
 		w.Stop()
 		if t.Failed() {
 			t.Log("The logs are in", filepath.Join(dir, "logs"))
 		} else {
-			w.must(os.RemoveAll(dir))
+			w.Must(os.RemoveAll(dir))
 		}
 	})
 	return w
@@ -140,7 +141,7 @@ func (w *world) try(program string, args ...string) (string, error) {
 func (w *world) run(program string, args ...string) string {
 	w.Helper()
 	output, err := w.try(program, args...)
-	w.must(err)
+	w.Must(err)
 	return output
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/connection"
 	"github.com/berth-dev/berth/internal/install/uninstall"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func theService() *corev1.Service { return &corev1.Service{ObjectMeta: own(install.Controller)} }
@@ -31,7 +32,7 @@ func (w *world) nothingIsLeft() {
 	w.Helper()
 	names := w.run("kubectl", "get", "-A", "-o", "name",
 		"clusterrole,clusterrolebinding,role,rolebinding,serviceaccount,secret,service,priorityclass,flowschema,validatingadmissionpolicy,validatingadmissionpolicybinding")
-	w.must(is("what is left", fmt.Sprint(slices.DeleteFunc(strings.Fields(names), func(name string) bool { return !strings.Contains(name, "/berth") })), "[]"))
+	w.Must(verify.Equal("what is left", fmt.Sprint(slices.DeleteFunc(strings.Fields(names), func(name string) bool { return !strings.Contains(name, "/berth") })), "[]"))
 }
 
 func TestPlatforms(t *testing.T) {
@@ -40,31 +41,31 @@ func TestPlatforms(t *testing.T) {
 	w.install()
 	w.part("nodes without zones", func(w *world) {
 		pods := w.replicas()
-		w.must(is("replicas", len(pods), 2))
-		w.must(is("share a node", pods[0].Spec.NodeName == pods[1].Spec.NodeName, false))
+		w.Must(verify.Equal("replicas", len(pods), 2))
+		w.Must(verify.Equal("share a node", pods[0].Spec.NodeName == pods[1].Spec.NodeName, false))
 	})
-	w.part("priority", func(w *world) { w.must(is("priority", *w.replicas()[0].Spec.Priority, 1_000_000_000)) })
+	w.part("priority", func(w *world) { w.Must(verify.Equal("priority", *w.replicas()[0].Spec.Priority, 1_000_000_000)) })
 	w.part("flow control", (*world).leaseHasItsOwnLevel)
-	w.part("private GKE", func(w *world) { w.must(is("port", portOf(w.replicas()[0], "webhooks"), 10250)) })
+	w.part("private GKE", func(w *world) { w.Must(verify.Equal("port", portOf(w.replicas()[0], "webhooks"), 10250)) })
 	w.part("AKS", func(w *world) {
 		for _, config := range []client.Object{
 			get(w, &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: install.GateName}}),
 			get(w, &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: install.ValidateName}}),
 		} {
-			w.must(is("opt-out of "+config.GetName(), config.GetLabels()["admissions.enforcer/disabled"], "true"))
+			w.Must(verify.Equal("opt-out of "+config.GetName(), config.GetLabels()["admissions.enforcer/disabled"], "true"))
 		}
 	})
 	sidecar := func(w *world, image string, check func(corev1.PodSpec, corev1.Container) error) {
 		w.set(`{"configuration":{"sidecarEvaluators":[{"name":"` + image + `","image":"doubles-cpu"}]}}`)
 		w.replicasHave(func(pod corev1.PodSpec) error {
-			return is("last container", pod.Containers[len(pod.Containers)-1].Name, image)
+			return verify.Equal("last container", pod.Containers[len(pod.Containers)-1].Name, image)
 		})
 		pod := w.replicas()[0].Spec
-		w.must(check(pod, pod.Containers[1]))
+		w.Must(check(pod, pod.Containers[1]))
 	}
 	w.part("a sidecar has no token", func(w *world) {
 		sidecar(w, "plain", func(_ corev1.PodSpec, c corev1.Container) error {
-			return errors.Join(is("mounts", len(c.VolumeMounts), 1), has(c.SecurityContext, "RunAsUser:*65532"))
+			return errors.Join(verify.Equal("mounts", len(c.VolumeMounts), 1), verify.Contains(c.SecurityContext, "RunAsUser:*65532"))
 		})
 		w.set(`{"configuration":{"sidecarEvaluators":[{"name":"greedy","image":"x","volumeMounts":[{"name":"controller-token","mountPath":"/token"}]}]}}`)
 		w.statusHas("ConfigError", "holds the controller's token")
@@ -72,20 +73,20 @@ func TestPlatforms(t *testing.T) {
 	w.part("OpenShift", func(w *world) {
 		w.run("kubectl", "annotate", "namespace", install.Namespace, "openshift.io/sa.scc.uid-range=1000680000/10000")
 		sidecar(w, "ranged", func(pod corev1.PodSpec, c corev1.Container) error {
-			return is("names a user", pod.SecurityContext.RunAsUser != nil || pod.Containers[0].SecurityContext.RunAsUser != nil || c.SecurityContext.RunAsUser != nil, false)
+			return verify.Equal("names a user", pod.SecurityContext.RunAsUser != nil || pod.Containers[0].SecurityContext.RunAsUser != nil || c.SecurityContext.RunAsUser != nil, false)
 		})
 	})
 	w.part("EKS with an overlay", func(w *world) {
-		w.must(has(w.fails(berth, "install", "--host-network", "--webhook-port=10250"), "is the kubelet's"))
-		w.must(has(w.fails(berth, "install", "--webhook-port=443"), "from 1024 to 65535"))
-		w.must(has(w.fails(berth, "install", "--webhook-port=8443"), "cannot both"))
+		w.Must(verify.Contains(w.fails(berth, "install", "--host-network", "--webhook-port=10250"), "is the kubelet's"))
+		w.Must(verify.Contains(w.fails(berth, "install", "--webhook-port=443"), "from 1024 to 65535"))
+		w.Must(verify.Contains(w.fails(berth, "install", "--webhook-port=8443"), "cannot both"))
 		w.install("--host-network")
 		// The next install keeps the network, and rolls on nodes whose ports are taken.
 		w.set(`{"infra":{"affinity":{"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[
 			{"matchExpressions":[{"key":"kubernetes.io/hostname","operator":"In","values":["simulated-1","simulated-2"]}]}]}}}}}`)
 		w.install("--metrics-port=9090")
 		w.replicasHave(func(pod corev1.PodSpec) error {
-			return errors.Join(is("on the host's network", pod.HostNetwork, true), has(pod.Containers[0].Ports, "webhooks 9443 9443", "metrics 9090 9090"))
+			return errors.Join(verify.Equal("on the host's network", pod.HostNetwork, true), verify.Contains(pod.Containers[0].Ports, "webhooks 9443 9443", "metrics 9090 9090"))
 		})
 	})
 	w.part("a purge asks", (*world).purgeAsks)
@@ -94,26 +95,26 @@ func TestPlatforms(t *testing.T) {
 func (w *world) leaseHasItsOwnLevel() {
 	config := w.controllerConfig()
 	caller, err := rest.HTTPClientFor(config)
-	w.must(err)
+	w.Must(err)
 	response, err := caller.Get(config.Host + "/apis/coordination.k8s.io/v1/namespaces/" + install.Namespace + "/leases/" + install.Controller)
-	w.must(err)
-	w.must(errors.Join(response.Body.Close(), is("status", response.StatusCode, http.StatusOK)))
+	w.Must(err)
+	w.Must(errors.Join(response.Body.Close(), verify.Equal("status", response.StatusCode, http.StatusOK)))
 	level := get(w, &flowcontrolv1.PriorityLevelConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "leader-election"}})
-	w.must(is("priority level", response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID), string(level.UID)))
+	w.Must(verify.Equal("priority level", response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID), string(level.UID)))
 }
 
 func (w *world) purgeAsks() {
 	w.team("one", 1)
 	w.team("two", 1)
 	const count = "--purge deletes 2 quotas, 1 AAQ object and namespace berth-system"
-	w.must(has(w.run(berth, "uninstall", "--purge", "--dry-run"), count))
+	w.Must(verify.Contains(w.run(berth, "uninstall", "--purge", "--dry-run"), count))
 	var said strings.Builder
 	cluster, err := connection.New(w.Config, &said)
-	w.must(err)
+	w.Must(err)
 	generation := w.deployment().Generation
-	w.must(has(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return false, has(said.String(), count) }}), "nothing was changed"))
-	w.must(errors.Join(has(said.String(), count), is("generation", w.deployment().Generation, generation)))
-	w.must(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return true, nil }}))
+	w.Must(verify.Contains(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return false, verify.Contains(said.String(), count) }}), "nothing was changed"))
+	w.Must(errors.Join(verify.Contains(said.String(), count), verify.Equal("generation", w.deployment().Generation, generation)))
+	w.Must(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return true, nil }}))
 	w.nothingIsLeft()
 }
 
@@ -128,26 +129,26 @@ func TestRepairs(t *testing.T) {
 				return err
 			}
 			spec := get(w, theService()).Spec
-			return errors.Join(is("selector", fmt.Sprint(spec.Selector), fmt.Sprint(install.ControllerLabels)), is("type", spec.Type, corev1.ServiceTypeClusterIP), is("ports", len(spec.Ports), 2))
+			return errors.Join(verify.Equal("selector", fmt.Sprint(spec.Selector), fmt.Sprint(install.ControllerLabels)), verify.Equal("type", spec.Type, corev1.ServiceTypeClusterIP), verify.Equal("ports", len(spec.Ports), 2))
 		}
-		w.must(w.Client.Patch(w.Context(), theService(), strategic(`{"spec":{"type":"NodePort","selector":{"app":"other"},"ports":[{"port":443,"$patch":"delete"}]}}`)))
-		w.eventually(restored)
+		w.Must(w.Client.Patch(w.Context(), theService(), strategic(`{"spec":{"type":"NodePort","selector":{"app":"other"},"ports":[{"port":443,"$patch":"delete"}]}}`)))
+		w.Eventually(restored)
 		w.remove(theService())
-		w.eventually(restored)
+		w.Eventually(restored)
 		w.healthy()
 	})
 	w.part("the number of replicas", func(w *world) {
 		for _, n := range []int{3, 1} {
-			w.must(w.Client.Patch(w.Context(), &appsv1.Deployment{ObjectMeta: own(install.Controller)}, strategic(fmt.Sprintf(`{"spec":{"replicas":%d}}`, n))))
-			w.eventually(func() error { return is("replicas", *w.deployment().Spec.Replicas, 2) })
+			w.Must(w.Client.Patch(w.Context(), &appsv1.Deployment{ObjectMeta: own(install.Controller)}, strategic(fmt.Sprintf(`{"spec":{"replicas":%d}}`, n))))
+			w.Eventually(func() error { return verify.Equal("replicas", *w.deployment().Spec.Replicas, 2) })
 		}
 		w.replicasHave(func(corev1.PodSpec) error { return nil })
 	})
 	blocked := func(w *world, want string) {
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			leader, _ := w.leader(0)
 			_, metrics := w.ask(*leader, "metrics", "/metrics", w.Config.BearerToken)
-			return has(metrics, "\nberth_leader_blocked "+want)
+			return verify.Contains(metrics, "\nberth_leader_blocked "+want)
 		})
 	}
 	w.part("a leader without a CRD", func(w *world) {
@@ -158,7 +159,7 @@ func TestRepairs(t *testing.T) {
 		w.leader(term)
 		w.statusHas("Error", "Available False CannotRelease", "the CRD "+crd+" is missing")
 		blocked(w, "1")
-		w.must(has(w.failedChecks(), "crds", "settings"))
+		w.Must(verify.Contains(w.failedChecks(), "crds", "settings"))
 		pod := w.pod("team", "meanwhile")
 		w.install()
 		w.released(pod)
@@ -166,7 +167,7 @@ func TestRepairs(t *testing.T) {
 	})
 	w.part("a leader without a right", func(w *world) {
 		w.run("kubectl", "patch", "clusterrole", install.Controller, "--type=json", "-p", `[{"op":"replace","path":"/rules/0/verbs","value":["list","watch"]}]`)
-		w.eventually(func() error { return has(w.failedChecks(), "leader") })
+		w.Eventually(func() error { return verify.Contains(w.failedChecks(), "leader") })
 		w.statusHas("Available False CannotRelease", "may not patch pods")
 		blocked(w, "1")
 		w.install()
@@ -185,9 +186,9 @@ func (w *world) accountIsPutBack() {
 			return w.exists(account) == nil && w.deployment().Generation > generation, nil
 		}) == nil {
 			uid := string(get(w, account).UID)
-			w.eventually(func() error {
+			w.Eventually(func() error {
 				pods := w.replicas()
-				return errors.Join(is("replicas", len(pods), 2), has(pods[0].Annotations, uid), has(pods[len(pods)-1].Annotations, uid))
+				return errors.Join(verify.Equal("replicas", len(pods), 2), verify.Contains(pods[0].Annotations, uid), verify.Contains(pods[len(pods)-1].Annotations, uid))
 			})
 			w.released(w.pod("team", "after"))
 			return

@@ -20,6 +20,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
@@ -71,14 +72,14 @@ func (w *world) newReplay(ctx context.Context, jobs []job, teamLimit, sharedLimi
 	r := &replay{w: w, limits: map[string]size{everyone: sharedLimit}, started: sets.New[string](), fullest: map[string]float64{}}
 	shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: everyone}}
 	shared.Spec.Quota.Hard, shared.Spec.Selector.LabelSelector = sharedLimit.list("requests."), &metav1.LabelSelector{MatchLabels: map[string]string{replayLabel: ""}}
-	w.must(w.Client.Create(ctx, shared))
+	w.Must(w.Client.Create(ctx, shared))
 	for _, j := range jobs {
 		if _, known := r.limits[j.team]; !known {
 			r.limits[j.team] = teamLimit
 			quota := &aaq.ApplicationAwareResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: j.team, Name: "team"}}
 			quota.Spec.Hard = teamLimit.list("requests.")
-			w.must(w.CreateNamespace(ctx, j.team, map[string]string{aaq.GatingLabel: "", replayLabel: ""}))
-			w.must(w.Client.Create(ctx, quota))
+			w.Must(w.CreateNamespace(ctx, j.team, map[string]string{aaq.GatingLabel: "", replayLabel: ""}))
+			w.Must(w.Client.Create(ctx, quota))
 		}
 	}
 	r.workers.Go(func() { wait.UntilWithContext(ctx, r.follow, 100*time.Millisecond) })
@@ -175,7 +176,7 @@ func (r *replay) used(quota string) (sum size) {
 
 func (r *replay) awaitStarted(n int) {
 	r.w.Helper()
-	r.w.eventually(func() error {
+	r.w.Eventually(func() error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for quota, share := range r.fullest {
@@ -183,7 +184,7 @@ func (r *replay) awaitStarted(n int) {
 				r.w.Fatalf("%s has reached %.3f of a limit", quota, share)
 			}
 		}
-		return is("pods that have started", min(r.started.Len(), n), n)
+		return verify.Equal("pods that have started", min(r.started.Len(), n), n)
 	})
 }
 
@@ -196,7 +197,7 @@ func (r *replay) checkEnd(ctx context.Context) {
 		w.Logf("at its fullest, %s reached %.4f of a limit", quota, r.fullest[quota])
 	}
 	w.Logf("the recount listed %d times", r.lists)
-	w.must(is("the load has come near the cluster quota", r.fullest[everyone] > 0.9, true))
+	w.Must(verify.Equal("the load has come near the cluster quota", r.fullest[everyone] > 0.9, true))
 	started := r.started.Len()
 	r.mu.Unlock()
 
@@ -217,17 +218,17 @@ func (r *replay) checkEnd(ctx context.Context) {
 	exact := func(name string, status corev1.ResourceQuotaStatus, overview aaq.QuotaOverview) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return errors.Join(is("use of "+name, sizeOf(status.Used, "requests."), r.used(name)), is("waiting for "+name, ptr.Deref(overview.Waiting, -1), 0))
+		return errors.Join(verify.Equal("use of "+name, sizeOf(status.Used, "requests."), r.used(name)), verify.Equal("waiting for "+name, ptr.Deref(overview.Waiting, -1), 0))
 	}
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		var (
 			own    aaq.ApplicationAwareResourceQuotaList
 			views  aaq.ApplicationAwareAppliedClusterResourceQuotaList
 			shared aaq.ApplicationAwareClusterResourceQuota
 		)
 		errs := []error{w.Client.List(ctx, &own), w.Client.List(ctx, &views), w.Client.Get(ctx, client.ObjectKey{Name: everyone}, &shared)}
-		errs = append(errs, is("views", len(views.Items), len(r.limits)-1), exact(everyone, shared.Status.Total, shared.Status.QuotaOverview),
-			is("use of the cluster quota", sizeOf(shared.Status.Total.Used, "requests."), r.limits[everyone]))
+		errs = append(errs, verify.Equal("views", len(views.Items), len(r.limits)-1), exact(everyone, shared.Status.Total, shared.Status.QuotaOverview),
+			verify.Equal("use of the cluster quota", sizeOf(shared.Status.Total.Used, "requests."), r.limits[everyone]))
 		for _, quota := range own.Items {
 			errs = append(errs, exact(quota.Namespace, quota.Status.ResourceQuotaStatus, quota.Status.QuotaOverview))
 		}

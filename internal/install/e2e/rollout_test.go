@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // A kubelet tells only in an event why a pod gets no network.
@@ -20,13 +21,13 @@ func TestInstallSaysWhyAPodHasNoNetwork(t *testing.T) {
 	w.interruptAt("has no node", "install", "--image", berth)
 
 	var pods corev1.PodList
-	w.eventually(func() error {
-		w.must(w.Client.List(w.Context(), &pods, client.InNamespace(install.Namespace)))
-		return is("pods", len(pods.Items), 2)
+	w.Eventually(func() error {
+		w.Must(w.Client.List(w.Context(), &pods, client.InNamespace(install.Namespace)))
+		return verify.Equal("pods", len(pods.Items), 2)
 	})
 	for _, pod := range pods.Items {
-		w.must(w.Client.SubResource("binding").Create(w.Context(), &pod, &corev1.Binding{Target: corev1.ObjectReference{Name: downNode}}))
-		w.must(w.Client.Create(w.Context(), &corev1.Event{
+		w.Must(w.Client.SubResource("binding").Create(w.Context(), &pod, &corev1.Binding{Target: corev1.ObjectReference{Name: downNode}}))
+		w.Must(w.Client.Create(w.Context(), &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 			Reason:         "FailedCreatePodSandBox", Message: `no network for sandbox "` + strings.Repeat("3a", 32) + `": flannel has no subnet`,

@@ -31,9 +31,9 @@ type fault struct {
 func restartOf(server string) fault {
 	return fault{server + " restarted", func(w *world, random *rand.Rand) {
 		resume, err := w.Halt(server, syscall.SIGKILL)
-		w.must(err)
+		w.Must(err)
 		time.Sleep(time.Duration(random.IntN(3000)) * time.Millisecond)
-		w.must(resume())
+		w.Must(resume())
 	}}
 }
 
@@ -83,15 +83,15 @@ func TestSoak(t *testing.T) {
 
 func (w *world) readTrace() (jobs []job) {
 	file, err := os.Open(*podList)
-	w.must(err)
+	w.Must(err)
 	defer file.Close()
 	rows, err := csv.NewReader(file).ReadAll()
-	w.must(err)
+	w.Must(err)
 	for _, row := range rows[1:] {
 		j := job{team: "qos-" + strings.ToLower(row[slices.Index(rows[0], "qos")])}
 		for i, column := range []string{"cpu_milli", "memory_mib", "num_gpu"} {
 			j.size[i], err = strconv.ParseInt(row[slices.Index(rows[0], column)], 10, 64)
-			w.must(err)
+			w.Must(err)
 		}
 		jobs = append(jobs, j)
 	}

@@ -35,6 +35,7 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // A stand-in for AAQ, with the habits that make a takeover hard. Its quotas count CPUs alone.
@@ -209,7 +210,7 @@ func operateAAQ(ctx context.Context, c client.Client) (err error) {
 // applyAAQCRDs applies three of Berth's, less what Berth adds to them.
 func (w *world) applyAAQCRDs() {
 	crds, err := install.CRDs()
-	w.must(err)
+	w.Must(err)
 	for _, object := range crds {
 		crd := object.(*crdconfig.CustomResourceDefinitionApplyConfiguration)
 		if *crd.Spec.Group != aaq.GroupName || strings.Contains(*crd.Name, "cluster") {
@@ -222,18 +223,18 @@ func (w *world) applyAAQCRDs() {
 				delete(version.Schema.OpenAPIV3Schema.Properties["status"].Properties, field)
 			}
 		}
-		w.must(w.Client.Apply(w.Context(), crd, client.FieldOwner(aaqOperator)))
+		w.Must(w.Client.Apply(w.Context(), crd, client.FieldOwner(aaqOperator)))
 	}
-	w.run("kubectl", "wait", "--for=condition=Established", "crd", "--all", "--timeout="+patience.String())
+	w.run("kubectl", "wait", "--for=condition=Established", "crd", "--all", "--timeout="+verify.Patience.String())
 }
 
 // startAAQ returns once the stand-in gates pods.
 func (w *world) startAAQ(gated *metav1.LabelSelector) {
 	w.applyAAQCRDs()
-	w.must(w.CreateNamespace(w.Context(), aaqNamespace, map[string]string{aaq.GatingLabel: "true"}))
+	w.Must(w.CreateNamespace(w.Context(), aaqNamespace, map[string]string{aaq.GatingLabel: "true"}))
 	certificate, key, err := cert.GenerateSelfSignedCertKey(aaqServer+"."+aaqNamespace+".svc", nil, nil)
-	w.must(err)
-	create := func(object client.Object) { w.must(w.Client.Create(w.Context(), object)) }
+	w.Must(err)
+	create := func(object client.Object) { w.Must(w.Client.Create(w.Context(), object)) }
 	for _, name := range []string{aaqOperator, aaqController, aaqServer} {
 		create(&corev1.ServiceAccount{ObjectMeta: inAAQ(name)})
 		// Under OLM the binding's name is generated.
@@ -259,11 +260,11 @@ func (w *world) startAAQ(gated *metav1.LabelSelector) {
 		Selector: map[string]string{"part": aaqServer}, Ports: []corev1.ServicePort{{Port: 443, TargetPort: intstr.FromInt32(aaqPort)}},
 	}})
 	// The operator is idle until now, so nothing gates the stand-in's own pods.
-	w.run("kubectl", "-n", aaqNamespace, "wait", "--for=condition=Available", "deployment", "--all", "--timeout="+patience.String())
+	w.run("kubectl", "-n", aaqNamespace, "wait", "--for=condition=Available", "deployment", "--all", "--timeout="+verify.Patience.String())
 	object := theAAQ()
 	object.Spec.NamespaceSelector = gated
 	create(object)
-	w.eventually(func() error { return w.wouldGate(w.Context(), aaqNamespace) })
+	w.Eventually(func() error { return w.wouldGate(w.Context(), aaqNamespace) })
 }
 
 // wouldGate returns nil if a new pod gets the gate.
@@ -272,5 +273,5 @@ func (w *world) wouldGate(ctx context.Context, namespace string) error {
 	if err := w.Client.Create(ctx, pod, client.DryRunAll); err != nil {
 		return err
 	}
-	return is("a new pod is gated", charge.HasGate(pod.Spec.SchedulingGates), true)
+	return verify.Equal("a new pod is gated", charge.HasGate(pod.Spec.SchedulingGates), true)
 }

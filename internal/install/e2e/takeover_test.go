@@ -29,6 +29,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var replaceAAQ = []string{"install", "--image", berth, "--timeout=3m", "--replace-aaq"}
@@ -39,27 +40,27 @@ func TestTakeOverWithPolicy(t *testing.T) {
 	w.startAAQ(nil)
 	before := w.stateOfAAQ()
 
-	w.must(has(w.fails(berth, "install", "--image", berth), "AAQ is installed", "aaq/aaq-operator", "--replace-aaq"))
-	w.must(has(w.run(berth, "check"), "berth install --replace-aaq"))
+	w.Must(verify.Contains(w.fails(berth, "install", "--image", berth), "AAQ is installed", "aaq/aaq-operator", "--replace-aaq"))
+	w.Must(verify.Contains(w.run(berth, "check"), "berth install --replace-aaq"))
 	for _, manager := range []struct{ object, label, value, says string }{
 		{"aaq/aaq", "app.kubernetes.io/managed-by", "hco-operator", "HyperConverged"},
 		{"deployment/aaq-operator", "olm.owner", "bundle.v1", "ClusterServiceVersion bundle.v1"},
 	} {
 		w.run("kubectl", "-n", aaqNamespace, "label", manager.object, manager.label+"="+manager.value)
-		w.must(has(w.fails(berth, replaceAAQ...), manager.says, "First"))
+		w.Must(verify.Contains(w.fails(berth, replaceAAQ...), manager.says, "First"))
 		w.run("kubectl", "-n", aaqNamespace, "label", manager.object, manager.label+"-")
 	}
-	w.must(has(w.install("--replace-aaq", "--dry-run"), "Plan:", "Stop AAQ's operator"))
-	w.must(is("AAQ", w.stateOfAAQ(), before))
-	w.must(has(w.fails("kubectl", "get", "namespace", install.Namespace), "not found"))
+	w.Must(verify.Contains(w.install("--replace-aaq", "--dry-run"), "Plan:", "Stop AAQ's operator"))
+	w.Must(verify.Equal("AAQ", w.stateOfAAQ(), before))
+	w.Must(verify.Contains(w.fails("kubectl", "get", "namespace", install.Namespace), "not found"))
 
 	bad := w.installUntil(func(line string) bool { return strings.Contains(line, "ended with code 3") }, "--image", "crashes")
-	w.must(has(bad, "standing by"))
-	w.must(is("AAQ", w.stateOfAAQ(), before))
+	w.Must(verify.Contains(bad, "standing by"))
+	w.Must(verify.Equal("AAQ", w.stateOfAAQ(), before))
 
 	w.takeOverInABurst(*servers == "", func() {})
 	if checked := w.run(berth, "check"); *servers == "" { // another release may have no such policies
-		w.must(has(checked, "gates by policy"))
+		w.Must(verify.Contains(checked, "gates by policy"))
 	}
 }
 
@@ -71,14 +72,14 @@ func TestTakeOverWithWebhook(t *testing.T) {
 	var system *corev1.Pod
 	w.takeOverInABurst(false, func() {
 		system = w.pod(metav1.NamespaceSystem, "system")
-		w.must(is("gated by AAQ", charge.HasGate(system.Spec.SchedulingGates), true))
+		w.Must(verify.Equal("gated by AAQ", charge.HasGate(system.Spec.SchedulingGates), true))
 		// Nobody is left to release their successors.
 		for _, replica := range w.replicas() {
 			w.remove(&replica)
 		}
 	})
 	w.released(system)
-	w.must(has(w.run(berth, "check"), "gates by webhook"))
+	w.Must(verify.Contains(w.run(berth, "check"), "gates by webhook"))
 }
 
 // takeOverInABurst kills the takeover at every step. It calls paused once, when neither side releases pods.
@@ -96,29 +97,29 @@ func (w *world) takeOverInABurst(byPolicy bool, paused func()) {
 			paused()
 		}
 	})
-	w.must(is("steps", len(plan), 9))
+	w.Must(verify.Equal("steps", len(plan), 9))
 	for _, step := range plan {
-		w.must(has(begun, step[1]))
+		w.Must(verify.Contains(begun, step[1]))
 	}
-	w.must(errors.Join(append(b.stop(), verdict())...))
+	w.Must(errors.Join(append(b.stop(), verdict())...))
 
 	w.waits(second)
 	w.remove(first)
 	w.released(second)
-	w.must(w.Client.Create(w.Context(), pinned(aaqNamespace, "pinned"), client.DryRunAll))
-	w.eventually(func() error { return is("Berth's status fields", get(w, quota).Status.Summary != "", true) })
-	w.must(is("finalizers", len(get(w, theAAQ()).Finalizers), 0))
-	w.must(is("the mode", get(w, theAAQ()).Spec.Configuration.VmiCalculatorConfiguration.ConfigName, "DedicatedVirtualResources"))
-	w.must(is("AAQ's pods", w.run("kubectl", "-n", aaqNamespace, "get", "pods", "-o", "name"), ""))
+	w.Must(w.Client.Create(w.Context(), pinned(aaqNamespace, "pinned"), client.DryRunAll))
+	w.Eventually(func() error { return verify.Equal("Berth's status fields", get(w, quota).Status.Summary != "", true) })
+	w.Must(verify.Equal("finalizers", len(get(w, theAAQ()).Finalizers), 0))
+	w.Must(verify.Equal("the mode", get(w, theAAQ()).Spec.Configuration.VmiCalculatorConfiguration.ConfigName, "DedicatedVirtualResources"))
+	w.Must(verify.Equal("AAQ's pods", w.run("kubectl", "-n", aaqNamespace, "get", "pods", "-o", "name"), ""))
 	w.healthy()
 
 	// In the foreground the object goes only after all that it owns.
-	w.run("kubectl", "delete", "aaq", "aaq", "--cascade=foreground", "--timeout="+patience.String())
-	w.must(has(w.fails("kubectl", "-n", aaqNamespace, "get", "deployment", aaqServer), "not found"))
+	w.run("kubectl", "delete", "aaq", "aaq", "--cascade=foreground", "--timeout="+verify.Patience.String())
+	w.Must(verify.Contains(w.fails("kubectl", "-n", aaqNamespace, "get", "deployment", aaqServer), "not found"))
 	var crds apiextensionsv1.CustomResourceDefinitionList
-	w.must(w.Client.List(w.Context(), &crds))
-	w.must(is("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 7))
-	w.must(is("the quota's UID", get(w, quota).UID, quota.UID))
+	w.Must(w.Client.List(w.Context(), &crds))
+	w.Must(verify.Equal("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 7))
+	w.Must(verify.Equal("the quota's UID", get(w, quota).UID, quota.UID))
 	w.healthy()
 }
 
@@ -133,14 +134,14 @@ func (w *world) installUntil(enough func(line string) bool, args ...string) (out
 	w.Helper()
 	cmd := w.command(berth, slices.Concat(replaceAAQ, args)...)
 	pipe, err := cmd.StdoutPipe()
-	w.must(err)
+	w.Must(err)
 	cmd.Stderr = cmd.Stdout
-	w.must(cmd.Start())
+	w.Must(cmd.Start())
 	killed := false
 	for lines := bufio.NewScanner(pipe); lines.Scan(); {
 		output += lines.Text() + "\n"
 		if !killed && enough(lines.Text()) {
-			w.must(cmd.Process.Kill())
+			w.Must(cmd.Process.Kill())
 			killed = true
 		}
 	}
@@ -236,7 +237,7 @@ func (w *world) witness(namespace string, held *corev1.Pod, byPolicy bool) (verd
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
 			report(w.wouldGate(ctx, namespace))
 			err := w.Client.Patch(ctx, held.DeepCopy(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"schedulingGates":null}}`)), client.DryRunAll)
-			report(is(fmt.Sprintf("the removal of a gate is forbidden (%v)", err), apierrors.IsForbidden(err), true))
+			report(verify.Equal(fmt.Sprintf("the removal of a gate is forbidden (%v)", err), apierrors.IsForbidden(err), true))
 		}, burstPace)
 	})
 	return func() error {

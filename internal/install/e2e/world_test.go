@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,41 +20,8 @@ import (
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
-
-// patience only bounds a test that has failed.
-const patience = 3 * time.Minute
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) eventually(check func() error) {
-	w.Helper()
-	err := check()
-	for deadline := time.Now().Add(patience); err != nil && time.Now().Before(deadline); err = check() {
-		time.Sleep(200 * time.Millisecond)
-	}
-	w.must(err)
-}
-
-func is[T comparable](what string, got, want T) error {
-	if got != want {
-		return fmt.Errorf("%s: got %v, want %v", what, got, want)
-	}
-	return nil
-}
-
-// has checks a text or an error.
-func has[T any](text T, parts ...string) error {
-	if i := slices.IndexFunc(parts, func(part string) bool { return !strings.Contains(fmt.Sprint(text), part) }); i >= 0 {
-		return fmt.Errorf("no %q in: %v", parts[i], text)
-	}
-	return nil
-}
 
 // get reads an object again.
 func get[T any, P interface {
@@ -65,7 +30,7 @@ func get[T any, P interface {
 }](w *world, object P) P {
 	w.Helper()
 	fresh := P(new(T))
-	w.must(w.Client.Get(w.Context(), client.ObjectKeyFromObject(object), fresh))
+	w.Must(w.Client.Get(w.Context(), client.ObjectKeyFromObject(object), fresh))
 	return fresh
 }
 
@@ -82,7 +47,7 @@ func (w *world) trySet(spec string) error {
 // set edits the AAQ object.
 func (w *world) set(spec string) {
 	w.Helper()
-	w.must(w.trySet(spec))
+	w.Must(w.trySet(spec))
 }
 
 func cpus(n int64) corev1.ResourceList {
@@ -92,23 +57,23 @@ func cpus(n int64) corev1.ResourceList {
 // team makes a gated namespace with a quota of CPUs.
 func (w *world) team(namespace string, limit int64) *aaq.ApplicationAwareResourceQuota {
 	w.Helper()
-	w.must(w.CreateNamespace(w.Context(), namespace, map[string]string{aaq.GatingLabel: "true"}))
+	w.Must(w.CreateNamespace(w.Context(), namespace, map[string]string{aaq.GatingLabel: "true"}))
 	quota := &aaq.ApplicationAwareResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "team"}}
 	quota.Spec.Hard = cpus(limit)
-	w.must(w.Client.Create(w.Context(), quota))
+	w.Must(w.Client.Create(w.Context(), quota))
 	return quota
 }
 
 func (w *world) uses(quota *aaq.ApplicationAwareResourceQuota, want int64) {
 	w.Helper()
-	w.eventually(func() error { return is("CPUs in use", get(w, quota).Status.Used.Cpu().Value(), want) })
+	w.Eventually(func() error { return verify.Equal("CPUs in use", get(w, quota).Status.Used.Cpu().Value(), want) })
 }
 
 // pod makes one that asks for a CPU.
 func (w *world) pod(namespace, name string) *corev1.Pod {
 	w.Helper()
 	pod := sandbox.NewPod(namespace, name, cpus(1))
-	w.must(w.Client.Create(w.Context(), pod))
+	w.Must(w.Client.Create(w.Context(), pod))
 	return pod
 }
 
@@ -126,13 +91,13 @@ func (w *world) gated(pod *corev1.Pod) bool {
 
 func (w *world) released(pod *corev1.Pod) {
 	w.Helper()
-	w.eventually(func() error { return is(pod.Name+" is gated", w.gated(pod), false) })
+	w.Eventually(func() error { return verify.Equal(pod.Name+" is gated", w.gated(pod), false) })
 }
 
 func (w *world) events(namespace, name string) (text string) {
 	w.Helper()
 	events, err := w.Kube.CoreV1().Events(namespace).List(w.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
-	w.must(err)
+	w.Must(err)
 	for _, event := range events.Items {
 		text += event.Reason + ": " + event.Message + "\n"
 	}
@@ -142,22 +107,22 @@ func (w *world) events(namespace, name string) (text string) {
 // waits returns once Berth has judged a pod and held it.
 func (w *world) waits(pod *corev1.Pod) *corev1.Pod {
 	w.Helper()
-	w.eventually(func() error {
-		w.must(is(pod.Name+" is gated", w.gated(pod), true))
-		return has(w.events(pod.Namespace, pod.Name), "WaitingForQuota")
+	w.Eventually(func() error {
+		w.Must(verify.Equal(pod.Name+" is gated", w.gated(pod), true))
+		return verify.Contains(w.events(pod.Namespace, pod.Name), "WaitingForQuota")
 	})
 	return pod
 }
 
 func (w *world) remove(object client.Object) {
 	w.Helper()
-	w.must(w.Client.Delete(w.Context(), object))
+	w.Must(w.Client.Delete(w.Context(), object))
 }
 
 func (w *world) replicas() []corev1.Pod {
 	w.Helper()
 	var pods corev1.PodList
-	w.must(w.Client.List(w.Context(), &pods, client.InNamespace(install.Namespace), client.MatchingLabels(install.ControllerLabels)))
+	w.Must(w.Client.List(w.Context(), &pods, client.InNamespace(install.Namespace), client.MatchingLabels(install.ControllerLabels)))
 	return pods.Items
 }
 
@@ -165,21 +130,21 @@ func (w *world) replicas() []corev1.Pod {
 func (w *world) scale(n int) {
 	w.Helper()
 	w.run("kubectl", "-n", install.Namespace, "scale", "deployment", install.Controller, fmt.Sprint("--replicas=", n))
-	w.eventually(func() error { return is("replicas", len(w.replicas()), n) })
+	w.Eventually(func() error { return verify.Equal("replicas", len(w.replicas()), n) })
 }
 
 func (w *world) healthy() {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		output, err := w.try(berth, "check")
-		return errors.Join(err, is("rolling out", has(output, "up to date") == nil, false))
+		return errors.Join(err, verify.Equal("rolling out", verify.Contains(output, "up to date") == nil, false))
 	})
 }
 
 // leader waits for one whose term is later than the given one.
 func (w *world) leader(after int32) (pod *corev1.Pod, term int32) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		lease := get(w, &coordinationv1.Lease{ObjectMeta: own(install.Controller)})
 		for _, replica := range w.replicas() {
 			pod, term = &replica, *lease.Spec.LeaseTransitions
@@ -195,13 +160,13 @@ func (w *world) leader(after int32) (pod *corev1.Pod, term int32) {
 func (w *world) signal(pod *corev1.Pod, signal syscall.Signal) {
 	w.Helper()
 	pid, err := strconv.Atoi(strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "process://"))
-	w.must(err)
-	w.must(syscall.Kill(pid, signal))
+	w.Must(err)
+	w.Must(syscall.Kill(pid, signal))
 }
 
 func (w *world) logOf(pod *corev1.Pod) string {
 	w.Helper()
 	text, err := os.ReadFile(filepath.Join(w.dir, "logs", pod.Namespace+"_"+pod.Name+"_berth.log"))
-	w.must(err)
+	w.Must(err)
 	return string(text)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func ownedBy(claim *resourceapi.ResourceClaim, pod *corev1.Pod, annotation, value string) *resourceapi.ResourceClaim {
@@ -24,7 +25,7 @@ func ownedBy(claim *resourceapi.ResourceClaim, pod *corev1.Pod, annotation, valu
 // refuses waits until a claim cannot be created, as the API server takes a moment to load the webhook.
 func (r *rig) refuses(claim *resourceapi.ResourceClaim, parts ...string) {
 	r.Helper()
-	r.eventually(func() error {
+	r.Eventually(func() error {
 		return denial(r.Client.Create(r.Context(), claim.DeepCopy(), client.DryRunAll), parts...)
 	})
 }
@@ -94,7 +95,7 @@ func TestRacingClaimsPassNoLimit(t *testing.T) {
 			r.delete(claim)
 		}
 		r.refuses(r.claim("c0", 9), "exceeded quota")
-		w.must(equal("admitted", w.race(pods, func(i int) error { return w.Client.Create(w.Context(), r.claim(fmt.Sprint("c", i), 2)) }), 3))
+		w.Must(verify.Equal("admitted", w.race(pods, func(i int) error { return w.Client.Create(w.Context(), r.claim(fmt.Sprint("c", i), 2)) }), 3))
 		r.holds("devices=9")
 	})
 }
@@ -157,9 +158,9 @@ func TestExtendedResourcesAreChargedOnce(t *testing.T) {
 
 		// The quota is full, so the allocation is admitted only if it adds nothing.
 		r.open(1)
-		w.must(equal("has a claim", w.running(byName).Status.ExtendedResourceClaimStatus != nil, true))
+		w.Must(verify.Equal("has a claim", w.running(byName).Status.ExtendedResourceClaimStatus != nil, true))
 		r.holds("devices=3 gpu=3 memory=120Gi")
-		w.must(w.Client.SubResource("resize").Patch(w.Context(), byName, merge(`{}`)))
+		w.Must(w.Client.SubResource("resize").Patch(w.Context(), byName, merge(`{}`)))
 
 		w.create(ownedBy(r.claim("forged", 1), byName, resourceapi.ExtendedResourceClaimAnnotation, "true"))
 		w.waits(r.naming("free-rider", "forged"), "exceeded quota")
@@ -173,9 +174,9 @@ func TestWithoutDRA(t *testing.T) {
 	options := sandbox.Options{Executable: executable, EmulatedVersion: "1.34", NoDRA: true}
 	if err := sandbox.Temporary(context.WithoutCancel(t.Context()), options, func(s *sandbox.Sandbox) error {
 		t.Run("quota", func(t *testing.T) {
-			w := &world{T: t, cluster: &cluster{Sandbox: s}}
+			w := &world{T: verify.T{TB: t}, cluster: &cluster{Sandbox: s}}
 			_, err := s.Kube.ResourceV1().DeviceClasses().List(t.Context(), metav1.ListOptions{})
-			w.must(equal("DRA served", client.IgnoreNotFound(err) != nil || err == nil, false))
+			w.Must(verify.Equal("DRA served", client.IgnoreNotFound(err) != nil || err == nil, false))
 			ns, q := w.limited("gpu.devices.berth.dev/count=1 requests.nvidia.com/gpu=1")
 			gpu := func(name string) *corev1.Pod {
 				pod := sandbox.WithTemplate(newPod(ns, name, "nvidia.com/gpu=1"), "absent")
@@ -209,11 +210,11 @@ func TestADeviceThatLeavesKeepsItsPriceThroughARestart(t *testing.T) {
 		pinned := w.running(r.naming("pinned", "c", func(p *corev1.Pod) { p.Spec.NodeName = first.Spec.NodeName }))
 		r.delete(first)
 		for pod, price := range map[*corev1.Pod]string{gated: "40Gi", pinned: "20Gi"} {
-			until(w, pod, func(p *corev1.Pod) error { return contains(p.Annotations[contract.ReceiptAnnotation], price) })
+			until(w, pod, func(p *corev1.Pod) error { return verify.Contains(p.Annotations[contract.ReceiptAnnotation], price) })
 		}
 		w.stopBerth()
 		r.delete(small)
-		w.must(w.startBerth(w.berth))
+		w.Must(w.startBerth(w.berth))
 		w.waits(r.from("next", "any"), r.keys("requested: memory=80Gi, used: memory=60Gi"))
 	})
 }

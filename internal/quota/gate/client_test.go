@@ -18,12 +18,12 @@ func TestServerSideApplyWithTheGeneratedClient(t *testing.T) {
 
 		own, err := quotas.ApplicationAwareResourceQuotas(ns).Apply(w.Context(), config.ApplicationAwareResourceQuota("team", ns).
 			WithSpec(config.ApplicationAwareResourceQuotaSpec().WithHard(amounts("pods=2")).WithScopes(corev1.ResourceQuotaScopeBestEffort)), options)
-		w.must(err)
+		w.Must(err)
 		shared, err := quotas.ApplicationAwareClusterResourceQuotas().Apply(w.Context(), config.ApplicationAwareClusterResourceQuota(ns).
 			WithSpec(config.ApplicationAwareClusterResourceQuotaSpec().
 				WithSelector(config.ClusterResourceQuotaSelector().WithAnnotationSelector(pairs("owner="+ns))).
 				WithQuota(coreconfig.ResourceQuotaSpec().WithHard(amounts("pods=1")))), options)
-		w.must(err)
+		w.Must(err)
 		w.patch(namespaceNamed(ns), `{"metadata":{"annotations":{"owner":%q}}}`, ns)
 
 		w.released(w.pod(ns, "first", ""))

@@ -16,6 +16,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/quota/specs"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func byNamespace(status aaq.ApplicationAwareClusterResourceQuotaStatus) string {
@@ -43,10 +44,10 @@ func TestNamespacesJoinAndLeave(t *testing.T) {
 		next := w.pod(member, "next", "cpu=1")
 		w.waits(next, "exceeded quota: "+q.Name, "cluster quota")
 		want := member + ": cpu=1 of cpu=4, " + late + ": cpu=3 of cpu=4"
-		w.must(equal("members", byNamespace(w.clusterUses(q, "cpu=4").Status), want))
+		w.Must(verify.Equal("members", byNamespace(w.clusterUses(q, "cpu=4").Status), want))
 		isView := func(v *appliedView) error {
-			return errors.Join(equal("members", byNamespace(v.Status), want), equal("spec", spelled(v.Spec.Quota.Hard), "cpu=4"),
-				equal("total", spelled(v.Status.Total.Used), "cpu=4"), equal("label", v.Labels["aaq.kubevirt.io"], "true"), equal("owned", metav1.IsControlledBy(v, q), true))
+			return errors.Join(verify.Equal("members", byNamespace(v.Status), want), verify.Equal("spec", spelled(v.Spec.Quota.Hard), "cpu=4"),
+				verify.Equal("total", spelled(v.Status.Total.Used), "cpu=4"), verify.Equal("label", v.Labels["aaq.kubevirt.io"], "true"), verify.Equal("owned", metav1.IsControlledBy(v, q), true))
 		}
 		until(w, viewOf(q, member), isView)
 		w.patch(until(w, viewOf(q, late), isView), `{"spec":{"quota":{"hard":{"cpu":"99"}}}}`)
@@ -73,18 +74,18 @@ func TestManyMembers(t *testing.T) {
 		for range aaq.MaxListedNamespaces {
 			namespace := namespaceNamed(w.unique("team"))
 			namespace.Labels = pairs(label)
-			w.must(w.Client.Create(w.Context(), namespace))
+			w.Must(w.Client.Create(w.Context(), namespace))
 		}
 		last := w.namespace(label)
 		w.released(w.pod(last, "pod", ""))
 
 		q = w.clusterUses(q, "pods=1")
-		w.must(errors.Join(equal("listed", len(q.Status.Namespaces), 100), equal("members", *q.Status.NamespaceCount, 102),
+		w.Must(errors.Join(verify.Equal("listed", len(q.Status.Namespaces), 100), verify.Equal("members", *q.Status.NamespaceCount, 102),
 			enforced(q.Status.QuotaOverview, metav1.ConditionFalse, "not enforced in 100 of its 102 namespaces")))
 		shows := func(namespace, own, total string) {
 			until(w, viewOf(q, namespace), func(v *appliedView) error {
-				return errors.Join(equal("listed", byNamespace(v.Status), namespace+": "+own), equal("total", spelled(v.Status.Total.Used), total),
-					equal("dated", v.Status.TotalTime != nil, true))
+				return errors.Join(verify.Equal("listed", byNamespace(v.Status), namespace+": "+own), verify.Equal("total", spelled(v.Status.Total.Used), total),
+					verify.Equal("dated", v.Status.TotalTime != nil, true))
 			})
 		}
 		shows(last, "pods=1 of pods=5", "pods=1")
@@ -92,7 +93,7 @@ func TestManyMembers(t *testing.T) {
 		// New limits reach every view, and a pod only a few.
 		viewsWith := func(summary string) (count int) {
 			var views aaq.ApplicationAwareAppliedClusterResourceQuotaList
-			w.must(w.Client.List(w.Context(), &views, client.MatchingFields{"metadata.name": q.Name}))
+			w.Must(w.Client.List(w.Context(), &views, client.MatchingFields{"metadata.name": q.Name}))
 			for _, view := range views.Items {
 				if view.Status.Summary == summary {
 					count++
@@ -101,11 +102,11 @@ func TestManyMembers(t *testing.T) {
 			return count
 		}
 		w.patch(q, `{"spec":{"quota":{"hard":{"pods":6}}}}`)
-		w.eventually(func() error { return equal("views with the new limit", viewsWith("pods: 1/6"), 102) })
+		w.Eventually(func() error { return verify.Equal("views with the new limit", viewsWith("pods: 1/6"), 102) })
 		w.released(w.pod(first, "pod", ""))
 		shows(first, "pods=1 of pods=6", "pods=2")
-		w.eventually(func() error { return equal("other views follow", viewsWith("pods: 2/6") >= 10, true) })
-		w.must(equal("most views are left alone", viewsWith("pods: 1/6") > 50, true))
+		w.Eventually(func() error { return verify.Equal("other views follow", viewsWith("pods: 2/6") >= 10, true) })
+		w.Must(verify.Equal("most views are left alone", viewsWith("pods: 1/6") > 50, true))
 
 		// A tenant's view may have an old total, and the leader answers with the present one.
 		w.planned(w.asking(w.viewer(last)), newPod(last, "planned", ""), inspect.NotWaiting, "it fits its quotas")
@@ -122,9 +123,9 @@ func TestTheLargestQuotaCanBeStored(t *testing.T) {
 		w.denied(w.Client.Create(w.Context(), newQuota(w.namespace(), "team", strings.Join(hard, " "))), "must have at most 256 items")
 		label, q := w.sharedQuota(strings.Join(hard[1:], " "))
 		members := []string{w.namespace(label), w.namespace(label), w.namespace(label)}
-		until(w, q, func(q *clusterQuota) error { return equal("members", ptr.Deref(q.Status.NamespaceCount, 0), 3) })
+		until(w, q, func(q *clusterQuota) error { return verify.Equal("members", ptr.Deref(q.Status.NamespaceCount, 0), 3) })
 		for _, namespace := range members {
-			until(w, viewOf(q, namespace), func(v *appliedView) error { return equal("keys", len(v.Status.Total.Used), specs.MaxKeys) })
+			until(w, viewOf(q, namespace), func(v *appliedView) error { return verify.Equal("keys", len(v.Status.Total.Used), specs.MaxKeys) })
 		}
 	})
 }
@@ -142,10 +143,10 @@ func TestTenantsOnlyRead(t *testing.T) {
 					review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 						User: role, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: ns, Verb: verb, Group: aaq.GroupName, Resource: resource},
 					}}
-					return errors.Join(w.Client.Create(w.Context(), review), equal(fmt.Sprintln(role, "may", verb, resource), review.Status.Allowed, want))
+					return errors.Join(w.Client.Create(w.Context(), review), verify.Equal(fmt.Sprintln(role, "may", verb, resource), review.Status.Allowed, want))
 				}
-				w.eventually(func() error { return errors.Join(may("get", true), may("list", true), may("watch", true)) })
-				w.must(errors.Join(may("create", false), may("update", false), may("patch", false), may("delete", false)))
+				w.Eventually(func() error { return errors.Join(may("get", true), may("list", true), may("watch", true)) })
+				w.Must(errors.Join(may("create", false), may("update", false), may("patch", false), may("delete", false)))
 			}
 		}
 	})
@@ -161,14 +162,14 @@ func TestSettingsAreFollowed(t *testing.T) {
 		pod := w.pod(ns, "pod", "")
 		w.waits(pod)
 		gates := func(namespace string, want int) {
-			w.eventually(func() error {
+			w.Eventually(func() error {
 				probe := newPod(namespace, "probe", "")
 				// Berth's namespace takes only restricted pods.
 				probe.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
 					RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 				}
-				return errors.Join(w.Client.Create(w.Context(), probe, client.DryRunAll), equal("gates in "+namespace, len(probe.Spec.SchedulingGates), want))
+				return errors.Join(w.Client.Create(w.Context(), probe, client.DryRunAll), verify.Equal("gates in "+namespace, len(probe.Spec.SchedulingGates), want))
 			})
 		}
 
@@ -181,7 +182,7 @@ func TestSettingsAreFollowed(t *testing.T) {
 		w.waits(w.pod(ns, "later", ""), "exceeded quota: "+q.Name)
 		w.stillGated(pod)
 		until(w, q, func(q *clusterQuota) error {
-			return errors.Join(equal("waiting", ptr.Deref(q.Status.Waiting, 0), 2), enforced(q.Status.QuotaOverview, metav1.ConditionTrue))
+			return errors.Join(verify.Equal("waiting", ptr.Deref(q.Status.Waiting, 0), 2), enforced(q.Status.QuotaOverview, metav1.ConditionTrue))
 		})
 
 		w.patch(installation(), settings, "null", false)

@@ -22,30 +22,31 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // withWebhook returns the cluster that decides during the create, once it does. The test runs alone, since
 // a change to anyone's terms may get a pod gated.
 func withWebhook(t *testing.T) *world {
-	w := &world{T: t, cluster: clusters()[1]}
+	w := &world{T: verify.T{TB: t}, cluster: clusters()[1]}
 	w.decides()
 	return w
 }
 
 func (w *world) decides() {
 	ns := w.namespace()
-	w.eventually(func() error { return bornGated(w.pod(ns, w.unique("probe"), ""), false) })
+	w.Eventually(func() error { return bornGated(w.pod(ns, w.unique("probe"), ""), false) })
 }
 
 // bornGated checks the pod that a create has returned.
 func bornGated(pod *corev1.Pod, want bool) error {
-	return equal(pod.Name+" created with the gate", charge.HasGate(pod.Spec.SchedulingGates), want)
+	return verify.Equal(pod.Name+" created with the gate", charge.HasGate(pod.Spec.SchedulingGates), want)
 }
 
 // settled is limited, once Berth has seen the quota.
 func (w *world) settled(hard string, annotations ...string) (string, *quota) {
 	ns, q := w.limited(hard, annotations...)
-	return ns, until(w, q, func(q *quota) error { return equal("limits", spelled(q.Status.Hard), hard) })
+	return ns, until(w, q, func(q *quota) error { return verify.Equal("limits", spelled(q.Status.Hard), hard) })
 }
 
 func TestAPodThatFitsIsNeverGated(t *testing.T) {
@@ -53,7 +54,7 @@ func TestAPodThatFitsIsNeverGated(t *testing.T) {
 	before, _ := w.sample("berth_admitted_pods_total", "")
 	ns, q := w.settled("cpu=3")
 	first, large, small := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2"), w.pod(ns, "small", "cpu=1")
-	w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, false)))
+	w.Must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, false)))
 	w.measures("berth_admitted_pods_total", "", before+2)
 	w.uses(q, "cpu=3")
 	w.remove(first)
@@ -71,7 +72,7 @@ func TestANewPodDoesNotPassInStrictOrder(t *testing.T) {
 		first, large := w.pod(ns, "first", "cpu=2"), w.pod(ns, "large", "cpu=2")
 		time.Sleep(pause)
 		small := w.pod(ns, "small", "cpu=1")
-		w.must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
+		w.Must(errors.Join(bornGated(first, false), bornGated(large, true), bornGated(small, true)))
 		w.waits(small, "behind an earlier pod")
 	}
 }
@@ -84,13 +85,13 @@ func TestWhatTheAPIServerSetsLastCostsNoRepeatedCreate(t *testing.T) {
 	w.create(limited, finished)
 	w.waits(limited, "requested: cpu=2")
 	w.waits(finished, "requested: cpu=2")
-	w.must(bornGated(w.pod(ns, "small", "cpu=1"), false))
+	w.Must(bornGated(w.pod(ns, "small", "cpu=1"), false))
 }
 
 func TestRacingCreatesPassNoLimit(t *testing.T) {
 	w := withWebhook(t)
 	ns, q := w.settled("pods=5")
-	w.must(equal("created", w.race(40, func(i int) error {
+	w.Must(verify.Equal("created", w.race(40, func(i int) error {
 		pod := newPod(ns, "", "")
 		// Without a token, or with the template's own, nothing tells one of these creates from another.
 		pod.GenerateName, pod.Spec.AutomountServiceAccountToken = "same-", new(i%3 == 0)
@@ -100,17 +101,17 @@ func TestRacingCreatesPassNoLimit(t *testing.T) {
 		return w.Client.Create(w.Context(), pod)
 	}), 40))
 	until(w, q, func(q *quota) error {
-		return errors.Join(equal("waiting", *q.Status.Waiting, 35), equal("use", spelled(q.Status.Used), "pods=5"))
+		return errors.Join(verify.Equal("waiting", *q.Status.Waiting, 35), verify.Equal("use", spelled(q.Status.Used), "pods=5"))
 	})
 	var pods corev1.PodList
-	w.must(w.Client.List(w.Context(), &pods, client.InNamespace(ns)))
+	w.Must(w.Client.List(w.Context(), &pods, client.InNamespace(ns)))
 	free := 0
 	for i := range pods.Items {
 		if bornGated(&pods.Items[i], false) == nil {
 			free++
 		}
 	}
-	w.must(equal("pods past the gate", free, 5))
+	w.Must(verify.Equal("pods past the gate", free, 5))
 }
 
 func TestAPodEnlargedAfterItsLastPricing(t *testing.T) {
@@ -124,7 +125,7 @@ func TestAPodEnlargedAfterItsLastPricing(t *testing.T) {
 		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/containers/-", container("injected", "cpu=2", "")))
 	})
 	first.Webhooks[0].ReinvocationPolicy = new(admissionv1.IfNeededReinvocationPolicy)
-	w.must(w.Client.Update(w.Context(), first))
+	w.Must(w.Client.Update(w.Context(), first))
 	w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
 		return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/labels", pairs("wants-more=true")))
 	})
@@ -139,13 +140,13 @@ func TestACreateThatFailsBeforeValidationGivesItsRoomBack(t *testing.T) {
 	w := withWebhook(t)
 	ns, q := w.settled("pods=1")
 	dry := newPod(ns, "dry", "")
-	w.must(w.Client.Create(w.Context(), dry, client.DryRunAll))
+	w.Must(w.Client.Create(w.Context(), dry, client.DryRunAll))
 	first := w.pod(ns, "first", "")
-	w.must(errors.Join(bornGated(dry, true), bornGated(first, false)))
+	w.Must(errors.Join(bornGated(dry, true), bornGated(first, false)))
 	w.remove(first)
 	w.uses(q, "pods=0")
 
-	w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
+	w.Must(verify.Contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
 	w.released(w.pod(ns, "next", ""))
 	w.uses(q, "pods=1")
 }
@@ -164,7 +165,7 @@ func TestACreateThatSpansTwoLeaders(t *testing.T) {
 		}
 		return admission.ValidationResponse(request.Name != "probe", "the slow webhook is there")
 	})
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		return denial(w.Client.Create(w.Context(), newPod(ns, "probe", ""), client.DryRunAll), "the slow webhook is there")
 	})
 
@@ -174,14 +175,14 @@ func TestACreateThatSpansTwoLeaders(t *testing.T) {
 	w.restartBerth()
 	w.released(w.pod(ns, "quick", ""))
 	close(resume)
-	w.must(<-created)
+	w.Must(<-created)
 	w.waits(slow)
 	w.uses(q, "pods=1")
 }
 
 func (w *world) webhookURL(path string) string {
 	config, err := stored(w, &admissionv1.MutatingWebhookConfiguration{ObjectMeta: in("", "berth-gate")})
-	w.must(err)
+	w.Must(err)
 	return strings.TrimSuffix(*config.Webhooks[0].ClientConfig.URL, contract.PathGate) + path
 }
 
@@ -192,10 +193,10 @@ func (w *world) goesAhead(path string, pod *corev1.Pod) error {
 		Namespace: pod.Namespace, Object: runtime.RawExtension{Object: pod},
 	}}
 	body, err := json.Marshal(review)
-	w.must(err)
+	w.Must(err)
 	response, err := scraper.Post(w.webhookURL(path), "application/json", bytes.NewReader(body))
-	w.must(err)
-	w.must(errors.Join(json.NewDecoder(response.Body).Decode(&review), response.Body.Close()))
+	w.Must(err)
+	w.Must(errors.Join(json.NewDecoder(response.Body).Decode(&review), response.Body.Close()))
 	if answer := review.Response; !answer.Allowed || answer.Patch != nil {
 		return fmt.Errorf("%s answers %v %s", path, answer.Result, answer.Patch)
 	}
@@ -206,11 +207,11 @@ func TestARepeatedValidationNeedsNoMoreRoom(t *testing.T) {
 	w := withWebhook(t)
 	ns, _ := w.settled("pods=1")
 	pod := newPod(ns, "pod", "")
-	w.must(w.goesAhead(contract.PathGate, pod))
+	w.Must(w.goesAhead(contract.PathGate, pod))
 	pod.UID = "first"
-	w.must(errors.Join(w.goesAhead(contract.PathReserve, pod), w.goesAhead(contract.PathReserve, pod)))
+	w.Must(errors.Join(w.goesAhead(contract.PathReserve, pod), w.goesAhead(contract.PathReserve, pod)))
 	pod.UID = "second"
-	w.must(contains(fmt.Sprint(w.goesAhead(contract.PathReserve, pod)), "create the pod again"))
+	w.Must(verify.Contains(fmt.Sprint(w.goesAhead(contract.PathReserve, pod)), "create the pod again"))
 }
 
 func TestCreatesThatLookAlikeKeepTheirOwnRoom(t *testing.T) {
@@ -218,26 +219,26 @@ func TestCreatesThatLookAlikeKeepTheirOwnRoom(t *testing.T) {
 	ns, _ := w.settled("cpu=9")
 	large, small := newPod(ns, "", "cpu=2"), newPod(ns, "", "cpu=1")
 	large.GenerateName, small.GenerateName = "same-", "same-"
-	w.must(errors.Join(w.goesAhead(contract.PathGate, large), w.goesAhead(contract.PathGate, small)))
+	w.Must(errors.Join(w.goesAhead(contract.PathGate, large), w.goesAhead(contract.PathGate, small)))
 	large.Name, large.UID, small.Name, small.UID = "same-large", "large", "same-small", "small"
-	w.must(errors.Join(w.goesAhead(contract.PathReserve, small), w.goesAhead(contract.PathReserve, large)))
-	w.must(bornGated(w.pod(ns, "next", "cpu=1"), false))
+	w.Must(errors.Join(w.goesAhead(contract.PathReserve, small), w.goesAhead(contract.PathReserve, large)))
+	w.Must(bornGated(w.pod(ns, "next", "cpu=1"), false))
 }
 
 func TestAPodThatIsNeverStoredIsNotCountedAsWaiting(t *testing.T) {
 	w := withWebhook(t)
 	ns, q := w.settled("pods=0")
-	w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
+	w.Must(verify.Contains(fmt.Sprint(w.Client.Create(w.Context(), newPod(ns, "Not-A-Name", ""))), "Invalid value"))
 	w.pod(ns, "real", "")
-	q = until(w, q, func(q *quota) error { return equal("any waiting", *q.Status.Waiting > 0, true) })
-	w.must(equal("waiting", *q.Status.Waiting, 1))
+	q = until(w, q, func(q *quota) error { return verify.Equal("any waiting", *q.Status.Waiting > 0, true) })
+	w.Must(verify.Equal("waiting", *q.Status.Waiting, 1))
 }
 
 func TestAnAdmissionRequestMayNotBeTooLarge(t *testing.T) {
 	w := withWebhook(t)
 	for size, want := range map[int]int{7 << 20: http.StatusBadRequest, 7<<20 + 1: http.StatusRequestEntityTooLarge} {
 		response, err := scraper.Post(w.webhookURL(contract.PathGate), "application/json", bytes.NewReader(make([]byte, size)))
-		w.must(err)
-		w.must(errors.Join(response.Body.Close(), equal("status", response.StatusCode, want)))
+		w.Must(err)
+		w.Must(errors.Join(response.Body.Close(), verify.Equal("status", response.StatusCode, want)))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // A rig is a test with a driver of its own, a class of the same name that has all its devices, and a
@@ -77,7 +78,7 @@ func (r *rig) template(name string, count int64, selectors ...string) *resourcea
 func (r *rig) requesting(name, request string) *resourceapi.ResourceClaimTemplate {
 	template := r.template(name, 1)
 	template.Spec.Spec.Devices.Requests[0].Exactly = nil
-	r.must(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(request, "CLASS", r.driver)), &template.Spec.Spec.Devices.Requests[0]))
+	r.Must(yaml.UnmarshalStrict([]byte(strings.ReplaceAll(request, "CLASS", r.driver)), &template.Spec.Spec.Devices.Requests[0]))
 	return template
 }
 
@@ -123,7 +124,7 @@ func (r *rig) naming(name, claim string, options ...podOption) *corev1.Pod {
 // madeFor waits for the claim of a pod's template.
 func (r *rig) madeFor(pod *corev1.Pod) *resourceapi.ResourceClaim {
 	r.Helper()
-	pod = until(r.world, pod, func(p *corev1.Pod) error { return equal("claims", len(p.Status.ResourceClaimStatuses), 1) })
+	pod = until(r.world, pod, func(p *corev1.Pod) error { return verify.Equal("claims", len(p.Status.ResourceClaimStatuses), 1) })
 	return until(r.world, &resourceapi.ResourceClaim{ObjectMeta: in(r.ns, *pod.Status.ResourceClaimStatuses[0].ResourceClaimName)}, func(*resourceapi.ResourceClaim) error { return nil })
 }
 
@@ -136,10 +137,10 @@ func (r *rig) delete(object client.Object) {
 // told waits for an event of anyone's about a pod.
 func (r *rig) told(pod *corev1.Pod, words string) {
 	r.Helper()
-	r.eventually(func() error {
+	r.Eventually(func() error {
 		events, err := r.Kube.CoreV1().Events(r.ns).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID)})
-		r.must(err)
-		return equal("told "+words, slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, words) }), true)
+		r.Must(err)
+		return verify.Equal("told "+words, slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, words) }), true)
 	})
 }
 
@@ -150,10 +151,10 @@ func TestPodsWaitForDevicesWithTheirClaimsInPlace(t *testing.T) {
 		first := w.running(r.from("first", "two"))
 		second := r.from("second", "two")
 		w.waits(second, "exceeded quota: team", r.keys("requested: devices=2"))
-		w.must(equal("allocated", r.madeFor(second).Status.Allocation != nil, false))
+		w.Must(verify.Equal("allocated", r.madeFor(second).Status.Allocation != nil, false))
 		r.holds("devices=2 secrets=0")
 		until(w, managed(r.quota), func(q *corev1.ResourceQuota) error {
-			return equal("delegated", spelled(q.Spec.Hard), "secrets=1")
+			return verify.Equal("delegated", spelled(q.Spec.Hard), "secrets=1")
 		})
 		w.remove(first)
 		w.remove(w.running(second))
@@ -322,7 +323,7 @@ func TestSharesAndPartitionsPayForWhatTheyConsume(t *testing.T) {
 	inPolicyMode(t, func(w *world) {
 		r := w.newRig("memory=50Gi")
 		shared, partitions, counters := r.slice(1, "80Gi"), r.slice(2, "10Gi", "70Gi"), r.slice(2)
-		w.must(yaml.Unmarshal([]byte(`{allowMultipleAllocations: true,
+		w.Must(yaml.Unmarshal([]byte(`{allowMultipleAllocations: true,
 			capacity: {memory: {value: 80Gi, requestPolicy: {default: 20Gi, validRange: {min: 20Gi, step: 20Gi}}}}}`), &shared.Spec.Devices[0]))
 		partitions.Spec.Pool.ResourceSliceCount = 2
 		counters.Spec.Pool = partitions.Spec.Pool

@@ -52,31 +52,31 @@ func TestWorkedExamples(t *testing.T) {
 				w.inMode(c.mode)
 				ns, q := w.limited(c.used)
 				vmi := &kubevirtv1.VirtualMachineInstance{ObjectMeta: in(ns, "a"), Spec: kubevirtv1.VirtualMachineInstanceSpec{Architecture: "amd64"}}
-				w.must(yaml.UnmarshalStrict([]byte(c.domain), &vmi.Spec.Domain))
-				w.must(yaml.UnmarshalStrict([]byte(c.status), &vmi.Status))
-				w.must(w.kubeVirt.Create(w.Context(), vmi))
+				w.Must(yaml.UnmarshalStrict([]byte(c.domain), &vmi.Spec.Domain))
+				w.Must(yaml.UnmarshalStrict([]byte(c.status), &vmi.Status))
+				w.Must(w.kubeVirt.Create(w.Context(), vmi))
 				shape := kubevirt.NewInstance(ns, "a", 1, "1Gi")
 				shape.UID = vmi.UID
 				launch := func(pod *corev1.Pod) *corev1.Pod {
 					pod.Spec.Containers[0].Resources.Requests, pod.Spec.Containers[1].Resources.Requests = amounts(c.compute), amounts("memory=35Mi")
-					w.must(w.kubeVirt.Create(w.Context(), pod))
+					w.Must(w.kubeVirt.Create(w.Context(), pod))
 					return pod
 				}
 
 				vmi.Status.NodeName = w.running(launch(kubevirt.NewLauncher(shape))).Spec.NodeName
-				w.must(w.kubeVirt.Update(w.Context(), vmi))
+				w.Must(w.kubeVirt.Update(w.Context(), vmi))
 				w.uses(q, c.used)
 				if c.then == "" {
 					return
 				}
 				migration := &kubevirtv1.VirtualMachineInstanceMigration{ObjectMeta: in(ns, "a"), Spec: kubevirtv1.VirtualMachineInstanceMigrationSpec{VMIName: "a"}}
-				w.must(w.kubeVirt.Create(w.Context(), migration))
+				w.Must(w.kubeVirt.Create(w.Context(), migration))
 				target := launch(kubevirt.NewTarget(shape, migration))
 				if c.held != "" {
 					w.waits(target, c.held)
 					raised := q.DeepCopy()
 					raised.Spec.Hard = amounts(c.then)
-					w.must(w.Client.Patch(w.Context(), raised, client.MergeFrom(q)))
+					w.Must(w.Client.Patch(w.Context(), raised, client.MergeFrom(q)))
 				}
 				w.running(target)
 				w.uses(q, c.then)

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func TestRestart(t *testing.T) {
@@ -30,14 +31,14 @@ func TestRestart(t *testing.T) {
 
 		w.stopBerth()
 		err := w.Client.Create(w.Context(), newPod(ns, "meanwhile", "cpu=1"))
-		w.must(equal("accepted while Berth is down", err == nil, w.mode == "policy"))
-		w.must(equal("pinned pod accepted", w.Client.Create(w.Context(), pinned(ns, "pinned", "")) == nil, false))
+		w.Must(verify.Equal("accepted while Berth is down", err == nil, w.mode == "policy"))
+		w.Must(verify.Equal("pinned pod accepted", w.Client.Create(w.Context(), pinned(ns, "pinned", "")) == nil, false))
 		w.denied(w.Client.Patch(w.Context(), second, merge(`{"spec":{"schedulingGates":null}}`)), "only Berth may remove")
 		w.patch(stays, `{"metadata":{"labels":{"updates":"still-work"}}}`)
 		w.remove(first)
 		w.gone(first)
 
-		w.must(w.startBerth(w.berth))
+		w.Must(w.startBerth(w.berth))
 		w.released(second)
 		w.uses(q, "cpu=1500m")
 		w.waits(w.pod(ns, "after", "cpu=1"))
@@ -63,12 +64,12 @@ func TestNoteFromTheLastLeader(t *testing.T) {
 			write(unpriced, `"name":"coming","uid":"4"`),
 		}, ",") + "]}"
 		w.patch(&coordinationv1.Lease{ObjectMeta: in(install.Namespace, install.Controller)}, `{"metadata":{"annotations":{"berth.dev/hand-over":%q}}}`, note)
-		w.must(w.startBerth(w.berth))
+		w.Must(w.startBerth(w.berth))
 
 		w.create(pinned(priced, "fits", "cpu=1"))
 		w.denied(w.Client.Create(w.Context(), pinned(priced, "more", "cpu=1")), "exceeded quota")
 		w.uses(q, "cpu=3")
-		w.must(contains(fmt.Sprint(w.createOnce(pinned(unpriced, "held", "cpu=1"))), "last leader"))
+		w.Must(verify.Contains(fmt.Sprint(w.createOnce(pinned(unpriced, "held", "cpu=1"))), "last leader"))
 	})
 }
 
@@ -88,7 +89,7 @@ func (w *world) withNetwork(between func(request *http.Request, next http.RoundT
 		return transport(func(request *http.Request) (*http.Response, error) { return between(request, next) })
 	})
 	w.stopBerth()
-	w.must(w.startBerth(config))
+	w.Must(w.startBerth(config))
 	w.Cleanup(w.restartBerth)
 }
 
@@ -163,7 +164,7 @@ func TestPodSeenBeforeAnotherNamespaceJoins(t *testing.T) {
 			shut.Lock()
 			defer time.AfterFunc(2*time.Second, shut.Unlock)
 			w.patch(namespaceNamed(late), `{"metadata":{"labels":{"pool":%q}}}`, q.Name)
-			w.must(w.createOnce(pinned(outsider, "unconcerned", "")))
+			w.Must(w.createOnce(pinned(outsider, "unconcerned", "")))
 		}()
 		w.waits(w.pod(member, "after", ""), "exceeded quota")
 	})
@@ -194,7 +195,7 @@ func TestObjectsRightAfterTheirQuota(t *testing.T) {
 		w.clusterUses(q, "pods=0")
 		delays.Store(true)
 		w.patch(q, `{"spec":{"quota":{"hard":{"count/limitranges":"1"}}}}`)
-		w.must(equal("admitted", w.race(5, func(i int) error {
+		w.Must(verify.Equal("admitted", w.race(5, func(i int) error {
 			return w.Client.Create(w.Context(), &corev1.LimitRange{ObjectMeta: in(ns, fmt.Sprint("range-", i))})
 		}), 1))
 		w.remove(q)
@@ -278,7 +279,7 @@ func (w *world) withStuckReleases() (q *quota, resume func()) {
 		w.pod(ns, fmt.Sprint("pod-", i), "")
 	}
 	w.patch(q, `{"spec":{"hard":{"pods":%d}}}`, pods)
-	w.eventually(func() error { return equal("patches on their way", sent.Load(), releaseShare) })
+	w.Eventually(func() error { return verify.Equal("patches on their way", sent.Load(), releaseShare) })
 	return q, resume
 }
 
@@ -329,18 +330,18 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		w.limited("gpu.devices.berth.dev/count=1")
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			return equal("webhooks", len(c.Webhooks), 8)
+			return verify.Equal("webhooks", len(c.Webhooks), 8)
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}
 		w.patch(guard, `{"spec":{"policyName":"other"}}`)
 		until(w, guard, func(b *admissionv1.ValidatingAdmissionPolicyBinding) error {
-			return equal("policy", b.Spec.PolicyName, "berth-guard")
+			return verify.Equal("policy", b.Spec.PolicyName, "berth-guard")
 		})
 		w.patch(guard, `{"metadata":{"labels":{"stays":"true"}},"spec":{"matchResources":{"objectSelector":{"matchLabels":{"only":"these"}}}}}`)
 		until(w, guard, func(b *admissionv1.ValidatingAdmissionPolicyBinding) error {
-			return errors.Join(equal("added selector", b.Spec.MatchResources, nil), equal("label", b.Labels["stays"], "true"))
+			return errors.Join(verify.Equal("added selector", b.Spec.MatchResources, nil), verify.Equal("label", b.Labels["stays"], "true"))
 		})
-		w.must(w.AwaitBerth(w.Context()))
+		w.Must(w.AwaitBerth(w.Context()))
 	})
 }

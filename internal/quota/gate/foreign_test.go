@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // foreignWebhook sets up somebody else's mutating webhook on the pods of one namespace. It runs after
@@ -45,14 +47,14 @@ func (w *world) injectSidecar(namespace, requests string) {
 // awaitInjection waits until a webhook adds a second container to new pods.
 func (w *world) awaitInjection(namespace string) {
 	w.Helper()
-	w.eventually(func() error { return equal("containers", len(w.probe(namespace).Spec.Containers), 2) })
+	w.Eventually(func() error { return verify.Equal("containers", len(w.probe(namespace).Spec.Containers), 2) })
 }
 
 // probe returns a pod as admission would leave it, and stores nothing.
 func (w *world) probe(namespace string) *corev1.Pod {
 	w.Helper()
 	pod := newPod(namespace, "probe", "")
-	w.must(w.Client.Create(w.Context(), pod, client.DryRunAll))
+	w.Must(w.Client.Create(w.Context(), pod, client.DryRunAll))
 	return pod
 }
 
@@ -80,8 +82,8 @@ func (w *world) refuse(namespace, resource string, operation admissionv1.Operati
 func (w *world) refuseUpdates(pod *corev1.Pod) *admissionv1.ValidatingAdmissionPolicyBinding {
 	w.Helper()
 	binding := w.refuse(pod.Namespace, "pods", admissionv1.Update, fmt.Sprintf("object.metadata.name != %q", pod.Name))
-	w.eventually(func() error {
-		return contains(fmt.Sprint(w.Client.Patch(w.Context(), pod, merge(`{}`), client.DryRunAll)), "house rules")
+	w.Eventually(func() error {
+		return verify.Contains(fmt.Sprint(w.Client.Patch(w.Context(), pod, merge(`{}`), client.DryRunAll)), "house rules")
 	})
 	return binding
 }

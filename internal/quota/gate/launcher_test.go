@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const onlyKubeVirt = "only system:serviceaccount:kubevirt:kubevirt-controller may"
@@ -52,7 +53,7 @@ func TestOnlyKubeVirtMakesLaunchers(t *testing.T) {
 		grown := m.Source.DeepCopy()
 		grown.ResourceVersion, grown.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = "", amounts("cpu=8")[corev1.ResourceCPU]
 		w.denied(w.Client.SubResource("resize").Update(w.Context(), grown), "may resize a launcher")
-		w.must(try(m.Source, `{"metadata":{"labels":{"team":"mine"}}}`))
+		w.Must(try(m.Source, `{"metadata":{"labels":{"team":"mine"}}}`))
 	})
 }
 
@@ -60,8 +61,8 @@ func TestLauncherIsOrphaned(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("instances/vmi=1 pods=1")
 		m := w.booted(ns, "a", 1, "1Gi")
-		w.must(w.kubeVirt.Delete(w.Context(), m.Instance, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
-		until(w, m.Source, func(pod *corev1.Pod) error { return equal("owners", len(pod.OwnerReferences), 0) })
+		w.Must(w.kubeVirt.Delete(w.Context(), m.Instance, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+		until(w, m.Source, func(pod *corev1.Pod) error { return verify.Equal("owners", len(pod.OwnerReferences), 0) })
 		w.uses(q, "instances/vmi=0 pods=1")
 	})
 }
@@ -69,19 +70,19 @@ func TestLauncherIsOrphaned(t *testing.T) {
 // mayLaunch waits until a controller may create launchers, or may not.
 func (w *world) mayLaunch(c client.Client, m *kubevirt.Machine, want bool) {
 	w.Helper()
-	w.eventually(func() error {
-		return equal("may launch", c.Create(w.Context(), kubevirt.NewLauncher(m.Instance), client.DryRunAll) == nil, want)
+	w.Eventually(func() error {
+		return verify.Equal("may launch", c.Create(w.Context(), kubevirt.NewLauncher(m.Instance), client.DryRunAll) == nil, want)
 	})
 }
 
 func TestKubeVirtInAnotherNamespace(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		moved, err := kubevirt.Connect(w.Sandbox, "virtualization")
-		w.must(err)
+		w.Must(err)
 		m := w.machine(w.namespace(), "a", 1, "1Gi")
 		w.mayLaunch(moved, m, false)
-		w.Run("while its object is there", func(t *testing.T) {
-			w := &world{t, w.cluster}
+		w.TB.(*testing.T).Run("while its object is there", func(t *testing.T) {
+			w := &world{verify.T{TB: t}, w.cluster}
 			w.withPlatform("virtualization")
 			w.mayLaunch(moved, m, true)
 			w.mayLaunch(w.kubeVirt, m, false)
@@ -100,7 +101,7 @@ func TestLauncherOlderThanBerthIsTrusted(t *testing.T) {
 		w.mayLaunch(w.Client, m, true)
 		w.create(kubevirt.NewLauncher(m.Instance))
 
-		w.must(w.startBerth(w.berth))
+		w.Must(w.startBerth(w.berth))
 		w.mayLaunch(w.Client, m, false)
 		q := newQuota(ns, "team", "cpu/vmi=2 pods=1")
 		w.create(q)
@@ -117,7 +118,7 @@ func TestLauncherSeenBeforeItsInstance(t *testing.T) {
 		open := sync.OnceFunc(shut.Unlock)
 		defer open()
 		m := w.machine(ns, "a", 2, "1Gi")
-		w.must(equal("reason", w.waits(m.Source, "its VirtualMachineInstance has not been seen").Reason, "WaitingForPrice"))
+		w.Must(verify.Equal("reason", w.waits(m.Source, "its VirtualMachineInstance has not been seen").Reason, "WaitingForPrice"))
 		open()
 		w.waits(m.Source, "requested: cpu/vmi=2")
 	})
@@ -129,11 +130,11 @@ func TestLauncherWithoutAReadableInstance(t *testing.T) {
 		broken := w.machine(ns, "broken", 1, "1Gi")
 		w.step(broken.Boot)
 		instance := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "kubevirt.io/v1", Kind: "VirtualMachineInstance"}, ObjectMeta: in(ns, "broken")}
-		w.must(w.kubeVirt.Patch(w.Context(), instance, merge(`{"status":{"memory":{"guestRequested":"lots"}}}`)))
+		w.Must(w.kubeVirt.Patch(w.Context(), instance, merge(`{"status":{"memory":{"guestRequested":"lots"}}}`)))
 		until(w, q, func(q *quota) error { return counted(q.Status.QuotaOverview, "cannot be read") })
 		next := w.machine(ns, "next", 2, "1Gi")
 		w.waits(next.Source, "the use of quota team is not known", broken.Source.Name)
-		w.must(w.kubeVirt.Patch(w.Context(), instance, merge(`{"status":{"memory":{"guestRequested":null},"currentCPUTopology":{"sockets":null,"cores":null,"threads":null}}}`)))
+		w.Must(w.kubeVirt.Patch(w.Context(), instance, merge(`{"status":{"memory":{"guestRequested":null},"currentCPUTopology":{"sockets":null,"cores":null,"threads":null}}}`)))
 		w.uses(q, "cpu/vmi=3 pods=2")
 
 		// The garbage collector leaves a pod alone if it does not know the kind of its owner.
@@ -141,9 +142,9 @@ func TestLauncherWithoutAReadableInstance(t *testing.T) {
 		stray.OwnerReferences[0].UID, stray.OwnerReferences[0].APIVersion = "gone", "kubevirt.io/v0"
 		stray.GenerateName = "stray-"
 		start := time.Now()
-		w.must(w.kubeVirt.Create(w.Context(), stray))
+		w.Must(w.kubeVirt.Create(w.Context(), stray))
 		w.released(stray)
-		w.must(equal("waited for its instance", time.Since(start) > 10*time.Second, true))
+		w.Must(verify.Equal("waited for its instance", time.Since(start) > 10*time.Second, true))
 		w.uses(q, "cpu/vmi=3 pods=3")
 	})
 }
@@ -152,7 +153,7 @@ func TestKubeVirtComesAndGoes(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		uninstall := func() {
 			for _, crd := range kubevirt.Definitions() {
-				w.must(client.IgnoreNotFound(w.Client.Delete(context.Background(), crd)))
+				w.Must(client.IgnoreNotFound(w.Client.Delete(context.Background(), crd)))
 			}
 			for _, crd := range kubevirt.Definitions() {
 				w.gone(crd)

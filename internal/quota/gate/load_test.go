@@ -16,6 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var podList = flag.String("pod-list", "", "a pod list of Alibaba's cluster-trace-gpu-v2023, for TestTrace")
@@ -82,7 +84,7 @@ func (w *world) runLoad(load map[string][]string, teamLimits, sharedLimits strin
 	defer cancel()
 	writes, ctx := errgroup.WithContext(ctx)
 	changes, err := w.WatchPods(ctx, corev1.NamespaceAll)
-	w.must(err)
+	w.Must(err)
 	defer changes.Stop()
 	for batch := range slices.Chunk(pods, len(pods)/16+1) {
 		writes.Go(func() error {
@@ -131,8 +133,8 @@ func (w *world) runLoad(load map[string][]string, teamLimits, sharedLimits strin
 		}
 		return ran == len(pods)
 	})
-	w.must(writes.Wait())
-	w.must(watchErr)
+	w.Must(writes.Wait())
+	w.Must(watchErr)
 
 	w.Logf("%d pods ran in %s, with up to %d waiting; the fullest share of each quota: %v", ran, time.Since(start).Round(time.Second), mostWaiting, fullest)
 	for name, share := range fullest {
@@ -144,6 +146,6 @@ func (w *world) runLoad(load map[string][]string, teamLimits, sharedLimits strin
 		w.Errorf("the load reached only %.2f of the cluster quota, which proves nothing", fullest[everyone])
 	}
 	until(w, shared, func(q *clusterQuota) error {
-		return equal("CPU in use", q.Status.Total.Used.Name("requests.cpu", "").IsZero(), true)
+		return verify.Equal("CPU in use", q.Status.Total.Used.Name("requests.cpu", "").IsZero(), true)
 	})
 }

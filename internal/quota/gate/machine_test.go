@@ -12,15 +12,16 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // step runs steps of KubeVirt's.
 func (w *world) step(steps ...func(context.Context) error) {
 	w.Helper()
-	ctx, cancel := context.WithTimeout(w.Context(), patience)
+	ctx, cancel := context.WithTimeout(w.Context(), verify.Patience)
 	defer cancel()
 	for _, step := range steps {
-		w.must(step(ctx))
+		w.Must(step(ctx))
 	}
 }
 
@@ -33,7 +34,7 @@ func (w *world) machine(namespace, name string, cpus uint32, memory string, chan
 		change(vmi)
 	}
 	m, err := w.kubeVirt.Start(w.Context(), vmi)
-	w.must(err)
+	w.Must(err)
 	return m
 }
 
@@ -53,17 +54,17 @@ func (w *world) inMode(mode aaq.VmiCalcConfigName) {
 	}
 	w.patch(installation(), `{"spec":{"configuration":{"vmiCalculatorConfiguration":{"configName":%q}}}}`, mode)
 	w.Cleanup(func() {
-		w.must(w.Client.Patch(context.Background(), installation(), merge(`{"spec":{"configuration":{"vmiCalculatorConfiguration":null}}}`)))
+		w.Must(w.Client.Patch(context.Background(), installation(), merge(`{"spec":{"configuration":{"vmiCalculatorConfiguration":null}}}`)))
 	})
 }
 
 // withPlatform creates the KubeVirt object until the end of a test, which must run alone.
 func (w *world) withPlatform(namespace string) {
 	w.step(w.kubeVirt.Install)
-	w.must(client.IgnoreAlreadyExists(w.CreateNamespace(w.Context(), namespace, nil)))
+	w.Must(client.IgnoreAlreadyExists(w.CreateNamespace(w.Context(), namespace, nil)))
 	platform := &kubevirtv1.KubeVirt{ObjectMeta: in(namespace, "kubevirt")}
-	w.must(w.kubeVirt.Create(w.Context(), platform))
-	w.Cleanup(func() { w.must(w.kubeVirt.Delete(context.Background(), platform)) })
+	w.Must(w.kubeVirt.Create(w.Context(), platform))
+	w.Cleanup(func() { w.Must(w.kubeVirt.Delete(context.Background(), platform)) })
 }
 
 func TestModesAreFollowed(t *testing.T) {
@@ -108,7 +109,7 @@ func TestNewOverheadLeavesRunningMachinesAlone(t *testing.T) {
 		ns, q := w.limited("memory=2Gi")
 		m := w.booted(ns, "a", 1, "2Gi")
 		w.uses(q, "memory=2Gi")
-		w.must(w.kubeVirt.Patch(w.Context(), &kubevirtv1.KubeVirt{ObjectMeta: in("kubevirt", "kubevirt")},
+		w.Must(w.kubeVirt.Patch(w.Context(), &kubevirtv1.KubeVirt{ObjectMeta: in("kubevirt", "kubevirt")},
 			merge(`{"spec":{"configuration":{"additionalGuestMemoryOverheadRatio":"2"}}}`)))
 		w.restartBerth()
 		w.waits(w.pod(ns, "small", "memory=1Mi"), "used: memory=2Gi")
@@ -129,9 +130,9 @@ func TestEndOfAMachine(t *testing.T) {
 		// No other test may name that node: 40 seconds after its first pod, Kubernetes fails all of its pods.
 		lost := kubevirt.NewLauncher(orphaned.Instance)
 		lost.Spec.NodeName, lost.Finalizers = w.unique("lost"), []string{"example.com/keep"}
-		w.must(w.kubeVirt.Create(w.Context(), lost))
+		w.Must(w.kubeVirt.Create(w.Context(), lost))
 		w.remove(orphaned.Source)
-		w.must(w.kubeVirt.Delete(w.Context(), orphaned.Instance))
+		w.Must(w.kubeVirt.Delete(w.Context(), orphaned.Instance))
 		w.uses(q, "count/pods=2 instances/vmi=0 pods=1")
 	})
 }
@@ -146,7 +147,7 @@ func TestPinnedLauncherIsReservedAsAMachine(t *testing.T) {
 		}
 		first, second := kubevirt.NewInstance(ns, "first", 2, "1Gi"), kubevirt.NewInstance(ns, "second", 1, "1Gi")
 		w.step(w.kubeVirt.Install)
-		w.must(errors.Join(w.kubeVirt.Create(w.Context(), first), w.kubeVirt.Create(w.Context(), second), create(first), create(first)))
+		w.Must(errors.Join(w.kubeVirt.Create(w.Context(), first), w.kubeVirt.Create(w.Context(), second), create(first), create(first)))
 		w.denied(create(second), "requested: cpu/vmi=1,pods=1, used: cpu/vmi=2,pods=1")
 		w.uses(q, "cpu/vmi=2 pods=1")
 	})
@@ -157,18 +158,18 @@ func TestEventsReachTheMachine(t *testing.T) {
 		ns, _ := w.limited("instances/vmi=0")
 		owner := &kubevirtv1.VirtualMachine{ObjectMeta: in(ns, "a")}
 		w.step(w.kubeVirt.Install)
-		w.must(w.kubeVirt.Create(w.Context(), owner))
+		w.Must(w.kubeVirt.Create(w.Context(), owner))
 		m := w.machine(ns, "a", 1, "1Gi", func(vmi *kubevirtv1.VirtualMachineInstance) {
 			vmi.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, kubevirtv1.VirtualMachineGroupVersionKind)}
 		})
 		for kind, object := range map[string]client.Object{"VirtualMachine": owner, "VirtualMachineInstance": m.Instance} {
-			w.eventually(func() error {
+			w.Eventually(func() error {
 				var events corev1.EventList
-				w.must(w.Client.List(w.Context(), &events, client.InNamespace(ns), client.MatchingFields{"involvedObject.kind": kind, "involvedObject.uid": string(object.GetUID())}))
+				w.Must(w.Client.List(w.Context(), &events, client.InNamespace(ns), client.MatchingFields{"involvedObject.kind": kind, "involvedObject.uid": string(object.GetUID())}))
 				if len(events.Items) != 1 {
-					return equal("events on the "+kind, len(events.Items), 1)
+					return verify.Equal("events on the "+kind, len(events.Items), 1)
 				}
-				return contains(events.Items[0].Message, "exceeded quota: team", "virtual machine a waits, as pod "+m.Source.Name)
+				return verify.Contains(events.Items[0].Message, "exceeded quota: team", "virtual machine a waits, as pod "+m.Source.Name)
 			})
 		}
 	})

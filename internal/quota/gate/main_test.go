@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // Shorter than the defaults, so that tests can wait for them.
@@ -129,7 +130,7 @@ func (c *cluster) startBerth(config *rest.Config) (err error) {
 func (w *world) restartBerth() {
 	w.Helper()
 	w.stopBerth()
-	w.must(w.startBerth(w.berth))
+	w.Must(w.startBerth(w.berth))
 }
 
 // inBothModes runs a test on each cluster, beside other tests.
@@ -143,7 +144,7 @@ func aloneInBothModes(t *testing.T, test func(*world)) {
 	for _, c := range clusters() {
 		t.Run(c.mode, func(t *testing.T) {
 			t.Parallel()
-			test(&world{T: t, cluster: c})
+			test(&world{T: verify.T{TB: t}, cluster: c})
 		})
 	}
 }
@@ -152,5 +153,5 @@ func aloneInBothModes(t *testing.T, test func(*world)) {
 // as alpha features.
 func inPolicyMode(t *testing.T, test func(*world)) {
 	t.Parallel()
-	test(&world{T: t, cluster: clusters()[0]})
+	test(&world{T: verify.T{TB: t}, cluster: clusters()[0]})
 }

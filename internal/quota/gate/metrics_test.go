@@ -24,6 +24,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/packaging/version"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // scraper trusts any certificate, as the ServiceMonitor does.
@@ -44,14 +45,14 @@ func (w *world) askMetrics(path, token string) (*http.Response, error) {
 func (w *world) scrape() (samples model.Vector) {
 	w.Helper()
 	response, err := w.askMetrics("/metrics", w.Config.BearerToken)
-	w.must(err)
+	w.Must(err)
 	defer response.Body.Close()
-	w.must(equal("status of a scrape", response.StatusCode, http.StatusOK))
+	w.Must(verify.Equal("status of a scrape", response.StatusCode, http.StatusOK))
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(response.Body)
-	w.must(err)
+	w.Must(err)
 	samples, err = expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
-	w.must(err)
+	w.Must(err)
 	return samples
 }
 
@@ -78,7 +79,7 @@ func (w *world) sample(name, labels string) (value float64, present bool) {
 // measured waits for a series to pass a test, and returns its value.
 func (w *world) measured(name, labels string, test func(float64) bool) (value float64) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		var present bool
 		value, present = w.sample(name, labels)
 		if !present || !test(value) {
@@ -96,9 +97,9 @@ func (w *world) measures(name, labels string, want float64) {
 
 func (w *world) unmeasured(name, labels string) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		_, present := w.sample(name, labels)
-		return equal(series(name, labels).String()+" present", present, false)
+		return verify.Equal(series(name, labels).String()+" present", present, false)
 	})
 }
 
@@ -231,12 +232,12 @@ func TestReplicaMetrics(t *testing.T) {
 		w.measured("workqueue_adds_total", "name=release", atLeast(1))
 		w.measured("workqueue_work_duration_seconds_count", "name=quota_status", atLeast(1))
 		w.measured("berth_lock_wait_seconds_count", "", atLeast(0))
-		w.eventually(func() error { // a renewal may come between the two requests
+		w.Eventually(func() error { // a renewal may come between the two requests
 			response, err := w.askMetrics("/metrics", w.Config.BearerToken)
-			w.must(err)
-			w.must(response.Body.Close())
+			w.Must(err)
+			w.Must(response.Body.Close())
 			expiry, _ := w.sample("berth_certificate_expiry_timestamp_seconds", "")
-			return equal("expiry", int64(expiry), response.TLS.PeerCertificates[0].NotAfter.Unix())
+			return verify.Equal("expiry", int64(expiry), response.TLS.PeerCertificates[0].NotAfter.Unix())
 		})
 	})
 }
@@ -247,9 +248,9 @@ type query struct{ expr, texts string }
 func (w *world) shippedQueries() (queries []query) {
 	w.Helper()
 	objects, err := install.Monitoring()
-	w.must(err)
+	w.Must(err)
 	stream, err := install.YAML(objects...)
-	w.must(err)
+	w.Must(err)
 	var (
 		monitor struct{ Kind string }
 		rules   struct {
@@ -273,10 +274,10 @@ func (w *world) shippedQueries() (queries []query) {
 		}
 	)
 	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(stream))
-	w.must(errors.Join(decoder.Decode(&monitor), decoder.Decode(&rules), decoder.Decode(&holder)))
-	w.must(json.Unmarshal([]byte(holder.Data["berth.json"]), &dashboard))
-	w.must(equal("first kind", monitor.Kind, "ServiceMonitor"))
-	w.must(equal("rules and panels found", len(rules.Spec.Groups) > 0 && len(dashboard.Panels) > 0, true))
+	w.Must(errors.Join(decoder.Decode(&monitor), decoder.Decode(&rules), decoder.Decode(&holder)))
+	w.Must(json.Unmarshal([]byte(holder.Data["berth.json"]), &dashboard))
+	w.Must(verify.Equal("first kind", monitor.Kind, "ServiceMonitor"))
+	w.Must(verify.Equal("rules and panels found", len(rules.Spec.Groups) > 0 && len(dashboard.Panels) > 0, true))
 
 	for _, group := range rules.Spec.Groups {
 		for _, rule := range group.Rules {
@@ -386,7 +387,7 @@ func TestRulesAndDashboardUseRealSeries(t *testing.T) {
 		for _, q := range w.shippedQueries() {
 			missing := func(what string) { w.Errorf("there is no %s for %s", what, q.expr) }
 			expr, err := metricsql.Parse(q.expr)
-			w.must(err)
+			w.Must(err)
 			labels := labelsOf(expr, known, missing)
 			for _, shown := range shownLabel.FindAllStringSubmatch(q.texts, -1) {
 				if !labels.Has(shown[1]) {

@@ -11,19 +11,20 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // hasReceipt waits for the fields of a pod's receipt that follow its UID.
 func (w *world) hasReceipt(pod *corev1.Pod, fields string) {
 	w.Helper()
 	until(w, pod, func(pod *corev1.Pod) error {
-		return equal("receipt", pod.Annotations[contract.ReceiptAnnotation], fmt.Sprintf(`{"uid":%q,%s}`, pod.UID, fields))
+		return verify.Equal("receipt", pod.Annotations[contract.ReceiptAnnotation], fmt.Sprintf(`{"uid":%q,%s}`, pod.UID, fields))
 	})
 }
 
 func (w *world) hotPlug(m *kubevirt.Machine, cpus uint32, memory string) {
 	w.Helper()
-	w.must(m.HotPlug(w.Context(), cpus, memory))
+	w.Must(m.HotPlug(w.Context(), cpus, memory))
 	w.step(m.Migrate)
 }
 
@@ -101,7 +102,7 @@ func TestHotPlugDuringAMigrationMustFit(t *testing.T) {
 		w.step(m.Migrate)
 		w.running(m.Target)
 		w.denied(m.HotPlug(w.Context(), 4, "4Gi"), "exceeded quota: team, requested: cpu/vmi=2")
-		w.must(m.HotPlug(w.Context(), 3, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 3, "4Gi"))
 		w.step(m.HandOver, m.EndSource)
 		w.waits(w.machine(ns, "b", 1, "1Gi").Source, "used: cpu/vmi=3")
 		w.uses(q, "cpu/vmi=3")
@@ -120,7 +121,7 @@ func TestHotPlugHoldsItsRoomWhileTheWatchIsBehind(t *testing.T) {
 
 		// The room outlasts a change to the target, and would let the other machine in.
 		stall(3 * time.Second)
-		w.must(m.HotPlug(w.Context(), 3, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 3, "4Gi"))
 		w.patch(m.Target, `{"metadata":{"labels":{"changed":"yes"}}}`)
 		w.patch(q, `{"spec":{"hard":{"cpu/vmi":4}}}`)
 		stall(0)
@@ -133,7 +134,7 @@ func TestHotPlugHoldsItsRoomWhileTheWatchIsBehind(t *testing.T) {
 		w.hotPlug(m, 5, "4Gi")
 		w.waits(m.Target, "requested: cpu/vmi=2")
 		stall(3 * time.Second)
-		w.must(m.HotPlug(w.Context(), 8, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 8, "4Gi"))
 		w.patch(q, `{"spec":{"hard":{"cpu/vmi":5}}}`)
 		w.waits(m.Target, "requested: cpu/vmi=5")
 	})
@@ -148,13 +149,13 @@ func TestHotPlugBackToTheSeenSizeHoldsItsRoom(t *testing.T) {
 		m := w.booted(ns, "a", 2, "4Gi")
 		w.step(m.Migrate)
 		w.running(m.Target)
-		w.must(m.HotPlug(w.Context(), 4, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 4, "4Gi"))
 		eager := w.machine(ns, "eager", 2, "1Gi")
 		w.waits(eager.Source, "used: cpu/vmi=4")
 
 		stall(3 * time.Second)
-		w.must(m.HotPlug(w.Context(), 2, "4Gi"))
-		w.must(m.HotPlug(w.Context(), 4, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 2, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 4, "4Gi"))
 		stall(0)
 		w.step(m.HandOver, m.EndSource, m.Complete)
 		w.waits(w.machine(ns, "later", 1, "1Gi").Source, "used: cpu/vmi=4")
@@ -210,7 +211,7 @@ func TestGrowthSurvivesARestartBetweenHandOverAndStatus(t *testing.T) {
 		// This time the guest grows after the release.
 		w.step(m.Complete, m.Migrate)
 		w.running(m.Target)
-		w.must(m.HotPlug(w.Context(), 5, "4Gi"))
+		w.Must(m.HotPlug(w.Context(), 5, "4Gi"))
 		w.step(m.HandOver, m.EndSource)
 		w.hasReceipt(m.Source, `"guest":{"milliCPU":5000,"bytes":4294967296,"overhead":314572801}`)
 		w.restartBerth()

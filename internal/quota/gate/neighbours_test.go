@@ -16,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // failCreates has somebody else's validating webhook, which is called beside Berth's, refuse every create of a
@@ -38,7 +40,7 @@ func (w *world) failCreates(group, resource string, newObject func(attempt int) 
 			SideEffects:       new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
 		}},
 	})
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		return denial(w.Client.Create(w.Context(), newObject(0), client.DryRunAll), "house rules")
 	})
 
@@ -64,9 +66,9 @@ func TestAWriteThatItsOwnQuotaRefusesReservesNothing(t *testing.T) {
 		native := &corev1.ResourceQuota{ObjectMeta: in(a, "native"), Spec: corev1.ResourceQuotaSpec{Hard: amounts("cpu=1")}}
 		w.create(own, native)
 		w.managedIs(own, "requests.storage=10Gi")
-		until(w, native, func(q *corev1.ResourceQuota) error { return equal("use", spelled(q.Status.Used), "cpu=0") })
+		until(w, native, func(q *corev1.ResourceQuota) error { return verify.Equal("use", spelled(q.Status.Used), "cpu=0") })
 		for _, large := range []client.Object{claim(a, "large", "", "100Gi"), pinned(a, "pinned", "cpu=8"), newPod(a, "plain", "cpu=8")} {
-			w.eventually(func() error { return denial(w.Client.Create(w.Context(), large, client.DryRunAll), "exceeded quota") })
+			w.Eventually(func() error { return denial(w.Client.Create(w.Context(), large, client.DryRunAll), "exceeded quota") })
 		}
 
 		w.denied(w.Client.Create(w.Context(), claim(a, "large", "", "100Gi")), "exceeded quota: "+managed(own).Name, "limited: requests.storage=10Gi")
@@ -91,7 +93,9 @@ func TestFailingCreatesDoNotStarveAWaitingPod(t *testing.T) {
 				w.failCreates("", "pods", func(attempt int) client.Object { return newObject(a, attempt) })
 				// Under policy gating, a pod that can wait takes no room before it is stored.
 				if w.mode == "webhook" || name != "pods that can wait" {
-					until(w, shared, func(q *clusterQuota) error { return equal("room is held", q.Status.Total.Used.Cpu().Sign() > 0, true) })
+					until(w, shared, func(q *clusterQuota) error {
+						return verify.Equal("room is held", q.Status.Total.Used.Cpu().Sign() > 0, true)
+					})
 				}
 				w.released(w.pod(b, "whole", "cpu=8"))
 			})
@@ -119,7 +123,7 @@ func TestFailingCreatesDoNotStarveAWriteThatCannotWait(t *testing.T) {
 		w.failCreates("", "persistentvolumeclaims", func(int) client.Object { return claim(a, "large", "", "100Gi") })
 		w.clusterUses(shared, "requests.storage=100Gi")
 		w.denied(w.Client.Create(w.Context(), claim(b, "small", "", "1Gi")), "requests.storage=100Gi is held by writes that were admitted and are not stored yet")
-		w.eventually(func() error { return w.Client.Create(w.Context(), claim(b, "small", "", "1Gi")) })
+		w.Eventually(func() error { return w.Client.Create(w.Context(), claim(b, "small", "", "1Gi")) })
 	})
 }
 
@@ -140,7 +144,7 @@ func TestWaitingPodsAreBounded(t *testing.T) {
 				return denial(w.Client.Create(w.Context(), newPod(ns, "more", "cpu=1"), client.DryRunAll), parts...)
 			}
 		}
-		w.eventually(refusal("too many pods wait"))
+		w.Eventually(refusal("too many pods wait"))
 		w.denied(w.Client.Create(w.Context(), newPod(ns, "more", "cpu=1")), "3 do, and at most 3 may, by the annotation berth.dev/max-waiting on quota team")
 
 		// Neither a pod that need not wait nor a replacement is refused.
@@ -148,13 +152,13 @@ func TestWaitingPodsAreBounded(t *testing.T) {
 		w.roll(db)
 		w.serves(db, 1, nextImage)
 		failures, err := w.Kube.CoreV1().Events(ns).List(w.Context(), metav1.ListOptions{FieldSelector: "reason=FailedCreate"})
-		w.must(err)
-		w.must(equal("failed creates", len(failures.Items), 0))
+		w.Must(err)
+		w.Must(verify.Equal("failed creates", len(failures.Items), 0))
 
 		w.patch(q, `{"metadata":{"annotations":null}}`)
 		w.waits(w.pod(ns, "more", "cpu=1"))
 		w.patch(shared, `{"metadata":{"annotations":{"berth.dev/max-waiting":"4"}}}`)
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return denial(w.Client.Create(w.Context(), newPod(ns, "last", "cpu=1"), client.DryRunAll), "at most 4 may", "cluster quota "+shared.Name)
 		})
 	})
@@ -167,8 +171,8 @@ func TestNothingIsReleasedInANamespaceThatIsBeingDeleted(t *testing.T) {
 		// This keeps the namespace's pods there, so that they can be looked at.
 		w.refuse(doomed, "pods", admissionv1.Delete, "false")
 		stays, first := w.running(w.pod(doomed, "stays", "cpu=1")), w.running(w.pod(other, "first", "cpu=1"))
-		w.eventually(func() error {
-			return contains(fmt.Sprint(w.Client.Delete(w.Context(), stays, client.DryRunAll)), "house rules")
+		w.Eventually(func() error {
+			return verify.Contains(fmt.Sprint(w.Client.Delete(w.Context(), stays, client.DryRunAll)), "house rules")
 		})
 		early := w.pod(doomed, "early", "cpu=1")
 		w.waits(early)
@@ -194,6 +198,6 @@ func TestTheEventOfAPodUnderManyKeysIsShort(t *testing.T) {
 		pod.Namespace, pod.Spec.Containers[0].Resources.Limits = q.Namespace, limits
 		w.create(q, pod)
 		event := w.waits(pod, "exceeded quota", "more keys")
-		w.must(equal("message is under 2 KiB", len(event.Message) < 2048, true))
+		w.Must(verify.Equal("message is under 2 KiB", len(event.Message) < 2048, true))
 	})
 }

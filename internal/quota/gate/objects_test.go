@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func managed(q *quota) *corev1.ResourceQuota {
@@ -23,8 +25,8 @@ func (w *world) managedIs(q *quota, hard string) *corev1.ResourceQuota {
 	w.Helper()
 	return until(w, managed(q), func(m *corev1.ResourceQuota) error {
 		return errors.Join(
-			equal("hard", spelled(m.Spec.Hard), hard), equal("enforced", spelled(m.Status.Hard), hard),
-			equal("label", m.Labels["aaq.kubevirt.io"], "true"), equal("owned", metav1.IsControlledBy(m, q), true))
+			verify.Equal("hard", spelled(m.Spec.Hard), hard), verify.Equal("enforced", spelled(m.Status.Hard), hard),
+			verify.Equal("label", m.Labels["aaq.kubevirt.io"], "true"), verify.Equal("owned", metav1.IsControlledBy(m, q), true))
 	})
 }
 
@@ -40,7 +42,7 @@ func TestManagedQuota(t *testing.T) {
 		q := newQuota(w.ungatedNamespace(), "team", "pods=3 secrets=1 requests.storage=5Gi")
 		w.create(q)
 		ns, m := q.Namespace, w.managedIs(q, "requests.storage=5Gi secrets=1")
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return denial(w.Client.Create(w.Context(), claim(ns, "large", "", "6Gi"), client.DryRunAll), "exceeded quota")
 		})
 		w.create(&corev1.Secret{ObjectMeta: in(ns, "one")}, claim(ns, "data", "", "2Gi"))
@@ -53,7 +55,7 @@ func TestManagedQuota(t *testing.T) {
 
 		// Native quota cannot change its scopes.
 		w.patch(q, `{"spec":{"hard":{"pods":null,"secrets":null},"scopes":["VolumeAttributesClass"]}}`)
-		w.must(equal("scopes", fmt.Sprint(w.managedIs(q, "requests.storage=5Gi").Spec.Scopes), "[VolumeAttributesClass]"))
+		w.Must(verify.Equal("scopes", fmt.Sprint(w.managedIs(q, "requests.storage=5Gi").Spec.Scopes), "[VolumeAttributesClass]"))
 
 		w.patch(q, `{"spec":{"hard":{"pods":"1","requests.storage":null},"scopes":null}}`)
 		w.gone(m)
@@ -68,15 +70,15 @@ func TestManagedQuotaThatCannotBeWritten(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns := w.namespace()
 		policy := w.refuse(ns, "resourcequotas", admissionv1.Create, "false")
-		w.eventually(func() error {
-			return contains(fmt.Sprint(w.Client.Create(w.Context(), &corev1.ResourceQuota{ObjectMeta: in(ns, "probe")}, client.DryRunAll)), "house rules")
+		w.Eventually(func() error {
+			return verify.Contains(fmt.Sprint(w.Client.Create(w.Context(), &corev1.ResourceQuota{ObjectMeta: in(ns, "probe")}, client.DryRunAll)), "house rules")
 		})
 		// The longest name leaves no room for the suffix.
 		q := newQuota(ns, strings.Repeat("n", 253), "secrets=1")
 		w.create(q, &corev1.Secret{ObjectMeta: in(ns, "one")})
 		until(w, q, func(q *quota) error { return enforced(q.Status.QuotaOverview, metav1.ConditionFalse, "house rules") })
 		w.remove(policy)
-		w.must(enforced(w.uses(q, "secrets=1").Status.QuotaOverview, metav1.ConditionTrue))
+		w.Must(enforced(w.uses(q, "secrets=1").Status.QuotaOverview, metav1.ConditionTrue))
 	})
 }
 
@@ -90,7 +92,7 @@ func TestClusterQuotaCountsObjects(t *testing.T) {
 		admitted := w.race(20, func(i int) error {
 			return w.Client.Create(w.Context(), &corev1.Secret{ObjectMeta: in(members[i%2], fmt.Sprint("secret-", i))})
 		})
-		w.must(equal("admitted", admitted, 3))
+		w.Must(verify.Equal("admitted", admitted, 3))
 		w.clusterUses(q, "secrets=4")
 		w.create(&corev1.Secret{ObjectMeta: in(w.namespace(), "outside")})
 
@@ -121,12 +123,14 @@ func TestClusterQuotaOnGrowth(t *testing.T) {
 			claims = append(claims, c)
 		}
 		for _, c := range claims {
-			until(w, c, func(c *corev1.PersistentVolumeClaim) error { return equal("phase", c.Status.Phase, corev1.ClaimBound) })
+			until(w, c, func(c *corev1.PersistentVolumeClaim) error {
+				return verify.Equal("phase", c.Status.Phase, corev1.ClaimBound)
+			})
 		}
 		grown := w.race(4, func(i int) error {
 			return w.Client.Patch(w.Context(), claims[i], merge(`{"spec":{"resources":{"requests":{"storage":"2Gi"}}}}`))
 		})
-		w.must(equal("grown", grown, 2))
+		w.Must(verify.Equal("grown", grown, 2))
 		w.denied(w.Client.Create(w.Context(), claim(ns, "large", "other", "5Gi")), "requests.storage=5Gi", "free: requests.storage=4Gi")
 
 		var services []*corev1.Service
@@ -134,7 +138,7 @@ func TestClusterQuotaOnGrowth(t *testing.T) {
 			services = append(services, &corev1.Service{ObjectMeta: in(ns, fmt.Sprint("service-", i)), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
 			w.create(services[i])
 		}
-		w.must(equal("opened", w.race(3, func(i int) error {
+		w.Must(verify.Equal("opened", w.race(3, func(i int) error {
 			return w.Client.Patch(w.Context(), services[i], merge(`{"spec":{"type":"NodePort"}}`))
 		}), 1))
 		w.clusterUses(q, byClass+"=6Gi requests.storage=6Gi services.nodeports=1")
@@ -155,10 +159,10 @@ func TestClusterQuotaBeforeItsCRD(t *testing.T) {
 		}})
 		create := func(name string) error {
 			widget := &unstructured.Unstructured{}
-			w.must(widget.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion":"%s/v1","kind":"Widget","metadata":{"namespace":%q,"name":%q}}`, group, ns, name)))
+			w.Must(widget.UnmarshalJSON(fmt.Appendf(nil, `{"apiVersion":"%s/v1","kind":"Widget","metadata":{"namespace":%q,"name":%q}}`, group, ns, name)))
 			return w.Client.Create(w.Context(), widget)
 		}
-		w.eventually(func() error { return create("one") })
+		w.Eventually(func() error { return create("one") })
 		w.denied(create("two"), "exceeded quota")
 		w.clusterUses(q, "count/widgets."+group+"=1")
 	})

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func container(name, requests, limits string) corev1.Container {
@@ -62,7 +63,7 @@ func TestPricesAgreeWithNativeQuota(t *testing.T) {
 		gated, plain := w.namespace(), w.ungatedNamespace()
 		for name, spec := range specs {
 			for _, ns := range []string{gated, plain} {
-				w.eventually(func() error {
+				w.Eventually(func() error {
 					return w.Client.Create(w.Context(), &corev1.Pod{ObjectMeta: in(ns, name), Spec: *spec.DeepCopy()})
 				})
 			}
@@ -73,12 +74,12 @@ func TestPricesAgreeWithNativeQuota(t *testing.T) {
 			w.create(q, &corev1.ResourceQuota{ObjectMeta: in(plain, name), Spec: spec})
 		}
 		for name := range quotas {
-			w.eventually(func() error {
+			w.Eventually(func() error {
 				q, err := stored(w, &quota{ObjectMeta: in(gated, name)})
 				native, nativeErr := stored(w, &corev1.ResourceQuota{ObjectMeta: in(plain, name)})
-				errs := []error{err, nativeErr, equal(name+" has pods", native.Status.Used.Pods().Value() > 0, true), equal("keys", len(q.Status.Used), len(native.Status.Used))}
+				errs := []error{err, nativeErr, verify.Equal(name+" has pods", native.Status.Used.Pods().Value() > 0, true), verify.Equal("keys", len(q.Status.Used), len(native.Status.Used))}
 				for key, want := range native.Status.Used {
-					errs = append(errs, equal(name+" "+string(key), q.Status.Used.Name(key, "").MilliValue(), want.MilliValue()))
+					errs = append(errs, verify.Equal(name+" "+string(key), q.Status.Used.Name(key, "").MilliValue(), want.MilliValue()))
 				}
 				return errors.Join(errs...)
 			})

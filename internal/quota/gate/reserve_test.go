@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func pinned(namespace, name, requests string) *corev1.Pod {
@@ -32,7 +33,7 @@ func TestPodsWithNodeNameRace(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("cpu=5")
 		admitted := w.race(20, func(i int) error { return w.Client.Create(w.Context(), pinned(ns, fmt.Sprint("pod-", i), "cpu=1")) })
-		w.must(equal("admitted", admitted, 5))
+		w.Must(verify.Equal("admitted", admitted, 5))
 		w.uses(q, "cpu=5")
 	})
 }
@@ -43,7 +44,7 @@ func TestNodeNameFromAnotherPlugin(t *testing.T) {
 		w.foreignWebhook(ns, admissionv1.Create, func(admission.Request) admission.Response {
 			return admission.Patched("", jsonpatch.NewOperation("add", "/spec/nodeName", "simulated-1"))
 		})
-		w.eventually(func() error { return equal("node", w.probe(ns).Spec.NodeName, "simulated-1") })
+		w.Eventually(func() error { return verify.Equal("node", w.probe(ns).Spec.NodeName, "simulated-1") })
 		w.running(w.pod(ns, "first", ""))
 		w.denied(w.Client.Create(w.Context(), newPod(ns, "second", "")), "exceeded quota")
 	})
@@ -56,15 +57,15 @@ func TestResizesRace(t *testing.T) {
 		for i := range 6 {
 			pods = append(pods, w.running(w.pod(ns, fmt.Sprint("pod-", i), "cpu=1")))
 		}
-		w.must(equal("admitted", w.race(6, func(i int) error { return w.resize(pods[i], "2") }), 2))
+		w.Must(verify.Equal("admitted", w.race(6, func(i int) error { return w.resize(pods[i], "2") }), 2))
 		w.uses(q, "cpu=8")
 
 		// A waiting pod may take any size, and shrinking makes room for it.
 		waiting := w.pod(ns, "waiting", "cpu=1")
-		w.must(w.resize(waiting, "5"))
+		w.Must(w.resize(waiting, "5"))
 		w.waits(waiting, "requested: cpu=5")
 		for _, pod := range pods {
-			w.must(w.resize(pod, "250m"))
+			w.Must(w.resize(pod, "250m"))
 		}
 		w.released(waiting)
 		w.uses(q, "cpu=6500m")
@@ -84,7 +85,7 @@ func TestMovesIntoAScopeRace(t *testing.T) {
 		admitted := w.race(5, func(i int) error {
 			return w.Client.Patch(w.Context(), pods[i], merge(`{"spec":{"activeDeadlineSeconds":3600}}`))
 		})
-		w.must(equal("admitted", admitted, 2))
+		w.Must(verify.Equal("admitted", admitted, 2))
 		w.uses(batch, "pods=2")
 		w.uses(full, "pods=5")
 	})
@@ -97,7 +98,7 @@ func TestPodFromBeforeGatingCannotSlipIn(t *testing.T) {
 		early.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
 		w.create(early, newQuota(ns, "team", "pods=0"))
 		w.patch(namespaceNamed(ns), `{"metadata":{"labels":{%q:""}}}`, aaq.GatingLabel)
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return denial(w.Client.Patch(w.Context(), early, merge(`{"spec":{"schedulingGates":null}}`), client.DryRunAll), "exceeded quota")
 		})
 	})
@@ -122,15 +123,15 @@ func TestReleaseThatAnotherPluginSpoils(t *testing.T) {
 					calls.Add(1)
 					return admission.Patched("", change)
 				})
-				w.eventually(func() error {
+				w.Eventually(func() error {
 					_ = w.Client.Patch(w.Context(), pod.DeepCopy(), merge(`{}`), client.DryRunAll)
-					return equal("called", calls.Swap(0) > 0, true)
+					return verify.Equal("called", calls.Swap(0) > 0, true)
 				})
 
 				start := time.Now()
 				w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
 				w.waits(pod, "refused", shown)
-				w.eventually(func() error { return equal("retried", calls.Load() > 3, true) })
+				w.Eventually(func() error { return verify.Equal("retried", calls.Load() > 3, true) })
 				// The API server may ask a webhook twice about one attempt.
 				if attempts, most := calls.Load()/2, 2+2*time.Since(start).Seconds(); float64(attempts) > most {
 					w.Errorf("%d attempts in %s", attempts, time.Since(start))
@@ -144,14 +145,14 @@ func TestDryRunsAndFailedCreatesCostNothing(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("pods=1")
 		for i := range 3 {
-			w.must(w.Client.Create(w.Context(), pinned(ns, fmt.Sprint("dry-", i), ""), client.DryRunAll))
+			w.Must(w.Client.Create(w.Context(), pinned(ns, fmt.Sprint("dry-", i), ""), client.DryRunAll))
 		}
 
 		// Native quota runs after every webhook, so it fails a create that Berth has admitted.
 		native := &corev1.ResourceQuota{ObjectMeta: in(ns, "native"), Spec: corev1.ResourceQuotaSpec{Hard: amounts("ephemeral-storage=1")}}
 		w.create(native)
 		failing := pinned(ns, "failing", "ephemeral-storage=2")
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return denial(w.Client.Create(w.Context(), failing.DeepCopy(), client.DryRunAll), "exceeded quota: native")
 		})
 		w.denied(w.Client.Create(w.Context(), failing), "exceeded quota: native")
@@ -159,7 +160,7 @@ func TestDryRunsAndFailedCreatesCostNothing(t *testing.T) {
 		w.released(next)
 
 		// A second create of a name fails for being that, and takes no room.
-		w.must(equal("already exists", apierrors.IsAlreadyExists(w.Client.Create(w.Context(), pinned(ns, "next", ""))), true))
+		w.Must(verify.Equal("already exists", apierrors.IsAlreadyExists(w.Client.Create(w.Context(), pinned(ns, "next", ""))), true))
 		w.denied(w.Client.Create(w.Context(), pinned(ns, "dry", ""), client.DryRunAll), "exceeded quota: team")
 		w.uses(q, "pods=1")
 	})

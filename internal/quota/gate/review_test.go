@@ -21,6 +21,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // asking returns what the command line uses, for a user or, if that is empty, for an administrator.
@@ -29,7 +30,7 @@ func (w *world) asking(user string) *inspect.Cluster {
 	config := rest.CopyConfig(w.Config)
 	config.Impersonate.UserName = user
 	asked, err := inspect.Connect(config)
-	w.must(err)
+	w.Must(err)
 	return asked
 }
 
@@ -49,32 +50,32 @@ func (w *world) clientOf(user string) client.Client {
 	config := rest.CopyConfig(w.Config)
 	config.Impersonate.UserName = user
 	c, err := install.NewClient(config)
-	w.must(err)
+	w.Must(err)
 	return c
 }
 
 // showsQueue waits until the queue of a namespace has the given lines and warning.
 func (w *world) showsQueue(asked *inspect.Cluster, namespace, warning string, want ...string) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		queue, err := asked.Queue(w.Context(), namespace)
 		var lines []string
 		for _, pod := range queue.Items {
 			lines = append(lines, fmt.Sprintf("%d %s %s: %s", pod.Position, pod.Name, pod.Reason, pod.Message))
 		}
-		return errors.Join(err, equal("queue", strings.Join(lines, "\n"), strings.Join(want, "\n")),
-			contains(queue.Warning, warning), equal("has a warning", queue.Warning != "", warning != ""))
+		return errors.Join(err, verify.Equal("queue", strings.Join(lines, "\n"), strings.Join(want, "\n")),
+			verify.Contains(queue.Warning, warning), verify.Equal("has a warning", queue.Warning != "", warning != ""))
 	})
 }
 
 func (w *world) planned(asked *inspect.Cluster, pod *corev1.Pod, reason ledger.Kind, message string) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		answer, err := asked.WhyPlanned(w.Context(), pod.Namespace, []runtime.Object{pod})
 		if err != nil {
 			return err
 		}
-		return errors.Join(equal("reason", answer.Items[0].Reason, reason), contains(answer.Items[0].Message, message))
+		return errors.Join(verify.Equal("reason", answer.Items[0].Reason, reason), verify.Contains(answer.Items[0].Message, message))
 	})
 }
 
@@ -95,11 +96,11 @@ func TestATenantSeesItsOwnQueueAndNoOtherTeamsPods(t *testing.T) {
 			"1 small Behind: behind a pod of another namespace in the strict order of cluster quota "+q.Name,
 			"0 held OtherGates: held by other scheduling gates, and judged once they are gone: example.com/approval")
 		all, err := w.asking("").Queue(w.Context(), metav1.NamespaceAll)
-		w.must(errors.Join(err, contains(fmt.Sprint(all.Items), "behind pod secret-project")))
+		w.Must(errors.Join(err, verify.Contains(fmt.Sprint(all.Items), "behind pod secret-project")))
 
 		for _, namespace := range []string{theirs, metav1.NamespaceAll} {
 			_, err := w.asking(user).Queue(w.Context(), namespace)
-			w.must(equal("forbidden in "+namespace, apierrors.IsForbidden(err), true))
+			w.Must(verify.Equal("forbidden in "+namespace, apierrors.IsForbidden(err), true))
 		}
 		// The right to create a review in one namespace shows no other.
 		wide := &berth.QueueReview{ObjectMeta: in(ours, "queue"), Spec: berth.QueueReviewSpec{AllNamespaces: true}}
@@ -117,7 +118,7 @@ func TestBadQueueReviewsAreRefused(t *testing.T) {
 			"set at most one of ": {AllNamespaces: true, PodName: "pod"},
 		} {
 			err := w.Client.Create(w.Context(), &berth.QueueReview{ObjectMeta: in(ns, "queue"), Spec: spec}, client.DryRunAll)
-			w.must(contains(fmt.Sprint(err), want))
+			w.Must(verify.Contains(fmt.Sprint(err), want))
 		}
 	})
 }
@@ -153,16 +154,16 @@ func TestTheQueueIsShownAsLastReportedWhileBerthIsDown(t *testing.T) {
 		// Their names are in the other order, and they may well be of one second.
 		older, newer := w.waits(w.pod(ns, "z", "cpu=1")), w.waits(w.pod(ns, "a", "cpu=3"))
 		until(w, &aaq.AAQJobQueueConfig{ObjectMeta: in(ns, aaq.JobQueueName)}, func(queue *aaq.AAQJobQueueConfig) error {
-			return equal("listed pods", len(queue.Status.PodsInJobQueue), 2)
+			return verify.Equal("listed pods", len(queue.Status.PodsInJobQueue), 2)
 		})
 		asked := w.asking(w.viewer(ns))
 
 		w.stopBerth()
-		defer func() { w.must(w.startBerth(w.berth)) }()
+		defer func() { w.Must(w.startBerth(w.berth)) }()
 		const down = "Berth's leader does not answer"
 		w.showsQueue(asked, ns, down, "1 z NoRoom: "+older.Message, "2 a NeverFits: "+newer.Message)
 		why, err := asked.Why(w.Context(), ns, "a")
-		w.must(errors.Join(err, contains(fmt.Sprint(why.Warnings), down), equal("names the webhook's path", strings.Contains(fmt.Sprint(why), contract.PathReview), false)))
+		w.Must(errors.Join(err, verify.Contains(fmt.Sprint(why.Warnings), down), verify.Equal("names the webhook's path", strings.Contains(fmt.Sprint(why), contract.PathReview), false)))
 		w.planned(asked, newPod(ns, "planned", "cpu=1"), inspect.Undecided, down)
 	})
 }

@@ -17,6 +17,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
@@ -52,26 +53,26 @@ func newDaemonSet(namespace, name, requests string) *appsv1.DaemonSet {
 func (w *world) podsOf(service client.Object) []corev1.Pod {
 	w.Helper()
 	var pods corev1.PodList
-	w.must(w.Client.List(w.Context(), &pods, client.InNamespace(service.GetNamespace()), client.MatchingLabels{"app": service.GetName()}))
+	w.Must(w.Client.List(w.Context(), &pods, client.InNamespace(service.GetNamespace()), client.MatchingLabels{"app": service.GetName()}))
 	return pods.Items
 }
 
 // serves waits until a service runs just so many pods of an image, none of which is among some earlier ones.
 func (w *world) serves(service client.Object, replicas int, image string, earlier ...corev1.Pod) (running []corev1.Pod) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		running = slices.DeleteFunc(w.podsOf(service), func(pod corev1.Pod) bool {
 			return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || pod.Spec.Containers[0].Image != image ||
 				slices.ContainsFunc(earlier, func(other corev1.Pod) bool { return other.UID == pod.UID })
 		})
-		return equal("running replicas of "+service.GetName(), len(running), replicas)
+		return verify.Equal("running replicas of "+service.GetName(), len(running), replicas)
 	})
 	return running
 }
 
 func (w *world) changeContainer(service client.Object, fields string) {
 	w.Helper()
-	w.must(w.Client.Patch(w.Context(), service, client.RawPatch(types.StrategicMergePatchType,
+	w.Must(w.Client.Patch(w.Context(), service, client.RawPatch(types.StrategicMergePatchType,
 		fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":"main",%s}]}}}}`, fields))))
 }
 
@@ -131,13 +132,13 @@ func TestAReplicaThatIsLostKeepsItsRoom(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*world, *corev1.Pod){
 		"evicted": func(w *world, pod *corev1.Pod) {
-			w.must(w.Client.SubResource("eviction").Create(w.Context(), pod, &policyv1.Eviction{}))
+			w.Must(w.Client.SubResource("eviction").Create(w.Context(), pod, &policyv1.Eviction{}))
 		},
 		"failed": func(w *world, pod *corev1.Pod) {
-			w.must(w.Client.Status().Patch(w.Context(), pod, merge(`{"status":{"phase":"Failed","reason":"Evicted"}}`)))
+			w.Must(w.Client.Status().Patch(w.Context(), pod, merge(`{"status":{"phase":"Failed","reason":"Evicted"}}`)))
 		},
 		"deleted by force": func(w *world, pod *corev1.Pod) {
-			w.must(w.Client.Delete(w.Context(), pod, client.GracePeriodSeconds(0)))
+			w.Must(w.Client.Delete(w.Context(), pod, client.GracePeriodSeconds(0)))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -173,12 +174,12 @@ func TestAStatefulSetOnALostNodeKeepsItsRoom(t *testing.T) {
 
 		old := &corev1.Pod{ObjectMeta: in(ns, "db-0")}
 		w.remove(old)
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return denial(w.Client.Create(w.Context(), pinned(ns, "probe", "cpu=1"), client.DryRunAll), "cpu=1 is kept for the replacements")
 		})
 		w.patch(old, `{"metadata":{"finalizers":null}}`)
-		w.must(client.IgnoreNotFound(w.Client.Delete(w.Context(), old, client.GracePeriodSeconds(0), client.Preconditions{UID: &old.UID})))
-		until(w, old, func(pod *corev1.Pod) error { return equal("replaced", pod.UID != old.UID, true) })
+		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Context(), old, client.GracePeriodSeconds(0), client.Preconditions{UID: &old.UID})))
+		until(w, old, func(pod *corev1.Pod) error { return verify.Equal("replaced", pod.UID != old.UID, true) })
 		w.stillGated(filler)
 		w.uses(q, "count/pods=1 cpu=1")
 	})
@@ -196,7 +197,7 @@ func TestAReplicaDoesNotLoseItsRoomToASibling(t *testing.T) {
 				service := newService(ns)
 				w.create(service)
 				lost := w.serves(service, 2, firstImage)[0]
-				w.eventually(func() error { return equal("pods", len(w.podsOf(service)), 3) })
+				w.Eventually(func() error { return verify.Equal("pods", len(w.podsOf(service)), 3) })
 				pods := w.podsOf(service)
 				sibling := &pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return len(pod.Spec.SchedulingGates) > 0 })]
 				w.waits(sibling, "exceeded quota")
@@ -216,7 +217,7 @@ func TestKeptRoomPassesNoLoweredLimit(t *testing.T) {
 		w.serves(db, 2, firstImage)
 		w.patch(q, `{"spec":{"hard":{"cpu":"1"}}}`)
 		w.roll(db)
-		replacement := until(w, &corev1.Pod{ObjectMeta: in(ns, "db-1")}, func(pod *corev1.Pod) error { return equal("image", pod.Spec.Containers[0].Image, nextImage) })
+		replacement := until(w, &corev1.Pod{ObjectMeta: in(ns, "db-1")}, func(pod *corev1.Pod) error { return verify.Equal("image", pod.Spec.Containers[0].Image, nextImage) })
 		w.waits(replacement, "used: cpu=1, limited: cpu=1")
 		w.uses(q, "cpu=1")
 	})
@@ -235,12 +236,12 @@ func TestAStatefulSetThatAskedTooMuchHeals(t *testing.T) {
 
 				w.changeContainer(db, fmt.Sprintf(`"resources":{"requests":{"cpu":%q}}`, cpu))
 				w.waits(until(w, &corev1.Pod{ObjectMeta: in(ns, "db-1")}, func(pod *corev1.Pod) error {
-					return equal("request", spelled(pod.Spec.Containers[0].Resources.Requests), "cpu="+cpu)
+					return verify.Equal("request", spelled(pod.Spec.Containers[0].Resources.Requests), "cpu="+cpu)
 				}), "requested: cpu="+cpu)
 				w.waits(filler, "cpu=1 is kept for the replacements")
-				w.eventually(func() error {
+				w.Eventually(func() error {
 					answer, err := w.asking("").Why(w.Context(), ns, filler.Name)
-					return errors.Join(err, contains(answer.Message, "cpu=1 is kept for the replacements"))
+					return errors.Join(err, verify.Contains(answer.Message, "cpu=1 is kept for the replacements"))
 				})
 				w.changeContainer(db, `"resources":{"requests":{"cpu":"1"}}`)
 				w.serves(db, 2, firstImage)
@@ -291,21 +292,21 @@ func TestARestartingMachineKeepsItsRoom(t *testing.T) {
 		ns, q := w.limited("cpu/vmi=2")
 		w.step(w.kubeVirt.Install)
 		machine := &kubevirtv1.VirtualMachine{ObjectMeta: in(ns, "db"), Spec: kubevirtv1.VirtualMachineSpec{RunStrategy: new(kubevirtv1.RunStrategyAlways)}}
-		w.must(w.kubeVirt.Create(w.Context(), machine))
+		w.Must(w.kubeVirt.Create(w.Context(), machine))
 		old := w.booted(ns, "db", 2, "1Gi")
 		other := w.machine(ns, "other", 2, "1Gi")
 		w.waits(other.Source, "exceeded quota")
 
-		w.must(w.kubeVirt.Delete(w.Context(), old.Instance))
-		w.must(client.IgnoreNotFound(w.Client.Delete(w.Context(), old.Source)))
+		w.Must(w.kubeVirt.Delete(w.Context(), old.Instance))
+		w.Must(client.IgnoreNotFound(w.Client.Delete(w.Context(), old.Source)))
 		w.gone(old.Source)
 		w.waits(w.machine(ns, "late", 2, "1Gi").Source, "cpu/vmi=2 is kept for the replacements")
 		restarted := w.booted(ns, "db", 2, "1Gi")
 		w.stillGated(other.Source)
 		w.uses(q, "cpu/vmi=2")
 
-		w.must(w.kubeVirt.Patch(w.Context(), machine, merge(`{"spec":{"runStrategy":"Halted"}}`)))
-		w.must(w.kubeVirt.Delete(w.Context(), restarted.Instance))
+		w.Must(w.kubeVirt.Patch(w.Context(), machine, merge(`{"spec":{"runStrategy":"Halted"}}`)))
+		w.Must(w.kubeVirt.Delete(w.Context(), restarted.Instance))
 		w.released(other.Source)
 	})
 }
@@ -318,20 +319,20 @@ func TestRoomIsKeptAcrossAChangeOfLeader(t *testing.T) {
 		pods := w.serves(db, 2, firstImage)
 		// This service has a pod that is older than the replacement, and it has never had room.
 		w.create(web)
-		w.eventually(func() error { return equal("pods of web", len(w.podsOf(web)), 1) })
+		w.Eventually(func() error { return verify.Equal("pods of web", len(w.podsOf(web)), 1) })
 		filler := &w.podsOf(web)[0]
 		w.waits(filler, "exceeded quota")
 		// The record is spelled out because every later release must read it.
 		until(w, &aaq.AAQJobQueueConfig{ObjectMeta: in(ns, aaq.JobQueueName)}, func(queue *aaq.AAQJobQueueConfig) error {
-			return equal("record", queue.Annotations["berth.dev/replicas"], `[{"service":"StatefulSet.apps/db","count":2,"names":["0","1"],"price":{"cpu":"1"}}]`)
+			return verify.Equal("record", queue.Annotations["berth.dev/replicas"], `[{"service":"StatefulSet.apps/db","count":2,"names":["0","1"],"price":{"cpu":"1"}}]`)
 		})
 
 		w.stopBerth()
 		w.remove(&pods[1])
-		w.eventually(func() error {
-			return equal("old pod is there", slices.ContainsFunc(w.podsOf(db), func(pod corev1.Pod) bool { return pod.UID == pods[1].UID }), false)
+		w.Eventually(func() error {
+			return verify.Equal("old pod is there", slices.ContainsFunc(w.podsOf(db), func(pod corev1.Pod) bool { return pod.UID == pods[1].UID }), false)
 		})
-		w.must(w.startBerth(w.berth))
+		w.Must(w.startBerth(w.berth))
 		w.serves(db, 2, firstImage, pods[1])
 		w.stillGated(filler)
 	})

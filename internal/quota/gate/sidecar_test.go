@@ -19,13 +19,14 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/evaluator"
 	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // withSidecars lists sidecars in the AAQ object until the end of a test, which must run alone.
 func (w *world) withSidecars(n int) {
 	w.patch(installation(), `{"spec":{"configuration":{"sidecarEvaluators":[%s]}}}`, strings.Join(slices.Repeat([]string{`{"name":"pricing"}`}, n), ","))
 	w.Cleanup(func() {
-		w.must(w.Client.Patch(context.Background(), installation(), merge(`{"spec":{"configuration":{"sidecarEvaluators":null}}}`)))
+		w.Must(w.Client.Patch(context.Background(), installation(), merge(`{"spec":{"configuration":{"sidecarEvaluators":null}}}`)))
 	})
 }
 
@@ -75,7 +76,7 @@ func (w *world) pricedPod(namespace, name, price string) *corev1.Pod {
 
 func counted(overview aaq.QuotaOverview, parts ...string) error {
 	if condition := meta.FindStatusCondition(overview.Conditions, aaq.ConditionCounted); condition != nil && condition.Status == metav1.ConditionFalse {
-		return contains(condition.Message, parts...)
+		return verify.Contains(condition.Message, parts...)
 	}
 	return errors.New("the quota has no false condition Counted")
 }
@@ -100,12 +101,14 @@ func TestSidecarsAreSummedAndReplaceThePrice(t *testing.T) {
 		w.uses(q, "cpu=3705m cpu/vmi=2 example.com/seats=3 pods=2")
 		late := w.pricedPod(ns, "late", "example.com/seats=1")
 		w.waits(late, "requested: example.com/seats=1")
-		w.must(w.Client.Status().Patch(w.Context(), earlier, merge(`{"status":{"phase":"Succeeded"}}`)))
+		w.Must(w.Client.Status().Patch(w.Context(), earlier, merge(`{"status":{"phase":"Succeeded"}}`)))
 		w.released(late)
 
 		w.withSidecars(0)
 		w.uses(q, "cpu=4205m cpu/vmi=2 example.com/seats=0 pods=5")
-		until(w, both, func(pod *corev1.Pod) error { return equal("receipt", pod.Annotations[contract.ReceiptAnnotation], "") })
+		until(w, both, func(pod *corev1.Pod) error {
+			return verify.Equal("receipt", pod.Annotations[contract.ReceiptAnnotation], "")
+		})
 	})
 }
 
@@ -131,12 +134,12 @@ func TestSidecarIsAskedOnce(t *testing.T) {
 		w.running(second)
 		third := pinned(ns, "third", "")
 		w.create(third)
-		w.must(w.Client.Status().Patch(w.Context(), first, merge(`{"status":{"message":"changed"}}`)))
+		w.Must(w.Client.Status().Patch(w.Context(), first, merge(`{"status":{"message":"changed"}}`)))
 		w.waits(w.pod(ns, "fourth", ""), "exceeded quota")
 
 		mu.Lock()
 		defer mu.Unlock()
-		w.must(equal("questions", strings.Join(asked, ", "),
+		w.Must(verify.Equal("questions", strings.Join(asked, ", "),
 			"first with 0 gates among 1, second with 0 gates among 2, third with 0 gates among 3, fourth with 0 gates among 4"))
 	})
 }
@@ -154,8 +157,8 @@ func TestSidecarDiesAndReturns(t *testing.T) {
 		low, high := w.pricedPod(ns, "low", "cpu=1"), priced(newPod(ns, "high", ""), "cpu=1")
 		high.Spec.PriorityClassName = "system-cluster-critical"
 		w.create(high)
-		w.must(equal("reason", w.waits(high, "0 of 1 sidecar evaluators answer").Reason, "WaitingForPrice"))
-		w.must(contains(fmt.Sprint(w.Client.Create(w.Context(), pinned(ns, "pinned", ""))), "0 of 1 sidecar evaluators answer"))
+		w.Must(verify.Equal("reason", w.waits(high, "0 of 1 sidecar evaluators answer").Reason, "WaitingForPrice"))
+		w.Must(verify.Contains(fmt.Sprint(w.Client.Create(w.Context(), pinned(ns, "pinned", ""))), "0 of 1 sidecar evaluators answer"))
 		w.patch(running, `{"metadata":{"labels":{"updates":"still-work"}}}`)
 		w.denied(w.Client.Patch(w.Context(), running, merge(`{"metadata":{"annotations":{%q:"{}"}}}`, contract.ReceiptAnnotation)), "only Berth may write")
 		w.released(w.pod(w.namespace(), "under-no-quota", ""))
@@ -166,8 +169,8 @@ func TestSidecarDiesAndReturns(t *testing.T) {
 		// The prices outlive the controller too.
 		w.stopBerth()
 		w.patch(q, `{"metadata":{"labels":{"status":"stale"}}}`)
-		w.must(w.Client.Status().Patch(w.Context(), q, merge(`{"status":{"used":null}}`)))
-		w.must(w.startBerth(w.berth))
+		w.Must(w.Client.Status().Patch(w.Context(), q, merge(`{"status":{"used":null}}`)))
+		w.Must(w.startBerth(w.berth))
 		w.uses(q, "cpu=5")
 
 		w.sidecar(ns, byAnnotation("price"))
@@ -198,7 +201,7 @@ func TestRunningPodWithoutAPriceClosesItsQuotas(t *testing.T) {
 
 		mended.Store(true)
 		w.waits(pod, "used: cpu=4")
-		w.must(equal("still in doubt", counted(w.clusterUses(q, "cpu=4").Status.QuotaOverview) == nil, false))
+		w.Must(verify.Equal("still in doubt", counted(w.clusterUses(q, "cpu=4").Status.QuotaOverview) == nil, false))
 	})
 }
 
@@ -213,9 +216,9 @@ func TestUnmatchedAndFinishedPodsCloseNoQuota(t *testing.T) {
 		w.uses(q, "cpu=3")
 		stop()
 		w.stopBerth()
-		w.must(w.Client.Status().Patch(w.Context(), finished, merge(`{"status":{"phase":"Succeeded"}}`)))
-		w.must(w.startBerth(w.berth))
-		w.must(equal("in doubt", counted(w.uses(q, "cpu=1").Status.QuotaOverview) == nil, false))
+		w.Must(w.Client.Status().Patch(w.Context(), finished, merge(`{"status":{"phase":"Succeeded"}}`)))
+		w.Must(w.startBerth(w.berth))
+		w.Must(verify.Equal("in doubt", counted(w.uses(q, "cpu=1").Status.QuotaOverview) == nil, false))
 	})
 }
 
@@ -236,9 +239,9 @@ func TestHangingPodsTakeFewCalls(t *testing.T) {
 		for i := range 6 {
 			w.pod(ns, fmt.Sprint("pod-", i), "cpu=1")
 		}
-		w.eventually(func() error { return equal("calls", calls.Load(), 4) })
+		w.Eventually(func() error { return verify.Equal("calls", calls.Load(), 4) })
 		time.Sleep(2 * time.Second) // two more turns
-		w.must(equal("calls", calls.Load(), 4))
+		w.Must(verify.Equal("calls", calls.Load(), 4))
 		close(answer)
 		w.uses(q, "cpu=6")
 	})
@@ -293,8 +296,8 @@ func TestChangeThatRaisesASidecarsPriceMustFit(t *testing.T) {
 		reprice := func(price string, options ...client.PatchOption) error {
 			return w.Client.Patch(w.Context(), pod, merge(`{"metadata":{"annotations":{"price":%q}}}`, price), options...)
 		}
-		w.eventually(func() error { return denial(reprice("cpu=5", client.DryRunAll), "requested: cpu=4, used: cpu=1") })
-		w.must(reprice("cpu=3"))
+		w.Eventually(func() error { return denial(reprice("cpu=5", client.DryRunAll), "requested: cpu=4, used: cpu=1") })
+		w.Must(reprice("cpu=3"))
 		w.hasReceipt(pod, `"sidecars":{"cpu":"3"}`)
 		w.denied(w.Client.Create(w.Context(), priced(pinned(ns, "large", ""), "cpu=2")), "requested: cpu=2, used: cpu=3")
 		w.create(priced(pinned(ns, "small", "cpu=8"), "cpu=1"))

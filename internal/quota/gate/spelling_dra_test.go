@@ -10,6 +10,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func TestClaimsCountUnderEverySpelling(t *testing.T) {
@@ -29,13 +30,13 @@ func TestClaimsCountUnderEverySpelling(t *testing.T) {
 		w.waits(r.from("late", "one"), "requested: "+byName+"=1")
 
 		planned, err := w.asking("").WhyPlanned(w.Context(), r.ns, []runtime.Object{sandbox.WithTemplate(newPod(r.ns, "planned", ""), "one")})
-		w.must(err)
-		w.must(contains(planned.Items[0].Message, "asks 1 "+byName))
+		w.Must(err)
+		w.Must(verify.Contains(planned.Items[0].Message, "asks 1 "+byName))
 
 		// A receipt has only the spelling that every release has written, and the next leader goes by it.
 		reserved, err = stored(w, reserved)
 		receipt := reserved.Annotations[contract.ReceiptAnnotation]
-		w.must(errors.Join(err, contains(receipt, `"requests.`+byName), equal("spellings in the receipt", strings.Count(receipt, byName), 1)))
+		w.Must(errors.Join(err, verify.Contains(receipt, `"requests.`+byName), verify.Equal("spellings in the receipt", strings.Count(receipt, byName), 1)))
 		w.restartBerth()
 		all := newQuota(r.ns, "all", everySpelling(byName, "9")+" "+everySpelling(byClass, "9"))
 		w.create(all)

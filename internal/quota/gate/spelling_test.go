@@ -12,6 +12,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/inspect"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // everySpelling returns the three keys of a resource with one amount, in the form that spelled gives.
@@ -48,13 +49,13 @@ func TestEverySpellingOfAnExtendedResourceHoldsPods(t *testing.T) {
 				w.uses(own, limit+" secrets=0")
 				w.clusterUses(shared, limit)
 				until(w, &corev1.ResourceQuota{ObjectMeta: in(ns, own.Name+aaq.ManagedQuotaSuffix)}, func(managed *corev1.ResourceQuota) error {
-					return equal("the managed quota", spelled(managed.Spec.Hard), "secrets=9")
+					return verify.Equal("the managed quota", spelled(managed.Spec.Hard), "secrets=9")
 				})
 
 				asked, err := inspect.Connect(w.Config)
-				w.must(err)
+				w.Must(err)
 				why, err := asked.Why(w.Context(), ns, second.Name)
-				w.must(errors.Join(err, contains(why.Message, "quota team: asks "+amount+" "+key)))
+				w.Must(errors.Join(err, verify.Contains(why.Message, "quota team: asks "+amount+" "+key)))
 
 				w.remove(own)
 				w.waits(second, "cluster quota", "requested: "+limit)
@@ -133,7 +134,9 @@ func TestAnOrdinaryQuotaHoldsMachinesWithNoModeSet(t *testing.T) {
 		}
 		ns, q := w.limited("limits.cpu=2 limits.memory=2Gi", "berth.dev/require-requests=true")
 		w.booted(ns, "small", 2, "1Gi")
-		until(w, q, func(q *quota) error { return equal("limits.cpu", q.Status.Used.Name("limits.cpu", "").String(), "2") })
+		until(w, q, func(q *quota) error {
+			return verify.Equal("limits.cpu", q.Status.Used.Name("limits.cpu", "").String(), "2")
+		})
 	})
 }
 
@@ -141,8 +144,8 @@ func TestAnOrdinaryQuotaHoldsMachinesWithNoModeSet(t *testing.T) {
 func TestAnEmptyCalculatorConfigurationSetsNoMode(t *testing.T) {
 	aloneInBothModes(t, func(w *world) {
 		settings := installation()
-		w.must(w.Client.Patch(w.Context(), settings, merge(`{"spec":{"configuration":{"vmiCalculatorConfiguration":{}}}}`), client.DryRunAll))
-		w.must(equal("mode", settings.Spec.Configuration.VmiCalculatorConfiguration.ConfigName, noMode))
+		w.Must(w.Client.Patch(w.Context(), settings, merge(`{"spec":{"configuration":{"vmiCalculatorConfiguration":{}}}}`), client.DryRunAll))
+		w.Must(verify.Equal("mode", settings.Spec.Configuration.VmiCalculatorConfiguration.ConfigName, noMode))
 	})
 }
 

@@ -17,14 +17,15 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 func TestWayOfGatingIsChosen(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		webhookErr := w.Client.Get(w.Context(), client.ObjectKey{Name: "berth-gate"}, &admissionv1.MutatingWebhookConfiguration{})
 		policyErr := w.Client.Get(w.Context(), client.ObjectKey{Name: "berth-gate"}, &admissionv1.MutatingAdmissionPolicy{})
-		w.must(equal("a webhook gates", webhookErr == nil, w.mode == "webhook"))
-		w.must(equal("a policy gates", policyErr == nil, w.mode == "policy"))
+		w.Must(verify.Equal("a webhook gates", webhookErr == nil, w.mode == "webhook"))
+		w.Must(verify.Equal("a policy gates", policyErr == nil, w.mode == "policy"))
 	})
 }
 
@@ -34,9 +35,11 @@ func TestRoomComesBack(t *testing.T) {
 		first, second, third := w.pod(ns, "first", "cpu=2 memory=512Mi"), w.pod(ns, "second", "cpu=2"), w.pod(ns, "third", "cpu=2")
 		w.running(first)
 		w.waits(second, "exceeded quota: team, requested: requests.cpu=2, used: requests.cpu=2, limited: requests.cpu=3, free: requests.cpu=1")
-		q = until(w, q, func(q *quota) error { return equal("waiting", q.Status.Waiting != nil && *q.Status.Waiting == 2, true) })
-		w.must(equal("summary", q.Status.Summary, "requests.cpu: 2/3, requests.memory: 512Mi/1Gi"))
-		w.must(equal("hard", spelled(q.Status.Hard), "requests.cpu=3 requests.memory=1Gi"))
+		q = until(w, q, func(q *quota) error {
+			return verify.Equal("waiting", q.Status.Waiting != nil && *q.Status.Waiting == 2, true)
+		})
+		w.Must(verify.Equal("summary", q.Status.Summary, "requests.cpu: 2/3, requests.memory: 512Mi/1Gi"))
+		w.Must(verify.Equal("hard", spelled(q.Status.Hard), "requests.cpu=3 requests.memory=1Gi"))
 
 		w.patch(first, `{"metadata":{"annotations":{%q:"0s"}}}`, sandbox.RunForAnnotation)
 		w.running(second)
@@ -62,8 +65,8 @@ func TestRoomComesBackFromLostNode(t *testing.T) {
 		w.remove(lost)
 		w.released(next)
 		lost, err := stored(w, lost)
-		w.must(err)
-		w.must(equal("phase", lost.Status.Phase, corev1.PodPending))
+		w.Must(err)
+		w.Must(verify.Equal("phase", lost.Status.Phase, corev1.PodPending))
 		if early := time.Until(lost.DeletionTimestamp.Add(2 * time.Second)); early > 0 {
 			w.Errorf("room came back %s before the deadline", early)
 		}
@@ -79,7 +82,7 @@ func TestBestEffortOrder(t *testing.T) {
 		busy := w.pod(ns, "busy", "cpu=3")
 		old, young, urgent := w.pod(ns, "z-old", "cpu=3"), w.pod(ns, "a-young", "cpu=3"), newPod(ns, "urgent", "cpu=3")
 		urgent.Spec.PriorityClassName = high.Name
-		w.eventually(func() error { return w.Client.Create(w.Context(), urgent) })
+		w.Eventually(func() error { return w.Client.Create(w.Context(), urgent) })
 		w.released(w.pod(ns, "small", "cpu=1"))
 		w.queueIs(ns, "[urgent z-old a-young]")
 
@@ -95,7 +98,7 @@ func TestBestEffortOrder(t *testing.T) {
 func (w *world) queueIs(namespace, want string) *aaq.AAQJobQueueConfig {
 	w.Helper()
 	return until(w, &aaq.AAQJobQueueConfig{ObjectMeta: in(namespace, "aaqjqc")}, func(q *aaq.AAQJobQueueConfig) error {
-		return equal("queue", fmt.Sprint(q.Status.PodsInJobQueue), want)
+		return verify.Equal("queue", fmt.Sprint(q.Status.PodsInJobQueue), want)
 	})
 }
 
@@ -133,7 +136,7 @@ func TestOtherGates(t *testing.T) {
 		restored := newPod(ns, "restored", "")
 		restored.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 		w.create(held, restored)
-		w.must(equal("gates", fmt.Sprint(held.Spec.SchedulingGates), "[{example.com/other} {ApplicationAwareQuotaGate}]"))
+		w.Must(verify.Equal("gates", fmt.Sprint(held.Spec.SchedulingGates), "[{example.com/other} {ApplicationAwareQuotaGate}]"))
 		w.released(restored)
 		w.uses(q, "pods=1")
 
@@ -185,7 +188,7 @@ func TestRefusedReleaseHoldsNoRoom(t *testing.T) {
 		w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
 		w.released(wanted)
 		w.remove(wanted)
-		w.must(equal("reason", w.waits(unwanted, "refused", "house rules").Reason, "ReleaseRefused"))
+		w.Must(verify.Equal("reason", w.waits(unwanted, "refused", "house rules").Reason, "ReleaseRefused"))
 		w.uses(q, "pods=0")
 
 		w.remove(policy)
@@ -208,8 +211,8 @@ func TestAReleaseThatAWebhookDeniesHoldsNoRoomWhateverTheCode(t *testing.T) {
 				}
 				return admission.Errored(code, errors.New("house rules"))
 			})
-			w.eventually(func() error {
-				return contains(fmt.Sprint(w.Client.Patch(w.Context(), unwanted, merge(`{}`), client.DryRunAll)), "house rules")
+			w.Eventually(func() error {
+				return verify.Contains(fmt.Sprint(w.Client.Patch(w.Context(), unwanted, merge(`{}`), client.DryRunAll)), "house rules")
 			})
 
 			w.patch(q, `{"spec":{"hard":{"pods":"1"}}}`)
@@ -232,7 +235,7 @@ func TestEvents(t *testing.T) {
 		// Less is free, but for the same reason. The next write is the renewal before expiry.
 		w.released(w.pod(ns, "small", "cpu=1"))
 		renewed := w.waits(pod, "free: cpu=1")
-		w.must(equal("count", renewed.Count, 2))
+		w.Must(verify.Equal("count", renewed.Count, 2))
 		if age := renewed.LastTimestamp.Sub(first.LastTimestamp.Time); age < eventRenewal {
 			w.Errorf("the event was renewed after %s", age)
 		}
@@ -249,6 +252,6 @@ func TestQueueListsTheFirstHundred(t *testing.T) {
 		for i := 105; i > 0; i-- {
 			names = append(names, w.pod(ns, fmt.Sprint("pod-", i), "").Name)
 		}
-		until(w, w.queueIs(ns, fmt.Sprint(names[:100])), func(q *aaq.AAQJobQueueConfig) error { return equal("waiting", *q.Status.Waiting, 105) })
+		until(w, w.queueIs(ns, fmt.Sprint(names[:100])), func(q *aaq.AAQJobQueueConfig) error { return verify.Equal("waiting", *q.Status.Waiting, 105) })
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // warned checks the condition that carries a quota's warnings. Its name and reasons are part of the API.
@@ -22,7 +23,7 @@ func warned(overview aaq.QuotaOverview, reason string, parts ...string) error {
 	if condition == nil || condition.Reason != reason || (condition.Status == metav1.ConditionTrue) != (reason == "AsExpected") {
 		return fmt.Errorf("Effective is %v, want the reason %s", condition, reason)
 	}
-	return contains(condition.Message, parts...)
+	return verify.Contains(condition.Message, parts...)
 }
 
 type warningRecorder struct{ strings.Builder }
@@ -37,8 +38,8 @@ func (w *world) warningsOnSaving(quota client.Object) string {
 	config, recorder := rest.CopyConfig(w.Config), &warningRecorder{}
 	config.WarningHandlerWithContext = recorder
 	c, err := client.New(config, client.Options{Scheme: w.Client.Scheme(), Mapper: w.Client.RESTMapper()})
-	w.must(err)
-	w.must(c.Create(w.Context(), quota, client.DryRunAll))
+	w.Must(err)
+	w.Must(c.Create(w.Context(), quota, client.DryRunAll))
 	return recorder.String()
 }
 
@@ -97,9 +98,9 @@ func TestTheWarningAboutAKeyFollowsTheNodes(t *testing.T) {
 		w.waits(large, "exceeded quota")
 
 		node := &corev1.Node{ObjectMeta: in("", "simulated-3")}
-		w.must(w.Client.Status().Patch(w.Context(), node, merge(`{"status":{"capacity":{%q:"4"}}}`, resource)))
+		w.Must(w.Client.Status().Patch(w.Context(), node, merge(`{"status":{"capacity":{%q:"4"}}}`, resource)))
 		allSay("AsExpected")
-		w.must(w.Client.Status().Patch(w.Context(), node, merge(`{"status":{"capacity":{%q:"0"}}}`, resource)))
+		w.Must(w.Client.Status().Patch(w.Context(), node, merge(`{"status":{"capacity":{%q:"0"}}}`, resource)))
 		allSay("KeyNotOffered", "offers "+resource)
 	})
 }
@@ -107,18 +108,18 @@ func TestTheWarningAboutAKeyFollowsTheNodes(t *testing.T) {
 func TestSelectorsAndGatingAreWarnedOf(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		label, q := w.sharedQuota("pods=1")
-		w.must(contains(w.warningsOnSaving(selecting(label, "pods=1")), "matches no namespace"))
+		w.Must(verify.Contains(w.warningsOnSaving(selecting(label, "pods=1")), "matches no namespace"))
 		until(w, q, func(q *clusterQuota) error { return warned(q.Status.QuotaOverview, "NoNamespaceSelected") })
 
 		gated := w.namespace(label)
-		w.must(equal("warnings", w.warningsOnSaving(selecting(label, "pods=1"))+w.warningsOnSaving(newQuota(gated, "trial", "pods=1")), ""))
+		w.Must(verify.Equal("warnings", w.warningsOnSaving(selecting(label, "pods=1"))+w.warningsOnSaving(newQuota(gated, "trial", "pods=1")), ""))
 		until(w, q, func(q *clusterQuota) error { return warned(q.Status.QuotaOverview, "AsExpected") })
 
 		ungated := w.ungatedNamespace(label)
-		w.eventually(func() error {
+		w.Eventually(func() error {
 			return errors.Join(
-				contains(w.warningsOnSaving(selecting(label, "pods=1")), "not enforced in 1 of its 2 namespaces", "kubectl label namespace "+ungated),
-				contains(w.warningsOnSaving(newQuota(ungated, "trial", "pods=1")), "namespace "+ungated+" is not gated"))
+				verify.Contains(w.warningsOnSaving(selecting(label, "pods=1")), "not enforced in 1 of its 2 namespaces", "kubectl label namespace "+ungated),
+				verify.Contains(w.warningsOnSaving(newQuota(ungated, "trial", "pods=1")), "namespace "+ungated+" is not gated"))
 		})
 
 		for _, namespace := range []string{gated, ungated} {
@@ -147,14 +148,14 @@ func TestNativeQuotasAreWarnedOf(t *testing.T) {
 		until(w, own, func(q *quota) error { return conflict(q.Status.QuotaOverview) })
 		until(w, shared, func(q *clusterQuota) error { return conflict(q.Status.QuotaOverview) })
 		until(w, viewOf(shared, ns), func(v *appliedView) error { return conflict(v.Status.QuotaOverview) })
-		w.must(errors.Join(contains(w.warningsOnSaving(newQuota(ns, "trial", "pods=1")), ns+"/old"), contains(w.warningsOnSaving(selecting(label, "pods=1")), ns+"/old")))
+		w.Must(errors.Join(verify.Contains(w.warningsOnSaving(newQuota(ns, "trial", "pods=1")), ns+"/old"), verify.Contains(w.warningsOnSaving(selecting(label, "pods=1")), ns+"/old")))
 
 		// The other team is not told, and neither is a quota that covers none of the same pods.
 		w.released(w.pod(neighbour, "pod", "cpu=1"))
 		until(w, viewOf(shared, neighbour), func(v *appliedView) error {
-			return errors.Join(equal("total", spelled(v.Status.Total.Used), "requests.cpu=1"), warned(v.Status.QuotaOverview, "AsExpected"))
+			return errors.Join(verify.Equal("total", spelled(v.Status.Total.Used), "requests.cpu=1"), warned(v.Status.QuotaOverview, "AsExpected"))
 		})
-		w.must(equal("warnings", w.warningsOnSaving(batch)+w.warningsOnSaving(secrets), ""))
+		w.Must(verify.Equal("warnings", w.warningsOnSaving(batch)+w.warningsOnSaving(secrets), ""))
 
 		w.remove(native)
 		until(w, own, func(q *quota) error { return warned(q.Status.QuotaOverview, "AsExpected") })

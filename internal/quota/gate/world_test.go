@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +19,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 type (
@@ -29,59 +28,22 @@ type (
 	appliedView  = aaq.ApplicationAwareAppliedClusterResourceQuota
 )
 
-// patience only bounds a test that has failed.
-const patience = 90 * time.Second
-
 // A world is one test on one cluster.
 type world struct {
-	*testing.T
+	verify.T
 	*cluster
-}
-
-func (w *world) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) eventually(check func() error) {
-	w.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		if err := check(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			w.Fatal(err)
-		}
-	}
-}
-
-func equal[T comparable](what string, got, want T) error {
-	if got != want {
-		return fmt.Errorf("%s is %v, want %v", what, got, want)
-	}
-	return nil
-}
-
-func contains(text string, parts ...string) error {
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			return fmt.Errorf("%q does not contain %q", text, part)
-		}
-	}
-	return nil
 }
 
 func denial(err error, parts ...string) error {
 	if !apierrors.IsForbidden(err) {
 		return fmt.Errorf("want a denial with %q, got: %w", parts, err)
 	}
-	return contains(err.Error(), parts...)
+	return verify.Contains(err.Error(), parts...)
 }
 
 func (w *world) denied(err error, parts ...string) {
 	w.Helper()
-	w.must(denial(err, parts...))
+	w.Must(denial(err, parts...))
 }
 
 // pairs reads "a=1 b=2".
@@ -121,7 +83,7 @@ func (w *world) unique(prefix string) string {
 func (w *world) ungatedNamespace(labels ...string) string {
 	w.Helper()
 	name := w.unique("team")
-	w.must(w.CreateNamespace(w.Context(), name, pairs(strings.Join(labels, " "))))
+	w.Must(w.CreateNamespace(w.Context(), name, pairs(strings.Join(labels, " "))))
 	return name
 }
 
@@ -141,16 +103,16 @@ func in(namespace, name string) metav1.ObjectMeta {
 func (w *world) create(objects ...client.Object) {
 	w.Helper()
 	for _, object := range objects {
-		w.must(w.Client.Create(w.Context(), object))
+		w.Must(w.Client.Create(w.Context(), object))
 		if object.GetNamespace() == "" {
-			w.Cleanup(func() { w.must(client.IgnoreNotFound(w.Client.Delete(context.Background(), object))) })
+			w.Cleanup(func() { w.Must(client.IgnoreNotFound(w.Client.Delete(context.Background(), object))) })
 		}
 	}
 }
 
 func (w *world) remove(object client.Object) {
 	w.Helper()
-	w.must(w.Client.Delete(w.Context(), object))
+	w.Must(w.Client.Delete(w.Context(), object))
 }
 
 func merge(format string, args ...any) client.Patch {
@@ -159,7 +121,7 @@ func merge(format string, args ...any) client.Patch {
 
 func (w *world) patch(object client.Object, format string, args ...any) {
 	w.Helper()
-	w.must(w.Client.Patch(w.Context(), object, merge(format, args...)))
+	w.Must(w.Client.Patch(w.Context(), object, merge(format, args...)))
 }
 
 // stored returns the object as the API server has it now.
@@ -177,7 +139,7 @@ func until[T any, P interface {
 	client.Object
 }](w *world, object P, check func(P) error) (fresh P) {
 	w.Helper()
-	w.eventually(func() (err error) {
+	w.Eventually(func() (err error) {
 		if fresh, err = stored(w, object); err != nil {
 			return err
 		}
@@ -188,9 +150,9 @@ func until[T any, P interface {
 
 func (w *world) gone(object client.Object) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		err := w.Client.Get(w.Context(), client.ObjectKeyFromObject(object), object.DeepCopyObject().(client.Object))
-		return equal(object.GetName()+" gone", apierrors.IsNotFound(err), true)
+		return verify.Equal(object.GetName()+" gone", apierrors.IsNotFound(err), true)
 	})
 }
 
@@ -220,12 +182,12 @@ func (w *world) sharedQuota(hard string) (label string, q *clusterQuota) {
 
 func (w *world) uses(q *quota, want string) *quota {
 	w.Helper()
-	return until(w, q, func(q *quota) error { return equal("use", spelled(q.Status.Used), want) })
+	return until(w, q, func(q *quota) error { return verify.Equal("use", spelled(q.Status.Used), want) })
 }
 
 func (w *world) clusterUses(q *clusterQuota, want string) *clusterQuota {
 	w.Helper()
-	return until(w, q, func(q *clusterQuota) error { return equal("use", spelled(q.Status.Total.Used), want) })
+	return until(w, q, func(q *clusterQuota) error { return verify.Equal("use", spelled(q.Status.Total.Used), want) })
 }
 
 func enforced(overview aaq.QuotaOverview, want metav1.ConditionStatus, parts ...string) error {
@@ -233,7 +195,7 @@ func enforced(overview aaq.QuotaOverview, want metav1.ConditionStatus, parts ...
 	if condition == nil || condition.Status != want {
 		return fmt.Errorf("Enforced is %v, want %s", condition, want)
 	}
-	return contains(condition.Message, parts...)
+	return verify.Contains(condition.Message, parts...)
 }
 
 func newPod(namespace, name, requests string) *corev1.Pod {
@@ -251,7 +213,7 @@ func (w *world) released(pods ...*corev1.Pod) {
 	w.Helper()
 	for _, pod := range pods {
 		until(w, pod, func(p *corev1.Pod) error {
-			return equal(p.Name+" gated", charge.HasGate(p.Spec.SchedulingGates), false)
+			return verify.Equal(p.Name+" gated", charge.HasGate(p.Spec.SchedulingGates), false)
 		})
 	}
 }
@@ -269,28 +231,28 @@ func (w *world) running(pod *corev1.Pod) *corev1.Pod {
 func (w *world) stillGated(pod *corev1.Pod) {
 	w.Helper()
 	now, err := stored(w, pod)
-	w.must(err)
-	w.must(equal(pod.Name+" gated", charge.HasGate(now.Spec.SchedulingGates), true))
+	w.Must(err)
+	w.Must(verify.Equal(pod.Name+" gated", charge.HasGate(now.Spec.SchedulingGates), true))
 }
 
 func (w *world) events(pod *corev1.Pod) []corev1.Event {
 	w.Helper()
 	events, err := w.Kube.CoreV1().Events(pod.Namespace).List(w.Context(), metav1.ListOptions{FieldSelector: "source=berth,involvedObject.uid=" + string(pod.UID)})
-	w.must(err)
+	w.Must(err)
 	return events.Items
 }
 
 // waits returns once Berth has judged a pod and held it, with one event that has the given words.
 func (w *world) waits(pod *corev1.Pod, parts ...string) (event corev1.Event) {
 	w.Helper()
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		w.stillGated(pod)
 		events := w.events(pod)
 		if len(events) != 1 {
 			return fmt.Errorf("%s has %d events", pod.Name, len(events))
 		}
 		event = events[0]
-		return contains(event.Message, parts...)
+		return verify.Contains(event.Message, parts...)
 	})
 	return event
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var nodeList = flag.String("node-list", "", "a node list of Alibaba's cluster-trace-gpu-v2023, for the benchmarks")
@@ -44,26 +45,19 @@ type fleet struct {
 	class  *resourceapi.DeviceClass
 }
 
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
 func readFleet(b *testing.B) (f fleet) {
 	if *nodeList == "" {
 		b.Skip("needs -node-list FILE")
 	}
 	file, err := os.Open(*nodeList)
-	must(b, err)
+	verify.Must(b, err)
 	defer file.Close()
 	rows, err := csv.NewReader(file).ReadAll()
-	must(b, err)
+	verify.Must(b, err)
 	for _, row := range rows[1:] {
 		column := func(name string) string { return row[slices.Index(rows[0], name)] }
 		gpus, err := strconv.Atoi(column("gpu"))
-		must(b, err)
+		verify.Must(b, err)
 		f.nodes = append(f.nodes, column("sn"))
 		if gpus > 0 {
 			f.slices = append(f.slices, newSlice(column("sn"), column("model"), gpus))
@@ -158,11 +152,11 @@ func BenchmarkPrice(b *testing.B) {
 // BenchmarkWhy explains a pod on a real API server, in turn with listing the slices and the claims.
 func BenchmarkWhy(b *testing.B) {
 	f := readFleet(b)
-	must(b, sandbox.Temporary(b.Context(), sandbox.Options{}, func(s *sandbox.Sandbox) error {
-		must(b, f.publish(b.Context(), s))
-		must(b, awaitQuiet(b.Context(), s))
+	verify.Must(b, sandbox.Temporary(b.Context(), sandbox.Options{}, func(s *sandbox.Sandbox) error {
+		verify.Must(b, f.publish(b.Context(), s))
+		verify.Must(b, awaitQuiet(b.Context(), s))
 		cluster, err := inspect.Connect(s.Config)
-		must(b, err)
+		verify.Must(b, err)
 		for _, c := range []struct {
 			claim *resourceapi.ResourceClaim
 			want  diagnosis.Verdict
@@ -175,17 +169,17 @@ func BenchmarkWhy(b *testing.B) {
 			pod := sandbox.NewPod(c.claim.Namespace, c.claim.Name, nil)
 			pod.Spec.SchedulerName, pod.Spec.ResourceClaims = "none", []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: &c.claim.Name}}
 			pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-			must(b, s.Client.Create(b.Context(), c.claim))
-			must(b, s.Client.Create(b.Context(), pod))
+			verify.Must(b, s.Client.Create(b.Context(), c.claim))
+			verify.Must(b, s.Client.Create(b.Context(), pod))
 			b.Run(pod.Name, func(b *testing.B) {
 				compare(b, "list", func() {
 					_, err := s.Kube.ResourceV1().ResourceSlices().List(b.Context(), metav1.ListOptions{})
-					must(b, err)
+					verify.Must(b, err)
 					_, err = s.Kube.ResourceV1().ResourceClaims("").List(b.Context(), metav1.ListOptions{})
-					must(b, err)
+					verify.Must(b, err)
 				}, "why", func() {
 					answer, err := cluster.Why(b.Context(), pod.Namespace, pod.Name)
-					must(b, err)
+					verify.Must(b, err)
 					if answer.Devices.Verdict != c.want {
 						b.Fatal(answer.Devices.Message)
 					}
