@@ -251,6 +251,7 @@ require (
 )
 
 tool (
+	github.com/berth-dev/berth/cmd/berth-sandbox
 	google.golang.org/grpc/cmd/protoc-gen-go-grpc
 	google.golang.org/protobuf/cmd/protoc-gen-go
 	k8s.io/code-generator/cmd/applyconfiguration-gen

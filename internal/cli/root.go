@@ -21,6 +21,7 @@ import (
 	"github.com/berth-dev/berth/internal/cli/poolcmd"
 	"github.com/berth-dev/berth/internal/cli/quotacmd"
 	"github.com/berth-dev/berth/internal/cli/usage"
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/text/printable"
 )
@@ -32,7 +33,10 @@ const (
 )
 
 // Main runs the command line of this process and returns its exit code.
-func Main() int {
+func Main() int { return MainWith(controller.Timers{}) }
+
+// MainWith is Main for tests that shorten some waits.
+func MainWith(timers controller.Timers) int {
 	stderr := printable.Writer{To: os.Stderr}
 	escapeLogs(stderr)
 	ctx := interrupt.Context(func(cause error) {
@@ -47,7 +51,7 @@ func Main() int {
 	case completionName:
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	cmd := New(name, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr})
+	cmd := newRoot(name, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}, timers)
 	cmd.SetArgs(args)
 	err := cmd.ExecuteContext(ctx)
 	if err != nil {
@@ -66,6 +70,10 @@ func escapeLogs(to printable.Writer) {
 // New returns the root command, which calls itself by the given name. Whatever a command writes to its streams is
 // escaped, so that no text from a cluster, a host or a file can act on the terminal.
 func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
+	return newRoot(name, streams, controller.Timers{})
+}
+
+func newRoot(name string, streams genericiooptions.IOStreams, timers controller.Timers) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "berth",
 		Short:         "Berth makes work over quota wait, and then run",
@@ -84,8 +92,8 @@ func New(name string, streams genericiooptions.IOStreams) *cobra.Command {
 	addGroup(root, "For everyone", quotacmd.NewQuota(name), quotacmd.NewQueue(name), quotacmd.NewWhy(name), devicecmd.NewDevices(name),
 		devicecmd.NewConvert(name))
 	addGroup(root, "For administrators", installcmd.NewInstall(name), installcmd.NewCheck(name), installcmd.NewRelease(name),
-		installcmd.NewUninstall(name), poolcmd.New(name))
-	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name)),
+		installcmd.NewUninstall(name, timers), poolcmd.New(name))
+	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name, timers)),
 		interrupt.ShutsDownInOrder(devicecmd.NewAgent(name)))
 	root.AddCommand(newVersion(name))
 	return root

@@ -3,7 +3,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,13 +27,8 @@ import (
 	"github.com/berth-dev/berth/internal/controller/metrics"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/packaging/version"
-	"github.com/berth-dev/berth/internal/quota/contract"
-	"github.com/berth-dev/berth/internal/quota/report"
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
-
-// drainTime is how long a replica that was told to stop goes on answering, while it leaves the Service.
-const drainTime = 5 * time.Second
 
 // Options is what Run needs.
 type Options struct {
@@ -55,8 +49,7 @@ type Options struct {
 	// SocketsDir is where the sidecar evaluators listen.
 	SocketsDir string
 
-	// WriteTimeout and EventRenewal have defaults that suit an API server with its own.
-	WriteTimeout, EventRenewal time.Duration
+	Timers
 }
 
 type replica struct {
@@ -78,7 +71,7 @@ type replica struct {
 
 // Run works until the context ends, and then hands over.
 func Run(ctx context.Context, options Options) (err error) {
-	options.WriteTimeout, options.EventRenewal = cmp.Or(options.WriteTimeout, contract.DefaultWriteTimeout), cmp.Or(options.EventRenewal, report.DefaultEventRenewal)
+	options.Timers = options.withDefaults()
 	r := &replica{Options: options}
 	if r.clients, err = newClients(options.Config); err != nil {
 		return err
@@ -138,7 +131,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	r.draining.Store(true)
 	if r.Deployed {
-		time.Sleep(drainTime)
+		time.Sleep(r.DrainTime)
 	}
 	return nil
 }
@@ -153,7 +146,7 @@ func (r *replica) assemble(address *net.TCPAddr) {
 	}
 	r.certs = &certs.Keeper{
 		Kube: r.kube, Secret: cache.NewObjectName(install.Namespace, install.Certificates), Host: address.IP.String(),
-		Serving: r.serving, Leading: leading, FixedToken: r.Client != nil,
+		Serving: r.serving, Leading: leading, FixedToken: r.Client != nil, TokenNotice: r.TokenNotice,
 		Changed: func() {
 			if o := r.active.Load(); o != nil {
 				o.gate.ReapplyRules()

@@ -69,9 +69,10 @@ func (s *Sandbox) spawn(name string, args ...string) error {
 	if path, external := s.servers[name]; external {
 		cmd = exec.CommandContext(s.life, path, args...)
 	}
+	cmd.Env = append(os.Environ(), s.options.Env...)
 	if name == APIServer && s.programs != nil {
 		// A proxy of the user's knows no Service.
-		cmd.Env = append(os.Environ(), "NO_PROXY=*")
+		cmd.Env = append(cmd.Env, "NO_PROXY=*")
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 	// On any system, a built-in server exits when this pipe closes, which the kernel sees to however this process ends.

@@ -40,6 +40,8 @@ type Options struct {
 	Bare bool
 	// Executable is the program that holds the servers. The default is the running one.
 	Executable string
+	// Env has variables for the servers, as NAME=value, beside those of this process.
+	Env []string
 	// EmulatedVersion, such as 1.34, has the servers offer only what that release does.
 	EmulatedVersion string
 	// NoDRA turns DRA off, which only an EmulatedVersion of 1.34 allows.

@@ -28,8 +28,18 @@ func withSandbox(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	if output, err := exec.Command("go", "build", "-C", "../..", "-ldflags=-w", "-o", folder, "./cmd/...").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-C", "../..", "-ldflags=-w", "-o", folder, "./cmd/berth").CombinedOutput(); err != nil {
 		return fmt.Errorf("build Berth: %w\n%s", err, output)
+	}
+	// Go's build cache has the sandbox that the other suites use.
+	find := exec.Command("go", "tool", "-C", "../..", "-n", "berth-sandbox")
+	find.Stderr = os.Stderr
+	built, err := find.Output()
+	if err != nil {
+		return fmt.Errorf("build the sandbox: %w", err)
+	}
+	if err := os.Symlink(strings.TrimSpace(string(built)), filepath.Join(folder, "berth-sandbox")); err != nil {
+		return err
 	}
 
 	sandbox := exec.Command(filepath.Join(folder, "berth-sandbox"), "up", "--dir", filepath.Join(folder, "data"))

@@ -11,28 +11,23 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 	"github.com/berth-dev/berth/internal/text/printable"
 )
 
 // onTerminal runs a function with a pseudo-terminal of some size, and returns what it has written to it.
 func onTerminal(t *testing.T, width, height uint16, run func(terminal io.Writer)) string {
 	t.Helper()
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	emulator, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	must(err)
+	verify.Must(t, err)
 	defer emulator.Close()
 	fd := int(emulator.Fd())
-	must(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	must(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: width, Row: height}))
+	verify.Must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	verify.Must(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: width, Row: height}))
 	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	must(err)
+	verify.Must(t, err)
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	must(err)
+	verify.Must(t, err)
 
 	written := make(chan []byte)
 	go func() {
@@ -40,7 +35,7 @@ func onTerminal(t *testing.T, width, height uint16, run func(terminal io.Writer)
 		written <- data
 	}()
 	run(terminal)
-	must(terminal.Close())
+	verify.Must(t, terminal.Close())
 	return strings.ReplaceAll(string(<-written), "\r\n", "\n")
 }
 

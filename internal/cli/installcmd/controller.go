@@ -23,9 +23,9 @@ import (
 const pprofVariable = "BERTH_PPROF_PORT"
 
 // NewController returns the command controller. Its examples call the program self.
-func NewController(self string) *cobra.Command {
+func NewController(self string, timers controller.Timers) *cobra.Command {
 	var (
-		options = controller.Options{Deployed: true, SocketsDir: cmp.Or(os.Getenv(evaluator.DirVariable), evaluator.DefaultDir)}
+		options = controller.Options{Deployed: true, SocketsDir: cmp.Or(os.Getenv(evaluator.DirVariable), evaluator.DefaultDir), Timers: timers}
 		ip      net.IP
 		network install.Network
 	)

@@ -8,14 +8,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/berth-dev/berth/internal/cli/prompt"
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install/connection"
 	"github.com/berth-dev/berth/internal/install/uninstall"
 )
 
 // NewUninstall returns the command uninstall. Its examples call the program self.
-func NewUninstall(self string) *cobra.Command {
+func NewUninstall(self string, timers controller.Timers) *cobra.Command {
 	var (
-		options uninstall.Options
+		options = uninstall.Options{WriteTimeout: timers.WriteTimeout}
 		yes     bool
 	)
 	cmd := &cobra.Command{

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/x509"
 	"maps"
@@ -38,6 +39,8 @@ type Keeper struct {
 	Leading func() bool
 	// FixedToken is set where the API server shows a client certificate, so that a token is worth nothing alone.
 	FixedToken bool
+	// TokenNotice replaces tokenNotice, unless it is zero.
+	TokenNotice time.Duration
 	// Changed is called when the admission configuration needs other authorities or another token.
 	Changed func()
 
@@ -55,7 +58,7 @@ func (k *Keeper) Current() *Set { return k.current.Load() }
 func (k *Keeper) Token(s *Set) string {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.rotation.token(*s, time.Now())
+	return k.rotation.token(*s, time.Now(), cmp.Or(k.TokenNotice, tokenNotice))
 }
 
 // Published reports that the admission configuration has been stored with the authorities of a set, and a token.
@@ -118,7 +121,7 @@ func (k *Keeper) mustPublish() bool {
 		k.rotation = rotation{}
 		return false
 	}
-	return k.rotation.token(*s, time.Now()) != k.rotation.published
+	return k.rotation.token(*s, time.Now(), cmp.Or(k.TokenNotice, tokenNotice)) != k.rotation.published
 }
 
 func (k *Keeper) needsToken(s Set) bool {

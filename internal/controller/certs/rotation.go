@@ -30,12 +30,11 @@ type rotation struct {
 }
 
 // token returns the token that belongs in the admission configuration.
-func (r *rotation) token(s Set, now time.Time) string {
+func (r *rotation) token(s Set, now time.Time, notice time.Duration) string {
 	if next := s.nextToken(); next != r.next {
 		r.next, r.noticed = next, now
 		r.replaced++
 	}
-	notice := tokenNotice
 	if r.replaced <= 2 {
 		notice = shortNotice
 	}

@@ -30,7 +30,7 @@ func TestATokenDiesWithinAMinuteAndNeverWhileItIsUsed(t *testing.T) {
 				}
 				s = renewed(t, next, now, always)
 			}
-			token := leader.token(s, now)
+			token := leader.token(s, now, tokenNotice)
 			leader.publish(token, now)
 			lastUse[token] = now
 			if firstUse[token].IsZero() {

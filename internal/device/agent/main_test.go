@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/berth-dev/berth/internal/cli"
-	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 )
 
 var servers = flag.String("servers", "", "a folder with the servers of another Kubernetes, such as 1.34")
@@ -26,14 +26,10 @@ var servers = flag.String("servers", "", "a folder with the servers of another K
 // isolated is set once the tests have namespaces of their own.
 const isolated = "BERTH_TEST_ISOLATED"
 
-// programs has what the test binary is under other names.
-var programs = map[string]func(){"berth": func() { os.Exit(cli.Main()) }, "kubectl": func() { component.Kubectl(os.Args[1:]) }}
-
 func TestMain(m *testing.M) {
-	component.Dispatch()
-	if program := programs[filepath.Base(os.Args[0])]; program != nil {
-		program()
-		return
+	// Under this name the test binary is the program itself.
+	if filepath.Base(os.Args[0]) == "berth" {
+		os.Exit(cli.Main())
 	}
 	if os.Geteuid() == 0 && os.Getenv(isolated) == "" {
 		os.Exit(isolate())
@@ -53,6 +49,10 @@ func TestMain(m *testing.M) {
 
 // isolate runs the tests again, where the machine's own interfaces and mounts are out of reach.
 func isolate() int {
+	// The build may have to download modules, which it could not do there.
+	if _, err := controlplane.Executable(); err != nil {
+		panic(err)
+	}
 	self, err := os.Executable()
 	if err != nil {
 		panic(err)

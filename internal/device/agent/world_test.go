@@ -21,6 +21,7 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -47,13 +48,14 @@ func newWorld(t *testing.T) *world {
 	w.Must(err)
 	self, err := os.Executable()
 	w.Must(err)
-	for name := range programs {
-		w.Must(os.Symlink(self, filepath.Join(dir, name)))
-	}
-	w.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
+	w.Must(os.Symlink(self, filepath.Join(dir, "berth")))
+	options, err := controlplane.Options(sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
+	w.Must(err)
+	w.Sandbox, err = sandbox.Start(t.Context(), options)
 	w.Must(err)
 	t.Cleanup(func() {
 		w.Stop()
+		w.reportRaces()
 		if t.Failed() {
 			t.Log("The logs are in", filepath.Join(dir, "s", "logs"))
 		} else {
@@ -63,11 +65,29 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// reportRaces fails the test if the race detector has found something in a pod, which it tells only that pod's log.
+func (w *world) reportRaces() {
+	logs, err := filepath.Glob(filepath.Join(w.dir, "s", "logs", "*_*.log"))
+	w.Must(err)
+	w.Must(verify.Equal("pods have logs", len(logs) > 0, true))
+	for _, name := range logs {
+		log, err := os.ReadFile(name)
+		w.Must(err)
+		if _, report, found := strings.Cut(string(log), "WARNING: DATA RACE"); found {
+			report, _, _ = strings.Cut(report, "==================")
+			w.Errorf("%s has a data race:%s", filepath.Base(name), report)
+		}
+	}
+}
+
 // in returns the same world for another test.
 func (w *world) in(t *testing.T) *world { return &world{verify.T{TB: t}, w.Sandbox, w.dir} }
 
 func (w *world) try(input, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(w.Context(), filepath.Join(w.dir, program), args...)
+	if program == "kubectl" {
+		cmd = controlplane.Kubectl(w.Context(), args...)
+	}
 	cmd.Stdin, cmd.Env = strings.NewReader(input), append(os.Environ(), "KUBECONFIG="+w.Kubeconfig(), "HOME="+w.dir)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
@@ -36,7 +37,7 @@ func TestHelmAndPrintedManifest(t *testing.T) {
 		t.Skip("helm is not on the PATH; .ci/run installs it")
 	}
 	t.Parallel()
-	w := newWorld(t, "")
+	w := newWorldWith(t, "", controller.Timers{WriteTimeout: shortWriteTimeout, DrainTime: shortDrainTime})
 	w.run("helm", "package", chart, "--version=1.0.0", "--app-version=v1.0.0", "--destination", w.dir)
 	packaged := filepath.Join(w.dir, "berth-1.0.0.tgz")
 	release := func(verb string, args ...string) []string {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/check"
 	"github.com/berth-dev/berth/internal/sandbox"
@@ -55,7 +56,7 @@ func (w *world) interruptAt(words string, args ...string) {
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "")
+	w := newWorldWith(t, "", controller.Timers{WriteTimeout: shortWriteTimeout})
 	w.Must(verify.Contains(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
 	w.Must(verify.Contains(w.fails(berth, "install"), "go run ./tools/image --push"))
 	w.Must(verify.Contains(w.fails(berth, "install", "--image", "Not An Image"), "--image"))

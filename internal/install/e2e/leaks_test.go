@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
@@ -97,7 +98,7 @@ func TestNothingLeaks(t *testing.T) {
 	for gating, release := range map[string]string{"policy": "", "webhook": "1.34"} {
 		t.Run(gating, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, release)
+			w := newWorldWith(t, release, controller.Timers{TokenNotice: 5 * time.Second})
 			w.servePrometheusKinds()
 			w.install()
 			b := w.startBurst("busy")

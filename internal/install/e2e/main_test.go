@@ -2,6 +2,8 @@ package e2e_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -17,9 +20,10 @@ import (
 
 	"github.com/berth-dev/berth/evaluator"
 	"github.com/berth-dev/berth/internal/cli"
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/packaging/version"
 	"github.com/berth-dev/berth/internal/sandbox"
-	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -35,7 +39,6 @@ const (
 var programs = map[string]func(){
 	berth:     berthAt("v1.0.0"),
 	nextBerth: berthAt("v1.1.0"),
-	"kubectl": func() { component.Kubectl(os.Args[1:]) },
 	"crashes": func() { os.Exit(3) },
 	"doubles-cpu": func() {
 		evaluator.Main(func(_ context.Context, request evaluator.Request) (corev1.ResourceList, error) {
@@ -49,15 +52,27 @@ var programs = map[string]func(){
 func berthAt(release string) func() {
 	return func() {
 		version.Override = release
-		os.Exit(cli.Main())
+		var timers controller.Timers
+		data, err := os.ReadFile(filepath.Join(filepath.Dir(os.Args[0]), timersFile))
+		if err := errors.Join(err, json.Unmarshal(data, &timers)); err != nil {
+			panic(err)
+		}
+		os.Exit(cli.MainWith(timers))
 	}
 }
 
-// programDir has a link to the test binary for each program.
-var programDir string
+// timersFile lies beside a world's links to the test binary, since a pod inherits no variables.
+const timersFile = "timers.json"
+
+// Shorter than the defaults, for tests that would otherwise wait for them and are about something else.
+const (
+	// shortWriteTimeout is as long as the API server waits for a webhook.
+	shortWriteTimeout = 10 * time.Second
+	// shortDrainTime is not for a test that lets no request fail while a replica stops.
+	shortDrainTime = time.Second
+)
 
 func TestMain(m *testing.M) {
-	component.Dispatch()
 	if program := programs[filepath.Base(os.Args[0])]; program != nil {
 		program()
 		return
@@ -67,19 +82,6 @@ func TestMain(m *testing.M) {
 	// Each test has a control plane of its own, and mostly waits.
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		panic(err)
-	}
-	self, err := os.Executable()
-	if err != nil {
-		panic(err)
-	}
-	if programDir, err = os.MkdirTemp("", "berth-programs-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(programDir)
-	for name := range programs {
-		if err := os.Symlink(self, filepath.Join(programDir, name)); err != nil {
-			panic(err)
-		}
 	}
 	m.Run()
 }
@@ -91,21 +93,31 @@ type world struct {
 	dir string
 }
 
-// newWorld offers only what a release of Kubernetes does, if one is given.
+// newWorld offers only what a release of Kubernetes does, if one is given. Berth has its default timers.
 func newWorld(t testing.TB, emulated string) *world {
+	return newWorldWith(t, emulated, controller.Timers{})
+}
+
+func newWorldWith(t testing.TB, emulated string, timers controller.Timers) *world {
 	// t.TempDir's path is too long for a socket.
 	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
-	if err != nil {
-		t.Fatal(err)
-	}
-	options := sandbox.Options{Dir: dir, Bare: true, Servers: *servers, Programs: map[string]string{}}
+	w := &world{T: verify.T{TB: t}, dir: dir}
+	w.Must(err)
+	options, err := controlplane.Options(sandbox.Options{Dir: dir, Bare: true, Servers: *servers, Programs: map[string]string{}})
+	w.Must(err)
 	if *servers == "" {
 		options.EmulatedVersion = emulated
 	}
+	self, err := os.Executable()
+	w.Must(err)
+	w.Must(os.Mkdir(w.programPath(""), 0o700))
 	for name := range programs {
-		options.Programs[name] = filepath.Join(programDir, name)
+		options.Programs[name] = w.programPath(name)
+		w.Must(os.Symlink(self, w.programPath(name)))
 	}
-	w := &world{T: verify.T{TB: t}, dir: dir}
+	data, err := json.Marshal(timers)
+	w.Must(err)
+	w.Must(os.WriteFile(w.programPath(timersFile), data, 0o600))
 	w.Sandbox, err = sandbox.Start(t.Context(), options)
 	w.Must(err)
 	t.Cleanup(func() {
@@ -119,12 +131,17 @@ func newWorld(t testing.TB, emulated string) *world {
 	return w
 }
 
-// command makes one of the programs, or another on the PATH, talk to the sandbox.
+func (w *world) programPath(name string) string { return filepath.Join(w.dir, "bin", name) }
+
+// command makes one of the programs, kubectl, or another on the PATH, talk to the sandbox.
 func (w *world) command(program string, args ...string) *exec.Cmd {
 	if programs[program] != nil {
-		program = filepath.Join(programDir, program)
+		program = w.programPath(program)
 	}
 	cmd := exec.CommandContext(w.Context(), program, args...)
+	if program == "kubectl" {
+		cmd = controlplane.Kubectl(w.Context(), args...)
+	}
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+w.Kubeconfig(), "HOME="+w.dir)
 	return cmd
 }

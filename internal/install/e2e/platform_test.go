@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/connection"
 	"github.com/berth-dev/berth/internal/install/uninstall"
@@ -37,7 +38,7 @@ func (w *world) nothingIsLeft() {
 
 func TestPlatforms(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "1.34")
+	w := newWorldWith(t, "1.34", controller.Timers{WriteTimeout: shortWriteTimeout, DrainTime: shortDrainTime})
 	w.install()
 	w.part("nodes without zones", func(w *world) {
 		pods := w.replicas()
@@ -114,13 +115,13 @@ func (w *world) purgeAsks() {
 	generation := w.deployment().Generation
 	w.Must(verify.Contains(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return false, verify.Contains(said.String(), count) }}), "nothing was changed"))
 	w.Must(errors.Join(verify.Contains(said.String(), count), verify.Equal("generation", w.deployment().Generation, generation)))
-	w.Must(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, Confirm: func(string) (bool, error) { return true, nil }}))
+	w.Must(uninstall.Run(w.Context(), cluster, uninstall.Options{Purge: true, WriteTimeout: shortWriteTimeout, Confirm: func(string) (bool, error) { return true, nil }}))
 	w.nothingIsLeft()
 }
 
 func TestRepairs(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "")
+	w := newWorldWith(t, "", controller.Timers{WriteTimeout: shortWriteTimeout, DrainTime: shortDrainTime})
 	w.install()
 	w.team("team", 9)
 	w.part("the Service", func(w *world) {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/controller/certs"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/sandbox"
@@ -42,7 +43,7 @@ func (w *world) statusHas(parts ...string) {
 
 func TestSettings(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "")
+	w := newWorldWith(t, "", controller.Timers{WriteTimeout: shortWriteTimeout, DrainTime: shortDrainTime})
 	w.install()
 	quota := w.team("team", 3)
 

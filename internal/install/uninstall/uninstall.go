@@ -3,10 +3,12 @@
 package uninstall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +33,8 @@ type Options struct {
 	DryRun      bool
 	// Confirm asks before a purge. If it is nil, the purge goes ahead.
 	Confirm func(question string) (bool, error)
+	// WriteTimeout replaces contract.DefaultWriteTimeout, unless it is zero.
+	WriteTimeout time.Duration
 }
 
 // An uninstaller has the steps of an uninstall as its methods.
@@ -76,9 +80,10 @@ func Run(ctx context.Context, conn *connection.Conn, options Options) error {
 	} else {
 		plan = append(plan, connection.Step{Title: "Release every waiting pod", Do: c.releaseAfter(install.Propagation)})
 		if len(admission) > 0 {
+			writeTimeout := cmp.Or(options.WriteTimeout, contract.DefaultWriteTimeout)
 			plan = append(plan, connection.Step{
-				Title: fmt.Sprintf("Wait %s for pods that were still being created, and release them", contract.DefaultWriteTimeout),
-				Do:    c.releaseAfter(contract.DefaultWriteTimeout),
+				Title: fmt.Sprintf("Wait %s for pods that were still being created, and release them", writeTimeout),
+				Do:    c.releaseAfter(writeTimeout),
 			})
 		}
 		if !options.Purge {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -171,7 +172,9 @@ func TestExtendedResourcesAreChargedOnce(t *testing.T) {
 }
 
 func TestWithoutDRA(t *testing.T) {
-	options := sandbox.Options{Executable: executable, EmulatedVersion: "1.34", NoDRA: true}
+	t.Parallel()
+	options, err := controlplane.Options(sandbox.Options{EmulatedVersion: "1.34", NoDRA: true})
+	verify.Must(t, err)
 	if err := sandbox.Temporary(context.WithoutCancel(t.Context()), options, func(s *sandbox.Sandbox) error {
 		t.Run("quota", func(t *testing.T) {
 			w := &world{T: verify.T{TB: t}, cluster: &cluster{Sandbox: s}}

@@ -28,7 +28,7 @@ import (
 // withWebhook returns the cluster that decides during the create, once it does. The test runs alone, since
 // a change to anyone's terms may get a pod gated.
 func withWebhook(t *testing.T) *world {
-	w := &world{T: verify.T{TB: t}, cluster: clusters()[1]}
+	w := alone(t).webhook().enter(t)
 	w.decides()
 	return w
 }

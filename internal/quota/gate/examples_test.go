@@ -14,6 +14,7 @@ import (
 
 // Worked examples of how AAQ's modes charge a virtual machine.
 func TestWorkedExamples(t *testing.T) {
+	shard := alone(t)
 	const (
 		domainA  = "{cpu: {cores: 2}, memory: {guest: 4Gi}}"
 		computeA = "cpu=200m memory=4365Mi"
@@ -47,7 +48,7 @@ func TestWorkedExamples(t *testing.T) {
 			used: "memory=1Gi requests.memory=1Gi"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			aloneInBothModes(t, func(w *world) {
+			shard.inBothModes(t, func(w *world) {
 				w.withPlatform("kubevirt")
 				w.inMode(c.mode)
 				ns, q := w.limited(c.used)

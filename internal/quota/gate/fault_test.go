@@ -82,15 +82,19 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) { return t(request) }
 
-// withNetwork restarts the controller with something between it and the API server.
+// withNetwork restarts the controller with something between it and the API server, until the end of the test.
 func (w *world) withNetwork(between func(request *http.Request, next http.RoundTripper) (*http.Response, error)) {
-	config := rest.CopyConfig(w.berth)
+	config, test := rest.CopyConfig(w.berth), w.Context()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return transport(func(request *http.Request) (*http.Response, error) { return between(request, next) })
+		return transport(func(request *http.Request) (*http.Response, error) {
+			if test.Err() != nil {
+				return next.RoundTrip(request)
+			}
+			return between(request, next)
+		})
 	})
 	w.stopBerth()
 	w.Must(w.startBerth(config))
-	w.Cleanup(w.restartBerth)
 }
 
 // A valve holds back what a watch delivers while it is locked.

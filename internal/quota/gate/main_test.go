@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -40,10 +41,9 @@ type cluster struct {
 	stopBerth  func()
 	namespaces int
 	mu         sync.Mutex
+	// tests has an element for each that runs here.
+	tests chan struct{}
 }
-
-// executable holds the servers.
-var executable string
 
 // sandboxes has the clusters, which stop when ended does.
 var (
@@ -51,20 +51,14 @@ var (
 	ended, stopAll = context.WithCancel(context.Background())
 )
 
-// clusters starts one for each way of gating. The one that offers only what Kubernetes 1.34 does has no
-// admission policies, so the controller must choose the webhook there by itself.
-var clusters = sync.OnceValue(func() []*cluster { return []*cluster{startCluster("policy", ""), startCluster("webhook", "1.34")} })
-
 func TestMain(m *testing.M) {
-	var cleanUp func()
-	executable, cleanUp = servers()
 	flag.Parse()
 	log.SetLogger(logr.Discard())
 	if !testing.Verbose() {
 		klog.SetLogger(logr.Discard())
 	}
-	// The tests mostly wait, so many can run at once.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	// The shards limit how many tests run at once. One that waits for its turn must not keep out the one before it.
+	if err := flag.Set("test.parallel", "10000"); err != nil {
 		panic(err)
 	}
 
@@ -74,14 +68,17 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
-	cleanUp()
 	os.Exit(code)
 }
 
 func startCluster(mode, version string) *cluster {
-	c, started := &cluster{mode: mode}, make(chan error, 2)
+	options, err := controlplane.Options(sandbox.Options{Bare: true, EmulatedVersion: version})
+	if err != nil {
+		panic(err)
+	}
+	c, started := &cluster{mode: mode, tests: make(chan struct{}, testsAtOnce)}, make(chan error, 2)
 	sandboxes.Go(func() error {
-		err := sandbox.Temporary(context.Background(), sandbox.Options{Bare: true, Executable: executable, EmulatedVersion: version}, func(s *sandbox.Sandbox) (err error) {
+		err := sandbox.Temporary(context.Background(), options, func(s *sandbox.Sandbox) (err error) {
 			c.Sandbox = s
 			if c.berth, err = s.InstallBerth(ended); err != nil {
 				return err
@@ -114,7 +111,10 @@ func (c *cluster) startBerth(config *rest.Config) (err error) {
 	}
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := controller.Run(ctx, controller.Options{Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(), WriteTimeout: lapse, EventRenewal: eventRenewal}); err != nil {
+		if err := controller.Run(ctx, controller.Options{
+			Config: config, Address: "127.0.0.1:0", MetricsAddress: c.metrics, SocketsDir: c.SocketsDir(),
+			Timers: controller.Timers{WriteTimeout: lapse, EventRenewal: eventRenewal},
+		}); err != nil {
 			panic(err)
 		}
 	})
@@ -122,7 +122,7 @@ func (c *cluster) startBerth(config *rest.Config) (err error) {
 		cancel()
 		running.Wait()
 	}
-	readyCtx, cancelReady := context.WithTimeout(ctx, time.Minute)
+	readyCtx, cancelReady := context.WithTimeout(ctx, verify.Patience)
 	defer cancelReady()
 	return c.AwaitBerth(readyCtx)
 }
@@ -131,27 +131,4 @@ func (w *world) restartBerth() {
 	w.Helper()
 	w.stopBerth()
 	w.Must(w.startBerth(w.berth))
-}
-
-// inBothModes runs a test on each cluster, beside other tests.
-func inBothModes(t *testing.T, test func(*world)) {
-	t.Parallel()
-	aloneInBothModes(t, test)
-}
-
-// aloneInBothModes is for tests that change what all namespaces share.
-func aloneInBothModes(t *testing.T, test func(*world)) {
-	for _, c := range clusters() {
-		t.Run(c.mode, func(t *testing.T) {
-			t.Parallel()
-			test(&world{T: verify.T{TB: t}, cluster: c})
-		})
-	}
-}
-
-// inPolicyMode is for shares, partitions, taints and extended resources, which Kubernetes 1.34 has only
-// as alpha features.
-func inPolicyMode(t *testing.T, test func(*world)) {
-	t.Parallel()
-	test(&world{T: verify.T{TB: t}, cluster: clusters()[0]})
 }

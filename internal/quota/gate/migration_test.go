@@ -30,6 +30,7 @@ func (w *world) hotPlug(m *kubevirt.Machine, cpus uint32, memory string) {
 
 // In each mode a machine fills its quota, migrates, and is grown.
 func TestMigrationAndHotPlugInEachMode(t *testing.T) {
+	shard := alone(t)
 	for _, c := range []struct {
 		mode                     aaq.VmiCalcConfigName
 		key, size, growth, grown string
@@ -41,7 +42,7 @@ func TestMigrationAndHotPlugInEachMode(t *testing.T) {
 		{noMode, "limits.memory", "24935Mi", "6172Mi", "31107Mi"},
 	} {
 		t.Run(cmp.Or(string(c.mode), "no mode"), func(t *testing.T) {
-			aloneInBothModes(t, func(w *world) {
+			shard.inBothModes(t, func(w *world) {
 				w.withPlatform("kubevirt")
 				w.inMode(c.mode)
 				ns, q := w.limited(c.key+"="+c.size, "berth.dev/order=strict")
@@ -166,9 +167,10 @@ func TestHotPlugBackToTheSeenSizeHoldsItsRoom(t *testing.T) {
 
 // A waiting machine would take any room that a migration let go of, for however short a time.
 func TestChargeHoldsWhicheverWatchIsBehind(t *testing.T) {
+	shard := alone(t)
 	for _, resource := range []string{"pods", "virtualmachineinstances", "virtualmachineinstancemigrations"} {
 		t.Run(resource, func(t *testing.T) {
-			aloneInBothModes(t, func(w *world) {
+			shard.inBothModes(t, func(w *world) {
 				w.step(w.kubeVirt.Install)
 				stall := w.withSlowWatch(resource)
 				ns, q := w.limited("cpu/vmi=2")

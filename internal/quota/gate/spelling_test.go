@@ -28,6 +28,7 @@ func limitedTo(namespace, name, limits string) *corev1.Pod {
 }
 
 func TestEverySpellingOfAnExtendedResourceHoldsPods(t *testing.T) {
+	t.Parallel()
 	for _, key := range []string{"nvidia.com/gpu", "limits.nvidia.com/gpu", "hugepages-2Mi", "requests.hugepages-2Mi"} {
 		t.Run(key, func(t *testing.T) {
 			inBothModes(t, func(w *world) {

@@ -22,16 +22,11 @@ import (
 	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/sandbox"
-	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 var nodeList = flag.String("node-list", "", "a node list of Alibaba's cluster-trace-gpu-v2023, for the benchmarks")
-
-func TestMain(m *testing.M) {
-	component.Dispatch()
-	os.Exit(m.Run())
-}
 
 const driver = "gpu.example.com"
 
@@ -152,7 +147,9 @@ func BenchmarkPrice(b *testing.B) {
 // BenchmarkWhy explains a pod on a real API server, in turn with listing the slices and the claims.
 func BenchmarkWhy(b *testing.B) {
 	f := readFleet(b)
-	verify.Must(b, sandbox.Temporary(b.Context(), sandbox.Options{}, func(s *sandbox.Sandbox) error {
+	executable, err := controlplane.Executable()
+	verify.Must(b, err)
+	verify.Must(b, sandbox.Temporary(b.Context(), sandbox.Options{Executable: executable}, func(s *sandbox.Sandbox) error {
 		verify.Must(b, f.publish(b.Context(), s))
 		verify.Must(b, awaitQuiet(b.Context(), s))
 		cluster, err := inspect.Connect(s.Config)
