@@ -127,11 +127,11 @@ func TestANewPodCountsUnderEveryKeyThatMeansTheSame(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, _ := w.limited("requests.cpu=1 requests.example.com/gpu=1")
 		for _, key := range []string{"cpu", "requests.cpu", "example.com/gpu", "limits.example.com/gpu"} {
-			w.eventually(func() error {
+			w.Eventually(func() error {
 				review := &berth.QueueReview{ObjectMeta: in(ns, "queue")}
 				review.Spec.NewPod = &berth.NewPod{Requests: map[string]string{key: "2"}}
 				err := w.Client.Create(w.Context(), review, client.DryRunAll)
-				return errors.Join(err, contains(fmt.Sprint(review.Status.Reasons), string(ledger.NeverFits)))
+				return errors.Join(err, verify.Contains(fmt.Sprint(review.Status.Reasons), string(ledger.NeverFits)))
 			})
 		}
 	})
@@ -185,13 +185,13 @@ func TestTheQueueIsShownAsLastReportedWhileBerthIsDown(t *testing.T) {
 			return verify.Equal("listed pods", len(queue.Status.PodsInJobQueue), 2)
 		})
 		asked := w.asking(w.viewer(ns))
-		w.must(equal("outage", asked.Outage(w.Context(), ns), ""))
+		w.Must(verify.Equal("outage", asked.Outage(w.Context(), ns), ""))
 
 		w.stopBerth()
 		defer func() { w.Must(w.startBerth(w.berth)) }()
 		const down = "Berth's leader does not answer"
 		w.showsQueue(asked, ns, down, "1 z NoRoom: "+older.Message, "2 a NeverFits: "+newer.Message)
-		w.must(contains(asked.Outage(w.Context(), ns), down))
+		w.Must(verify.Contains(asked.Outage(w.Context(), ns), down))
 		why, err := asked.Why(w.Context(), ns, "a")
 		w.Must(errors.Join(err, verify.Contains(fmt.Sprint(why.Warnings), down), verify.Equal("names the webhook's path", strings.Contains(fmt.Sprint(why), contract.PathReview), false)))
 		w.planned(asked, newPod(ns, "planned", "cpu=1"), inspect.Undecided, down)

@@ -24,6 +24,8 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/sandbox/kubevirt"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 // timeLeft is how long a write in the lease's note may still take.
@@ -40,13 +42,13 @@ type recording struct {
 // documents gives each write in flight an hour, so that none expires on a slow machine.
 func (r *recording) documents(name string) []string {
 	text, err := os.ReadFile("testdata/1fd601a/" + name)
-	r.must(err)
+	r.Must(err)
 	return strings.Split(timeLeft.ReplaceAllString(string(text), `"within":"1h"`), "\n---\n")[1:]
 }
 
 func (r *recording) decode(document string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	r.must(yaml.Unmarshal([]byte(strings.NewReplacer(slices.Concat(r.versions, r.uids)...).Replace(document)), object))
+	r.Must(yaml.Unmarshal([]byte(strings.NewReplacer(slices.Concat(r.versions, r.uids)...).Replace(document)), object))
 	return object
 }
 
@@ -57,7 +59,7 @@ func (r *recording) restore(document string) *unstructured.Unstructured {
 	object.SetUID("")
 	object.SetResourceVersion("")
 	// It takes a moment until a new namespace has its service account, and admission has seen a new class or quota.
-	r.eventually(func() error { return r.Client.Create(r.Context(), object) })
+	r.Eventually(func() error { return r.Client.Create(r.Context(), object) })
 	if recorded.GetUID() != "" {
 		r.uids = append(r.uids, string(recorded.GetUID()), string(object.GetUID()))
 	}
@@ -67,8 +69,8 @@ func (r *recording) restore(document string) *unstructured.Unstructured {
 	// A create stores the status only of a kind that has no subresource for it.
 	if status := recorded.Object["status"]; status != nil && !reflect.DeepEqual(object.Object["status"], status) {
 		text, err := json.Marshal(status)
-		r.must(err)
-		r.must(r.Client.Status().Patch(r.Context(), object, merge(`{"status":%s}`, text)))
+		r.Must(err)
+		r.Must(r.Client.Status().Patch(r.Context(), object, merge(`{"status":%s}`, text)))
 	}
 	if recorded.GetResourceVersion() != "" {
 		const base = `"uid":"%s","revision":%s,`
@@ -81,16 +83,16 @@ func (r *recording) restore(document string) *unstructured.Unstructured {
 func (r *recording) restoreAll() (objects []*unstructured.Unstructured) {
 	var err error
 	r.berth, err = r.InstallBerth(r.Context())
-	r.must(err)
+	r.Must(err)
 	r.remove(installation())
 	r.kubeVirt, err = kubevirt.Connect(r.Sandbox, vm.DefaultNamespace)
-	r.must(err)
+	r.Must(err)
 	r.step(r.kubeVirt.Install)
 	for _, document := range r.documents("cluster.yaml") {
 		objects = append(objects, r.restore(document))
 	}
 	for _, document := range r.documents("admission.yaml") {
-		r.must(install.Apply(r.Context(), r.Client, client.ApplyConfigurationFromUnstructured(r.decode(document))))
+		r.Must(install.Apply(r.Context(), r.Client, client.ApplyConfigurationFromUnstructured(r.decode(document))))
 	}
 	return objects
 }
@@ -98,18 +100,20 @@ func (r *recording) restoreAll() (objects []*unstructured.Unstructured) {
 func TestAClusterOfTheLastReleaseIsTakenOver(t *testing.T) {
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting // t.TempDir's path is too long for a socket
-	w := &world{T: t, cluster: &cluster{mode: "policy"}}
-	w.must(err)
-	t.Cleanup(func() { w.must(os.RemoveAll(dir)) })
-	w.Sandbox, err = sandbox.Start(t.Context(), sandbox.Options{Dir: dir, Bare: true, Executable: executable})
-	w.must(err)
+	w := &world{T: verify.T{TB: t}, cluster: &cluster{mode: "policy"}}
+	w.Must(err)
+	t.Cleanup(func() { w.Must(os.RemoveAll(dir)) })
+	options, err := controlplane.Options(sandbox.Options{Dir: dir, Bare: true})
+	w.Must(err)
+	w.Sandbox, err = sandbox.Start(t.Context(), options)
+	w.Must(err)
 	t.Cleanup(w.Stop)
 	objects := (&recording{world: w}).restoreAll()
 	lastTerm, err := install.FenceTerm(w.Context(), w.Client)
-	w.must(err)
+	w.Must(err)
 	err = w.startBerth(w.berth)
 	t.Cleanup(w.stopBerth)
-	w.must(err)
+	w.Must(err)
 
 	w.countsByReceipts()
 	w.sidecar("licensed", byAnnotation("price"))
@@ -127,8 +131,8 @@ func podOf(namespace, name string) *corev1.Pod { return &corev1.Pod{ObjectMeta: 
 
 // recounted tells this release's status from the recorded one, which lacks the condition Effective.
 func recounted(overview aaq.QuotaOverview, used corev1.ResourceList, want string) error {
-	return errors.Join(equal("recounted", meta.FindStatusCondition(overview.Conditions, aaq.ConditionEffective) != nil, true),
-		equal("in doubt", counted(overview) == nil, false), equal("use", spelled(used), want))
+	return errors.Join(verify.Equal("recounted", meta.FindStatusCondition(overview.Conditions, aaq.ConditionEffective) != nil, true),
+		verify.Equal("in doubt", counted(overview) == nil, false), verify.Equal("use", spelled(used), want))
 }
 
 // countsByReceipts checks figures that only the receipts can give. No sidecar evaluator answers yet, the GPUs that were
@@ -152,7 +156,7 @@ func (w *world) countsByReceipts() {
 }
 
 func (w *world) fencesOff(lastTerm int32) {
-	w.eventually(func() error {
+	w.Eventually(func() error {
 		return denial(w.Client.Patch(w.Context(), podOf("batch", "running"), merge(`{"metadata":{"labels":{"late":"write"}}}`),
 			client.FieldOwner(fmt.Sprint(contract.TermPrefix, lastTerm)), client.DryRunAll), "deposed leader")
 	})
@@ -170,9 +174,9 @@ func (w *world) keeps(objects []*unstructured.Unstructured) {
 			w.gone(was) // its only key is one that Berth now enforces by itself
 			continue
 		}
-		w.must(w.Client.Get(w.Context(), client.ObjectKeyFromObject(was), now))
-		w.must(equal("UID of "+name, now.GetUID(), was.GetUID()))
-		w.must(equal("receipt of "+name, receipt(now), receipt(was)))
+		w.Must(w.Client.Get(w.Context(), client.ObjectKeyFromObject(was), now))
+		w.Must(verify.Equal("UID of "+name, now.GetUID(), was.GetUID()))
+		w.Must(verify.Equal("receipt of "+name, receipt(now), receipt(was)))
 		if _, gated, _ := unstructured.NestedSlice(was.Object, "spec", "schedulingGates"); gated {
 			w.stillGated(podOf(was.GetNamespace(), was.GetName()))
 		}
@@ -185,11 +189,11 @@ func (w *world) releasesInOrderAfterTheInheritedRelease() {
 	urgent, older, newer := podOf("batch", "urgent"), podOf("batch", "older"), podOf("batch", "newer")
 	w.uses(teamOf("batch"), "cpu=3 secrets=0")
 	lastLeader, err := install.NewClient(w.berth)
-	w.must(err)
-	w.must(lastLeader.Patch(w.Context(), released, merge(`{"spec":{"schedulingGates":null}}`)))
+	w.Must(err)
+	w.Must(lastLeader.Patch(w.Context(), released, merge(`{"spec":{"schedulingGates":null}}`)))
 	w.running(released)
 	until(w, &aaq.AAQJobQueueConfig{ObjectMeta: in("batch", aaq.JobQueueName)}, func(queue *aaq.AAQJobQueueConfig) error {
-		return equal("queue", strings.Join(queue.Status.PodsInJobQueue, " "), "urgent older newer")
+		return verify.Equal("queue", strings.Join(queue.Status.PodsInJobQueue, " "), "urgent older newer")
 	})
 
 	w.remove(running)
@@ -198,7 +202,7 @@ func (w *world) releasesInOrderAfterTheInheritedRelease() {
 	w.remove(urgent)
 	w.running(older)
 	now, err := stored(w, newer)
-	w.must(err)
+	w.Must(err)
 	w.waits(now, "requested: cpu=1, used: cpu=3") // in the event that the last release made
 	w.remove(older)
 	w.running(newer)
@@ -206,7 +210,7 @@ func (w *world) releasesInOrderAfterTheInheritedRelease() {
 
 func (w *world) holdsRoomForTheInheritedCreate() {
 	report, err := stored(w, podOf("licensed", "report"))
-	w.must(err)
+	w.Must(err)
 	w.waits(report, "exceeded quota: research", "requested: cpu=2, used: cpu=3")
 	w.remove(podOf("licensed", "viewer"))
 	w.running(report)
@@ -215,11 +219,11 @@ func (w *world) holdsRoomForTheInheritedCreate() {
 // The last CPU may go to a hot-plug of the machine "migrating", until another change to that machine rules it out.
 func (w *world) startsMachineAfterTheInheritedHotPlug() {
 	var launchers corev1.PodList
-	w.must(w.Client.List(w.Context(), &launchers, client.InNamespace("machines")))
+	w.Must(w.Client.List(w.Context(), &launchers, client.InNamespace("machines")))
 	next := &launchers.Items[slices.IndexFunc(launchers.Items, func(p corev1.Pod) bool { return p.Annotations[kubevirtv1.DomainAnnotation] == "next" })]
 	w.uses(teamOf("machines"), "cpu/vmi=7")
 	w.stillGated(next)
-	w.must(w.kubeVirt.Patch(w.Context(), &kubevirtv1.VirtualMachineInstance{ObjectMeta: in("machines", "migrating")}, merge(`{"metadata":{"labels":{"changed":"yes"}}}`)))
+	w.Must(w.kubeVirt.Patch(w.Context(), &kubevirtv1.VirtualMachineInstance{ObjectMeta: in("machines", "migrating")}, merge(`{"metadata":{"labels":{"changed":"yes"}}}`)))
 	w.running(next)
 }
 
