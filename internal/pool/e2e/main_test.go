@@ -20,11 +20,16 @@ import (
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli"
+	berthcontroller "github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/pool/cluster"
 	"github.com/berth-dev/berth/internal/pool/expect"
 	"github.com/berth-dev/berth/internal/pool/supply"
 	"github.com/berth-dev/berth/internal/pool/testhost"
 )
+
+// hastyController is the name under which the test binary is berth with a shorter write timeout. A leader waits that
+// out whenever the last one has crashed, which these tests make it do again and again.
+const hastyController = "hasty-controller"
 
 // TestMain lets the test binary be the berth program too, under that name.
 func TestMain(m *testing.M) {
@@ -32,10 +37,7 @@ func TestMain(m *testing.M) {
 	case "berth":
 		os.Exit(cli.Main())
 	case hastyController:
-		if err := runHastyController(); err != nil {
-			log.Fatal(err)
-		}
-		return
+		os.Exit(cli.MainWith(berthcontroller.Timers{WriteTimeout: 5 * time.Second}))
 	}
 	// It is the lanes that limit the tests, unless the command line has -parallel.
 	if err := flag.Set("test.parallel", "16"); err != nil {
