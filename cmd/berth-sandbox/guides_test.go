@@ -203,7 +203,7 @@ func (g *guide) follow(t *testing.T, s *sandbox.Sandbox) {
 // judge compares what a command did with what the page shows.
 func (s step) judge(output string, err error) error {
 	if (err != nil) != showsError.MatchString(s.text) || !outputPattern(s.text).MatchString(squeezeLines(output)) {
-		return fmt.Errorf("printed, with the error %v:\n%s\nThe page shows:\n%s", err, output, s.text)
+		return fmt.Errorf("printed, with the error %s:\n%s\nThe page shows:\n%s", fmt.Sprint(err), output, s.text)
 	}
 	return nil
 }
@@ -287,7 +287,7 @@ func TestGuidesTolerateOnlyWhatVaries(t *testing.T) {
 		{"", "anything", nil, false},
 	} {
 		if err := (step{text: c.shown}).judge(c.printed, c.err); (err == nil) != c.want {
-			t.Errorf("%q, shown as %q with the error %v: accepted is %t", c.printed, c.shown, c.err, !c.want)
+			t.Errorf("%q, shown as %q with the error %s: accepted is %t", c.printed, c.shown, c.err, !c.want)
 		}
 	}
 }

@@ -48,14 +48,15 @@ func isName(name string) bool {
 // splitEndpoint reads host or host:port. The port is 0 if there is none.
 func splitEndpoint(text string) (host string, port int, ok bool) {
 	host, digits, err := net.SplitHostPort(text)
-	if err == nil {
+	switch {
+	case err == nil:
 		port, ok = parsePort(digits)
 		if !ok {
 			return "", 0, false
 		}
-	} else if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+	case strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]"):
 		host = text[1 : len(text)-1]
-	} else {
+	default:
 		host = text
 	}
 	host = respellName(host)
