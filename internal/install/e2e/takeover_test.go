@@ -118,7 +118,7 @@ func (w *world) takeOverInABurst(byPolicy bool, paused func()) {
 	w.Must(verify.Contains(w.fails("kubectl", "-n", aaqNamespace, "get", "deployment", aaqServer), "not found"))
 	var crds apiextensionsv1.CustomResourceDefinitionList
 	w.Must(w.Client.List(w.Context(), &crds))
-	w.Must(verify.Equal("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 7))
+	w.Must(verify.Equal("CRDs", len(slices.DeleteFunc(crds.Items, func(crd apiextensionsv1.CustomResourceDefinition) bool { return crd.DeletionTimestamp != nil })), 8))
 	w.Must(verify.Equal("the quota's UID", get(w, quota).UID, quota.UID))
 	w.healthy()
 }
