@@ -14,10 +14,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/pool"
@@ -148,6 +150,13 @@ func (l *life) api() kubernetes.Interface {
 	return kubernetes.NewForConfigOrDie(config)
 }
 
+// call makes a request to the API until it succeeds, since a busy etcd can stall for longer than a request waits. An
+// attempt that timed out may have been stored, so the request must be safe to repeat.
+func (l *life) call(request func(context.Context, kubernetes.Interface) error) {
+	l.Helper()
+	l.eventually(func(ctx context.Context) error { return request(ctx, l.api()) })
+}
+
 func (l *life) status() (status pool.Status) {
 	l.eventually(func(context.Context) error {
 		stdout, all, err := l.run("pool status -o json")
@@ -171,9 +180,9 @@ func (l *life) whole() {
 		records berth.ProvisionedMachineList
 		text    []byte
 	)
-	l.eventually(func(ctx context.Context) (err error) {
-		if nodes, err = l.api().CoreV1().Nodes().List(ctx, metav1.ListOptions{}); err == nil {
-			text, err = l.api().Discovery().RESTClient().Get().AbsPath("/apis/berth.dev/v1alpha1/provisionedmachines").DoRaw(ctx)
+	l.call(func(ctx context.Context, api kubernetes.Interface) (err error) {
+		if nodes, err = api.CoreV1().Nodes().List(ctx, metav1.ListOptions{}); err == nil {
+			text, err = api.Discovery().RESTClient().Get().AbsPath("/apis/berth.dev/v1alpha1/provisionedmachines").DoRaw(ctx)
 		}
 		return err
 	})
@@ -279,11 +288,13 @@ func (l *life) inspect() {
 	l.inspectSecurity()
 	l.has(strings.Join(l.hosts["m3"].Calls(), "\n"), "^update-ca-trust extract", "^modprobe -a overlay br_netfilter nf_conntrack$")
 
-	ctx, api := l.Context(), l.api()
-	proxy, err := api.CoreV1().ConfigMaps("kube-system").Get(ctx, "kube-proxy", metav1.GetOptions{})
-	l.must(err)
+	var proxy *corev1.ConfigMap
+	l.call(func(ctx context.Context, api kubernetes.Interface) (err error) {
+		proxy, err = api.CoreV1().ConfigMaps("kube-system").Get(ctx, "kube-proxy", metav1.GetOptions{})
+		return err
+	})
 	l.has(proxy.Data["config.conf"], "mode: nftables")
-	l.eventually(func(ctx context.Context) error {
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
 		flannel, err := api.AppsV1().DaemonSets(render.FlannelNamespace).Get(ctx, render.FlannelDaemonSet, metav1.GetOptions{})
 		if err == nil && flannel.Status.CurrentNumberScheduled != 4 {
 			return fmt.Errorf("flannel is on %d Nodes", flannel.Status.CurrentNumberScheduled)
@@ -291,8 +302,11 @@ func (l *life) inspect() {
 		return err
 	})
 	// Only the token of the apply that was killed is left, to end by itself.
-	tokens, err := api.CoreV1().Secrets("kube-system").List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)})
-	l.must(err)
+	var tokens *corev1.SecretList
+	l.call(func(ctx context.Context, api kubernetes.Interface) (err error) {
+		tokens, err = api.CoreV1().Secrets("kube-system").List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)})
+		return err
+	})
 	for _, token := range tokens.Items {
 		if description := string(token.Data["description"]); strings.HasPrefix(description, "For ") && description != "For m3 to join" {
 			l.Errorf("the token %q is left", description)
@@ -305,8 +319,11 @@ func (l *life) inspect() {
 
 func (l *life) marks(name string, patterns ...string) {
 	l.Helper()
-	node, err := l.api().CoreV1().Nodes().Get(l.Context(), name, metav1.GetOptions{})
-	l.must(err)
+	var node *corev1.Node
+	l.call(func(ctx context.Context, api kubernetes.Interface) (err error) {
+		node, err = api.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		return err
+	})
 	text := metav1.FormatLabelSelector(&metav1.LabelSelector{MatchLabels: node.Labels})
 	for _, taint := range node.Spec.Taints {
 		text += " " + taint.ToString()
@@ -327,8 +344,8 @@ func (l *life) replace() {
 	masters := l.listed("m")
 	holder := masters[slices.IndexFunc(masters, (*testhost.Host).HoldsVirtualIP)]
 	holder.Cut()
-	l.eventually(func(ctx context.Context) error {
-		_, err := l.api().CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "after-"}}, metav1.CreateOptions{})
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		_, err := api.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "after-"}}, metav1.CreateOptions{})
 		return err
 	})
 
@@ -349,15 +366,20 @@ func (l *life) replace() {
 }
 
 func (l *life) drain() {
-	ctx, api, labels := l.Context(), l.api(), map[string]string{"app": "work"}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "work", Labels: labels}, Spec: corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "main", Image: "work"}}}}
-	_, err := api.CoreV1().Pods("default").Create(ctx, pod, metav1.CreateOptions{})
-	l.must(err)
-	_, err = api.PolicyV1().PodDisruptionBudgets("default").Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: pod.ObjectMeta,
-		Spec: policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, MinAvailable: new(intstr.FromInt(1))}}, metav1.CreateOptions{})
-	l.must(err)
-	l.eventually(func(ctx context.Context) error {
-		if pod, err = api.CoreV1().Pods("default").Get(ctx, "work", metav1.GetOptions{}); err == nil && pod.Status.Phase != corev1.PodRunning {
+	meta := metav1.ObjectMeta{Name: "work", Labels: map[string]string{"app": "work"}}
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		pod := &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "main", Image: "work"}}}}
+		_, err := api.CoreV1().Pods("default").Create(ctx, pod, metav1.CreateOptions{})
+		return client.IgnoreAlreadyExists(err)
+	})
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		spec := policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: meta.Labels}, MinAvailable: new(intstr.FromInt(1))}
+		_, err := api.PolicyV1().PodDisruptionBudgets("default").Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: spec}, metav1.CreateOptions{})
+		return client.IgnoreAlreadyExists(err)
+	})
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		pod, err := api.CoreV1().Pods("default").Get(ctx, "work", metav1.GetOptions{})
+		if err == nil && pod.Status.Phase != corev1.PodRunning {
 			return errors.New("the pod does not run")
 		}
 		return err
@@ -371,11 +393,17 @@ func (l *life) drain() {
 	l.fails(apply+" --yes --drain-timeout 3s", "still there: .*default/work")
 	l.marks("w1", "unschedulable=false")
 
-	l.must(api.PolicyV1().PodDisruptionBudgets("default").Delete(ctx, "work", metav1.DeleteOptions{}))
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		return client.IgnoreNotFound(api.PolicyV1().PodDisruptionBudgets("default").Delete(ctx, "work", metav1.DeleteOptions{}))
+	})
 	l.succeeds(apply+" --yes", "w1: drain it", "w1: erase its Kubernetes files")
-	if pods, err := api.CoreV1().Pods("default").List(ctx, metav1.ListOptions{}); err != nil || len(pods.Items) > 0 {
-		l.Errorf("the pod is left: %v", err)
-	}
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		pods, err := api.CoreV1().Pods("default").List(ctx, metav1.ListOptions{})
+		if err == nil && len(pods.Items) > 0 {
+			l.Error("the pod is left")
+		}
+		return err
+	})
 	l.erased(l.hosts["w1"])
 	l.inspectGivenBack(l.hosts["w1"])
 	l.whole()
@@ -420,7 +448,13 @@ func (l *life) leave() {
 
 func (l *life) reset() {
 	// A cluster that shuts its administrator out can still be seen and erased.
-	l.must(l.api().RbacV1().ClusterRoleBindings().Delete(l.Context(), "kubeadm:cluster-admins", metav1.DeleteOptions{}))
+	l.call(func(ctx context.Context, api kubernetes.Interface) error {
+		err := api.RbacV1().ClusterRoleBindings().Delete(ctx, "kubeadm:cluster-admins", metav1.DeleteOptions{})
+		if apierrors.IsForbidden(err) {
+			return nil // an attempt that timed out has deleted it
+		}
+		return err
+	})
 	l.fails("pool status", "gives admin.conf no rights")
 	l.fails("pool reset "+l.listed("m")[0].Name+" --yes", "would cost etcd its quorum")
 	l.fails("pool reset", "To consent, add --yes")

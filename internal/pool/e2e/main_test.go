@@ -61,6 +61,8 @@ type operator struct {
 	said strings.Builder
 	// transcript has the commands that are yet to be logged, with their output.
 	transcript []string
+	// fatal is the error that ended the test, if one did.
+	fatal error
 }
 
 func newOperator(tb testing.TB) *operator {
@@ -69,10 +71,13 @@ func newOperator(tb testing.TB) *operator {
 	o.must(err)
 	o.must(os.Symlink(self, o.path("berth")))
 	o.SetBerth(hastyController)
-	// The commands come after the cause of a failure, since a viewer may cut a long log short.
+	// The cause of a failure stands both before and after the commands, since a viewer may show only one end of a long log.
 	tb.Cleanup(func() {
 		if tb.Failed() && len(o.transcript) > 0 {
 			tb.Log("all commands:\n" + strings.Join(o.transcript, ""))
+		}
+		if o.fatal != nil {
+			tb.Logf("the test ended with: %.2000v", o.fatal)
 		}
 	})
 	return o
@@ -81,6 +86,7 @@ func newOperator(tb testing.TB) *operator {
 func (o *operator) must(err error) {
 	o.Helper()
 	if err != nil {
+		o.fatal = err
 		o.Fatal(err)
 	}
 }
