@@ -18,8 +18,11 @@ const (
 
 // Annotations on a namespace quota or a cluster quota. Letter case in their values is ignored.
 const (
-	// OrderAnnotation is OrderBestEffort, the default, or OrderStrict.
+	// OrderAnnotation is OrderFair, the default, OrderBestEffort or OrderStrict.
 	OrderAnnotation = "berth.dev/order"
+	// OrderFair lets smaller work pass a workload that does not fit, until that one is next and has waited for the
+	// time in ReserveAfterAnnotation. Freed room is then reserved for it.
+	OrderFair = "fair"
 	// OrderBestEffort lets smaller pods pass a pod that does not fit.
 	OrderBestEffort = "best-effort"
 	// OrderStrict makes later pods wait behind a pod that does not fit.
@@ -30,6 +33,21 @@ const (
 	// MaxWaitingAnnotation is the most pods that may wait in each namespace under the quota. If several
 	// quotas of a namespace have it, the lowest counts.
 	MaxWaitingAnnotation = "berth.dev/max-waiting"
+	// ReserveAfterAnnotation is a duration such as 30m: see OrderFair. The default is one hour.
+	ReserveAfterAnnotation = "berth.dev/reserve-after"
+	// GangTimeoutAnnotation is how long after its release a gang may take to be scheduled whole, and how long room is kept
+	// for a member that is missing. The default is 15 minutes. If several quotas of a namespace have it, the lowest counts.
+	GangTimeoutAnnotation = "berth.dev/gang-timeout"
+)
+
+// The label and the annotations of gangs.
+const (
+	// GangLabel on a pod is the name of its gang, within its namespace.
+	GangLabel = "berth.dev/gang"
+	// GangSizeAnnotation on a pod is how many pods its gang needs. With "1", the pod is in no gang.
+	GangSizeAnnotation = "berth.dev/gang-size"
+	// RequeuedAnnotation is written by Berth on a Job, or on another owner of a gang, that it has sent back to the queue.
+	RequeuedAnnotation = "berth.dev/requeued"
 )
 
 // ConditionEnforced is the condition that says whether a quota holds pods back.
