@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
@@ -37,10 +38,14 @@ func Confinement() []runtime.ApplyConfiguration {
 // confineInCluster narrows the ClusterRole.
 func confineInCluster() []runtime.ApplyConfiguration {
 	const updates, deletes = `request.operation != "UPDATE" || `, `request.operation != "DELETE" || `
+	matches := admission.MatchResources().WithResourceRules(
+		writesTo(corev1.GroupName, charge.Pods, admissionv1.Update, admissionv1.Delete),
+		writesTo(device.Classes.Group, device.Classes.Resource, admissionv1.Create, admissionv1.Update))
+	for _, owners := range gangResources(canBeSuspended) {
+		matches.WithResourceRules(writesTo(owners.group, owners.resources[0], admissionv1.Update).WithResources(owners.resources[1:]...))
+	}
 	return policy(clusterConfinement, confinement().
-		WithMatchConstraints(admission.MatchResources().WithResourceRules(
-			writesTo(corev1.GroupName, charge.Pods, admissionv1.Update, admissionv1.Delete),
-			writesTo(device.Classes.Group, device.Classes.Resource, admissionv1.Create, admissionv1.Update))).
+		WithMatchConstraints(matches).
 		WithValidations(
 			limit(charge.Pods, updates+allOf(
 				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates"),
@@ -48,14 +53,34 @@ func confineInCluster() []runtime.ApplyConfiguration {
 				sameMetadata("variables.new", "variables.old", contract.ReceiptAnnotation)),
 				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+" and to write the annotation "+contract.ReceiptAnnotation+
 					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
-			limit(charge.Pods, deletes+allOf(
-				hasGate("variables.old"),
-				`variables.old.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false) && owner.kind == "StatefulSet" && owner.apiVersion.startsWith("apps/"))`),
-				"delete only a StatefulSet's pod that still has the scheduling gate "+aaq.SchedulingGate),
+			limit(charge.Pods, deletes+allOf(hasGate("variables.old"), controlledBy("StatefulSet"))+" || "+
+				allOf(isInGang("variables.old"), controlledBy("StatefulSet", "ReplicaSet")),
+				"delete only a StatefulSet's pod that still has the scheduling gate "+aaq.SchedulingGate+", and a gang's pod that a StatefulSet or a ReplicaSet makes again"),
+			forbid(fmt.Sprintf("request.resource.resource in [%q, %q] || %s", charge.Pods, device.Classes.Resource, onlySuspends),
+				"Berth's account may change nothing in the owner of a gang but to suspend and resume it, with the annotation "+aaq.RequeuedAnnotation),
 			limit(device.Classes.Resource, fmt.Sprintf(`[variables.new, variables.old].all(class, class == null || %q in class.metadata.?labels.orValue({})`+
 				` || class.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DeviceRule"))`, berth.RuleLabel),
 				"write only the DeviceClasses of DeviceRules")))
 }
+
+// controlledBy is true if the stored pod's controller is of one of some kinds in the group apps.
+func controlledBy(kinds ...string) string {
+	return fmt.Sprintf(`variables.old.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)`+
+		` && owner.kind in %s && owner.apiVersion.startsWith("apps/"))`, listOf(kinds))
+}
+
+func isInGang(pod string) string {
+	return fmt.Sprintf("(has(%[1]s.spec.schedulingGroup) || %[2]s.exists(key, key in %[1]s.metadata.?labels.orValue({}))"+
+		" || %[3]s.exists(key, key in %[1]s.metadata.?annotations.orValue({})))", pod, listOf(framework.ServiceLabels), listOf(framework.ServiceAnnotations))
+}
+
+// onlySuspends is true of an update that changes no more than Berth's annotation and one of the fields that suspend a gang's owner.
+var onlySuspends = allOf(
+	sameBut("variables.new", "variables.old", "metadata", "spec"),
+	sameMetadata("variables.new", "variables.old", aaq.RequeuedAnnotation),
+	fmt.Sprintf("%q in variables.new.metadata.?annotations.orValue({})", aaq.RequeuedAnnotation),
+	sameBut("variables.new.spec", "variables.old.spec", "suspend", "runPolicy"),
+	sameBut("variables.new.spec.?runPolicy.orValue({})", "variables.old.spec.?runPolicy.orValue({})", "suspend"))
 
 // confineInNamespace narrows the Role. A Secret of another type could be filled with another account's
 // token, and a Service with an external address could take other pods' traffic.
@@ -126,12 +151,16 @@ func allOf(expressions ...string) string { return "(" + strings.Join(expressions
 
 // sameBut is true of two objects or maps that differ in nothing but the given keys.
 func sameBut(a, b string, keys ...string) string {
+	return fmt.Sprintf("%[1]s.all(key, key in %[3]s || key in %[2]s && %[1]s[key] == %[2]s[key]) && %[2]s.all(key, key in %[3]s || key in %[1]s)",
+		a, b, listOf(keys))
+}
+
+func listOf(texts []string) string {
 	var quoted []string
-	for _, key := range keys {
-		quoted = append(quoted, strconv.Quote(key))
+	for _, text := range texts {
+		quoted = append(quoted, strconv.Quote(text))
 	}
-	return fmt.Sprintf("%[1]s.all(key, key in [%[3]s] || key in %[2]s && %[1]s[key] == %[2]s[key]) && %[2]s.all(key, key in [%[3]s] || key in %[1]s)",
-		a, b, strings.Join(quoted, ", "))
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 // sameMetadata is true of two objects whose metadata differs only in the given annotations, and in what

@@ -21,6 +21,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -85,7 +86,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 			WithResourceNames(guardName, launchersName, fenceName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(ValidateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(AAQValidator).WithVerbs("get"),
-	)
+	).WithRules(gangRules()...)
 	// A right to create cannot be limited to a name here, so Confinement does that.
 	own := rbac.Role(Controller, Namespace).WithRules(
 		allow(corev1.GroupName, "secrets", "serviceaccounts", "services").WithVerbs("create"),
@@ -121,6 +122,39 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	scraper := rbac.ClusterRole(MetricsReader).WithRules(rbac.PolicyRule().WithNonResourceURLs(MetricsPath).WithVerbs("get"))
 
 	return []runtime.ApplyConfiguration{controller, BindToController(*controller.Name), own, ownBinding, counter, BindToController(*counter.Name), tenant, viewer, scraper}
+}
+
+// gangRules let the controller read the objects that describe gangs, and suspend those that can be: see confineInCluster.
+func gangRules() (rules []*rbac.PolicyRuleApplyConfiguration) {
+	for _, kinds := range gangResources(func(*framework.Kind) bool { return true }) {
+		rules = append(rules, allow(kinds.group, kinds.resources...).WithVerbs("list", "watch"))
+	}
+	for _, kinds := range gangResources(canBeSuspended) {
+		rules = append(rules, allow(kinds.group, kinds.resources...).WithVerbs("patch"))
+	}
+	return rules
+}
+
+func canBeSuspended(kind *framework.Kind) bool { return kind.SuspendField != nil }
+
+type resourcesOfGroup struct {
+	group     string
+	resources []string
+}
+
+// gangResources returns the resources of the frameworks' kinds that pass a test, by group.
+func gangResources(test func(*framework.Kind) bool) (groups []resourcesOfGroup) {
+	for _, kind := range framework.Kinds {
+		i := slices.IndexFunc(groups, func(g resourcesOfGroup) bool { return g.group == kind.Resource.Group })
+		switch {
+		case !test(kind):
+		case i < 0:
+			groups = append(groups, resourcesOfGroup{kind.Resource.Group, []string{kind.Resource.Resource}})
+		case !slices.Contains(groups[i].resources, kind.Resource.Resource):
+			groups[i].resources = append(groups[i].resources, kind.Resource.Resource)
+		}
+	}
+	return groups
 }
 
 // BindToController gives the controller a ClusterRole.

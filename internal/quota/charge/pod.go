@@ -66,7 +66,33 @@ func Pod(pod *corev1.Pod) ledger.Object {
 	if object.Waiting || len(pod.Spec.SchedulingGates) == 0 {
 		object.Cost = podCost(pod, resizeAnswered(pod))
 	}
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && object.Waiting {
+		object.Controller = controller.Kind + "/" + controller.Name
+	}
+	object.TimedOut = pod.Status.Reason == "DeadlineExceeded" // as the kubelet says it
 	return object
+}
+
+// Grace returns how many seconds a pod may take to end once it is told to.
+func Grace(pod *corev1.Pod) int64 {
+	const century = 100 * 365 * 24 * 60 * 60
+	return min(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds), century)
+}
+
+func lifetime(pod *corev1.Pod) (t ledger.Lifetime) {
+	switch {
+	case Finished(pod):
+	case pod.DeletionTimestamp != nil:
+		t.Ends = pod.DeletionTimestamp.Unix()
+	case pod.Spec.ActiveDeadlineSeconds == nil:
+		t.Service = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+	default:
+		t.Lasts = *pod.Spec.ActiveDeadlineSeconds + Grace(pod)
+		if pod.Status.StartTime != nil {
+			t.Ends = pod.Status.StartTime.Unix() + t.Lasts
+		}
+	}
+	return t
 }
 
 // ResizedPod returns the cost of a pod whose new size the kubelet has not judged yet.
@@ -113,7 +139,7 @@ func podCost(pod *corev1.Pod, resizeAnswered bool) ledger.Cost {
 		priced.Status.Conditions = nil
 	}
 	usage := must(core.PodUsageFunc(priced, clock.RealClock{}))
-	return ledger.Cost{Scope: podScope(pod), Price: AllSpellings(ledger.NewPrice(Amounts(usage))), Unstated: unstated(pod)}
+	return ledger.Cost{Scope: podScope(pod), Price: AllSpellings(ledger.NewPrice(Amounts(usage))), Unstated: unstated(pod), Lifetime: lifetime(pod)}
 }
 
 // unstated returns the keys for which native quota would demand an amount in every container.

@@ -39,6 +39,8 @@ type API interface {
 	PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error
 	// DeletePod deletes a pod if it is still at the given version.
 	DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
+	// Patch sends a merge patch to an object other than a pod.
+	Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, patch []byte) error
 	// ListPods visits the present pods of a namespace.
 	ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
 }
@@ -118,6 +120,7 @@ func (e *Engine) lock() {
 		e.mu.Lock()
 		e.LockWaited(time.Since(start))
 	}
+	e.tx.Ledger.SetTime(time.Now())
 }
 
 // Update changes the state, and then has every pod released that the change makes room for.

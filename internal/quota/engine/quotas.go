@@ -60,6 +60,21 @@ func (q *Quotas) Quota(id ledger.QuotaID) *aaq.ApplicationAwareResourceQuota { r
 // ClusterQuota returns a cluster quota, or nil.
 func (q *Quotas) ClusterQuota(name string) *ClusterQuota { return q.clusterQuotas[name] }
 
+// In yields each quota of either kind that applies in a namespace.
+func (q *Quotas) In(namespace string) iter.Seq2[ledger.QuotaID, metav1.Object] {
+	return func(yield func(ledger.QuotaID, metav1.Object) bool) {
+		for _, id := range q.tx.Ledger.QuotasIn(namespace) {
+			var object metav1.Object = q.quotas[id]
+			if id.IsCluster() {
+				object = q.clusterQuotas[id.Name].Object
+			}
+			if !yield(id, object) {
+				return
+			}
+		}
+	}
+}
+
 // ClusterQuotas yields every cluster quota with its name, in no order.
 func (q *Quotas) ClusterQuotas() iter.Seq2[string, *ClusterQuota] { return maps.All(q.clusterQuotas) }
 

@@ -40,6 +40,9 @@ type Tx struct {
 
 	engine *Engine
 	phase  Phase
+	// wake is the timer that runs an Update at wakeAt, for the ledger's next timer.
+	wake   *time.Timer
+	wakeAt time.Time
 }
 
 // Phase returns the engine's phase.
@@ -53,13 +56,32 @@ func (tx *Tx) Decide() {
 	if tx.phase != Running {
 		return
 	}
-	for _, reservation := range tx.Ledger.Decide() {
+	for _, room := range tx.Ledger.Decide() {
 		for _, h := range tx.engine.handlers {
 			if h.Decided != nil {
-				h.Decided(tx, reservation)
+				h.Decided(tx, room)
 			}
 		}
 	}
+	tx.wakeForLedger()
+}
+
+// wakeForLedger makes sure of an Update no later than the ledger's next timer.
+func (tx *Tx) wakeForLedger() {
+	next, set := tx.Ledger.NextTimer()
+	if !set || tx.wake != nil && !next.Before(tx.wakeAt) {
+		return
+	}
+	if tx.wake != nil {
+		tx.wake.Stop()
+	}
+	tx.wakeAt = next
+	tx.wake = tx.At(next, func(tx *Tx) { tx.wake = nil })
+}
+
+// At is After for a point in time, rounded up to a whole number of milliseconds from now.
+func (tx *Tx) At(at time.Time, change func(*Tx)) *time.Timer {
+	return tx.After(max(time.Until(at), 0).Truncate(time.Millisecond)+time.Millisecond, change)
 }
 
 // After runs an Update later, unless the timer or the engine has been stopped by then.

@@ -28,6 +28,8 @@ func Message(r *ledger.Reason) string {
 	switch r.Kind {
 	case ledger.NoRoom:
 		return "exceeded quota: " + figures(r) + UnseenUse(r)
+	case ledger.Reserved:
+		return "exceeded quota: " + figures(r) + "; the free room is reserved for a workload that has waited longer"
 	case ledger.Failing:
 		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
 			r.Quota.Name, r.Key)
@@ -112,6 +114,12 @@ func Brief(r *ledger.Reason) string {
 		return "can never fit in " + quota + ": " + strings.Join(parts, "; ") + more
 	case ledger.Behind:
 		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Ahead.Name, quota)
+	case ledger.Reserved:
+		return fmt.Sprintf("%s: its free %s is reserved for a workload that has waited longer", quota, r.Key)
+	case ledger.Incomplete:
+		return fmt.Sprintf("only %d of the %d pods that its gang needs exist", r.Gang.Present, r.Gang.Size)
+	case ledger.Paused:
+		return r.Gang.Paused
 	case ledger.Unstated:
 		for _, key := range r.Unstated {
 			parts = append(parts, string(key))

@@ -58,6 +58,12 @@ func (s apiServer) DeletePod(ctx context.Context, id ledger.ID, version ledger.V
 	})
 }
 
+func (s apiServer) Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, patch []byte) error {
+	options := metav1.PatchOptions{FieldManager: fmt.Sprint(contract.TermPrefix, s.Term)}
+	_, err := s.Metadata.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
+	return err
+}
+
 func (s apiServer) ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return s.Kube.CoreV1().Pods(namespace).List(ctx, options)

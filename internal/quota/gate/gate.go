@@ -20,8 +20,10 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/counter"
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/native"
+	"github.com/berth-dev/berth/internal/quota/price/child"
 	"github.com/berth-dev/berth/internal/quota/price/dra"
 	"github.com/berth-dev/berth/internal/quota/price/launcher"
 	"github.com/berth-dev/berth/internal/quota/price/sidecar"
@@ -80,6 +82,7 @@ type Gate struct {
 	launchers *launcher.Source
 	sidecars  *sidecar.Source
 	devices   *dra.Source
+	gangs     *gang.Tracker
 	keptRoom  *services.KeptRoom
 	releaser  *release.Releaser
 	receipts  *release.Receipts
@@ -120,6 +123,9 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	g.launchers = launcher.New(m, admitter)
 	g.sidecars = sidecar.New(m, options.SocketsDir)
 	g.devices = dra.New(m, admitter)
+	// These add nothing to a price, and say how a pod stands in the queue.
+	g.gangs = gang.New(m, g.keptRoom, g.devices)
+	child.Add(m)
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
 	counters := counter.New(m)
@@ -128,7 +134,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 
 	g.gating = webhook.NewGating(m, admitter, options.DecidesOnCreate, options.Observer.Admitted)
 	webhook.AddReserving(m, admitter, g.gating, counters)
-	maxWaiting := webhook.NewMaxWaiting(m, g.gating, g.keptRoom)
+	maxWaiting := webhook.NewMaxWaiting(m, g.gating, g.keptRoom, g.gangs)
 	webhook.AddSpecs(m, webhook.Specs{
 		Rules: g.rules, Counters: counters, Devices: g.devices, Warnings: g.warnings, ServiceAccount: options.ServiceAccount,
 	})

@@ -383,6 +383,10 @@ func (l *simLeader) DeletePod(context.Context, ledger.ID, ledger.Version) error 
 	panic("the model's pods have no revision, so none is outdated")
 }
 
+func (l *simLeader) Patch(context.Context, schema.GroupVersionResource, string, string, []byte) error {
+	panic("the model has no gangs")
+}
+
 // A simReview is an admission request. Without an old object it is for a create.
 type simReview struct {
 	path        string

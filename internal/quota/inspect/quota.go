@@ -81,12 +81,9 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 
 func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.QuotaOverview) Quota {
 	quota := Quota{
-		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: aaq.OrderBestEffort,
+		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: specs.OrderNames[q.Order],
 		Message: "Berth has not reported on this quota yet.", Waiting: ptr.Deref(overview.Waiting, 0), Resources: []Usage{},
 		Warnings: specs.ReportedWarnings(overview.Conditions),
-	}
-	if q.Strict {
-		quota.Order = aaq.OrderStrict
 	}
 	if condition := meta.FindStatusCondition(overview.Conditions, aaq.ConditionEnforced); condition != nil {
 		quota.Enforced, quota.Message = condition.Status == metav1.ConditionTrue, condition.Message

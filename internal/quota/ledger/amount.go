@@ -34,6 +34,12 @@ func (a Amount) Minus(b Amount) Amount {
 	return Amount{a.hi - b.hi - borrow, lo}
 }
 
+// Times returns n times a.
+func (a Amount) Times(n int) Amount {
+	hi, lo := bits.Mul64(a.lo, uint64(n))
+	return Amount{a.hi*uint64(n) + hi, lo}
+}
+
 // Compare orders amounts as cmp.Compare does numbers.
 func (a Amount) Compare(b Amount) int {
 	return cmp.Or(cmp.Compare(a.hi, b.hi), cmp.Compare(a.lo, b.lo))

@@ -11,11 +11,11 @@ import (
 // pods and n waiting ones that cannot fit, each of a different size.
 func BenchmarkEvent(b *testing.B) {
 	for _, n := range []uint64{500, 500_000} {
-		for _, strict := range []bool{false, true} {
-			b.Run(fmt.Sprintf("pods=%d/strict=%t", 2*n, strict), func(b *testing.B) {
+		for name, order := range map[string]ledger.Order{"best-effort": ledger.BestEffort, "strict": ledger.Strict, "fair": ledger.Fair} {
+			b.Run(fmt.Sprintf("pods=%d/order=%s", 2*n, name), func(b *testing.B) {
 				l := ledger.New()
 				l.SetNamespace("a", true, nil)
-				l.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: "a", Name: "q"}, Hard: ledger.Amounts{"cpu": ledger.Units(n + 1)}, Strict: strict})
+				l.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: "a", Name: "q"}, Hard: ledger.Amounts{"cpu": ledger.Units(n + 1)}, Order: order})
 				pod := func(name string, cpu ledger.Amount, waiting bool) ledger.Object {
 					return ledger.Object{
 						ID: ledger.ID{Namespace: "a", Name: name}, Version: ledger.Version{UID: name, Revision: 1},

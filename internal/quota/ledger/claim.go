@@ -34,6 +34,16 @@ type claimUse struct {
 
 func (s *claimState) held() bool { return s != nil && len(s.uses) > 0 }
 
+// pods counts the pods that hold a claim.
+func (s *claimState) pods() (pods int) {
+	for _, use := range s.uses {
+		if use.scope.Pod {
+			pods += use.count
+		}
+	}
+	return pods
+}
+
 func (s *claimState) priceIn(q *quotaState) (price Price) {
 	if s != nil {
 		for _, h := range s.uses {
@@ -55,6 +65,23 @@ func (ns *namespace) claim(name string) *claimState {
 func (ns *namespace) pruneClaim(name string) {
 	if s := ns.claims[name]; s != nil && len(s.uses) == 0 && len(s.queued) == 0 && len(s.keptBy) == 0 {
 		delete(ns.claims, name)
+	}
+}
+
+// followClaims has a waiting entry queued anew whenever the uses of one of its claims change.
+func (ns *namespace) followClaims(e *entry) {
+	for _, claim := range e.object.Cost.Claims {
+		ns.claim(claim.Name).queued[e] = struct{}{}
+	}
+}
+
+// unfollowClaims undoes followClaims.
+func (ns *namespace) unfollowClaims(e *entry) {
+	for _, claim := range e.object.Cost.Claims {
+		if s := ns.claims[claim.Name]; s != nil {
+			delete(s.queued, e)
+			ns.pruneClaim(claim.Name)
+		}
 	}
 }
 

@@ -2,17 +2,24 @@ package ledger
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 )
 
-// A class is an equivalence class: the queued pods of one cost in one namespace. What blocks one blocks them all,
-// so only the first is judged.
+// A class is an equivalence class: the queued workloads of one cost in one namespace. What blocks one blocks them all,
+// so only the first is judged. A workload is a pod, or the entry of a gang.
 type class struct {
 	ns   *namespace
 	key  classKey
 	cost Cost
-	pods tree[*entry]
-	// waiters counts those of them that are not placeholders.
+	// otherCosts is set for gangs whose members differ in their scope.
+	otherCosts []Cost
+	// owners has those whose kept room it may use: that of its cost and, for a gang, those of its members.
+	owners []string
+	pods   tree[*entry]
+	// waiters counts the pods that they stand for, apart from placeholders.
 	waiters int
 	// siblings are the others in the instance of its one pod.
 	siblings instance
@@ -30,11 +37,34 @@ type class struct {
 	// waitsIn is the tree in which it waits to be judged again.
 	waitsIn *tree[*class]
 	cause   Cause
+
+	// dueIn has the limits in which it has, or is due for, a reservation. review has it judged again when that may change.
+	dueIn  []*limit
+	review timer
+}
+
+func (c *class) first() *entry { return c.pods.first().value }
+
+// costIn returns the sum of the class's costs that a quota covers, and whether there are any.
+func (c *class) costIn(q *quotaState) (sum Cost, covered bool) {
+	if q.covers(c.cost.Scope) {
+		sum, covered = c.cost, true
+	}
+	for _, cost := range c.otherCosts {
+		if q.covers(cost.Scope) {
+			sum.Price, sum.Claims = sum.Price.Plus(cost.Price), slices.Clone(sum.Claims)
+			for _, claim := range cost.Claims {
+				sum.Claims = withClaim(sum.Claims, claim)
+			}
+			sum.Unstated, covered = slices.Compact(slices.Sorted(slices.Values(slices.Concat(sum.Unstated, cost.Unstated)))), true
+		}
+	}
+	return sum, covered
 }
 
 // link works out what the class asks of the quotas of its namespace.
 func (c *class) link() {
-	c.demand, c.fifos, c.inadmissible = demand{}, nil, nil
+	c.demand, c.fifos, c.inadmissible = demand{lifetime: c.cost.Lifetime}, nil, nil
 	c.urgent = false
 	if !c.ns.known || c.ns.terminating {
 		c.inadmissible = &Reason{Cause: Cause{Kind: Unjudged}}
@@ -42,9 +72,15 @@ func (c *class) link() {
 	if !c.ns.gated {
 		return
 	}
-	owner := c.ns.ownerWithRoom(c.cost.Owner)
+	var owners []*owner
+	for _, name := range c.owners {
+		if o := c.ns.ownerWithRoom(name); o != nil {
+			owners = append(owners, o)
+		}
+	}
 	for _, q := range c.ns.quotas {
-		if !q.covers(c.cost.Scope) {
+		cost, covered := c.costIn(q)
+		if !covered {
 			continue
 		}
 		if c.key.unknown != "" && q.has(c.key.unknownKeys.selects) {
@@ -52,15 +88,23 @@ func (c *class) link() {
 			c.inadmissible = &Reason{Cause: Cause{Kind: Unpriced}, Unknown: UnknownCost{Why: c.key.unknown}}
 			continue
 		}
-		asks, unstated := q.asks(c.ns, c.cost, c.siblings.priceIn(q), owner.keptIn(q))
+		asks, unstated := q.asks(c.ns, cost, c.siblings.priceIn(q), sumOver(owners, func(o *owner) Price { return o.keptIn(q) }))
 		c.add(q, asks, unstated)
-		if q.Strict {
-			c.joinFIFO(q, asks)
+		if q.Order == Strict {
+			c.joinFIFO(q, cost, asks)
 		}
 	}
 	c.inadmissible = cmp.Or(c.inadmissible, c.unstated)
-	c.urgent = owner != nil && !slices.ContainsFunc(c.asks, func(k ask) bool {
-		old := owner.largest.Of(k.limit.key)
+	// Where no quota applies, there is nothing to be gained by waiting.
+	if wait := c.key.gangWait; wait != (GangWait{}) && len(c.ns.quotas) > 0 && !c.ns.terminating {
+		c.inadmissible = &Reason{Cause: Cause{Kind: Incomplete}, Gang: wait}
+		if wait.Paused != "" {
+			c.inadmissible.Kind = Paused
+		}
+	}
+	largest := sumOver(owners, func(o *owner) Price { return o.largest })
+	c.urgent = len(owners) > 0 && !slices.ContainsFunc(c.asks, func(k ask) bool {
+		old := largest.Of(k.limit.key)
 		return k.amount.Exceeds(k.kept) && k.whole().Exceeds(old.Plus(old))
 	})
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.inadmissible == nil {
@@ -68,10 +112,17 @@ func (c *class) link() {
 	}
 }
 
+func sumOver(owners []*owner, priceOf func(*owner) Price) (sum Price) {
+	for _, o := range owners {
+		sum = sum.Plus(priceOf(o))
+	}
+	return sum
+}
+
 // joinFIFO has the class keep to the order of a strict quota, for the keys of which it needs free room.
-func (c *class) joinFIFO(q *quotaState, asks []ask) {
+func (c *class) joinFIFO(q *quotaState, cost Cost, asks []ask) {
 	// An instance that would outgrow a whole limit would close the fifo for as long as it waits.
-	total := c.cost.Total()
+	total := cost.Total()
 	if slices.ContainsFunc(asks, func(k ask) bool { return total.Of(k.limit.key).Exceeds(k.limit.hard) }) {
 		return
 	}
@@ -102,23 +153,59 @@ func (l *Ledger) relinkClasses(classes []*class, change func()) {
 	}
 }
 
+// enqueue puts a waiting entry into the queue, on its own or as a member of its gang.
 func (l *Ledger) enqueue(ns *namespace, e *entry) {
-	cost := ns.anonymous(e.object.Cost)
-	key, siblings := cost.classKey(), ns.siblings(e, e.instanceName())
-	key.unknown, key.unknownKeys = e.object.Unknown, e.object.UnknownKeys
-	if len(siblings) > 0 {
-		key.alone = e
+	if e.object.Member != nil {
+		l.joinGang(ns, e)
+	} else {
+		l.joinClass(ns, e)
 	}
-	for _, claim := range e.object.Cost.Claims {
-		ns.claim(claim.Name).queued[e] = struct{}{}
+}
+
+// dequeue undoes enqueue, if the entry is queued.
+func (l *Ledger) dequeue(e *entry) {
+	if e.role != nil {
+		l.leaveGang(e)
+	} else {
+		l.leaveClass(e)
 	}
-	c := ns.classes[key]
+}
+
+// newClass returns the class of an entry, without its pods and not yet linked.
+func (ns *namespace) newClass(e *entry) class {
+	c := class{ns: ns, cost: e.object.Cost, siblings: ns.siblings(e, e.instanceName())}
+	if e.gang == nil {
+		c.cost = ns.anonymous(c.cost)
+	}
+	c.key = c.cost.classKey()
+	c.key.unknown, c.key.unknownKeys = e.object.Unknown, e.object.UnknownKeys
+	if len(c.siblings) > 0 {
+		c.key.alone = e
+	}
+	if g := e.gang; g != nil {
+		c.otherCosts, c.owners = g.otherCosts, slices.Sorted(maps.Keys(g.needed.owners))
+		c.key.gangWait, c.key.maySplit = g.wait, g.MaySplit && !g.admitted && g.Paused == ""
+		c.key.gangCosts = strings.Join(c.owners, " ")
+		for _, other := range c.otherCosts {
+			c.key.gangCosts += fmt.Sprint(other.Scope) + other.classKey().amounts
+		}
+	}
+	if c.cost.Owner != "" {
+		c.owners = append(c.owners, c.cost.Owner)
+	}
+	return c
+}
+
+func (l *Ledger) joinClass(ns *namespace, e *entry) {
+	wanted := ns.newClass(e)
+	ns.followClaims(e)
+	c := ns.classes[wanted.key]
 	if c == nil {
-		c = &class{ns: ns, key: key, cost: cost, siblings: siblings}
+		c = new(wanted)
 		c.link()
-		ns.classes[key] = c
-		if cost.Owner != "" {
-			ns.owner(cost.Owner).classes[c] = struct{}{}
+		ns.classes[c.key] = c
+		for _, name := range c.owners {
+			ns.owner(name).classes[c] = struct{}{}
 		}
 	}
 	first := c.pods.size == 0 || e.place().Compare(c.pods.first().place) < 0
@@ -133,16 +220,13 @@ func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	}
 }
 
-func (l *Ledger) dequeue(e *entry) {
+func (l *Ledger) leaveClass(e *entry) {
 	c := e.class
 	if c == nil {
 		return
 	}
 	e.class = nil
-	for _, claim := range e.object.Cost.Claims {
-		delete(c.ns.claims[claim.Name].queued, e)
-		c.ns.pruneClaim(claim.Name)
-	}
+	c.ns.unfollowClaims(e)
 	c.pods.remove(e.place())
 	l.countWaiter(c, e, -1)
 	if c.placeOf(e) != c.head {
@@ -154,13 +238,17 @@ func (l *Ledger) dequeue(e *entry) {
 		return
 	}
 	delete(c.ns.classes, c.key)
-	if o := c.ns.owners[c.cost.Owner]; o != nil {
+	for _, name := range c.owners {
+		o := c.ns.owners[name]
 		delete(o.classes, c)
 		c.ns.pruneOwner(o)
 	}
 }
 
 func (l *Ledger) countWaiter(c *class, e *entry, delta int) {
+	if e.gang != nil {
+		delta *= e.pods
+	}
 	if !e.object.Placeholder {
 		c.waiters += delta
 		l.countWaiting(c, delta)
@@ -177,18 +265,32 @@ func (l *Ledger) countWaiting(c *class, delta int) {
 // enter puts a class in its fifos and has it judged. An inadmissible class stays out, so that a pod
 // which can never fit does not close a strict quota for good.
 func (l *Ledger) enter(c *class) {
-	c.head = c.placeOf(c.pods.first().value)
+	c.head = c.placeOf(c.first())
+	if c.key.maySplit {
+		for _, k := range c.asks {
+			k.limit.sweeps.insert(c.head, k.whole(), c)
+			l.checkSweeps(k.limit)
+		}
+	}
 	if c.inadmissible != nil {
 		return
 	}
 	for _, queue := range c.fifos {
 		queue.add(c)
 	}
-	c.moveTo(&l.active, Amount{})
+	l.activate(c)
 }
+
+// activate has a class judged by the next Decide.
+func (l *Ledger) activate(c *class) { c.moveTo(&l.active, Amount{}) }
 
 // withdraw undoes enter.
 func (l *Ledger) withdraw(c *class) {
+	if c.key.maySplit {
+		for _, k := range c.asks {
+			k.limit.sweeps.remove(c.head)
+		}
+	}
 	if c.inadmissible != nil {
 		return
 	}
@@ -196,6 +298,7 @@ func (l *Ledger) withdraw(c *class) {
 		queue.remove(c)
 		l.recheck[queue] = struct{}{}
 	}
+	l.dropReservations(c)
 	c.leaveTree()
 }
 

@@ -20,7 +20,8 @@ type Cost struct {
 	// that is kept for its owner: see Keep.
 	Owner string
 	// Claims are charged beside Price, and outside any Instance. Their names differ and are not empty.
-	Claims []Claim
+	Claims   []Claim
+	Lifetime Lifetime
 }
 
 // Scope has the traits by which a quota may select objects. The ledger only compares them and hands
@@ -88,6 +89,18 @@ func (p Price) Minus(other Price) Price {
 	return rest
 }
 
+// Times returns the price of n objects.
+func (p Price) Times(n int) Price {
+	if n == 0 {
+		return nil
+	}
+	product := make(Price, len(p))
+	for i, charge := range p {
+		product[i] = Charge{charge.Key, charge.Amount.Times(n)}
+	}
+	return product
+}
+
 // Max returns, for each key, the larger amount of two prices.
 func (p Price) Max(other Price) Price {
 	if len(p) == 0 {
@@ -119,7 +132,7 @@ func (c Cost) Exceeds(other Cost) bool {
 }
 
 func (c Cost) equal(other Cost) bool {
-	return c.Scope == other.Scope && c.Instance == other.Instance && c.Owner == other.Owner &&
+	return c.Scope == other.Scope && c.Instance == other.Instance && c.Owner == other.Owner && c.Lifetime == other.Lifetime &&
 		slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
 		slices.EqualFunc(c.Claims, other.Claims, Claim.equal)
 }
@@ -129,10 +142,17 @@ type classKey struct {
 	scope       Scope
 	amounts     string
 	owner       string
+	lifetime    Lifetime
 	unknown     string
 	unknownKeys KeyFilter
 	// alone is the pod itself, if what it asks depends on others in its instance.
 	alone *entry
+
+	// These are for the entry of a gang: its members' owners and its costs in other scopes than the first, why it waits
+	// whatever room there is, and whether it is split if it is too large.
+	gangCosts string
+	gangWait  GangWait
+	maySplit  bool
 }
 
 func (c Cost) classKey() classKey {
@@ -143,7 +163,7 @@ func (c Cost) classKey() classKey {
 	for _, claim := range c.Claims {
 		b = claim.Price.appendTo(append(append(append(b, '('), claim.Name...), ')'))
 	}
-	return classKey{scope: c.Scope, amounts: string(b), owner: c.Owner}
+	return classKey{scope: c.Scope, amounts: string(b), owner: c.Owner, lifetime: c.Lifetime}
 }
 
 func (p Price) appendTo(b []byte) []byte {

@@ -1,6 +1,6 @@
 package ledger
 
-// A blocker is what a class waits for: a limit without room for it, a fifo that it may not pass, or
+// A blocker is what a class waits for: a limit without room for it or with a reservation, a fifo that it may not pass, or
 // a quota whose use is not known.
 type blocker interface {
 	// next returns the first class that the blocker no longer holds back.
@@ -8,11 +8,11 @@ type blocker interface {
 }
 
 func (m *limit) next() *node[*class] {
-	first, other := m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused())
-	if first == nil || other != nil && other.place.Compare(first.place) < 0 {
-		return other
+	next := earlier(m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused()))
+	if r := m.reservation; r != nil {
+		next = earlier(next, earlier(r.nextBehind(m.free()), r.nextDue(m.free())))
 	}
-	return first
+	return next
 }
 
 func (f *fifo) next() *node[*class] {
@@ -25,6 +25,12 @@ func (f *fifo) next() *node[*class] {
 // Decide takes room for every pod that may go now, and returns the holds in order. The
 // caller releases each pod on condition that it is still at the hold's Base.
 func (l *Ledger) Decide() (releases []Hold) {
+	if !l.started {
+		l.started = true
+		l.shareFirstPlaces()
+	}
+	l.clock.runTimers()
+
 	// Each blocker that may have eased offers its next class. Room only shrinks from here on, so an offer can go
 	// stale but none can come too late.
 	var offers tree[blocker]
@@ -35,8 +41,10 @@ func (l *Ledger) Decide() (releases []Hold) {
 	}
 	l.othersMoved = true
 	for {
+		l.refreshGangs()
+		l.splitSweeps()
 		if l.othersMoved {
-			// The release of a pod changes what the others in its instance ask, and whom they hold back.
+			// A release can change what others ask and whom they hold back, as in an instance or under a reservation.
 			offers, l.othersMoved = tree[blocker]{}, false
 			for s := range l.recheck {
 				offer(s)
@@ -47,7 +55,7 @@ func (l *Ledger) Decide() (releases []Hold) {
 		case unjudged != nil && (offered == nil || unjudged.place.Compare(offered.place) < 0):
 			releases = l.judge(unjudged.value, releases)
 		case offered != nil:
-			offers.remove(offered.place)
+			offers.removeFirst()
 			if next := offered.value.next(); next != nil && next.place == offered.place {
 				releases = l.judge(next.value, releases)
 			}
@@ -62,13 +70,17 @@ func (l *Ledger) Decide() (releases []Hold) {
 	}
 }
 
-// judge releases the first pod of a class, or has the class wait for what blocks it.
+// judge releases the first workload of a class, or has the class wait for what blocks it.
 func (l *Ledger) judge(c *class, releases []Hold) []Hold {
 	obstacle, stopped := c.obstacle(c.head)
-	if !stopped {
-		e := c.pods.first().value
-		return append(releases, l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true}))
+	switch e := c.first(); {
+	case stopped:
+	case e.gang != nil:
+		return l.releaseGang(e.gang, releases)
+	default:
+		return append(releases, l.release(e))
 	}
+	obstacle = l.reserve(c, obstacle)
 	c.moveTo(obstacle.waitIn, obstacle.amount)
 	if c.cause != obstacle.cause {
 		c.cause = obstacle.cause
@@ -77,21 +89,30 @@ func (l *Ledger) judge(c *class, releases []Hold) []Hold {
 	return releases
 }
 
-// obstacle finds what stops a pod of the class at the given place. Of several it prefers the one
+func (l *Ledger) release(e *entry) Hold {
+	l.namespaces[e.id.Namespace].closeSharedPlace(e)
+	return l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true})
+}
+
+// obstacle finds what stops a workload of the class at the given place. Of several it prefers the one
 // last reported, so that a pod's reason changes only when it has stopped being true.
 func (c *class) obstacle(place Place) (found obstacle, stopped bool) {
-	consider := func(o obstacle) {
+	c.eachObstacleInQueue(place, func(o obstacle) {
 		if !stopped || o.cause == c.cause {
 			found, stopped = o, true
 		}
-	}
-	c.eachObstacle(consider)
+	})
+	return found, stopped
+}
+
+// eachObstacleInQueue is eachObstacle with the order of strict quotas too.
+func (c *class) eachObstacleInQueue(place Place, visit func(obstacle)) {
+	c.eachObstacle(place, visit)
 	for _, own := range c.fifos {
 		for _, queue := range own.quota().fifos {
 			if ahead := queue.headBefore(place); ahead != nil && queue.hasKeyOf(own) {
-				consider(obstacle{cause: Cause{Kind: Behind, Quota: own.quota().ID}, waitIn: &queue.behind, ahead: ahead})
+				visit(obstacle{cause: Cause{Kind: Behind, Quota: own.quota().ID}, waitIn: &queue.behind, ahead: ahead})
 			}
 		}
 	}
-	return found, stopped
 }

@@ -1,6 +1,9 @@
 package ledger
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // A demand is all that a pod or a write would add to the quotas of its namespace. Whether that fits is decided in this
 // file alone, for pods in the queue and for writes that cannot wait alike.
@@ -10,7 +13,11 @@ type demand struct {
 	quotas []*quotaState
 	// unstated is set if it leaves out keys that one of them requires.
 	unstated *Reason
+	lifetime Lifetime
 }
+
+// lastPlace is that of a write, which is behind every reservation. firstPlace is that of one that no reservation holds back.
+var lastPlace, firstPlace = Place{Placeholder: true, Created: math.MaxInt64}, Place{Urgent: true}
 
 func (d *demand) add(q *quotaState, asks []ask, unstated []Key) {
 	if len(asks)+len(unstated) == 0 {
@@ -31,14 +38,18 @@ type obstacle struct {
 	unknown *UnknownCost
 }
 
-// eachObstacle visits every limit that has too little room, and then every quota whose use is not known.
-func (d *demand) eachObstacle(visit func(obstacle)) {
+// eachObstacle visits every limit that has too little room for a demand at some place, and then every quota whose use
+// is not known.
+func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 	for _, a := range d.asks {
 		switch {
-		case a.amount.Exceeds(a.limit.free()):
+		case a.short():
 			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blocked, amount: a.amount})
 		case a.whole().Exceeds(a.limit.unused()):
 			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blockedWithKept, amount: a.whole()})
+		case a.limit.reservation.holdsBack(place, d.lifetime, a):
+			r := a.limit.reservation
+			visit(obstacle{cause: a.cause(Reserved), waitIn: &r.behind, amount: a.amount, ahead: r.holder})
 		}
 	}
 	for _, q := range d.quotas {
@@ -50,14 +61,14 @@ func (d *demand) eachObstacle(visit func(obstacle)) {
 
 // refusal returns the reason why a write with this demand does not fit, or nil. It leaves aside the obstacles that the
 // caller ignores. An unknown use comes before a lack of room, since it may turn out to be lower than it is taken for.
-func (d *demand) refusal(ignore func(obstacle) bool) (reason *Reason) {
+func (d *demand) refusal(place Place, ignore func(obstacle) bool) (reason *Reason) {
 	if d.unstated != nil {
 		return d.unstated
 	}
-	d.eachObstacle(func(o obstacle) {
+	d.eachObstacle(place, func(o obstacle) {
 		switch {
 		case ignore(o):
-		case o.unknown != nil && (reason == nil || reason.Kind == NoRoom):
+		case o.unknown != nil && (reason == nil || reason.Kind != Unpriced):
 			reason = &Reason{Cause: o.cause, Unknown: *o.unknown}
 		case reason == nil:
 			reason = &Reason{Cause: o.cause, Limits: limitUsages(d.asks)}
@@ -74,6 +85,7 @@ type ask struct {
 }
 
 func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
+func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) }
 func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
 func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
 

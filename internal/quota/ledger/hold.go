@@ -27,8 +27,8 @@ func (h Hold) Cost() Cost { return h.cost }
 func (h Hold) is(other Hold) bool { return h.serial == other.serial }
 
 // Check returns the reason why a write cannot replace base with a state of this cost, or nil if it can.
-// Only the growth over what the object or its instance holds has to fit. The queue is not consulted, since
-// such a write cannot wait in it.
+// Only the growth over what the object or its instance holds has to fit. Such a write cannot wait in the queue, so
+// it goes ahead of all but a reservation.
 func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 	ns := l.namespaces[id.Namespace]
 	if ns == nil {
@@ -40,7 +40,10 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 		instanceName = e.instanceName()
 	}
 	siblings, owner := ns.siblings(e, instanceName), ns.keptFor(e, base, cost)
-	var d demand
+	d, place := demand{lifetime: cost.Lifetime}, lastPlace
+	if !cost.Scope.Pod || cost.Instance != "" || owner != nil {
+		place = firstPlace
+	}
 	for _, q := range ns.quotas {
 		if !q.covers(cost.Scope) {
 			continue
@@ -55,7 +58,7 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 		d.add(q, growth, unstated)
 	}
 	// A pod with an unknown price holds back no other kind of object, nor the write that gives it a price.
-	return d.refusal(func(o obstacle) bool {
+	return d.refusal(place, func(o obstacle) bool {
 		return o.unknown != nil && (!cost.Scope.Pod || o.unknown.ID == id && l.quotas[o.cause.Quota].unpriced.size == 1)
 	})
 }
@@ -86,7 +89,7 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 		d.add(old.quota, []ask{{old, growth.Minus(covered), covered}}, nil)
 		added.Raise(old.key, growth)
 	}
-	if reason := d.refusal(func(obstacle) bool { return false }); reason != nil {
+	if reason := d.refusal(firstPlace, func(obstacle) bool { return false }); reason != nil {
 		return nil, reason
 	}
 	return NewPrice(added), nil

@@ -50,8 +50,10 @@ func (l *Ledger) update(e *entry, change func()) {
 	siblings := ns.siblings(e, instanceName)
 	l.removeFromTotals(ns, append(siblings, e))
 
-	withClaims, replacement := e.costsWithClaims(), e.replacement()
+	withClaims, replacement, seat := e.costsWithClaims(), e.replacement(), e.seat()
 	change()
+	l.followController(ns, e)
+	l.followSeat(ns, e, seat)
 	l.countUses(ns, e.costsWithClaims(), 1)
 	l.countUses(ns, withClaims, -1)
 
@@ -78,6 +80,7 @@ func (l *Ledger) removeFromTotals(ns *namespace, p instance) {
 	}
 	for _, e := range p {
 		l.dequeue(e)
+		l.countLifetime(ns, e, -1)
 		if e.plain() {
 			subtractIn(ns.held, e.held().Scope, e.held().Price)
 		}
@@ -108,6 +111,7 @@ func (l *Ledger) addToTotals(ns *namespace, instanceName string, p instance) {
 		l.countInFlight(q, p.inFlightIn(q), Amount.Plus)
 	}
 	for _, e := range p {
+		l.countLifetime(ns, e, 1)
 		if e.plain() {
 			addIn(ns.held, e.held().Scope, e.held().Price)
 		}

@@ -226,6 +226,7 @@ func (l *Ledger) setKept(ns *namespace, q *quotaState, o *owner, price Price) {
 	for _, charge := range price {
 		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Plus(charge.Amount)
+			l.roomShrank(m)
 			// The pod that would have had this room has a new reason to wait, and may be in another namespace.
 			if next := m.blocked.firstWithin(m.unused()); next != nil {
 				l.queueChanged(next.value.ns)

@@ -1,18 +1,19 @@
 // Package ledger knows who holds room in each quota and who is next.
 //
-// It is a pure state machine with no client, clock or goroutine, and it is not safe for concurrent
-// use. The caller reports facts (SetQuota, SetNamespace, Observe, Forget), then calls Decide and
-// carries out the releases that it returns. The ledger promises:
+// It is a pure state machine with no client or goroutine, and it is not safe for concurrent use. The
+// caller reports facts (SetTime, SetQuota, SetNamespace, SetGang, Observe, Forget), then calls Decide and
+// carries out the releases that it returns. It does so again at NextTimer. The ledger promises:
 //
 //  1. A release takes room in every matching quota in one step. It keeps that room until a later
 //     version of the pod is observed, or until the caller gives it back with Cancel or Refuse.
-//  2. Urgent pods go first, then higher priority, then the older pod. Smaller pods pass a pod that
-//     does not fit in a quota, unless that quota is strict.
+//  2. Urgent pods go first, then higher priority, then the older workload. The Order of a quota says
+//     whether smaller ones pass a workload that does not fit there.
 //  3. A pod is never held by a key that it adds nothing to, and nothing is ever evicted.
 //  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
 //     fit: pods of one cost are judged as one, and are looked at again only when the limit that
 //     stopped them has room for them.
 //  5. Room that is kept for an owner goes to that owner's pods alone, and never past a limit.
+//  6. The members that a gang needs are released in one step, or none of them is.
 package ledger
 
 import (
@@ -30,7 +31,14 @@ type Ledger struct {
 	// withWrites has the limits in which writes that may fail hold room.
 	withWrites map[*limit]struct{}
 
+	clock clock
+	// started is set from the first Decide on.
+	started bool
+
 	// Work for the next Decide.
+	staleGangs []*gang
+	// crowded has the limits that may be too small for a sweep.
+	crowded map[*limit]struct{}
 	active  tree[*class]
 	recheck map[blocker]struct{}
 	// othersMoved is set when a change to one entry has moved others.
@@ -45,6 +53,7 @@ func New() *Ledger {
 		quotas:     map[QuotaID]*quotaState{},
 		namespaces: map[string]*namespace{},
 		withWrites: map[*limit]struct{}{},
+		crowded:    map[*limit]struct{}{},
 		recheck:    map[blocker]struct{}{},
 		changes:    newChanges(),
 	}
@@ -78,6 +87,13 @@ type namespace struct {
 	owners    map[string]*owner
 	// tried has what SetInFlight was told.
 	tried map[ID]Price
+
+	gangs map[string]*gang
+	// sharedPlaces has, by controller, the place that its next waiting pod takes.
+	sharedPlaces map[string]*sharedPlace
+	// services sums what services hold, and ending has the holders that have a deadline.
+	services tally
+	ending   map[*entry]struct{}
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -95,6 +111,8 @@ func (l *Ledger) namespace(name string) *namespace {
 			claims:    map[string]*claimState{},
 			owners:    map[string]*owner{},
 			tried:     map[ID]Price{},
+
+			gangs: map[string]*gang{}, sharedPlaces: map[string]*sharedPlace{}, ending: map[*entry]struct{}{},
 		}
 		l.namespaces[name] = ns
 	}
@@ -102,7 +120,7 @@ func (l *Ledger) namespace(name string) *namespace {
 }
 
 func (l *Ledger) prune(ns *namespace) {
-	if !ns.known && len(ns.entries) == 0 && len(ns.quotas) == 0 && len(ns.owners) == 0 {
+	if !ns.known && len(ns.entries) == 0 && len(ns.quotas) == 0 && len(ns.owners) == 0 && len(ns.gangs) == 0 {
 		delete(l.namespaces, ns.name)
 	}
 }

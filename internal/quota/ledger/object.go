@@ -39,10 +39,19 @@ type Object struct {
 	Urgent   bool
 	Priority int32
 	Created  int64
+	// Controller, if set, names what has made a waiting pod. The pods of one controller stay together in the queue.
+	Controller string
+	// Member is set for a pod of a gang, until it has ended or is being deleted.
+	Member *Member
+	// TimedOut is set for a pod that was ended by its deadline. No room is kept for it, since other work may have been
+	// promised that room.
+	TimedOut bool
 }
 
 func (o Object) judgedAlike(other Object) bool {
-	return o.Waiting == other.Waiting && o.Unknown == other.Unknown && o.UnknownKeys == other.UnknownKeys && o.Urgent == other.Urgent && o.Cost.equal(other.Cost)
+	sameGang := o.Member == other.Member || o.Member != nil && other.Member != nil && *o.Member == *other.Member
+	return o.Waiting == other.Waiting && o.Unknown == other.Unknown && o.UnknownKeys == other.UnknownKeys && o.Urgent == other.Urgent &&
+		o.Controller == other.Controller && sameGang && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.
@@ -51,7 +60,19 @@ type entry struct {
 	object  Object // zero until observed
 	arrival uint64
 	holds   []Hold
-	class   *class // set while queued
+	class   *class // set while queued on its own
+	shared  *sharedPlace
+
+	// role is set while the entry waits as a member of a gang, and needed if the gang cannot start without it.
+	role   *role
+	needed bool
+	// gang is set for the entry that stands in the queue for a gang, and for so many pods. It is under no ID.
+	gang *gang
+	pods int
+
+	// progress is set for a workload with a reservation. It gets none before lapsedUntil.
+	progress    *progress
+	lapsedUntil int64
 
 	// refusal is why the last release failed. While it is in backoff, the pod stays out of the queue.
 	refusal   string
@@ -59,7 +80,12 @@ type entry struct {
 }
 
 func (e *entry) place() Place {
-	return Place{e.object.Placeholder, e.object.Urgent, e.object.Priority, e.object.Created, e.arrival, e.object.Version.UID}
+	o := &e.object
+	place := Place{Placeholder: o.Placeholder, Urgent: o.Urgent, Priority: o.Priority, Created: o.Created, Arrival: e.arrival, UID: o.Version.UID}
+	if s := e.shared; s != nil {
+		place.Created, place.Arrival, place.Within = s.created, s.arrival, e.arrival
+	}
+	return place
 }
 
 func (e *entry) held() Cost {
@@ -97,6 +123,9 @@ func (l *Ledger) Observe(object Object) {
 		e.object.Version = object.Version
 		return
 	}
+	if replaced && (old.Member != nil || e.shared != nil) {
+		l.update(e, e.drop) // so that the old pod leaves its gang and its place
+	}
 	l.update(e, func() {
 		if replaced {
 			e.drop()
@@ -120,4 +149,5 @@ func (e *entry) drop() {
 	uid := e.object.Version.UID
 	e.holds = slices.DeleteFunc(e.holds, func(h Hold) bool { return h.Base.UID == uid })
 	e.object, e.refusal, e.inBackoff = Object{}, "", false
+	e.progress, e.lapsedUntil = nil, 0
 }

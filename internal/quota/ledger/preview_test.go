@@ -9,7 +9,7 @@ import (
 func TestPreviewsLeaveNothingBehind(t *testing.T) {
 	l, id := New(), QuotaID{Namespace: "team", Name: "strict"}
 	l.SetNamespace(id.Namespace, true, nil)
-	l.SetQuota(Quota{ID: id, Hard: Amounts{"cpu": Units(1)}, Strict: true, Covers: func(Scope) bool { return true }})
+	l.SetQuota(Quota{ID: id, Hard: Amounts{"cpu": Units(1)}, Order: Strict, Covers: func(Scope) bool { return true }})
 	for i := range 2 * maxKnownScopes {
 		cost := Cost{Scope: Scope{Pod: true, PriorityClass: fmt.Sprint(i)}, Price: NewPrice(Amounts{"cpu": Units(1)})}
 		if reason := l.Preview(Object{ID: ID{Namespace: id.Namespace}, Cost: cost, Waiting: true}); reason.Kind != Unjudged {

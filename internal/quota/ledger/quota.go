@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 )
 
 // QuotaID names a quota. A cluster quota has no namespace.
@@ -23,16 +24,30 @@ type Quota struct {
 	Hard Amounts
 	// Covers says which objects the quota applies to. Nil means all.
 	Covers func(Scope) bool
-	// Strict makes a pod that does not fit in this quota hold back each later pod that asks for
-	// one of the keys that it asks for.
-	Strict bool
+	Order  Order
+	// ReserveAfter is how long a workload waits under a Fair quota before it can have a reservation.
+	ReserveAfter time.Duration
 	// RequireRequests holds pods that leave one of the limited keys unstated.
 	RequireRequests bool
 }
 
+// An Order says what happens behind a workload that does not fit in a quota.
+type Order int
+
+// The orders.
+const (
+	// BestEffort lets smaller workloads pass it.
+	BestEffort Order = iota
+	// Strict has it hold back each later workload that asks for one of the keys that it asks for.
+	Strict
+	// Fair lets smaller workloads pass it until it is next and has waited long enough. Freed room is then reserved for it.
+	Fair
+)
+
 // A quotaState is a quota with its running totals.
 type quotaState struct {
 	Quota
+	clock   *clock
 	limits  map[Key]*limit
 	members map[*namespace]Amounts // the use by each
 	fifos   []*fifo
@@ -58,6 +73,14 @@ type limit struct {
 	// blocked has the classes that this limit holds back, with the free room that each needs. blockedWithKept has
 	// those whose kept room is not really there, as after the limit was lowered, with all that each needs.
 	blocked, blockedWithKept tree[*class]
+	// reservation is nil unless the quota is Fair.
+	reservation *reservation
+
+	// services is the part of used that services hold. ending has the holders with a deadline, by that time.
+	services Amount
+	ending   tree[*entry]
+	// sweeps has the classes of the gangs that may be split, with all that each needs.
+	sweeps tree[*class]
 }
 
 func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
@@ -95,9 +118,12 @@ func (q *quotaState) has(test func(Key) bool) bool {
 // that name it in SetNamespace.
 func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
-	q := &quotaState{Quota: quota, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
+	q := &quotaState{Quota: quota, clock: &l.clock, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
 	for key, hard := range quota.Hard {
 		q.limits[key] = &limit{quota: q, key: key, hard: hard}
+		if quota.Order == Fair {
+			q.limits[key].reservation = &reservation{}
+		}
 	}
 	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {
@@ -145,6 +171,7 @@ func (l *Ledger) join(ns *namespace, q *quotaState) {
 		l.take(ns, q, instanceName.priceIn(q))
 	}
 	l.countAllInFlight(ns, q, Amount.Plus)
+	l.countAllLifetimes(ns, q, 1)
 	for _, o := range ns.owners {
 		l.setKept(ns, q, o, o.priceIn(ns, q))
 	}
@@ -159,6 +186,7 @@ func (l *Ledger) join(ns *namespace, q *quotaState) {
 func (l *Ledger) leave(ns *namespace, q *quotaState) {
 	l.giveBack(ns, q, NewPrice(q.members[ns]))
 	l.countAllInFlight(ns, q, Amount.Minus)
+	l.countAllLifetimes(ns, q, -1)
 	for _, o := range ns.owners {
 		l.setKept(ns, q, o, nil)
 	}
@@ -176,6 +204,7 @@ func (l *Ledger) take(ns *namespace, q *quotaState, price Price) {
 			m.used = m.used.Plus(charge.Amount)
 			q.members[ns].Add(charge.Key, charge.Amount)
 			l.usageChanged(ns, q)
+			l.roomShrank(m)
 		}
 	}
 }

@@ -16,6 +16,12 @@ const (
 	NeverFits Kind = "NeverFits"
 	// Behind: an earlier pod in a strict quota does not fit.
 	Behind Kind = "Behind"
+	// Reserved: the free room of a limit is reserved for an earlier workload that has waited long.
+	Reserved Kind = "Reserved"
+	// Incomplete: some pods of the pod's gang do not exist yet.
+	Incomplete Kind = "GangIncomplete"
+	// Paused: the pod's gang may not be released now, as when its Job is suspended.
+	Paused Kind = "GangPaused"
 	// Unstated: a quota requires amounts that the pod leaves out.
 	Unstated Kind = "Unstated"
 	// Unpriced: the pod's cost is not known or, if a quota is named, that of a pod which holds room there.
@@ -44,8 +50,12 @@ type Reason struct {
 	Limits []LimitUsage
 	// Unstated has the keys that are left out.
 	Unstated []Key
-	// Ahead is the earlier pod that this one is behind.
+	// Ahead is the earlier pod that this one is behind, or a pod of the workload that has the reservation.
 	Ahead ID
+	// Gang is set for Incomplete and Paused.
+	Gang GangWait
+	// Pods, if not zero, says that Limits has what a gang asks as a whole, and for how many waiting pods it stands.
+	Pods int
 	// Refusal is the error that the release met.
 	Refusal string
 	// Unknown is why a cost is not known. It has no ID if the cost is this pod's own.
@@ -74,7 +84,8 @@ func (f LimitUsage) FitsWithoutWrites() bool {
 func (r *Reason) Decisive() (decisive []LimitUsage) {
 	for _, f := range r.Limits {
 		if f.Quota == r.Quota &&
-			(r.Kind == Behind || r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
+			(r.Kind == Behind || r.Kind == Reserved && f.Key == r.Key ||
+				r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
 			decisive = append(decisive, f)
 		}
 	}
@@ -93,9 +104,22 @@ func limitUsages(asks []ask) []LimitUsage {
 
 // A Waiter is a waiting pod. Waiters may share a Reason.
 type Waiter struct {
-	Name   string
-	Place  Place
-	Reason *Reason
+	Name string
+	// Created is the pod's own time of creation. Its Place has that of its workload.
+	Created int64
+	Place   Place
+	Reason  *Reason
+	// Gang names the pod's gang, if it is released together with that.
+	Gang string
+}
+
+func (e *entry) waiter(reason *Reason) Waiter {
+	w := Waiter{Name: e.id.Name, Created: e.object.Created, Place: e.place(), Reason: reason}
+	if queued := e.queuedAs(); queued != e {
+		w.Place, w.Gang = queued.place(), queued.gang.name
+		w.Place.Within, w.Place.UID = e.arrival, e.object.Version.UID
+	}
+	return w
 }
 
 // Sort puts waiters in release order.
@@ -114,18 +138,26 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 	for _, c := range ns.classes {
 		shared[c] = c.reason(c.head)
 	}
+	ofGangs := map[*entry]*Reason{}
 	waiters := make([]Waiter, 0, len(ns.waiting))
 	for e := range ns.waiting {
-		reason := shared[e.class]
+		queued := e.queuedAs()
+		reason := shared[queued.class]
 		switch {
 		case e.object.Placeholder || reason == nil && e.refusal == "":
 			continue
 		case reason == nil:
 			reason = &Reason{Cause: Cause{Kind: Refused}, Refusal: e.refusal}
+		case queued != e:
+			if ofGangs[queued] == nil {
+				ofGangs[queued] = new(*reason)
+				ofGangs[queued].Pods = queued.pods
+			}
+			reason = ofGangs[queued]
 		case reason.Kind == Unjudged:
 			reason = e.class.reason(e.class.placeOf(e))
 		}
-		waiters = append(waiters, Waiter{e.id.Name, e.place(), reason})
+		waiters = append(waiters, e.waiter(reason))
 	}
 	return waiters
 }
@@ -138,8 +170,8 @@ func (l *Ledger) BeingReleased(namespace string) (waiters []Waiter) {
 	}
 	reason := &Reason{Cause: Cause{Kind: Unjudged}}
 	for e := range ns.waiting {
-		if e.class == nil && e.refusal == "" && !e.object.Placeholder {
-			waiters = append(waiters, Waiter{e.id.Name, e.place(), reason})
+		if e.queuedAs().class == nil && e.refusal == "" && !e.object.Placeholder {
+			waiters = append(waiters, e.waiter(reason))
 		}
 	}
 	return waiters
@@ -159,7 +191,7 @@ func (l *Ledger) Preview(pod Object) *Reason {
 	if ns == nil {
 		return &Reason{Cause: Cause{Kind: Unjudged}}
 	}
-	c := &class{ns: ns, cost: pod.Cost, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
+	c := &class{ns: ns, cost: pod.Cost, owners: []string{pod.Cost.Owner}, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
 	// The class is never queued, so the fifos that it would add must not stay.
 	for _, q := range ns.quotas {
 		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))
@@ -175,7 +207,7 @@ func (c *class) reason(place Place) *Reason {
 	} else if obstacle, stopped := c.obstacle(place); stopped {
 		reason.Cause = obstacle.cause
 		if obstacle.ahead != nil {
-			reason.Ahead = obstacle.ahead.pods.first().value.id
+			reason.Ahead = obstacle.ahead.first().id
 		}
 		if obstacle.unknown != nil {
 			reason.Unknown = *obstacle.unknown

@@ -130,7 +130,10 @@ func (m *model) drawPod(t *rapid.T) *modelPod {
 }
 
 func (m *model) setQuota(t *rapid.T) {
-	q := ledger.Quota{ID: quotaID.Draw(t, "id"), Hard: drawAmounts(t, 5), Strict: rapid.Bool().Draw(t, "strict"), RequireRequests: rarely.Draw(t, "require")}
+	q := ledger.Quota{ID: quotaID.Draw(t, "id"), Hard: drawAmounts(t, 5), RequireRequests: rarely.Draw(t, "require")}
+	if rapid.Bool().Draw(t, "strict") {
+		q.Order = ledger.Strict
+	}
 	if rarely.Draw(t, "scoped") {
 		q.Covers = func(s ledger.Scope) bool { return s.Terminating }
 	}
@@ -407,7 +410,7 @@ func (m *model) inLine(q ledger.Quota, pod *modelPod) ledger.Amounts {
 			return nil
 		}
 	}
-	if !q.Strict || !m.applies(q, pod.ID.Namespace, pod.Cost) {
+	if q.Order != ledger.Strict || !m.applies(q, pod.ID.Namespace, pod.Cost) {
 		return nil
 	}
 	for key, kept := range m.keptForPod(q, pod) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
@@ -20,9 +21,14 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 // the command before it must print. The ledger decides after every command.
 //
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
-//	quota [NS/]NAME KEY=N... [strict] [require] [only-terminating]
+//	quota [NS/]NAME KEY=N... [strict|fair] [reserve-after=SECONDS] [require] [only-terminating]
 //	unquota [NS/]NAME
 //	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned] [expected]    observe a new version
+//	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out]
+//	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
+//	adopt NS/NAME
+//	at TIME
+//	hold|go    stop deciding after each command, and start again
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
 //	keep NS/NAME KEY=N... [shares:NAME]    keep room for the owner of the pods that are owned
 //	give-up NS/NAME
@@ -65,6 +71,8 @@ type player struct {
 	revision uint64
 	objects  map[ledger.ID]ledger.Object
 	reserved map[ledger.ID]ledger.Hold
+	now      int64
+	held     bool
 }
 
 func (p *player) play(line string) {
@@ -73,7 +81,11 @@ func (p *player) play(line string) {
 	}
 	p.out.WriteString(line)
 	if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
+		words = append(words, "")
 		p.command(words[0], words[1], words[2:])
+	}
+	if p.held {
+		return
 	}
 	for _, r := range p.Decide() {
 		p.reserved[r.ID] = r
@@ -88,8 +100,9 @@ func (p *player) command(verb, subject string, args []string) {
 	}
 	quota, id := ledger.QuotaID{Namespace: namespace, Name: name}, ledger.ID{Resource: "pods", Namespace: namespace, Name: name}
 	has := func(flag string) bool { return slices.Contains(args, flag) }
-	amounts, priority := p.amounts(args)
+	amounts, numbers := p.amounts(args)
 	cost := ledger.Cost{Scope: ledger.Scope{Pod: true, Terminating: has("terminating")}, Price: ledger.NewPrice(amounts)}
+	cost.Lifetime = ledger.Lifetime{Service: has("service"), Child: has("child"), Lasts: numbers["lasts"], Ends: numbers["ends"]}
 	if has("unstated") {
 		cost.Unstated = []ledger.Key{"cpu"}
 	}
@@ -99,13 +112,22 @@ func (p *player) command(verb, subject string, args []string) {
 	if has("owned") {
 		cost.Owner = "service"
 	}
-	var about ledger.KeyFilter
+	var (
+		about      ledger.KeyFilter
+		member     *ledger.Member
+		controller string
+	)
 	for _, arg := range args {
 		if name, found := strings.CutPrefix(arg, "shares:"); found {
 			price := ledger.NewPrice(ledger.Amounts{"gpu": amounts["gpu"]})
 			cost.Price, cost.Claims = cost.Price.Minus(price), []ledger.Claim{{Name: name, Price: price}}
 		} else if key, found := strings.CutPrefix(arg, "about:"); found {
 			about = ledger.KeyFilter(key)
+		} else if gang, found := strings.CutPrefix(arg, "in:"); found {
+			member = &ledger.Member{}
+			member.Gang, member.Role, _ = strings.Cut(gang, "/")
+		} else if name, found := strings.CutPrefix(arg, "by:"); found {
+			controller = name
 		}
 	}
 
@@ -113,7 +135,12 @@ func (p *player) command(verb, subject string, args []string) {
 	case "namespace":
 		p.SetNamespace(subject, !has("ungated"), args)
 	case "quota":
-		q := ledger.Quota{ID: quota, Hard: amounts, Strict: has("strict"), RequireRequests: has("require")}
+		q := ledger.Quota{ID: quota, Hard: amounts, RequireRequests: has("require")}
+		if has("strict") {
+			q.Order = ledger.Strict
+		} else if has("fair") {
+			q.Order, q.ReserveAfter = ledger.Fair, time.Duration(numbers["reserve-after"])*time.Second
+		}
 		if has("only-terminating") {
 			q.Covers = func(s ledger.Scope) bool { return s.Terminating }
 		}
@@ -121,13 +148,31 @@ func (p *player) command(verb, subject string, args []string) {
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
-		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Priority: priority, Urgent: has("urgent"), UnknownKeys: about, Placeholder: has("expected")}
+		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Urgent: has("urgent"), UnknownKeys: about, Placeholder: has("expected")}
+		object.Priority, object.Created, object.Member, object.Controller, object.TimedOut = int32(numbers["priority"]), p.now, member, controller, has("timed-out")
 		if has("doubted") {
 			object.Unknown = "no answer"
 		}
 		p.observe(object)
 	case "land":
-		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost})
+		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost, Member: p.objects[id].Member})
+	case "gang":
+		gang := ledger.Gang{Together: has("together"), MaySplit: has("may-split"), Replaced: has("replaced"), KeepFor: 15 * time.Minute}
+		if has("paused") {
+			gang.Paused = "suspended"
+		}
+		for _, arg := range args {
+			if parts := strings.Split(arg, ":"); len(parts) > 1 {
+				gang.Roles = append(gang.Roles, ledger.Role{Name: parts[0], Min: int(p.number(parts[1])), Later: len(parts) > 2, Cost: cost})
+			}
+		}
+		p.SetGang(namespace, name, gang)
+	case "adopt":
+		p.AdoptGang(namespace, name)
+	case "at":
+		p.advance(p.number(subject))
+	case "hold", "go":
+		p.held = verb == "hold"
 	case "reserve":
 		r, reason := p.TakeRoom(id, ledger.Version{UID: subject, Revision: p.objects[id].Version.Revision}, cost)
 		if reason != nil {
@@ -167,24 +212,36 @@ func (p *player) command(verb, subject string, args []string) {
 	}
 }
 
-func (p *player) amounts(args []string) (amounts ledger.Amounts, priority int32) {
-	amounts = ledger.Amounts{}
+// advance goes to a time through each of the ledger's timers on the way.
+func (p *player) advance(to int64) {
+	for next, set := p.NextTimer(); set && next.Unix() < to; next, set = p.NextTimer() {
+		p.SetTime(next)
+		p.play("")
+	}
+	p.now = to
+	p.SetTime(time.Unix(to, 0))
+}
+
+func (p *player) number(text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		p.Fatal(err)
+	}
+	return n
+}
+
+func (p *player) amounts(args []string) (amounts ledger.Amounts, numbers map[string]int64) {
+	amounts, numbers = ledger.Amounts{}, map[string]int64{}
 	for _, arg := range args {
-		key, value, isPair := strings.Cut(arg, "=")
-		if !isPair {
-			continue
-		}
-		n, err := strconv.ParseUint(value, 10, 64)
-		if err != nil {
-			p.Fatal(err)
-		}
-		if key == "priority" {
-			priority = int32(n)
-		} else {
-			amounts[ledger.Key(key)] = ledger.Units(n)
+		switch key, value, isPair := strings.Cut(arg, "="); {
+		case !isPair:
+		case slices.Contains([]string{"priority", "reserve-after", "lasts", "ends"}, key):
+			numbers[key] = p.number(value)
+		default:
+			amounts[ledger.Key(key)] = ledger.Units(uint64(p.number(value)))
 		}
 	}
-	return amounts, priority
+	return amounts, numbers
 }
 
 func (p *player) observe(object ledger.Object) {
@@ -196,6 +253,9 @@ func (p *player) observe(object ledger.Object) {
 
 func describe(r *ledger.Reason) string {
 	text := fmt.Sprint(r.Kind, " ", r.Quota.Name, " ", r.Ahead.Name, r.Refusal, r.Unknown.ID.Name, " ", r.Unknown.Why)
+	if r.Kind == ledger.Incomplete {
+		text += fmt.Sprint(" ", r.Gang.Present, " of ", r.Gang.Size)
+	}
 	for _, key := range r.Unstated {
 		text += " " + string(key)
 	}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"cmp"
+	"iter"
 	"math/rand/v2"
 )
 
@@ -14,7 +15,9 @@ type Place struct {
 	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
 	Created int64
 	Arrival uint64
-	UID     string
+	// Within orders the pods that share all of the above, as those of one controller do.
+	Within uint64
+	UID    string
 }
 
 // Compare returns a negative number if p goes before q, and a positive one if after.
@@ -33,6 +36,9 @@ func (p Place) Compare(q Place) int {
 	}
 	if order := cmp.Or(cmp.Compare(q.Priority, p.Priority), cmp.Compare(p.Created, q.Created), cmp.Compare(p.Arrival, q.Arrival)); order != 0 {
 		return order
+	}
+	if p.Within != q.Within {
+		return cmp.Compare(p.Within, q.Within)
 	}
 	return cmp.Compare(p.UID, q.UID)
 }
@@ -74,6 +80,27 @@ func (t *tree[T]) first() *node[T] {
 		n = n.left
 	}
 	return n
+}
+
+// removeFirst takes out the node that first returns. Unlike remove, it allows for several values at one place.
+func (t *tree[T]) removeFirst() {
+	t.root = t.root.withoutFirst()
+	t.size--
+}
+
+func (t *tree[T]) last() *node[T] {
+	n := t.root
+	for n != nil && n.right != nil {
+		n = n.right
+	}
+	return n
+}
+
+// all yields the values in order. The tree must not change meanwhile.
+func (t *tree[T]) all() iter.Seq[T] { return func(yield func(T) bool) { t.root.walk(yield) } }
+
+func (n *node[T]) walk(yield func(T) bool) bool {
+	return n == nil || n.left.walk(yield) && yield(n.value) && n.right.walk(yield)
 }
 
 func (t *tree[T]) firstWithin(bound Amount) *node[T] {
@@ -142,6 +169,22 @@ func (n *node[T]) without(place Place) *node[T] {
 		return merge(n.left, n.right)
 	}
 	return n.refresh()
+}
+
+func (n *node[T]) withoutFirst() *node[T] {
+	if n.left == nil {
+		return n.right
+	}
+	n.left = n.left.withoutFirst()
+	return n.refresh()
+}
+
+// earlier returns the node with the earlier place. Either may be nil.
+func earlier[T any](a, b *node[T]) *node[T] {
+	if a == nil || b != nil && b.place.Compare(a.place) < 0 {
+		return b
+	}
+	return a
 }
 
 func merge[T any](before, after *node[T]) *node[T] {

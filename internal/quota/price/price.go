@@ -5,6 +5,7 @@
 package price
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -26,6 +27,14 @@ type Part struct {
 	Urgent bool
 	// Ended is set if the pod does no more work, whatever its own status says.
 	Ended bool
+
+	// Member is set for a pod of a gang.
+	Member *ledger.Member
+	// Evicted is set for a pod that Berth is about to delete. No room is kept for its replacement.
+	Evicted bool
+	// Child and Ends add to the pod's own ledger.Lifetime.
+	Child bool
+	Ends  int64
 }
 
 // Plus returns the Part of two sources together. If neither knows its price, the reason is the first one's.
@@ -45,7 +54,16 @@ func (a Part) Plus(b Part) Part {
 		a.Unknown, a.UnknownKeys = b.Unknown, b.UnknownKeys
 	}
 	a.Urgent, a.Ended = a.Urgent || b.Urgent, a.Ended || b.Ended
+	a.Member, a.Evicted, a.Child, a.Ends = cmp.Or(a.Member, b.Member), a.Evicted || b.Evicted, a.Child || b.Child, earliest(a.Ends, b.Ends)
 	return a
+}
+
+// earliest returns the earlier of two times, of which zero is none.
+func earliest(a, b int64) int64 {
+	if a == 0 || b == 0 {
+		return a + b
+	}
+	return min(a, b)
 }
 
 // Priced returns a pod as the ledger must see it, given the sum of what the sources say.
@@ -57,7 +75,18 @@ func (p *Pod) Priced(sum Part) ledger.Object {
 	case p.Overdue:
 		object.Cost = charge.Overdue(object.Cost)
 	}
-	object.Cost.Owner = p.Object.Cost.Owner
+	object.Cost.Owner, object.Member = p.Object.Cost.Owner, sum.Member
+	switch {
+	case sum.Evicted:
+		object.Cost.Owner = ""
+	case p.InAdmission && sum.Member != nil:
+		object.Cost.Owner = cmp.Or(object.Cost.Owner, ledger.GangOwner(sum.Member.Gang))
+	}
+	object.Cost.Lifetime = ledger.Lifetime{}
+	if p.Charged() && !p.Overdue && !p.Finished {
+		own := p.Object.Cost.Lifetime
+		object.Cost.Lifetime = ledger.Lifetime{Service: own.Service, Child: sum.Child, Lasts: own.Lasts, Ends: earliest(own.Ends, sum.Ends)}
+	}
 	object.Cost.Price, object.Cost.Claims = object.Cost.Price.Minus(sum.Covered), sum.Claims
 	object.Unknown, object.UnknownKeys = sum.Unknown, sum.UnknownKeys
 	object.Urgent = object.Waiting && sum.Urgent

@@ -2,11 +2,13 @@ package price
 
 import (
 	"hash/maphash"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,15 +38,35 @@ type Record struct {
 	// OtherGates names, with commas, the gates that a pod has beside Berth's. It is empty for a pod without Berth's.
 	OtherGates string
 	Finished   bool
+	// Bound is set once the pod has a node, and Succeeded once it has finished without failing.
+	Bound, Succeeded bool
+	// Grace is the pod's grace period in seconds, or the most that fits.
+	Grace int32
 	// InAdmission is set for a pod in an admission request. Its record is dropped once that is answered.
 	InAdmission bool
 	// Deadline is the end of the grace period of a pod that is being deleted.
 	Deadline time.Time
+	// controller is shared by all the pods that have it.
+	controller unique.Handle[Controller]
 	// Launcher is set for the pod of a virtual machine.
 	Launcher *vm.Launcher
 	Receipt  *contract.Receipt
 	// details has what the sources keep of the pod, each under a type of its own.
 	details []any
+}
+
+// A Controller is the object in a pod's namespace that has made the pod.
+type Controller struct {
+	APIVersion, Kind, Name string
+	UID                    types.UID
+}
+
+// Controller returns a pod's controller, or the zero one.
+func (r *Record) Controller() Controller {
+	if r.controller == (unique.Handle[Controller]{}) {
+		return Controller{}
+	}
+	return r.controller.Value()
 }
 
 // NewRecord returns the record of an object that is not a pod.
@@ -58,6 +80,13 @@ func NewPodRecord(pod *corev1.Pod) *Record {
 	intern(&r.Object.Cost)
 	r.Finished, r.Deadline = charge.Finished(pod), charge.Deadline(pod)
 	r.Launcher, r.Receipt = vm.LauncherOf(pod), contract.ReceiptOf(pod)
+	r.Bound, r.Succeeded, r.Grace = pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodSucceeded, int32(min(charge.Grace(pod), math.MaxInt32))
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		r.controller = unique.Make(Controller{owner.APIVersion, owner.Kind, owner.Name, owner.UID})
+	}
+	if r.Launcher != nil && r.Charged() && !charge.Ended(pod) {
+		r.Object.Cost.Lifetime = ledger.Lifetime{Service: true} // whatever its restartPolicy says
+	}
 	if charge.HasGate(pod.Spec.SchedulingGates) && !charge.Ended(pod) {
 		r.OtherGates = strings.Join(charge.OtherGates(pod.Spec.SchedulingGates), ", ")
 	}
@@ -90,6 +119,9 @@ func Detail[T any](r *Record) *T {
 
 // Charged reports whether a pod waits for quota or is past all its gates. Any other pod costs nothing.
 func (r *Record) Charged() bool { return len(r.Object.Cost.Price) > 0 }
+
+// Ended reports whether a pod has finished or is being deleted.
+func (r *Record) Ended() bool { return r.Finished || !r.Deadline.IsZero() }
 
 // IsMigrationTarget reports whether a pod is one to which a virtual machine migrates.
 func (r *Record) IsMigrationTarget() bool { return r.Launcher != nil && r.Launcher.Migration != "" }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	kubevirt "kubevirt.io/api/core/v1"
 )
@@ -20,13 +21,18 @@ var (
 )
 
 // Desired is how many pods a service wants. Those of a StatefulSet have the ordinals from FirstOrdinal on.
-type Desired struct{ Replicas, FirstOrdinal int }
+type Desired struct {
+	Replicas, FirstOrdinal int
+	// UID is the service's. OneByOne is set for a StatefulSet that makes each pod only once the one before it is ready.
+	UID      types.UID
+	OneByOne bool
+}
 
 func unlessDeleted(service metav1.Object, replicas int32) Desired {
 	if service.GetDeletionTimestamp() != nil {
 		return Desired{}
 	}
-	return Desired{Replicas: int(replicas)}
+	return Desired{Replicas: int(replicas), UID: service.GetUID()}
 }
 
 // DesiredByDeployment returns how many pods a Deployment wants.

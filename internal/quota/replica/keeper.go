@@ -87,6 +87,11 @@ func (k *Keeper) SetDesired(namespace, service string, desired Desired) {
 	}
 }
 
+// Desired returns what SetDesired was told of a service, or the zero value if it wants no pods.
+func (k *Keeper) Desired(namespace, service string) Desired {
+	return k.desired[serviceName{namespace, service}]
+}
+
 // Observe reports a pod. Call it just before the ledger observes the same object, and call Forget before a
 // new pod takes the name of an old one.
 func (k *Keeper) Observe(object ledger.Object, stage Stage, now time.Time) {

@@ -27,6 +27,7 @@ type Set struct {
 func ReadSet(s *appsv1.StatefulSet) Set {
 	set := Set{Version: charge.Version(s), Desired: unlessDeleted(s, ptr.Deref(s.Spec.Replicas, 1))}
 	set.Desired.FirstOrdinal = int(ptr.Deref(s.Spec.Ordinals, appsv1.StatefulSetOrdinals{}).Start)
+	set.Desired.OneByOne = s.Spec.PodManagementPolicy != appsv1.ParallelPodManagement
 	if s.Status.ObservedGeneration == s.Generation {
 		set.updateRevision, set.currentRevision = s.Status.UpdateRevision, s.Status.CurrentRevision
 	}

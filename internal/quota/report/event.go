@@ -125,7 +125,7 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 		if waiter.Reason.Kind == ledger.Unjudged {
 			continue
 		}
-		if left := pricingTime - time.Since(time.Unix(waiter.Place.Created, 0)); left > 0 && waiter.Reason.Kind == ledger.Unpriced {
+		if left := pricingTime - time.Since(time.Unix(waiter.Created, 0)); left > 0 && waiter.Reason.Kind == ledger.Unpriced {
 			nextTurn = min(nextTurn, left)
 			continue
 		}

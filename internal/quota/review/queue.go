@@ -42,18 +42,18 @@ func (r *reviewer) listQueue(namespace string, spec berth.QueueReviewSpec) berth
 }
 
 func appendRows(rows []*row, namespace string, queue snapshot.Queue) []*row {
-	add := func(name string, r *row) {
-		r.Namespace, r.Name, r.Priority, r.Created = namespace, name, r.place.Priority, metav1.Unix(r.place.Created, 0)
+	add := func(name string, created int64, r *row) {
+		r.Namespace, r.Name, r.Priority, r.Created = namespace, name, r.place.Priority, metav1.Unix(created, 0)
 		if machine, runs := queue.Machines[name]; runs {
 			r.VirtualMachine, r.Migration = machine.Name, machine.Migration != ""
 		}
 		rows = append(rows, r)
 	}
 	for _, waiter := range slices.Concat(queue.BeingReleased, queue.Waiters) {
-		add(waiter.Name, &row{place: waiter.Place, reason: waiter.Reason})
+		add(waiter.Name, waiter.Created, &row{place: waiter.Place, reason: waiter.Reason})
 	}
 	for _, pod := range queue.WithOtherGates {
-		add(pod.Name, &row{place: ledger.Place{Priority: pod.Object.Priority, Created: pod.Object.Created}, otherGates: pod.OtherGates})
+		add(pod.Name, pod.Object.Created, &row{place: ledger.Place{Priority: pod.Object.Priority, Created: pod.Object.Created}, otherGates: pod.OtherGates})
 	}
 	return rows
 }

@@ -25,6 +25,8 @@ type KeptRoom struct {
 	records map[string]replica.Record
 	// reviewDue is set while a timer runs for the keeper's next review.
 	reviewDue bool
+	// OnDesired, if set, is called when what a service wants has changed.
+	OnDesired func(tx *engine.Tx, namespace, service string)
 }
 
 // NewKeptRoom adds the watches of Deployments, DaemonSets and VirtualMachines to a manager.
@@ -54,8 +56,18 @@ func desiredBy[Object any](k *KeptRoom, kind replica.Kind, read func(Object) rep
 
 // SetDesired says how many replicas a service wants.
 func (k *KeptRoom) SetDesired(tx *engine.Tx, kind replica.Kind, name types.NamespacedName, desired replica.Desired) {
-	k.keeper.SetDesired(name.Namespace, kind.Owner(name.Name), desired)
+	service := kind.Owner(name.Name)
+	before := k.Desired(tx, name.Namespace, service)
+	k.keeper.SetDesired(name.Namespace, service, desired)
 	k.scheduleReview(tx)
+	if k.OnDesired != nil && before != k.Desired(tx, name.Namespace, service) {
+		k.OnDesired(tx, name.Namespace, service)
+	}
+}
+
+// Desired returns what a service wants: see replica.ServiceOf for its name.
+func (k *KeptRoom) Desired(_ *engine.Tx, namespace, service string) replica.Desired {
+	return k.keeper.Desired(namespace, service)
 }
 
 // SetQueue reads the last leader's record of replicas out of a namespace's AAQJobQueueConfig.

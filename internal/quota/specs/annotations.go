@@ -1,15 +1,20 @@
 package specs
 
 import (
+	"cmp"
+	"fmt"
+	"iter"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // An annotationCheck returns the mistake in the value of an annotation, or nil.
@@ -17,9 +22,50 @@ type annotationCheck func(path *field.Path, value string) *field.Error
 
 // annotationChecks has every annotation that changes what a quota does.
 var annotationChecks = map[string]annotationCheck{
-	aaq.OrderAnnotation:           oneOf(aaq.OrderBestEffort, aaq.OrderStrict),
+	aaq.OrderAnnotation:           oneOf(aaq.OrderFair, aaq.OrderBestEffort, aaq.OrderStrict),
 	aaq.RequireRequestsAnnotation: oneOf("false", "true"),
 	aaq.MaxWaitingAnnotation:      wholeNumber,
+	aaq.ReserveAfterAnnotation:    durationFrom(0),
+	aaq.GangTimeoutAnnotation:     durationFrom(time.Second),
+}
+
+// The defaults of the annotations that are durations.
+const (
+	DefaultReserveAfter = time.Hour
+	DefaultGangTimeout  = 15 * time.Minute
+)
+
+// longestDuration keeps sums of times far from overflowing.
+const longestDuration = 365 * 24 * time.Hour
+
+func durationFrom(shortest time.Duration) annotationCheck {
+	return func(path *field.Path, value string) *field.Error {
+		if durationOr(value, -1) >= shortest {
+			return nil
+		}
+		return field.Invalid(path, value, fmt.Sprintf("must be a duration from %s to 8760h, such as 90s, 30m or 24h", shortest))
+	}
+}
+
+// durationOr returns the fallback for a value that is not set or not valid.
+func durationOr(value string, fallback time.Duration) time.Duration {
+	duration, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(value)))
+	if err != nil || duration < 0 || duration > longestDuration {
+		return fallback
+	}
+	return duration
+}
+
+// OrderNames has the value of the annotation for each order.
+var OrderNames = map[ledger.Order]string{ledger.Fair: aaq.OrderFair, ledger.BestEffort: aaq.OrderBestEffort, ledger.Strict: aaq.OrderStrict}
+
+func order(annotations map[string]string) ledger.Order {
+	for order, name := range OrderNames {
+		if strings.EqualFold(annotations[aaq.OrderAnnotation], name) {
+			return order
+		}
+	}
+	return ledger.Fair
 }
 
 func oneOf(allowed ...string) annotationCheck {
@@ -78,4 +124,15 @@ func Annotations(object metav1.Object) map[string]string {
 // not valid, which can only have been stored without Berth's admission, counts as not set.
 func MaxWaiting(quota metav1.Object) (limit int, set bool) {
 	return parseWholeNumber(quota.GetAnnotations()[aaq.MaxWaitingAnnotation])
+}
+
+// GangTimeout returns the lowest gang timeout that some quotas set, or the default.
+func GangTimeout(quotas iter.Seq2[ledger.QuotaID, metav1.Object]) time.Duration {
+	var lowest time.Duration
+	for _, quota := range quotas {
+		if timeout := durationOr(quota.GetAnnotations()[aaq.GangTimeoutAnnotation], 0); timeout > 0 && (lowest == 0 || timeout < lowest) {
+			lowest = timeout
+		}
+	}
+	return cmp.Or(lowest, DefaultGangTimeout)
 }

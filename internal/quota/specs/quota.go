@@ -46,7 +46,8 @@ func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.Reso
 		ID:              id,
 		Hard:            charge.Amounts(spec.Hard),
 		Covers:          charge.Covers(spec),
-		Strict:          strings.EqualFold(annotations[aaq.OrderAnnotation], aaq.OrderStrict),
+		Order:           order(annotations),
+		ReserveAfter:    durationOr(annotations[aaq.ReserveAfterAnnotation], DefaultReserveAfter),
 		RequireRequests: strings.EqualFold(annotations[aaq.RequireRequestsAnnotation], "true"),
 	}
 }

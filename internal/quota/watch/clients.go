@@ -4,6 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,14 +28,25 @@ type Clients struct {
 	Mapper   meta.RESTMapper
 }
 
-// ListWatch lists and watches a resource of the core, apps or resource.k8s.io group, in every namespace.
+// ListWatch lists and watches a resource of the core, apps, batch or resource.k8s.io group, in every namespace.
 func (c Clients) ListWatch(resource schema.GroupVersionResource) *cache.ListWatch {
 	group := map[string]rest.Interface{
 		corev1.GroupName:      c.Kube.CoreV1().RESTClient(),
 		appsv1.GroupName:      c.Kube.AppsV1().RESTClient(),
+		batchv1.GroupName:     c.Kube.BatchV1().RESTClient(),
 		resourceapi.GroupName: c.Kube.ResourceV1().RESTClient(),
 	}[resource.Group]
 	return cache.NewListWatchFromClient(group, resource.Resource, metav1.NamespaceAll, fields.Everything())
+}
+
+func (c Clients) dynamicListWatch(resource schema.GroupVersionResource) *cache.ListWatch {
+	objects := c.Dynamic.Resource(resource)
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return objects.List(ctx, options)
+		},
+		WatchFuncWithContext: objects.Watch,
+	}
 }
 
 // MetadataListWatch lists and watches the metadata of any resource.

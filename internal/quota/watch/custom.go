@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 )
@@ -19,15 +18,10 @@ var crds = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefini
 // Custom watches a custom resource for as long as its CRD exists.
 func Custom[Kept any](resource schema.GroupVersionResource, handler Handler[*unstructured.Unstructured, Kept]) Watch {
 	return func(ctx context.Context, env Env, synced func()) {
-		objects := env.Dynamic.Resource(resource)
-		source := &cache.ListWatch{
-			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return objects.List(ctx, options)
-			},
-			WatchFuncWithContext: objects.Watch,
-		}
+		source := env.dynamicListWatch(resource)
 		var current atomic.Pointer[Task]
 		start := func(any) {
+			handler.setServed(env.Engine, true)
 			current.Store(Start(ctx, func(ctx context.Context) {
 				// A CRD is served a moment after it is stored. An informer would back off for half a minute.
 				if awaitServed(ctx, resource, source, time.Second, synced) {
@@ -47,6 +41,7 @@ func Custom[Kept any](resource schema.GroupVersionResource, handler Handler[*uns
 			ObjectType:    &metav1.PartialObjectMetadata{},
 			Handler: cache.ResourceEventHandlerFuncs{AddFunc: start, DeleteFunc: func(any) {
 				stop()
+				handler.setServed(env.Engine, false)
 				synced()
 			}},
 		})

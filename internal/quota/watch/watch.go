@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,14 @@ type Handler[Object, Kept any] struct {
 	// Read returns what is to be kept of an object. It runs without the lock.
 	Read        func(Object) Kept
 	Set, Delete func(*engine.Tx, types.NamespacedName, Kept)
+	// Served, if set, is told by Custom and Untyped whether the cluster has the resource, before it gets any object.
+	Served func(*engine.Tx, bool)
+}
+
+func (h Handler[Object, Kept]) setServed(e *engine.Engine, served bool) {
+	if h.Served != nil {
+		e.Update(func(tx *engine.Tx) { h.Served(tx, served) })
+	}
 }
 
 // Builtin watches a resource that every cluster serves.
@@ -62,6 +71,17 @@ func IfServed[Object charge.Stored, Kept any](resource schema.GroupVersionResour
 	}
 }
 
+// Untyped is IfServed for a resource whose Go type would tie Berth to one release of Kubernetes.
+func Untyped[Kept any](resource schema.GroupVersionResource, handler Handler[*unstructured.Unstructured, Kept]) Watch {
+	return func(ctx context.Context, env Env, synced func()) {
+		source := env.dynamicListWatch(resource)
+		if awaitServed(ctx, resource, source, servedInterval, synced) {
+			handler.setServed(env.Engine, true)
+			handler.informer(source, &unstructured.Unstructured{}).Run(ctx, env.Engine, synced)
+		}
+	}
+}
+
 // Namespaces watches the metadata of namespaces.
 func Namespaces(ctx context.Context, env Env, synced func()) {
 	Informer[*metav1.PartialObjectMetadata]{
@@ -72,7 +92,7 @@ func Namespaces(ctx context.Context, env Env, synced func()) {
 }
 
 // awaitServed reports whether a resource could be listed before the context ended. While the API server does not know
-// the resource, it calls notServed and asks again at an interval.
+// the resource, it calls notServed and asks again at an interval, which grows to servedInterval.
 func awaitServed(ctx context.Context, resource schema.GroupVersionResource, source *cache.ListWatch, interval time.Duration, notServed func()) bool {
 	for {
 		pause := time.Second
@@ -81,7 +101,7 @@ func awaitServed(ctx context.Context, resource schema.GroupVersionResource, sour
 		case err == nil:
 			return true
 		case apierrors.IsNotFound(err):
-			pause = interval
+			pause, interval = interval, min(interval+interval/4, servedInterval)
 			notServed()
 		case ctx.Err() == nil:
 			klog.ErrorS(err, "Cannot list, and will try again", "resource", resource.GroupResource())

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/explain"
+	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/services"
@@ -41,6 +41,7 @@ type MaxWaiting struct {
 	engine  *engine.Engine
 	creates *creates
 	kept    *services.KeptRoom
+	gangs   *gang.Tracker
 
 	// limits has the limits that quotas set, by namespace, and near the namespaces that are near theirs.
 	limits map[string]waitingLimit
@@ -48,9 +49,9 @@ type MaxWaiting struct {
 }
 
 // NewMaxWaiting adds the webhook that bounds the queues to a manager.
-func NewMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom) *MaxWaiting {
+func NewMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom, gangs *gang.Tracker) *MaxWaiting {
 	w := &MaxWaiting{
-		engine: m.Engine, creates: gating.creates, kept: kept,
+		engine: m.Engine, creates: gating.creates, kept: kept, gangs: gangs,
 		limits: map[string]waitingLimit{}, near: sets.New[string](),
 	}
 	m.AddWebhook(contract.PathWaiting, w.validate)
@@ -76,13 +77,7 @@ func (w *MaxWaiting) limitIn(namespace string) waitingLimit {
 // readLimit reads the limit of a namespace from the quotas that apply there.
 func (w *MaxWaiting) readLimit(tx *engine.Tx, namespace string) {
 	delete(w.limits, namespace)
-	for _, id := range tx.Ledger.QuotasIn(namespace) {
-		var quota metav1.Object
-		if id.IsCluster() {
-			quota = tx.Quotas.ClusterQuota(id.Name).Object
-		} else {
-			quota = tx.Quotas.Quota(id)
-		}
+	for id, quota := range tx.Quotas.In(namespace) {
 		most, set := specs.MaxWaiting(quota)
 		if lowest, found := w.limits[namespace]; set && (!found || most < lowest.most) {
 			w.limits[namespace] = waitingLimit{most, id}
@@ -115,7 +110,7 @@ func (w *MaxWaiting) validate(ctx context.Context, request admission.Request) ad
 	r, response := w.engine.NewDraft(pod).Record, admission.Allowed("")
 	w.engine.Update(func(tx *engine.Tx) {
 		limit, waiting := w.limitIn(r.Namespace), w.waitingIn(tx, r.Namespace)
-		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() {
+		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() || w.gangs.Completes(tx, r) {
 			return
 		}
 		c := w.creates.find(r.CreateKey, isGated)

@@ -26,6 +26,12 @@ var finders = []func(*corev1.Pod) *Member{
 	kueueMember, volcanoMember, coschedulingMember, jobMember,
 }
 
+// ServiceLabels and ServiceAnnotations have the keys, any one of which can put a pod of a StatefulSet or a ReplicaSet into a gang.
+var (
+	ServiceLabels      = []string{lwsNameLabel, coschedulingLabel}
+	ServiceAnnotations = []string{v1alpha1.GangSizeAnnotation, kueueCountAnnotation, volcanoGroupAnnotation}
+)
+
 // MemberOf returns the gang that a pod may be in, or nil. It allocates nothing for a pod that is in none.
 func MemberOf(pod *corev1.Pod) *Member {
 	// The scheduler holds a whole native group while one of its pods is gated, so a pod cannot opt out of that.

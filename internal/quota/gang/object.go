@@ -1,0 +1,194 @@
+package gang
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/gang/framework"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
+)
+
+// An objectKey names an object of one of the frameworks' kinds. Without a kind, it names a service as replica.ServiceOf does.
+type objectKey struct {
+	kind            *framework.Kind
+	namespace, name string
+}
+
+func (k objectKey) String() string {
+	if k.kind == nil {
+		return k.name
+	}
+	return k.kind.Name + " " + k.name
+}
+
+// keyOf returns the key of a controller, or the zero one if it is of none of the frameworks' kinds.
+func keyOf(namespace string, controller price.Controller) objectKey {
+	wanted := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind)
+	for _, kind := range framework.Kinds {
+		if kind.Name == wanted.Kind && kind.Resource.GroupVersion() == wanted.GroupVersion() {
+			return objectKey{kind, namespace, controller.Name}
+		}
+	}
+	return objectKey{}
+}
+
+// jobOf returns the key of the Job that has made a pod, or the zero one.
+func jobOf(r *price.Record) objectKey {
+	if controller := r.Controller(); controller.Kind == framework.Job.Name && controller.APIVersion == "batch/v1" {
+		return objectKey{framework.Job, r.Namespace, controller.Name}
+	}
+	return objectKey{}
+}
+
+// An Object is what is kept of a Job, a JobSet or another object that describes gangs.
+type Object struct {
+	key     objectKey
+	version ledger.Version
+	// controller is the zero key unless the object's controller is of one of the frameworks' kinds.
+	controller    objectKey
+	controllerUID types.UID
+
+	// spec has no templates. later has the record of a pod made from each, by the name of its role.
+	spec  framework.Spec
+	later map[string]*price.Record
+	// mistake says why the object cannot be read.
+	mistake string
+
+	requeued Requeued
+	// suspendedByBerth is set if Berth, and nobody else, has set the field that suspends the object.
+	suspendedByBerth bool
+	job              jobState
+}
+
+// jobState is what only a Job has.
+type jobState struct {
+	// deadline, if not zero, is when it fails, in seconds since 1970.
+	deadline int64
+	failed   bool
+	// left is how many more of its pods must succeed, once one has. Until then, and without completions, it has no bound.
+	left int
+}
+
+// ReadJob returns what is kept of a Job. It needs no lock.
+func (o *Objects) ReadJob(job *batchv1.Job) *Object {
+	object := o.read(framework.Job, job, framework.ReadJob(job))
+	if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil && job.Status.StartTime != nil && !object.spec.Suspended {
+		object.job.deadline = job.Status.StartTime.Unix() + min(*seconds, math.MaxInt32)
+	}
+	object.job.failed = slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue
+	})
+	if job.Spec.Completions != nil && job.Status.Succeeded > 0 {
+		object.job.left = int(*job.Spec.Completions - job.Status.Succeeded)
+	}
+	return object
+}
+
+// Read returns what is kept of an object of any other kind. It needs no lock.
+func (o *Objects) Read(kind *framework.Kind, full *unstructured.Unstructured) *Object {
+	spec, err := kind.Read(full)
+	object := o.read(kind, full, spec)
+	if err != nil {
+		object.mistake = fmt.Sprintf("%s cannot be read: %.300v", object.key, err)
+	}
+	return object
+}
+
+func (o *Objects) read(kind *framework.Kind, full metav1.Object, spec framework.Spec) *Object {
+	object := &Object{key: objectKey{kind, full.GetNamespace(), full.GetName()}, version: charge.Version(full), spec: spec, job: jobState{left: math.MaxInt}}
+	object.spec.Finished = spec.Finished || full.GetDeletionTimestamp() != nil
+	if owner := metav1.GetControllerOfNoCopy(full); owner != nil {
+		object.controller = keyOf(full.GetNamespace(), price.Controller{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name})
+		object.controllerUID = owner.UID
+	}
+	for _, roles := range [][]framework.Role{spec.Roles, spec.ExtraRoles} {
+		for i, role := range roles {
+			if role.Later == nil {
+				continue
+			}
+			if object.later == nil {
+				object.later = map[string]*price.Record{}
+			}
+			object.later[role.Name], roles[i].Later = o.futurePod(full.GetNamespace(), role.Later), nil
+		}
+	}
+	object.requeued = parseRequeued(full.GetAnnotations()[aaq.RequeuedAnnotation])
+	object.suspendedByBerth = spec.Suspended && object.requeued.Count > 0 && onlyBerthManages(full.GetManagedFields(), kind.SuspendField)
+	return object
+}
+
+// futurePod returns the record that a waiting pod from a template would have.
+func (o *Objects) futurePod(namespace string, template *corev1.PodTemplateSpec) *price.Record {
+	future := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: *template.Spec.DeepCopy()}
+	future.Spec.NodeName, future.Spec.SchedulingGates = "", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
+	coredefaults.SetObjectDefaults_Pod(future)
+	return o.engine.NewRecord(future)
+}
+
+// onlyBerthManages reports whether a field was last set by Berth. Whoever changes it afterwards takes it over, and whoever
+// applies the same value shares it.
+func onlyBerthManages(entries []metav1.ManagedFieldsEntry, field []string) (found bool) {
+	for _, entry := range entries {
+		if len(field) == 0 || entry.FieldsV1 == nil || !hasField(entry.FieldsV1.GetRawBytes(), field) {
+			continue
+		}
+		if !strings.HasPrefix(entry.Manager, contract.TermPrefix) {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
+func hasField(fields []byte, path []string) bool {
+	for _, name := range path {
+		var children map[string]json.RawMessage
+		if json.Unmarshal(fields, &children) != nil || children["f:"+name] == nil {
+			return false
+		}
+		fields = children["f:"+name]
+	}
+	return true
+}
+
+// stageOf returns the stage of a role, and whether the pods of that stage are a gang. A role that the object does not list is
+// in the first.
+func (object *Object) stageOf(role string) (stage int, isGang bool) {
+	if i := slices.IndexFunc(object.spec.Roles, func(r framework.Role) bool { return r.Name == role }); i >= 0 {
+		stage = object.spec.Roles[i].Stage
+	}
+	size := 0
+	for _, r := range object.spec.Roles {
+		if r.Stage == stage {
+			size += r.Min
+		}
+	}
+	// A sweep that is too large for a gang runs pod by pod.
+	return stage, object.mistake != "" || size > 1 && (size <= framework.MaxSize || !object.spec.MayBeSweep)
+}
+
+// sortsPodsAlike reports whether each pod would be in the same gang, and have the same deadline, under two versions of an object.
+func (object *Object) sortsPodsAlike(other *Object) bool {
+	if object.version.UID != other.version.UID || object.controller != other.controller || object.mistake != other.mistake ||
+		object.spec.Finished != other.spec.Finished || object.job.deadline != other.job.deadline || object.job.failed != other.job.failed {
+		return false
+	}
+	return slices.EqualFunc(object.spec.Roles, other.spec.Roles, func(a, b framework.Role) bool {
+		return a.Name == b.Name && a.Stage == b.Stage && a.Min == b.Min
+	})
+}

@@ -1,0 +1,297 @@
+package gang
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/klog/v2"
+
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/price"
+	"github.com/berth-dev/berth/internal/quota/worker"
+)
+
+const (
+	// The pause of a gang that has been sent back doubles each time, between these. It is shorter at first if the timeout is.
+	firstBackoff, longestBackoff = time.Minute, time.Hour
+	// recheckTime is how often to look whether anything has come to wait for the room of a gang that is past its timeout.
+	recheckTime = 10 * time.Second
+)
+
+// Requeued is the value of the annotation with which Berth suspends the owner of a gang. The next leader reads it, and may
+// be another release of Berth, so fields may be added but not changed.
+type Requeued struct {
+	// Count is how often the gang has been sent back, and NotBefore the time until which it stays out of the queue.
+	Count     int         `json:"count"`
+	NotBefore metav1.Time `json:"notBefore"`
+}
+
+// parseRequeued takes a value that cannot be read for none, since a user may have edited it.
+func parseRequeued(text string) (r Requeued) {
+	if text == "" || json.Unmarshal([]byte(text), &r) != nil || time.Until(r.NotBefore.Time) > 2*longestBackoff {
+		return Requeued{}
+	}
+	return r
+}
+
+// placement follows a gang from its release until all the pods that it needs have a node.
+type placement struct {
+	// released is when its first member was seen without the gate. It is zero while no member is released.
+	released time.Time
+	// whole is set once it has been scheduled whole. It is never sent back after that, since it may have done work.
+	whole bool
+	// requeued is the latest of what its owners say and what this leader has decided, and leaving is set while the members
+	// that are to go have not all gone.
+	requeued Requeued
+	leaving  bool
+}
+
+// remember returns the time until which a gang without members must not be forgotten, or its backoff would be.
+func (p placement) remember(timeout time.Duration) time.Time {
+	if p.requeued.Count == 0 {
+		return time.Time{}
+	}
+	return p.requeued.NotBefore.Add(timeout)
+}
+
+// A Requeuer sends a gang back to the queue that holds quota, is not scheduled whole in time, and keeps others waiting.
+//
+// An eviction would count against a Job's backoffLimit, so it suspends the gang's top owner instead, and resumes it as soon
+// as the pods have gone. The new pods then wait out the backoff in the queue. Both steps are one patch each, and the object
+// shows which comes next, so a new leader can go on from any point. The pods of a StatefulSet or a ReplicaSet are deleted.
+// A gang with any other member stays where it is.
+type Requeuer struct {
+	// Leaving has the gangs whose members are to go, and Suspended the objects that Berth has suspended.
+	Leaving   *worker.Queue[*Gang]
+	Suspended *worker.Queue[Lookup]
+
+	tracker *Tracker
+}
+
+func newRequeuer(m *manager.Manager, t *Tracker) *Requeuer {
+	r := &Requeuer{tracker: t}
+	r.Leaving = manager.NewQueue(m, manager.Ready, worker.Options[*Gang]{Name: "gang_requeue", Workers: 2, Process: r.sendBack})
+	r.Suspended = manager.NewQueue(m, manager.Ready, worker.Options[Lookup]{Name: "gang_resume", Workers: 2, Process: r.resume})
+	return r
+}
+
+// adopt guesses whether a gang that an earlier leader has released was scheduled whole. It was if each member without a node
+// is much younger than the oldest with one, and so replaces another.
+func (r *Requeuer) adopt(tx *engine.Tx, g *Gang) {
+	var oldest [states]int64
+	for p, m := range g.members {
+		oldest[m.state] = min(cmp.Or(oldest[m.state], p.Object.Created), p.Object.Created)
+	}
+	young := func(s state) bool {
+		return oldest[s] == 0 || time.Duration(oldest[s]-oldest[bound])*time.Second > g.described.KeepFor
+	}
+	// The pods were listed in no order, so the gang may have looked whole for a moment.
+	g.placement.whole = oldest[bound] != 0 && young(waiting) && young(released) && !time.Now().Before(g.placement.requeued.NotBefore.Time)
+	r.tracker.describe(tx, g)
+}
+
+// review decides whether a gang goes back to the queue. It returns why the gang may not be released now, if it may not, and
+// when to review it again, which may be zero.
+func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string, next time.Time) {
+	p, now, timeout := &g.placement, time.Now(), d.result.KeepFor
+	for _, owner := range d.owners {
+		if owner.requeued.NotBefore.After(p.requeued.NotBefore.Time) {
+			p.requeued = owner.requeued
+		}
+	}
+	if g.count(released, bound) == 0 {
+		p.released, p.whole, p.leaving = time.Time{}, false, false
+	} else if tx.Phase() == engine.Running {
+		p.released = cmp.Or(p.released, now)
+		unscheduled, absent := g.unscheduled(d.result.Roles)
+		timedOut := !now.Before(p.released.Add(timeout))
+		p.whole = p.whole || unscheduled == 0 && (absent == 0 || timedOut && !p.leaving)
+		switch {
+		case p.whole || d.result.MaySplit || p.leaving && now.After(p.remember(timeout)):
+			p.leaving = false
+		case p.leaving:
+		case now.Before(p.requeued.NotBefore.Time):
+			r.begin(g) // the last leader was halfway
+		case !timedOut:
+			next = p.released.Add(timeout)
+		case tx.Ledger.OthersWaitFor(g.namespace, g.name) && r.plan(g).possible:
+			backoff := min(min(firstBackoff, timeout)<<min(p.requeued.Count, 16), longestBackoff)
+			p.requeued = Requeued{p.requeued.Count + 1, metav1.NewTime(now.Add(backoff).Truncate(time.Second).Add(time.Second))}
+			klog.InfoS("Sending a gang back to the queue, since it has not been scheduled whole", "gang", g, "unscheduled", unscheduled)
+			r.begin(g)
+		default:
+			next = now.Add(min(recheckTime, timeout))
+		}
+	}
+	switch until := p.requeued.NotBefore.Time; {
+	case now.Before(until):
+		next = until
+	case p.leaving:
+		next = p.remember(timeout)
+	default:
+		return "", next
+	}
+	return fmt.Sprintf("its gang was not scheduled whole within %s while others waited, so it has gone back to the queue, and waits until %s",
+		timeout, p.requeued.NotBefore.UTC().Format(time.RFC3339)), next
+}
+
+// unscheduled counts the members that a gang needs and that exist without a node, and those that do not exist.
+func (g *Gang) unscheduled(roles []ledger.Role) (unscheduled, absent int) {
+	for _, needs := range roles {
+		pods := g.role(needs.Name).pods
+		missing := max(needs.Min-pods[bound], 0)
+		exist := min(missing, pods[waiting]+pods[released])
+		unscheduled, absent = unscheduled+exist, absent+missing-exist
+	}
+	return unscheduled, absent
+}
+
+func (r *Requeuer) begin(g *Gang) {
+	g.placement.leaving = true
+	r.Leaving.Add(g)
+}
+
+// A plan has the writes that make the released members of a gang go, so that they are made again.
+type plan struct {
+	// possible is false if some member would not be made again.
+	possible bool
+	suspend  []Object
+	delete   []*price.Pod
+}
+
+func (r *Requeuer) plan(g *Gang) plan {
+	objects, result := r.tracker.Objects, plan{possible: true}
+	tops := map[objectKey]Object{}
+	for p, m := range g.members {
+		if m.state != released && m.state != bound {
+			continue
+		}
+		controller := p.Controller()
+		// Spark's executors are owned by their driver, and go with it.
+		owners := objects.owners(cmp.Or(objects.get(keyOf(p.Namespace, controller), controller.UID), objects.get(m.object, m.member.Object.UID)))
+		owners = slices.DeleteFunc(owners, func(o *Object) bool { return o.key.kind.SuspendField == nil })
+		switch {
+		case len(owners) > 0:
+			top := owners[len(owners)-1]
+			tops[top.key] = *top
+		case controller.APIVersion == "apps/v1" && (controller.Kind == "StatefulSet" || controller.Kind == "ReplicaSet"):
+			result.delete = append(result.delete, p)
+		default:
+			return plan{}
+		}
+	}
+	// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
+	result.suspend = slices.DeleteFunc(slices.Collect(maps.Values(tops)), func(top Object) bool {
+		return top.spec.Suspended || g.placement.leaving && !top.requeued.NotBefore.Before(&g.placement.requeued.NotBefore)
+	})
+	slices.SortFunc(result.suspend, func(a, b Object) int { return cmp.Compare(a.key.name, b.key.name) })
+	slices.SortFunc(result.delete, func(a, b *price.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return result
+}
+
+// sendBack makes one attempt to have a gang's members go, and queues another for as long as any is left.
+func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
+	var (
+		e        = r.tracker.engine
+		leaving  bool
+		todo     plan
+		pods     []ledger.Object
+		requeued Requeued
+	)
+	e.Update(func(tx *engine.Tx) {
+		leaving, requeued = g.placement.leaving && tx.Phase() == engine.Running, g.placement.requeued
+		if !leaving {
+			return
+		}
+		todo = r.plan(g)
+		for _, p := range todo.delete {
+			g.members[p].evicted, pods = true, append(pods, p.Object)
+			tx.Pods.Reprice(p)
+		}
+	})
+	if !leaving {
+		r.Leaving.Forget(g)
+		return
+	}
+	var errs []error
+	for _, top := range todo.suspend {
+		errs = append(errs, r.patch(ctx, top, &requeued))
+	}
+	for _, pod := range pods {
+		errs = append(errs, ignoreChanged(e.API.DeletePod(ctx, pod.ID, pod.Version)))
+	}
+	if err := errors.Join(errs...); err != nil && ctx.Err() == nil {
+		klog.ErrorS(err, "Cannot send a gang back to the queue, and will try again", "gang", g)
+	}
+	r.Leaving.AddRateLimited(g)
+}
+
+func (r *Requeuer) objectChanged(key objectKey) {
+	if object := r.tracker.Objects.stored[key]; object != nil && object.suspendedByBerth {
+		r.Suspended.Add(Lookup{key: key})
+	}
+}
+
+// resume makes one attempt to resume an object once its pods have gone, and queues another for as long as it is suspended.
+func (r *Requeuer) resume(ctx context.Context, l Lookup) {
+	var (
+		objects = r.tracker.Objects
+		object  Object
+		ready   bool
+	)
+	r.tracker.engine.View(func(tx *engine.Tx) {
+		if stored := objects.stored[l.key]; stored != nil && tx.Phase() == engine.Running {
+			object, ready = *stored, !objects.hasActivePods(l.key, maxOwners)
+		}
+	})
+	if !object.suspendedByBerth {
+		r.Suspended.Forget(l)
+		return
+	}
+	if ready {
+		if err := r.patch(ctx, object, nil); err != nil && ctx.Err() == nil {
+			klog.ErrorS(err, "Cannot resume the owner of a gang, and will try again", "owner", l)
+		}
+	}
+	r.Suspended.AddRateLimited(l)
+}
+
+// patch suspends an object with an annotation or, if that is nil, resumes it. It changes only the version that was seen.
+func (r *Requeuer) patch(ctx context.Context, object Object, requeued *Requeued) error {
+	var patch unstructured.Unstructured
+	patch.SetResourceVersion(strconv.FormatUint(object.version.Revision, 10))
+	if requeued != nil {
+		text, _ := json.Marshal(requeued) // it always has a JSON form
+		patch.SetAnnotations(map[string]string{aaq.RequeuedAnnotation: string(text)})
+	}
+	key := object.key
+	if err := unstructured.SetNestedField(patch.Object, requeued != nil, key.kind.SuspendField...); err != nil {
+		return err
+	}
+	data, err := json.Marshal(patch.Object)
+	if err != nil {
+		return err
+	}
+	return ignoreChanged(r.tracker.engine.API.Patch(ctx, key.kind.Resource, key.namespace, key.name, data))
+}
+
+// ignoreChanged drops the error of a write to an object that has changed or gone, which a watch is about to show.
+func ignoreChanged(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,138 @@
+package ledger
+
+import "math"
+
+// A seat is the room that a member of a gang holds. The zero seat is that of any other entry.
+type seat struct {
+	member Member
+	cost   Cost
+}
+
+func (e *entry) seat() seat {
+	if e.object.Member == nil || e.object.Waiting && !e.releasing() {
+		return seat{}
+	}
+	return seat{*e.object.Member, e.object.Cost}
+}
+
+// followSeat updates the gangs after an entry has changed, given the seat that it had before.
+func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
+	now := e.seat()
+	if before.member != now.member && before.member.Gang != "" {
+		r := ns.gang(before.member.Gang).role(before.member.Role)
+		r.holders--
+		r.gang.holders--
+		if r.gang.admitted && !e.object.TimedOut {
+			l.addRoom(r, before.cost)
+		}
+		l.gangChanged(r.gang)
+	}
+	if now.member.Gang == "" {
+		return
+	}
+	r := ns.gang(now.member.Gang).role(now.member.Role)
+	r.gang.ran = r.gang.ran || !e.object.Waiting
+	if before.member != now.member {
+		r.holders++
+		r.gang.holders++
+		r.takeRoom(now.cost)
+		l.gangChanged(r.gang)
+	}
+}
+
+// joinGang is enqueue for a member. The next refresh decides whether the gang needs it.
+func (l *Ledger) joinGang(ns *namespace, e *entry) {
+	g := ns.gang(e.object.Member.Gang)
+	e.role, g.joined = g.role(e.object.Member.Role), l.clock.now
+	l.addExtra(e)
+	l.gangChanged(g)
+}
+
+// leaveGang undoes joinGang.
+func (l *Ledger) leaveGang(e *entry) {
+	if e.needed {
+		l.removeNeeded(e)
+	} else {
+		l.removeExtra(e)
+	}
+	l.gangChanged(e.role.gang)
+	e.role = nil
+}
+
+func (l *Ledger) addExtra(e *entry) {
+	e.role.extra.insert(e.place(), Amount{}, e)
+	if g := e.role.gang; g.open {
+		l.joinClass(g.ns, e)
+	}
+}
+
+func (l *Ledger) removeExtra(e *entry) {
+	e.role.extra.remove(e.place())
+	l.leaveClass(e)
+}
+
+func (l *Ledger) addNeeded(e *entry) {
+	g := e.role.gang
+	e.needed = true
+	e.role.needed.insert(e.place(), Amount{}, e)
+	g.ns.followClaims(e)
+	g.needed.count(g.ns, e.object, 1)
+}
+
+func (l *Ledger) removeNeeded(e *entry) {
+	g := e.role.gang
+	e.needed = false
+	e.role.needed.remove(e.place())
+	g.needed.count(g.ns, e.object, -1)
+	g.ns.unfollowClaims(e)
+}
+
+// balance makes the first waiting members of each role the needed ones, as many as the role is missing.
+func (l *Ledger) balance(g *gang) {
+	for _, r := range g.roles {
+		wanted := r.missing()
+		switch {
+		case g.split:
+			wanted = 0
+		case g.Together:
+			wanted = math.MaxInt
+		}
+		for {
+			last, next := r.needed.last(), r.extra.first()
+			if r.needed.size > wanted || last != nil && next != nil && next.place.Compare(last.place) < 0 {
+				l.removeNeeded(last.value)
+				l.addExtra(last.value)
+			} else if r.needed.size < wanted && next != nil {
+				l.removeExtra(next.value)
+				l.addNeeded(next.value)
+			} else {
+				break
+			}
+		}
+	}
+}
+
+// setOpen puts the members that a gang does not need into the queue, or takes them out.
+func (l *Ledger) setOpen(g *gang, open bool) {
+	if g.open == open {
+		return
+	}
+	g.open = open
+	for _, r := range g.roles {
+		for e := range r.extra.all() {
+			if open {
+				l.joinClass(g.ns, e)
+			} else {
+				l.leaveClass(e)
+			}
+		}
+	}
+}
+
+// queuedAs returns the entry that stands in the queue for a waiting pod: its own, or that of its gang.
+func (e *entry) queuedAs() *entry {
+	if e.role != nil && e.class == nil {
+		return &e.role.gang.entry
+	}
+	return e
+}
