@@ -22,7 +22,7 @@ func newBench() *cobra.Command {
 		initial     int
 	}{
 		{&load.Rounds, "rounds", "measured rounds of each thing that is compared", 5},
-		{&load.Pods, "pods", "rate and members: pods created in a round", 1000},
+		{&load.Pods, "pods", "rate, gang and members: pods created in a round", 1000},
 		{&load.Waiting, "waiting", "release: pods that wait", 1000},
 		{&load.Members, "members", "members: namespaces under the larger cluster quota", 1000},
 		{&load.Viewers, "viewers", "views: namespaces under the cluster quota", 5000},

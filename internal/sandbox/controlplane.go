@@ -25,6 +25,12 @@ func (s *Sandbox) spawnKubernetes(name string, args ...string) error {
 			args = append(args, "--runtime-config=resource.k8s.io/v1=false")
 		}
 	}
+	if s.options.PodGroups {
+		args = append(args, "--feature-gates=GenericWorkload=true")
+		if name == APIServer {
+			args = append(args, "--runtime-config=scheduling.k8s.io/v1beta1=true")
+		}
+	}
 	return s.spawn(name, args...)
 }
 

@@ -46,6 +46,8 @@ type Options struct {
 	EmulatedVersion string
 	// NoDRA turns DRA off, which only an EmulatedVersion of 1.34 allows.
 	NoDRA bool
+	// PodGroups turns on Kubernetes' own gang scheduling, which is off by default.
+	PodGroups bool
 	// Servers is a folder whose kube-apiserver, kube-controller-manager and kube-scheduler replace those
 	// of Executable.
 	Servers string

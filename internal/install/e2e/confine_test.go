@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -85,6 +86,23 @@ func (w *world) podWritesAreConfined() {
 	w.confined("deleting a waiting pod with no owner", c.Delete(ctx, waiting))
 	w.confined("deleting a waiting pod of a ReplicaSet", c.Delete(ctx, pod("held", "other", "ReplicaSet")))
 	w.confined("deleting a StatefulSet's pod without the gate", c.Delete(ctx, pod(metav1.NamespaceSystem, "replica", "StatefulSet")))
+
+	member := func(name, ownerKind string) *corev1.Pod {
+		p := pod(metav1.NamespaceSystem, name, ownerKind)
+		w.Must(w.Client.Patch(ctx, p, strategic(`{"metadata":{"annotations":{"berth.dev/gang-size":"2"}}}`)))
+		return p
+	}
+	w.Must(c.Delete(ctx, member("member", "ReplicaSet")))
+	w.confined("deleting a gang's pod that nothing makes again", c.Delete(ctx, member("bare-member", "")))
+
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "held", Name: "job"}}
+	job.Spec.Template.Spec = sandbox.NewPod("", "", cpus(1)).Spec
+	w.Must(w.Client.Create(ctx, job))
+	const requeued = `"metadata":{"annotations":{"berth.dev/requeued":"{}"}}`
+	w.Must(c.Patch(ctx, job.DeepCopy(), strategic(`{`+requeued+`,"spec":{"suspend":true}}`)))
+	for _, patch := range []string{`{"spec":{"suspend":true}}`, `{` + requeued + `,"spec":{"parallelism":9}}`, `{"metadata":{"annotations":{"berth.dev/requeued":"{}","more":"x"}}}`} {
+		w.confined(patch, c.Patch(ctx, job.DeepCopy(), strategic(patch)))
+	}
 }
 
 func (w *world) otherWritesAreConfined() {

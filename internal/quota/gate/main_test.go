@@ -72,7 +72,7 @@ func TestMain(m *testing.M) {
 }
 
 func startCluster(mode, version string) *cluster {
-	options, err := controlplane.Options(sandbox.Options{Bare: true, EmulatedVersion: version})
+	options, err := controlplane.Options(sandbox.Options{Bare: true, EmulatedVersion: version, PodGroups: version == ""})
 	if err != nil {
 		panic(err)
 	}

@@ -32,6 +32,7 @@ type Measure struct {
 var Measures = []Measure{
 	{"rate", "pods that fit, beside no quota and native ResourceQuota", (*bench).rate},
 	{"release", "freed room to the next release, and writes while idle", (*bench).release},
+	{"gang", "the release of a gang, beside that of as many single pods", (*bench).gang},
 	{"members", "pods that fit a cluster quota with many members, and with few", (*bench).members},
 	{"views", "object sizes and writes under a very large cluster quota", (*bench).views},
 	{"flood", "one tenant's waits while another floods the cluster", (*bench).flood},

@@ -1,5 +1,5 @@
-// Package demo shows two teams that submit more work than their quotas allow, a pod that waits for
-// GPU memory, and a virtual machine that migrates while its quota is full.
+// Package demo shows two teams that submit more work than their quotas allow, two training jobs that run in turn, a pod
+// that waits for GPU memory, and a virtual machine that migrates while its quota is full.
 package demo
 
 import (
@@ -63,6 +63,9 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 		return followErr
 	}
 	fmt.Fprintf(out, "\nAll %d pods ran, and none was refused.\n", pods)
+	if err := runJobsInTurn(ctx, s, out); err != nil {
+		return err
+	}
 	if err := waitForGPUMemory(ctx, s, out); err != nil {
 		return err
 	}
