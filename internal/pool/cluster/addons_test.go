@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +19,6 @@ import (
 	"github.com/berth-dev/berth/internal/pool/facts"
 	"github.com/berth-dev/berth/internal/pool/poolfile"
 	"github.com/berth-dev/berth/internal/pool/render"
-	"github.com/berth-dev/berth/internal/sandbox"
 )
 
 // A testCluster has a real control plane, and three simulated Nodes.
@@ -54,16 +52,10 @@ func (c testCluster) read() *facts.Cluster {
 
 func TestAddons(t *testing.T) {
 	c := testCluster{T: t}
-	// t.TempDir's path is too long for a socket.
-	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
+	s := startSandbox(t)
+	api, err := client.New(s.Config, client.Options{Scheme: scheme, Mapper: mapper})
 	c.must(err)
-	defer os.RemoveAll(dir)
-	s, err := sandbox.Start(t.Context(), sandbox.Options{Dir: dir, Bare: true})
-	c.must(err)
-	defer s.Stop()
-	m := &Master{Config: s.Config, kube: s.Kube}
-	m.client, err = client.New(s.Config, client.Options{Scheme: scheme, Mapper: mapper})
-	c.must(err)
+	m := &Master{Config: s.Config, kube: s.Kube, client: api}
 	run := func(name string, test func(testCluster)) {
 		t.Run(name, func(t *testing.T) { test(testCluster{t, m}) })
 	}

@@ -14,12 +14,24 @@ import (
 
 	"github.com/berth-dev/berth/internal/pool/render"
 	"github.com/berth-dev/berth/internal/sandbox"
-	"github.com/berth-dev/berth/internal/sandbox/component"
+	"github.com/berth-dev/berth/internal/testsupport/controlplane"
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
-func TestMain(m *testing.M) {
-	component.Dispatch()
-	m.Run()
+// startSandbox returns a control plane without Berth, which lasts as long as the test.
+func startSandbox(t *testing.T) *sandbox.Sandbox {
+	t.Helper()
+	check := verify.T{TB: t}
+	// t.TempDir's path is too long for a socket.
+	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
+	check.Must(err)
+	t.Cleanup(func() { check.Must(os.RemoveAll(dir)) })
+	options, err := controlplane.Options(sandbox.Options{Dir: dir, Bare: true})
+	check.Must(err)
+	s, err := sandbox.Start(t.Context(), options)
+	check.Must(err)
+	t.Cleanup(s.Stop)
+	return s
 }
 
 func says(runs bool) Witness { return func(context.Context) (bool, error) { return runs, nil } }
@@ -32,16 +44,10 @@ func TestNetwork(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// t.TempDir's path is too long for a socket.
-	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
+	s := startSandbox(t)
+	api, err := client.New(s.Config, client.Options{Scheme: scheme, Mapper: mapper})
 	must(t, err)
-	defer os.RemoveAll(dir)
-	s, err := sandbox.Start(t.Context(), sandbox.Options{Dir: dir, Bare: true})
-	must(t, err)
-	defer s.Stop()
-	m := &Master{kube: s.Kube}
-	m.client, err = client.New(s.Config, client.Options{Scheme: scheme, Mapper: mapper})
-	must(t, err)
+	m := &Master{kube: s.Kube, client: api}
 
 	doubt := func(runs bool) func(context.Context, string) error {
 		return func(ctx context.Context, name string) error { return m.Doubt(ctx, name, says(runs)) }
