@@ -60,7 +60,7 @@ func TestMistakesNameTheNextStep(t *testing.T) {
 		"queue vision":         "as in: berth queue -n vision",
 		"check now":            `berth check takes no argument, and was given "now"`,
 		"why ./job.yaml":       "as in: berth why -f ./job.yaml",
-		"why job/train":        "To list the pods that wait: berth queue",
+		"why lab/job/train":    "To list the pods that wait: berth queue",
 		"release":              "name one pod",
 		"release vision/train": "its namespace with -n",
 	} {

@@ -28,18 +28,26 @@ type QueueReview struct {
 
 // QueueReviewSpec is a question about the queue.
 //
-// +kubebuilder:validation:XValidation:rule="[self.?allNamespaces.orValue(false), has(self.podName), has(self.newPod)].filter(set, set).size() <= 1",message="set at most one of allNamespaces, podName and newPod"
+// +kubebuilder:validation:XValidation:rule="[self.?allNamespaces.orValue(false), has(self.podName), has(self.newPod), has(self.holders)].filter(set, set).size() <= 1",message="set at most one of allNamespaces, podName, newPod and holders"
+// +kubebuilder:validation:XValidation:rule="!has(self.newGang) || has(self.newPod)",message="newGang needs newPod"
 type QueueReviewSpec struct {
 	// AllNamespaces asks for the queues of all namespaces as one list.
 	// +optional
 	AllNamespaces bool `json:"allNamespaces,omitempty"`
-	// PodName asks about one pod only. The answer is empty if no pod of that name has the gate.
+	// PodName asks about one pod only, and for its outlook. The answer is empty if no pod of that name has the gate.
 	// +optional
 	PodName string `json:"podName,omitempty"`
 	// NewPod asks whether a pod that does not exist would have to wait. The answer is status.reasons[0], whose reason
 	// is Unjudged if the pod fits.
 	// +optional
 	NewPod *NewPod `json:"newPod,omitempty"`
+	// NewGang says that the pods of newPod are a gang, which is judged as one.
+	// +optional
+	NewGang *NewGang `json:"newGang,omitempty"`
+	// Holders asks who holds the room of a quota. The answer is status.holders. A cluster quota must apply in the review's
+	// namespace, unless the caller may list pods in all namespaces.
+	// +optional
+	Holders *QuotaReference `json:"holders,omitempty"`
 	// Continue is that of the last answer, to get the next page.
 	// +optional
 	Continue string `json:"continue,omitempty"`
@@ -47,6 +55,15 @@ type QueueReviewSpec struct {
 
 // A NewPod has what a pod would count against quota.
 type NewPod struct {
+	// Count is how many such pods there would be. The default is one.
+	// +optional
+	Count int32 `json:"count,omitempty"`
+	// Service is set for a pod that does not end by itself, which no reservation holds back.
+	// +optional
+	Service bool `json:"service,omitempty"`
+	// LastsSeconds is the most time from its start until it is gone, if it has a deadline.
+	// +optional
+	LastsSeconds int64 `json:"lastsSeconds,omitempty"`
 	// Priority is the pod's.
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
@@ -77,6 +94,17 @@ type NewPod struct {
 	UnpricedKeys []string `json:"unpricedKeys,omitempty"`
 }
 
+// A NewGang is a gang that does not exist.
+type NewGang struct {
+	// Others has the members that differ from newPod.
+	// +optional
+	// +listType=atomic
+	Others []NewPod `json:"others,omitempty"`
+	// MaySplit is set for a sweep, which runs pod by pod if it is larger than a limit less what services hold.
+	// +optional
+	MaySplit bool `json:"maySplit,omitempty"`
+}
+
 // A NewPodClaim is what one ResourceClaim would count against quota.
 type NewPodClaim struct {
 	// Name is the claim's, or empty for one that is yet to be made from a template.
@@ -97,6 +125,19 @@ type QueueReviewStatus struct {
 	// +optional
 	// +listType=atomic
 	Reasons []WaitReason `json:"reasons,omitempty"`
+	// Workloads has each workload of those pods, once.
+	// +optional
+	// +listType=atomic
+	Workloads []Workload `json:"workloads,omitempty"`
+	// Outlook is set in the answer about one pod, if that waits for room or for its turn.
+	// +optional
+	Outlook *Outlook `json:"outlook,omitempty"`
+	// NewPods is set in the answer about pods that do not exist.
+	// +optional
+	NewPods *NewPodsVerdict `json:"newPods,omitempty"`
+	// Holders answers spec.holders.
+	// +optional
+	Holders *WorkloadUsages `json:"holders,omitempty"`
 	// Continue is set if there are more pods.
 	// +optional
 	Continue string `json:"continue,omitempty"`
@@ -125,6 +166,18 @@ type WaitingPod struct {
 	Migration bool `json:"migration,omitempty"`
 	// ReasonIndex is the index of its reason in the list of reasons, from 0.
 	ReasonIndex int32 `json:"reasonIndex"`
+	// WorkloadIndex is the index of its workload in the list of workloads, from 0. A pod with neither an owner nor a gang has none.
+	// +optional
+	WorkloadIndex *int32 `json:"workloadIndex,omitempty"`
+}
+
+// A NewPodsVerdict says what would become of pods that do not exist.
+type NewPodsVerdict struct {
+	// Starting is how many of them would be released at once.
+	Starting int32 `json:"starting"`
+	// Split is set for a sweep that would run pod by pod.
+	// +optional
+	Split bool `json:"split,omitempty"`
 }
 
 // A WaitReason says why some pods wait.
@@ -133,6 +186,9 @@ type WaitReason struct {
 	Reason string `json:"reason"`
 	// Message is for people.
 	Message string `json:"message"`
+	// GangPods is set if the pods wait as a gang. It is their number, and the limits then have what the whole gang adds.
+	// +optional
+	GangPods int32 `json:"gangPods,omitempty"`
 	// Limits has each limit that such a pod adds to.
 	// +optional
 	// +listType=atomic

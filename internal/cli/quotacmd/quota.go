@@ -24,10 +24,11 @@ func NewQuota(self string) *cobra.Command {
 		Use:     "quota [NAME...]",
 		Aliases: []string{"quotas"},
 		Short:   "Show how much of each quota is used",
-		Example: fmt.Sprintf("  %[1]s quota -n vision\n  %[1]s quota -A --watch", self),
+		Example: fmt.Sprintf("  %[1]s quota -n vision\n  %[1]s quota team --holders\n  %[1]s quota -A --watch", self),
 	}
 	target, output := connect.NewTarget(cmd), display.AddFlags(cmd)
 	target.OfferAllNamespaces(cmd)
+	holders := cmd.Flags().Bool("holders", false, "also list the workloads that hold the room of each quota")
 	cmd.ValidArgsFunction = target.Complete(func(ctx context.Context, cluster *inspect.Cluster, namespace string) (names []string,
 		err error) {
 		quotas, err := cluster.Quotas(ctx, namespace)
@@ -51,7 +52,12 @@ func NewQuota(self string) *cobra.Command {
 			if err == nil && slices.ContainsFunc(report.Items, func(q inspect.Quota) bool { return q.Enforced }) {
 				report.Warning = cluster.Outage(cmd.Context(), namespace)
 			}
-			if err == nil && output.ForPeople() {
+			if err == nil && *holders {
+				err = readHolders(cmd.Context(), cluster, namespace, report.Items)
+			}
+			// While the leader is down, the queue would take long to read and would not say which limits are short.
+			report.waiting.unreadable = report.Warning != ""
+			if err == nil && output.ForPeople() && !report.waiting.unreadable {
 				report.waiting, err = readWaiting(cmd.Context(), cluster, namespace, report.Items)
 			}
 			return report, err
@@ -116,6 +122,11 @@ func printQuotas(w io.Writer, report quotaReport, namespace string) {
 	if len(notes) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(notes, "\n"))
 	}
+	for _, quota := range report.Items {
+		if quota.Holders != nil {
+			printHolders(w, quota, namespace)
+		}
+	}
 }
 
 func quotaTable(report quotaReport, namespace string, barWidth int) display.Table {
@@ -143,12 +154,12 @@ func quotaTable(report quotaReport, namespace string, barWidth int) display.Tabl
 
 func labelWithOrder(quota inspect.Quota, namespace string) string {
 	switch {
-	case quota.Order != aaq.OrderStrict:
+	case quota.Order == aaq.OrderFair:
 		return qualifiedLabel(quota, namespace)
 	case quota.Cluster:
-		return quota.Name + " (cluster, strict order)"
+		return quota.Name + " (cluster, " + quota.Order + " order)"
 	}
-	return qualifiedLabel(quota, namespace) + " (strict order)"
+	return qualifiedLabel(quota, namespace) + " (" + quota.Order + " order)"
 }
 
 // qualifiedLabel names a quota, with its namespace if all namespaces are shown.

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli/displaytest"
 	"github.com/berth-dev/berth/internal/quota/inspect"
 	"github.com/berth-dev/berth/internal/quota/ledger"
@@ -53,16 +54,20 @@ func queue() (pods []inspect.Pod) {
 			"cluster quota "+department+": asks 8 requests.cpu, 4500m of 40 free",
 			ask(team, "8", speechCPUs), ask(department, "8", allCPUs))
 	}
+	// The three belong to one Job.
+	for i := 2; i < len(pods); i++ {
+		pods[i].Workload = &berth.Workload{Kind: "Job", Name: "whisper-large-v3-nightly-evaluation-sweep"}
+	}
 	return pods
 }
 
 func quotas() []inspect.Quota {
 	storage := limit("fast-ssd.storageclass.storage.k8s.io/requests.storage", "1Ti", "10Ti")
 	return []inspect.Quota{
-		{Namespace: vision, Name: team, Waiting: 2, Resources: []inspect.Usage{storage, visionGPUs, visionCPUs}},
+		{Namespace: vision, Name: team, Order: aaq.OrderFair, Waiting: 2, Resources: []inspect.Usage{storage, visionGPUs, visionCPUs}},
 		{Name: department, Cluster: true, Order: aaq.OrderStrict, Waiting: 5,
 			Resources: []inspect.Usage{limit("pods", "6", "100"), allCPUs}},
-		{Namespace: speech, Name: team, Waiting: 3, Resources: []inspect.Usage{speechCPUs}},
+		{Namespace: speech, Name: team, Order: aaq.OrderBestEffort, Waiting: 3, Resources: []inspect.Usage{speechCPUs}},
 	}
 }
 

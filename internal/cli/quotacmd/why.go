@@ -12,26 +12,28 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/cli/connect"
 	"github.com/berth-dev/berth/internal/cli/devicecmd"
 	"github.com/berth-dev/berth/internal/cli/display"
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/inspect"
-	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // NewWhy returns the command why. Its examples call the program self.
 func NewWhy(self string) *cobra.Command {
 	var files []string
 	cmd := &cobra.Command{
-		Use:   "why POD | vm/NAME | -f FILE",
-		Short: "Explain why a pod or a virtual machine waits, for quota or for devices",
+		Use:   "why POD | KIND/NAME | -f FILE",
+		Short: "Explain why a pod, a job or a virtual machine waits, for quota or for devices",
 		Example: fmt.Sprintf("  %[1]s why -n vision train-7\n"+
-			"  %[1]s why pod/train-7 --watch\n  %[1]s why vm/database\n  %[1]s why -f job.yaml", self),
+			"  %[1]s why job/train --watch\n  %[1]s why deployment/web\n  %[1]s why vm/database\n  %[1]s why -f job.yaml", self),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args)+min(len(files), 1) != 1 {
-				return fmt.Errorf("name one pod or virtual machine, as in: %[1]s why train-7, or: %[1]s why vm/database; "+
+				return fmt.Errorf("name one pod or one owner of pods, as in: %[1]s why train-7, or: %[1]s why job/train; "+
 					"or else a file, as in: %[1]s why -f job.yaml", self)
 			}
 			return nil
@@ -40,25 +42,45 @@ func NewWhy(self string) *cobra.Command {
 	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil,
 		`explain what would become of the objects in a file, a folder or "-", without creating them`)
 	target, output := connect.NewTarget(cmd), display.AddFlags(cmd)
-	cmd.ValidArgsFunction = target.Complete(whyNames)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return target.Complete(whyNames(typed))(cmd, args, typed)
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(files) > 0 {
 			return whyPlanned(cmd, files, target, output)
 		}
-		name, isMachine, err := parseSubject(self, args[0])
+		asked, err := parseSubject(self, args[0])
 		if err != nil {
 			return err
-		}
-		why := (*inspect.Cluster).Why
-		if isMachine {
-			why = (*inspect.Cluster).WhyMachine
 		}
 		cluster, namespace, err := target.ConnectToNamespace(cmd.Context())
 		if err != nil {
 			return err
 		}
+		var ownerKind *meta.RESTMapping
+		if asked.otherKind != "" {
+			ownerKind, err = cluster.ResolveKind(asked.otherKind)
+		}
+		if meta.IsNoMatchError(err) {
+			return misnamed(self, args[0])
+		} else if err != nil {
+			return err
+		}
+		if ownerKind != nil && ownerKind.GroupVersionKind.GroupKind() != (schema.GroupKind{Kind: "Pod"}) {
+			return display.View[inspect.Owner]{
+				Read: func() (inspect.Owner, error) {
+					return cluster.WhyOwner(cmd.Context(), namespace, ownerKind, asked.name)
+				},
+				Early: inspect.Owner.Early,
+				Print: printOwner,
+			}.Show(cmd, output)
+		}
+		why := cluster.Why
+		if asked.isMachine {
+			why = cluster.WhyMachine
+		}
 		err = display.View[inspect.Pod]{
-			Read:  func() (inspect.Pod, error) { return why(cluster, cmd.Context(), namespace, name) },
+			Read:  func() (inspect.Pod, error) { return why(cmd.Context(), namespace, asked.name) },
 			Early: inspect.Pod.Early,
 			Print: printWhy,
 		}.Show(cmd, output)
@@ -78,21 +100,38 @@ var (
 		"virtualmachineinstances"}
 )
 
-// parseSubject takes NAME, pod/NAME or vm/NAME.
-func parseSubject(self, text string) (name string, isMachine bool, err error) {
+func isMachineKind(kind string) bool {
+	return slices.Contains(machineKinds, strings.TrimSuffix(strings.ToLower(kind), ".kubevirt.io"))
+}
+
+// A subject is a virtual machine, an object of another kind or else a pod.
+type subject struct {
+	name      string
+	isMachine bool
+	// otherKind is as it was typed. Only the cluster knows what it means.
+	otherKind string
+}
+
+// parseSubject takes NAME or KIND/NAME.
+func parseSubject(self, text string) (subject, error) {
 	kind, name, qualified := strings.Cut(text, "/")
-	kind = strings.ToLower(kind)
 	switch {
-	case slices.Contains(podKinds, kind) && qualified:
-		return name, false, nil
-	case slices.Contains(machineKinds, strings.TrimSuffix(kind, ".kubevirt.io")) && qualified:
-		return name, true, nil
 	case !qualified:
-		return text, false, nil
+		return subject{name: text}, nil
+	case slices.Contains(podKinds, strings.ToLower(kind)):
+		return subject{name: name}, nil
+	case isMachineKind(kind):
+		return subject{name: name, isMachine: true}, nil
 	case isManifest(text):
-		return "", false, errors.New(fileAdvice(self, text))
+		return subject{}, errors.New(fileAdvice(self, text))
+	case kind == "" || name == "" || strings.Contains(name, "/"):
+		return subject{}, misnamed(self, text)
 	}
-	return "", false, fmt.Errorf("%q is not a pod or a virtual machine; write NAME, pod/NAME or vm/NAME, "+
+	return subject{name: name, otherKind: kind}, nil
+}
+
+func misnamed(self, text string) error {
+	return fmt.Errorf("%q is not a pod or an owner of pods; write NAME, or a kind of this cluster and a name as in job/NAME, "+
 		"and give the namespace with -n. To list the pods that wait: %s queue", text, self)
 }
 
@@ -105,38 +144,26 @@ func isManifest(path string) bool {
 	return err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path))
 }
 
-func whyNames(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error) {
-	names, err := cluster.PodNames(ctx, namespace)
-	if err != nil {
-		return nil, err
+// whyNames offers the objects of the kind that has been typed. Before that it offers pods, their owners and virtual machines.
+func whyNames(typed string) connect.NameLister {
+	kind, _, qualified := strings.Cut(typed, "/")
+	prefixed := func(kind string, names []string) []string {
+		for i, name := range names {
+			names[i] = kind + "/" + name
+		}
+		return names
 	}
-	machines, err := cluster.MachineNames(ctx, namespace)
-	for _, machine := range machines {
-		names = append(names, "vm/"+machine)
-	}
-	return names, err
-}
-
-var advice = map[ledger.Kind]string{
-	ledger.NoRoom:    "It starts by itself when there is room.",
-	ledger.Behind:    "It starts by itself after the pods ahead of it.",
-	ledger.NeverFits: "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
-	ledger.Unstated:  "Replace it with a pod that specifies them.",
-	ledger.Unpriced:  "It is judged again by itself once the price is known.",
-	ledger.Refused:   "It holds no room meanwhile. Change the pod, or the policy that refuses it.",
-	ledger.Unjudged:  "If it goes on waiting, check that the controller is running.",
-}
-
-func adviceFor(pod inspect.Pod) string {
-	switch {
-	case pod.Migration && (pod.Reason == ledger.NoRoom || pod.Reason == ledger.NeverFits):
-		return "The machine runs on as it is. It migrates when there is room for what the new pod adds, unless KubeVirt gives up first."
-	case pod.VM != "" && pod.Reason == ledger.NeverFits:
-		return "It waits until the limit is raised. Otherwise, make the machine smaller and restart it."
-	case pod.VM != "" && pod.Reason == ledger.Unstated:
-		return "Specify them in the machine's resources, and restart it."
-	default:
-		return advice[pod.Reason]
+	return func(ctx context.Context, cluster *inspect.Cluster, namespace string) ([]string, error) {
+		if qualified && !isMachineKind(kind) {
+			names, err := cluster.ObjectNames(ctx, namespace, kind)
+			return prefixed(kind, names), err
+		}
+		machines, err := cluster.MachineNames(ctx, namespace)
+		if qualified || err != nil {
+			return prefixed(kind, machines), err
+		}
+		names, err := cluster.PodAndOwnerNames(ctx, namespace)
+		return append(names, prefixed("vm", machines)...), err
 	}
 }
 
@@ -146,19 +173,26 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 	subject := "Pod " + pod.Namespace + "/" + pod.Name
 	if pod.VM != "" {
 		machine := explain.Machine(pod.Namespace+"/"+display.Plain(pod.VM), pod.Migration)
-		subject = fmt.Sprintf("%s%s (pod %s)", strings.ToUpper(machine[:1]), machine[1:], pod.Name)
+		subject = fmt.Sprintf("%s (pod %s)", capitalized(machine), pod.Name)
 	}
 	if pod.Position == 0 {
 		fmt.Fprintf(w, "%s is not waiting for quota: %s\n", subject, display.Plain(pod.Message))
 		return
 	}
-	fmt.Fprintf(w, "%s has waited %s, and is number %d in its namespace's queue.\nReason: %s\n", subject, display.Since(pod.Created),
-		pod.Position, display.Plain(pod.Message))
-	printAsks(w, pod.Asks)
-	// What is advised holds only while the leader runs.
-	if len(pod.Warnings) == 0 {
-		fmt.Fprintf(w, "\n%s\n", adviceFor(pod))
+	if pod.GangPods > 1 && pod.Workload != nil {
+		fmt.Fprintf(w, "%s waits with its gang: %s of %s.\n", subject, countPods(pod.GangPods), gangOwner(*pod.Workload))
+		subject = "The gang"
 	}
+	fmt.Fprintf(w, "%s has waited %s, and is %s.\n", subject, display.Since(pod.Created), standing(pod))
+	printWait(w, pod, len(pod.Warnings) == 0)
+}
+
+// gangOwner names a gang by its own name if it has one, since its members may then have several owners.
+func gangOwner(w berth.Workload) string {
+	if w.GangName != "" || w.Name == "" {
+		return strings.TrimSpace("gang " + display.Plain(w.GangName))
+	}
+	return display.Plain(inspect.KindAndName(w.Kind, w.Name))
 }
 
 func printAsks(w io.Writer, asks []inspect.Ask) {

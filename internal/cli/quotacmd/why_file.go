@@ -56,18 +56,43 @@ var plannedVerdicts = map[ledger.Kind]string{
 }
 
 func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
+	// The objects of one gang share a verdict, which is printed in full for the first of them.
+	shown := map[*inspect.Planned]bool{}
 	for i, pod := range list.Items {
 		if i > 0 {
 			fmt.Fprintln(w)
 		}
-		subject := display.Plain(pod.Kind + " " + pod.Namespace + "/" + pod.Name)
-		if pod.Kind != "Pod" {
-			subject = "A pod of " + subject
+		object := display.Plain(pod.Kind + " " + pod.Namespace + "/" + pod.Name)
+		if shown[pod.Planned] && pod.Reason != inspect.OverNativeQuota {
+			fmt.Fprintf(w, "%s is in gang %s: see above.\n", object, display.Plain(pod.Planned.GangName))
+			printWarnings(w, pod.Warnings...)
+		} else {
+			fmt.Fprintf(w, "%s: %s\n", plannedVerdict(pod, object), display.Plain(pod.Message))
+			if pod.Planned.Split {
+				fmt.Fprintln(w, "As a gang it would be larger than a limit less what services hold, so it runs pod by pod.")
+			}
+			printWarnings(w, pod.Warnings...)
+			printAsks(w, pod.Asks)
 		}
-		verdict := cmp.Or(plannedVerdicts[pod.Reason], "would wait")
-		fmt.Fprintf(w, "%s %s: %s\n", subject, verdict, display.Plain(pod.Message))
-		printWarnings(w, pod.Warnings...)
-		printAsks(w, pod.Asks)
+		shown[pod.Planned] = pod.Reason != inspect.OverNativeQuota
 		devicecmd.PrintDiagnosis(w, pod)
 	}
+}
+
+func plannedVerdict(pod inspect.Pod, object string) string {
+	p, verdict := pod.Planned, cmp.Or(plannedVerdicts[pod.Reason], "would wait")
+	switch {
+	case pod.Reason == inspect.OverNativeQuota || p.Pods == 1 && !p.Gang:
+		if pod.Kind != "Pod" {
+			object = "A pod of " + object
+		}
+		return object + " " + verdict
+	case p.Starting > 0 && p.Starting < p.Pods:
+		return fmt.Sprintf("Of the %d pods of %s, %d would start and %d %s", p.Pods, object, p.Starting, p.Pods-p.Starting, verdict)
+	case p.GangName != "":
+		return fmt.Sprintf("%s is in gang %s, which %s", object, display.Plain(p.GangName), verdict)
+	case p.Gang:
+		return fmt.Sprintf("%s is a gang of %s, and %s", object, countPods(p.Pods), verdict)
+	}
+	return fmt.Sprintf("The %d pods of %s %s", p.Pods, object, verdict)
 }

@@ -37,7 +37,7 @@ type leader struct {
 
 func (l *leader) collectQueues(out chan<- prometheus.Metric) {
 	for _, namespace := range l.snapshots.Namespaces() {
-		waiters := l.snapshots.Queue(namespace).Waiters
+		waiters, _ := l.snapshots.Waiters(namespace)
 		if len(waiters) == 0 {
 			continue
 		}

@@ -26,7 +26,7 @@ func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key cor
 // only wait.
 func IsPodKey(key corev1.ResourceName) bool {
 	if strings.HasPrefix(string(key), countPrefix) {
-		return key == corev1.ResourceName(podCount)
+		return key == corev1.ResourceName(PodCount)
 	}
 	_, counted := CountedResource(key)
 	return !counted

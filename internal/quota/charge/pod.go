@@ -21,7 +21,8 @@ import (
 // Pods is the resource of every pod's ledger.ID.
 const Pods = "pods"
 
-const podCount ledger.Key = "count/pods"
+// PodCount is the key that counts every stored pod, also one that has finished.
+const PodCount ledger.Key = "count/pods"
 
 // Version returns the version of a stored object.
 func Version(object metav1.Object) ledger.Version {
@@ -118,7 +119,7 @@ func Deadline(pod *corev1.Pod) (deadline time.Time) {
 
 // Overdue returns what is left of a pod's cost after its deadline: its place in count/pods.
 func Overdue(cost ledger.Cost) ledger.Cost {
-	return ledger.Cost{Scope: cost.Scope, Price: ledger.NewPrice(ledger.Amounts{podCount: cost.Price.Of(podCount)})}
+	return ledger.Cost{Scope: cost.Scope, Price: ledger.NewPrice(ledger.Amounts{PodCount: cost.Price.Of(PodCount)})}
 }
 
 // resizeAnswered reports whether a pending resize condition is about the pod's present size. Native

@@ -1,6 +1,7 @@
 package charge
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"unique"
@@ -88,4 +89,17 @@ func FewestSpellings(price ledger.Price) ledger.Price {
 		keys := spellings(resource)
 		return charge.Key != keys[0] && !slices.ContainsFunc(keys, func(key ledger.Key) bool { return price.Of(key) != charge.Amount })
 	})
+}
+
+// AllAliases is AllSpellings for amounts that do not come from Kubernetes' evaluators. It also charges cpu, memory and
+// ephemeral-storage both with and without "requests.", since a quota may limit either.
+func AllAliases(amounts ledger.Amounts) ledger.Price {
+	all := ledger.Amounts{}
+	maps.Copy(all, amounts)
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		bare, request := ledger.Key(name), ledger.Key(requestsPrefix+name)
+		all.Raise(bare, all[request])
+		all.Raise(request, all[bare])
+	}
+	return AllSpellings(ledger.NewPrice(all))
 }

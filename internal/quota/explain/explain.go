@@ -27,21 +27,39 @@ func HeldByOtherGates(gates string) string {
 func Message(r *ledger.Reason) string {
 	switch r.Kind {
 	case ledger.NoRoom:
-		return "exceeded quota: " + figures(r) + UnseenUse(r)
+		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r)
 	case ledger.Reserved:
-		return "exceeded quota: " + figures(r) + "; the free room is reserved for a workload that has waited longer"
+		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is reserved for a workload that has waited longer"
 	case ledger.Failing:
 		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
 			r.Quota.Name, r.Key)
 	case ledger.Yielding:
 		return "a waiting pod is next for this room, unless the writes that were admitted before are stored; try again"
 	case ledger.NeverFits:
-		return "exceeded quota: " + figures(r) + "; the pod can never fit, as it asks more than the whole limit"
+		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit, as it asks more than the whole limit"
 	case ledger.Behind:
-		return "behind an earlier pod in the strict order of quota: " + figures(r)
+		return "behind an earlier pod in the strict order of quota: " + figures(r) + gangAsks(r)
+	case ledger.Incomplete:
+		// The events of a gang's pods are not written again for each new member, so they do not count those that exist.
+		return fmt.Sprintf("its gang needs %d pods, and not all of them exist", r.Gang.Size)
 	default:
 		return Brief(r)
 	}
+}
+
+// asker names what a reason's figures are for.
+func asker(r *ledger.Reason) string {
+	if r.Pods > 1 {
+		return fmt.Sprintf("the gang of %d pods", r.Pods)
+	}
+	return "the pod"
+}
+
+func gangAsks(r *ledger.Reason) string {
+	if r.Pods > 1 {
+		return "; " + asker(r) + " asks this as a whole"
+	}
+	return ""
 }
 
 func figures(r *ledger.Reason) string {
@@ -101,17 +119,21 @@ func Brief(r *ledger.Reason) string {
 	quota := QuotaName(r.Quota)
 	var parts []string
 	shown, more := firstKeys(r.Decisive())
+	gang := ""
+	if r.Pods > 1 {
+		gang = asker(r) + " "
+	}
 	switch r.Kind {
 	case ledger.NoRoom:
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
 		}
-		return quota + ": " + strings.Join(parts, "; ") + more
+		return quota + ": " + gang + strings.Join(parts, "; ") + more
 	case ledger.NeverFits:
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
 		}
-		return "can never fit in " + quota + ": " + strings.Join(parts, "; ") + more
+		return "can never fit in " + quota + ": " + gang + strings.Join(parts, "; ") + more
 	case ledger.Behind:
 		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Ahead.Name, quota)
 	case ledger.Reserved:
@@ -127,7 +149,7 @@ func Brief(r *ledger.Reason) string {
 		return fmt.Sprintf("%s requires requests: every container must specify %s", quota, strings.Join(parts, ", "))
 	case ledger.Unpriced:
 		if r.Quota.Name == "" {
-			return "the pod cannot be priced: " + r.Unknown.Why
+			return asker(r) + " cannot be priced: " + r.Unknown.Why
 		}
 		// The other members of a cluster quota have no right to see the pod.
 		return fmt.Sprintf("the use of %s is not known, as %s", quota, UnknownCost(r.Unknown, !r.Quota.IsCluster()))

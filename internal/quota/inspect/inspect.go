@@ -9,8 +9,11 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -25,6 +28,10 @@ type Cluster struct {
 	kube  kubernetes.Interface
 	aaq   aaqclient.AaqV1alpha1Interface
 	berth berthclient.BerthV1alpha1Interface
+	// These are for the owners of pods, which may be of any kind.
+	mapper   meta.RESTMapper
+	dynamic  dynamic.Interface
+	metadata metadata.Interface
 }
 
 // Connect makes no request.
@@ -34,7 +41,12 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	kube, kubeErr := kubernetes.NewForConfig(config)
 	quotas, aaqErr := aaqclient.NewForConfig(config)
 	rules, berthErr := berthclient.NewForConfig(config)
-	return &Cluster{kube, quotas, rules}, errors.Join(kubeErr, aaqErr, berthErr)
+	objects, dynamicErr := dynamic.NewForConfig(config)
+	names, metadataErr := metadata.NewForConfig(config)
+	if err := errors.Join(kubeErr, aaqErr, berthErr, dynamicErr, metadataErr); err != nil {
+		return nil, err
+	}
+	return &Cluster{kube, quotas, rules, newMapper(kube.Discovery()), objects, names}, nil
 }
 
 // A List is the output of a command that shows several things.

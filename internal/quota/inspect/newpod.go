@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,40 +19,39 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-// judgePlanned asks the leader whether a pod that does not exist would wait. The catalog and the diagnosis may be nil.
-//
-// The pod's devices are priced here and not by the leader, since the file may add classes and slices of its own, and
-// since the price would tell a caller about devices that its rights do not show.
-func (c *Cluster) judgePlanned(ctx context.Context, pod *corev1.Pod, catalog *device.Catalog, devices *diagnosis.Result) (Pod, error) {
-	quotas, err := c.listQuotas(ctx, pod.Namespace)
-	if errors.Is(err, errNotInstalled) {
-		return newPod(pod, NotWaiting, "Berth is not installed on this cluster"), nil
-	} else if err != nil {
-		return Pod{}, err
-	}
-	if !quotas.enforced() {
-		return newPod(pod, NotWaiting, "no quota is enforced in its namespace"), nil
-	}
+// A pricedPlan is a plan with what one of its pods would cost.
+type pricedPlan struct {
+	plan
+	// devices may be nil.
+	devices *diagnosis.Result
+	// unenforced, if set, says why no quota applies. The rest is then not set.
+	unenforced string
+	object     ledger.Object
+	// unknown and withheld are those of addClaims.
+	unknown, withheld device.Unknown
+}
 
-	object := charge.Pod(pod)
-	unknown, withheld := addClaims(ctx, &object.Cost, pod, quotas.keys(), catalog, devices)
-	verdict, err := c.askAboutNewPod(ctx, pod, object, unknown)
-	if err == nil && verdict.Reason == ledger.Unjudged && withheld.Why != "" {
-		// It fits as far as its price is known. Whether the rest matters depends on the keys of its quotas.
-		var worst Pod
-		if worst, err = c.askAboutNewPod(ctx, pod, object, withheld); worst.Reason == ledger.Unpriced {
-			verdict.Reason, verdict.Message = Undecided, withheld.Why
-		}
+// pricePlan prices the pod's devices here and does not leave them to the leader, since the file may add classes and slices
+// of its own, and since the price would tell a caller about devices that its rights do not show.
+func (c *Cluster) pricePlan(ctx context.Context, view *deviceView, plan plan) (*pricedPlan, error) {
+	devices, err := view.diagnose(ctx, plan.pod)
+	if err != nil {
+		return nil, err
 	}
+	priced := &pricedPlan{plan: plan, devices: devices}
+	quotas, err := c.listQuotas(ctx, plan.pod.Namespace)
 	switch {
-	case ctx.Err() != nil || apierrors.IsBadRequest(err):
-		return Pod{}, cmp.Or(context.Cause(ctx), err)
+	case errors.Is(err, errNotInstalled):
+		priced.unenforced = "Berth is not installed on this cluster"
 	case err != nil:
-		return newPod(pod, Undecided, whyNoAnswer(err)), nil
-	case verdict.Reason == ledger.Unjudged:
-		verdict.Reason, verdict.Message = NotWaiting, "it fits its quotas"
+		return nil, err
+	case !quotas.enforced():
+		priced.unenforced = "no quota is enforced in its namespace"
+	default:
+		priced.object = charge.Pod(plan.pod)
+		priced.unknown, priced.withheld = addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), view.catalog, devices)
 	}
-	return verdict, nil
+	return priced, context.Cause(ctx)
 }
 
 // addClaims adds a pod's claims to its cost, given the keys that its quotas limit. It returns what the leader could not
@@ -93,12 +90,16 @@ func addClaims(
 	return unknown, withheld
 }
 
-// askAboutNewPod returns the reason Unjudged for a pod that nothing would hold back.
-func (c *Cluster) askAboutNewPod(ctx context.Context, pod *corev1.Pod, object ledger.Object, unknown device.Unknown) (Pod, error) {
-	cost := object.Cost
-	question := &berth.NewPod{
-		Priority: object.Priority, PriorityClassName: cost.Scope.PriorityClass, Requests: requestsOf(cost.Price),
+// question describes one pod of a plan to the leader, with some part of its price as not known.
+func (p *pricedPlan) question(unknown device.Unknown) berth.NewPod {
+	cost := p.object.Cost
+	question := berth.NewPod{
+		Priority: p.object.Priority, PriorityClassName: cost.Scope.PriorityClass, Requests: requestsOf(cost.Price),
 		Unpriced: unknown.Why, UnpricedKeys: strings.Fields(string(unknown.Keys)),
+		Service: cost.Lifetime.Service, LastsSeconds: cost.Lifetime.Lasts,
+	}
+	if lasts := p.deadline + charge.Grace(p.pod); p.deadline > 0 && (question.LastsSeconds == 0 || lasts < question.LastsSeconds) {
+		question.LastsSeconds = lasts
 	}
 	for scope, matches := range map[corev1.ResourceQuotaScope]bool{
 		corev1.ResourceQuotaScopeTerminating: cost.Scope.Terminating, corev1.ResourceQuotaScopeBestEffort: cost.Scope.BestEffort,
@@ -108,19 +109,14 @@ func (c *Cluster) askAboutNewPod(ctx context.Context, pod *corev1.Pod, object le
 			question.Scopes = append(question.Scopes, scope)
 		}
 	}
+	slices.Sort(question.Scopes)
 	for _, key := range cost.Unstated {
 		question.Unstated = append(question.Unstated, string(key))
 	}
 	for _, claim := range cost.Claims {
 		question.Claims = append(question.Claims, berth.NewPodClaim{Name: claim.Name, Requests: requestsOf(claim.Price)})
 	}
-
-	verdict := newPod(pod, Undecided, "")
-	status, err := c.review(ctx, pod.Namespace, berth.QueueReviewSpec{NewPod: question})
-	if err == nil && len(status.Reasons) > 0 {
-		verdict.setReason(status.Reasons[0])
-	}
-	return verdict, err
+	return question
 }
 
 func requestsOf(price ledger.Price) map[string]string {

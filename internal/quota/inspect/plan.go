@@ -14,48 +14,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/utils/ptr"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 )
 
-// WhyPlanned explains what would become of some objects if they were created: of each pod, of one pod of
-// each workload, and of a pod with each claim or template that none of those uses. Each is judged as
-// if it came alone. Objects without a namespace get the given one. The objects must have passed
-// CheckPlanned.
+// WhyPlanned explains what would become of some objects if they were created: of each pod, of the pods of each workload,
+// and of a pod with each claim or template that none of those uses. Each is judged as if it came alone, or with the rest of
+// its gang. Objects without a namespace get the given one. The objects must have passed CheckPlanned.
 func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []runtime.Object) (List[Pod], error) {
 	list, view := List[Pod]{Items: []Pod{}}, &deviceView{Cluster: c, extra: objects}
 	plans := plansOf(namespace, objects)
 	if len(plans) == 0 {
 		return list, errors.New("there is no Pod, Job, CronJob, Deployment, StatefulSet, DaemonSet, ReplicaSet, ResourceClaim or ResourceClaimTemplate to explain")
 	}
-	for _, plan := range plans {
+	priced := make([]*pricedPlan, len(plans))
+	for i, plan := range plans {
+		var err error
 		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow(plan.kind, plan.pod.Name))
-		pod, err := within(limited, func() (Pod, error) { return c.explainPlan(limited, view, plan) })
+		priced[i], err = within(limited, func() (*pricedPlan, error) { return c.pricePlan(limited, view, plan) })
 		cancel()
 		if err != nil {
 			return list, err
 		}
+	}
+	verdicts := map[*pricedPlan]Pod{}
+	for _, members := range workloadsOf(priced) {
+		verdict, err := c.judgeWorkload(ctx, members)
+		if err != nil {
+			return list, err
+		}
+		for _, member := range members {
+			verdicts[member] = verdict
+		}
+	}
+	for _, plan := range priced {
+		pod := verdicts[plan]
+		pod.Namespace, pod.Name, pod.Kind, pod.Priority = plan.pod.Namespace, plan.pod.Name, plan.kind, ptr.Deref(plan.pod.Spec.Priority, 0)
+		if err := c.judgeByNativeQuotas(ctx, plan.pod, &pod); err != nil {
+			return list, err
+		}
+		pod.Devices, pod.DeviceRules = plan.devices, view.shortRules(ctx, plan.devices)
+		pod.dropDevicesWithoutSignOfDRA()
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil
-}
-
-func (c *Cluster) explainPlan(ctx context.Context, view *deviceView, plan plan) (Pod, error) {
-	diagnosis, err := view.diagnose(ctx, plan.pod)
-	if err != nil {
-		return Pod{}, err
-	}
-	pod, err := c.judgePlanned(ctx, plan.pod, view.catalog, diagnosis)
-	if err != nil {
-		return Pod{}, err
-	}
-	if err := c.judgeByNativeQuotas(ctx, plan.pod, &pod); err != nil {
-		return Pod{}, err
-	}
-	pod.Kind, pod.Devices, pod.DeviceRules = plan.kind, diagnosis, view.shortRules(ctx, diagnosis)
-	pod.dropDevicesWithoutSignOfDRA()
-	return pod, nil
 }
 
 // Caveats says what WhyPlanned does not take into account of some objects.
@@ -73,6 +77,7 @@ func Caveats(objects []runtime.Object) (caveats []string) {
 type plan struct {
 	kind string
 	pod  *corev1.Pod
+	planSize
 }
 
 func plansOf(namespace string, objects []runtime.Object) (plans []plan) {
@@ -93,7 +98,7 @@ func plansOf(namespace string, objects []runtime.Object) (plans []plan) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: named.GetNamespace(), Name: named.GetName()}, Spec: *spec}
 		pod.Spec.NodeName, pod.Spec.SchedulingGates = "", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 		coredefaults.SetObjectDefaults_Pod(pod)
-		if p := (plan{object.GetObjectKind().GroupVersionKind().Kind, pod}); alone {
+		if p := (plan{object.GetObjectKind().GroupVersionKind().Kind, pod, sizeOf(object)}); alone {
 			unused = append(unused, p)
 		} else {
 			plans = append(plans, p)

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/device/diagnosis"
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -28,6 +29,10 @@ type Pod struct {
 	Name      string `json:"name"`
 	// Kind is set for a pod that does not exist: it is that of the object in the file.
 	Kind string `json:"kind,omitempty"`
+	// Planned is set with Kind, for all the pods of that object or of its gang.
+	Planned *Planned `json:"planned,omitempty"`
+	// Workload is set for a pod that has an owner or is in a gang.
+	Workload *berth.Workload `json:"workload,omitempty"`
 	// VM is the virtual machine that the pod is a launcher of. Migration is set if the pod waits to
 	// take that machine over from another.
 	VM        string      `json:"vm,omitempty"`
@@ -40,6 +45,10 @@ type Pod struct {
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
+	// GangPods is set if the pod waits with a gang of so many pods. Asks then has what the whole gang adds.
+	GangPods int `json:"gangPods,omitempty"`
+	// Outlook is set in the explanation of one pod that waits for room or for its turn.
+	Outlook *berth.Outlook `json:"outlook,omitempty"`
 	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait. For a pod that waits, it says
 	// that the answer is not the leader's.
 	Warnings []string `json:"warnings,omitempty"`
@@ -90,18 +99,27 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 			pod.Warnings = []string{queue.Warning}
 		}
 	}
-	view := &deviceView{Cluster: c}
-	if stored.Spec.NodeName == "" && !charge.Ended(stored) {
-		limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow("Pod", name))
-		defer cancel()
-		pod.Devices, err = within(limited, func() (*diagnosis.Result, error) { return view.diagnose(limited, stored) })
-		pod.dropDevicesWithoutSignOfDRA()
-	}
+	err = c.addDevices(ctx, &pod, stored)
 	if pod.Devices == nil {
 		return pod, cmp.Or(err, queueErr)
 	}
-	pod.DeviceRules = view.shortRules(ctx, pod.Devices)
 	return pod, nil // devices can be explained where Berth is not installed
+}
+
+// addDevices explains the devices of a pod that needs some and has no node yet.
+func (c *Cluster) addDevices(ctx context.Context, pod *Pod, stored *corev1.Pod) (err error) {
+	if stored.Spec.NodeName != "" || charge.Ended(stored) {
+		return nil
+	}
+	view := &deviceView{Cluster: c}
+	limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow("Pod", stored.Name))
+	defer cancel()
+	pod.Devices, err = within(limited, func() (*diagnosis.Result, error) { return view.diagnose(limited, stored) })
+	pod.dropDevicesWithoutSignOfDRA()
+	if pod.Devices != nil {
+		pod.DeviceRules = view.shortRules(ctx, pod.Devices)
+	}
+	return err
 }
 
 // namesakes ends the error for a name that may be a Job's or a Deployment's, whose pods' names begin with it.
@@ -109,6 +127,9 @@ func (c *Cluster) namesakes(ctx context.Context, namespace, name string) string 
 	queue, _ := c.Queue(ctx, namespace) // without it there is only no hint
 	var names []string
 	for _, pod := range queue.Items {
+		if w := pod.Workload; w != nil && w.Name == name {
+			return "; did you mean " + KindAndName(w.Kind, name) + "?"
+		}
 		if strings.HasPrefix(pod.Name, name+"-") {
 			names = append(names, pod.Name)
 		}
@@ -117,18 +138,6 @@ func (c *Cluster) namesakes(ctx context.Context, namespace, name string) string 
 		return ""
 	}
 	return "; of the pods that wait, did you mean " + device.Some(names) + "?"
-}
-
-// PodNames returns the names of a namespace's pods.
-func (c *Cluster) PodNames(ctx context.Context, namespace string) (names []string, err error) {
-	pods, err := c.kube.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range pods.Items {
-		names = append(names, pod.Name)
-	}
-	return names, nil
 }
 
 // NamespaceNames returns the names of all namespaces.
@@ -145,6 +154,7 @@ func (c *Cluster) NamespaceNames(ctx context.Context) (names []string, err error
 
 func newPod(pod *corev1.Pod, reason ledger.Kind, message string) Pod {
 	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Priority: ptr.Deref(pod.Spec.Priority, 0), Created: pod.CreationTimestamp, Reason: reason, Message: message}
+	p.Workload = workloadOf(pod)
 	if launcher := vm.LauncherOf(pod); launcher != nil {
 		p.VM, p.Migration = launcher.Name, launcher.Migration != "" && len(pod.Spec.SchedulingGates) > 0
 	}

@@ -37,6 +37,12 @@ func (c *Cluster) queue(ctx context.Context, namespace, podName string) (List[Po
 	}
 	last := func(pod Pod) int { return cmp.Or(pod.Position, math.MaxInt) }
 	slices.SortStableFunc(list.Items, func(a, b Pod) int { return cmp.Compare(last(a), last(b)) })
+	// The queue may have moved between two pages, which leaves gaps and numbers that occur twice.
+	for i := range list.Items {
+		if podName == "" && list.Items[i].Position > 0 {
+			list.Items[i].Position = i + 1
+		}
+	}
 	return list, nil
 }
 
@@ -103,13 +109,17 @@ func podsOf(status berth.QueueReviewStatus) []Pod {
 		}
 		pod.Namespace, pod.Name, pod.VM, pod.Migration = waiting.Namespace, waiting.Name, waiting.VirtualMachine, waiting.Migration
 		pod.Priority, pod.Created, pod.Position = waiting.Priority, waiting.Created, int(waiting.Position)
+		if i := waiting.WorkloadIndex; i != nil && *i >= 0 && int(*i) < len(status.Workloads) {
+			pod.Workload = &status.Workloads[*i]
+		}
+		pod.Outlook = status.Outlook // only the answer about one pod has one
 		pods = append(pods, pod)
 	}
 	return pods
 }
 
 func (p *Pod) setReason(reason berth.WaitReason) {
-	p.Reason, p.Message, p.Asks = ledger.Kind(reason.Reason), reason.Message, nil
+	p.Reason, p.Message, p.GangPods, p.Asks = ledger.Kind(reason.Reason), reason.Message, int(reason.GangPods), nil
 	for _, limit := range reason.Limits {
 		used, hard := charge.Amount(limit.Used), charge.Amount(limit.Hard)
 		p.Asks = append(p.Asks, Ask{

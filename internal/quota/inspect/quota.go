@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/specs"
@@ -35,6 +36,8 @@ type Quota struct {
 	AsOf      *metav1.Time `json:"asOf,omitempty"`
 	Waiting   int32        `json:"waiting"`
 	Resources []Usage      `json:"resources"`
+	// Holders is set only if it was asked for.
+	Holders *berth.WorkloadUsages `json:"holders,omitempty"`
 }
 
 // Usage is the state of one limit.

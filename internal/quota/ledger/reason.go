@@ -186,12 +186,13 @@ func (l *Ledger) Waiting(namespace string) int {
 }
 
 // Preview returns the reason that a new pod would have if it joined the queue now. It is Unjudged if the pod would not wait.
-func (l *Ledger) Preview(pod Object) *Reason {
+// Any other costs are those of pods that would be released together with it.
+func (l *Ledger) Preview(pod Object, others ...Cost) *Reason {
 	ns := l.namespaces[pod.ID.Namespace]
 	if ns == nil {
 		return &Reason{Cause: Cause{Kind: Unjudged}}
 	}
-	c := &class{ns: ns, cost: pod.Cost, owners: []string{pod.Cost.Owner}, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
+	c := &class{ns: ns, cost: pod.Cost, otherCosts: others, owners: []string{pod.Cost.Owner}, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
 	// The class is never queued, so the fifos that it would add must not stay.
 	for _, q := range ns.quotas {
 		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))

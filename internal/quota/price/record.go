@@ -44,6 +44,8 @@ type Record struct {
 	Grace int32
 	// InAdmission is set for a pod in an admission request. Its record is dropped once that is answered.
 	InAdmission bool
+	// Unschedulable is set while no node can take the pod, and BackingOff while a container crashes in a loop or lacks its image.
+	Unschedulable, BackingOff bool
 	// Deadline is the end of the grace period of a pod that is being deleted.
 	Deadline time.Time
 	// controller is shared by all the pods that have it.
@@ -81,6 +83,7 @@ func NewPodRecord(pod *corev1.Pod) *Record {
 	r.Finished, r.Deadline = charge.Finished(pod), charge.Deadline(pod)
 	r.Launcher, r.Receipt = vm.LauncherOf(pod), contract.ReceiptOf(pod)
 	r.Bound, r.Succeeded, r.Grace = pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodSucceeded, int32(min(charge.Grace(pod), math.MaxInt32))
+	r.Unschedulable, r.BackingOff = unschedulable(pod), backingOff(pod)
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		r.controller = unique.Make(Controller{owner.APIVersion, owner.Kind, owner.Name, owner.UID})
 	}

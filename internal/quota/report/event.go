@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	kubevirt "kubevirt.io/api/core/v1"
 
 	"github.com/berth-dev/berth/internal/quota/explain"
@@ -24,6 +25,8 @@ const (
 	causeAnnotation = "berth.dev/cause"
 	// pricingTime is the age under which it is no news that a pod has no price yet.
 	pricingTime = 2 * time.Second
+	// gatheringTime is likewise for a gang that lacks members or is paused. Events for its pods would only slow the creation of the rest.
+	gatheringTime = 10 * time.Second
 	// unseenSuffix ends the cause of an event that names kept room or writes in flight. Those come and go with
 	// every rollout, so only the first unseenHead events of a queue are written again when they come.
 	unseenSuffix = "+"
@@ -65,15 +68,16 @@ func (r *Reporter) lastSent(namespace, name string) *sentEvent {
 	return &sentEvent{namespace: namespace, name: name, first: time.Now()}
 }
 
-// causeOf digests a reason without its use and limit, which move all the time.
+// causeOf digests a reason without its use and limit, which move all the time. It also leaves out what a gang asks and how
+// many of its members exist, or each new member would have the events of all the others written again.
 func causeOf(reason *ledger.Reason) string {
 	var ask ledger.Amount
 	for _, f := range reason.Limits {
-		if f.Quota == reason.Quota && f.Key == reason.Key {
+		if f.Quota == reason.Quota && f.Key == reason.Key && reason.Pods == 0 {
 			ask = f.Ask
 		}
 	}
-	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Unknown.Why)))
+	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Unknown.Why+reason.Gang.Paused)))
 	if explain.UnseenUse(reason) != "" {
 		cause += unseenSuffix
 	}
@@ -87,6 +91,8 @@ type wantedEvent struct {
 	annotations map[string]string
 	reason      *ledger.Reason
 	suffix      string
+	// forOwner is set for the one event of a Job or another owner, which can afford to count the members of a gang.
+	forOwner bool
 }
 
 // wantedEvents returns one for a pod and, if it is a launcher, one for its instance and its VirtualMachine.
@@ -115,11 +121,11 @@ func wantedEvents(namespace string, waiter ledger.Waiter, machine snapshot.Machi
 	return all
 }
 
-// syncEvents gives each waiting pod of a namespace its one event, the first in the queue first.
+// syncEvents gives each waiting pod of a namespace its one event, the first in the queue first. An owner has that of its first pod.
 func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	queue := r.snapshots.Queue(namespace)
 	waiters := queue.Waiters
-	causes := map[*ledger.Reason]string{}
+	causes, youngest, owners := map[*ledger.Reason]string{}, youngestOfGatheringGangs(waiters), sets.New[types.UID]()
 	written, nextTurn := 0, r.eventRenewal
 	for position, waiter := range waiters {
 		if waiter.Reason.Kind == ledger.Unjudged {
@@ -129,13 +135,26 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 			nextTurn = min(nextTurn, left)
 			continue
 		}
+		if created, gathers := youngest[waiter.Gang]; gathers && time.Since(created) < gatheringTime {
+			nextTurn = min(nextTurn, gatheringTime-time.Since(created))
+			continue
+		}
 		if causes[waiter.Reason] == "" {
 			causes[waiter.Reason] = causeOf(waiter.Reason)
 		}
 		if strings.HasSuffix(causes[waiter.Reason], unseenSuffix) {
 			nextTurn = min(nextTurn, unseenInterval)
 		}
-		for _, n := range wantedEvents(namespace, waiter, queue.Machines[waiter.Name], causes[waiter.Reason]) {
+		machine := queue.Machines[waiter.Name]
+		wanted := wantedEvents(namespace, waiter, machine, causes[waiter.Reason])
+		for _, owner := range ownersOf(queue.Workloads[waiter.Name]) {
+			// The owners of a launcher have their events already.
+			if machine.Launcher == nil && !owners.Has(owner.UID) {
+				owners.Insert(owner.UID)
+				wanted = append(wanted, ownerEvent(namespace, owner, waiter.Reason, causes[waiter.Reason]))
+			}
+		}
+		for _, n := range wanted {
 			have := r.lastSent(namespace, n.name)
 			if left := r.eventRenewal - time.Since(have.last); left > 0 && n.matches(have, position) {
 				nextTurn = min(nextTurn, left)
@@ -157,6 +176,25 @@ func (r *Reporter) syncEvents(ctx context.Context, namespace string) error {
 	return nil
 }
 
+// youngestOfGatheringGangs returns, for each gang that is incomplete or paused, when its youngest pod was created.
+func youngestOfGatheringGangs(waiters []ledger.Waiter) map[string]time.Time {
+	youngest := map[string]time.Time{}
+	for _, waiter := range waiters {
+		kind, created := waiter.Reason.Kind, time.Unix(waiter.Created, 0)
+		if (kind == ledger.Incomplete || kind == ledger.Paused) && created.After(youngest[waiter.Gang]) {
+			youngest[waiter.Gang] = created
+		}
+	}
+	return youngest
+}
+
+func (n wantedEvent) message() string {
+	if n.forOwner && n.reason.Kind == ledger.Incomplete {
+		return explain.Brief(n.reason) + n.suffix
+	}
+	return explain.Message(n.reason) + n.suffix
+}
+
 func (n wantedEvent) matches(event *sentEvent, position int) bool {
 	cause := n.annotations[causeAnnotation]
 	return (event.cause == cause || position >= unseenHead && event.cause+unseenSuffix == cause) && event.kind == n.annotations[explain.ReasonAnnotation]
@@ -166,7 +204,7 @@ func (r *Reporter) writeEvent(ctx context.Context, have *sentEvent, n wantedEven
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Namespace: have.namespace, Name: have.name, ResourceVersion: have.resourceVersion, Annotations: n.annotations},
 		InvolvedObject: n.about, Source: corev1.EventSource{Component: explain.EventSource}, ReportingController: explain.EventSource,
-		Type: corev1.EventTypeWarning, Reason: explain.EventReason(n.reason.Kind), Message: explain.Message(n.reason) + n.suffix,
+		Type: corev1.EventTypeWarning, Reason: explain.EventReason(n.reason.Kind), Message: n.message(),
 		FirstTimestamp: metav1.NewTime(have.first), LastTimestamp: metav1.Now(), Count: have.count + 1,
 	}
 	events := r.kube.CoreV1().Events(have.namespace)

@@ -11,12 +11,11 @@ import (
 )
 
 func (r *Reporter) syncQueue(ctx context.Context, namespace string) error {
-	queue := r.snapshots.Queue(namespace)
-	waiters := queue.Waiters
+	waiters, gated := r.snapshots.Waiters(namespace)
 	queues := r.aaq.AAQJobQueueConfigs(namespace)
 	have, err := r.queueCache.AAQJobQueueConfigs(namespace).Get(aaq.JobQueueName)
 	if err != nil {
-		if !queue.Gated {
+		if !gated {
 			return nil
 		}
 		blank := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Name: aaq.JobQueueName, Labels: map[string]string{aaq.ManagedLabel: "true"}}}

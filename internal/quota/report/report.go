@@ -1,5 +1,5 @@
 // Package report writes down what the engine's snapshots show: quota status, each member's view of a cluster
-// quota, the queue object, and events on waiting pods. It also keeps the managed ResourceQuotas.
+// quota, the queue object, and events on waiting pods and their owners. It also keeps the managed ResourceQuotas.
 //
 // It follows the gate at its own pace, so a release never waits for one of its writes. Every object
 // is compared with the cache first, and is written only if it differs.

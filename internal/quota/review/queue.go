@@ -13,7 +13,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/snapshot"
 )
 
-// pageSize is how many pods and limits an answer has together, which keeps it to one or two megabytes.
+// pageSize is how many pods, workloads and limits an answer has together, which keeps it to one or two megabytes.
 const pageSize = 10_000
 
 // A row is a pod of the answer, before its reason has an index.
@@ -23,6 +23,8 @@ type row struct {
 	// Either reason is set, or the pod has otherGates.
 	reason     *ledger.Reason
 	otherGates string
+	// workload may be nil.
+	workload *snapshot.Workload
 }
 
 // key orders the pages. Unlike a position, it does not change between two of them.
@@ -44,6 +46,7 @@ func (r *reviewer) listQueue(namespace string, spec berth.QueueReviewSpec) berth
 func appendRows(rows []*row, namespace string, queue snapshot.Queue) []*row {
 	add := func(name string, created int64, r *row) {
 		r.Namespace, r.Name, r.Priority, r.Created = namespace, name, r.place.Priority, metav1.Unix(created, 0)
+		r.workload = queue.Workloads[name]
 		if machine, runs := queue.Machines[name]; runs {
 			r.VirtualMachine, r.Migration = machine.Name, machine.Migration != ""
 		}
@@ -76,7 +79,7 @@ func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (
 		reason     *ledger.Reason
 		otherGates string
 	}
-	indexes := map[reasonID]int32{}
+	indexes, workloads := map[reasonID]int32{}, map[*snapshot.Workload]*int32{}
 	for i, r := range rows {
 		if size <= 0 {
 			status.Continue = rows[i-1].key()
@@ -91,7 +94,12 @@ func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (
 			status.Reasons = append(status.Reasons, r.waitReason(namespace))
 			size -= len(status.Reasons[index].Limits)
 		}
-		r.ReasonIndex = index
+		if r.workload != nil && workloads[r.workload] == nil {
+			workloads[r.workload] = new(int32(len(status.Workloads)))
+			status.Workloads = append(status.Workloads, workloadOf(r.workload))
+			size--
+		}
+		r.ReasonIndex, r.WorkloadIndex = index, workloads[r.workload]
 		status.Pods = append(status.Pods, r.WaitingPod)
 	}
 	return status
@@ -106,7 +114,7 @@ func (r *row) waitReason(visibleNamespace string) berth.WaitReason {
 
 // waitReason puts a reason into words for a caller who may see the pods of one namespace or, if that is empty, of all.
 func waitReason(reason *ledger.Reason, visibleNamespace string) berth.WaitReason {
-	out := berth.WaitReason{Reason: string(reason.Kind), Message: explain.Brief(reason)}
+	out := berth.WaitReason{Reason: string(reason.Kind), Message: explain.Brief(reason), GangPods: int32(reason.Pods)}
 	switch {
 	case reason.Kind == ledger.NoRoom:
 		out.Message += explain.UnseenUse(reason)

@@ -11,14 +11,9 @@ import (
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/admit"
 	"github.com/berth-dev/berth/internal/quota/contract"
@@ -35,11 +30,6 @@ const (
 	// catchUpTime is how long a review waits for a quota that has just been written.
 	catchUpTime = time.Second
 )
-
-// shown has the resources of which an answer tells.
-var shown = []schema.GroupVersionResource{
-	contract.Pods, contract.Quotas, aaq.SchemeGroupVersion.WithResource("applicationawareappliedclusterresourcequotas"),
-}
 
 type reviewer struct {
 	env        watch.Env
@@ -77,9 +67,10 @@ func (r *reviewer) answer(ctx context.Context, request admission.Request) admiss
 		return admit.Unavailable(errors.New("too many QueueReviews are being answered; try again"))
 	}
 	defer done()
-	missing, err := missingRight(ctx, r.env.Kube, request.UserInfo, namespace)
+	asker := caller{request.UserInfo, namespace}
+	missing, err := r.missingRight(ctx, asker)
 	if err != nil {
-		return admit.Unavailable(fmt.Errorf("cannot check the caller's rights: %w", err))
+		return admit.Unavailable(err)
 	}
 	if missing != "" {
 		return admission.Denied(missing)
@@ -89,35 +80,25 @@ func (r *reviewer) answer(ctx context.Context, request admission.Request) admiss
 		_ = r.env.Engine.CatchUpOnSpecs(ctx, namespace, catchUpTime) // or else the answer is by the quotas that the leader knows
 	}
 	var status berth.QueueReviewStatus
-	if spec.NewPod == nil {
+	switch {
+	case spec.NewPod != nil:
+		status, err = r.judgeNewPods(request.Namespace, spec.NewPod, spec.NewGang)
+		if err != nil {
+			return admit.BadRequest(fmt.Errorf("spec.newPod: %w", err))
+		}
+	case spec.Holders != nil:
+		status.Holders, err = r.listHolders(ctx, asker, *spec.Holders)
+	default:
 		status = r.listQueue(namespace, spec)
-	} else if status, err = r.judgeNewPod(request.Namespace, spec.NewPod); err != nil {
-		return admit.BadRequest(fmt.Errorf("spec.newPod: %w", err))
+		if spec.PodName != "" {
+			status.Outlook, err = r.outlookOf(ctx, asker, spec.PodName)
+		}
+	}
+	switch {
+	case errors.Is(err, errNoSuchQuota):
+		return admit.BadRequest(err)
+	case err != nil:
+		return admit.Unavailable(err)
 	}
 	return admission.Patched("", jsonpatch.NewOperation("add", "/status", status))
-}
-
-// missingRight says which right a user lacks to see the queue of a namespace or, if that is empty, of all.
-func missingRight(ctx context.Context, kube kubernetes.Interface, user authenticationv1.UserInfo, namespace string) (string, error) {
-	spec := authorizationv1.SubjectAccessReviewSpec{User: user.Username, UID: user.UID, Groups: user.Groups, Extra: map[string]authorizationv1.ExtraValue{}}
-	for name, values := range user.Extra {
-		spec.Extra[name] = authorizationv1.ExtraValue(values)
-	}
-	for _, resource := range shown {
-		spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Namespace: namespace, Verb: "list", Group: resource.Group, Version: resource.Version, Resource: resource.Resource,
-		}
-		review, err := kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
-		if err != nil {
-			return "", err
-		}
-		if review.Status.Allowed {
-			continue
-		}
-		if namespace == metav1.NamespaceAll {
-			return fmt.Sprintf("user %q may not list %s in all namespaces", user.Username, resource.GroupResource()), nil
-		}
-		return fmt.Sprintf("user %q may not list %s in namespace %s", user.Username, resource.GroupResource(), namespace), nil
-	}
-	return "", nil
 }

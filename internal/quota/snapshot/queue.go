@@ -11,8 +11,6 @@ import (
 
 // A Queue has the pods of one namespace that have Berth's gate. It is empty for a namespace that is being deleted.
 type Queue struct {
-	// Gated is set if new pods in the namespace get the gate.
-	Gated bool
 	// Waiters are in the order of release.
 	Waiters []ledger.Waiter
 	// BeingReleased has the pods that have their room, and still have the gate.
@@ -21,6 +19,8 @@ type Queue struct {
 	WithOtherGates []*price.Record
 	// Machines has the virtual machine of each of all those pods that runs one, by the pod's name.
 	Machines map[string]Machine
+	// Workloads has the workload of each of them that belongs to one, by the pod's name.
+	Workloads map[string]*Workload
 }
 
 // A Machine is the virtual machine that a pod runs.
@@ -36,34 +36,55 @@ func (s *Source) Namespaces() (names []string) {
 	return names
 }
 
+// Waiters returns only the Waiters of a namespace's Queue, and whether new pods there get the gate.
+func (s *Source) Waiters(namespace string) (waiters []ledger.Waiter, gated bool) {
+	s.engine.View(func(tx *engine.Tx) {
+		if active(tx, namespace) {
+			waiters, gated = tx.Ledger.Waiters(namespace), tx.Settings().Gated(tx.Quotas.Namespace(namespace))
+		}
+	})
+	ledger.Sort(waiters)
+	return waiters, gated
+}
+
 // Queue returns the queue of a namespace.
-func (s *Source) Queue(namespace string) (q Queue) {
+func (s *Source) Queue(namespace string) Queue {
+	q := Queue{Machines: map[string]Machine{}}
+	// The map of workloads is filled outside the lock.
+	type member struct {
+		pod      string
+		workload *Workload
+	}
+	var members []member
 	s.engine.View(func(tx *engine.Tx) {
 		if !active(tx, namespace) {
 			return
 		}
-		q.Gated, q.Waiters = tx.Settings().Gated(tx.Quotas.Namespace(namespace)), tx.Ledger.Waiters(namespace)
-		addMachine := func(p *price.Pod) {
-			if p == nil || p.Launcher == nil {
-				return
+		q.Waiters, q.BeingReleased = tx.Ledger.Waiters(namespace), tx.Ledger.BeingReleased(namespace)
+		members = make([]member, 0, len(q.Waiters)+len(q.BeingReleased))
+		pods, workloads := tx.Pods.In(namespace), s.workloads(tx)
+		add := func(p *price.Pod, gang string) {
+			if workload := workloads.of(p, gang); workload != nil {
+				members = append(members, member{p.Name, workload})
 			}
-			if q.Machines == nil {
-				q.Machines = map[string]Machine{}
+			if p != nil && p.Launcher != nil {
+				q.Machines[p.Name] = Machine{p.Launcher, s.launchers.VirtualMachine(tx, p)}
 			}
-			q.Machines[p.Name] = Machine{p.Launcher, s.launchers.VirtualMachine(tx, p)}
 		}
-		pods := tx.Pods.In(namespace)
-		q.BeingReleased = tx.Ledger.BeingReleased(namespace)
 		for _, waiters := range [][]ledger.Waiter{q.Waiters, q.BeingReleased} {
 			for _, waiter := range waiters {
-				addMachine(pods[waiter.Name])
+				add(pods[waiter.Name], waiter.Gang)
 			}
 		}
 		for _, p := range tx.Pods.WithOtherGates(namespace) {
 			q.WithOtherGates = append(q.WithOtherGates, p.Record)
-			addMachine(p)
+			add(p, "")
 		}
 	})
 	ledger.Sort(q.Waiters)
+	q.Workloads = make(map[string]*Workload, len(members))
+	for _, m := range members {
+		q.Workloads[m.pod] = m.workload
+	}
 	return q
 }

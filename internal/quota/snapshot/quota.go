@@ -55,13 +55,16 @@ type Member struct {
 // ClusterQuota returns a cluster quota, or nil if there is none, and all its members in order.
 func (s *Source) ClusterQuota(name string) (q *ClusterQuota, members []string) {
 	s.engine.View(func(tx *engine.Tx) {
-		q = newClusterQuota(tx, name)
-		if q == nil {
-			return
-		}
-		members = tx.Ledger.Members(ledger.QuotaID{Name: name})
-		slices.Sort(members)
-		q.list(tx, toList(q.Object, members))
+		q, members = newClusterQuota(tx, name), tx.Ledger.Members(ledger.QuotaID{Name: name})
+	})
+	if q == nil {
+		return nil, nil
+	}
+	// A change between the two holds of the lock has the quota read again.
+	slices.Sort(members)
+	listed := toList(q.Object, members)
+	s.engine.View(func(tx *engine.Tx) {
+		q.list(tx, listed)
 		q.Surroundings = s.warnings.Surroundings(tx, members...)
 	})
 	return q, members

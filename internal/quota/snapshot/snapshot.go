@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price/launcher"
 	"github.com/berth-dev/berth/internal/quota/price/sidecar"
@@ -25,11 +26,14 @@ type Source struct {
 	sidecars  *sidecar.Source
 	keptRoom  *services.KeptRoom
 	warnings  *warning.Facts
+	gangs     *gang.Tracker
 }
 
 // NewSource returns the Source for some parts of one engine.
-func NewSource(e *engine.Engine, launchers *launcher.Source, sidecars *sidecar.Source, kept *services.KeptRoom, warnings *warning.Facts) *Source {
-	return &Source{e, launchers, sidecars, kept, warnings}
+func NewSource(
+	e *engine.Engine, launchers *launcher.Source, sidecars *sidecar.Source, kept *services.KeptRoom, warnings *warning.Facts, gangs *gang.Tracker,
+) *Source {
+	return &Source{e, launchers, sidecars, kept, warnings, gangs}
 }
 
 // TakeChanges returns what has changed in the ledger since the last call, and the quotas whose status may be outdated.

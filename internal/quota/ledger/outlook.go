@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"math"
+	"slices"
+)
+
+// An Outlook is how a pod that waits for room or for its turn stands in the queue. That of a gang's member is the gang's.
+type Outlook struct {
+	Reason *Reason
+	Place  Place
+	// Gang is that of the pod's Waiter.
+	Gang string
+	// Limits has those of the Reason, in the same order.
+	Limits []LimitOutlook
+	// LatestStart, if not zero, is when the holders' deadlines leave room for it, in seconds since 1970.
+	LatestStart int64
+}
+
+// A LimitOutlook is how a waiting workload stands under one limit.
+type LimitOutlook struct {
+	LimitUsage
+	Order Order
+	// Reserved is set if it has the limit's reservation. ReservedFrom, if not zero, is when it can have that at the earliest.
+	Reserved     bool
+	ReservedFrom int64
+}
+
+// Outlook returns that of a pod, or nil unless its reason is NoRoom, Reserved or Behind.
+func (l *Ledger) Outlook(id ID) *Outlook {
+	pod := l.entry(id)
+	e := pod.queuedAs()
+	c := e.class
+	if c == nil || c.inadmissible != nil {
+		return nil
+	}
+	place := c.placeOf(e)
+	reason := c.reason(c.head)
+	if reason.Kind == Unjudged {
+		reason = c.reason(place)
+	}
+	if !slices.Contains([]Kind{NoRoom, Reserved, Behind}, reason.Kind) {
+		return nil
+	}
+	outlook := &Outlook{Reason: reason, Place: place, Gang: pod.waiter(reason).Gang}
+	for i, k := range c.asks {
+		m := k.limit
+		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order}
+		limit.Reserved = m.reservation.isHeld() && m.reservation.holder == c && c.first() == e
+		if from := m.quota.reservesFrom(place); from != math.MaxInt64 && !k.whole().Exceeds(m.withoutServices()) {
+			limit.ReservedFrom = max(from, e.lapsedUntil)
+		}
+		outlook.Limits = append(outlook.Limits, limit)
+	}
+	if slices.ContainsFunc(c.asks, ask.short) {
+		outlook.LatestStart = l.latestStart(c.asks)
+	}
+	return outlook
+}
+
+// A Rival is a waiting pod, or a waiting gang, that asks for the same limit as another.
+type Rival struct {
+	// ID is that of the pod, or of one member of the gang.
+	ID   ID
+	Gang string
+	Pods int
+	Ask  Amount
+}
+
+// Ahead returns the workloads of one namespace that wait before a place and ask for a limit, in no order. It leaves out
+// those that no amount of room would release.
+func (l *Ledger) Ahead(id QuotaID, key Key, namespace string, place Place) (ahead []Rival) {
+	ns := l.namespaces[namespace]
+	if ns == nil {
+		return nil
+	}
+	for _, c := range ns.classes {
+		i := slices.IndexFunc(c.asks, func(k ask) bool { return k.limit.name() == limitName{id, key} })
+		if i < 0 || c.inadmissible != nil {
+			continue
+		}
+		for e := range c.pods.all() {
+			if c.placeOf(e).Compare(place) >= 0 {
+				break
+			}
+			rival := Rival{ID: e.id, Pods: 1, Ask: c.asks[i].whole()}
+			if e.gang != nil {
+				rival.Gang, rival.Pods = e.gang.name, e.pods
+			}
+			ahead = append(ahead, rival)
+		}
+	}
+	return ahead
+}
+
+// WouldSplit reports whether a sweep that asks so much would be released pod by pod: see Gang.MaySplit.
+func (l *Ledger) WouldSplit(asks []LimitUsage) bool {
+	return slices.ContainsFunc(asks, func(f LimitUsage) bool {
+		q := l.quotas[f.Quota]
+		return q != nil && q.limits[f.Key] != nil && f.Ask.Exceeds(q.limits[f.Key].withoutServices())
+	})
+}
