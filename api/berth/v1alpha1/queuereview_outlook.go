@@ -43,7 +43,7 @@ type Outlook struct {
 	// Holders has the largest of the workloads that hold the room.
 	Holders WorkloadUsages `json:"holders"`
 	// Obstacle is set if the end of running work would not leave enough room, and says what holds the rest: Services,
-	// StuckPods, FinishedPods, OldReplicas, Rollout or OtherObjects.
+	// StuckPods, FinishedPods, OldReplicas, Rollout, Parent or OtherObjects.
 	// +optional
 	Obstacle Obstacle `json:"obstacle,omitempty"`
 	// BestEffort is set if a quota that lacks room for it has the order best-effort, so that smaller work may pass it for ever.
@@ -78,6 +78,8 @@ const (
 	ObstacleOldReplicas Obstacle = "OldReplicas"
 	// ObstacleRollout is those old pods once a new one has been released, so that the rollout may yet go on.
 	ObstacleRollout Obstacle = "Rollout"
+	// ObstacleParent is the running pod that owns the pod, and that may not end before the pod has run.
+	ObstacleParent Obstacle = "Parent"
 	// ObstacleOtherObjects is objects that are not pods, such as an allocated ResourceClaim that no pod uses.
 	ObstacleOtherObjects Obstacle = "OtherObjects"
 )

@@ -87,6 +87,7 @@ var obstacleAdvice = map[berth.Obstacle]string{
 	berth.ObstacleOldReplicas: "It does not start by itself: the old pods of its own Deployment hold the room, and they wait for it. " + rolloutAdvice,
 	berth.ObstacleRollout: "The old pods of its own Deployment hold the room, so it starts only if the rollout removes more of them first. " +
 		"If the rollout has stalled, raise maxUnavailable or the limit.",
+	berth.ObstacleParent:       "The pod that owns it holds the room that it needs, and may be waiting for it. Make one of them smaller, or raise the limit.",
 	berth.ObstacleOtherObjects: "It does not start by itself: objects that no pod uses hold the room that it needs. Delete one, or raise the limit.",
 }
 
@@ -150,6 +151,9 @@ func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 func latestStart(o *berth.Outlook) string {
 	if o.LatestStart == nil {
 		return "It has no latest start, since too little of the room is held by pods with a deadline."
+	}
+	if o.Deadline != nil && !o.LatestStart.Before(o.Deadline) {
+		return "The holders' deadlines leave room only by " + clockTime(*o.LatestStart) + ", which is too late."
 	}
 	var rivals []string
 	if o.Position > 1 {

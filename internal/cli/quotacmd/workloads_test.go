@@ -80,6 +80,7 @@ func TestAdvice(t *testing.T) {
 			{"an older leader", ledger.NoRoom, nil},
 			{"old replicas", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleOldReplicas}},
 			{"a rollout under way", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleRollout}},
+			{"its parent", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleParent}},
 			{"stuck pods", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleStuckPods}},
 			{"finished pods", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleFinishedPods}},
 			{"services", ledger.NoRoom, &berth.Outlook{Obstacle: berth.ObstacleServices}},

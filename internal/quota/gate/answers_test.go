@@ -272,6 +272,18 @@ func TestAnswersBlameHoldersThatAreStuck(t *testing.T) {
 	})
 }
 
+func TestAnswersBlameAParentThatLeavesNoRoomForItsChild(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		ns, _ := w.limited("cpu=2")
+		driver, executor := w.running(w.pod(ns, "driver", "cpu=1")), newPod(ns, "executor", "cpu=2")
+		executor.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(driver, corev1.SchemeGroupVersion.WithKind("Pod"))}
+		w.create(executor)
+		w.pod(ns, "stranger", "cpu=2")
+		w.meetsObstacle(ns, "executor", berth.ObstacleParent)
+		w.meetsObstacle(ns, "stranger", "")
+	})
+}
+
 func TestAnswersBlameFinishedPodsThatFillTheCount(t *testing.T) {
 	inPolicyMode(t, func(w *world) {
 		ns, _ := w.limited("count/pods=2")

@@ -86,7 +86,8 @@ func limitOfReason(outlook *ledger.Outlook) (found ledger.LimitOutlook) {
 
 // obstacles is in the order in which they are blamed, which puts first what is easiest to mend.
 var obstacles = []berth.Obstacle{
-	berth.ObstacleFinishedPods, berth.ObstacleStuckPods, berth.ObstacleOldReplicas, berth.ObstacleOtherObjects, berth.ObstacleServices,
+	berth.ObstacleFinishedPods, berth.ObstacleStuckPods, berth.ObstacleOldReplicas, berth.ObstacleParent, berth.ObstacleOtherObjects,
+	berth.ObstacleServices,
 }
 
 // obstacleIn returns what would leave a limit too little room for a pod even if all work that ends by itself had ended.
@@ -105,6 +106,9 @@ func obstacleIn(limit ledger.LimitUsage, holders []snapshot.Holder, namespace st
 			} else if obstacle == berth.ObstacleServices {
 				obstacle = berth.ObstacleOldReplicas
 			}
+		}
+		if own != nil && h.Pod != nil && !h.Pod.Ended() && h.Pod.Object.Version.UID == string(own.Controller.UID) {
+			obstacle = berth.ObstacleParent
 		}
 		if obstacle != "" {
 			amount := h.Price.Of(limit.Key)
