@@ -5491,6 +5491,114 @@ spec:
                 description: Continue is that of the last answer, to get the next
                   page.
                 type: string
+              holders:
+                description: |-
+                  Holders asks who holds the room of a quota. The answer is status.holders. A cluster quota must apply in the review's
+                  namespace, unless the caller may list pods in all namespaces.
+                properties:
+                  cluster:
+                    description: Cluster is set for a cluster quota.
+                    type: boolean
+                  name:
+                    description: Name is the quota's.
+                    type: string
+                required:
+                - name
+                type: object
+              newGang:
+                description: NewGang says that the pods of newPod are a gang, which
+                  is judged as one.
+                properties:
+                  maySplit:
+                    description: MaySplit is set for a sweep, which runs pod by pod
+                      if it is larger than a limit less what services hold.
+                    type: boolean
+                  others:
+                    description: Others has the members that differ from newPod.
+                    items:
+                      description: A NewPod has what a pod would count against quota.
+                      properties:
+                        claims:
+                          description: Claims has its ResourceClaims that are not
+                            allocated. One that a released pod already pays for is
+                            not counted again.
+                          items:
+                            description: A NewPodClaim is what one ResourceClaim would
+                              count against quota.
+                            properties:
+                              name:
+                                description: Name is the claim's, or empty for one
+                                  that is yet to be made from a template.
+                                type: string
+                              requests:
+                                additionalProperties:
+                                  type: string
+                                description: Requests has a quantity for each key
+                                  of a quota that the claim adds to.
+                                type: object
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        count:
+                          description: Count is how many such pods there would be.
+                            The default is one.
+                          format: int32
+                          type: integer
+                        lastsSeconds:
+                          description: LastsSeconds is the most time from its start
+                            until it is gone, if it has a deadline.
+                          format: int64
+                          type: integer
+                        priority:
+                          description: Priority is the pod's.
+                          format: int32
+                          type: integer
+                        priorityClassName:
+                          description: PriorityClassName is the pod's.
+                          type: string
+                        requests:
+                          additionalProperties:
+                            type: string
+                          description: 'Requests has what the pod adds to each key
+                            of a quota, in quotes, such as requests.cpu: "2" and pods:
+                            "1". It leaves out the pod''s claims.'
+                          type: object
+                        scopes:
+                          description: Scopes has those of Terminating, BestEffort
+                            and CrossNamespacePodAffinity that match the pod.
+                          items:
+                            description: A ResourceQuotaScope defines a filter that
+                              must match each object tracked by a quota
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        service:
+                          description: Service is set for a pod that does not end
+                            by itself, which no reservation holds back.
+                          type: boolean
+                        unpriced:
+                          description: Unpriced says why a part of the pod's price
+                            is not known.
+                          type: string
+                        unpricedKeys:
+                          description: UnpricedKeys says that the price is unknown
+                            only under the quota keys that contain one of these strings.
+                            By default it is under all.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        unstated:
+                          description: Unstated has the keys for which one of its
+                            containers gives no amount.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               newPod:
                 description: |-
                   NewPod asks whether a pod that does not exist would have to wait. The answer is status.reasons[0], whose reason
@@ -5516,6 +5624,16 @@ spec:
                       type: object
                     type: array
                     x-kubernetes-list-type: atomic
+                  count:
+                    description: Count is how many such pods there would be. The default
+                      is one.
+                    format: int32
+                    type: integer
+                  lastsSeconds:
+                    description: LastsSeconds is the most time from its start until
+                      it is gone, if it has a deadline.
+                    format: int64
+                    type: integer
                   priority:
                     description: Priority is the pod's.
                     format: int32
@@ -5539,6 +5657,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  service:
+                    description: Service is set for a pod that does not end by itself,
+                      which no reservation holds back.
+                    type: boolean
                   unpriced:
                     description: Unpriced says why a part of the pod's price is not
                       known.
@@ -5560,20 +5682,623 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               podName:
-                description: PodName asks about one pod only. The answer is empty
-                  if no pod of that name has the gate.
+                description: PodName asks about one pod only, and for its outlook.
+                  The answer is empty if no pod of that name has the gate.
                 type: string
             type: object
             x-kubernetes-validations:
-            - message: set at most one of allNamespaces, podName and newPod
-              rule: '[self.?allNamespaces.orValue(false), has(self.podName), has(self.newPod)].filter(set,
-                set).size() <= 1'
+            - message: set at most one of allNamespaces, podName, newPod and holders
+              rule: '[self.?allNamespaces.orValue(false), has(self.podName), has(self.newPod),
+                has(self.holders)].filter(set, set).size() <= 1'
+            - message: newGang needs newPod
+              rule: '!has(self.newGang) || has(self.newPod)'
           status:
             description: Status is the answer.
             properties:
               continue:
                 description: Continue is set if there are more pods.
                 type: string
+              holders:
+                description: Holders answers spec.holders.
+                properties:
+                  largest:
+                    description: Largest has a bounded number of workloads, first
+                      those with the largest share of a limit.
+                    items:
+                      description: |-
+                        A WorkloadUsage is the usage of one workload. A single pod has the kind Pod. Objects that are not pods are summed under
+                        the name of their resource as the kind, and have no name.
+                      properties:
+                        amounts:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Amounts has their sum for each key. A claim
+                            that several workloads share counts for one of them.
+                          type: object
+                        backingOff:
+                          description: BackingOff is how many of them have a container
+                            that crashes in a loop or lacks its image.
+                          format: int32
+                          type: integer
+                        deadline:
+                          description: Deadline is when all of its pods are gone at
+                            the latest, if each has a deadline.
+                          format: date-time
+                          type: string
+                        finished:
+                          description: Finished is how many of the pods have finished.
+                          format: int32
+                          type: integer
+                        gang:
+                          description: Gang is set if the pods are released as one.
+                            It is the same for all members of a gang, and means nothing
+                            else.
+                          type: string
+                        gangName:
+                          description: GangName is set if that gang has a name from
+                            a label or a PodGroup, or an index within its owner.
+                          type: string
+                        kept:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Kept has the room that is kept beside that,
+                            for pods that are yet to come.
+                          type: object
+                        kind:
+                          description: Kind is that of the pods' highest owner that
+                            Berth knows, such as the Deployment above a ReplicaSet.
+                          type: string
+                        name:
+                          description: Name is that owner's.
+                          type: string
+                        namespace:
+                          description: Namespace is the workload's.
+                          type: string
+                        pods:
+                          description: Pods is their number.
+                          format: int32
+                          type: integer
+                        service:
+                          description: Service is set if some of its pods do not end
+                            by themselves.
+                          type: boolean
+                        unschedulable:
+                          description: Unschedulable is how many of them no node can
+                            take.
+                          format: int32
+                          type: integer
+                      required:
+                      - namespace
+                      - pods
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  otherNamespaces:
+                    description: OtherNamespaces sums the workloads of other namespaces,
+                      if the caller may not list pods in all namespaces.
+                    properties:
+                      amounts:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Amounts has their sum for each key. A claim that
+                          several workloads share counts for one of them.
+                        type: object
+                      backingOff:
+                        description: BackingOff is how many of them have a container
+                          that crashes in a loop or lacks its image.
+                        format: int32
+                        type: integer
+                      finished:
+                        description: Finished is how many of the pods have finished.
+                        format: int32
+                        type: integer
+                      kept:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Kept has the room that is kept beside that, for
+                          pods that are yet to come.
+                        type: object
+                      pods:
+                        description: Pods is their number.
+                        format: int32
+                        type: integer
+                      unschedulable:
+                        description: Unschedulable is how many of them no node can
+                          take.
+                        format: int32
+                        type: integer
+                    required:
+                    - pods
+                    type: object
+                  smaller:
+                    description: Smaller sums the workloads that are too many to list.
+                    properties:
+                      amounts:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Amounts has their sum for each key. A claim that
+                          several workloads share counts for one of them.
+                        type: object
+                      backingOff:
+                        description: BackingOff is how many of them have a container
+                          that crashes in a loop or lacks its image.
+                        format: int32
+                        type: integer
+                      finished:
+                        description: Finished is how many of the pods have finished.
+                        format: int32
+                        type: integer
+                      kept:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Kept has the room that is kept beside that, for
+                          pods that are yet to come.
+                        type: object
+                      pods:
+                        description: Pods is their number.
+                        format: int32
+                        type: integer
+                      unschedulable:
+                        description: Unschedulable is how many of them no node can
+                          take.
+                        format: int32
+                        type: integer
+                    required:
+                    - pods
+                    type: object
+                type: object
+              newPods:
+                description: NewPods is set in the answer about pods that do not exist.
+                properties:
+                  split:
+                    description: Split is set for a sweep that would run pod by pod.
+                    type: boolean
+                  starting:
+                    description: Starting is how many of them would be released at
+                      once.
+                    format: int32
+                    type: integer
+                required:
+                - starting
+                type: object
+              outlook:
+                description: Outlook is set in the answer about one pod, if that waits
+                  for room or for its turn.
+                properties:
+                  ahead:
+                    description: Ahead has the largest of the workloads that wait
+                      before it, with what they ask.
+                    properties:
+                      largest:
+                        description: Largest has a bounded number of workloads, first
+                          those with the largest share of a limit.
+                        items:
+                          description: |-
+                            A WorkloadUsage is the usage of one workload. A single pod has the kind Pod. Objects that are not pods are summed under
+                            the name of their resource as the kind, and have no name.
+                          properties:
+                            amounts:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Amounts has their sum for each key. A claim
+                                that several workloads share counts for one of them.
+                              type: object
+                            backingOff:
+                              description: BackingOff is how many of them have a container
+                                that crashes in a loop or lacks its image.
+                              format: int32
+                              type: integer
+                            deadline:
+                              description: Deadline is when all of its pods are gone
+                                at the latest, if each has a deadline.
+                              format: date-time
+                              type: string
+                            finished:
+                              description: Finished is how many of the pods have finished.
+                              format: int32
+                              type: integer
+                            gang:
+                              description: Gang is set if the pods are released as
+                                one. It is the same for all members of a gang, and
+                                means nothing else.
+                              type: string
+                            gangName:
+                              description: GangName is set if that gang has a name
+                                from a label or a PodGroup, or an index within its
+                                owner.
+                              type: string
+                            kept:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Kept has the room that is kept beside that,
+                                for pods that are yet to come.
+                              type: object
+                            kind:
+                              description: Kind is that of the pods' highest owner
+                                that Berth knows, such as the Deployment above a ReplicaSet.
+                              type: string
+                            name:
+                              description: Name is that owner's.
+                              type: string
+                            namespace:
+                              description: Namespace is the workload's.
+                              type: string
+                            pods:
+                              description: Pods is their number.
+                              format: int32
+                              type: integer
+                            service:
+                              description: Service is set if some of its pods do not
+                                end by themselves.
+                              type: boolean
+                            unschedulable:
+                              description: Unschedulable is how many of them no node
+                                can take.
+                              format: int32
+                              type: integer
+                          required:
+                          - namespace
+                          - pods
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      otherNamespaces:
+                        description: OtherNamespaces sums the workloads of other namespaces,
+                          if the caller may not list pods in all namespaces.
+                        properties:
+                          amounts:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Amounts has their sum for each key. A claim
+                              that several workloads share counts for one of them.
+                            type: object
+                          backingOff:
+                            description: BackingOff is how many of them have a container
+                              that crashes in a loop or lacks its image.
+                            format: int32
+                            type: integer
+                          finished:
+                            description: Finished is how many of the pods have finished.
+                            format: int32
+                            type: integer
+                          kept:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Kept has the room that is kept beside that,
+                              for pods that are yet to come.
+                            type: object
+                          pods:
+                            description: Pods is their number.
+                            format: int32
+                            type: integer
+                          unschedulable:
+                            description: Unschedulable is how many of them no node
+                              can take.
+                            format: int32
+                            type: integer
+                        required:
+                        - pods
+                        type: object
+                      smaller:
+                        description: Smaller sums the workloads that are too many
+                          to list.
+                        properties:
+                          amounts:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Amounts has their sum for each key. A claim
+                              that several workloads share counts for one of them.
+                            type: object
+                          backingOff:
+                            description: BackingOff is how many of them have a container
+                              that crashes in a loop or lacks its image.
+                            format: int32
+                            type: integer
+                          finished:
+                            description: Finished is how many of the pods have finished.
+                            format: int32
+                            type: integer
+                          kept:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Kept has the room that is kept beside that,
+                              for pods that are yet to come.
+                            type: object
+                          pods:
+                            description: Pods is their number.
+                            format: int32
+                            type: integer
+                          unschedulable:
+                            description: Unschedulable is how many of them no node
+                              can take.
+                            format: int32
+                            type: integer
+                        required:
+                        - pods
+                        type: object
+                    type: object
+                  bestEffort:
+                    description: BestEffort is set if a quota that lacks room for
+                      it has the order best-effort, so that smaller work may pass
+                      it for ever.
+                    type: boolean
+                  deadline:
+                    description: Deadline is when its Job fails, whether or not it
+                      has started.
+                    format: date-time
+                    type: string
+                  holders:
+                    description: Holders has the largest of the workloads that hold
+                      the room.
+                    properties:
+                      largest:
+                        description: Largest has a bounded number of workloads, first
+                          those with the largest share of a limit.
+                        items:
+                          description: |-
+                            A WorkloadUsage is the usage of one workload. A single pod has the kind Pod. Objects that are not pods are summed under
+                            the name of their resource as the kind, and have no name.
+                          properties:
+                            amounts:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Amounts has their sum for each key. A claim
+                                that several workloads share counts for one of them.
+                              type: object
+                            backingOff:
+                              description: BackingOff is how many of them have a container
+                                that crashes in a loop or lacks its image.
+                              format: int32
+                              type: integer
+                            deadline:
+                              description: Deadline is when all of its pods are gone
+                                at the latest, if each has a deadline.
+                              format: date-time
+                              type: string
+                            finished:
+                              description: Finished is how many of the pods have finished.
+                              format: int32
+                              type: integer
+                            gang:
+                              description: Gang is set if the pods are released as
+                                one. It is the same for all members of a gang, and
+                                means nothing else.
+                              type: string
+                            gangName:
+                              description: GangName is set if that gang has a name
+                                from a label or a PodGroup, or an index within its
+                                owner.
+                              type: string
+                            kept:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Kept has the room that is kept beside that,
+                                for pods that are yet to come.
+                              type: object
+                            kind:
+                              description: Kind is that of the pods' highest owner
+                                that Berth knows, such as the Deployment above a ReplicaSet.
+                              type: string
+                            name:
+                              description: Name is that owner's.
+                              type: string
+                            namespace:
+                              description: Namespace is the workload's.
+                              type: string
+                            pods:
+                              description: Pods is their number.
+                              format: int32
+                              type: integer
+                            service:
+                              description: Service is set if some of its pods do not
+                                end by themselves.
+                              type: boolean
+                            unschedulable:
+                              description: Unschedulable is how many of them no node
+                                can take.
+                              format: int32
+                              type: integer
+                          required:
+                          - namespace
+                          - pods
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      otherNamespaces:
+                        description: OtherNamespaces sums the workloads of other namespaces,
+                          if the caller may not list pods in all namespaces.
+                        properties:
+                          amounts:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Amounts has their sum for each key. A claim
+                              that several workloads share counts for one of them.
+                            type: object
+                          backingOff:
+                            description: BackingOff is how many of them have a container
+                              that crashes in a loop or lacks its image.
+                            format: int32
+                            type: integer
+                          finished:
+                            description: Finished is how many of the pods have finished.
+                            format: int32
+                            type: integer
+                          kept:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Kept has the room that is kept beside that,
+                              for pods that are yet to come.
+                            type: object
+                          pods:
+                            description: Pods is their number.
+                            format: int32
+                            type: integer
+                          unschedulable:
+                            description: Unschedulable is how many of them no node
+                              can take.
+                            format: int32
+                            type: integer
+                        required:
+                        - pods
+                        type: object
+                      smaller:
+                        description: Smaller sums the workloads that are too many
+                          to list.
+                        properties:
+                          amounts:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Amounts has their sum for each key. A claim
+                              that several workloads share counts for one of them.
+                            type: object
+                          backingOff:
+                            description: BackingOff is how many of them have a container
+                              that crashes in a loop or lacks its image.
+                            format: int32
+                            type: integer
+                          finished:
+                            description: Finished is how many of the pods have finished.
+                            format: int32
+                            type: integer
+                          kept:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Kept has the room that is kept beside that,
+                              for pods that are yet to come.
+                            type: object
+                          pods:
+                            description: Pods is their number.
+                            format: int32
+                            type: integer
+                          unschedulable:
+                            description: Unschedulable is how many of them no node
+                              can take.
+                            format: int32
+                            type: integer
+                        required:
+                        - pods
+                        type: object
+                    type: object
+                  latestStart:
+                    description: LatestStart is when the deadlines of the present
+                      holders leave room for it, if they do. Other work may take that
+                      room first.
+                    format: date-time
+                    type: string
+                  obstacle:
+                    description: |-
+                      Obstacle is set if the end of running work would not leave enough room, and says what holds the rest: Services,
+                      StuckPods, FinishedPods, OldReplicas, Rollout, Parent or OtherObjects.
+                    type: string
+                  position:
+                    description: Position is its place among the pods that wait for
+                      that key, in all of the quota's namespaces, from 1.
+                    format: int32
+                    type: integer
+                  quota:
+                    description: Quota is the one that holds it back.
+                    properties:
+                      cluster:
+                        description: Cluster is set for a cluster quota.
+                        type: boolean
+                      name:
+                        description: Name is the quota's.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  reserved:
+                    description: Reserved is set while the room that is freed is kept
+                      for it.
+                    type: boolean
+                  reservedFrom:
+                    description: ReservedFrom is the time from which room is kept
+                      for it, once it is next. Only the order fair has one.
+                    format: date-time
+                    type: string
+                  resource:
+                    description: Resource is the key of that quota which holds it
+                      back.
+                    type: string
+                required:
+                - ahead
+                - holders
+                - position
+                - quota
+                - resource
+                type: object
               pods:
                 description: Pods has the waiting pods by namespace and name. A long
                   list comes in pages.
@@ -5613,6 +6338,12 @@ spec:
                       description: VirtualMachine is the name of the virtual machine
                         that the pod runs.
                       type: string
+                    workloadIndex:
+                      description: WorkloadIndex is the index of its workload in the
+                        list of workloads, from 0. A pod with neither an owner nor
+                        a gang has none.
+                      format: int32
+                      type: integer
                   required:
                   - created
                   - name
@@ -5626,6 +6357,12 @@ spec:
                 items:
                   description: A WaitReason says why some pods wait.
                   properties:
+                    gangPods:
+                      description: GangPods is set if the pods wait as a gang. It
+                        is their number, and the limits then have what the whole gang
+                        adds.
+                      format: int32
+                      type: integer
                     limits:
                       description: Limits has each limit that such a pod adds to.
                       items:
@@ -5681,6 +6418,29 @@ spec:
                   required:
                   - message
                   - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              workloads:
+                description: Workloads has each workload of those pods, once.
+                items:
+                  description: A Workload is what some pods belong to.
+                  properties:
+                    gang:
+                      description: Gang is set if the pods are released as one. It
+                        is the same for all members of a gang, and means nothing else.
+                      type: string
+                    gangName:
+                      description: GangName is set if that gang has a name from a
+                        label or a PodGroup, or an index within its owner.
+                      type: string
+                    kind:
+                      description: Kind is that of the pods' highest owner that Berth
+                        knows, such as the Deployment above a ReplicaSet.
+                      type: string
+                    name:
+                      description: Name is that owner's.
+                      type: string
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic

@@ -46,6 +46,59 @@ spec:
       - UPDATE
       resources:
       - deviceclasses
+    - apiGroups:
+      - batch
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - jobs
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - jobsets
+    - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - trainjobs
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - pytorchjobs
+      - tfjobs
+      - xgboostjobs
+      - paddlejobs
+      - jaxjobs
+      - mpijobs
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - rayclusters
+    - apiGroups:
+      - sparkoperator.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - sparkapplications
   validations:
   - expression: request.resource.resource != "pods" || request.operation != "UPDATE"
       || (variables.new.spec.all(key, key in ["schedulingGates"] || key in variables.old.spec
@@ -70,9 +123,38 @@ spec:
   - expression: request.resource.resource != "pods" || request.operation != "DELETE"
       || (variables.old.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
       "ApplicationAwareQuotaGate") && variables.old.metadata.?ownerReferences.orValue([]).exists(owner,
-      owner.?controller.orValue(false) && owner.kind == "StatefulSet" && owner.apiVersion.startsWith("apps/")))
+      owner.?controller.orValue(false) && owner.kind in ["StatefulSet"] && owner.apiVersion.startsWith("apps/")))
+      || ((has(variables.old.spec.schedulingGroup) || ["leaderworkerset.sigs.k8s.io/name",
+      "scheduling.x-k8s.io/pod-group"].exists(key, key in variables.old.metadata.?labels.orValue({}))
+      || ["berth.dev/gang-size", "kueue.x-k8s.io/pod-group-total-count", "scheduling.k8s.io/group-name"].exists(key,
+      key in variables.old.metadata.?annotations.orValue({}))) && variables.old.metadata.?ownerReferences.orValue([]).exists(owner,
+      owner.?controller.orValue(false) && owner.kind in ["StatefulSet", "ReplicaSet"]
+      && owner.apiVersion.startsWith("apps/")))
     message: Berth's account may delete only a StatefulSet's pod that still has the
-      scheduling gate ApplicationAwareQuotaGate
+      scheduling gate ApplicationAwareQuotaGate, and a gang's pod that a StatefulSet
+      or a ReplicaSet makes again
+    reason: Forbidden
+  - expression: request.resource.resource in ["pods", "deviceclasses"] || (variables.new.all(key,
+      key in ["metadata", "spec"] || key in variables.old && variables.new[key] ==
+      variables.old[key]) && variables.old.all(key, key in ["metadata", "spec"] ||
+      key in variables.new) && (variables.new.metadata.all(key, key in ["annotations",
+      "generation", "managedFields", "resourceVersion"] || key in variables.old.metadata
+      && variables.new.metadata[key] == variables.old.metadata[key]) && variables.old.metadata.all(key,
+      key in ["annotations", "generation", "managedFields", "resourceVersion"] ||
+      key in variables.new.metadata) && variables.new.metadata.?annotations.orValue({}).all(key,
+      key in ["berth.dev/requeued"] || key in variables.old.metadata.?annotations.orValue({})
+      && variables.new.metadata.?annotations.orValue({})[key] == variables.old.metadata.?annotations.orValue({})[key])
+      && variables.old.metadata.?annotations.orValue({}).all(key, key in ["berth.dev/requeued"]
+      || key in variables.new.metadata.?annotations.orValue({}))) && "berth.dev/requeued"
+      in variables.new.metadata.?annotations.orValue({}) && variables.new.spec.all(key,
+      key in ["suspend", "runPolicy"] || key in variables.old.spec && variables.new.spec[key]
+      == variables.old.spec[key]) && variables.old.spec.all(key, key in ["suspend",
+      "runPolicy"] || key in variables.new.spec) && variables.new.spec.?runPolicy.orValue({}).all(key,
+      key in ["suspend"] || key in variables.old.spec.?runPolicy.orValue({}) && variables.new.spec.?runPolicy.orValue({})[key]
+      == variables.old.spec.?runPolicy.orValue({})[key]) && variables.old.spec.?runPolicy.orValue({}).all(key,
+      key in ["suspend"] || key in variables.new.spec.?runPolicy.orValue({})))
+    message: Berth's account may change nothing in the owner of a gang but to suspend
+      and resume it, with the annotation berth.dev/requeued
     reason: Forbidden
   - expression: request.resource.resource != "deviceclasses" || [variables.new, variables.old].all(class,
       class == null || "berth.dev/rule" in class.metadata.?labels.orValue({}) || class.metadata.?ownerReferences.orValue([]).exists(owner,
@@ -513,6 +595,130 @@ rules:
   - validatingwebhookconfigurations
   verbs:
   - get
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - paddlejobs
+  - jaxjobs
+  - mpijobs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  - rayjobs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - batch.volcano.sh
+  resources:
+  - jobs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - scheduling.volcano.sh
+  resources:
+  - podgroups
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - scheduling.x-k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - patch
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - patch
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - patch
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - pytorchjobs
+  - tfjobs
+  - xgboostjobs
+  - paddlejobs
+  - jaxjobs
+  - mpijobs
+  verbs:
+  - patch
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  verbs:
+  - patch
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

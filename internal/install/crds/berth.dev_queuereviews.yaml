@@ -820,7 +820,7 @@ spec:
                   obstacle:
                     description: |-
                       Obstacle is set if the end of running work would not leave enough room, and says what holds the rest: Services,
-                      StuckPods, FinishedPods, OldReplicas, Rollout or OtherObjects.
+                      StuckPods, FinishedPods, OldReplicas, Rollout, Parent or OtherObjects.
                     type: string
                   position:
                     description: Position is its place among the pods that wait for
