@@ -70,7 +70,7 @@ func TestAnswersAndEventsAreAboutWholeWorkloads(t *testing.T) {
 		w.answersAbout(tenant, ns, "deployments.v1.apps/web", func(o inspect.Owner) error {
 			return verify.Equal("pods", o.Pods, inspect.PodCounts{Running: 2, Waiting: 1})
 		})
-		train, huge := jobOfOneGang(ns, "train", 3, "cpu=1"), jobOfOneGang(ns, "huge", 5, "cpu=1")
+		train, huge := jobOfOneGang(ns, "train", 3), jobOfOneGang(ns, "huge", 5)
 		w.create(train)
 		w.ownerHasEvent("Job", train, "exceeded quota: team, requested: cpu=3,", "the gang of 3 pods")
 		w.create(huge)
@@ -132,7 +132,7 @@ func TestAnswersSayWhyAnOwnerHasNoPods(t *testing.T) {
 func TestAnswersAboutAnOwnerWhileBerthIsDown(t *testing.T) {
 	w := alone(t).policy().enter(t)
 	ns, _ := w.limited("cpu=1")
-	train := jobOfOneGang(ns, "train", 2, "cpu=1")
+	train := jobOfOneGang(ns, "train", 2)
 	w.create(train)
 	w.ownerHasEvent("Job", train, "can never fit")
 	w.stopBerth()
@@ -176,7 +176,7 @@ func TestAnswersAboutAFileJudgeTheWholeWorkload(t *testing.T) {
 		w.released(w.pod(ns, "holder", "cpu=2"))
 		tenant := w.asking(w.viewer(ns))
 		sweep := func(pods int32) *batchv1.Job {
-			job := jobOfOneGang(ns, "sweep", pods, "cpu=1")
+			job := jobOfOneGang(ns, "sweep", pods)
 			job.Spec.Template.Spec.Subdomain = ""
 			return job
 		}
@@ -187,10 +187,10 @@ func TestAnswersAboutAFileJudgeTheWholeWorkload(t *testing.T) {
 		w.wouldBecome(tenant, "NoRoom 8/12: asks 1 cpu, 0 of 10 free", jobOfPods(ns, "plain", 12, "cpu=1"))
 		w.wouldBecome(tenant, "NoRoom 1/2: asks 6 cpu, 2 of 10 free", newStatefulSet(ns, 2, "cpu=6"))
 		w.wouldBecome(tenant, "NotWaiting 8/8", newDeployment(ns, "web", 8, "cpu=1"))
-		w.wouldBecome(tenant, "NotWaiting 8/8 gang", jobOfOneGang(ns, "fits", 8, "cpu=1"))
+		w.wouldBecome(tenant, "NotWaiting 8/8 gang", jobOfOneGang(ns, "fits", 8))
 		w.wouldBecome(tenant, "NoRoom 0/9 gang: the gang of 9 pods asks 9 cpu, 8 of 10 free", sweep(9))
 		w.wouldBecome(tenant, "NoRoom 0/9 gang", annotated)
-		w.wouldBecome(tenant, "NeverFits 0/12 gang", jobOfOneGang(ns, "huge", 12, "cpu=1"))
+		w.wouldBecome(tenant, "NeverFits 0/12 gang", jobOfOneGang(ns, "huge", 12))
 		w.wouldBecome(tenant, "NoRoom 8/12 split", sweep(12))
 		w.wouldBecome(tenant, "NoRoom 0/3 gang: asks 9 cpu", member("a", "cpu=1"), member("b", "cpu=4"), member("c", "cpu=4"))
 		w.wouldBecome(tenant, "GangIncomplete 0/2 gang: only 2 of the 3", member("a", "cpu=1"), member("b", "cpu=1"))

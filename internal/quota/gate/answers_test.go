@@ -25,9 +25,9 @@ func jobOfPods(namespace, name string, pods int32, requests string) *batchv1.Job
 	return &batchv1.Job{ObjectMeta: in(namespace, name), Spec: batchv1.JobSpec{Parallelism: &pods, Completions: &pods, Template: template}}
 }
 
-// jobOfOneGang is jobOfPods for a gang that is never split.
-func jobOfOneGang(namespace, name string, pods int32, requests string) *batchv1.Job {
-	job := jobOfPods(namespace, name, pods, requests)
+// jobOfOneGang is jobOfPods for a gang that is never split, with one CPU for each pod.
+func jobOfOneGang(namespace, name string, pods int32) *batchv1.Job {
+	job := jobOfPods(namespace, name, pods, "cpu=1")
 	job.Spec.CompletionMode, job.Spec.Template.Spec.Subdomain = new(batchv1.IndexedCompletion), name
 	return job
 }
@@ -111,7 +111,7 @@ func TestAnswersNameHoldersAndThoseAheadAsFarAsTheCallerMaySee(t *testing.T) {
 		w.create(jobOfPods(theirs, "secret-sweep", 18, "cpu=1"))
 		admin, tenant := w.asking(""), w.asking(w.viewer(ours))
 		w.answersAbout(admin, theirs, "job/secret-sweep", func(o inspect.Owner) error { return verify.Equal("waiting", o.Pods.Waiting, 18) })
-		w.create(jobOfOneGang(ours, "train", 2, "cpu=1"))
+		w.create(jobOfOneGang(ours, "train", 2))
 
 		sees := func(holders, ahead string) func(*berth.Outlook) error {
 			return func(o *berth.Outlook) error {
