@@ -238,7 +238,8 @@ func (l *Ledger) refreshGangs() {
 // refresh brings a gang's kept room and its place in the queue up to date. Its cost grows with the roles, and not with
 // the members.
 func (l *Ledger) refresh(g *gang) {
-	g.stale = false
+	// The gang may have held others back, as the head of line in a strict quota.
+	g.stale, l.othersMoved = false, true
 	l.dequeue(&g.entry)
 	l.reviewRooms(g)
 	l.balance(g)
@@ -300,6 +301,12 @@ func (l *Ledger) releaseGang(g *gang, releases []Hold) []Hold {
 	var members []*entry
 	for _, r := range g.roles {
 		members = slices.AppendSeq(members, r.needed.all())
+	}
+	if len(members) == 0 {
+		// Only where no quota applies does such a gang get here. It would come up again for ever if nothing went.
+		for _, r := range g.roles {
+			members = slices.AppendSeq(members, r.extra.all())
+		}
 	}
 	l.dequeue(&g.entry)
 	g.entry.progress = nil

@@ -226,10 +226,12 @@ func (l *Ledger) followProgress(c *class, before *progress) (next int64) {
 	}
 	next = now + reviewTime
 	for _, m := range c.dueIn {
-		if m.reservation.holder != c || m.ending.size == 0 {
+		if m.reservation.holder != c {
 			continue
 		}
-		next = now + quickReviewTime
+		if m.ending.size > 0 {
+			next = now + quickReviewTime
+		}
 		if _, had := before.best[m.name()]; p.startBy != 0 && (before.startBy == 0 || !had) {
 			l.activateThoseWithDeadlines(m.reservation)
 		}
