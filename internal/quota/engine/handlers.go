@@ -32,6 +32,8 @@ type Handlers struct {
 
 	// Started is called once, just before the first decision.
 	Started func(tx *Tx)
+	// Woken is called at the earliest time that any part has given to Tx.WakeBy, which forgets the later ones.
+	Woken func(tx *Tx)
 	// Decided is called when the ledger has taken room for something that waited.
 	Decided func(tx *Tx, room ledger.Hold)
 	// AddRules adds what the part needs to the rules of the admission configuration.

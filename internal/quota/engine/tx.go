@@ -40,7 +40,7 @@ type Tx struct {
 
 	engine *Engine
 	phase  Phase
-	// wake is the timer that runs an Update at wakeAt, for the ledger's next timer.
+	// wake is the timer that runs an Update at wakeAt: see WakeBy.
 	wake   *time.Timer
 	wakeAt time.Time
 }
@@ -63,20 +63,29 @@ func (tx *Tx) Decide() {
 			}
 		}
 	}
-	tx.wakeForLedger()
+	if next, set := tx.Ledger.NextTimer(); set {
+		tx.WakeBy(next)
+	}
 }
 
-// wakeForLedger makes sure of an Update no later than the ledger's next timer.
-func (tx *Tx) wakeForLedger() {
-	next, set := tx.Ledger.NextTimer()
-	if !set || tx.wake != nil && !next.Before(tx.wakeAt) {
+// WakeBy makes sure of an Update that calls Handlers.Woken no later than some time. The ledger and the parts share this one
+// timer, so that what is due at the same time happens in a fixed order, and before the next decision.
+func (tx *Tx) WakeBy(next time.Time) {
+	if tx.wake != nil && !next.Before(tx.wakeAt) {
 		return
 	}
 	if tx.wake != nil {
 		tx.wake.Stop()
 	}
 	tx.wakeAt = next
-	tx.wake = tx.At(next, func(tx *Tx) { tx.wake = nil })
+	tx.wake = tx.At(next, func(tx *Tx) {
+		tx.wake = nil
+		for _, h := range tx.engine.handlers {
+			if h.Woken != nil {
+				h.Woken(tx)
+			}
+		}
+	})
 }
 
 // At is After for a point in time, rounded up to a whole number of milliseconds from now.

@@ -95,23 +95,6 @@ func (t *Tracker) setDependencies(g *Gang, keys []objectKey) {
 	g.dependsOn = keys
 }
 
-// setTimer has a gang described again at a time, unless that is zero.
-func (t *Tracker) setTimer(tx *engine.Tx, g *Gang, at time.Time) {
-	if at.Equal(g.wakeAt) {
-		return
-	}
-	if g.timer != nil {
-		g.timer.Stop()
-	}
-	g.timer, g.wakeAt = nil, at
-	if !at.IsZero() {
-		g.timer = tx.At(at, func(tx *engine.Tx) {
-			g.wakeAt = time.Time{}
-			t.describe(tx, g)
-		})
-	}
-}
-
 func (t *Tracker) preparePrices(ctx context.Context, g *Gang) {
 	var prepare []func(context.Context)
 	t.engine.View(func(tx *engine.Tx) { prepare = t.newDescription(tx, g).prepare })

@@ -62,9 +62,9 @@ type Gang struct {
 	// emptySince is set while it has no members.
 	emptySince time.Time
 	placement  placement
-	// timer has it described again at wakeAt.
-	timer  *time.Timer
-	wakeAt time.Time
+	// wakeAt, if not zero, is when it is described again. timerIndex is then its index in the Tracker's timers.
+	wakeAt     time.Time
+	timerIndex int
 }
 
 func (g *Gang) String() string { return g.namespace + " " + g.name }
@@ -110,7 +110,10 @@ func (g *Gang) lacksMembers() bool {
 func sorted(gangs map[string]*Gang) []*Gang {
 	return slices.SortedFunc(maps.Values(gangs), compareGangs)
 }
-func compareGangs(a, b *Gang) int { return cmp.Compare(a.name, b.name) }
+
+func compareGangs(a, b *Gang) int {
+	return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+}
 
 // newPod returns what there is to know about a pod now, or nil.
 func (t *Tracker) newPod(p *price.Pod) *pod {

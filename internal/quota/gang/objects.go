@@ -103,7 +103,10 @@ func (o *Objects) Set(tx *engine.Tx, _ types.NamespacedName, object *Object) {
 		removeFrom(o.children, old.controller, old.key)
 	}
 	o.stored[object.key] = object
-	delete(o.lookups, object.key)
+	// The pods are priced again in just this case, and only then do those of an earlier object ask for a new lookup.
+	if old == nil || old.version.UID != object.version.UID {
+		delete(o.lookups, object.key)
+	}
 	if object.controller.kind != nil {
 		addTo(o.children, object.controller, object.key)
 	}

@@ -119,8 +119,10 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 		unscheduled, absent := g.unscheduled(d.result.Roles)
 		timedOut := !now.Before(p.released.Add(timeout))
 		p.whole = p.whole || unscheduled == 0 && (absent == 0 || timedOut && !p.leaving)
+		// If its members have not gone by now, as when someone has resumed its owner at once, it is judged afresh.
+		p.leaving = p.leaving && now.Before(p.remember(timeout))
 		switch {
-		case p.whole || d.result.MaySplit || p.leaving && now.After(p.remember(timeout)):
+		case p.whole || d.result.MaySplit:
 			p.leaving = false
 		case p.leaving:
 		case now.Before(p.requeued.NotBefore.Time):
@@ -214,6 +216,7 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 	e.Update(func(tx *engine.Tx) {
 		leaving, requeued = g.placement.leaving && tx.Phase() == engine.Running, g.placement.requeued
 		if !leaving {
+			spareMembers(tx, g)
 			return
 		}
 		todo = r.plan(g)
@@ -237,6 +240,16 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 		klog.ErrorS(err, "Cannot send a gang back to the queue, and will try again", "gang", g)
 	}
 	r.Leaving.AddRateLimited(g)
+}
+
+// spareMembers has room kept again for the replacements of the members that were to be deleted and have not been.
+func spareMembers(tx *engine.Tx, g *Gang) {
+	for _, p := range slices.Collect(maps.Keys(g.members)) {
+		if m := g.members[p]; m != nil && m.evicted {
+			m.evicted = false
+			tx.Pods.Reprice(p)
+		}
+	}
 }
 
 func (r *Requeuer) objectChanged(key objectKey) {

@@ -46,6 +46,7 @@ type Tracker struct {
 	dependents map[objectKey]map[*Gang]struct{}
 	// pastMaxWaiting has, by namespace, the one gang that may add pods to a full queue.
 	pastMaxWaiting map[string]string
+	timers         timers
 }
 
 // New adds a Tracker to a manager.
@@ -69,6 +70,7 @@ func New(m *manager.Manager, kept *services.KeptRoom, pricer Pricer) *Tracker {
 		},
 		NamespaceDeleted: func(_ *engine.Tx, namespace string) { delete(t.pastMaxWaiting, namespace) },
 		Started:          t.adopt,
+		Woken:            t.runTimers,
 	})
 	return t
 }
