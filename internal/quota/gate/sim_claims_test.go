@@ -81,10 +81,10 @@ func claimNameOf(pod *corev1.Pod) string {
 
 // submitDevicePod and what it calls take the steps of the claim controller and the scheduler.
 func (s *simulation) submitDevicePod(namespace string) {
-	s.createDevicePod(withRate(s.newPod(namespace), s.pickRate()), s.chance(35))
+	s.createDevicePod(withRate(s.newPod(namespace), s.pickRate()), s.chance(35), func(*corev1.Pod) {})
 }
 
-func (s *simulation) createDevicePod(pod *corev1.Pod, shared bool) {
+func (s *simulation) createDevicePod(pod *corev1.Pod, shared bool, done func(*corev1.Pod)) {
 	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: simUseName, ResourceClaimTemplateName: new(simTemplate)}}
 	if shared {
 		pod.Spec.ResourceClaims[0] = corev1.PodResourceClaim{Name: simUseName, ResourceClaimName: new(simSharedClaim)}
@@ -97,6 +97,7 @@ func (s *simulation) createDevicePod(pod *corev1.Pod, shared bool) {
 		default:
 			s.soon(func() { s.makeClaim(pod) })
 		}
+		done(pod)
 	})
 }
 

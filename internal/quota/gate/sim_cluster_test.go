@@ -39,6 +39,7 @@ type simCluster struct {
 	claims        simTable[*resourceapi.ResourceClaim]
 	slices        simTable[*resourceapi.ResourceSlice]
 	services      simTable[*simService]
+	owners        simTable[*simOwner]
 	// records has the annotation with each namespace's record of replicas.
 	records map[string]string
 
@@ -68,6 +69,7 @@ func (s *simulation) commit(since uint64, write func()) {
 	s.revision++
 	write()
 	s.checkLimits(before, since)
+	s.followGangs()
 	waiting := s.triggers
 	s.triggers = nil
 	for _, t := range waiting {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/contract"
 )
 
@@ -42,7 +43,7 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 	free := int64(math.MaxInt64)
 	accounts := slices.DeleteFunc(s.recount(), func(a simAccount) bool { return !slices.Contains(a.members, neighbour) })
 	for _, a := range accounts {
-		if a.strict || !a.hasRoom(simUse{1, 1}) {
+		if a.order == aaq.OrderStrict || !a.hasRoom(simUse{1, 1}) {
 			return
 		}
 		free = min(free, a.hard[0]-a.used.plus(s.prepaid(a))[0])

@@ -23,6 +23,8 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/gang"
+	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
@@ -101,6 +103,10 @@ func (s *simulation) elect(inherited []contract.InFlightWrite) {
 		unlisted++
 		l.followServices(listed)
 	}
+	if s.withGangs {
+		unlisted++
+		l.followOwners(listed)
+	}
 	s.slices.follow(func(slice *resourceapi.ResourceSlice) {
 		e.Update(func(tx *engine.Tx) { catalog.Slices.Set(tx, simName(slice), slice) })
 		if unlisted == 0 {
@@ -119,6 +125,36 @@ func (l *simLeader) followServices(listed func()) {
 		queue.Annotations = map[string]string{replica.RecordAnnotation: record}
 		l.engine.Update(func(tx *engine.Tx) { l.keptRoom.SetQueue(tx, queue) })
 	}
+}
+
+func (l *simLeader) followOwners(listed func()) {
+	objects := l.gangs.Objects
+	l.engine.Update(func(tx *engine.Tx) { objects.SetServed(tx, framework.SparkApplication, true) })
+	follow := func(take func(*engine.Tx, types.NamespacedName, *gang.Object), exists bool) func(*engine.Tx, types.NamespacedName, *simOwner) {
+		return func(tx *engine.Tx, name types.NamespacedName, o *simOwner) {
+			switch g := o.gang; {
+			case g.isJob():
+				take(tx, name, objects.ReadJob(o.job()))
+			case g.kind == simSpark:
+				take(tx, name, objects.Read(framework.SparkApplication, o.sparkApplication()))
+			case exists:
+				l.keptRoom.SetDesired(tx, replica.StatefulSet, name, replica.Desired{Replicas: g.pods, OneByOne: g.kind == simOrderedSet})
+			default:
+				l.keptRoom.SetDesired(tx, replica.StatefulSet, name, replica.Desired{})
+			}
+		}
+	}
+	simFollowTrimmed(l.engine, &l.s.owners, whole, follow(objects.Set, true), follow(objects.Delete, false), listed)
+}
+
+// pausesAGang reports whether a pod waits for a reason that is not in the cluster, such as the backoff of its gang.
+func (l *simLeader) pausesAGang() (paused bool) {
+	l.engine.View(func(tx *engine.Tx) {
+		for _, namespace := range simNamespaces {
+			paused = paused || slices.ContainsFunc(tx.Ledger.Waiters(namespace), func(w ledger.Waiter) bool { return w.Reason.Kind == ledger.Paused })
+		}
+	})
+	return paused
 }
 
 // recordReplicas stands in for the reporter, which is up to a second behind.
@@ -164,6 +200,7 @@ func simFollowTrimmed[T metav1.Object, K any](e *engine.Engine, t *simTable[T], 
 
 func (l *simLeader) open() {
 	l.s.note("the leader has counted")
+	l.s.noteTakeOver()
 	l.engine.Start()
 	l.counted, l.serving = true, true
 	go l.rules.Run(l.life)
@@ -261,6 +298,10 @@ func (l *simLeader) collect() {
 	simDrain(l, l.launchers.Lookups, func(p *price.Pod) string { return name(p.Object.ID) })
 	simDrain(l, l.receipts.Queue, func(p *price.Pod) string { return name(p.Object.ID) + p.Object.Version.UID })
 	simTake(l, l.sidecars.Calls.Namespaces, func(namespace string) string { return namespace }, l.sidecars.Calls.TakeTurn)
+	simDrain(l, l.gangs.Objects.Lookups, gang.Lookup.String)
+	simDrain(l, l.gangs.Pricing, (*gang.Gang).String)
+	simDrain(l, l.gangs.Requeuer.Leaving, (*gang.Gang).String)
+	simDrain(l, l.gangs.Requeuer.Suspended, gang.Lookup.String)
 }
 
 func simDrain[T comparable](l *simLeader, queue *worker.Queue[T], key func(T) string) {
@@ -327,6 +368,7 @@ func (l *simLeader) Version(ctx context.Context, resource schema.GroupVersionRes
 	table := map[schema.GroupVersionResource]simResource{
 		simPodResource: &s.pods, vm.Instances: &s.instances, device.Claims: &s.claims, simInstallationResource: &s.installations,
 		simNamespaceResource: &s.namespaces, simQuotaResource: &s.quotas, simClusterQuotaResource: &s.clusterQuotas,
+		framework.Job.Resource: &s.owners, framework.SparkApplication.Resource: &s.owners,
 	}[resource]
 	reply := l.request(ctx, func(bool) simReply { return simReply{version: table.version(namespace, name)} })
 	return reply.version, reply.err
@@ -379,12 +421,23 @@ func (l *simLeader) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dr
 	}).err
 }
 
-func (l *simLeader) DeletePod(context.Context, ledger.ID, ledger.Version) error {
-	panic("the model's pods have no revision, so none is outdated")
+func (l *simLeader) DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {
+	return l.write(ctx, func() error { return l.s.deleteMember(id, version) })
 }
 
-func (l *simLeader) Patch(context.Context, schema.GroupVersionResource, string, string, []byte) error {
-	panic("the model has no gangs")
+func (l *simLeader) Patch(ctx context.Context, _ schema.GroupVersionResource, namespace, name string, patch []byte) error {
+	return l.write(ctx, func() error { return l.s.patchOwner(namespace, name, patch) })
+}
+
+// write is request for a write, which the API server abandons in time.
+func (l *simLeader) write(ctx context.Context, serve func() error) error {
+	deadline := time.Now().Add(abandonTime)
+	return l.request(ctx, func(bool) simReply {
+		if time.Now().After(deadline) {
+			return simReply{err: errConnection}
+		}
+		return simReply{err: serve()}
+	}).err
 }
 
 // A simReview is an admission request. Without an old object it is for a create.
@@ -496,6 +549,8 @@ func (l simLabel) String() string {
 		return fmt.Sprintf("installation %s sidecars=%d", text, len(o.Spec.Configuration.SidecarEvaluators))
 	case *simInstance:
 		return fmt.Sprintf("instance %s spec=%d status=%d node=%s", text, o.wanted, o.running, o.node)
+	case *simOwner:
+		return fmt.Sprintf("%s %s size=%d suspended=%t by=%v succeeded=%d failed=%t %v", o.gang.kind, text, o.gang.size, o.suspended, o.managers, o.succeeded, o.failed, o.Annotations)
 	case *simMigration:
 		return fmt.Sprintf("migration %s failed=%t", text, o.failed)
 	case *resourceapi.ResourceClaim:

@@ -147,6 +147,9 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 	}
 	meta, pods := patch.Metadata, simPodResource.GroupResource()
 	pod, found := s.pods.named(id.Namespace, id.Name)
+	if g := s.gangOf(pod); g != nil {
+		g.notePatch(since)
+	}
 	switch {
 	case s.unlucky(3):
 		return apierrors.NewTooManyRequests("the API server is busy", 1)

@@ -108,7 +108,7 @@ func (s *simulation) handOverSharedClaim(namespace string) {
 	submit := func(prefix string, shared bool) {
 		pod := withCPUs(s.newPod(namespace), 1)
 		pod.Name, pod.GenerateName = "", prefix
-		s.createDevicePod(pod, shared)
+		s.createDevicePod(pod, shared, func(*corev1.Pod) {})
 	}
 	submit(simSlow, false)
 	for range 2 {

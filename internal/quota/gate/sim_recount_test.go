@@ -86,9 +86,10 @@ func (s *simulation) useIn(namespace string) (use simUse) {
 
 // A simAccount is a quota with its use.
 type simAccount struct {
-	id         ledger.QuotaID
-	members    []string
-	strict     bool
+	id      ledger.QuotaID
+	members []string
+	// order is the annotation, which is empty for the order fair.
+	order      string
 	used, hard simUse
 }
 
@@ -107,10 +108,10 @@ func (s *simulation) recount() (accounts []simAccount) {
 		return nil
 	}
 	stored := s.clusterQuotas.rows[0]
-	shared := simAccount{id: ledger.QuotaID{Name: simQuota}, strict: stored.Annotations[aaq.OrderAnnotation] != "", hard: limitsOf(stored.Spec.Quota.Hard)}
+	shared := simAccount{id: ledger.QuotaID{Name: simQuota}, order: stored.Annotations[aaq.OrderAnnotation], hard: limitsOf(stored.Spec.Quota.Hard)}
 	for _, quota := range s.quotas.rows {
 		name := quota.Namespace
-		own := simAccount{ledger.QuotaID{Namespace: name, Name: simQuota}, []string{name}, quota.Annotations[aaq.OrderAnnotation] != "", s.useIn(name), limitsOf(quota.Spec.Hard)}
+		own := simAccount{ledger.QuotaID{Namespace: name, Name: simQuota}, []string{name}, quota.Annotations[aaq.OrderAnnotation], s.useIn(name), limitsOf(quota.Spec.Hard)}
 		if namespace, _ := s.namespaces.named("", name); namespace.Labels[simMember] != "" {
 			shared.members, shared.used = append(shared.members, name), shared.used.plus(own.used)
 		}
@@ -190,7 +191,7 @@ func (s *simulation) checkRest() {
 	for _, pod := range s.pods.rows {
 		stops := func(a simAccount) bool {
 			return slices.Contains(a.members, pod.Namespace) && slices.ContainsFunc(s.pods.rows, func(other *corev1.Pod) bool {
-				ahead := a.strict && isGated(other) && slices.Contains(a.members, other.Namespace)
+				ahead := a.order == aaq.OrderStrict && isGated(other) && slices.Contains(a.members, other.Namespace)
 				return (other == pod || ahead) && !a.hasRoom(s.askOf(other))
 			})
 		}

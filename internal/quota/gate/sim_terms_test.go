@@ -23,7 +23,7 @@ const (
 func (s *simulation) furnish() {
 	s.tightened = map[ledger.QuotaID]uint64{}
 	s.namespaces.s, s.quotas.s, s.clusterQuotas.s, s.pods.s, s.instances.s, s.migrations.s, s.claims.s, s.slices.s = s, s, s, s, s, s, s, s
-	s.installations.s, s.services.s, s.records = s, s, map[string]string{}
+	s.installations.s, s.services.s, s.owners.s, s.records = s, s, s, map[string]string{}
 	s.commit(0, func() {
 		s.installations.put(s.newInstallation())
 		shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: s.quotaMeta("")}
@@ -46,7 +46,9 @@ func (s *simulation) furnish() {
 
 func (s *simulation) quotaMeta(namespace string) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: simQuota, UID: s.newUID()}
-	if s.chance(15) {
+	if s.withGangs {
+		meta.Annotations = s.gangSettings()
+	} else if s.chance(15) {
 		meta.Annotations = map[string]string{aaq.OrderAnnotation: aaq.OrderStrict}
 	}
 	return meta
@@ -54,7 +56,11 @@ func (s *simulation) quotaMeta(namespace string) metav1.ObjectMeta {
 
 func (s *simulation) newLimits() corev1.ResourceList {
 	hard := corev1.ResourceList{}
-	for i, limit := range (simUse{s.between(3, 9), s.between(2, 6), s.between(2, 4), smallMemory * s.between(2, 6)}) {
+	limits := simUse{s.between(3, 9), s.between(2, 6), s.between(2, 4), smallMemory * s.between(2, 6)}
+	if s.withGangs {
+		limits = limits.plus(simUse{2, 2, 2, 3 * smallMemory})
+	}
+	for i, limit := range limits {
 		hard[simKeys[i]] = *resource.NewQuantity(limit, resource.DecimalSI)
 	}
 	return hard

@@ -19,16 +19,23 @@ import (
 )
 
 var (
-	firstSeed  = flag.Uint64("seed", 0, "the first seed of TestSimulation")
-	seedCount  = flag.Uint64("seeds", 3000, "the number of its seeds")
+	firstSeed  = flag.Uint64("seed", 0, "the first seed of TestSimulation and TestSimulationOfGangs")
+	seedCount  = flag.Uint64("seeds", 1500, "the number of seeds of TestSimulation")
+	gangSeeds  = flag.Uint64("gang-seeds", 500, "the number of seeds of TestSimulationOfGangs")
 	digestFile = flag.String("digests", "", "a file for a line per seed of TestSimulation, with a hash of its log")
 	printLogs  = flag.Bool("print-log", false, "print the log of each seed of TestSimulation")
 )
 
 // TestSimulation runs the gate and its ledger in a model of a cluster where everything is late at times.
 // The seed fixes the work, the faults and the order of every step.
-func TestSimulation(t *testing.T) {
-	seeds, workers := *seedCount, uint64(runtime.GOMAXPROCS(0))
+func TestSimulation(t *testing.T) { runSeeds(t, simulate, *seedCount, milestones, 1000) }
+
+// A simulator runs one seed. The log may be nil.
+type simulator func(t *testing.T, seed uint64, log *strings.Builder) *simulation
+
+// runSeeds also fails if there are enough seeds to reach each milestone, and they do not.
+func runSeeds(t *testing.T, simulate simulator, seeds uint64, milestones []milestone, enough uint64) {
+	workers := uint64(runtime.GOMAXPROCS(0))
 	if testing.Short() {
 		seeds /= 10
 	}
@@ -72,7 +79,7 @@ func TestSimulation(t *testing.T) {
 	}
 	for _, m := range milestones {
 		fmt.Printf("%10d %s\n", reached[m], m)
-		if reached[m] == 0 && seeds >= 1000 && !t.Failed() {
+		if reached[m] == 0 && seeds >= enough && !t.Failed() {
 			t.Errorf("no seed has %s", m)
 		}
 	}
@@ -80,9 +87,11 @@ func TestSimulation(t *testing.T) {
 
 func TestSimulationRepeatsItself(t *testing.T) {
 	for seed := range uint64(50) {
-		first, second := simulate(t, seed, &strings.Builder{}).log.String(), simulate(t, seed, &strings.Builder{}).log.String()
-		if first != second {
-			t.Fatalf("seed %d ran as\n%s\nand then as\n%s", seed, first, second)
+		for _, run := range []simulator{simulate, simulateGangs} {
+			first, second := run(t, seed, &strings.Builder{}).log.String(), run(t, seed, &strings.Builder{}).log.String()
+			if first != second {
+				t.Fatalf("seed %d ran as\n%s\nand then as\n%s", seed, first, second)
+			}
 		}
 	}
 }
@@ -147,6 +156,9 @@ type simulation struct {
 	// withSidecar is set in the runs that have a sidecar evaluator at some time.
 	withSidecar bool
 	sidecar     simSidecar
+	// withGangs is set in the runs of TestSimulationOfGangs.
+	withGangs bool
+	simGangs
 
 	simCluster
 	leader *simLeader
@@ -241,9 +253,16 @@ func (s *simulation) fault() {
 	}
 }
 
+// simRecovery is how long the gate may take to get over its last fault.
+const simRecovery = 3 * time.Minute
+
 // settle runs until nothing has happened for longer than the gate ever waits.
 func (s *simulation) settle() {
-	const mostSteps, longestWait = 50_000, 3 * time.Minute
+	const mostSteps = 50_000
+	longestWait := simRecovery
+	if s.withGangs {
+		longestWait = simGangTimeout + time.Minute
+	}
 	for last, steps := time.Now(), 0; s.failure == ""; steps++ {
 		s.leader.collect()
 		s.mu.Lock()
