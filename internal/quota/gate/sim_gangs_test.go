@@ -175,7 +175,7 @@ func simulateGangs(t *testing.T, seed uint64, log *strings.Builder) *simulation 
 			}
 			s.after(at, simPick(s, work...))
 			if s.chance(15) {
-				s.after(at+s.milliseconds(20), simPick(s, s.fault, s.fault, s.owners.upset))
+				s.after(at+s.milliseconds(20), simPick(s, s.fault, s.fault, s.upsetOwners))
 			}
 		}
 		s.after(at+time.Second, s.calmDown)
@@ -187,6 +187,13 @@ func simulateGangs(t *testing.T, seed uint64, log *strings.Builder) *simulation 
 		}
 	})
 	return s
+}
+
+// upsetOwners leaves a leader alone that is still counting, as fault does.
+func (s *simulation) upsetOwners() {
+	if s.leader.serving {
+		s.owners.upset()
+	}
 }
 
 func (s *simulation) calmDown() { s.calm, s.lastTrouble = true, time.Now() }
