@@ -77,6 +77,8 @@ type role struct {
 	Role
 	gang    *gang
 	holders int
+	// lastHeld is the cost of the holder that changed last.
+	lastHeld Cost
 	// needed has the waiting members that bring the role up to its minimum, and extra the rest.
 	needed, extra tree[*entry]
 	// admitted is the minimum that the gang was admitted with, and largest the most that a member cost then. A gang that
@@ -134,13 +136,27 @@ func (l *Ledger) AdoptGang(namespace, name string) {
 		l.admit(g)
 		g.ran = true
 		for _, r := range g.roles {
-			for e := range r.needed.all() {
-				l.addRoom(r, e.object.Cost)
-			}
-			l.addRoomsOfAbsent(r)
+			l.adoptRole(r)
 		}
 	}
 	l.gangChanged(g)
+}
+
+// adoptRole keeps room for the members that a role lacks. A new leader may not have priced their devices yet, so they are
+// taken to cost at least what a released member does.
+func (l *Ledger) adoptRole(r *role) {
+	atLeastHeld := func(cost Cost) Cost { return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.lastHeld.Total())} }
+	r.largest = r.largest.Max(r.lastHeld.Total())
+	for e := range r.needed.all() {
+		cost := e.object.Cost
+		if e.object.Unknown != "" {
+			cost = atLeastHeld(cost)
+		}
+		l.addRoom(r, cost)
+	}
+	for len(r.rooms) < r.missing() {
+		l.addRoom(r, atLeastHeld(r.Cost))
+	}
 }
 
 // Gang returns the state of a gang as of the last Decide.

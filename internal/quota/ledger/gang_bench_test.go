@@ -83,13 +83,18 @@ func BenchmarkBesideGangs(b *testing.B) {
 				}
 			})
 			b.Run(fmt.Sprintf("sizes=%s/gangs=%d/turns", sizes, n), func(b *testing.B) {
-				fill()
-				for b.Loop() {
+				turn := func() {
 					add()
 					if runGang(l, queue[0]) != 2 {
 						b.Fatal("the next gang was not released")
 					}
 					queue = queue[1:]
+				}
+				fill()
+				// Each gang is judged once more when it first has room but for a reservation. Here all have that in the first turn.
+				turn()
+				for b.Loop() {
+					turn()
 				}
 			})
 		}

@@ -31,7 +31,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 		return
 	}
 	r := ns.gang(now.member.Gang).role(now.member.Role)
-	r.gang.ran = r.gang.ran || !e.object.Waiting
+	r.gang.ran, r.lastHeld = r.gang.ran || !e.object.Waiting, now.cost
 	if before.member != now.member {
 		r.holders++
 		r.gang.holders++
@@ -99,12 +99,13 @@ func (l *Ledger) balance(g *gang) {
 		}
 		for {
 			last, next := r.needed.last(), r.extra.first()
-			if r.needed.size > wanted || last != nil && next != nil && next.place.Compare(last.place) < 0 {
-				l.removeNeeded(last.value)
-				l.addExtra(last.value)
-			} else if r.needed.size < wanted && next != nil {
+			// Adding comes first, or one early member would have all the later ones taken out and put back.
+			if next != nil && (r.needed.size < wanted || last != nil && next.place.Compare(last.place) < 0) {
 				l.removeExtra(next.value)
 				l.addNeeded(next.value)
+			} else if r.needed.size > wanted {
+				l.removeNeeded(last.value)
+				l.addExtra(last.value)
 			} else {
 				break
 			}
