@@ -59,8 +59,11 @@ type simGangs struct {
 	upsets int
 	// lastTrouble is the end of the last time with faults, or when the last leader had counted.
 	lastTrouble time.Time
-	// keptTwice is set once a StatefulSet that is larger than its gang has lost a pod while another of its pods waited. The
-	// gang gives the room to that one and the service to the replacement, which may then take what is kept for another gang.
+	// lastDeletion is when Berth last deleted a pod.
+	lastDeletion time.Time
+	// keptTwice is set once a service may have room kept that has gone to another pod, so that it can take what is kept for
+	// a gang. That happens if a StatefulSet that is larger than its gang loses a pod while another of its pods waits, and if
+	// a new leader's record of replicas still has those that the last one has just deleted.
 	keptTwice bool
 }
 

@@ -187,23 +187,26 @@ func (s *simulation) keepMembers(g *simGang, batch int) {
 		}
 		missing = missing[:min(batch, len(missing))]
 		left := len(missing)
+		created := func(stored *corev1.Pod) {
+			if stored == nil {
+				g.pausedUntil = time.Now().Add(time.Second)
+			}
+			left--
+			if left == 0 {
+				s.keepMembers(g, 2*len(missing))
+			}
+		}
 		for _, index := range missing {
-			s.createMember(g, index, func(stored *corev1.Pod) {
-				if stored == nil {
-					g.pausedUntil = time.Now().Add(time.Second)
-				}
-				left--
-				if left == 0 {
-					s.keepMembers(g, 2*len(missing))
-				}
-			})
+			// Each create is a step of its own, since it may wake one of the gate's goroutines.
+			pod := s.newMember(g, index)
+			s.after(0, func() { s.createMember(g, pod, created) })
 		}
 	})
 }
 
 // createMember also takes the steps of the scheduler.
-func (s *simulation) createMember(g *simGang, index int, done func(*corev1.Pod)) {
-	pod := s.newMember(g, index)
+func (s *simulation) createMember(g *simGang, pod *corev1.Pod, done func(*corev1.Pod)) {
+	index := indexOf(pod)
 	if g.devices != simNoDevices && (g.kind != simSpark || index > 0) {
 		s.createDevicePod(pod, g.devices == simSharedDevices, done)
 		return
@@ -255,6 +258,7 @@ func (s *simulation) deleteMember(id ledger.ID, version ledger.Version) error {
 		s.fail("Berth has deleted %s, which nothing makes again", simLabel{pod})
 	default:
 		s.reached[gotMemberDeleted]++
+		s.lastDeletion = time.Now()
 		s.noteSendingBack(g)
 		s.loseMember(g, pod)
 	}

@@ -100,7 +100,7 @@ func (s *simulation) noteReleasedWhole(g *simGang, n simCount) {
 }
 
 func (s *simulation) noteTakeOver() {
-	s.lastTrouble = time.Now()
+	s.lastTrouble, s.keptTwice = time.Now(), s.keptTwice || time.Since(s.lastDeletion) < simRecovery
 	for _, g := range s.gangs {
 		g.takenOver = g.takenOver || g.begun
 		if !g.partSince.IsZero() && g.kind != simSweep {
