@@ -28,7 +28,7 @@ func (s *simulation) checkLargeWorkloadRuns() {
 	s.upsets = 0
 	over := func() bool { return large.begun || s.failure != "" }
 	for _, name := range simNamespaces {
-		s.streamSmallPods(name, large, over)
+		s.soon(func() { s.streamSmallPods(name, large, over) })
 	}
 
 	// It waits until it is due, and then in each of its two quotas for an earlier pod to start and for the last to end.

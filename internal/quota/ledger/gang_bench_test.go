@@ -91,8 +91,10 @@ func BenchmarkBesideGangs(b *testing.B) {
 					queue = queue[1:]
 				}
 				fill()
-				// Each gang is judged once more when it first has room but for a reservation. Here all have that in the first turn.
-				turn()
+				// Each gang is judged once more when it first has room but for a reservation. The first turns do that for all.
+				for range 100 {
+					turn()
+				}
 				for b.Loop() {
 					turn()
 				}

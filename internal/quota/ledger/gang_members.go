@@ -97,18 +97,22 @@ func (l *Ledger) balance(g *gang) {
 		case g.Together:
 			wanted = math.MaxInt
 		}
-		for {
-			last, next := r.needed.last(), r.extra.first()
-			// Adding comes first, or one early member would have all the later ones taken out and put back.
-			if next != nil && (r.needed.size < wanted || last != nil && next.place.Compare(last.place) < 0) {
-				l.removeExtra(next.value)
-				l.addNeeded(next.value)
-			} else if r.needed.size > wanted {
-				l.removeNeeded(last.value)
-				l.addExtra(last.value)
-			} else {
-				break
-			}
+		l.balanceRole(r, wanted)
+	}
+}
+
+func (l *Ledger) balanceRole(r *role, wanted int) {
+	for {
+		// Adding comes first, or one early member would have all the later ones taken out and put back.
+		switch last, next := r.needed.last(), r.extra.first(); {
+		case next != nil && (r.needed.size < wanted || last != nil && next.place.Compare(last.place) < 0):
+			l.removeExtra(next.value)
+			l.addNeeded(next.value)
+		case r.needed.size > wanted:
+			l.removeNeeded(last.value)
+			l.addExtra(last.value)
+		default:
+			return
 		}
 	}
 }
