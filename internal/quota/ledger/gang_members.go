@@ -31,7 +31,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 		return
 	}
 	r := ns.gang(now.member.Gang).role(now.member.Role)
-	r.gang.ran = r.gang.ran || !e.object.Waiting
+	r.gang.ran, r.lastHeld = r.gang.ran || !e.object.Waiting, now.cost
 	if before.member != now.member {
 		r.holders++
 		r.gang.holders++
@@ -97,17 +97,22 @@ func (l *Ledger) balance(g *gang) {
 		case g.Together:
 			wanted = math.MaxInt
 		}
-		for {
-			last, next := r.needed.last(), r.extra.first()
-			if r.needed.size > wanted || last != nil && next != nil && next.place.Compare(last.place) < 0 {
-				l.removeNeeded(last.value)
-				l.addExtra(last.value)
-			} else if r.needed.size < wanted && next != nil {
-				l.removeExtra(next.value)
-				l.addNeeded(next.value)
-			} else {
-				break
-			}
+		l.balanceRole(r, wanted)
+	}
+}
+
+func (l *Ledger) balanceRole(r *role, wanted int) {
+	for {
+		// Adding comes first, or one early member would have all the later ones taken out and put back.
+		switch last, next := r.needed.last(), r.extra.first(); {
+		case next != nil && (r.needed.size < wanted || last != nil && next.place.Compare(last.place) < 0):
+			l.removeExtra(next.value)
+			l.addNeeded(next.value)
+		case r.needed.size > wanted:
+			l.removeNeeded(last.value)
+			l.addExtra(last.value)
+		default:
+			return
 		}
 	}
 }
