@@ -41,10 +41,10 @@ func (l *leader) collectQueues(out chan<- prometheus.Metric) {
 		if len(waiters) == 0 {
 			continue
 		}
-		counts, oldest := map[ledger.Kind]int{}, waiters[0].Place.Created
+		counts, oldest := map[ledger.Kind]int{}, waiters[0].Created
 		for _, waiter := range waiters {
 			counts[waiter.Reason.Kind]++
-			oldest = min(oldest, waiter.Place.Created)
+			oldest = min(oldest, waiter.Created)
 		}
 		for reason, count := range counts {
 			out <- waitingPods.at(float64(count), namespace, string(reason))

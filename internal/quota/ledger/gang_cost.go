@@ -130,6 +130,23 @@ func (g *gang) describeEntry(pods int) {
 	}
 }
 
+// askingPods counts the members that costs sums, or those that wait if it sums none.
+func (g *gang) askingPods() (pods int) {
+	for _, r := range g.roles {
+		pods += r.needed.size + r.askedAhead()
+	}
+	return cmp.Or(pods, g.entry.pods)
+}
+
+// askedAhead counts the members that a gang asks room for before they exist. A sweep's size is known from its first pod, so
+// a large one is split without waiting for the rest.
+func (r *role) askedAhead() int {
+	if r.gang.running() || !r.Later && !r.gang.MaySplit {
+		return 0
+	}
+	return r.absent()
+}
+
 // costs returns what a gang asks, with one cost for each scope and at least one in all.
 func (g *gang) costs() []Cost {
 	byScope := map[Scope]Cost{}
@@ -151,8 +168,7 @@ func (g *gang) costs() []Cost {
 		change(unstated.scope, func(c *Cost) { c.Unstated = append(c.Unstated, unstated.key) })
 	}
 	for _, r := range g.roles {
-		// A sweep's size is known from its first pod, so a large one is split without waiting for the rest.
-		if absent := r.absent(); absent > 0 && !g.running() && (r.Later || g.MaySplit) {
+		if absent := r.askedAhead(); absent > 0 {
 			change(r.Cost.Scope, func(c *Cost) { c.Price = c.Price.Plus(r.Cost.Total().Times(absent)) })
 		}
 	}

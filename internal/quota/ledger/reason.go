@@ -54,7 +54,7 @@ type Reason struct {
 	Ahead ID
 	// Gang is set for Incomplete and Paused.
 	Gang GangWait
-	// Pods, if not zero, says that Limits has what a gang asks as a whole, and for how many waiting pods it stands.
+	// Pods, if not zero, says that Limits has what a gang asks as a whole, and for how many pods it asks that.
 	Pods int
 	// Refusal is the error that the release met.
 	Refusal string
@@ -151,7 +151,7 @@ func (l *Ledger) Waiters(namespace string) []Waiter {
 		case queued != e:
 			if ofGangs[queued] == nil {
 				ofGangs[queued] = new(*reason)
-				ofGangs[queued].Pods = queued.pods
+				ofGangs[queued].Pods = queued.gang.askingPods()
 			}
 			reason = ofGangs[queued]
 		case reason.Kind == Unjudged:
