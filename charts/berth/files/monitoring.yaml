@@ -113,8 +113,8 @@ spec:
       annotations:
         description: The oldest waiting pod in {{ $labels.namespace }} was created
           {{ $value | humanizeDuration }} ago. `berth queue -n {{ $labels.namespace
-          }}` says why it waits. If smaller pods keep passing it, annotate the quota
-          with berth.dev/order=strict.
+          }}` says why it waits. If smaller pods keep passing it, use the order fair
+          on the quota, or lower its berth.dev/reserve-after.
         summary: A pod has waited over six hours for quota.
       expr: max by (namespace) (berth_longest_wait_seconds) > 6 * 3600
       for: 5m
@@ -129,6 +129,16 @@ spec:
         summary: A pod waits for room that its quota can never give.
       expr: max by (namespace, reason) (berth_waiting_pods{reason=~"NeverFits|Unstated"})
         > 0
+      for: 15m
+      labels:
+        severity: warning
+    - alert: BerthGangIncomplete
+      annotations:
+        description: Pods in {{ $labels.namespace }} wait for the rest of their gang.
+          `berth queue -n {{ $labels.namespace }}` says how many exist. Check the
+          gang's size, and the events of its owner.
+        summary: A gang waits for pods that are not being created.
+      expr: max by (namespace) (berth_waiting_pods{reason="GangIncomplete"}) > 0
       for: 15m
       labels:
         severity: warning

@@ -101,7 +101,7 @@ groups:
           description: >-
             The oldest waiting pod in {{ $labels.namespace }} was created {{ $value | humanizeDuration }} ago.
             `berth queue -n {{ $labels.namespace }}` says why it waits.
-            If smaller pods keep passing it, annotate the quota with berth.dev/order=strict.
+            If smaller pods keep passing it, use the order fair on the quota, or lower its berth.dev/reserve-after.
 
       - alert: BerthPodCannotFit
         expr: max by (namespace, reason) (berth_waiting_pods{reason=~"NeverFits|Unstated"}) > 0
@@ -113,6 +113,17 @@ groups:
           description: >-
             Pods in {{ $labels.namespace }} ask more than a whole limit, or leave out requests that a quota requires ({{ $labels.reason }}).
             `berth queue -n {{ $labels.namespace }}` names them. Replace them, or change the quota.
+
+      - alert: BerthGangIncomplete
+        expr: max by (namespace) (berth_waiting_pods{reason="GangIncomplete"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A gang waits for pods that are not being created.
+          description: >-
+            Pods in {{ $labels.namespace }} wait for the rest of their gang.
+            `berth queue -n {{ $labels.namespace }}` says how many exist. Check the gang's size, and the events of its owner.
 
       - alert: BerthPodUnpriced
         expr: max by (namespace) (berth_waiting_pods{reason="Unpriced"}) > 0
