@@ -231,6 +231,8 @@ func (s *simulation) checkNotStuck(g *simGang, workloads []simWorkload) {
 	case g.kind == simBarePods:
 		s.reached[gotLeftStuck]++
 	case g.kind == simSweep:
+	case len(g.done) > 0:
+		// A member that has succeeded counts twice while the watch of Jobs is ahead, so the gang may have looked whole.
 	case g.takenOver:
 		// A new leader takes a member that is much younger than the others for a replacement in a gang that has run.
 	default:
