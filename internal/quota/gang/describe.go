@@ -17,6 +17,9 @@ import (
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
+// firstPrices bounds PriceLaterMembers, so that one team's slow selectors do not keep a leader from starting.
+const firstPrices = 5 * time.Second
+
 // A description works out what the ledger must know about a gang. It runs under the lock.
 type description struct {
 	*Tracker
@@ -93,6 +96,25 @@ func (t *Tracker) setDependencies(g *Gang, keys []objectKey) {
 		addTo(t.dependents, key, g)
 	}
 	g.dependsOn = keys
+}
+
+// PriceLaterMembers lets a new leader keep the right room for the gangs that it adopts. It needs no lock.
+func (t *Tracker) PriceLaterMembers(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, firstPrices)
+	defer cancel()
+	var withLater []*Gang
+	t.engine.View(func(*engine.Tx) {
+		for _, gangs := range t.gangs {
+			for _, g := range gangs {
+				if slices.ContainsFunc(g.described.Roles, func(r ledger.Role) bool { return r.Later }) {
+					withLater = append(withLater, g)
+				}
+			}
+		}
+	})
+	for _, g := range withLater {
+		t.preparePrices(ctx, g)
+	}
 }
 
 func (t *Tracker) preparePrices(ctx context.Context, g *Gang) {
@@ -222,8 +244,11 @@ func (d *description) addRolesOfObject() {
 	g, object := d.gang, d.object
 	stage, _ := object.stageOf(g.member.Role)
 	add := func(owner *Object, r framework.Role) {
-		template := owner.later[r.Name]
-		d.addRole(r.Name, r.Min-max(r.Done, g.role(r.Name).pods[succeeded]), template != nil, template)
+		template, done := owner.later[r.Name], g.role(r.Name).pods[succeeded]
+		if object.key.kind.MayFollowPods && r.Min > 0 {
+			done %= r.Min // a PodGroup can serve one run after another
+		}
+		d.addRole(r.Name, r.Min-max(r.Done, done), template != nil, template)
 	}
 	for _, r := range object.spec.Roles {
 		if r.Stage != stage || r.Name == "" && len(d.result.Roles) > 0 {

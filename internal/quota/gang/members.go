@@ -34,6 +34,8 @@ type pod struct {
 	job, object objectKey
 	// maker is the Job or the service that would replace the pod, or zero.
 	maker objectKey
+	// makerCounted is set if the pod counts among its gang's makers.
+	makerCounted bool
 
 	// gang is nil for a pod that is in none. Until it is set, gangName names it.
 	gang     *Gang
@@ -43,6 +45,12 @@ type pod struct {
 	// evicted is set once Berth is to delete the pod.
 	evicted bool
 }
+
+// maxMakers bounds how many of a gang's makers are followed, so that an event costs little in a gang of thousands of Jobs.
+const maxMakers = 16
+
+// otherRoles stands for every role that a gang's object does not list, since a pod's label can name any.
+const otherRoles = "(other)"
 
 // A Gang is the pods that the ledger knows under one name.
 type Gang struct {
@@ -148,7 +156,7 @@ func (t *Tracker) newPod(p *price.Pod) *pod {
 	case !p.Object.Waiting:
 		now.state = released
 	}
-	now.gangName, now.role = name, member.Role
+	now.gangName, now.role = name, t.Objects.roleIn(object, member.Role)
 	return now
 }
 
@@ -213,7 +221,10 @@ func (t *Tracker) join(p *price.Pod, m *pod) {
 	maps.DeleteFunc(g.sizes, func(_, members int) bool { return members == 0 })
 	maps.DeleteFunc(g.makers, func(_ objectKey, members int) bool { return members == 0 })
 	g.sizes[m.member.Size]++
-	g.makers[m.maker]++
+	if _, known := g.makers[m.maker]; known || len(g.makers) < maxMakers {
+		g.makers[m.maker]++
+		m.makerCounted = true
+	}
 	if m.state == waiting && m.object.kind != nil && t.Objects.get(m.object, m.member.Object.UID) == nil {
 		t.Objects.await(m.object, m.member.Object.UID)
 	}
@@ -229,7 +240,9 @@ func (g *Gang) leave(p *price.Pod, m *pod) {
 		return
 	}
 	g.sizes[m.member.Size]--
-	g.makers[m.maker]--
+	if m.makerCounted {
+		g.makers[m.maker]--
+	}
 	if g.sizes[m.member.Size] == 0 && len(g.sizes) > 1 {
 		delete(g.sizes, m.member.Size)
 	}

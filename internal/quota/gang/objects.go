@@ -26,6 +26,9 @@ const (
 	// lookupDelay is how long a pod waits for its object before the API server is asked whether there is one. It also gives
 	// the garbage collector time to delete the pods of an object that has just been deleted, which must not start meanwhile.
 	lookupDelay = 30 * time.Second
+	// listPatience is how long a new leader waits for a kind that cannot be listed, as when its conversion webhook is down.
+	// After that only the gangs of that kind wait.
+	listPatience = 15 * time.Second
 	// maxOwners bounds a chain of controllers, which could be a circle.
 	maxOwners = 8
 )
@@ -65,7 +68,7 @@ func newObjects(m *manager.Manager, changed func(*engine.Tx, objectKey, bool)) *
 	for _, kind := range framework.Kinds {
 		handler := watch.Handler[*unstructured.Unstructured, *Object]{
 			Read: func(full *unstructured.Unstructured) *Object { return o.Read(kind, full) }, Set: o.Set, Delete: o.Delete,
-			Served: func(tx *engine.Tx, served bool) { o.SetServed(tx, kind, served) },
+			Served: func(tx *engine.Tx, served bool) { o.SetServed(tx, kind, served) }, Patience: listPatience,
 		}
 		switch {
 		case kind == framework.Job:
@@ -169,16 +172,16 @@ func (o *Objects) podsOf(key objectKey) []*price.Pod {
 	return slices.SortedFunc(maps.Values(o.pods[key]), func(a, b *price.Pod) int { return cmp.Compare(a.Name, b.Name) })
 }
 
-// hasActivePods reports whether a pod that has not ended belongs to an object or to one below it, to the given depth.
-func (o *Objects) hasActivePods(key objectKey, depth int) bool {
+// hasPod reports whether an object, or one below it to the given depth, has made a pod that passes a test.
+func (o *Objects) hasPod(key objectKey, depth int, test func(*price.Pod) bool) bool {
 	for _, p := range o.pods[key] {
 		// A pod of the object's gang that another controller has made is not the object's to delete.
-		if !p.Ended() && keyOf(p.Namespace, p.Controller()) == key {
+		if !p.Ended() && keyOf(p.Namespace, p.Controller()) == key && test(p) {
 			return true
 		}
 	}
 	for child := range o.children[key] {
-		if depth > 0 && o.hasActivePods(child, depth-1) {
+		if depth > 0 && o.hasPod(child, depth-1, test) {
 			return true
 		}
 	}
@@ -227,6 +230,19 @@ func (o *Objects) gangOfObject(key objectKey, member *framework.Member) (name st
 		return "", object
 	}
 	return fmt.Sprint(name, " ", stage, " ", object.version.UID), object
+}
+
+// roleIn returns the role under which a pod counts in the gang of an object, which may be nil.
+func (o *Objects) roleIn(object *Object, role string) string {
+	isIt := func(r framework.Role) bool { return r.Name == role }
+	if role == "" || object != nil && slices.ContainsFunc(object.spec.Roles, isIt) {
+		return role
+	}
+	// The first is the object itself.
+	if owners := o.owners(object); len(owners) > 1 && slices.ContainsFunc(owners[1].spec.ExtraRoles, isIt) {
+		return role
+	}
+	return otherRoles
 }
 
 // isMissing reports whether an object that no watch has shown is known not to exist, and not to be worth waiting for.

@@ -168,7 +168,7 @@ func (r *Requeuer) begin(g *Gang) {
 
 // A plan has the writes that make the released members of a gang go, so that they are made again.
 type plan struct {
-	// possible is false if some member would not be made again.
+	// possible is false if some member would not be made again, or other work would be lost.
 	possible bool
 	suspend  []Object
 	delete   []*price.Pod
@@ -193,6 +193,11 @@ func (r *Requeuer) plan(g *Gang) plan {
 			result.delete = append(result.delete, p)
 		default:
 			return plan{}
+		}
+	}
+	for key := range tops {
+		if objects.hasPod(key, maxOwners, func(p *price.Pod) bool { return p.Bound && g.members[p] == nil }) {
+			return plan{} // suspending it would also end work that runs outside the gang
 		}
 	}
 	// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
@@ -267,7 +272,7 @@ func (r *Requeuer) resume(ctx context.Context, l Lookup) {
 	)
 	r.tracker.engine.View(func(tx *engine.Tx) {
 		if stored := objects.stored[l.key]; stored != nil && tx.Phase() == engine.Running {
-			object, ready = *stored, !objects.hasActivePods(l.key, maxOwners)
+			object, ready = *stored, !objects.hasPod(l.key, maxOwners, func(*price.Pod) bool { return true })
 		}
 	})
 	if !object.suspendedByBerth {

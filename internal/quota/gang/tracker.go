@@ -9,6 +9,8 @@ package gang
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -60,6 +62,7 @@ func New(m *manager.Manager, kept *services.KeptRoom, pricer Pricer) *Tracker {
 	kept.OnDesired = func(tx *engine.Tx, namespace, service string) {
 		t.describeDependents(tx, objectKey{namespace: namespace, name: service})
 	}
+	m.AddStep(manager.BeforeReady, t.PriceLaterMembers)
 	m.Engine.AddSource(t)
 	m.Engine.AddHandlers(engine.Handlers{
 		PodDeleted: func(tx *engine.Tx, p *price.Pod) { t.setPod(tx, p, nil) },
@@ -77,17 +80,26 @@ func New(m *manager.Manager, kept *services.KeptRoom, pricer Pricer) *Tracker {
 
 // adopt has the ledger finish the releases that an earlier leader has begun.
 func (t *Tracker) adopt(tx *engine.Tx) {
-	for _, gangs := range t.gangs {
-		for _, g := range gangs {
-			begun := g.count(released, bound) > 0
+	var batch, services []*Gang
+	for _, namespace := range slices.Sorted(maps.Keys(t.gangs)) {
+		for _, g := range sorted(t.gangs[namespace]) {
+			begun, isService := g.count(released, bound) > 0, false
 			for p := range g.members {
 				begun = begun || p.Object.Waiting && len(tx.Writes.Of(p.Object.ID)) > 0
+				isService = isService || p.Object.Cost.Owner != ""
 			}
-			if begun {
-				tx.Ledger.AdoptGang(g.namespace, g.name)
-				t.Requeuer.adopt(tx, g)
+			switch {
+			case begun && isService:
+				services = append(services, g)
+			case begun:
+				batch = append(batch, g)
 			}
 		}
+	}
+	// Services come last, since the room of their missing pods may be kept for them already.
+	for _, g := range append(batch, services...) {
+		tx.Ledger.AdoptGang(g.namespace, g.name)
+		t.Requeuer.adopt(tx, g)
 	}
 }
 
@@ -104,12 +116,12 @@ func (t *Tracker) objectChanged(tx *engine.Tx, key objectKey, repricePods bool) 
 }
 
 // Completes reports whether a new pod is needed by a gang, and may therefore join a queue that is full. Only one waiting
-// gang of a namespace at a time may do so, which still bounds the queue.
+// gang of a namespace at a time may do so, or many could each get a part of their pods.
 func (t *Tracker) Completes(tx *engine.Tx, r *price.Record) bool {
 	name, _ := t.Objects.gangOf(r, price.Detail[framework.Member](r))
 	g, state := t.gangs[r.Namespace][name], tx.Ledger.Gang(r.Namespace, name)
 	switch {
-	case name == "" || state.Split || g != nil && !g.lacksMembers():
+	case name == "" || !r.Charged() || state.Split || g != nil && !g.lacksMembers():
 		return false
 	case state.Admitted:
 		return true
@@ -159,8 +171,8 @@ func (t *Tracker) PriceDraft(_ context.Context, d *price.Draft) (part price.Part
 	}
 	t.engine.View(func(*engine.Tx) {
 		part.Ends = t.Objects.goneBy(d.Record)
-		if name, _ := t.Objects.gangOf(d.Record, member); name != "" {
-			part.Member = &ledger.Member{Gang: name, Role: member.Role}
+		if name, object := t.Objects.gangOf(d.Record, member); name != "" {
+			part.Member = &ledger.Member{Gang: name, Role: t.Objects.roleIn(object, member.Role)}
 		}
 	})
 	return part, nil

@@ -219,6 +219,20 @@ func TestAGangOfAStatefulSetHasRoomKeptAndKeepsItThroughARollout(t *testing.T) {
 	})
 }
 
+func TestAGangOfADeploymentCanBeRolled(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		ns, _ := w.limited("cpu=4")
+		web := newDeployment(ns, "web", 4, "cpu=1")
+		web.Spec.Template.Annotations = map[string]string{aaq.GangSizeAnnotation: "4"}
+		w.create(web)
+		w.serves(web, 4, firstImage)
+		filler := w.queued(ns)
+		w.roll(web)
+		w.serves(web, 4, nextImage)
+		w.stillGated(filler)
+	})
+}
+
 func TestAGangCanBeLargerThanTheQueue(t *testing.T) {
 	inPolicyMode(t, func(w *world) {
 		ns, _ := w.limited("cpu=4", aaq.MaxWaitingAnnotation+"=1")
@@ -257,5 +271,14 @@ func TestThePodsOfAPodGroupGoTogether(t *testing.T) {
 		for _, pod := range pods {
 			w.running(pod)
 		}
+
+		// The next run under the same PodGroup is a gang again, beside the pods of the last that have succeeded.
+		w.endIn(corev1.PodSucceeded, *pods[0], *pods[1])
+		w.remove(pods[2])
+		w.gone(pods[2])
+		next := newPod(ns, "next", "cpu=1")
+		next.Spec.SchedulingGroup = pods[0].Spec.SchedulingGroup
+		w.create(next)
+		w.answers(next, "only 1 of the 2 pods")
 	})
 }

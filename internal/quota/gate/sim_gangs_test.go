@@ -62,8 +62,7 @@ type simGangs struct {
 	// lastDeletion is when Berth last deleted a pod.
 	lastDeletion time.Time
 	// keptTwice is set once a service may have room kept that has gone to another pod, so that it can take what is kept for
-	// a gang. That happens if a StatefulSet that is larger than its gang loses a pod while another of its pods waits, and if
-	// a new leader's record of replicas still has those that the last one has just deleted.
+	// a gang. That happens if a new leader's record of replicas still has those that the last one has just deleted.
 	keptTwice bool
 }
 

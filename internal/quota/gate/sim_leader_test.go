@@ -201,6 +201,7 @@ func simFollowTrimmed[T metav1.Object, K any](e *engine.Engine, t *simTable[T], 
 func (l *simLeader) open() {
 	l.s.note("the leader has counted")
 	l.s.noteTakeOver()
+	l.gangs.PriceLaterMembers(l.life)
 	l.engine.Start()
 	l.counted, l.serving = true, true
 	go l.rules.Run(l.life)

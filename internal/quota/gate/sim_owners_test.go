@@ -237,7 +237,6 @@ func (s *simulation) loseMember(g *simGang, pod *corev1.Pod) {
 		g.pausedUntil = time.Now().Add(10 * time.Second << min(g.failures, simBackoffLimit))
 		g.failures++
 	}
-	s.keptTwice = s.keptTwice || g.isService() && g.pods > g.size && holds(pod) && s.countMembers(g).gated > 0
 	s.removePod(pod)
 }
 

@@ -85,9 +85,11 @@ type role struct {
 	// grows beyond those does not go ahead of the queue.
 	admitted int
 	largest  Price
-	// rooms has the cost of each missing member whose room is kept, until the given time.
-	rooms []Cost
+	// rooms has the room that is kept for each missing member. None of them expires before until.
+	rooms []room
 	until int64
+	// lacks sums the costs of the missing members, whether or not their room is still kept.
+	lacks Price
 }
 
 // GangWait says why a gang waits whatever room there is. It is zero if the gang only needs room.
@@ -125,40 +127,6 @@ func (l *Ledger) DeleteGang(namespace, name string) {
 	l.namespaces[namespace].gangs[name].described = false
 }
 
-// AdoptGang says that an earlier leader has begun to release a gang. The rest of its members get their room before anything
-// else does. Call it once every pod has been observed, before the first Decide.
-func (l *Ledger) AdoptGang(namespace, name string) {
-	g := l.namespace(namespace).gang(name)
-	l.balance(g)
-	if g.MaySplit && g.outgrowsBatchRoom() {
-		g.split = true
-	} else {
-		l.admit(g)
-		g.ran = true
-		for _, r := range g.roles {
-			l.adoptRole(r)
-		}
-	}
-	l.gangChanged(g)
-}
-
-// adoptRole keeps room for the members that a role lacks. A new leader may not have priced their devices yet, so they are
-// taken to cost at least what a released member does.
-func (l *Ledger) adoptRole(r *role) {
-	atLeastHeld := func(cost Cost) Cost { return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.lastHeld.Total())} }
-	r.largest = r.largest.Max(r.lastHeld.Total())
-	for e := range r.needed.all() {
-		cost := e.object.Cost
-		if e.object.Unknown != "" {
-			cost = atLeastHeld(cost)
-		}
-		l.addRoom(r, cost)
-	}
-	for len(r.rooms) < r.missing() {
-		l.addRoom(r, atLeastHeld(r.Cost))
-	}
-}
-
 // Gang returns the state of a gang as of the last Decide.
 func (l *Ledger) Gang(namespace, name string) GangState {
 	if ns := l.namespaces[namespace]; ns != nil && ns.gangs[name] != nil {
@@ -176,7 +144,7 @@ func (l *Ledger) OthersWaitFor(namespace, name string) bool {
 	g := ns.gangs[name]
 	for _, r := range g.roles {
 		for _, q := range ns.quotas {
-			for _, charge := range r.largest {
+			for _, charge := range r.largest.Max(r.lastHeld.Total()) {
 				if m := q.limits[charge.Key]; m != nil && q.covers(r.Cost.Scope) && m.holdsBackOthersThan(g) {
 					return true
 				}
@@ -348,7 +316,7 @@ func (l *Ledger) admit(g *gang) {
 	g.admitted = true
 	for _, r := range g.roles {
 		r.trimRooms(0)
-		r.admitted, r.largest = r.Min, r.Cost.Total()
+		r.admitted, r.largest, r.lacks = r.Min, r.Cost.Total(), nil
 		for e := range r.needed.all() {
 			r.largest = r.largest.Max(e.object.Cost.Total())
 		}

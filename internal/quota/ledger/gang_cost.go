@@ -208,7 +208,8 @@ func (g *gang) goesFirst() bool {
 		if r.needed.size > r.missing() {
 			return false
 		}
-		allowed = allowed.Plus(r.largest.Times(2 * r.needed.size))
+		lacks, most := r.lacks, r.largest.Times(r.needed.size)
+		allowed = allowed.Plus(lacks.Minus(lacks.Minus(most)).Times(2)) // twice the smaller of the two
 	}
 	for _, amounts := range g.needed.prices {
 		asked := NewPrice(amounts)

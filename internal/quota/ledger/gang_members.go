@@ -6,13 +6,23 @@ import "math"
 type seat struct {
 	member Member
 	cost   Cost
+	// releasing is set until the member is seen without the gate.
+	releasing bool
 }
 
 func (e *entry) seat() seat {
 	if e.object.Member == nil || e.object.Waiting && !e.releasing() {
 		return seat{}
 	}
-	return seat{*e.object.Member, e.object.Cost}
+	return seat{*e.object.Member, e.object.Cost, e.object.Waiting}
+}
+
+// room returns what is kept when the seat is left. A service keeps no room for a pod that has never run.
+func (s seat) room() Cost {
+	if s.releasing {
+		s.cost.Owner = ""
+	}
+	return s.cost
 }
 
 // followSeat updates the gangs after an entry has changed, given the seat that it had before.
@@ -23,7 +33,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 		r.holders--
 		r.gang.holders--
 		if r.gang.admitted && !e.object.TimedOut {
-			l.addRoom(r, before.cost)
+			l.addRoom(r, before.room())
 		}
 		l.gangChanged(r.gang)
 	}

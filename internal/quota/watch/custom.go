@@ -24,7 +24,7 @@ func Custom[Kept any](resource schema.GroupVersionResource, handler Handler[*uns
 			handler.setServed(env.Engine, true)
 			current.Store(Start(ctx, func(ctx context.Context) {
 				// A CRD is served a moment after it is stored. An informer would back off for half a minute.
-				if awaitServed(ctx, resource, source, time.Second, synced) {
+				if handler.awaitServed(ctx, resource, source, time.Second, synced) {
 					handler.informer(source, &unstructured.Unstructured{}).RunThenDelete(ctx, env.Engine, synced)
 				}
 			}))

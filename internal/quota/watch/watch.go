@@ -41,6 +41,18 @@ type Handler[Object, Kept any] struct {
 	Set, Delete func(*engine.Tx, types.NamespacedName, Kept)
 	// Served, if set, is told by Custom and Untyped whether the cluster has the resource, before it gets any object.
 	Served func(*engine.Tx, bool)
+	// Patience, if set, is how long Custom and Untyped hold up a leader's start for a resource that cannot be listed.
+	Patience time.Duration
+}
+
+// awaitServed is the function of that name, within the handler's Patience.
+func (h Handler[Object, Kept]) awaitServed(
+	ctx context.Context, resource schema.GroupVersionResource, source *cache.ListWatch, interval time.Duration, synced func(),
+) bool {
+	if h.Patience > 0 {
+		defer time.AfterFunc(h.Patience, synced).Stop()
+	}
+	return awaitServed(ctx, resource, source, interval, synced)
 }
 
 func (h Handler[Object, Kept]) setServed(e *engine.Engine, served bool) {
@@ -75,7 +87,7 @@ func IfServed[Object charge.Stored, Kept any](resource schema.GroupVersionResour
 func Untyped[Kept any](resource schema.GroupVersionResource, handler Handler[*unstructured.Unstructured, Kept]) Watch {
 	return func(ctx context.Context, env Env, synced func()) {
 		source := env.dynamicListWatch(resource)
-		if awaitServed(ctx, resource, source, servedInterval, synced) {
+		if handler.awaitServed(ctx, resource, source, servedInterval, synced) {
 			handler.setServed(env.Engine, true)
 			handler.informer(source, &unstructured.Unstructured{}).Run(ctx, env.Engine, synced)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/gang"
+	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/services"
@@ -110,7 +111,10 @@ func (w *MaxWaiting) validate(ctx context.Context, request admission.Request) ad
 	r, response := w.engine.NewDraft(pod).Record, admission.Allowed("")
 	w.engine.Update(func(tx *engine.Tx) {
 		limit, waiting := w.limitIn(r.Namespace), w.waitingIn(tx, r.Namespace)
-		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() || w.gangs.Completes(tx, r) {
+		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() {
+			return
+		}
+		if waiting-limit.most < framework.MaxSize && w.gangs.Completes(tx, r) {
 			return
 		}
 		c := w.creates.find(r.CreateKey, isGated)

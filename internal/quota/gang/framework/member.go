@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -63,6 +64,10 @@ func MemberOf(pod *corev1.Pod) *Member {
 		return member
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		// A rollout replaces the pods of one ReplicaSet with those of another, a few at a time.
+		if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
+			return &Member{Object: Ref{Name: "deployment/" + strings.TrimSuffix(owner.Name, "-"+hash)}, Size: size}
+		}
 		return &Member{Object: Ref{Name: strings.ToLower(owner.Kind) + "/" + owner.Name, UID: owner.UID}, Size: size}
 	}
 	return mistake("", "the annotation %s is %s, but the pod has no controller to name its gang after; give the gang's pods the label %s",

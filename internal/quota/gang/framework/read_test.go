@@ -239,3 +239,11 @@ func TestSparkExecutorResources(t *testing.T) {
 		})
 	}
 }
+
+// Kubernetes' parser would never return from the quantity, and no later object of the kind would be read.
+func TestAHugeQuantityIsRefused(t *testing.T) {
+	cluster := object(t, `{spec: {headGroupSpec: {template: {spec: {containers: [{resources: {requests: {cpu: " 1e-999999999"}}}]}}}}}`)
+	if _, err := RayCluster.Read(cluster); err == nil || !strings.Contains(err.Error(), "exponent") {
+		t.Errorf("got %v, want an error about the exponent", err)
+	}
+}

@@ -1,24 +1,56 @@
 package framework
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/berth-dev/berth/internal/text/quantity"
 )
 
 // reader makes a Kind.Read of a function that takes the few fields it needs as a struct.
 func reader[T any](read func(*T) Spec) func(*unstructured.Unstructured) (Spec, error) {
 	return func(object *unstructured.Unstructured) (Spec, error) {
 		var fields T
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields); err != nil {
+		err := checkQuantities(object.Object, false)
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields)
+		}
+		if err != nil {
 			return Spec{}, fmt.Errorf("read %s %s/%s: %w", object.GetKind(), object.GetNamespace(), object.GetName(), err)
 		}
 		return read(&fields), nil
 	}
+}
+
+// quantityFields has the fields of a pod template that are a quantity, or a map of them.
+var quantityFields = []string{"requests", "limits", "overhead", "sizeLimit", "divisor"}
+
+// checkQuantities refuses a value with a quantity that Kubernetes' parser would work on for ever. To the API server, a
+// quantity in a custom resource is only a string.
+func checkQuantities(value any, isQuantity bool) (err error) {
+	switch value := value.(type) {
+	case string:
+		if isQuantity {
+			err = quantity.CheckSize(strings.TrimSpace(value))
+		}
+	case []any:
+		for _, item := range value {
+			err = cmp.Or(err, checkQuantities(item, isQuantity))
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			err = cmp.Or(err, checkQuantities(value[name], isQuantity || slices.Contains(quantityFields, name)))
+		}
+	}
+	return err
 }
 
 func resourceOf(group, version, plural string) schema.GroupVersionResource {
