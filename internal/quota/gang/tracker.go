@@ -97,10 +97,25 @@ func (t *Tracker) adopt(tx *engine.Tx) {
 		}
 	}
 	// Services come last, since the room of their missing pods may be kept for them already.
+	terminating := t.terminatingMembers(tx)
 	for _, g := range append(batch, services...) {
-		tx.Ledger.AdoptGang(g.namespace, g.name)
+		tx.Ledger.AdoptGang(g.namespace, g.name, terminating[g])
 		t.Requeuer.adopt(tx, g)
 	}
+}
+
+// terminatingMembers returns the costs of the pods that are no longer members of their gangs, but still hold room.
+func (t *Tracker) terminatingMembers(tx *engine.Tx) map[*Gang][]ledger.Cost {
+	costs := map[*Gang][]ledger.Cost{}
+	for p := range tx.Pods.All() {
+		if member := price.Detail[framework.Member](p.Record); member != nil && p.Ended() && !p.Finished && !p.Object.Waiting {
+			name, _ := t.Objects.gangOf(p.Record, member)
+			if g := t.gangs[p.Namespace][name]; g != nil {
+				costs[g] = append(costs[g], p.Object.Cost)
+			}
+		}
+	}
+	return costs
 }
 
 // objectChanged follows a change of an object, or of what is known about its existence. Unless repricePods is set, each of

@@ -6,8 +6,9 @@ import "slices"
 // anything else does. Call it once every pod has been observed, before the first Decide.
 //
 // Anyone can make a running pod look like the first of a large gang. So only room that is free is kept, as the room of a
-// real one still is, and a gang whose waiting members do not fit at once waits in the usual order.
-func (l *Ledger) AdoptGang(namespace, name string) {
+// real one still is, and a gang whose waiting members do not fit at once waits in the usual order. The room of its own
+// terminating pods counts as free, since it is about to be.
+func (l *Ledger) AdoptGang(namespace, name string, terminating []Cost) {
 	g := l.namespace(namespace).gang(name)
 	l.balance(g)
 	defer l.refresh(g)
@@ -16,12 +17,15 @@ func (l *Ledger) AdoptGang(namespace, name string) {
 		return
 	}
 	l.admit(g)
-	if !g.waitingMembersFit() {
+	free := freeRoom{ns: g.ns, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}}
+	for _, cost := range terminating {
+		free.add(free.freed, Cost{Scope: cost.Scope, Price: cost.Total()})
+	}
+	if !g.waitingMembersFit(free.freed) {
 		g.admitted = false
 		return
 	}
 	g.ran = true
-	free := freeRoom{g.ns, map[*limit]Amount{}}
 	for _, r := range g.roles {
 		l.adoptWaiting(r, free)
 	}
@@ -30,13 +34,13 @@ func (l *Ledger) AdoptGang(namespace, name string) {
 	}
 }
 
-func (g *gang) waitingMembersFit() bool {
+func (g *gang) waitingMembersFit(freed map[*limit]Amount) bool {
 	costs := g.costs()
 	c := class{cost: costs[0], otherCosts: costs[1:]}
 	return !slices.ContainsFunc(g.ns.quotas, func(q *quotaState) bool {
 		cost, _ := c.costIn(q)
 		asks, _ := q.asks(g.ns, cost, nil, nil)
-		return slices.ContainsFunc(asks, func(k ask) bool { return k.amount.Exceeds(k.limit.unused()) })
+		return slices.ContainsFunc(asks, func(k ask) bool { return k.amount.Exceeds(k.limit.unused().Plus(freed[k.limit])) })
 	})
 }
 
@@ -76,10 +80,10 @@ func (l *Ledger) adoptAbsent(r *role, free freeRoom) {
 	}
 }
 
-// freeRoom is the free room of a namespace's limits, less what is about to be kept.
+// freeRoom is the free room of a namespace's limits, with what is about to be freed, and less what is about to be kept.
 type freeRoom struct {
-	ns    *namespace
-	taken map[*limit]Amount
+	ns           *namespace
+	freed, taken map[*limit]Amount
 }
 
 func (f freeRoom) asks(cost Cost) (all []ask) {
@@ -93,11 +97,15 @@ func (f freeRoom) asks(cost Cost) (all []ask) {
 }
 
 func (f freeRoom) has(cost Cost) bool {
-	return !slices.ContainsFunc(f.asks(cost), func(k ask) bool { return k.amount.Plus(f.taken[k.limit]).Exceeds(k.limit.free()) })
+	return !slices.ContainsFunc(f.asks(cost), func(k ask) bool {
+		return k.amount.Plus(f.taken[k.limit]).Exceeds(k.limit.free().Plus(f.freed[k.limit]))
+	})
 }
 
-func (f freeRoom) take(cost Cost) {
+func (f freeRoom) take(cost Cost) { f.add(f.taken, cost) }
+
+func (f freeRoom) add(sums map[*limit]Amount, cost Cost) {
 	for _, k := range f.asks(cost) {
-		f.taken[k.limit] = f.taken[k.limit].Plus(k.amount)
+		sums[k.limit] = sums[k.limit].Plus(k.amount)
 	}
 }

@@ -26,7 +26,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned] [expected]    observe a new version
 //	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out]
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
-//	adopt NS/NAME
+//	adopt NS/NAME [KEY=N...]    the keys are what its terminating pods hold
 //	at TIME
 //	hold|go    stop deciding after each command, and start again
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
@@ -168,7 +168,7 @@ func (p *player) command(verb, subject string, args []string) {
 		}
 		p.SetGang(namespace, name, gang)
 	case "adopt":
-		p.AdoptGang(namespace, name)
+		p.AdoptGang(namespace, name, []ledger.Cost{cost})
 	case "at":
 		p.advance(p.number(subject))
 	case "hold", "go":
