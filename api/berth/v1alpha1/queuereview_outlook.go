@@ -55,7 +55,8 @@ type Outlook struct {
 	// ReservedFrom is the time from which room is kept for it, once it is next. Only the order fair has one.
 	// +optional
 	ReservedFrom *metav1.Time `json:"reservedFrom,omitempty"`
-	// LatestStart is when the deadlines of the present holders leave room for it, if they do. Other work may take that room first.
+	// LatestStart is when the deadlines of the present holders leave room for it, if they do and no work is ahead of it.
+	// Other work may take that room first.
 	// +optional
 	LatestStart *metav1.Time `json:"latestStart,omitempty"`
 	// Deadline is when its Job fails, whether or not it has started.

@@ -68,7 +68,7 @@ var advice = map[ledger.Kind]string{
 	ledger.Behind:     "It does not start before the pods ahead of it have room. Ask why about the first of those.",
 	ledger.Reserved:   "It does not start before that workload does, unless an activeDeadlineSeconds has it gone by that workload's latest start.",
 	ledger.Incomplete: "None of the gang starts until all of it exists. If the rest do not come, look at the events of its owner, and at the gang's size.",
-	ledger.Paused:     "None of the gang starts until that changes, however much room there is.",
+	ledger.Paused:     "None of the gang starts meanwhile, however much room there is.",
 	ledger.NeverFits:  "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
 	ledger.Unstated:   "Replace it with a pod that specifies them.",
 	ledger.Unpriced:   "It is judged again by itself once the price is known.",
@@ -81,7 +81,7 @@ const rolloutAdvice = "Set maxUnavailable to 1 or more, use the strategy Recreat
 var obstacleAdvice = map[berth.Obstacle]string{
 	berth.ObstacleServices: "It does not start by itself: services hold the room that it needs, and they do not end. Scale one down or delete it, or raise the limit.",
 	berth.ObstacleStuckPods: "It does not start while its room is held by pods that no node can take, or whose containers crash or lack their image. " +
-		"Mend or delete those pods.",
+		"They may start once a node has room, and a gang that is not scheduled in time goes back to the queue. Otherwise, mend or delete them.",
 	berth.ObstacleFinishedPods: "It does not start until pods are deleted, since count/pods also counts those that have finished. " +
 		"Delete them, or limit pods in place of count/pods.",
 	berth.ObstacleOldReplicas: "It does not start by itself: the old pods of its own Deployment hold the room, and they wait for it. " + rolloutAdvice,
@@ -113,7 +113,7 @@ func adviceFor(pod inspect.Pod) []string {
 
 func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 	// Only a latest start that nobody stands before is a reason to expect the pod to beat its Job's deadline.
-	mayFail := o.Deadline != nil && (o.LatestStart == nil || !o.LatestStart.Before(o.Deadline) || o.Position > 1 || !o.Reserved)
+	mayFail := o.Deadline != nil && (o.LatestStart == nil || !o.LatestStart.Before(o.Deadline) || !o.Reserved)
 	var lines []string
 	switch {
 	case obstacleAdvice[o.Obstacle] != "":
@@ -149,20 +149,19 @@ func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 }
 
 func latestStart(o *berth.Outlook) string {
+	if o.Position > 1 {
+		return "It has no latest start while other work is ahead of it."
+	}
 	if o.LatestStart == nil {
 		return "It has no latest start, since too little of the room is held by pods with a deadline."
 	}
 	if o.Deadline != nil && !o.LatestStart.Before(o.Deadline) {
 		return "The holders' deadlines leave room only by " + clockTime(*o.LatestStart) + ", which is too late."
 	}
-	var rivals []string
-	if o.Position > 1 {
-		rivals = append(rivals, "the work ahead of it")
-	}
+	rivals := "a new service"
 	if !o.Reserved && (o.ReservedFrom != nil || o.BestEffort) {
-		rivals = append(rivals, "smaller work")
+		rivals = "smaller work, " + rivals
 	}
-	rivals = append(rivals, "a new service")
 	return fmt.Sprintf("By the holders' deadlines it starts by %s, unless %s or work of higher priority takes the room first, or a holder is slow to stop.",
-		clockTime(*o.LatestStart), strings.Join(rivals, ", "))
+		clockTime(*o.LatestStart), rivals)
 }

@@ -61,7 +61,8 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 		outlook.Position += int32(rival.Pods)
 	}
 	outlook.Reserved, outlook.ReservedFrom = blocking.Reserved, timeOrNil(blocking.ReservedFrom)
-	if outlook.Obstacle == "" {
+	// The work ahead takes the room first, and nobody knows when that will start.
+	if outlook.Obstacle == "" && len(rivals) == 0 {
 		outlook.LatestStart = timeOrNil(pod.LatestStart)
 	}
 	if w := pod.Workload; w != nil && !w.Deadline.IsZero() {
