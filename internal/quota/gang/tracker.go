@@ -80,26 +80,25 @@ func New(m *manager.Manager, kept *services.KeptRoom, pricer Pricer) *Tracker {
 
 // adopt has the ledger finish the releases that an earlier leader has begun.
 func (t *Tracker) adopt(tx *engine.Tx) {
-	var batch, services []*Gang
+	var (
+		gangs []*Gang
+		begun []ledger.BegunGang
+	)
+	terminating := t.terminatingMembers(tx)
 	for _, namespace := range slices.Sorted(maps.Keys(t.gangs)) {
 		for _, g := range sorted(t.gangs[namespace]) {
-			begun, isService := g.count(released, bound) > 0, false
+			hasBegun := g.count(released, bound) > 0
 			for p := range g.members {
-				begun = begun || p.Object.Waiting && len(tx.Writes.Of(p.Object.ID)) > 0
-				isService = isService || p.Object.Cost.Owner != ""
+				hasBegun = hasBegun || p.Object.Waiting && len(tx.Writes.Of(p.Object.ID)) > 0
 			}
-			switch {
-			case begun && isService:
-				services = append(services, g)
-			case begun:
-				batch = append(batch, g)
+			if hasBegun {
+				gangs = append(gangs, g)
+				begun = append(begun, ledger.BegunGang{Namespace: namespace, Name: g.name, Terminating: terminating[g]})
 			}
 		}
 	}
-	// Services come last, since the room of their missing pods may be kept for them already.
-	terminating := t.terminatingMembers(tx)
-	for _, g := range append(batch, services...) {
-		tx.Ledger.AdoptGang(g.namespace, g.name, terminating[g])
+	tx.Ledger.AdoptGangs(begun)
+	for _, g := range gangs {
 		t.Requeuer.adopt(tx, g)
 	}
 }

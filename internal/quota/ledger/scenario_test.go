@@ -168,7 +168,7 @@ func (p *player) command(verb, subject string, args []string) {
 		}
 		p.SetGang(namespace, name, gang)
 	case "adopt":
-		p.AdoptGang(namespace, name, []ledger.Cost{cost})
+		p.AdoptGangs([]ledger.BegunGang{{Namespace: namespace, Name: name, Terminating: []ledger.Cost{cost}}})
 	case "at":
 		p.advance(p.number(subject))
 	case "hold", "go":
