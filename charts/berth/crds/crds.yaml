@@ -6252,9 +6252,9 @@ spec:
                         type: object
                     type: object
                   latestStart:
-                    description: LatestStart is when the deadlines of the present
-                      holders leave room for it, if they do. Other work may take that
-                      room first.
+                    description: |-
+                      LatestStart is when the deadlines of the present holders leave room for it, if they do and no work is ahead of it.
+                      Other work may take that room first.
                     format: date-time
                     type: string
                   obstacle:

@@ -105,7 +105,7 @@ type simGang struct {
 	// done has the indexes that have succeeded.
 	done                               map[int]bool
 	failures                           int
-	pausedUntil                        time.Time
+	pausedUntil, resumedByUser         time.Time
 	suspendedByUser, deleted, orphaned bool
 	sentBackBy                         *simLeader
 

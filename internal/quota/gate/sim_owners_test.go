@@ -308,6 +308,9 @@ func (s *simulation) suspendAsUser(g *simGang, suspend bool) {
 	if g.deleted || !g.isJob() && g.kind != simSpark {
 		return
 	}
+	if g.suspendedByUser && !suspend {
+		g.resumedByUser = time.Now()
+	}
 	g.suspendedByUser = suspend
 	s.changeOwner(g, func(o *simOwner) {
 		if o.suspended != suspend {

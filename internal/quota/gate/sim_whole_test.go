@@ -62,7 +62,8 @@ func (s *simulation) followGangs() {
 			}
 			continue
 		}
-		g.begun, g.disturbed = true, g.disturbed || !s.wantsPods(g)
+		g.disturbed = g.disturbed || !s.wantsPods(g) || s.maySeeSuspensionLate(g)
+		g.begun = true
 		if n.bound >= g.needs() {
 			g.wholeSince = cmp.Or(g.wholeSince, time.Now())
 		}
@@ -79,6 +80,12 @@ func (s *simulation) followGangs() {
 			s.upsetLeader(20)
 		}
 	}
+}
+
+// maySeeSuspensionLate reports whether a gang's release begins so soon after a user has suspended and resumed its owner that
+// the leader may only see the suspension afterwards.
+func (s *simulation) maySeeSuspensionLate(g *simGang) bool {
+	return !g.begun && time.Since(g.resumedByUser) < simRecovery
 }
 
 func (s *simulation) noteReleasedWhole(g *simGang, n simCount) {

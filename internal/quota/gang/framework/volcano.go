@@ -84,7 +84,7 @@ func readVolcanoJob(job *volcanoJob) Spec {
 			first = append(first, set)
 		}
 	}
-	sets := append(first, later...)
+	sets := slices.Concat(first, later)
 	if job.Spec.MinAvailable > 0 {
 		lowerTo(clamp(job.Spec.MinAvailable), sets)
 	}
