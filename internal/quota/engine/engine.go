@@ -120,7 +120,7 @@ func (e *Engine) lock() {
 		e.mu.Lock()
 		e.LockWaited(time.Since(start))
 	}
-	e.tx.Ledger.SetTime(time.Now())
+	e.tx.Ledger.SetTime(time.Now().Unix())
 }
 
 // Update changes the state, and then has every pod released that the change makes room for.

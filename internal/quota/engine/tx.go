@@ -64,7 +64,7 @@ func (tx *Tx) Decide() {
 		}
 	}
 	if next, set := tx.Ledger.NextTimer(); set {
-		tx.WakeBy(next)
+		tx.WakeBy(time.Unix(next, 0))
 	}
 }
 

@@ -47,6 +47,7 @@ func (t *Tracker) describe(tx *engine.Tx, g *Gang) {
 	if t.gangs[g.namespace][g.name] != g {
 		return
 	}
+	g.timeout = specs.GangTimeout(tx.Quotas.In(g.namespace))
 	d := t.newDescription(tx, g)
 	if len(d.prepare) > 0 && !tx.Ledger.Gang(g.namespace, g.name).Admitted && g.count(waiting) > 0 {
 		d.pause("the devices of the gang's later pods are being priced")
@@ -58,9 +59,9 @@ func (t *Tracker) describe(tx *engine.Tx, g *Gang) {
 	if len(g.members) == 0 {
 		now := time.Now()
 		g.emptySince = cmp.Or(g.emptySince, now)
-		wakeAt = g.placement.remember(d.result.KeepFor)
+		wakeAt = g.placement.remember(g.timeout)
 		if d.result.Replaced && tx.Ledger.Gang(g.namespace, g.name).Admitted {
-			wakeAt = g.emptySince.Add(d.result.KeepFor)
+			wakeAt = g.emptySince.Add(g.timeout)
 		}
 		if !wakeAt.After(now) {
 			t.forget(tx, g)
@@ -130,7 +131,7 @@ func (t *Tracker) preparePrices(ctx context.Context, g *Gang) {
 
 func (t *Tracker) newDescription(tx *engine.Tx, g *Gang) *description {
 	d := &description{Tracker: t, tx: tx, gang: g}
-	d.result.KeepFor, d.result.Together = specs.GangTimeout(tx.Quotas.In(g.namespace)), g.member.Together
+	d.result.KeepFor, d.result.Together = int64(g.timeout.Seconds()), g.member.Together
 	d.pause(g.member.Mistake)
 	d.findObject()
 	d.readMakers()

@@ -67,6 +67,8 @@ type Gang struct {
 	// described is what the ledger was last told, and dependsOn the keys under which the gang is among the dependents.
 	described ledger.Gang
 	dependsOn []objectKey
+	// timeout is that of the namespace's quotas: see aaq.GangTimeoutAnnotation.
+	timeout time.Duration
 	// emptySince is set while it has no members.
 	emptySince time.Time
 	placement  placement

@@ -96,7 +96,7 @@ func (r *Requeuer) adopt(tx *engine.Tx, g *Gang) {
 		oldest[m.state] = min(cmp.Or(oldest[m.state], p.Object.Created), p.Object.Created)
 	}
 	young := func(s state) bool {
-		return oldest[s] == 0 || time.Duration(oldest[s]-oldest[bound])*time.Second > g.described.KeepFor
+		return oldest[s] == 0 || time.Duration(oldest[s]-oldest[bound])*time.Second > g.timeout
 	}
 	// The pods were listed in no order, so the gang may have looked whole for a moment.
 	g.placement.whole = oldest[bound] != 0 && young(waiting) && young(released) && !time.Now().Before(g.placement.requeued.NotBefore.Time)
@@ -106,7 +106,7 @@ func (r *Requeuer) adopt(tx *engine.Tx, g *Gang) {
 // review decides whether a gang goes back to the queue. It returns why the gang may not be released now, if it may not, and
 // when to review it again, which may be zero.
 func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string, next time.Time) {
-	p, now, timeout := &g.placement, time.Now(), d.result.KeepFor
+	p, now, timeout := &g.placement, time.Now(), g.timeout
 	for _, owner := range d.owners {
 		if owner.requeued.NotBefore.After(p.requeued.NotBefore.Time) {
 			p.requeued = owner.requeued

@@ -8,8 +8,10 @@
 package gang
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,18 +86,18 @@ func (t *Tracker) adopt(tx *engine.Tx) {
 		gangs []*Gang
 		begun []ledger.BegunGang
 	)
-	terminating := t.terminatingMembers(tx)
+	terminating, changed := t.terminatingMembers(tx), map[*Gang]uint64{}
 	for _, namespace := range slices.Sorted(maps.Keys(t.gangs)) {
 		for _, g := range sorted(t.gangs[namespace]) {
-			hasBegun := g.count(released, bound) > 0
-			for p := range g.members {
-				hasBegun = hasBegun || p.Object.Waiting && len(tx.Writes.Of(p.Object.ID)) > 0
-			}
-			if hasBegun {
-				gangs = append(gangs, g)
-				begun = append(begun, ledger.BegunGang{Namespace: namespace, Name: g.name, Terminating: terminating[g]})
+			if revision, hasBegun := g.lastReleasedChange(tx); hasBegun {
+				gangs, changed[g] = append(gangs, g), revision
 			}
 		}
+	}
+	// The longer a gang's released members have not changed, the likelier it is that its room has gone to others.
+	slices.SortStableFunc(gangs, func(a, b *Gang) int { return cmp.Compare(changed[b], changed[a]) })
+	for _, g := range gangs {
+		begun = append(begun, ledger.BegunGang{Namespace: g.namespace, Name: g.name, Terminating: terminating[g]})
 	}
 	tx.Ledger.AdoptGangs(begun)
 	for _, g := range gangs {
@@ -103,18 +105,31 @@ func (t *Tracker) adopt(tx *engine.Tx) {
 	}
 }
 
-// terminatingMembers returns the costs of the pods that are no longer members of their gangs, but still hold room.
-func (t *Tracker) terminatingMembers(tx *engine.Tx) map[*Gang][]ledger.Cost {
-	costs := map[*Gang][]ledger.Cost{}
+// lastReleasedChange returns the highest revision among the released members, if there are any. A release in flight is the latest.
+func (g *Gang) lastReleasedChange(tx *engine.Tx) (revision uint64, found bool) {
+	for p, m := range g.members {
+		switch {
+		case m.state == released || m.state == bound:
+			revision, found = max(revision, p.Object.Version.Revision), true
+		case m.state == waiting && len(tx.Writes.Of(p.Object.ID)) > 0:
+			return math.MaxUint64, true
+		}
+	}
+	return revision, found
+}
+
+// terminatingMembers returns the pods that are no longer members of their gangs, but still hold room.
+func (t *Tracker) terminatingMembers(tx *engine.Tx) map[*Gang][]ledger.ID {
+	pods := map[*Gang][]ledger.ID{}
 	for p := range tx.Pods.All() {
 		if member := price.Detail[framework.Member](p.Record); member != nil && p.Ended() && !p.Finished && !p.Object.Waiting {
 			name, _ := t.Objects.gangOf(p.Record, member)
 			if g := t.gangs[p.Namespace][name]; g != nil {
-				costs[g] = append(costs[g], p.Object.Cost)
+				pods[g] = append(pods[g], p.Object.ID)
 			}
 		}
 	}
-	return costs
+	return pods
 }
 
 // objectChanged follows a change of an object, or of what is known about its existence. Unless repricePods is set, each of

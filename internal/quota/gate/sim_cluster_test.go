@@ -182,6 +182,7 @@ func (t *simTable[T]) send(object T, gone bool, delivered func()) {
 			w.seen = simPut(w.seen, object)
 			w.set(object)
 		}
+		t.s.followWatchOfGangs()
 		if delivered != nil {
 			delivered()
 		}

@@ -22,6 +22,9 @@ type simRun struct {
 	// wholeSince is when all the members that it needs first had a node, and releasedWhole is set once they were released.
 	wholeSince    time.Time
 	releasedWhole bool
+	// seenWhole is set once the leader's watch has shown that many members with a node. Events that come out of order can
+	// hide that moment, or show a member beside its replacement.
+	seenWhole bool
 	// late is set if a member was made after its room may have expired, and disturbed if the owner has been suspended.
 	late, disturbed bool
 	// takenOver is set if the leader has changed.
@@ -31,14 +34,16 @@ type simRun struct {
 func (r *simRun) notePatch(since uint64) { r.firstPatch = cmp.Or(r.firstPatch, since) }
 
 func (r *simRun) wholeFor(duration time.Duration) bool {
-	return !r.wholeSince.IsZero() && !r.takenOver && time.Since(r.wholeSince) > duration
+	return !r.wholeSince.IsZero() && r.seenWhole && !r.takenOver && time.Since(r.wholeSince) > duration
 }
 
 // A simCount counts the members of a gang. Those that are bound are also released.
 type simCount struct{ gated, released, bound int }
 
-func (s *simulation) countMembers(g *simGang) (n simCount) {
-	for _, pod := range s.pods.rows {
+func (s *simulation) countMembers(g *simGang) simCount { return g.count(s.pods.rows) }
+
+func (g *simGang) count(pods []*corev1.Pod) (n simCount) {
+	for _, pod := range pods {
 		switch {
 		case !isLive(pod) || !g.has(pod):
 		case isGated(pod):
@@ -78,6 +83,15 @@ func (s *simulation) followGangs() {
 			g.partSince, g.late = time.Now(), g.late || time.Since(g.shortSince) > simGangTimeout-simRecovery
 			s.checkReleaseEnds(g, g.partSince)
 			s.upsetLeader(20)
+		}
+	}
+}
+
+// followWatchOfGangs follows each event of the leader's watches.
+func (s *simulation) followWatchOfGangs() {
+	for _, g := range s.gangs {
+		if g.begun && !g.seenWhole {
+			g.seenWhole = g.count(s.pods.seen()).bound >= g.needs()
 		}
 	}
 }
@@ -234,7 +248,7 @@ func (s *simulation) checkNotStuck(g *simGang, workloads []simWorkload) {
 		return w.pod.Namespace == g.namespace && !g.has(w.pod) && w.ask[2] == 0 && !s.fits(g.namespace, w.ask) && !s.neverFits(g.namespace, w.ask)
 	}
 	switch {
-	case n.bound == n.released || !g.wholeSince.IsZero() || !s.allFair || !slices.ContainsFunc(workloads, waitsForIt):
+	case n.bound == n.released || !g.wholeSince.IsZero() || g.seenWhole || !s.allFair || !slices.ContainsFunc(workloads, waitsForIt):
 	case g.kind == simBarePods:
 		s.reached[gotLeftStuck]++
 	case g.kind == simSweep:

@@ -1,7 +1,5 @@
 package ledger
 
-import "time"
-
 // A clock has the time that the caller last gave, in seconds since 1970, and what is to happen at later times.
 type clock struct {
 	now    int64
@@ -36,15 +34,13 @@ func (c *clock) runTimers() {
 	}
 }
 
-func seconds(d time.Duration) int64 { return int64(d / time.Second) }
-
-// SetTime tells the ledger the time. It never goes back.
-func (l *Ledger) SetTime(now time.Time) { l.clock.now = max(l.clock.now, now.Unix()) }
+// SetTime tells the ledger the time, in seconds since 1970 like all its times. It never goes back.
+func (l *Ledger) SetTime(now int64) { l.clock.now = max(l.clock.now, now) }
 
 // NextTimer returns the time at which to call SetTime and Decide even if nothing has happened, if there is one.
-func (l *Ledger) NextTimer() (at time.Time, set bool) {
+func (l *Ledger) NextTimer() (at int64, set bool) {
 	if first := l.clock.timers.first(); first != nil {
-		return time.Unix(first.place.Created, 0), true
+		return first.place.Created, true
 	}
-	return at, false
+	return 0, false
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"slices"
-	"time"
 )
 
 // A Gang is pods that are of no use unless all of them run. They wait as one workload and hold nothing meanwhile. Then
@@ -17,8 +16,8 @@ type Gang struct {
 	MaySplit bool
 	// Replaced is set if the members are made again even when all of them have gone, so that their room should be kept.
 	Replaced bool
-	// KeepFor is how long room is kept for a member that does not come.
-	KeepFor time.Duration
+	// KeepFor is how many seconds room is kept for a member that does not come.
+	KeepFor int64
 	// Paused, if set, says why no member may be released. A gang that is paused is no longer admitted.
 	Paused string
 }

@@ -1,72 +1,85 @@
 package ledger
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A BegunGang is one that an earlier leader may have begun to release.
 type BegunGang struct {
 	Namespace, Name string
-	// Terminating has the costs of the pods that have left it and still hold room.
-	Terminating []Cost
+	// Terminating has the pods that have left it and still hold room.
+	Terminating []ID
 }
 
 // AdoptGangs gives the rest of some gangs' members their room before anything else has any. Call it once every pod has been
-// observed, before the first Decide.
+// observed, before the first Decide. Where the room does not suffice for all, the earlier gangs in the list get it.
 //
 // Anyone can make a running pod look like the first of a large gang. So only room that is free, or about to be, is kept, as
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
 	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}}
-	var gangs []*gang
+	var gangs, sweeps []*gang
+	namespaces := map[*namespace]struct{}{}
 	for _, b := range begun {
 		g := l.namespace(b.Namespace).gang(b.Name)
+		namespaces[g.ns] = struct{}{}
 		l.balance(g)
-		gangs = append(gangs, g)
-		for _, cost := range b.Terminating {
+		if g.MaySplit {
+			sweeps = append(sweeps, g)
+		} else {
+			gangs = append(gangs, g)
+		}
+		for _, id := range b.Terminating {
+			cost := l.entry(id).object.Cost
 			addAsks(a.freed, g.ns, Cost{Scope: cost.Scope, Price: cost.Total()})
 		}
 	}
-	slices.SortStableFunc(gangs, func(a, b *gang) int { return cmp.Compare(a.adoptionRank(), b.adoptionRank()) })
-	// Members that wait come first, since the room of an absent one may have expired and gone to another gang.
-	var adopted []*role
-	for _, g := range gangs {
-		if a.admit(g) {
-			adopted = append(adopted, g.roles...)
-		}
+	for ns := range namespaces {
+		a.freeClaimsWithoutPods(ns)
 	}
-	for _, r := range adopted {
-		a.keepForWaiting(r)
-	}
-	for _, r := range adopted {
-		a.keepForAbsent(r)
-	}
-	for _, g := range gangs {
+	a.adopt(gangs)
+	// The last leader may have released a sweep pod by pod, and kept no room for it.
+	a.adopt(sweeps)
+	for _, g := range slices.Concat(gangs, sweeps) {
 		l.refresh(g)
 	}
-}
-
-// adoptionRank puts a service after batch work, since its room may be kept already. A sweep comes last, since the last
-// leader may have released it pod by pod.
-func (g *gang) adoptionRank() int {
-	switch {
-	case g.MaySplit:
-		return 2
-	case len(g.needed.owners) > 0 || slices.ContainsFunc(g.roles, func(r *role) bool { return r.lastHeld.Owner != "" }):
-		return 1
-	}
-	return 0
 }
 
 // An adoption shares out the free room among the gangs that are adopted.
 type adoption struct {
 	ledger *Ledger
-	// freed is what terminating members are about to give back, and taken what is about to be kept.
+	// freed is what terminating members and their claims are about to give back, and taken what is about to be kept.
 	freed, taken map[*limit]Amount
 	// drawn counts the waiting members that will take a room which is kept for their service.
 	drawn map[*owner]int
 }
+
+// freeClaimsWithoutPods is for the devices of a member that has gone, since its claim stays allocated a little longer.
+func (a adoption) freeClaimsWithoutPods(ns *namespace) {
+	for _, claim := range ns.claims {
+		if claim.held() && claim.pods() == 0 {
+			addAsks(a.freed, ns, Cost{Scope: claim.uses[0].scope, Price: claim.uses[0].price})
+		}
+	}
+}
+
+func (a adoption) adopt(gangs []*gang) {
+	var roles []*role
+	for _, g := range gangs {
+		if a.admit(g) {
+			roles = append(roles, g.roles...)
+		}
+	}
+	// Members that wait come first, since the room of an absent one may have expired and gone to another gang.
+	for _, r := range roles {
+		a.keepForWaiting(r)
+	}
+	for _, r := range roles {
+		a.keepForAbsent(r)
+	}
+}
+
+// mayComeFree returns how much of a limit's use is that of terminating members, or of the last leader's writes. One of those
+// may be counted twice, as when it releases a replica whose room is also kept.
+func (a adoption) mayComeFree(m *limit) Amount { return a.freed[m].Plus(m.inFlight) }
 
 func (a adoption) admit(g *gang) bool {
 	if g.MaySplit && g.outgrowsBatchRoom() {
@@ -85,7 +98,7 @@ func (a adoption) waitingMembersFit(g *gang) bool {
 	return !slices.ContainsFunc(g.ns.quotas, func(q *quotaState) bool {
 		cost, _ := c.costIn(q)
 		asks, _ := q.asks(g.ns, cost, nil, nil)
-		return slices.ContainsFunc(asks, func(k ask) bool { return k.amount.Exceeds(k.limit.unused().Plus(a.freed[k.limit])) })
+		return slices.ContainsFunc(asks, func(k ask) bool { return k.amount.Exceeds(k.limit.unused().Plus(a.mayComeFree(k.limit))) })
 	})
 }
 
@@ -106,36 +119,38 @@ func (a adoption) keepForWaiting(r *role) {
 			a.drawn[service]++
 			cost.Owner = service.name
 			a.ledger.addRoom(r, cost)
-		case e.object.Cost.Owner == "" && !r.gang.MaySplit || a.fits(r, cost):
-			a.keep(r, cost)
+		case e.object.Cost.Owner == "" && !r.gang.MaySplit:
+			// The record of replicas may be out of date, and keep room that the last leader had given to this gang.
+			a.keepWithin((*limit).unused, r, cost)
+		default:
+			a.keepWithin((*limit).free, r, cost)
 		}
 	}
 }
 
 func (a adoption) keepForAbsent(r *role) {
 	for range r.absent() {
-		// A released member's price includes the claims that it shares with the others.
-		cost := r.atLeastHeld(r.Cost)
-		if !a.fits(r, cost) {
-			cost = r.Cost
-		}
-		if !a.fits(r, cost) {
+		if !a.keepWithin((*limit).free, r, r.atLeastHeld(r.Cost)) {
 			return
 		}
-		a.keep(r, cost)
 	}
 }
 
-func (a adoption) fits(r *role, cost Cost) bool {
-	return !slices.ContainsFunc(asksIn(r.gang.ns, cost), func(k ask) bool {
-		return k.amount.Plus(a.taken[k.limit]).Exceeds(k.limit.free().Plus(a.freed[k.limit]))
-	})
-}
-
-func (a adoption) keep(r *role, cost Cost) {
-	cost.Owner = ""
-	addAsks(a.taken, r.gang.ns, cost)
-	a.ledger.addRoom(r, cost)
+// keepWithin keeps a member's room if the limits have that much left. It falls back on smaller costs, since a member's price
+// includes the claims that it shares with the others.
+func (a adoption) keepWithin(left func(*limit) Amount, r *role, cost Cost) bool {
+	exceeds := func(k ask) bool {
+		return k.amount.Plus(a.taken[k.limit]).Exceeds(left(k.limit).Plus(a.mayComeFree(k.limit)))
+	}
+	for _, price := range []Price{cost.Total(), r.Cost.Total(), r.lastHeld.Price} {
+		kept := Cost{Scope: cost.Scope, Price: price}
+		if len(price) > 0 && !slices.ContainsFunc(asksIn(r.gang.ns, kept), exceeds) {
+			addAsks(a.taken, r.gang.ns, kept)
+			a.ledger.addRoom(r, kept)
+			return true
+		}
+	}
+	return false
 }
 
 func asksIn(ns *namespace, cost Cost) (all []ask) {

@@ -3,7 +3,6 @@ package ledger_test
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
@@ -11,17 +10,17 @@ import (
 // benchLedger has one fair quota, whose clock is a day past the creation of every pod.
 func benchLedger(cpus, gpus uint64) *ledger.Ledger {
 	l := ledger.New()
-	l.SetTime(time.Unix(24*60*60, 0))
+	l.SetTime(24 * 60 * 60)
 	l.SetNamespace("a", true, nil)
 	hard := ledger.Amounts{"cpu": ledger.Units(cpus), "gpu": ledger.Units(gpus)}
-	l.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: "a", Name: "q"}, Hard: hard, Order: ledger.Fair, ReserveAfter: time.Hour})
+	l.SetQuota(ledger.Quota{ID: ledger.QuotaID{Namespace: "a", Name: "q"}, Hard: hard, Order: ledger.Fair, ReserveAfter: 60 * 60})
 	return l
 }
 
 // addGang has a gang's pods arrive one by one, and returns them with the releases that follow.
 func addGang(l *ledger.Ledger, name string, size int, created int64, amounts ledger.Amounts) (pods []ledger.Object, released int) {
 	cost := ledger.Cost{Price: ledger.NewPrice(amounts)}
-	l.SetGang("a", name, ledger.Gang{Roles: []ledger.Role{{Min: size, Cost: cost}}, KeepFor: time.Hour})
+	l.SetGang("a", name, ledger.Gang{Roles: []ledger.Role{{Min: size, Cost: cost}}, KeepFor: 60 * 60})
 	for i := range size {
 		podName := fmt.Sprint(name, "-", i)
 		pod := ledger.Object{

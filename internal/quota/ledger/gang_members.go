@@ -45,7 +45,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 	if before.member != now.member {
 		r.holders++
 		r.gang.holders++
-		r.takeRoom(now.cost)
+		r.takeRoom(now.cost, e.replacement().replaces && now.cost.Owner != GangOwner(r.gang.name))
 		l.gangChanged(r.gang)
 	}
 }

@@ -17,7 +17,7 @@ type room struct {
 
 // addRoom keeps the room of a member that a role lacks.
 func (l *Ledger) addRoom(r *role, cost Cost) {
-	added := room{Cost{Scope: cost.Scope, Price: cost.Total(), Owner: cost.Owner}, l.clock.now + seconds(r.gang.KeepFor)}
+	added := room{Cost{Scope: cost.Scope, Price: cost.Total(), Owner: cost.Owner}, l.clock.now + r.gang.KeepFor}
 	if len(r.rooms) == 0 || added.until < r.until {
 		r.until = added.until
 	}
@@ -46,7 +46,8 @@ func (l *Ledger) addRoomsOfAbsent(r *role) {
 }
 
 // takeRoom ends the room that a new holder has taken: its owner's, or else the newest of its own price, or else the newest.
-func (r *role) takeRoom(cost Cost) {
+// One that replaces a replica has taken the room that its service keeps, and so none that is for another member.
+func (r *role) takeRoom(cost Cost, replacesReplica bool) {
 	last, total := len(r.rooms)-1, cost.Total()
 	r.lacks = r.lacks.Minus(total)
 	if last < 0 {
@@ -55,6 +56,9 @@ func (r *role) takeRoom(cost Cost) {
 	taken := -1
 	if cost.Owner != "" {
 		taken = slices.IndexFunc(r.rooms, func(room room) bool { return room.Owner == cost.Owner })
+	}
+	if taken < 0 && replacesReplica {
+		return
 	}
 	for i := last; i >= 0 && taken < 0; i-- {
 		if slices.Equal(r.rooms[i].Price, total) {

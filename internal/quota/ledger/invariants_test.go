@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 
@@ -16,7 +15,7 @@ import (
 func TestInvariants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &gangWorld{Ledger: ledger.New(), quotas: map[ledger.QuotaID]ledger.Quota{}, gangs: map[gangID]ledger.Gang{}, now: 1}
-		w.SetTime(time.Unix(w.now, 0))
+		w.SetTime(w.now)
 		w.SetNamespace("a", true, []string{"x", "y"})
 		w.SetNamespace("b", true, []string{"x"})
 		for range 3 {
@@ -80,7 +79,7 @@ func (w *gangWorld) setQuota(t *rapid.T) {
 		return
 	}
 	q.Order = rapid.SampledFrom([]ledger.Order{ledger.Fair, ledger.Fair, ledger.Fair, ledger.Strict, ledger.BestEffort}).Draw(t, "order")
-	q.ReserveAfter = rapid.SampledFrom([]time.Duration{0, time.Minute}).Draw(t, "reserve after")
+	q.ReserveAfter = rapid.SampledFrom([]int64{0, 60}).Draw(t, "reserve after")
 	if rarely.Draw(t, "scoped") {
 		q.Covers = func(s ledger.Scope) bool { return s.Terminating }
 	}
@@ -93,7 +92,7 @@ func (w *gangWorld) setGang(t *rapid.T) {
 	cost := ledger.Cost{Scope: ledger.Scope{Pod: true}, Price: ledger.NewPrice(drawBothKeys(t, 0, 2))}
 	g := ledger.Gang{
 		Roles:    []ledger.Role{{Min: rapid.IntRange(1, 3).Draw(t, "min"), Cost: cost}},
-		Together: rarely.Draw(t, "together"), MaySplit: rarely.Draw(t, "sweep"), Replaced: rapid.Bool().Draw(t, "replaced"), KeepFor: 10 * time.Minute,
+		Together: rarely.Draw(t, "together"), MaySplit: rarely.Draw(t, "sweep"), Replaced: rapid.Bool().Draw(t, "replaced"), KeepFor: 10 * 60,
 	}
 	if rarely.Draw(t, "later") {
 		g.Roles = append(g.Roles, ledger.Role{Name: "late", Min: 1, Later: true, Cost: cost})
@@ -161,7 +160,7 @@ func (w *gangWorld) delete(t *rapid.T) {
 
 func (w *gangWorld) wait(t *rapid.T) {
 	w.now += rapid.SampledFrom([]int64{1, 5, 60, 130, 700, 90_000}).Draw(t, "seconds")
-	w.SetTime(time.Unix(w.now, 0))
+	w.SetTime(w.now)
 }
 
 func (w *gangWorld) pod(namespace, name string) *gangPod {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 )
 
 // QuotaID names a quota. A cluster quota has no namespace.
@@ -25,8 +24,8 @@ type Quota struct {
 	// Covers says which objects the quota applies to. Nil means all.
 	Covers func(Scope) bool
 	Order  Order
-	// ReserveAfter is how long a workload waits under a Fair quota before it can have a reservation.
-	ReserveAfter time.Duration
+	// ReserveAfter is how many seconds a workload waits under a Fair quota before it can have a reservation.
+	ReserveAfter int64
 	// RequireRequests holds pods that leave one of the limited keys unstated.
 	RequireRequests bool
 }

@@ -148,7 +148,7 @@ func (q *quotaState) reservesFrom(place Place) int64 {
 	if q.Order != Fair || place.Placeholder {
 		return math.MaxInt64
 	}
-	return place.Created + seconds(q.ReserveAfter)
+	return place.Created + q.ReserveAfter
 }
 
 // reserveInOrder goes through a class's quotas from the narrowest to the widest, and stops at the first that holds it

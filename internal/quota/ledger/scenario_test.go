@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
@@ -23,10 +22,10 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict|fair] [reserve-after=SECONDS] [require] [only-terminating]
 //	unquota [NS/]NAME
-//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned] [expected]    observe a new version
+//	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned[:OWNER]] [expected]    observe a new version
 //	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out]
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
-//	adopt NS/NAME [KEY=N...]    the keys are what its terminating pods hold
+//	adopt NS/NAME [leaving:POD...] [then:GANG...]    the pods are its terminating ones
 //	at TIME
 //	hold|go    stop deciding after each command, and start again
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
@@ -93,6 +92,18 @@ func (p *player) play(line string) {
 	}
 }
 
+func (p *player) adopt(namespace, name string, args []string) {
+	begun := []ledger.BegunGang{{Namespace: namespace, Name: name}}
+	for _, arg := range args {
+		if pod, found := strings.CutPrefix(arg, "leaving:"); found {
+			begun[0].Terminating = append(begun[0].Terminating, ledger.ID{Resource: "pods", Namespace: namespace, Name: pod})
+		} else if gang, found := strings.CutPrefix(arg, "then:"); found {
+			begun = append(begun, ledger.BegunGang{Namespace: namespace, Name: gang})
+		}
+	}
+	p.AdoptGangs(begun)
+}
+
 func (p *player) command(verb, subject string, args []string) {
 	namespace, name, namespaced := strings.Cut(subject, "/")
 	if !namespaced {
@@ -128,6 +139,8 @@ func (p *player) command(verb, subject string, args []string) {
 			member.Gang, member.Role, _ = strings.Cut(gang, "/")
 		} else if name, found := strings.CutPrefix(arg, "by:"); found {
 			controller = name
+		} else if name, found := strings.CutPrefix(arg, "owned:"); found {
+			cost.Owner = name
 		}
 	}
 
@@ -139,7 +152,7 @@ func (p *player) command(verb, subject string, args []string) {
 		if has("strict") {
 			q.Order = ledger.Strict
 		} else if has("fair") {
-			q.Order, q.ReserveAfter = ledger.Fair, time.Duration(numbers["reserve-after"])*time.Second
+			q.Order, q.ReserveAfter = ledger.Fair, numbers["reserve-after"]
 		}
 		if has("only-terminating") {
 			q.Covers = func(s ledger.Scope) bool { return s.Terminating }
@@ -157,7 +170,7 @@ func (p *player) command(verb, subject string, args []string) {
 	case "land":
 		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost, Member: p.objects[id].Member})
 	case "gang":
-		gang := ledger.Gang{Together: has("together"), MaySplit: has("may-split"), Replaced: has("replaced"), KeepFor: 15 * time.Minute}
+		gang := ledger.Gang{Together: has("together"), MaySplit: has("may-split"), Replaced: has("replaced"), KeepFor: 15 * 60}
 		if has("paused") {
 			gang.Paused = "suspended"
 		}
@@ -168,7 +181,7 @@ func (p *player) command(verb, subject string, args []string) {
 		}
 		p.SetGang(namespace, name, gang)
 	case "adopt":
-		p.AdoptGangs([]ledger.BegunGang{{Namespace: namespace, Name: name, Terminating: []ledger.Cost{cost}}})
+		p.adopt(namespace, name, args)
 	case "at":
 		p.advance(p.number(subject))
 	case "hold", "go":
@@ -214,12 +227,12 @@ func (p *player) command(verb, subject string, args []string) {
 
 // advance goes to a time through each of the ledger's timers on the way.
 func (p *player) advance(to int64) {
-	for next, set := p.NextTimer(); set && next.Unix() < to; next, set = p.NextTimer() {
+	for next, set := p.NextTimer(); set && next < to; next, set = p.NextTimer() {
 		p.SetTime(next)
 		p.play("")
 	}
 	p.now = to
-	p.SetTime(time.Unix(to, 0))
+	p.SetTime(to)
 }
 
 func (p *player) number(text string) int64 {

@@ -47,7 +47,7 @@ func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.Reso
 		Hard:            charge.Amounts(spec.Hard),
 		Covers:          charge.Covers(spec),
 		Order:           order(annotations),
-		ReserveAfter:    durationOr(annotations[aaq.ReserveAfterAnnotation], DefaultReserveAfter),
+		ReserveAfter:    int64(durationOr(annotations[aaq.ReserveAfterAnnotation], DefaultReserveAfter).Seconds()),
 		RequireRequests: strings.EqualFold(annotations[aaq.RequireRequestsAnnotation], "true"),
 	}
 }
