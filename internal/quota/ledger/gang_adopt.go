@@ -109,23 +109,40 @@ func (r *role) atLeastHeld(cost Cost) Cost {
 
 func (a adoption) keepForWaiting(r *role) {
 	r.largest = r.largest.Max(r.lastHeld.Total())
-	for e := range r.needed.all() {
-		cost := e.object.Cost
-		if e.object.Unknown != "" {
-			cost = r.atLeastHeld(Cost{Scope: cost.Scope, Price: cost.Total().Max(r.Cost.Total())})
+	others := a.drawOnServices(r)
+	for _, e := range others[:min(len(others), r.missing()-len(r.rooms))] {
+		left := (*limit).free
+		if e.object.Cost.Owner == "" && !r.gang.MaySplit {
+			// The record of replicas may be out of date, and keep room that the last leader had given to this gang.
+			left = (*limit).unused
 		}
+		a.keepWithin(left, r, r.costOfWaiting(e))
+	}
+}
+
+// drawOnServices gives a role the room that services keep for its waiting members. They go first, even if others have
+// waited longer, so the role lacks that many fewer. It returns the needed members that have no such room.
+func (a adoption) drawOnServices(r *role) (others []*entry) {
+	for _, e := range slices.AppendSeq(slices.Collect(r.needed.all()), r.extra.all()) {
 		switch service := r.gang.ns.owners[e.object.Cost.Owner]; {
-		case service != nil && a.drawn[service] < len(service.kept):
+		case service != nil && a.drawn[service] < len(service.kept) && len(r.rooms) < r.missing():
 			a.drawn[service]++
+			cost := r.costOfWaiting(e)
 			cost.Owner = service.name
 			a.ledger.addRoom(r, cost)
-		case e.object.Cost.Owner == "" && !r.gang.MaySplit:
-			// The record of replicas may be out of date, and keep room that the last leader had given to this gang.
-			a.keepWithin((*limit).unused, r, cost)
-		default:
-			a.keepWithin((*limit).free, r, cost)
+		case e.needed:
+			others = append(others, e)
 		}
 	}
+	return others
+}
+
+func (r *role) costOfWaiting(e *entry) Cost {
+	cost := e.object.Cost
+	if e.object.Unknown == "" {
+		return cost
+	}
+	return r.atLeastHeld(Cost{Scope: cost.Scope, Price: cost.Total().Max(r.Cost.Total())})
 }
 
 func (a adoption) keepForAbsent(r *role) {
