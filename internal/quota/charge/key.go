@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 const countPrefix = "count/"
@@ -26,7 +28,7 @@ func matches(matching func([]corev1.ResourceName) []corev1.ResourceName, key cor
 // only wait.
 func IsPodKey(key corev1.ResourceName) bool {
 	if strings.HasPrefix(string(key), countPrefix) {
-		return key == corev1.ResourceName(PodCount)
+		return key == corev1.ResourceName(ledger.PodCount)
 	}
 	_, counted := CountedResource(key)
 	return !counted

@@ -21,9 +21,6 @@ import (
 // Pods is the resource of every pod's ledger.ID.
 const Pods = "pods"
 
-// PodCount is the key that counts every stored pod, also one that has finished.
-const PodCount ledger.Key = "count/pods"
-
 // Version returns the version of a stored object.
 func Version(object metav1.Object) ledger.Version {
 	// Resource versions are decimal counters. An object that is not stored yet has none.
@@ -119,7 +116,7 @@ func Deadline(pod *corev1.Pod) (deadline time.Time) {
 
 // Overdue returns what is left of a pod's cost after its deadline: its place in count/pods.
 func Overdue(cost ledger.Cost) ledger.Cost {
-	return ledger.Cost{Scope: cost.Scope, Price: ledger.NewPrice(ledger.Amounts{PodCount: cost.Price.Of(PodCount)})}
+	return ledger.Cost{Scope: cost.Scope, Price: ledger.NewPrice(ledger.Amounts{ledger.PodCount: cost.Price.Of(ledger.PodCount)})}
 }
 
 // resizeAnswered reports whether a pending resize condition is about the pod's present size. Native

@@ -12,6 +12,9 @@ type Lifetime struct {
 	Lasts, Ends int64
 }
 
+// PodCount is the key that counts every stored pod, also one that has finished. So no deadline frees it.
+const PodCount Key = "count/pods"
+
 // goneBy returns the time by which a pod that starts now is gone, or zero if there is none.
 func (t Lifetime) goneBy(now int64) int64 {
 	if t.Lasts > 0 && (t.Ends == 0 || now+t.Lasts < t.Ends) {
@@ -89,7 +92,7 @@ func (l *Ledger) countEnding(q *quotaState, e *entry, delta int) {
 	for _, charge := range held.Total() {
 		m := q.limits[charge.Key]
 		switch {
-		case m == nil:
+		case m == nil || m.key == PodCount:
 		case delta < 0:
 			m.ending.remove(at)
 		default:

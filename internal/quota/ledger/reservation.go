@@ -59,7 +59,7 @@ func (r *reservation) holdsBack(place Place, lifetime Lifetime, k ask) bool {
 		return false
 	}
 	goneBy := lifetime.goneBy(k.limit.quota.clock.now)
-	return goneBy == 0 || goneBy > r.holder.first().progress.startBy
+	return goneBy == 0 || k.limit.key == PodCount || goneBy > r.holder.first().progress.startBy
 }
 
 // nextDue returns the class that should take the reservation, if there is one.

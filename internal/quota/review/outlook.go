@@ -139,7 +139,7 @@ func obstacleOf(h snapshot.Holder, key ledger.Key) berth.Obstacle {
 		return berth.ObstacleOtherObjects
 	case h.Pod == nil || !h.Pod.Deadline.IsZero() && lifetime.Ends != 0: // it is being created, or is within its grace period
 		return ""
-	case key == charge.PodCount && !lifetime.Service: // it goes on counting when it has ended
+	case key == ledger.PodCount && !lifetime.Service: // it goes on counting when it has ended
 		return berth.ObstacleFinishedPods
 	case lifetime.Ends != 0 || h.Pod.Finished:
 		return ""
