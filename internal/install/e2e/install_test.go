@@ -9,14 +9,17 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/install"
 	"github.com/berth-dev/berth/internal/install/check"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
@@ -112,6 +115,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.Must(verify.Equal("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
 	w.Must(verify.Equal("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
 	w.Must(verify.Contains(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
+	w.uninstallResumesBerthsSuspensions()
 
 	w.run(nextBerth, "install")
 	w.waits(w.pod("team", "again"))
@@ -120,6 +124,22 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.agentIsGone()
 	w.Must(verify.Equal("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass))
 	w.Must(verify.Equal("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
+}
+
+// uninstallResumesBerthsSuspensions has a Job as a controller leaves it that stops after suspending it, and one that a user has suspended.
+func (w *world) uninstallResumesBerthsSuspensions() {
+	suspendedBy := func(manager string) *batchv1.Job {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: manager}}
+		job.Annotations = map[string]string{aaq.RequeuedAnnotation: `{"count":1,"notBefore":"2020-01-01T00:00:00Z"}`}
+		job.Spec.Suspend, job.Spec.Parallelism, job.Spec.Template.Spec = new(true), new(int32(0)), sandbox.NewPod("", "", cpus(1)).Spec
+		job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
+		w.Must(w.Client.Create(w.Context(), job, client.FieldOwner(manager)))
+		return job
+	}
+	byBerth, byUser := suspendedBy(contract.TermPrefix+"1"), suspendedBy("kubectl")
+	w.Must(verify.Contains(w.run(nextBerth, "uninstall"), "resumed: Job default/"+byBerth.Name))
+	w.Must(verify.Equal("suspended by Berth", *get(w, byBerth).Spec.Suspend, false))
+	w.Must(verify.Equal("suspended by a user", *get(w, byUser).Spec.Suspend, true))
 }
 
 // emergency releases pods of a full quota by force, with Berth up and then down.

@@ -86,6 +86,7 @@ func Run(ctx context.Context, conn *connection.Conn, options Options) error {
 				Do:    c.releaseAfter(writeTimeout),
 			})
 		}
+		plan = append(plan, connection.Step{Title: "Resume the jobs that Berth has suspended", Do: c.resumeOwners})
 		if !options.Purge {
 			plan = append(plan, connection.Step{
 				Title: "Mark the quotas as not enforced",

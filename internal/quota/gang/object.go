@@ -1,11 +1,9 @@
 package gang
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +15,8 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
-	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
+	"github.com/berth-dev/berth/internal/quota/gang/suspension"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
@@ -69,7 +67,7 @@ type Object struct {
 	// mistake says why the object cannot be read.
 	mistake string
 
-	requeued Requeued
+	requeued suspension.Requeued
 	// suspendedByBerth is set if Berth, and nobody else, has set the field that suspends the object.
 	suspendedByBerth bool
 	job              jobState
@@ -127,8 +125,7 @@ func (o *Objects) read(kind *framework.Kind, full metav1.Object, spec framework.
 			object.later[role.Name], roles[i].Later = o.futurePod(full.GetNamespace(), role.Later), nil
 		}
 	}
-	object.requeued = parseRequeued(full.GetAnnotations()[aaq.RequeuedAnnotation])
-	object.suspendedByBerth = spec.Suspended && object.requeued.Count > 0 && onlyBerthManages(full.GetManagedFields(), kind.SuspendField)
+	object.requeued, object.suspendedByBerth = suspension.Read(full), spec.Suspended && suspension.IsByBerth(kind, full)
 	return object
 }
 
@@ -138,32 +135,6 @@ func (o *Objects) futurePod(namespace string, template *corev1.PodTemplateSpec) 
 	future.Spec.NodeName, future.Spec.SchedulingGates = "", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 	coredefaults.SetObjectDefaults_Pod(future)
 	return o.engine.NewRecord(future)
-}
-
-// onlyBerthManages reports whether a field was last set by Berth. Whoever changes it afterwards takes it over, and whoever
-// applies the same value shares it.
-func onlyBerthManages(entries []metav1.ManagedFieldsEntry, field []string) (found bool) {
-	for _, entry := range entries {
-		if len(field) == 0 || entry.FieldsV1 == nil || !hasField(entry.FieldsV1.GetRawBytes(), field) {
-			continue
-		}
-		if !strings.HasPrefix(entry.Manager, contract.TermPrefix) {
-			return false
-		}
-		found = true
-	}
-	return found
-}
-
-func hasField(fields []byte, path []string) bool {
-	for _, name := range path {
-		var children map[string]json.RawMessage
-		if json.Unmarshal(fields, &children) != nil || children["f:"+name] == nil {
-			return false
-		}
-		fields = children["f:"+name]
-	}
-	return true
 }
 
 // stageOf returns the stage of a role, and whether the pods of that stage are a gang. A role that the object does not list is

@@ -3,7 +3,6 @@ package gang
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,11 +12,10 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/gang/suspension"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/price"
@@ -25,27 +23,11 @@ import (
 )
 
 const (
-	// The pause of a gang that has been sent back doubles each time, between these. It is shorter at first if the timeout is.
-	firstBackoff, longestBackoff = time.Minute, time.Hour
+	// firstBackoff is the pause of a gang that has been sent back, unless its timeout is shorter. It doubles each time.
+	firstBackoff = time.Minute
 	// recheckTime is how often to look whether anything has come to wait for the room of a gang that is past its timeout.
 	recheckTime = 10 * time.Second
 )
-
-// Requeued is the value of the annotation with which Berth suspends the owner of a gang. The next leader reads it, and may
-// be another release of Berth, so fields may be added but not changed.
-type Requeued struct {
-	// Count is how often the gang has been sent back, and NotBefore the time until which it stays out of the queue.
-	Count     int         `json:"count"`
-	NotBefore metav1.Time `json:"notBefore"`
-}
-
-// parseRequeued takes a value that cannot be read for none, since a user may have edited it.
-func parseRequeued(text string) (r Requeued) {
-	if text == "" || json.Unmarshal([]byte(text), &r) != nil || time.Until(r.NotBefore.Time) > 2*longestBackoff {
-		return Requeued{}
-	}
-	return r
-}
 
 // placement follows a gang from its release until all the pods that it needs have a node.
 type placement struct {
@@ -55,7 +37,7 @@ type placement struct {
 	whole bool
 	// requeued is the latest of what its owners say and what this leader has decided, and leaving is set while the members
 	// that are to go have not all gone.
-	requeued Requeued
+	requeued suspension.Requeued
 	leaving  bool
 }
 
@@ -130,8 +112,8 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 		case !timedOut:
 			next = p.released.Add(timeout)
 		case tx.Ledger.OthersWaitFor(g.namespace, g.name) && r.plan(g).possible:
-			backoff := min(min(firstBackoff, timeout)<<min(p.requeued.Count, 16), longestBackoff)
-			p.requeued = Requeued{p.requeued.Count + 1, metav1.NewTime(now.Add(backoff).Truncate(time.Second).Add(time.Second))}
+			backoff := min(min(firstBackoff, timeout)<<min(p.requeued.Count, 16), suspension.LongestBackoff)
+			p.requeued = suspension.Requeued{Count: p.requeued.Count + 1, NotBefore: metav1.NewTime(now.Add(backoff).Truncate(time.Second).Add(time.Second))}
 			klog.InfoS("Sending a gang back to the queue, since it has not been scheduled whole", "gang", g, "unscheduled", unscheduled)
 			r.begin(g)
 		default:
@@ -216,7 +198,7 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 		leaving  bool
 		todo     plan
 		pods     []ledger.Object
-		requeued Requeued
+		requeued suspension.Requeued
 	)
 	e.Update(func(tx *engine.Tx) {
 		leaving, requeued = g.placement.leaving && tx.Phase() == engine.Running, g.placement.requeued
@@ -288,18 +270,9 @@ func (r *Requeuer) resume(ctx context.Context, l Lookup) {
 }
 
 // patch suspends an object with an annotation or, if that is nil, resumes it. It changes only the version that was seen.
-func (r *Requeuer) patch(ctx context.Context, object Object, requeued *Requeued) error {
-	var patch unstructured.Unstructured
-	patch.SetResourceVersion(strconv.FormatUint(object.version.Revision, 10))
-	if requeued != nil {
-		text, _ := json.Marshal(requeued) // it always has a JSON form
-		patch.SetAnnotations(map[string]string{aaq.RequeuedAnnotation: string(text)})
-	}
+func (r *Requeuer) patch(ctx context.Context, object Object, requeued *suspension.Requeued) error {
 	key := object.key
-	if err := unstructured.SetNestedField(patch.Object, requeued != nil, key.kind.SuspendField...); err != nil {
-		return err
-	}
-	data, err := json.Marshal(patch.Object)
+	data, err := suspension.Patch(key.kind, strconv.FormatUint(object.version.Revision, 10), requeued)
 	if err != nil {
 		return err
 	}
