@@ -380,6 +380,8 @@ func TestRulesAndDashboardUseRealSeries(t *testing.T) {
 		}
 		waiting("NeverFits", "cpu=2")
 		waiting("Unstated", "")
+		w.create(newMember(ns, "alone", "cpu=1", "pair", 2))
+		w.measures("berth_waiting_pods", "namespace="+ns+" reason=GangIncomplete", 1)
 		stop()
 		waiting("Unpriced", "cpu=1")
 
