@@ -7,10 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -26,9 +24,6 @@ import (
 	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
-
-// pageSize bounds the memory that a list of all pods takes.
-const pageSize = 500
 
 // A recount is the use of some quotas as this program's controller would work it out.
 type recount struct {
@@ -53,7 +48,7 @@ func recountUsage(ctx context.Context, c client.Client, quotas []lookup.Quota, s
 	for _, quota := range quotas {
 		r.ledger.SetQuota(quota.Quota)
 	}
-	if err := each(ctx, c, &corev1.NamespaceList{}, func(namespace *corev1.Namespace) {
+	if err := lookup.Each(ctx, c, &corev1.NamespaceList{}, func(namespace *corev1.Namespace) {
 		var memberOf []string
 		for _, quota := range clusterQuotas {
 			if quota.Selects(namespace) {
@@ -75,26 +70,6 @@ func recountUsage(ctx context.Context, c client.Client, quotas []lookup.Quota, s
 	return r, r.readCounted(ctx, c, clusterQuotas)
 }
 
-// each visits all objects of a kind, a page at a time. A kind that is not served has none.
-func each[T runtime.Object](ctx context.Context, c client.Client, blank client.ObjectList, visit func(T)) error {
-	for next := ""; ; {
-		page := blank.DeepCopyObject().(client.ObjectList)
-		if err := c.List(ctx, page, client.Limit(pageSize), client.Continue(next)); install.Absent(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			visit(object.(T))
-			return nil
-		})
-		next = page.GetContinue()
-		if err != nil || next == "" {
-			return err
-		}
-	}
-}
-
 func (r *recount) readMachines(ctx context.Context, c client.Client) error {
 	if r.rules.Mode == aaq.IgnoreVmiCalculator {
 		return nil
@@ -113,7 +88,7 @@ func (r *recount) readMachines(ctx context.Context, c client.Client) error {
 	} {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(vm.Instances.GroupVersion().WithKind(kind + "List"))
-		if err := each(ctx, c, list, visit); err != nil {
+		if err := lookup.Each(ctx, c, list, visit); err != nil {
 			return err
 		}
 	}
@@ -122,18 +97,18 @@ func (r *recount) readMachines(ctx context.Context, c client.Client) error {
 
 func (r *recount) readClaims(ctx context.Context, c client.Client) error {
 	var published device.Published
-	if err := each(ctx, c, &resourceapi.DeviceClassList{}, func(class *resourceapi.DeviceClass) {
+	if err := lookup.Each(ctx, c, &resourceapi.DeviceClassList{}, func(class *resourceapi.DeviceClass) {
 		published.Classes = append(published.Classes, class)
 	}); err != nil {
 		return err
 	}
-	if err := each(ctx, c, &resourceapi.ResourceSliceList{}, func(slice *resourceapi.ResourceSlice) {
+	if err := lookup.Each(ctx, c, &resourceapi.ResourceSliceList{}, func(slice *resourceapi.ResourceSlice) {
 		published.Slices = append(published.Slices, slice)
 	}); err != nil {
 		return err
 	}
 	r.catalog = device.NewCatalog(published, nil)
-	return each(ctx, c, &resourceapi.ResourceClaimList{}, func(stored *resourceapi.ResourceClaim) {
+	return lookup.Each(ctx, c, &resourceapi.ResourceClaimList{}, func(stored *resourceapi.ResourceClaim) {
 		if claim := device.ReadClaim(stored); claim.Allocated {
 			r.claims[client.ObjectKeyFromObject(stored)], _ = r.catalog.PriceAllocation(claim)
 		}
@@ -142,7 +117,7 @@ func (r *recount) readClaims(ctx context.Context, c client.Client) error {
 
 func (r *recount) readPods(ctx context.Context, c client.Client) error {
 	launchers := map[types.UID][]*corev1.Pod{}
-	err := each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) {
+	err := lookup.Each(ctx, c, &corev1.PodList{}, func(pod *corev1.Pod) {
 		if len(pod.Spec.SchedulingGates) > 0 || !r.ledger.Limited(pod.Namespace) {
 			return
 		}
@@ -208,7 +183,7 @@ func (r *recount) readCounted(ctx context.Context, c client.Client, clusterQuota
 			list = &metav1.PartialObjectMetadataList{}
 			list.GetObjectKind().SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 		}
-		if err := each(ctx, c, list, func(object charge.Stored) { r.ledger.Observe(charge.Object(resource, object)) }); err != nil {
+		if err := lookup.Each(ctx, c, list, func(object charge.Stored) { r.ledger.Observe(charge.Object(resource, object)) }); err != nil {
 			return err
 		}
 	}

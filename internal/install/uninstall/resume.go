@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/berth-dev/berth/internal/install/lookup"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/gang/suspension"
 )
@@ -30,30 +28,27 @@ func (c uninstaller) resumeOwners(ctx context.Context) error {
 }
 
 func (c uninstaller) resumeKind(ctx context.Context, kind *framework.Kind) error {
-	owners := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
-		return list, c.Client.List(ctx, list, client.Limit(options.Limit), client.Continue(options.Continue))
-	})
-	err := owners.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		owner := object.(*unstructured.Unstructured)
-		suspended, _, _ := unstructured.NestedBool(owner.Object, kind.SuspendField...)
-		if !suspended || !suspension.IsByBerth(kind, owner) {
-			return nil
+	var owners []*unstructured.Unstructured
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.Resource.GroupVersion().WithKind(kind.Name + "List"))
+	if err := lookup.Each(ctx, c.Client, list, func(owner *unstructured.Unstructured) {
+		if suspended, _, _ := unstructured.NestedBool(owner.Object, kind.SuspendField...); suspended && suspension.IsByBerth(kind, owner) {
+			owners = append(owners, owner)
 		}
+	}); err != nil {
+		return err
+	}
+	for _, owner := range owners {
 		patch, err := suspension.Patch(kind, owner.GetResourceVersion(), nil)
 		if err != nil {
 			return err
 		}
 		name := fmt.Sprintf("%s %s/%s", kind.Name, owner.GetNamespace(), owner.GetName())
-		if err := c.Client.Patch(ctx, owner, client.RawPatch(types.MergePatchType, patch)); err != nil {
-			return client.IgnoreNotFound(fmt.Errorf("resume %s: %w", name, err))
+		if err := c.Client.Patch(ctx, owner, client.RawPatch(types.MergePatchType, patch)); err == nil {
+			c.Say("      resumed: %s", name)
+		} else if !apierrors.IsNotFound(err) {
+			return fmt.Errorf("resume %s: %w", name, err)
 		}
-		c.Say("      resumed: %s", name)
-		return nil
-	})
-	if meta.IsNoMatchError(err) {
-		return nil // its framework is not installed
 	}
-	return client.IgnoreNotFound(err)
+	return nil
 }

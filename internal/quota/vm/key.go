@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // The keys under which a guest is charged in every mode but IgnoreVmiCalculator.
@@ -28,7 +30,7 @@ func IsGuestKey(key corev1.ResourceName) bool {
 
 // The keys of ordinary pods whose amounts depend on the mode.
 var (
-	countKeys  = []corev1.ResourceName{corev1.ResourcePods, "count/pods"}
+	countKeys  = []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceName(ledger.PodCount)}
 	cpuKeys    = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceRequestsCPU, corev1.ResourceLimitsCPU}
 	memoryKeys = []corev1.ResourceName{corev1.ResourceMemory, corev1.ResourceRequestsMemory, corev1.ResourceLimitsMemory}
 	diskKeys   = []corev1.ResourceName{corev1.ResourceEphemeralStorage, corev1.ResourceRequestsEphemeralStorage, corev1.ResourceLimitsEphemeralStorage}
