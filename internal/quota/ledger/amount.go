@@ -59,6 +59,12 @@ func (a Amount) AtMost(b Amount) Amount {
 // IsZero reports whether a is nothing.
 func (a Amount) IsZero() bool { return a == Amount{} }
 
+// Float returns the amount in units, roughly.
+func (a Amount) Float() float64 { return (float64(a.hi)*(1<<64) + float64(a.lo)) / 1000 }
+
+// ShareOf returns roughly which fraction of a limit an amount is. Any amount of a limit of zero is more than all of it.
+func (a Amount) ShareOf(limit Amount) float64 { return a.Float() / max(limit.Float(), 0.0005) }
+
 // String returns the amount in whole units as a decimal, such as 4 or 1.500.
 func (a Amount) String() string {
 	milli := new(big.Int).SetUint64(a.hi)

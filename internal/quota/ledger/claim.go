@@ -135,7 +135,6 @@ func (l *Ledger) setUses(ns *namespace, name string, uses []claimUse) {
 	for _, e := range queued {
 		l.enqueue(ns, e)
 		l.queueChanged(ns)
-		l.othersMoved = true
 	}
 	ns.pruneClaim(name)
 }

@@ -136,6 +136,14 @@ func (c *class) joinFIFO(q *quotaState, cost Cost, asks []ask) {
 func (c *class) placeOf(e *entry) Place {
 	place := e.place()
 	place.Urgent = place.Urgent || c.urgent
+	return c.ns.inTurn(place)
+}
+
+// inTurn returns the place among all teams for one within a namespace.
+func (ns *namespace) inTurn(place Place) Place {
+	if !place.Urgent && !place.Placeholder {
+		place.team = ns.team
+	}
 	return place
 }
 
@@ -266,6 +274,7 @@ func (l *Ledger) countWaiting(c *class, delta int) {
 // which can never fit does not close a strict quota for good.
 func (l *Ledger) enter(c *class) {
 	c.head = c.placeOf(c.first())
+	l.countClass(c, 1)
 	if c.key.maySplit {
 		for _, k := range c.asks {
 			k.limit.sweeps.insert(c.head, k.whole(), c)
@@ -282,10 +291,11 @@ func (l *Ledger) enter(c *class) {
 }
 
 // activate has a class judged by the next Decide.
-func (l *Ledger) activate(c *class) { c.moveTo(&l.active, Amount{}) }
+func (l *Ledger) activate(c *class) { c.moveTo(&l.judging.fresh, Amount{}) }
 
 // withdraw undoes enter.
 func (l *Ledger) withdraw(c *class) {
+	l.countClass(c, -1)
 	if c.key.maySplit {
 		for _, k := range c.asks {
 			k.limit.sweeps.remove(c.head)
@@ -296,7 +306,7 @@ func (l *Ledger) withdraw(c *class) {
 	}
 	for _, queue := range c.fifos {
 		queue.remove(c)
-		l.recheck[queue] = struct{}{}
+		l.judging.recheck(queue)
 	}
 	l.dropReservations(c)
 	c.leaveTree()

@@ -10,6 +10,8 @@ type clock struct {
 // A timer is the place of one function in a clock's tree. The zero timer is not set.
 type timer struct{ at Place }
 
+func (t *timer) isSet() bool { return t.at.Arrival != 0 }
+
 func (c *clock) set(t *timer, at int64, run func()) {
 	c.stop(t)
 	c.serial++
@@ -21,7 +23,7 @@ func (c *clock) set(t *timer, at int64, run func()) {
 }
 
 func (c *clock) stop(t *timer) {
-	if t.at.Arrival != 0 {
+	if t.isSet() {
 		c.timers.remove(t.at)
 		t.at = Place{}
 	}

@@ -1,12 +1,5 @@
 package ledger
 
-// A blocker is what a class waits for: a limit without room for it or with a reservation, a fifo that it may not pass, or
-// a quota whose use is not known.
-type blocker interface {
-	// next returns the first class that the blocker no longer holds back.
-	next() *node[*class]
-}
-
 func (m *limit) next() *node[*class] {
 	next := earlier(m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused()))
 	if r := m.reservation; r != nil {
@@ -30,43 +23,16 @@ func (l *Ledger) Decide() (releases []Hold) {
 		l.shareFirstPlaces()
 	}
 	l.clock.runTimers()
-
-	// Each blocker that may have eased offers its next class. Room only shrinks from here on, so an offer can go
-	// stale but none can come too late.
-	var offers tree[blocker]
-	offer := func(s blocker) {
-		if next := s.next(); next != nil {
-			offers.insert(next.place, Amount{}, s)
-		}
-	}
-	l.othersMoved = true
+	l.followNesting()
 	for {
 		l.refreshGangs()
 		l.splitSweeps()
-		if l.othersMoved {
-			// A release can change what others ask and whom they hold back, as in an instance or under a reservation.
-			offers, l.othersMoved = tree[blocker]{}, false
-			for s := range l.recheck {
-				offer(s)
-			}
-		}
-		unjudged, offered := l.active.first(), offers.first()
-		switch {
-		case unjudged != nil && (offered == nil || unjudged.place.Compare(offered.place) < 0):
-			releases = l.judge(unjudged.value, releases)
-		case offered != nil:
-			offers.removeFirst()
-			if next := offered.value.next(); next != nil && next.place == offered.place {
-				releases = l.judge(next.value, releases)
-			}
-			offer(offered.value)
-		default:
-			if len(l.recheck) > 0 {
-				// A map that was once large stays slow to walk.
-				l.recheck = map[blocker]struct{}{}
-			}
+		l.followTurns()
+		c := l.judging.next()
+		if c == nil {
 			return releases
 		}
+		releases = l.judge(c, releases)
 	}
 }
 

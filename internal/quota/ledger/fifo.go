@@ -5,6 +5,7 @@ import "slices"
 // A fifo has the classes that ask for the same keys of a strict quota. The first of them that does
 // not fit is its head of line, and holds back every later class that asks for one of those keys.
 type fifo struct {
+	blockerState
 	limits []*limit
 	// asks has, for each limit, every class of the fifo with what it asks of that limit.
 	asks []tree[*class]

@@ -221,8 +221,7 @@ func (l *Ledger) refreshGangs() {
 // refresh brings a gang's kept room and its place in the queue up to date. Its cost grows with the roles, and not with
 // the members.
 func (l *Ledger) refresh(g *gang) {
-	// The gang may have held others back, as the head of line in a strict quota.
-	g.stale, l.othersMoved = false, true
+	g.stale = false
 	l.dequeue(&g.entry)
 	l.reviewRooms(g)
 	l.balance(g)

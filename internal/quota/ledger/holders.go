@@ -1,9 +1,6 @@
 package ledger
 
-import (
-	"math"
-	"strings"
-)
+import "strings"
 
 // A Holder is an object that holds room in a quota, or for which a write in flight does.
 type Holder struct {
@@ -63,10 +60,4 @@ func (l *Ledger) Hard(id QuotaID) (Amounts, bool) {
 		return q.Hard, true
 	}
 	return nil, false
-}
-
-// ShareOf returns roughly which fraction of a limit an amount is. Any amount of a limit of zero is more than all of it.
-func (a Amount) ShareOf(limit Amount) float64 {
-	float := func(a Amount) float64 { return math.Ldexp(float64(a.hi), 64) + float64(a.lo) }
-	return float(a) / max(float(limit), 0.5)
 }

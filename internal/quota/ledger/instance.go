@@ -105,7 +105,6 @@ func (l *Ledger) addToTotals(ns *namespace, instanceName string, p instance) {
 	} else {
 		delete(ns.instances, instanceName)
 	}
-	l.othersMoved = l.othersMoved || len(p) > 1
 	for _, q := range ns.quotas {
 		l.take(ns, q, p.priceIn(q))
 		l.countInFlight(q, p.inFlightIn(q), Amount.Plus)

@@ -253,8 +253,9 @@ func (w *gangWorld) checkWaiters(t *rapid.T) {
 		if lifetime := p.Cost.Lifetime; lifetime.Service || lifetime.Child {
 			t.Fatalf("a reservation holds back %s, whose lifetime is %+v", p.ID.Name, lifetime)
 		}
-		// A waiter's place does not say that kept room makes it urgent, and only a gang has kept room here.
-		if holder := named(waiter.Reason.Ahead.Name); holder.Gang == "" && waiter.Place.Compare(holder.Place) < 0 {
+		// A waiter's place says neither whose turn it is, nor that kept room makes it urgent. Only a gang has kept room here.
+		sameTeam := waiter.Reason.Ahead.Namespace == p.ID.Namespace
+		if holder := named(waiter.Reason.Ahead.Name); sameTeam && holder.Gang == "" && waiter.Place.Compare(holder.Place) < 0 {
 			t.Fatalf("the reservation of %s holds back %s, which is earlier", holder.Name, p.ID.Name)
 		}
 	}

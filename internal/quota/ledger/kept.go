@@ -181,7 +181,6 @@ func (l *Ledger) changeOwner(ns *namespace, name string, change func(*owner)) {
 			l.setKept(ns, q, o, o.priceIn(ns, q))
 		}
 	})
-	l.othersMoved = true
 	l.queueChanged(ns)
 	ns.pruneOwner(o)
 }
@@ -220,7 +219,7 @@ func (l *Ledger) setKept(ns *namespace, q *quotaState, o *owner, price Price) {
 	for _, charge := range old {
 		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Minus(charge.Amount)
-			l.recheck[m] = struct{}{}
+			l.judging.recheck(m)
 		}
 	}
 	for _, charge := range price {

@@ -6,8 +6,9 @@
 //
 //  1. A release takes room in every matching quota in one step. It keeps that room until a later
 //     version of the pod is observed, or until the caller gives it back with Cancel or Refuse.
-//  2. Urgent pods go first, then higher priority, then the older workload. The Order of a quota says
-//     whether smaller ones pass a workload that does not fit there.
+//  2. Urgent pods go first. Under a fair cluster quota, the team that has used least of late is next. Within a team,
+//     higher priority goes first, then the older workload. The Order of a quota says whether smaller ones pass a
+//     workload that does not fit there.
 //  3. A pod is never held by a key that it adds nothing to, and nothing is ever evicted.
 //  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
 //     fit: pods of one cost are judged as one, and are looked at again only when the limit that
@@ -25,11 +26,16 @@ import (
 type Ledger struct {
 	quotas     map[QuotaID]*quotaState
 	namespaces map[string]*namespace
-	serial     uint64
+	// clusterQuotas has those of the quotas by name.
+	clusterQuotas map[string]*quotaState
+	serial        uint64
 	// repriced is the serial at the last call of OutdateReleases.
 	repriced uint64
 	// withWrites has the limits in which writes that may fail hold room.
 	withWrites map[*limit]struct{}
+
+	turns     turns
+	histories map[historyKey]*history
 
 	clock clock
 	// started is set from the first Decide on.
@@ -39,10 +45,11 @@ type Ledger struct {
 	staleGangs []*gang
 	// crowded has the limits that may be too small for a sweep.
 	crowded map[*limit]struct{}
-	active  tree[*class]
-	recheck map[blocker]struct{}
-	// othersMoved is set when a change to one entry has moved others.
-	othersMoved bool
+	judging agenda
+	// nestingChanged is set when a cluster quota has got or lost a namespace, and regroup has the namespaces whose quotas have changed.
+	nestingChanged bool
+	regroup        map[*namespace]struct{}
+	changedUse     []*namespace
 
 	changes Changes
 }
@@ -50,12 +57,14 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		quotas:     map[QuotaID]*quotaState{},
-		namespaces: map[string]*namespace{},
-		withWrites: map[*limit]struct{}{},
-		crowded:    map[*limit]struct{}{},
-		recheck:    map[blocker]struct{}{},
-		changes:    newChanges(),
+		quotas:        map[QuotaID]*quotaState{},
+		namespaces:    map[string]*namespace{},
+		withWrites:    map[*limit]struct{}{},
+		crowded:       map[*limit]struct{}{},
+		regroup:       map[*namespace]struct{}{},
+		histories:     map[historyKey]*history{},
+		clusterQuotas: map[string]*quotaState{},
+		changes:       newChanges(),
 	}
 }
 
@@ -71,6 +80,11 @@ type namespace struct {
 	quotas        []*quotaState // sorted by compareQuotas
 	// relinked is the ledger's serial at the last change of the above.
 	relinked uint64
+	// team is nil unless the namespace takes turns with others. contributions has its part in the use of that team and
+	// its ancestors, which is out of date while useChanged is set.
+	team          *team
+	contributions []contribution
+	useChanged    bool
 
 	entries map[ID]*entry
 	waiting map[*entry]struct{}
@@ -207,7 +221,7 @@ func (l *Ledger) setNamespace(ns *namespace, known, gated bool, clusterQuotas []
 // relink runs a change to the quotas that apply in a namespace, and has its pods judged again.
 func (l *Ledger) relink(ns *namespace, change func()) {
 	l.relinkClasses(slices.Collect(maps.Values(ns.classes)), change)
-	ns.relinked = l.serial
+	ns.relinked, l.regroup[ns] = l.serial, struct{}{}
 	l.queueChanged(ns)
 	l.prune(ns)
 }

@@ -10,7 +10,7 @@ func (l *Ledger) Leftovers() (left []string) {
 		}
 	}
 	note("timers", l.clock.timers.size)
-	note("classes to judge", l.active.size)
+	note("classes to judge", l.judging.fresh.size)
 	for _, ns := range l.namespaces {
 		note("entries", len(ns.entries)+len(ns.waiting)+len(ns.withHolds)+len(ns.ending))
 		note("gangs", len(ns.gangs))

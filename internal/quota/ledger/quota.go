@@ -28,7 +28,18 @@ type Quota struct {
 	ReserveAfter int64
 	// RequireRequests holds pods that leave one of the limited keys unstated.
 	RequireRequests bool
+	// ForPods tells the keys that make pods wait from those that count other objects. Nil means all.
+	ForPods func(Key) bool
+
+	// Weight, if not zero, is that of the quota's team, which is 1 otherwise. A team may use that many times as much
+	// before it is another's turn.
+	Weight float64
+	// HalfLife, if not zero, is the seconds after which use of a Fair cluster quota counts half.
+	HalfLife int64
 }
+
+// DefaultHalfLife is a day.
+const DefaultHalfLife = 24 * 60 * 60
 
 // An Order says what happens behind a workload that does not fit in a quota.
 type Order int
@@ -40,12 +51,14 @@ const (
 	// Strict has it hold back each later workload that asks for one of the keys that it asks for.
 	Strict
 	// Fair lets smaller workloads pass it until it is next and has waited long enough. Freed room is then reserved for it.
+	// The teams under a cluster quota take turns.
 	Fair
 )
 
 // A quotaState is a quota with its running totals.
 type quotaState struct {
 	Quota
+	blockerState
 	clock   *clock
 	limits  map[Key]*limit
 	members map[*namespace]Amounts // the use by each
@@ -58,12 +71,19 @@ type quotaState struct {
 	// wait for it.
 	unpriced tree[*entry]
 	blocked  tree[*class]
+
+	// shared counts, for a cluster quota, the namespaces that it has in common with each other one.
+	shared map[*quotaState]int
+	// team is the one that a cluster quota is or lies in.
+	team *team
 }
 
 // A limit is one key of a quota.
 type limit struct {
+	blockerState
 	quota      *quotaState
 	key        Key
+	forPods    bool
 	hard, used Amount
 	// inFlight is the part of used that only writes hold which may yet fail.
 	inFlight Amount
@@ -113,23 +133,33 @@ func (q *quotaState) has(test func(Key) bool) bool {
 	return false
 }
 
+func (l *Ledger) newQuotaState(quota Quota) *quotaState {
+	q := &quotaState{
+		Quota: quota, clock: &l.clock, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{},
+		shared: map[*quotaState]int{},
+	}
+	for key, hard := range quota.Hard {
+		m := &limit{quota: q, key: key, hard: hard, forPods: quota.ForPods == nil || quota.ForPods(key)}
+		if quota.Order == Fair {
+			m.reservation = &reservation{}
+		}
+		q.limits[key] = m
+	}
+	return q
+}
+
 // SetQuota adds a quota or replaces the one with its ID. A cluster quota applies in the namespaces
 // that name it in SetNamespace.
 func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
-	q := &quotaState{Quota: quota, clock: &l.clock, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{}}
-	for key, hard := range quota.Hard {
-		q.limits[key] = &limit{quota: q, key: key, hard: hard}
-		if quota.Order == Fair {
-			q.limits[key].reservation = &reservation{}
-		}
-	}
+	q := l.newQuotaState(quota)
 	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {
 		ns := l.namespace(quota.ID.Namespace)
 		l.relink(ns, func() { l.join(ns, q) })
 		return
 	}
+	l.clusterQuotas[quota.ID.Name] = q
 	for _, ns := range l.namespaces {
 		if slices.Contains(ns.clusterQuotas, quota.ID.Name) {
 			l.relink(ns, func() { l.join(ns, q) })
@@ -144,6 +174,9 @@ func (l *Ledger) DeleteQuota(id QuotaID) {
 		return
 	}
 	delete(l.quotas, id)
+	if id.IsCluster() {
+		delete(l.clusterQuotas, id.Name)
+	}
 	for ns := range q.members {
 		l.relink(ns, func() { l.leave(ns, q) })
 	}
@@ -153,6 +186,7 @@ func (l *Ledger) join(ns *namespace, q *quotaState) {
 	q.members[ns] = Amounts{}
 	ns.quotas = append(ns.quotas, q)
 	slices.SortFunc(ns.quotas, compareQuotas)
+	l.countShared(ns, q, 1)
 	l.usageChanged(ns, q)
 	if len(ns.entries) > 0 {
 		q.joined = l.serial
@@ -193,6 +227,7 @@ func (l *Ledger) leave(ns *namespace, q *quotaState) {
 		l.dropUnpriced(ns, q, e)
 	}
 	delete(q.members, ns)
+	l.countShared(ns, q, -1)
 	ns.quotas = slices.DeleteFunc(ns.quotas, func(other *quotaState) bool { return other == q })
 	l.usageChanged(ns, q)
 }
@@ -203,6 +238,7 @@ func (l *Ledger) take(ns *namespace, q *quotaState, price Price) {
 			m.used = m.used.Plus(charge.Amount)
 			q.members[ns].Add(charge.Key, charge.Amount)
 			l.usageChanged(ns, q)
+			l.useChanged(ns)
 			l.roomShrank(m)
 		}
 	}
@@ -214,7 +250,8 @@ func (l *Ledger) giveBack(ns *namespace, q *quotaState, price Price) {
 			m.used = m.used.Minus(charge.Amount)
 			q.members[ns].subtract(charge.Key, charge.Amount)
 			l.usageChanged(ns, q)
-			l.recheck[m] = struct{}{}
+			l.useChanged(ns)
+			l.judging.recheck(m)
 		}
 	}
 	l.recheckFIFOs(q)
@@ -222,7 +259,7 @@ func (l *Ledger) giveBack(ns *namespace, q *quotaState, price Price) {
 
 func (l *Ledger) recheckFIFOs(q *quotaState) {
 	for _, queue := range q.fifos {
-		l.recheck[queue] = struct{}{}
+		l.judging.recheck(queue)
 	}
 }
 

@@ -198,7 +198,7 @@ func (l *Ledger) Preview(pod Object, others ...Cost) *Reason {
 		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))
 	}
 	c.link()
-	return c.reason(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
+	return c.reason(ns.inTurn(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64}))
 }
 
 func (c *class) reason(place Place) *Reason {

@@ -81,7 +81,7 @@ func (r *reservation) nextBehind(free Amount) *node[*class] {
 // roomShrank has a class that is due for a reservation judged, if it has just become short of a limit.
 func (l *Ledger) roomShrank(m *limit) {
 	if m.reservation != nil && m.reservation.nextDue(m.free()) != nil {
-		l.recheck[m], l.othersMoved = struct{}{}, true
+		l.judging.recheck(m)
 	}
 }
 
@@ -93,7 +93,7 @@ func (l *Ledger) dropReservations(c *class) {
 		r.due.remove(c.head)
 		if r.holder == c {
 			r.holder, r.amount = nil, Amount{}
-			l.recheck[m], l.othersMoved = struct{}{}, true
+			l.judging.recheck(m)
 		}
 	}
 	c.dueIn = c.dueIn[:0]
@@ -192,7 +192,7 @@ func (l *Ledger) reserveIn(c *class, q *quotaState, isNext bool, before *progres
 				l.activate(r.holder)
 			}
 			r.holder, r.amount = c, k.amount
-			l.recheck[m], l.othersMoved = struct{}{}, true
+			l.judging.recheck(m)
 			if e.progress == nil {
 				e.progress = &progress{best: map[limitName]Amount{}, gained: before.gained, judged: l.clock.now, startBy: before.startBy}
 			}

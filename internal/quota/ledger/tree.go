@@ -12,6 +12,9 @@ type Place struct {
 	Placeholder bool
 	Urgent      bool
 	Priority    int32
+	// team is set for the place of a class that takes turns with those of other teams, which goes before Priority. A place
+	// with a team changes as the team's use does, so it must not be compared while the ledger is in use.
+	team *team
 	// Created is in whole seconds, so Arrival, the first revision seen, orders pods within one.
 	Created int64
 	Arrival uint64
@@ -33,6 +36,9 @@ func (p Place) Compare(q Place) int {
 			return -1
 		}
 		return 1
+	}
+	if p.team != q.team {
+		return compareTurns(p.team, q.team)
 	}
 	if order := cmp.Or(cmp.Compare(q.Priority, p.Priority), cmp.Compare(p.Created, q.Created), cmp.Compare(p.Arrival, q.Arrival)); order != 0 {
 		return order
@@ -63,7 +69,7 @@ type node[T any] struct {
 // insert adds a value at a place that is not taken.
 func (t *tree[T]) insert(place Place, amount Amount, value T) {
 	n := &node[T]{place: place, value: value, amount: amount, weight: t.weights.Uint64()}
-	before, after := t.root.split(place)
+	before, after := t.root.split(func(p *Place) bool { return p.Compare(place) < 0 })
 	t.root = merge(merge(before, n.refresh()), after)
 	t.size++
 }
@@ -147,15 +153,16 @@ func (n *node[T]) refresh() *node[T] {
 	return n
 }
 
-func (n *node[T]) split(place Place) (before, after *node[T]) {
+// split cuts a tree in two. isBefore must hold for the places up to some point, and for none after it.
+func (n *node[T]) split(isBefore func(*Place) bool) (before, after *node[T]) {
 	if n == nil {
 		return nil, nil
 	}
-	if n.place.Compare(place) < 0 {
-		n.right, after = n.right.split(place)
+	if isBefore(&n.place) {
+		n.right, after = n.right.split(isBefore)
 		return n.refresh(), after
 	}
-	before, n.left = n.left.split(place)
+	before, n.left = n.left.split(isBefore)
 	return before, n.refresh()
 }
 

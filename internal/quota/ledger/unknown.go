@@ -35,7 +35,7 @@ func (l *Ledger) dropUnpriced(ns *namespace, q *quotaState, e *entry) {
 	if q.covers(e.object.Cost.Scope) {
 		q.unpriced.remove(e.place())
 		l.usageChanged(ns, q)
-		l.recheck[q] = struct{}{}
+		l.judging.recheck(q)
 	}
 }
 
