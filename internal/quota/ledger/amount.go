@@ -56,6 +56,14 @@ func (a Amount) AtMost(b Amount) Amount {
 	return a
 }
 
+// AtLeast returns the larger of a and b.
+func (a Amount) AtLeast(b Amount) Amount {
+	if b.Exceeds(a) {
+		return b
+	}
+	return a
+}
+
 // IsZero reports whether a is nothing.
 func (a Amount) IsZero() bool { return a == Amount{} }
 

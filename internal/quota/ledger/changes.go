@@ -12,10 +12,12 @@ type Changes struct {
 	Usage map[Membership]struct{}
 	// Queues has the namespaces whose waiting pods, or their reasons, changed.
 	Queues map[string]struct{}
+	// Guarantees has the quotas in which a guarantee has come or gone, or whose own has become blocked or free.
+	Guarantees map[QuotaID]struct{}
 }
 
 func newChanges() Changes {
-	return Changes{Usage: map[Membership]struct{}{}, Queues: map[string]struct{}{}}
+	return Changes{Usage: map[Membership]struct{}{}, Queues: map[string]struct{}{}, Guarantees: map[QuotaID]struct{}{}}
 }
 
 func (l *Ledger) usageChanged(ns *namespace, q *quotaState) {

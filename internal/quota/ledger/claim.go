@@ -106,7 +106,7 @@ func (l *Ledger) countUses(ns *namespace, costs []Cost, delta int) {
 			s := ns.claim(part.Name)
 			switch i := slices.IndexFunc(s.uses, func(h claimUse) bool { return h.scope == cost.Scope && slices.Equal(h.price, part.Price) }); {
 			case i < 0:
-				l.setUses(ns, part.Name, append(s.uses, claimUse{cost.Scope, part.Price, delta}))
+				l.setUses(ns, part.Name, append(slices.Clip(s.uses), claimUse{cost.Scope, part.Price, delta}))
 			case s.uses[i].count+delta == 0:
 				l.setUses(ns, part.Name, slices.Concat(s.uses[:i], s.uses[i+1:]))
 			default:
@@ -122,11 +122,13 @@ func (l *Ledger) setUses(ns *namespace, name string, uses []claimUse) {
 		l.dequeue(e)
 	}
 	s := ns.claim(name)
-	for _, q := range ns.quotas {
+	for _, q := range ns.counted {
 		l.giveBack(ns, q, s.priceIn(q))
 	}
+	hadPods := s.pods() > 0
 	s.uses = uses
-	for _, q := range ns.quotas {
+	l.followUnusedClaim(ns, s, hadPods)
+	for _, q := range ns.counted {
 		l.take(ns, q, s.priceIn(q))
 	}
 	for name := range s.keptBy {

@@ -41,6 +41,12 @@ type class struct {
 	// dueIn has the limits in which it has, or is due for, a reservation. review has it judged again when that may change.
 	dueIn  []*limit
 	review timer
+
+	// guarantees has what it asks of each guarantee that it is under, and candidateIn the trees in which it waits to be promoted.
+	guarantees  []guaranteeAsk
+	candidateIn []*tree[*class]
+	// counted is set while it is promoted.
+	counted countedPromotion
 }
 
 func (c *class) first() *entry { return c.pods.first().value }
@@ -65,7 +71,7 @@ func (c *class) costIn(q *quotaState) (sum Cost, covered bool) {
 // link works out what the class asks of the quotas of its namespace.
 func (c *class) link() {
 	c.demand, c.fifos, c.inadmissible = demand{lifetime: c.cost.Lifetime}, nil, nil
-	c.urgent = false
+	c.urgent, c.guarantees = false, nil
 	if !c.ns.known || c.ns.terminating {
 		c.inadmissible = &Reason{Cause: Cause{Kind: Unjudged}}
 	}
@@ -78,6 +84,7 @@ func (c *class) link() {
 			owners = append(owners, o)
 		}
 	}
+	keptIn := func(q *quotaState) Price { return sumOver(owners, func(o *owner) Price { return o.keptIn(q) }) }
 	for _, q := range c.ns.quotas {
 		cost, covered := c.costIn(q)
 		if !covered {
@@ -88,11 +95,21 @@ func (c *class) link() {
 			c.inadmissible = &Reason{Cause: Cause{Kind: Unpriced}, Unknown: UnknownCost{Why: c.key.unknown}}
 			continue
 		}
-		asks, unstated := q.asks(c.ns, cost, c.siblings.priceIn(q), sumOver(owners, func(o *owner) Price { return o.keptIn(q) }))
+		asks, unstated := q.asks(c.ns, cost, c.siblings.priceIn(q), keptIn(q))
 		c.add(q, asks, unstated)
 		if q.Order == Strict {
 			c.joinFIFO(q, cost, asks)
 		}
+	}
+	if c.ns.underGuarantees() {
+		asksOf := func(q *quotaState) (asks []ask) {
+			if cost, covered := c.costIn(q); covered {
+				asks, _ = q.asks(c.ns, cost, c.siblings.priceIn(q), keptIn(q))
+			}
+			return asks
+		}
+		c.addUnlent(c.ns, asksOf)
+		c.linkGuarantees(asksOf)
 	}
 	c.inadmissible = cmp.Or(c.inadmissible, c.unstated)
 	// Where no quota applies, there is nothing to be gained by waiting.
@@ -109,6 +126,9 @@ func (c *class) link() {
 	})
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.inadmissible == nil {
 		c.inadmissible = &Reason{Cause: c.asks[i].cause(NeverFits)}
+		if c.asks[i].limit.lending != nil {
+			c.inadmissible.Kind = NotPreemptible
+		}
 	}
 }
 
@@ -135,7 +155,7 @@ func (c *class) joinFIFO(q *quotaState, cost Cost, asks []ask) {
 // placeOf returns where one of the class's pods stands among those of other classes.
 func (c *class) placeOf(e *entry) Place {
 	place := e.place()
-	place.Urgent = place.Urgent || c.urgent
+	place.Urgent, place.Guaranteed = place.Urgent || c.urgent, c.key.promotedBy != nil
 	return c.ns.inTurn(place)
 }
 
@@ -166,7 +186,7 @@ func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	if e.object.Member != nil {
 		l.joinGang(ns, e)
 	} else {
-		l.joinClass(ns, e)
+		l.joinClass(ns, e, nil)
 	}
 }
 
@@ -204,8 +224,12 @@ func (ns *namespace) newClass(e *entry) class {
 	return c
 }
 
-func (l *Ledger) joinClass(ns *namespace, e *entry) {
+// joinClass queues an entry. It is promoted under the guarantee of a quota, unless that is nil.
+func (l *Ledger) joinClass(ns *namespace, e *entry, promotedBy *quotaState) {
 	wanted := ns.newClass(e)
+	if promotedBy != nil {
+		wanted.key.alone, wanted.key.promotedBy = e, promotedBy
+	}
 	ns.followClaims(e)
 	c := ns.classes[wanted.key]
 	if c == nil {
@@ -277,7 +301,7 @@ func (l *Ledger) enter(c *class) {
 	l.countClass(c, 1)
 	if c.key.maySplit {
 		for _, k := range c.asks {
-			k.limit.sweeps.insert(c.head, k.whole(), c)
+			k.limit.sweeps.insert(c.head, k.size(), c)
 			l.checkSweeps(k.limit)
 		}
 	}
@@ -287,6 +311,12 @@ func (l *Ledger) enter(c *class) {
 	for _, queue := range c.fifos {
 		queue.add(c)
 	}
+	if c.key.promotedBy != nil {
+		l.countPromoted(c, 1)
+	} else if len(c.guarantees) > 0 {
+		c.becomeCandidate(&l.promoting.fresh, Amount{})
+	}
+	c.followOwnGuarantees(true)
 	l.activate(c)
 }
 
@@ -308,6 +338,11 @@ func (l *Ledger) withdraw(c *class) {
 		queue.remove(c)
 		l.judging.recheck(queue)
 	}
+	if c.key.promotedBy != nil {
+		l.countPromoted(c, -1)
+	}
+	c.stopBeingCandidate()
+	c.followOwnGuarantees(false)
 	l.dropReservations(c)
 	c.leaveTree()
 }

@@ -29,6 +29,8 @@ type Cost struct {
 type Scope struct {
 	Pod, Terminating, BestEffort, CrossNamespaceAffinity bool
 	PriorityClass                                        string
+	// Preemptible is set for a pod that can be evicted and will be made again. Only such a pod may borrow guaranteed room.
+	Preemptible bool
 
 	VolumeClaim bool
 	// VolumeAttributesClasses has the classes that a claim refers to, joined by commas.
@@ -147,6 +149,8 @@ type classKey struct {
 	unknownKeys KeyFilter
 	// alone is the pod itself, if what it asks depends on others in its instance.
 	alone *entry
+	// promotedBy is the quota whose guarantee a promoted workload is within. Such a workload is alone too.
+	promotedBy *quotaState
 
 	// These are for the entry of a gang: its members' owners and its costs in other scopes than the first, why it waits
 	// whatever room there is, and whether it is split if it is too large.

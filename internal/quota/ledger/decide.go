@@ -1,9 +1,14 @@
 package ledger
 
+import "slices"
+
 func (m *limit) next() *node[*class] {
 	next := earlier(m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused()))
 	if r := m.reservation; r != nil {
 		next = earlier(next, earlier(r.nextBehind(m.free()), r.nextDue(m.free())))
+	}
+	if m.promotions != nil {
+		next = earlier(next, m.promotions.nextToJudge())
 	}
 	return next
 }
@@ -28,36 +33,73 @@ func (l *Ledger) Decide() (releases []Hold) {
 		l.refreshGangs()
 		l.splitSweeps()
 		l.followTurns()
-		c := l.judging.next()
-		if c == nil {
+		l.activateThoseWithMoreRoom()
+		if c := l.promoting.next(); c != nil {
+			l.considerPromotion(c)
+		} else if c := l.judging.next(); c != nil {
+			releases = l.judge(c, releases)
+		} else if !l.reclaimRoom() {
 			return releases
 		}
-		releases = l.judge(c, releases)
+	}
+}
+
+// considerPromotion promotes the first workload of a class if it can. One that its team's own quota holds back takes its
+// reservation there at once, or the later workloads of the team would be promoted past it.
+func (l *Ledger) considerPromotion(c *class) {
+	if l.promote(c) {
+		return
+	}
+	if _, stopped := c.ownObstacle(c.guarantees[0].quota); stopped {
+		obstacle, _ := c.obstacle(c.head)
+		l.wait(c, obstacle)
 	}
 }
 
 // judge releases the first workload of a class, or has the class wait for what blocks it.
 func (l *Ledger) judge(c *class, releases []Hold) []Hold {
+	if c.key.promotedBy != nil && !c.staysPromoted() {
+		l.requeue(c.first(), nil)
+		return releases
+	}
+	if l.promote(c) {
+		return releases
+	}
 	obstacle, stopped := c.obstacle(c.head)
 	switch e := c.first(); {
 	case stopped:
+		l.wait(c, obstacle)
+		return releases
 	case e.gang != nil:
 		return l.releaseGang(e.gang, releases)
 	default:
 		return append(releases, l.release(e))
 	}
-	obstacle = l.reserve(c, obstacle)
-	c.moveTo(obstacle.waitIn, obstacle.amount)
-	if c.cause != obstacle.cause {
-		c.cause = obstacle.cause
+}
+
+// wait has a class that does not fit judged again when that may have changed.
+func (l *Ledger) wait(c *class, found obstacle) {
+	if c.key.promotedBy == nil {
+		found = l.reserve(c, found)
+		// It may be within a guarantee as soon as that is gone, whatever else holds it back.
+		for _, g := range slices.Backward(c.guarantees) {
+			if own, stopped := c.ownObstacle(g.quota); stopped && slices.Contains(g.quota.lenders, found.quota) {
+				found = own
+			}
+		}
+	}
+	c.moveTo(found.waitIn, found.amount)
+	if c.cause != found.cause {
+		c.cause = found.cause
 		l.queueChanged(c.ns)
 	}
-	return releases
 }
 
 func (l *Ledger) release(e *entry) Hold {
 	l.namespaces[e.id.Namespace].closeSharedPlace(e)
-	return l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true})
+	h := l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true})
+	e.reclaim = reclaimState{}
+	return h
 }
 
 // obstacle finds what stops a workload of the class at the given place. Of several it prefers the one
@@ -77,7 +119,7 @@ func (c *class) eachObstacleInQueue(place Place, visit func(obstacle)) {
 	for _, own := range c.fifos {
 		for _, queue := range own.quota().fifos {
 			if ahead := queue.headBefore(place); ahead != nil && queue.hasKeyOf(own) {
-				visit(obstacle{cause: Cause{Kind: Behind, Quota: own.quota().ID}, waitIn: &queue.behind, ahead: ahead})
+				visit(obstacle{cause: Cause{Kind: Behind, Quota: own.quota().ID}, quota: own.quota(), waitIn: &queue.behind, ahead: ahead})
 			}
 		}
 	}

@@ -14,10 +14,20 @@ type demand struct {
 	// unstated is set if it leaves out keys that one of them requires.
 	unstated *Reason
 	lifetime Lifetime
+	// covered is set for a promoted workload whose room is free or about to be.
+	covered bool
 }
 
 // lastPlace is that of a write, which is behind every reservation. firstPlace is that of one that no reservation holds back.
 var lastPlace, firstPlace = Place{Placeholder: true, Created: math.MaxInt64}, Place{Urgent: true}
+
+// ordinaryAsks leaves out the asks of addUnlent, which are the last.
+func (d *demand) ordinaryAsks() []ask {
+	if i := slices.IndexFunc(d.asks, func(k ask) bool { return k.limit.lending != nil }); i >= 0 {
+		return d.asks[:i]
+	}
+	return d.asks
+}
 
 func (d *demand) add(q *quotaState, asks []ask, unstated []Key) {
 	if len(asks)+len(unstated) == 0 {
@@ -31,7 +41,10 @@ func (d *demand) add(q *quotaState, asks []ask, unstated []Key) {
 
 // An obstacle is one thing that keeps a demand from fitting, or a class from going.
 type obstacle struct {
-	cause   Cause
+	cause Cause
+	// quota is that of the cause, or its part. limit is nil unless the cause has a key.
+	quota   *quotaState
+	limit   *limit
 	waitIn  *tree[*class]
 	amount  Amount
 	ahead   *class
@@ -42,19 +55,26 @@ type obstacle struct {
 // is not known.
 func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 	for _, a := range d.asks {
+		m := a.limit
+		stop := func(kind Kind, in *tree[*class], amount Amount, ahead *class) {
+			visit(obstacle{cause: a.cause(kind), quota: m.quota, limit: m, waitIn: in, amount: amount, ahead: ahead})
+		}
 		switch {
 		case a.short():
-			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blocked, amount: a.amount})
-		case a.whole().Exceeds(a.limit.unused()):
-			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blockedWithKept, amount: a.whole()})
-		case a.limit.reservation.holdsBack(place, d.lifetime, a):
-			r := a.limit.reservation
-			visit(obstacle{cause: a.cause(Reserved), waitIn: &r.behind, amount: a.amount, ahead: r.holder})
+			stop(a.lack(), &m.blocked, a.needs(), nil)
+		case a.whole().Exceeds(m.unused()):
+			stop(NoRoom, &m.blockedWithKept, a.whole(), nil)
+		case m.reservation.holdsBack(place, d.lifetime, a):
+			stop(Reserved, &m.reservation.behind, a.needs(), m.reservation.holder)
+		case m.promotions != nil:
+			if in, amount := m.promotions.holdsBack(place, d.covered, a.amount); in != nil {
+				stop(Reclaimed, in, amount, nil)
+			}
 		}
 	}
 	for _, q := range d.quotas {
 		if q.unpriced.size > 0 {
-			visit(obstacle{cause: Cause{Kind: Unpriced, Quota: q.ID}, waitIn: &q.blocked, unknown: q.firstUnpriced()})
+			visit(obstacle{cause: Cause{Kind: Unpriced, Quota: q.ID}, quota: q, waitIn: &q.blocked, unknown: q.firstUnpriced()})
 		}
 	}
 }
@@ -71,7 +91,8 @@ func (d *demand) refusal(place Place, ignore func(obstacle) bool) (reason *Reaso
 		case o.unknown != nil && (reason == nil || reason.Kind != Unpriced):
 			reason = &Reason{Cause: o.cause, Unknown: *o.unknown}
 		case reason == nil:
-			reason = &Reason{Cause: o.cause, Limits: limitUsages(d.asks)}
+			reason = &Reason{Cause: o.cause}
+			d.addFigures(reason)
 		}
 	})
 	return reason
@@ -82,12 +103,26 @@ type ask struct {
 	limit *limit
 	// amount must come out of free room, and kept comes out of the room that is kept for the pod's owner.
 	amount, kept Amount
+	// own has the guarantees that it may draw on, in a limit that counts only the pods which cannot be evicted.
+	own *[]*lending
 }
 
+// needs returns how much free room an ask takes now, and size how much of a limit in which nothing else is held.
+func (a ask) needs() Amount { return a.amount.Minus(a.ownUnused().now) }
+func (a ask) size() Amount  { return a.whole().Minus(a.ownUnused().whenEmpty) }
+
 func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
-func (a ask) short() bool     { return a.amount.Exceeds(a.limit.free()) }
-func (a ask) tooLarge() bool  { return a.whole().Exceeds(a.limit.hard) }
+func (a ask) short() bool     { return a.needs().Exceeds(a.limit.free()) }
+func (a ask) tooLarge() bool  { return a.size().Exceeds(a.limit.hard.Minus(a.limit.unlent().whenEmpty)) }
 func (a ask) overdrawn() bool { return a.limit.used.Exceeds(a.limit.hard) }
+
+// lack returns why an ask is short.
+func (a ask) lack() Kind {
+	if m := a.limit; m.lending != nil && !a.amount.Exceeds(m.unused().Minus(m.kept)) {
+		return NotPreemptible
+	}
+	return NoRoom
+}
 
 func (a ask) cause(kind Kind) Cause {
 	return Cause{Kind: kind, Quota: a.limit.quota.ID, Key: a.limit.key}
@@ -112,7 +147,7 @@ func (q *quotaState) asks(ns *namespace, cost Cost, held, kept Price) (asks []as
 	for _, charge := range growth {
 		if m := q.limits[charge.Key]; m != nil {
 			covered := charge.Amount.AtMost(kept.Of(charge.Key))
-			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
+			asks = append(asks, ask{limit: m, amount: charge.Amount.Minus(covered), kept: covered})
 		}
 	}
 	for _, key := range cost.Unstated {

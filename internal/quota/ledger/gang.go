@@ -291,7 +291,7 @@ func (l *Ledger) releaseGang(g *gang, releases []Hold) []Hold {
 		}
 	}
 	l.dequeue(&g.entry)
-	g.entry.progress = nil
+	g.entry.progress, g.entry.reclaim = nil, reclaimState{}
 	starts := !g.running()
 	if starts {
 		l.admit(g)

@@ -15,6 +15,7 @@ type BegunGang struct {
 // Anyone can make a running pod look like the first of a large gang. So only room that is free, or about to be, is kept, as
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
+	l.followNesting()
 	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}}
 	var gangs, sweeps []*gang
 	namespaces := map[*namespace]struct{}{}

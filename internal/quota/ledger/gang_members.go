@@ -72,7 +72,7 @@ func (l *Ledger) leaveGang(e *entry) {
 func (l *Ledger) addExtra(e *entry) {
 	e.role.extra.insert(e.place(), Amount{}, e)
 	if g := e.role.gang; g.open {
-		l.joinClass(g.ns, e)
+		l.joinClass(g.ns, e, nil)
 	}
 }
 
@@ -136,7 +136,7 @@ func (l *Ledger) setOpen(g *gang, open bool) {
 	for _, r := range g.roles {
 		for e := range r.extra.all() {
 			if open {
-				l.joinClass(g.ns, e)
+				l.joinClass(g.ns, e, nil)
 			} else {
 				l.leaveClass(e)
 			}

@@ -134,7 +134,7 @@ func (l *Ledger) RecentUses() (uses []RecentUse) {
 func (l *Ledger) RestoreRecentUses(uses []RecentUse, at int64) {
 	for _, use := range uses {
 		if q := l.clusterQuotas[use.Quota]; q != nil {
-			h := l.history(historyKey{use.Team, limitName{q.ID, use.Key}}, q.halfLife())
+			h := l.history(historyKey{use.Team, limitName{quota: q.ID, key: use.Key}}, q.halfLife())
 			h.average, h.at = use.Average, min(at, l.clock.now)
 		}
 	}

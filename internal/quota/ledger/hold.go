@@ -57,6 +57,12 @@ func (l *Ledger) Check(id ID, base Version, cost Cost) *Reason {
 		}
 		d.add(q, growth, unstated)
 	}
+	d.addUnlent(ns, func(q *quotaState) (growth []ask) {
+		if q.covers(cost.Scope) {
+			growth, _ = q.asks(ns, cost, append(siblings, e).priceIn(q), owner.keptIn(q))
+		}
+		return growth
+	})
 	// A pod with an unknown price holds back no other kind of object, nor the write that gives it a price.
 	return d.refusal(place, func(o obstacle) bool {
 		return o.unknown != nil && (!cost.Scope.Pod || o.unknown.ID == id && l.quotas[o.cause.Quota].unpriced.size == 1)
@@ -69,8 +75,11 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 	var before []limit
 	if ns := l.namespaces[namespace]; ns != nil {
 		for _, q := range ns.quotas {
-			for _, key := range slices.Sorted(maps.Keys(q.limits)) {
-				before = append(before, *q.limits[key])
+			before = q.appendLimits(before)
+		}
+		for _, q := range ns.quotas {
+			if len(q.guarantees) > 0 {
+				before = q.nonPreemptible.appendLimits(before)
 			}
 		}
 	}
@@ -80,19 +89,34 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 	for i := range before {
 		old := &before[i]
 		now := old.quota.limits[old.key]
-		growth := now.used.Minus(old.used)
+		// What a team takes of its own guarantee was not free before either.
+		growth := now.used.Plus(now.unlent().now).Minus(old.used.Plus(old.unlent().now))
 		if growth.IsZero() {
 			continue
 		}
 		// A claim that was kept stops being so once something holds it.
 		covered := growth.AtMost(old.kept.Minus(now.kept))
-		d.add(old.quota, []ask{{old, growth.Minus(covered), covered}}, nil)
-		added.Raise(old.key, growth)
+		d.add(old.quota, []ask{{limit: old, amount: growth.Minus(covered), kept: covered}}, nil)
+		if old.lending == nil {
+			added.Raise(old.key, growth)
+		}
 	}
 	if reason := d.refusal(firstPlace, func(obstacle) bool { return false }); reason != nil {
 		return nil, reason
 	}
 	return NewPrice(added), nil
+}
+
+// appendLimits appends a copy of each of a quota's limits, in a fixed order.
+func (q *quotaState) appendLimits(limits []limit) []limit {
+	for _, key := range slices.Sorted(maps.Keys(q.limits)) {
+		m := *q.limits[key]
+		if m.lending != nil {
+			m.lending = new(*m.lending)
+		}
+		limits = append(limits, m)
+	}
+	return limits
 }
 
 // TakeRoom sets room aside for a write that would replace base with a state of the given cost, or

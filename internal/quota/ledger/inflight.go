@@ -50,7 +50,7 @@ func (l *Ledger) SetInFlight(id ID, growth Price) {
 	if ns == nil {
 		return
 	}
-	for _, q := range ns.quotas {
+	for _, q := range ns.counted {
 		l.countInFlight(q, ns.tried[id], Amount.Minus)
 		l.countInFlight(q, growth, Amount.Plus)
 	}
@@ -63,7 +63,7 @@ func (l *Ledger) SetInFlight(id ID, growth Price) {
 
 // freeWithoutWrites returns what would be free if every write in flight failed.
 func (m *limit) freeWithoutWrites() Amount {
-	return m.hard.Minus(m.used.Minus(m.inFlight).Plus(m.kept))
+	return m.hard.Minus(m.used.Minus(m.inFlight).Plus(m.kept).Plus(m.unlent().now))
 }
 
 // Asks returns what a write needs of each limit, beyond what the stored object holds and what is kept for
@@ -102,7 +102,7 @@ func (l *Ledger) Yields(id ID, base Version, cost Cost) *Reason {
 	}
 	heldUp := func(c *class) bool {
 		return c.waiters > 0 && slices.ContainsFunc(c.asks, wanted) &&
-			!slices.ContainsFunc(c.asks, func(k ask) bool { return k.amount.Exceeds(k.limit.freeWithoutWrites()) })
+			!slices.ContainsFunc(c.asks, func(k ask) bool { return k.needs().Exceeds(k.limit.freeWithoutWrites()) })
 	}
 	// The pod may be blocked by a quota that the write is not under.
 	for m := range l.withWrites {

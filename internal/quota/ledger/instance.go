@@ -51,7 +51,9 @@ func (l *Ledger) update(e *entry, change func()) {
 	l.removeFromTotals(ns, append(siblings, e))
 
 	withClaims, replacement, seat := e.costsWithClaims(), e.replacement(), e.seat()
+	uid := e.object.Version.UID
 	change()
+	l.followVictim(ns, e, e.object.Version.UID != uid)
 	l.followController(ns, e)
 	l.followSeat(ns, e, seat)
 	l.countUses(ns, e.costsWithClaims(), 1)
@@ -74,7 +76,7 @@ func (l *Ledger) update(e *entry, change func()) {
 }
 
 func (l *Ledger) removeFromTotals(ns *namespace, p instance) {
-	for _, q := range ns.quotas {
+	for _, q := range ns.counted {
 		l.giveBack(ns, q, p.priceIn(q))
 		l.countInFlight(q, p.inFlightIn(q), Amount.Minus)
 	}
@@ -105,7 +107,7 @@ func (l *Ledger) addToTotals(ns *namespace, instanceName string, p instance) {
 	} else {
 		delete(ns.instances, instanceName)
 	}
-	for _, q := range ns.quotas {
+	for _, q := range ns.counted {
 		l.take(ns, q, p.priceIn(q))
 		l.countInFlight(q, p.inFlightIn(q), Amount.Plus)
 	}

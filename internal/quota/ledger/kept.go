@@ -177,7 +177,7 @@ func (l *Ledger) changeOwner(ns *namespace, name string, change func(*owner)) {
 	o := ns.owner(name)
 	l.relinkClasses(slices.Collect(maps.Keys(o.classes)), func() {
 		change(o)
-		for _, q := range ns.quotas {
+		for _, q := range ns.counted {
 			l.setKept(ns, q, o, o.priceIn(ns, q))
 		}
 	})
@@ -220,12 +220,14 @@ func (l *Ledger) setKept(ns *namespace, q *quotaState, o *owner, price Price) {
 		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Minus(charge.Amount)
 			l.judging.recheck(m)
+			l.followRoom(m)
 		}
 	}
 	for _, charge := range price {
 		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Plus(charge.Amount)
 			l.roomShrank(m)
+			l.followRoom(m)
 			// The pod that would have had this room has a new reason to wait, and may be in another namespace.
 			if next := m.blocked.firstWithin(m.unused()); next != nil {
 				l.queueChanged(next.value.ns)

@@ -6,10 +6,11 @@
 //
 //  1. A release takes room in every matching quota in one step. It keeps that room until a later
 //     version of the pod is observed, or until the caller gives it back with Cancel or Refuse.
-//  2. Urgent pods go first. Under a fair cluster quota, the team that has used least of late is next. Within a team,
-//     higher priority goes first, then the older workload. The Order of a quota says whether smaller ones pass a
-//     workload that does not fit there.
-//  3. A pod is never held by a key that it adds nothing to, and nothing is ever evicted.
+//  2. Urgent pods go first, and then work that is within its team's guarantee. Under a fair cluster quota, the team that
+//     has used least of late is next. Within a team, higher priority goes first, then the older workload. The Order of a
+//     quota says whether smaller ones pass a workload that does not fit there.
+//  3. A pod is never held by a key that it adds nothing to. It is evicted only to restore a guarantee, and only
+//     if it is preemptible and borrowing.
 //  4. The cost of an event does not grow with the pods that run, nor with those that still cannot
 //     fit: pods of one cost are judged as one, and are looked at again only when the limit that
 //     stopped them has room for them.
@@ -36,6 +37,7 @@ type Ledger struct {
 
 	turns     turns
 	histories map[historyKey]*history
+	reclaim   reclaim
 
 	clock clock
 	// started is set from the first Decide on.
@@ -45,7 +47,11 @@ type Ledger struct {
 	staleGangs []*gang
 	// crowded has the limits that may be too small for a sweep.
 	crowded map[*limit]struct{}
-	judging agenda
+	// promoting has the classes that may have come within a guarantee, and judging those that may fit.
+	promoting, judging agenda
+	guaranteesFreed    map[*lending]struct{}
+	// relend has the quotas with a guarantee that may lie in other quotas than before.
+	relend map[*quotaState]struct{}
 	// nestingChanged is set when a cluster quota has got or lost a namespace, and regroup has the namespaces whose quotas have changed.
 	nestingChanged bool
 	regroup        map[*namespace]struct{}
@@ -57,14 +63,17 @@ type Ledger struct {
 // New returns an empty ledger.
 func New() *Ledger {
 	return &Ledger{
-		quotas:        map[QuotaID]*quotaState{},
-		namespaces:    map[string]*namespace{},
-		withWrites:    map[*limit]struct{}{},
-		crowded:       map[*limit]struct{}{},
-		regroup:       map[*namespace]struct{}{},
-		histories:     map[historyKey]*history{},
-		clusterQuotas: map[string]*quotaState{},
-		changes:       newChanges(),
+		quotas:          map[QuotaID]*quotaState{},
+		namespaces:      map[string]*namespace{},
+		withWrites:      map[*limit]struct{}{},
+		crowded:         map[*limit]struct{}{},
+		guaranteesFreed: map[*lending]struct{}{},
+		relend:          map[*quotaState]struct{}{},
+		reclaim:         newReclaim(),
+		regroup:         map[*namespace]struct{}{},
+		histories:       map[historyKey]*history{},
+		clusterQuotas:   map[string]*quotaState{},
+		changes:         newChanges(),
 	}
 }
 
@@ -78,6 +87,8 @@ type namespace struct {
 	terminating   bool
 	clusterQuotas []string
 	quotas        []*quotaState // sorted by compareQuotas
+	// counted has those and their parts: see quotaState.withParts.
+	counted []*quotaState
 	// relinked is the ledger's serial at the last change of the above.
 	relinked uint64
 	// team is nil unless the namespace takes turns with others. contributions has its part in the use of that team and
@@ -108,6 +119,8 @@ type namespace struct {
 	// services sums what services hold, and ending has the holders that have a deadline.
 	services tally
 	ending   map[*entry]struct{}
+	// preemptible has the running pods that can be evicted.
+	preemptible map[*entry]struct{}
 }
 
 func (l *Ledger) namespace(name string) *namespace {
@@ -127,6 +140,7 @@ func (l *Ledger) namespace(name string) *namespace {
 			tried:     map[ID]Price{},
 
 			gangs: map[string]*gang{}, sharedPlaces: map[string]*sharedPlace{}, ending: map[*entry]struct{}{},
+			preemptible: map[*entry]struct{}{},
 		}
 		l.namespaces[name] = ns
 	}

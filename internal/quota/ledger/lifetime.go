@@ -35,14 +35,16 @@ func (t Lifetime) with(other Lifetime) Lifetime {
 }
 
 // withoutServices returns the most that batch work can ever get of a limit, while its services stay.
-func (m *limit) withoutServices() Amount { return m.hard.Minus(m.services) }
+func (m *limit) withoutServices() Amount {
+	return m.hard.Minus(m.services.AtLeast(m.unlent().whenEmpty))
+}
 
 // countLifetime adds what an entry holds to the totals of services and of pods with a deadline, or takes it out.
 func (l *Ledger) countLifetime(ns *namespace, e *entry, delta int) {
 	held := e.held()
 	if held.Lifetime.Service {
 		changed := ns.services.count(held, delta)
-		for _, q := range ns.quotas {
+		for _, q := range ns.counted {
 			if q.covers(held.Scope) {
 				l.countServices(q, changed, delta)
 			}
@@ -50,7 +52,7 @@ func (l *Ledger) countLifetime(ns *namespace, e *entry, delta int) {
 	}
 	if held.Lifetime.Ends != 0 {
 		setMember(ns.ending, e, delta > 0)
-		for _, q := range ns.quotas {
+		for _, q := range ns.counted {
 			l.countEnding(q, e, delta)
 		}
 	}
@@ -106,7 +108,7 @@ func (l *Ledger) countEnding(q *quotaState, e *entry, delta int) {
 
 // freeBy returns the time by which the holders' deadlines leave an amount of a limit free, or zero if they never do.
 func (l *Ledger) freeBy(m *limit, amount Amount) int64 {
-	missing := m.used.Plus(m.kept).Plus(amount).Minus(m.hard)
+	missing := m.used.Plus(m.kept).Plus(m.unlent().now).Plus(amount).Minus(m.hard)
 	if missing.IsZero() {
 		return l.clock.now
 	}
@@ -136,7 +138,7 @@ func (l *Ledger) latestStart(asks []ask) int64 {
 	}
 	latest := l.clock.now
 	for _, k := range needingFreeRoom(asks) {
-		at := l.freeBy(k.limit, k.amount)
+		at := l.freeBy(k.limit, k.needs())
 		if at == 0 {
 			return 0
 		}

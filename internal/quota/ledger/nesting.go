@@ -1,10 +1,5 @@
 package ledger
 
-import (
-	"maps"
-	"slices"
-)
-
 // countShared follows a namespace that joins a cluster quota, if delta is 1, or leaves it.
 func (l *Ledger) countShared(ns *namespace, q *quotaState, delta int) {
 	if !q.ID.IsCluster() {
@@ -39,11 +34,6 @@ func (q *quotaState) overlaps(other *quotaState) bool {
 	return q.shared[other] > 0 && !q.within(other) && !other.within(q)
 }
 
-// neighbours returns the cluster quotas that have a namespace in common with this one, from the narrowest to the widest.
-func (q *quotaState) neighbours() []*quotaState {
-	return slices.SortedFunc(maps.Keys(q.shared), compareWidth)
-}
-
 // compareWidth puts a quota before those that it is nested in.
 func compareWidth(a, b *quotaState) int {
 	if order := len(a.members) - len(b.members); order != 0 {
@@ -57,13 +47,26 @@ func (l *Ledger) followNesting() {
 	if l.nestingChanged {
 		l.nestingChanged = false
 		l.formTeamsOfQuotas()
+		for _, q := range l.clusterQuotas {
+			l.outdateLenders(q)
+		}
 	}
-	if len(l.regroup) == 0 {
+	if len(l.regroup)+len(l.relend) == 0 {
 		return
 	}
 	for ns := range l.regroup {
 		l.assignTeam(ns)
+		for _, q := range ns.quotas {
+			l.outdateLenders(q)
+		}
 	}
+	l.followLenders(l.relend)
 	// A map that was once large stays slow to walk.
-	l.regroup = map[*namespace]struct{}{}
+	l.regroup, l.relend = map[*namespace]struct{}{}, map[*quotaState]struct{}{}
+}
+
+func (l *Ledger) outdateLenders(q *quotaState) {
+	if q.guarantee != nil {
+		l.relend[q] = struct{}{}
+	}
 }

@@ -46,12 +46,15 @@ type Object struct {
 	// TimedOut is set for a pod that was ended by its deadline. No room is kept for it, since other work may have been
 	// promised that room.
 	TimedOut bool
+	// Started is when a preemptible pod was released. GoneBy, if not zero, is the end of the grace period of a pod that is
+	// being deleted.
+	Started, GoneBy int64
 }
 
 func (o Object) judgedAlike(other Object) bool {
 	sameGang := o.Member == other.Member || o.Member != nil && other.Member != nil && *o.Member == *other.Member
 	return o.Waiting == other.Waiting && o.Unknown == other.Unknown && o.UnknownKeys == other.UnknownKeys && o.Urgent == other.Urgent &&
-		o.Controller == other.Controller && sameGang && o.Cost.equal(other.Cost)
+		o.Controller == other.Controller && o.Started == other.Started && o.GoneBy == other.GoneBy && sameGang && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.
@@ -73,6 +76,7 @@ type entry struct {
 	// progress is set for a workload with a reservation. It gets none before lapsedUntil.
 	progress    *progress
 	lapsedUntil int64
+	reclaim     reclaimState
 
 	// refusal is why the last release failed. While it is in backoff, the pod stays out of the queue.
 	refusal   string
@@ -149,5 +153,5 @@ func (e *entry) drop() {
 	uid := e.object.Version.UID
 	e.holds = slices.DeleteFunc(e.holds, func(h Hold) bool { return h.Base.UID == uid })
 	e.object, e.refusal, e.inBackoff = Object{}, "", false
-	e.progress, e.lapsedUntil = nil, 0
+	e.progress, e.lapsedUntil, e.reclaim = nil, 0, reclaimState{}
 }

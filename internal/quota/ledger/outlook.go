@@ -26,7 +26,7 @@ type LimitOutlook struct {
 	ReservedFrom int64
 }
 
-// Outlook returns that of a pod, or nil unless its reason is NoRoom, Reserved or Behind.
+// Outlook returns that of a pod, or nil unless its reason is NoRoom, Reserved, Reclaimed or Behind.
 func (l *Ledger) Outlook(id ID) *Outlook {
 	pod := l.entry(id)
 	e := pod.queuedAs()
@@ -39,11 +39,11 @@ func (l *Ledger) Outlook(id ID) *Outlook {
 	if reason.Kind == Unjudged {
 		reason = c.reason(place)
 	}
-	if !slices.Contains([]Kind{NoRoom, Reserved, Behind}, reason.Kind) {
+	if !slices.Contains([]Kind{NoRoom, Reserved, Reclaimed, Behind}, reason.Kind) {
 		return nil
 	}
 	outlook := &Outlook{Reason: reason, Place: place, Gang: pod.waiter(reason).Gang}
-	for i, k := range c.asks {
+	for i, k := range c.ordinaryAsks() {
 		m := k.limit
 		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order}
 		limit.Reserved = m.reservation.isHeld() && m.reservation.holder == c && c.first() == e
@@ -75,7 +75,7 @@ func (l *Ledger) Ahead(id QuotaID, key Key, namespace string, place Place) (ahea
 		return nil
 	}
 	for _, c := range ns.classes {
-		i := slices.IndexFunc(c.asks, func(k ask) bool { return k.limit.name() == limitName{id, key} })
+		i := slices.IndexFunc(c.asks, func(k ask) bool { return k.limit.name() == limitName{quota: id, key: key} })
 		if i < 0 || c.inadmissible != nil {
 			continue
 		}

@@ -21,8 +21,13 @@ func compareQuotas(a, b *quotaState) int {
 type Quota struct {
 	ID   QuotaID
 	Hard Amounts
+	// Guaranteed is what the quota's team can always get in the cluster quotas that it lies in. It has no zeros, and
+	// has each key under every name by which those may limit it.
+	Guaranteed Amounts
 	// Covers says which objects the quota applies to. Nil means all.
 	Covers func(Scope) bool
+	// Scopes is equal for quotas that cover the same objects, and empty if Covers is nil.
+	Scopes string
 	Order  Order
 	// ReserveAfter is how many seconds a workload waits under a Fair quota before it can have a reservation.
 	ReserveAfter int64
@@ -36,6 +41,8 @@ type Quota struct {
 	Weight float64
 	// HalfLife, if not zero, is the seconds after which use of a Fair cluster quota counts half.
 	HalfLife int64
+	// MinimumRun is how many seconds a workload runs before it can be evicted for room in this quota.
+	MinimumRun int64
 }
 
 // DefaultHalfLife is a day.
@@ -76,6 +83,18 @@ type quotaState struct {
 	shared map[*quotaState]int
 	// team is the one that a cluster quota is or lies in.
 	team *team
+
+	// guarantee counts the same objects against the guaranteed amounts, and nonPreemptible only the pods that cannot be
+	// evicted. Each is nil until it is needed.
+	guarantee, nonPreemptible *quotaState
+	// lenders has the cluster quotas in which its guarantee holds, and guarantees the quotas of which it is one.
+	lenders    []*quotaState
+	guarantees map[*quotaState]struct{}
+}
+
+// withParts returns the quota, and the others that count the same namespaces for it.
+func (q *quotaState) withParts() []*quotaState {
+	return slices.DeleteFunc([]*quotaState{q, q.guarantee, q.nonPreemptible}, func(part *quotaState) bool { return part == nil })
 }
 
 // A limit is one key of a quota.
@@ -94,6 +113,10 @@ type limit struct {
 	blocked, blockedWithKept tree[*class]
 	// reservation is nil unless the quota is Fair.
 	reservation *reservation
+	// promotions is nil until a workload under a guarantee asks for the limit. lending is nil unless the limit counts only
+	// the pods that cannot be evicted.
+	promotions *promotions
+	lending    *lending
 
 	// services is the part of used that services hold. ending has the holders with a deadline, by that time.
 	services Amount
@@ -103,7 +126,7 @@ type limit struct {
 }
 
 func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
-func (m *limit) free() Amount   { return m.unused().Minus(m.kept) }
+func (m *limit) free() Amount   { return m.unused().Minus(m.kept).Minus(m.unlent().now) }
 
 // maxKnownScopes bounds what a quota remembers of Covers, since Preview may be asked about any priority class.
 const maxKnownScopes = 1024
@@ -136,7 +159,7 @@ func (q *quotaState) has(test func(Key) bool) bool {
 func (l *Ledger) newQuotaState(quota Quota) *quotaState {
 	q := &quotaState{
 		Quota: quota, clock: &l.clock, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{},
-		shared: map[*quotaState]int{},
+		shared: map[*quotaState]int{}, guarantees: map[*quotaState]struct{}{},
 	}
 	for key, hard := range quota.Hard {
 		m := &limit{quota: q, key: key, hard: hard, forPods: quota.ForPods == nil || quota.ForPods(key)}
@@ -153,6 +176,10 @@ func (l *Ledger) newQuotaState(quota Quota) *quotaState {
 func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
 	q := l.newQuotaState(quota)
+	if len(quota.Guaranteed) > 0 {
+		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers})
+		l.addNonPreemptible(q)
+	}
 	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {
 		ns := l.namespace(quota.ID.Namespace)
@@ -174,6 +201,7 @@ func (l *Ledger) DeleteQuota(id QuotaID) {
 		return
 	}
 	delete(l.quotas, id)
+	l.outdateLenders(q)
 	if id.IsCluster() {
 		delete(l.clusterQuotas, id.Name)
 	}
@@ -183,7 +211,6 @@ func (l *Ledger) DeleteQuota(id QuotaID) {
 }
 
 func (l *Ledger) join(ns *namespace, q *quotaState) {
-	q.members[ns] = Amounts{}
 	ns.quotas = append(ns.quotas, q)
 	slices.SortFunc(ns.quotas, compareQuotas)
 	l.countShared(ns, q, 1)
@@ -191,7 +218,29 @@ func (l *Ledger) join(ns *namespace, q *quotaState) {
 	if len(ns.entries) > 0 {
 		q.joined = l.serial
 	}
+	for _, part := range q.withParts() {
+		l.startCounting(ns, part)
+	}
+	for e := range ns.unpriced {
+		l.addUnpriced(ns, q, e)
+	}
+}
 
+func (l *Ledger) leave(ns *namespace, q *quotaState) {
+	for _, part := range q.withParts() {
+		l.stopCounting(ns, part)
+	}
+	for e := range ns.unpriced {
+		l.dropUnpriced(ns, q, e)
+	}
+	l.countShared(ns, q, -1)
+	ns.quotas = slices.DeleteFunc(ns.quotas, func(other *quotaState) bool { return other == q })
+	l.usageChanged(ns, q)
+}
+
+// startCounting adds all that a namespace holds to a quota's totals.
+func (l *Ledger) startCounting(ns *namespace, q *quotaState) {
+	q.members[ns], ns.counted = Amounts{}, append(ns.counted, q)
 	for scope, held := range ns.held {
 		if q.covers(scope) {
 			l.take(ns, q, NewPrice(held))
@@ -211,25 +260,18 @@ func (l *Ledger) join(ns *namespace, q *quotaState) {
 	for _, s := range ns.claims {
 		l.take(ns, q, s.priceIn(q))
 	}
-	for e := range ns.unpriced {
-		l.addUnpriced(ns, q, e)
-	}
 }
 
-func (l *Ledger) leave(ns *namespace, q *quotaState) {
+// stopCounting undoes startCounting.
+func (l *Ledger) stopCounting(ns *namespace, q *quotaState) {
 	l.giveBack(ns, q, NewPrice(q.members[ns]))
 	l.countAllInFlight(ns, q, Amount.Minus)
 	l.countAllLifetimes(ns, q, -1)
 	for _, o := range ns.owners {
 		l.setKept(ns, q, o, nil)
 	}
-	for e := range ns.unpriced {
-		l.dropUnpriced(ns, q, e)
-	}
 	delete(q.members, ns)
-	l.countShared(ns, q, -1)
-	ns.quotas = slices.DeleteFunc(ns.quotas, func(other *quotaState) bool { return other == q })
-	l.usageChanged(ns, q)
+	ns.counted = slices.DeleteFunc(ns.counted, func(other *quotaState) bool { return other == q })
 }
 
 func (l *Ledger) take(ns *namespace, q *quotaState, price Price) {
@@ -240,6 +282,7 @@ func (l *Ledger) take(ns *namespace, q *quotaState, price Price) {
 			l.usageChanged(ns, q)
 			l.useChanged(ns)
 			l.roomShrank(m)
+			l.followRoom(m)
 		}
 	}
 }
@@ -252,6 +295,7 @@ func (l *Ledger) giveBack(ns *namespace, q *quotaState, price Price) {
 			l.usageChanged(ns, q)
 			l.useChanged(ns)
 			l.judging.recheck(m)
+			l.followRoom(m)
 		}
 	}
 	l.recheckFIFOs(q)

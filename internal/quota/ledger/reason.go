@@ -18,6 +18,10 @@ const (
 	Behind Kind = "Behind"
 	// Reserved: the free room of a limit is reserved for an earlier workload that has waited long.
 	Reserved Kind = "Reserved"
+	// Reclaimed: the free room of a limit is kept for work that is within its team's guarantee.
+	Reclaimed Kind = "KeptForGuarantee"
+	// NotPreemptible: the free room of a limit is guaranteed to other teams, and the pod cannot be evicted to give it back.
+	NotPreemptible Kind = "NotPreemptible"
 	// Incomplete: some pods of the pod's gang do not exist yet.
 	Incomplete Kind = "GangIncomplete"
 	// Paused: the pod's gang may not be released now, as when its Job is suspended.
@@ -48,6 +52,11 @@ type Reason struct {
 	Cause
 	// Limits has every limit that is asked of, short or not, in every quota.
 	Limits []LimitUsage
+	// Unlent is set for NotPreemptible.
+	Unlent Unlent
+	// Guarantee, if it has a name, is the quota whose guarantee the pod is within. Room is being reclaimed for it, unless Blocked is set.
+	Guarantee QuotaID
+	Blocked   Blocked
 	// Unstated has the keys that are left out.
 	Unstated []Key
 	// Ahead is the earlier pod that this one is behind, or a pod of the workload that has the reservation.
@@ -60,6 +69,19 @@ type Reason struct {
 	Refusal string
 	// Unknown is why a cost is not known. It has no ID if the cost is this pod's own.
 	Unknown UnknownCost
+}
+
+// Unlent says how much of a limit a workload that cannot be evicted asks, may have now, and may ever have.
+type Unlent struct{ Ask, Free, Most Amount }
+
+// addFigures completes a reason whose cause is set.
+func (d *demand) addFigures(r *Reason) {
+	r.Limits = limitUsages(d.ordinaryAsks())
+	for _, k := range d.asks[len(r.Limits):] {
+		if m, own := k.limit, k.ownUnused(); r.Cause == k.cause(NotPreemptible) {
+			r.Unlent = Unlent{k.whole(), m.free().Plus(own.now).Plus(k.kept), m.hard.Minus(m.unlent().whenEmpty).Plus(own.whenEmpty)}
+		}
+	}
 }
 
 // A LimitUsage is what is asked of one limit, beside the state of that limit.
@@ -84,7 +106,7 @@ func (f LimitUsage) FitsWithoutWrites() bool {
 func (r *Reason) Decisive() (decisive []LimitUsage) {
 	for _, f := range r.Limits {
 		if f.Quota == r.Quota &&
-			(r.Kind == Behind || r.Kind == Reserved && f.Key == r.Key ||
+			(r.Kind == Behind || slices.Contains([]Kind{Reserved, Reclaimed, NotPreemptible}, r.Kind) && f.Key == r.Key ||
 				r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
 			decisive = append(decisive, f)
 		}
@@ -119,6 +141,7 @@ func (e *entry) waiter(reason *Reason) Waiter {
 		w.Place, w.Gang = queued.place(), queued.gang.name
 		w.Place.Within, w.Place.UID = e.arrival, e.object.Version.UID
 	}
+	w.Place.Guaranteed = reason.Guarantee.Name != ""
 	return w
 }
 
@@ -214,6 +237,9 @@ func (c *class) reason(place Place) *Reason {
 			reason.Unknown = *obstacle.unknown
 		}
 	}
-	reason.Limits = limitUsages(c.asks)
+	c.addFigures(&reason)
+	if q := c.key.promotedBy; q != nil && c.inadmissible == nil {
+		reason.Guarantee, reason.Blocked = q.ID, c.first().reclaim.blocked
+	}
 	return &reason
 }

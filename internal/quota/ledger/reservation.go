@@ -42,9 +42,11 @@ type progress struct {
 type limitName struct {
 	quota QuotaID
 	key   Key
+	// nonPreemptible is set for the limit that counts only such pods.
+	nonPreemptible bool
 }
 
-func (m *limit) name() limitName { return limitName{m.quota.ID, m.key} }
+func (m *limit) name() limitName { return limitName{m.quota.ID, m.key, m.lending != nil} }
 
 // isHeld may be called on nil, which is the reservation of a limit whose quota is not fair.
 func (r *reservation) isHeld() bool { return r != nil && r.holder != nil }
@@ -55,7 +57,7 @@ func (r *reservation) isHeldBefore(place Place) bool {
 
 // holdsBack reports whether a workload at some place must leave a limit's free room to the holder.
 func (r *reservation) holdsBack(place Place, lifetime Lifetime, k ask) bool {
-	if !r.isHeldBefore(place) || place.Urgent || lifetime.Service || lifetime.Child || !k.amount.Exceeds(k.limit.free().Minus(r.amount)) {
+	if !r.isHeldBefore(place) || place.Urgent || lifetime.Service || lifetime.Child || !k.needs().Exceeds(k.limit.free().Minus(r.amount)) {
 		return false
 	}
 	goneBy := lifetime.goneBy(k.limit.quota.clock.now)
@@ -111,7 +113,7 @@ func (l *Ledger) reserve(c *class, found obstacle) obstacle {
 	case !due || e.object.Placeholder:
 	case now < e.lapsedUntil:
 		next = e.lapsedUntil
-	case slices.ContainsFunc(c.asks, func(k ask) bool { return k.whole().Exceeds(k.limit.withoutServices()) }):
+	case slices.ContainsFunc(c.asks, func(k ask) bool { return k.size().Exceeds(k.limit.withoutServices()) }):
 		next = min(next, now+reviewTime)
 	default:
 		if before == nil || now-before.judged > 2*reviewTime {
@@ -156,13 +158,15 @@ func (q *quotaState) reservesFrom(place Place) int64 {
 func (l *Ledger) reserveInOrder(c *class, before *progress) obstacle {
 	var obstacles []obstacle
 	c.eachObstacleInQueue(c.head, func(o obstacle) { obstacles = append(obstacles, o) })
-	quotas := slices.SortedStableFunc(slices.Values(c.quotas), func(a, b *quotaState) int { return cmp.Compare(len(a.members), len(b.members)) })
+	quotas := slices.SortedStableFunc(slices.Values(c.quotas), func(a, b *quotaState) int {
+		if a.nonPreemptible == b || b.nonPreemptible == a {
+			return cmp.Compare(len(a.guarantees), len(b.guarantees)) // the part goes before the whole
+		}
+		return cmp.Compare(len(a.members), len(b.members))
+	})
 	for _, q := range quotas {
-		here := slices.DeleteFunc(slices.Clone(obstacles), func(o obstacle) bool { return o.cause.Quota != q.ID })
-		notNext := slices.IndexFunc(here, func(o obstacle) bool {
-			m := q.limits[o.cause.Key]
-			return m == nil || m.reservation.isHeldBefore(c.head)
-		})
+		here := slices.DeleteFunc(slices.Clone(obstacles), func(o obstacle) bool { return o.quota != q })
+		notNext := slices.IndexFunc(here, func(o obstacle) bool { return o.limit == nil || o.limit.reservation.isHeldBefore(c.head) })
 		if q.reservesFrom(c.head) <= l.clock.now {
 			l.reserveIn(c, q, notNext < 0, before)
 		}
@@ -191,16 +195,16 @@ func (l *Ledger) reserveIn(c *class, q *quotaState, isNext bool, before *progres
 			if r.holder != nil {
 				l.activate(r.holder)
 			}
-			r.holder, r.amount = c, k.amount
+			r.holder, r.amount = c, k.needs()
 			l.judging.recheck(m)
 			if e.progress == nil {
 				e.progress = &progress{best: map[limitName]Amount{}, gained: before.gained, judged: l.clock.now, startBy: before.startBy}
 			}
-			e.progress.best[m.name()] = m.free().AtMost(k.amount)
+			e.progress.best[m.name()] = m.free().AtMost(k.needs())
 		case k.short():
 			continue // it waits for something else first, and is judged again then
 		}
-		r.due.insert(c.head, k.amount, c)
+		r.due.insert(c.head, k.needs(), c)
 		c.dueIn = append(c.dueIn, m)
 	}
 }

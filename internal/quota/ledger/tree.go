@@ -11,7 +11,9 @@ type Place struct {
 	// Placeholder puts a pod that is being created behind every stored pod, since its create may fail.
 	Placeholder bool
 	Urgent      bool
-	Priority    int32
+	// Guaranteed is set for a workload that is within the guarantee of its team.
+	Guaranteed bool
+	Priority   int32
 	// team is set for the place of a class that takes turns with those of other teams, which goes before Priority. A place
 	// with a team changes as the team's use does, so it must not be compared while the ledger is in use.
 	team *team
@@ -33,6 +35,12 @@ func (p Place) Compare(q Place) int {
 	}
 	if p.Urgent != q.Urgent {
 		if p.Urgent {
+			return -1
+		}
+		return 1
+	}
+	if p.Guaranteed != q.Guaranteed {
+		if p.Guaranteed {
 			return -1
 		}
 		return 1
@@ -107,6 +115,15 @@ func (t *tree[T]) all() iter.Seq[T] { return func(yield func(T) bool) { t.root.w
 
 func (n *node[T]) walk(yield func(T) bool) bool {
 	return n == nil || n.left.walk(yield) && yield(n.value) && n.right.walk(yield)
+}
+
+// visit calls a function for each node at or below this one, in order.
+func (n *node[T]) visit(f func(*node[T])) {
+	if n != nil {
+		n.left.visit(f)
+		f(n)
+		n.right.visit(f)
+	}
 }
 
 func (t *tree[T]) firstWithin(bound Amount) *node[T] {

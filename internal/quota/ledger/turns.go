@@ -183,27 +183,35 @@ func (l *Ledger) renewRank(t *team) {
 // move gives a team a rank that changes its turn. Its classes stand side by side in every tree, so they are moved in one
 // piece, and the cost does not grow with their number.
 func (l *Ledger) move(t *team, to rank) {
-	trees := []teamOrdered{&l.judging.fresh, &l.judging.offers}
-	for _, q := range t.outer {
-		if q.blocked.size > 0 {
-			trees = append(trees, &q.blocked)
-			l.judging.recheck(q)
+	var putBack []func()
+	takeOut := func(trees ...teamOrdered) (found bool) {
+		for _, tree := range trees {
+			if !tree.empty() {
+				putBack, found = append(putBack, tree.takeOut(t, true), tree.takeOut(t, false)), true
+			}
 		}
-		for _, m := range q.limits {
-			before := len(trees)
-			for _, classes := range m.queues() {
-				if classes != nil && classes.size > 0 {
-					trees = append(trees, classes)
+		return found
+	}
+	takeOut(&l.judging.fresh, &l.judging.offers, &l.promoting.fresh, &l.promoting.offers)
+	for _, outer := range t.outer {
+		for _, q := range outer.withParts() {
+			if takeOut(&q.blocked) {
+				l.judging.recheck(q)
+			}
+			for _, m := range q.limits {
+				found := takeOut(&m.blocked, &m.blockedWithKept, &m.sweeps)
+				if r := m.reservation; r != nil {
+					found = takeOut(&r.due, &r.behind) || found
+				}
+				if p := m.promotions; p != nil && takeOut(&p.candidates, &p.outOfTurn, &p.behind) {
+					l.promoting.recheck(p)
+					found = true
+				}
+				if found || m.promotions != nil {
+					l.judging.recheck(m)
 				}
 			}
-			if len(trees) > before {
-				l.judging.recheck(m)
-			}
 		}
-	}
-	putBack := make([]func(), len(trees))
-	for i, tree := range trees {
-		putBack[i] = tree.takeOut(t)
 	}
 	t.rank = to
 	for _, put := range putBack {
@@ -211,35 +219,27 @@ func (l *Ledger) move(t *team, to rank) {
 	}
 }
 
-// queues returns every tree of the limit in which classes stand at their heads. Some may be nil.
-func (m *limit) queues() [5]*tree[*class] {
-	all := [5]*tree[*class]{&m.blocked, &m.blockedWithKept, &m.sweeps}
-	if r := m.reservation; r != nil {
-		all[3], all[4] = &r.due, &r.behind
-	}
-	return all
-}
-
 // teamOrdered is a tree of any type.
 type teamOrdered interface {
-	// takeOut removes the values of a team, and returns the function that puts them back where the team then stands.
-	takeOut(t *team) (putBack func())
+	empty() bool
+	// takeOut removes a team's values, either the guaranteed ones or the others. It returns the function that puts them back
+	// where the team then stands.
+	takeOut(t *team, guaranteed bool) (putBack func())
 }
 
-func (t *tree[T]) takeOut(owner *team) func() {
-	before := func(p *Place) bool { return p.beforeTeam(owner) }
-	left, rest := t.root.split(before)
-	own, right := rest.split(func(p *Place) bool { return owner.has(p.team) })
+func (t *tree[T]) empty() bool { return t.size == 0 }
+
+func (t *tree[T]) takeOut(owner *team, guaranteed bool) func() {
+	first := Place{Guaranteed: guaranteed, team: owner}
+	isOwn := func(p *Place) bool { return p.Guaranteed == guaranteed && owner.has(p.team) }
+	isBefore := func(p *Place) bool { return !isOwn(p) && p.Compare(first) < 0 }
+	left, rest := t.root.split(isBefore)
+	own, right := rest.split(isOwn)
 	t.root = merge(left, right)
 	return func() {
 		if own != nil {
-			left, right := t.root.split(before)
+			left, right := t.root.split(isBefore)
 			t.root = merge(merge(left, own), right)
 		}
 	}
-}
-
-// beforeTeam reports whether a place is before all the places of a team.
-func (p *Place) beforeTeam(t *team) bool {
-	return !p.Placeholder && !t.has(p.team) && compareTurns(p.team, t) < 0
 }
