@@ -62,7 +62,7 @@ func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 		switch {
 		case a.short():
 			stop(a.lack(), &m.blocked, a.needs(), nil)
-		case a.whole().Exceeds(m.unused()):
+		case m.lending == nil && a.whole().Exceeds(m.unused()):
 			stop(NoRoom, &m.blockedWithKept, a.whole(), nil)
 		case m.reservation.holdsBack(place, d.lifetime, a):
 			stop(Reserved, &m.reservation.behind, a.needs(), m.reservation.holder)

@@ -14,8 +14,7 @@ import (
 // checks what must hold whichever it is.
 func TestInvariants(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := &gangWorld{Ledger: ledger.New(), quotas: map[ledger.QuotaID]ledger.Quota{}, gangs: map[gangID]ledger.Gang{}, now: 1}
-		w.SetTime(w.now)
+		w := newGangWorld()
 		w.SetNamespace("a", true, []string{"x", "y"})
 		w.SetNamespace("b", true, []string{"x"})
 		for range 3 {
@@ -26,26 +25,38 @@ func TestInvariants(t *testing.T) {
 			"quota": w.setQuota, "gang": w.setGang, "create": w.create, "create more": w.create, "create yet more": w.create,
 			"settle": w.settle, "settle more": w.settle, "delete": w.delete, "wait": w.wait, "": w.decide,
 		})
-		for _, p := range w.pods {
-			w.Forget(p.ID)
-		}
-		for id := range w.gangs {
-			w.DeleteGang(id.namespace, id.name)
-		}
-		w.Decide()
-		if left := w.Leftovers(); len(left) > 0 {
-			t.Fatalf("the empty ledger still has %v", left)
-		}
+		w.checkEmpty(t)
 	})
+}
+
+func newGangWorld() *gangWorld {
+	w := &gangWorld{Ledger: ledger.New(), namespaces: namespaceName, quotas: map[ledger.QuotaID]ledger.Quota{}, gangs: map[gangID]ledger.Gang{}, now: 1}
+	w.SetTime(w.now)
+	return w
+}
+
+// checkEmpty checks that nothing is left once all pods and gangs have gone.
+func (w *gangWorld) checkEmpty(t *rapid.T) {
+	for _, p := range w.pods {
+		w.Forget(p.ID)
+	}
+	for id := range w.gangs {
+		w.DeleteGang(id.namespace, id.name)
+	}
+	w.Decide()
+	if left := w.Leftovers(); len(left) > 0 {
+		t.Fatalf("the empty ledger still has %v", left)
+	}
 }
 
 type gangWorld struct {
 	*ledger.Ledger
-	quotas   map[ledger.QuotaID]ledger.Quota
-	gangs    map[gangID]ledger.Gang
-	pods     []*gangPod
-	now      int64
-	revision uint64
+	namespaces *rapid.Generator[string]
+	quotas     map[ledger.QuotaID]ledger.Quota
+	gangs      map[gangID]ledger.Gang
+	pods       []*gangPod
+	now        int64
+	revision   uint64
 }
 
 type gangID struct{ namespace, name string }
@@ -88,7 +99,7 @@ func (w *gangWorld) setQuota(t *rapid.T) {
 }
 
 func (w *gangWorld) setGang(t *rapid.T) {
-	id := gangID{namespaceName.Draw(t, "namespace"), gangName.Draw(t, "gang")}
+	id := gangID{w.namespaces.Draw(t, "namespace"), gangName.Draw(t, "gang")}
 	cost := ledger.Cost{Scope: ledger.Scope{Pod: true}, Price: ledger.NewPrice(drawBothKeys(t, 0, 2))}
 	g := ledger.Gang{
 		Roles:    []ledger.Role{{Min: rapid.IntRange(1, 3).Draw(t, "min"), Cost: cost}},
@@ -107,10 +118,11 @@ func (w *gangWorld) setGang(t *rapid.T) {
 func (w *gangWorld) create(t *rapid.T) {
 	name := fmt.Sprint("pod", w.revision)
 	p := &gangPod{Object: ledger.Object{
-		ID: ledger.ID{Namespace: namespaceName.Draw(t, "namespace"), Name: name}, Version: ledger.Version{UID: name},
+		ID: ledger.ID{Namespace: w.namespaces.Draw(t, "namespace"), Name: name}, Version: ledger.Version{UID: name},
 		Waiting: !rarely.Draw(t, "running"), Created: w.now, Controller: rapid.SampledFrom([]string{"", "c"}).Draw(t, "controller"),
 	}}
 	p.Cost = ledger.Cost{Scope: ledger.Scope{Pod: true, Terminating: rarely.Draw(t, "terminating")}, Price: ledger.NewPrice(drawBothKeys(t, 0, 3))}
+	p.Cost.Scope.Preemptible, p.Started = rapid.IntRange(0, 3).Draw(t, "preemptible") < 3, w.now
 	p.Cost.Lifetime = rapid.SampledFrom([]ledger.Lifetime{{}, {}, {Ends: w.now + 500}, {Lasts: 100}, {Service: true}, {Child: true}}).Draw(t, "lifetime")
 	if rarely.Draw(t, "claim") {
 		p.Cost.Claims = []ledger.Claim{{Name: "shared", Price: ledger.Price{{Key: "gpu", Amount: ledger.Units(1)}}}}
@@ -142,7 +154,11 @@ func (w *gangWorld) settle(t *rapid.T) {
 		p.release = nil
 		return
 	}
-	p.Waiting = false
+	w.start(p)
+}
+
+func (w *gangWorld) start(p *gangPod) {
+	p.Waiting, p.Started = false, w.now
 	if lasts := p.Cost.Lifetime.Lasts; lasts > 0 {
 		p.Cost.Lifetime.Ends = w.now + lasts
 	}
@@ -234,7 +250,7 @@ func (w *gangWorld) decide(t *rapid.T) {
 
 // checkWaiters checks that every pod that waits has a reason, and that reservations hold back only whom they may.
 func (w *gangWorld) checkWaiters(t *rapid.T) {
-	waiters := slices.Concat(w.Waiters("a"), w.Waiters("b"))
+	waiters := slices.Concat(w.Waiters("a"), w.Waiters("b"), w.Waiters("c"), w.Waiters("d"))
 	named := func(name string) ledger.Waiter {
 		i := slices.IndexFunc(waiters, func(waiter ledger.Waiter) bool { return waiter.Name == name })
 		if i < 0 {

@@ -1,6 +1,9 @@
 package ledger
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Leftovers lists what a ledger still has, apart from its namespaces and quotas.
 func (l *Ledger) Leftovers() (left []string) {
@@ -10,9 +13,11 @@ func (l *Ledger) Leftovers() (left []string) {
 		}
 	}
 	note("timers", l.clock.timers.size)
-	note("classes to judge", l.judging.fresh.size)
+	note("classes to judge", l.judging.fresh.size+l.promoting.fresh.size)
+	note("waiting teams", l.turns.waiting.Len())
+	note("victims", len(l.reclaim.promoted)+len(l.reclaim.terminating)+len(l.reclaim.evicting)+len(l.reclaim.spared)+len(l.reclaim.unusedClaims))
 	for _, ns := range l.namespaces {
-		note("entries", len(ns.entries)+len(ns.waiting)+len(ns.withHolds)+len(ns.ending))
+		note("entries", len(ns.entries)+len(ns.waiting)+len(ns.withHolds)+len(ns.ending)+len(ns.preemptible))
 		note("gangs", len(ns.gangs))
 		note("owners", len(ns.owners))
 		note("classes", len(ns.classes))
@@ -20,12 +25,27 @@ func (l *Ledger) Leftovers() (left []string) {
 		note("shared places", len(ns.sharedPlaces))
 		note("sums", len(ns.held)+len(ns.services.prices)+len(ns.services.claims))
 	}
-	for _, q := range l.quotas {
+	for _, h := range l.histories {
+		if !h.present.IsZero() {
+			left = append(left, fmt.Sprint(h.present, " in a history"))
+		}
+	}
+	for _, q := range l.allParts() {
 		note("waiting pods", max(q.waiting, -q.waiting))
 		for _, m := range q.limits {
 			note("nodes of a limit", m.blocked.size+m.blockedWithKept.size+m.ending.size+m.sweeps.size)
 			if sum := m.used.Plus(m.kept).Plus(m.services); !sum.IsZero() {
 				left = append(left, fmt.Sprint(sum, " of ", m.key))
+			}
+			if p := m.promotions; p != nil {
+				note("nodes of promotions", p.bound.size+p.candidates.size+p.covered.size+p.outOfTurn.size+p.behind.size)
+				note("asked", int(p.asked.Plus(p.owed).lo))
+			}
+			if s := m.lending; s != nil {
+				note("classes that wait for their own guarantee", len(s.waiting))
+				if s.below.now != s.below.whenEmpty {
+					left = append(left, fmt.Sprint(s.below, " unused of the guarantees"))
+				}
 			}
 			if r := m.reservation; r != nil {
 				note("nodes of a reservation", r.due.size+r.behind.size)
@@ -33,6 +53,49 @@ func (l *Ledger) Leftovers() (left []string) {
 		}
 	}
 	return left
+}
+
+func (l *Ledger) allParts() (parts []*quotaState) {
+	for _, q := range l.quotas {
+		parts = append(parts, q.withParts()...)
+	}
+	return parts
+}
+
+// Disorder lists the trees whose classes are out of order, and the classes that are promoted or not when they should not be.
+func (l *Ledger) Disorder() (faults []string) {
+	for _, q := range l.allParts() {
+		for _, m := range q.limits {
+			trees := []*tree[*class]{&q.blocked, &m.blocked, &m.blockedWithKept, &m.sweeps}
+			if r := m.reservation; r != nil {
+				trees = append(trees, &r.due, &r.behind)
+			}
+			if p := m.promotions; p != nil {
+				trees = append(trees, &p.candidates, &p.outOfTurn, &p.behind)
+			}
+			for i, classes := range trees {
+				if !slices.IsSortedFunc(slices.Collect(classes.all()), func(a, b *class) int { return a.head.Compare(b.head) }) {
+					faults = append(faults, fmt.Sprint("tree ", i, " of ", m.name(), " is out of order"))
+				}
+			}
+		}
+	}
+	for _, ns := range l.namespaces {
+		for _, c := range ns.classes {
+			promotable := func(g guaranteeAsk) bool {
+				_, stopped := c.ownObstacle(g.quota)
+				return !stopped && !slices.ContainsFunc(c.boundAsks(g), func(k ask) bool { return k.amount.Exceeds(k.limit.promoted().unasked()) })
+			}
+			switch {
+			case c.inadmissible != nil:
+			case c.key.promotedBy == nil && slices.ContainsFunc(c.guarantees, promotable):
+				faults = append(faults, c.first().id.Name+" is within a guarantee, and is not promoted")
+			case c.key.promotedBy != nil && !c.staysPromoted():
+				faults = append(faults, c.first().id.Name+" is promoted, and is within no guarantee")
+			}
+		}
+	}
+	return faults
 }
 
 // Held is Usage without the kept room.

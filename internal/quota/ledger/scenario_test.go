@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -21,9 +22,12 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict|fair] [reserve-after=SECONDS] [require] [only-terminating]
+//	    [guaranteed.KEY=N...] [weight=N] [half-life=SECONDS] [minimum-run=SECONDS]
 //	unquota [NS/]NAME
 //	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned[:OWNER]] [expected]    observe a new version
-//	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out]
+//	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out] [preemptible]
+//	delete NS/POD [grace=SECONDS]    it holds its room until it is gone
+//	spare NS/POD    cancel the last eviction, which was refused for this pod
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
 //	adopt NS/NAME [leaving:POD...] [then:GANG...]    the pods are its terminating ones
 //	at TIME
@@ -72,6 +76,7 @@ type player struct {
 	reserved map[ledger.ID]ledger.Hold
 	now      int64
 	held     bool
+	eviction ledger.Eviction
 }
 
 func (p *player) play(line string) {
@@ -90,6 +95,18 @@ func (p *player) play(line string) {
 		p.reserved[r.ID] = r
 		fmt.Fprintf(&p.out, "> release %s/%s\n", r.ID.Namespace, r.ID.Name)
 	}
+	for _, p.eviction = range p.TakeEvictions() {
+		for _, victim := range p.eviction.Victims {
+			fmt.Fprintf(&p.out, "> evict %s for %s\n", nameOf(victim), nameOf(p.eviction.For))
+		}
+	}
+}
+
+func nameOf(w ledger.Workload) string {
+	if w.Gang != "" {
+		return fmt.Sprintf("%s/%s (%d pods)", w.Namespace, w.Gang, len(w.Pods))
+	}
+	return w.Namespace + "/" + w.Pods[0].Name
 }
 
 func (p *player) adopt(namespace, name string, args []string) {
@@ -112,7 +129,7 @@ func (p *player) command(verb, subject string, args []string) {
 	quota, id := ledger.QuotaID{Namespace: namespace, Name: name}, ledger.ID{Resource: "pods", Namespace: namespace, Name: name}
 	has := func(flag string) bool { return slices.Contains(args, flag) }
 	amounts, numbers := p.amounts(args)
-	cost := ledger.Cost{Scope: ledger.Scope{Pod: true, Terminating: has("terminating")}, Price: ledger.NewPrice(amounts)}
+	cost := ledger.Cost{Scope: ledger.Scope{Pod: true, Terminating: has("terminating"), Preemptible: has("preemptible")}, Price: ledger.NewPrice(amounts)}
 	cost.Lifetime = ledger.Lifetime{Service: has("service"), Child: has("child"), Lasts: numbers["lasts"], Ends: numbers["ends"]}
 	if has("unstated") {
 		cost.Unstated = []ledger.Key{"cpu"}
@@ -148,16 +165,7 @@ func (p *player) command(verb, subject string, args []string) {
 	case "namespace":
 		p.SetNamespace(subject, !has("ungated"), args)
 	case "quota":
-		q := ledger.Quota{ID: quota, Hard: amounts, RequireRequests: has("require")}
-		if has("strict") {
-			q.Order = ledger.Strict
-		} else if has("fair") {
-			q.Order, q.ReserveAfter = ledger.Fair, numbers["reserve-after"]
-		}
-		if has("only-terminating") {
-			q.Covers = func(s ledger.Scope) bool { return s.Terminating }
-		}
-		p.SetQuota(q)
+		p.SetQuota(newQuota(quota, amounts, numbers, has))
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
@@ -169,6 +177,12 @@ func (p *player) command(verb, subject string, args []string) {
 		p.observe(object)
 	case "land":
 		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost, Member: p.objects[id].Member})
+	case "delete":
+		object := p.objects[id]
+		object.Member, object.GoneBy = nil, p.now+cmp.Or(numbers["grace"], 30)
+		p.observe(object)
+	case "spare":
+		p.CancelEviction(p.eviction, id)
 	case "gang":
 		gang := ledger.Gang{Together: has("together"), MaySplit: has("may-split"), Replaced: has("replaced"), KeepFor: 15 * 60}
 		if has("paused") {
@@ -225,6 +239,29 @@ func (p *player) command(verb, subject string, args []string) {
 	}
 }
 
+func newQuota(id ledger.QuotaID, amounts ledger.Amounts, numbers map[string]int64, has func(string) bool) ledger.Quota {
+	q := ledger.Quota{
+		ID: id, Hard: ledger.Amounts{}, Guaranteed: ledger.Amounts{}, RequireRequests: has("require"),
+		Weight: float64(numbers["weight"]), HalfLife: numbers["half-life"], MinimumRun: numbers["minimum-run"],
+	}
+	for key, amount := range amounts {
+		if name, found := strings.CutPrefix(string(key), "guaranteed."); found {
+			q.Guaranteed[ledger.Key(name)] = amount
+		} else {
+			q.Hard[key] = amount
+		}
+	}
+	if has("strict") {
+		q.Order = ledger.Strict
+	} else if has("fair") {
+		q.Order, q.ReserveAfter = ledger.Fair, numbers["reserve-after"]
+	}
+	if has("only-terminating") {
+		q.Covers, q.Scopes = func(s ledger.Scope) bool { return s.Terminating }, "terminating"
+	}
+	return q
+}
+
 // advance goes to a time through each of the ledger's timers on the way.
 func (p *player) advance(to int64) {
 	for next, set := p.NextTimer(); set && next < to; next, set = p.NextTimer() {
@@ -248,7 +285,7 @@ func (p *player) amounts(args []string) (amounts ledger.Amounts, numbers map[str
 	for _, arg := range args {
 		switch key, value, isPair := strings.Cut(arg, "="); {
 		case !isPair:
-		case slices.Contains([]string{"priority", "reserve-after", "lasts", "ends"}, key):
+		case slices.Contains([]string{"priority", "reserve-after", "lasts", "ends", "weight", "half-life", "minimum-run", "grace"}, key):
 			numbers[key] = p.number(value)
 		default:
 			amounts[ledger.Key(key)] = ledger.Units(uint64(p.number(value)))
@@ -259,6 +296,9 @@ func (p *player) amounts(args []string) (amounts ledger.Amounts, numbers map[str
 
 func (p *player) observe(object ledger.Object) {
 	p.revision++
+	if !object.Waiting {
+		object.Started = cmp.Or(object.Started, p.now)
+	}
 	object.Version = ledger.Version{UID: object.ID.Namespace + "/" + object.ID.Name, Revision: p.revision}
 	p.objects[object.ID] = object
 	p.Observe(object)
@@ -274,6 +314,12 @@ func describe(r *ledger.Reason) string {
 	}
 	for _, f := range r.Decisive() {
 		text += fmt.Sprintf(" (%s asks %s, %s of %s free)", f.Key, f.Ask, f.Free(), f.Hard)
+	}
+	if r.Kind == ledger.NotPreemptible {
+		text += fmt.Sprintf(" (%s not guaranteed to others, at most %s)", r.Unlent.Free, r.Unlent.Most)
+	}
+	if r.Guarantee.Name != "" {
+		text += fmt.Sprint(" within the guarantee of ", r.Guarantee.Name, " ", r.Blocked)
 	}
 	return strings.Join(strings.Fields(text), " ")
 }
