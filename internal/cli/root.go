@@ -20,6 +20,7 @@ import (
 	"github.com/berth-dev/berth/internal/cli/interrupt"
 	"github.com/berth-dev/berth/internal/cli/poolcmd"
 	"github.com/berth-dev/berth/internal/cli/quotacmd"
+	"github.com/berth-dev/berth/internal/cli/simulatecmd"
 	"github.com/berth-dev/berth/internal/cli/usage"
 	"github.com/berth-dev/berth/internal/controller"
 	"github.com/berth-dev/berth/internal/packaging/version"
@@ -92,7 +93,7 @@ func newRoot(name string, streams genericiooptions.IOStreams, timers controller.
 	addGroup(root, "For everyone", quotacmd.NewQuota(name), quotacmd.NewQueue(name), quotacmd.NewWhy(name), devicecmd.NewDevices(name),
 		devicecmd.NewConvert(name))
 	addGroup(root, "For administrators", installcmd.NewInstall(name), installcmd.NewCheck(name), installcmd.NewRelease(name),
-		installcmd.NewUninstall(name, timers), poolcmd.New(name))
+		installcmd.NewUninstall(name, timers), simulatecmd.New(name), poolcmd.New(name))
 	addGroup(root, "What Berth's own pods run", interrupt.ShutsDownInOrder(installcmd.NewController(name, timers)),
 		interrupt.ShutsDownInOrder(devicecmd.NewAgent(name)))
 	root.AddCommand(newVersion(name))

@@ -57,6 +57,10 @@ type ApplicationAwareClusterResourceQuotaSpec struct {
 	Selector ClusterResourceQuotaSelector `json:"selector"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpec `json:"quota"`
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	// +optional
+	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
 }
 
 // ClusterResourceQuotaSelector picks the namespaces that match both of its parts.

@@ -21,7 +21,7 @@ const (
 	// OrderAnnotation is OrderFair, the default, OrderBestEffort or OrderStrict.
 	OrderAnnotation = "berth.dev/order"
 	// OrderFair lets smaller work pass a workload that does not fit, until that one is next and has waited for the
-	// time in ReserveAfterAnnotation. Freed room is then reserved for it.
+	// time in ReserveAfterAnnotation. Freed room is then reserved for it. The teams under a cluster quota take turns.
 	OrderFair = "fair"
 	// OrderBestEffort lets smaller pods pass a pod that does not fit.
 	OrderBestEffort = "best-effort"
@@ -38,7 +38,19 @@ const (
 	// GangTimeoutAnnotation is how long after its release a gang may take to be scheduled whole, and how long room is kept
 	// for a member that is missing. The default is 15 minutes. If several quotas of a namespace have it, the lowest counts.
 	GangTimeoutAnnotation = "berth.dev/gang-timeout"
+	// WeightAnnotation is a number above 0, such as 2 or 0.5: how much the quota's team may use, compared with others,
+	// before it is their turn. The default is 1. If several quotas of a namespace have it, the lowest counts.
+	WeightAnnotation = "berth.dev/weight"
+	// HalfLifeAnnotation, on a cluster quota, is the time after which a team's use counts half. The default is 24h.
+	HalfLifeAnnotation = "berth.dev/usage-half-life"
+	// MinimumRunAnnotation, on a cluster quota, is how long work runs before it can be evicted for room there. The
+	// default is 10 minutes.
+	MinimumRunAnnotation = "berth.dev/minimum-run"
 )
+
+// PreemptibleLabel on a pod is "false" if Berth must never evict it, and "true" if it may although the pod's owner is
+// no job. Only preemptible pods borrow room that is guaranteed to another team.
+const PreemptibleLabel = "berth.dev/preemptible"
 
 // The label and the annotations of gangs.
 const (

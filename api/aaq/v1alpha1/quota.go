@@ -25,9 +25,13 @@ type ApplicationAwareResourceQuota struct {
 	Status ApplicationAwareResourceQuotaStatus `json:"status,omitempty,omitzero"`
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpec struct {
 	corev1.ResourceQuotaSpec `json:",inline"`
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	// +optional
+	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
 }
 
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.

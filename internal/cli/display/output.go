@@ -37,9 +37,15 @@ type Flags struct {
 
 // AddFlags adds --output and --watch to a command, and checks them in its PreRunE.
 func AddFlags(cmd *cobra.Command) *Flags {
+	o := AddOutputFlag(cmd)
+	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "show the result again whenever it changes")
+	return o
+}
+
+// AddOutputFlag is AddFlags for a result that does not change.
+func AddOutputFlag(cmd *cobra.Command) *Flags {
 	o := &Flags{}
 	cmd.Flags().StringVarP(&o.format, "output", "o", "", "output format: json or yaml")
-	cmd.Flags().BoolVarP(&o.Watch, "watch", "w", false, "show the result again whenever it changes")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		o.format = strings.ToLower(o.format)
@@ -141,3 +147,6 @@ func (v View[T]) write(out io.Writer, format string, result T, data []byte, sepa
 	_, err := text.WriteTo(unescaped(out))
 	return err
 }
+
+// Overwrite writes text over the start of the line that a terminal's cursor is on, and leaves the cursor at that start.
+func Overwrite(w io.Writer, text string) { fmt.Fprint(unescaped(w), "\r"+Plain(text)+"\r") }

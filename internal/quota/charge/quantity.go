@@ -44,7 +44,7 @@ func Amounts(list corev1.ResourceList) ledger.Amounts {
 func Quantity(key ledger.Key, amount ledger.Amount) resource.Quantity {
 	parsed := resource.MustParse(amount.String())
 	decimal := *resource.NewDecimalQuantity(*parsed.AsDec(), resource.DecimalSI)
-	if isBytes(key) && !amount.Exceeds(ledger.Units(MaxUnits)) {
+	if IsBytes(corev1.ResourceName(key)) && !amount.Exceeds(ledger.Units(MaxUnits)) {
 		binary := *resource.NewDecimalQuantity(*parsed.AsDec(), resource.BinarySI)
 		if len(binary.String()) <= len(decimal.String()) {
 			return binary
@@ -59,9 +59,10 @@ func Format(key ledger.Key, amount ledger.Amount) string {
 	return quantity.String()
 }
 
-func isBytes(key ledger.Key) bool {
+// IsBytes reports whether a key counts bytes.
+func IsBytes(key corev1.ResourceName) bool {
 	name := string(key)
-	if IsDeviceKey(corev1.ResourceName(key)) {
+	if IsDeviceKey(key) {
 		_, name, _ = strings.Cut(name, DeviceDomain) // the name of a class says nothing about the unit
 	}
 	return strings.Contains(name, "memory") || strings.HasSuffix(name, "storage") || strings.Contains(name, corev1.ResourceHugePagesPrefix)

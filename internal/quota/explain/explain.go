@@ -27,9 +27,13 @@ func HeldByOtherGates(gates string) string {
 func Message(r *ledger.Reason) string {
 	switch r.Kind {
 	case ledger.NoRoom:
-		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r)
+		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r) + guarantee(r)
+	case ledger.Reclaimed:
+		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is kept for work that is within a guarantee" + guarantee(r)
+	case ledger.NotPreemptible:
+		return "exceeded quota: " + figures(r) + gangAsks(r) + "; " + notPreemptible(r)
 	case ledger.Reserved:
-		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is reserved for a workload that has waited longer"
+		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is reserved for a workload that is ahead and has waited long"
 	case ledger.Failing:
 		return fmt.Sprintf("exceeded quota: %s: earlier writes from this namespace have failed after they took room, so it may not take the %s that another namespace is waiting for",
 			r.Quota.Name, r.Key)
@@ -128,7 +132,11 @@ func Brief(r *ledger.Reason) string {
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
 		}
-		return quota + ": " + gang + strings.Join(parts, "; ") + more
+		return quota + ": " + gang + strings.Join(parts, "; ") + more + guarantee(r)
+	case ledger.Reclaimed:
+		return fmt.Sprintf("%s: its free %s is kept for work that is within a guarantee", quota, r.Key) + guarantee(r)
+	case ledger.NotPreemptible:
+		return quota + ": " + notPreemptible(r)
 	case ledger.NeverFits:
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
@@ -137,7 +145,7 @@ func Brief(r *ledger.Reason) string {
 	case ledger.Behind:
 		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Ahead.Name, quota)
 	case ledger.Reserved:
-		return fmt.Sprintf("%s: its free %s is reserved for a workload that has waited longer", quota, r.Key)
+		return fmt.Sprintf("%s: its free %s is reserved for a workload that is ahead and has waited long", quota, r.Key)
 	case ledger.Incomplete:
 		return fmt.Sprintf("only %d of the %d pods that its gang needs exist", r.Gang.Present, r.Gang.Size)
 	case ledger.Paused:

@@ -27,12 +27,16 @@ var annotationChecks = map[string]annotationCheck{
 	aaq.MaxWaitingAnnotation:      wholeNumber,
 	aaq.ReserveAfterAnnotation:    durationFrom(0),
 	aaq.GangTimeoutAnnotation:     durationFrom(time.Second),
+	aaq.WeightAnnotation:          validWeight,
+	aaq.HalfLifeAnnotation:        durationFrom(time.Second),
+	aaq.MinimumRunAnnotation:      durationFrom(0),
 }
 
 // The defaults of the annotations that are durations.
 const (
 	DefaultReserveAfter = time.Hour
 	DefaultGangTimeout  = 15 * time.Minute
+	DefaultMinimumRun   = 10 * time.Minute
 )
 
 // longestDuration keeps sums of times far from overflowing.
@@ -75,6 +79,21 @@ func oneOf(allowed ...string) annotationCheck {
 		}
 		return field.NotSupported(path, value, allowed)
 	}
+}
+
+func validWeight(path *field.Path, value string) *field.Error {
+	if weight(value) > 0 {
+		return nil
+	}
+	return field.Invalid(path, value, "must be a number from 0.001 to 1000000, such as 2 or 0.5")
+}
+
+// weight returns zero for a value that is not set or not valid.
+func weight(value string) float64 {
+	if number, err := strconv.ParseFloat(strings.TrimSpace(value), 64); err == nil && number >= 0.001 && number <= 1e6 {
+		return number
+	}
+	return 0
 }
 
 func wholeNumber(path *field.Path, value string) *field.Error {

@@ -2,11 +2,15 @@
 package specs
 
 import (
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -16,7 +20,7 @@ import (
 // NamespaceQuota returns the part of a namespace quota that the gate holds: every key but those
 // that count other objects. A sidecar evaluator may charge a pod to a key of its own.
 func NamespaceQuota(object *aaq.ApplicationAwareResourceQuota) ledger.Quota {
-	quota := newQuota(ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}, object.Annotations, object.Spec.ResourceQuotaSpec)
+	quota := newQuota(ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}, object.Annotations, object.Spec.ResourceQuotaSpec, object.Spec.Guaranteed)
 	for key := range Delegated(object) {
 		if _, counted := charge.CountedResource(key); counted {
 			delete(quota.Hard, ledger.Key(key))
@@ -38,18 +42,40 @@ func Delegated(object *aaq.ApplicationAwareResourceQuota) corev1.ResourceList {
 
 // ClusterQuota reads a cluster quota, or a namespace's view of one.
 func ClusterQuota(object metav1.Object, spec aaq.ApplicationAwareClusterResourceQuotaSpec) ledger.Quota {
-	return newQuota(ledger.QuotaID{Name: object.GetName()}, object.GetAnnotations(), spec.Quota)
+	return newQuota(ledger.QuotaID{Name: object.GetName()}, object.GetAnnotations(), spec.Quota, spec.Guaranteed)
 }
 
-func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.ResourceQuotaSpec) ledger.Quota {
+func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList) ledger.Quota {
+	seconds := func(name string, fallback time.Duration) int64 {
+		return int64(durationOr(annotations[name], fallback).Seconds())
+	}
 	return ledger.Quota{
 		ID:              id,
 		Hard:            charge.Amounts(spec.Hard),
+		Guaranteed:      guaranteedAmounts(guaranteed),
 		Covers:          charge.Covers(spec),
+		Scopes:          scopesOf(spec),
+		ForPods:         func(key ledger.Key) bool { return charge.IsPodKey(corev1.ResourceName(key)) },
 		Order:           order(annotations),
-		ReserveAfter:    int64(durationOr(annotations[aaq.ReserveAfterAnnotation], DefaultReserveAfter).Seconds()),
+		ReserveAfter:    seconds(aaq.ReserveAfterAnnotation, DefaultReserveAfter),
 		RequireRequests: strings.EqualFold(annotations[aaq.RequireRequestsAnnotation], "true"),
+		Weight:          weight(annotations[aaq.WeightAnnotation]),
+		HalfLife:        seconds(aaq.HalfLifeAnnotation, 0),
+		MinimumRun:      seconds(aaq.MinimumRunAnnotation, DefaultMinimumRun),
 	}
+}
+
+// scopesOf returns a text that is equal for quotas with the same scopes, in whichever order and form they are written.
+func scopesOf(spec corev1.ResourceQuotaSpec) string {
+	var scopes []string
+	for _, scope := range spec.Scopes {
+		scopes = append(scopes, fmt.Sprint(scope, corev1.ScopeSelectorOpExists, []string(nil)))
+	}
+	for _, r := range ptr.Deref(spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions {
+		scopes = append(scopes, fmt.Sprint(r.ScopeName, r.Operator, slices.Sorted(slices.Values(r.Values))))
+	}
+	slices.Sort(scopes)
+	return strings.Join(slices.Compact(scopes), " ")
 }
 
 // Members returns the test for whether a cluster quota selects a namespace. After an error the test

@@ -30,7 +30,10 @@ func ParseNamespaceQuota(data, old []byte) (*aaq.ApplicationAwareResourceQuota, 
 	if err := decodeQuota(data, old, object); err != nil {
 		return nil, err
 	}
-	return object, summarize(validateQuota(object.Annotations, object.Spec.ResourceQuotaSpec, specPath))
+	return object, summarize(slices.Concat(
+		validateQuota(object.Annotations, object.Spec.ResourceQuotaSpec, specPath),
+		validateGuaranteed(object.Spec.Guaranteed, object.Spec.ResourceQuotaSpec),
+	))
 }
 
 // ParseClusterQuota is ParseNamespaceQuota for a cluster quota, whose selector it checks too.
@@ -42,6 +45,7 @@ func ParseClusterQuota(data, old []byte) (*aaq.ApplicationAwareClusterResourceQu
 	selector, path := object.Spec.Selector, specPath.Child("selector")
 	return object, summarize(slices.Concat(
 		validateQuota(object.Annotations, object.Spec.Quota, specPath.Child("quota")),
+		validateGuaranteed(object.Spec.Guaranteed, object.Spec.Quota),
 		metavalidation.ValidateLabelSelector(selector.LabelSelector, metavalidation.LabelSelectorValidationOptions{}, path.Child("labels")),
 		apivalidation.ValidateAnnotations(selector.AnnotationSelector, path.Child("annotations")),
 	))
@@ -64,7 +68,8 @@ type limitsText struct {
 type quotaText struct {
 	Spec struct {
 		limitsText
-		Quota limitsText `json:"quota"`
+		Quota      limitsText             `json:"quota"`
+		Guaranteed map[string]charge.Text `json:"guaranteed"`
 	} `json:"spec"`
 }
 
@@ -78,6 +83,7 @@ func decodeQuota(data, old []byte, into charge.Stored) error {
 	if err := summarize(slices.Concat(
 		validateLimits(text.Spec.Hard, before.Spec.Hard, specPath.Child("hard")),
 		validateLimits(text.Spec.Quota.Hard, before.Spec.Quota.Hard, specPath.Child("quota", "hard")),
+		validateLimits(text.Spec.Guaranteed, nil, specPath.Child("guaranteed")),
 	)); err != nil {
 		return err
 	}

@@ -24,8 +24,16 @@ func guestKeys(measure corev1.ResourceName) (keys []corev1.ResourceName) {
 }
 
 // IsGuestKey reports whether a key counts guests, their CPUs or their memory.
-func IsGuestKey(key corev1.ResourceName) bool {
-	return slices.Contains(instanceKeys, key) || slices.Contains(guestCPUKeys, key) || slices.Contains(guestMemoryKeys, key)
+func IsGuestKey(key corev1.ResourceName) bool { return Spellings(key) != nil }
+
+// Spellings returns every spelling of such a key, and nil for any other. The caller must not change the list.
+func Spellings(key corev1.ResourceName) []corev1.ResourceName {
+	for _, keys := range [][]corev1.ResourceName{instanceKeys, guestCPUKeys, guestMemoryKeys} {
+		if slices.Contains(keys, key) {
+			return keys
+		}
+	}
+	return nil
 }
 
 // The keys of ordinary pods whose amounts depend on the mode.

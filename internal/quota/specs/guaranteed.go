@@ -1,0 +1,58 @@
+package specs
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubernetes/pkg/apis/core"
+	corevalidation "k8s.io/kubernetes/pkg/apis/core/validation"
+
+	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// guaranteedAmounts has each guaranteed key under all of its names, since a cluster quota may limit it under any.
+func guaranteedAmounts(guaranteed corev1.ResourceList) ledger.Amounts {
+	all := ledger.Amounts{}
+	for key, quantity := range guaranteed {
+		if charge.IsPodKey(key) {
+			for _, alias := range Aliases(key) {
+				all.Raise(alias, charge.Amount(quantity))
+			}
+		}
+	}
+	return all
+}
+
+// Aliases returns every name of a key, its own included.
+func Aliases(key corev1.ResourceName) (names []ledger.Key) {
+	amounts := ledger.Amounts{ledger.Key(key): ledger.Units(1)}
+	for _, spelling := range vm.Spellings(key) {
+		amounts[ledger.Key(spelling)] = ledger.Units(1)
+	}
+	for _, alias := range charge.AllAliases(amounts) {
+		names = append(names, alias.Key)
+	}
+	return names
+}
+
+func validateGuaranteed(guaranteed corev1.ResourceList, limits corev1.ResourceQuotaSpec) (errs field.ErrorList) {
+	hard := charge.Amounts(limits.Hard)
+	for key, quantity := range guaranteed {
+		path := specPath.Child("guaranteed").Key(string(key))
+		errs = append(errs, corevalidation.ValidateResourceQuotaResourceName(core.ResourceName(key), path)...)
+		errs = append(errs, corevalidation.ValidateResourceQuantityValue(core.ResourceName(key), quantity, path)...)
+		if !charge.IsPodKey(key) {
+			errs = append(errs, field.Invalid(path, key, "only what makes pods wait can be guaranteed, since Berth deletes no other objects to make room"))
+		}
+		for _, alias := range Aliases(key) {
+			if limit, limited := hard[alias]; limited && charge.Amount(quantity).Exceeds(limit) {
+				errs = append(errs, field.Invalid(path, quantity.String(), fmt.Sprintf("must be at most the quota's own hard limit of %s", charge.Format(alias, limit))))
+				break
+			}
+		}
+	}
+	return errs
+}
