@@ -61,8 +61,24 @@ spec:
             type: object
           spec:
             description: ApplicationAwareResourceQuotaSpec has the limits and scopes
-              of a native ResourceQuota.
+              of a native ResourceQuota, and a guarantee.
             properties:
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - enum:
+                    - a quantity, such as 0.5, 500m or 16Gi
+                  - not:
+                      maxLength: 0
+                      maximum: 0
+                      minLength: 1
+                      minimum: 1
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-preserve-unknown-fields: true
+                description: |-
+                  Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+                  teams may borrow it for work that Berth can evict.
+                type: object
               hard:
                 additionalProperties:
                   anyOf:

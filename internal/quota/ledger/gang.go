@@ -47,8 +47,10 @@ type gang struct {
 	described bool
 	// roles has those of the Gang, and any others that members name, in the order of their names.
 	roles []*role
-	// holders counts the members that are released or being released.
-	holders int
+	// holders counts the members that are released or being released, and releasing only the latter.
+	holders, releasing int
+	// preemptible is that of the member that changed last. It stands for those that do not exist.
+	preemptible bool
 
 	// ran is set once a member has been seen without the gate since the gang was admitted.
 	admitted, ran, split bool
@@ -117,6 +119,7 @@ func (l *Ledger) SetGang(namespace, name string, spec Gang) {
 	for _, r := range spec.Roles {
 		g.role(r.Name).Role = r
 	}
+	g.setPreemptible(g.preemptible)
 	l.gangChanged(g)
 }
 
@@ -185,6 +188,13 @@ func (g *gang) role(name string) *role {
 		g.roles = slices.Insert(g.roles, i, &role{Role: Role{Name: name}, gang: g})
 	}
 	return g.roles[i]
+}
+
+func (g *gang) setPreemptible(preemptible bool) {
+	g.preemptible = preemptible
+	for _, r := range g.roles {
+		r.Cost.Scope.Preemptible = preemptible
+	}
 }
 
 func (g *gang) running() bool { return g.admitted && g.holders > 0 }

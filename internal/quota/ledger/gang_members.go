@@ -28,6 +28,12 @@ func (s seat) room() Cost {
 // followSeat updates the gangs after an entry has changed, given the seat that it had before.
 func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 	now := e.seat()
+	if before.releasing {
+		ns.gang(before.member.Gang).releasing--
+	}
+	if now.releasing {
+		ns.gang(now.member.Gang).releasing++
+	}
 	if before.member != now.member && before.member.Gang != "" {
 		r := ns.gang(before.member.Gang).role(before.member.Role)
 		r.holders--
@@ -42,6 +48,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 	}
 	r := ns.gang(now.member.Gang).role(now.member.Role)
 	r.gang.ran, r.lastHeld = r.gang.ran || !e.object.Waiting, now.cost
+	r.gang.setPreemptible(now.cost.Scope.Preemptible)
 	if before.member != now.member {
 		r.holders++
 		r.gang.holders++
@@ -54,6 +61,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 func (l *Ledger) joinGang(ns *namespace, e *entry) {
 	g := ns.gang(e.object.Member.Gang)
 	e.role, g.joined = g.role(e.object.Member.Role), l.clock.now
+	g.setPreemptible(e.object.Cost.Scope.Preemptible)
 	l.addExtra(e)
 	l.gangChanged(g)
 }

@@ -22,11 +22,15 @@ type history struct {
 }
 
 func (h *history) averageAt(now int64) float64 {
-	if now <= h.at {
-		return h.average
+	return fade(h.average, h.present.Float(), now-h.at, h.halfLife)
+}
+
+// fade returns what an average has become after some seconds of a constant use.
+func fade(average, use float64, seconds, halfLife int64) float64 {
+	if seconds <= 0 {
+		return average
 	}
-	present := h.present.Float()
-	return present + (h.average-present)*math.Exp2(float64(h.at-now)/float64(h.halfLife))
+	return use + (average-use)*math.Exp2(-float64(seconds)/float64(halfLife))
 }
 
 func (h *history) set(present Amount, now int64) {
@@ -57,12 +61,16 @@ func (l *Ledger) recordUse() {
 		for _, c := range ns.contributions {
 			c.history.set(c.history.present.Minus(c.amount), now)
 		}
-		ns.useChanged, ns.contributions = false, ns.contributions[:0]
+		before := ns.contributions
+		ns.useChanged, ns.contributions = false, nil
 		for t := ns.team; t != nil && t.parent != nil; t = t.parent {
 			l.contribute(ns, t)
 			if t.classes > 0 {
 				l.outdateRank(t)
 			}
+		}
+		if len(before) != len(ns.contributions) || slices.ContainsFunc(before, func(c contribution) bool { return !slices.Contains(ns.contributions, c) }) {
+			l.useChanges++
 		}
 	}
 	clear(l.changedUse)
@@ -105,37 +113,39 @@ func (l *Ledger) recentShare(t *team) (largest float64) {
 	return largest
 }
 
-// RecentUse is the average of a team's use of one limit of a cluster quota, in which older use counts less.
+// RecentUse is a team's use of one limit of a cluster quota, in units.
 type RecentUse struct {
-	Team    TeamID
-	Quota   string
-	Key     Key
-	Average float64
+	Team  TeamID
+	Quota string
+	Key   Key
+	// In the Average, older use counts less.
+	Average, Present float64
 }
 
-// RecentUses returns what the next ledger needs to go on with the teams' turns, in a fixed order. It forgets use that has
-// faded to nothing.
+// RecentUses returns what the next ledger needs to go on with the teams' turns, in no order. It forgets use that has faded
+// to nothing.
 func (l *Ledger) RecentUses() (uses []RecentUse) {
 	for key, h := range l.histories {
-		if average := h.averageAt(l.clock.now); average >= negligibleUse {
-			uses = append(uses, RecentUse{key.team, key.limit.quota.Name, key.limit.key, average})
-		} else if h.present.IsZero() {
+		if average := h.averageAt(l.clock.now); average >= negligibleUse || !h.present.IsZero() {
+			uses = append(uses, RecentUse{key.team, key.limit.quota.Name, key.limit.key, average, h.present.Float()})
+		} else {
 			delete(l.histories, key)
 		}
 	}
-	slices.SortFunc(uses, func(a, b RecentUse) int {
-		return cmp.Or(cmp.Compare(a.Quota, b.Quota), cmp.Compare(a.Key, b.Key), a.Team.Compare(b.Team))
-	})
 	return uses
 }
 
+// UseChanges counts how often the use of a team has changed. While it stays the same, so does what RestoreRecentUses
+// makes of an earlier result of RecentUses.
+func (l *Ledger) UseChanges() uint64 { return l.useChanges }
+
 // RestoreRecentUses takes what RecentUses returned at some time. Call it after the quotas are set and before the first
-// Decide. A team is taken to have used nothing since that time.
+// Decide. Each team's use is taken to have stayed the same from then until now.
 func (l *Ledger) RestoreRecentUses(uses []RecentUse, at int64) {
 	for _, use := range uses {
 		if q := l.clusterQuotas[use.Quota]; q != nil {
 			h := l.history(historyKey{use.Team, limitName{quota: q.ID, key: use.Key}}, q.halfLife())
-			h.average, h.at = use.Average, min(at, l.clock.now)
+			h.average, h.at = fade(use.Average, use.Present, l.clock.now-at, h.halfLife), l.clock.now
 		}
 	}
 }

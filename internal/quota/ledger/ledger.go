@@ -29,7 +29,9 @@ type Ledger struct {
 	namespaces map[string]*namespace
 	// clusterQuotas has those of the quotas by name.
 	clusterQuotas map[string]*quotaState
-	serial        uint64
+	// guaranteed counts the quotas that have a guarantee.
+	guaranteed int
+	serial     uint64
 	// repriced is the serial at the last call of OutdateReleases.
 	repriced uint64
 	// withWrites has the limits in which writes that may fail hold room.
@@ -37,7 +39,9 @@ type Ledger struct {
 
 	turns     turns
 	histories map[historyKey]*history
-	reclaim   reclaim
+	// useChanges is the result of UseChanges.
+	useChanges uint64
+	reclaim    reclaim
 
 	clock clock
 	// started is set from the first Decide on.

@@ -231,12 +231,8 @@ func (m *limit) unlent() unusedGuarantees {
 	return m.lending.below
 }
 
-// Lends reports whether a namespace is under a quota of which some room is guaranteed. Only there does it matter whether
-// a pod is preemptible.
-func (l *Ledger) Lends(namespace string) bool {
-	ns := l.namespaces[namespace]
-	return ns != nil && ns.underGuarantees()
-}
+// HasGuarantees reports whether any quota has a guarantee. Without one, it does not matter whether a pod is preemptible.
+func (l *Ledger) HasGuarantees() bool { return l.guaranteed > 0 }
 
 func (ns *namespace) underGuarantees() bool {
 	return slices.ContainsFunc(ns.quotas, func(q *quotaState) bool { return len(q.guarantees) > 0 })

@@ -54,7 +54,7 @@ type Object struct {
 func (o Object) judgedAlike(other Object) bool {
 	sameGang := o.Member == other.Member || o.Member != nil && other.Member != nil && *o.Member == *other.Member
 	return o.Waiting == other.Waiting && o.Unknown == other.Unknown && o.UnknownKeys == other.UnknownKeys && o.Urgent == other.Urgent &&
-		o.Controller == other.Controller && o.Started == other.Started && o.GoneBy == other.GoneBy && sameGang && o.Cost.equal(other.Cost)
+		o.Created == other.Created && o.Controller == other.Controller && o.Started == other.Started && o.GoneBy == other.GoneBy && sameGang && o.Cost.equal(other.Cost)
 }
 
 // An entry is all that is known under one ID.

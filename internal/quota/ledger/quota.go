@@ -179,6 +179,7 @@ func (l *Ledger) SetQuota(quota Quota) {
 	if len(quota.Guaranteed) > 0 {
 		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers})
 		l.addNonPreemptible(q)
+		l.guaranteed++
 	}
 	l.quotas[quota.ID] = q
 	if !quota.ID.IsCluster() {
@@ -202,6 +203,9 @@ func (l *Ledger) DeleteQuota(id QuotaID) {
 	}
 	delete(l.quotas, id)
 	l.outdateLenders(q)
+	if q.guarantee != nil {
+		l.guaranteed--
+	}
 	if id.IsCluster() {
 		delete(l.clusterQuotas, id.Name)
 	}

@@ -166,9 +166,11 @@ func (w *sharedWorld) checkEviction(t *rapid.T, eviction ledger.Eviction) {
 		if w.now-oldest < 60 {
 			t.Fatalf("%v is evicted after %d seconds", victim, w.now-oldest)
 		}
-		id := gangID{victim.Namespace, victim.Gang}
-		if left := w.holders(id); left > len(victim.Pods) {
-			t.Fatalf("%d of the %d members of a gang are evicted", len(victim.Pods), left)
+		for _, p := range w.pods {
+			isMember := p.ID.Namespace == victim.Namespace && p.Member != nil && p.Member.Gang == victim.Gang
+			if isMember && p.holds() && p.Cost.Scope.Preemptible && !slices.Contains(victim.Pods, p.ID) {
+				t.Fatalf("%v is evicted without its member %s", victim, p.ID.Name)
+			}
 		}
 	}
 }

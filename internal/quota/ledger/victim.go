@@ -28,7 +28,8 @@ type victimKind struct {
 
 func compareNamespaces(a, b *namespace) int { return cmp.Compare(a.name, b.name) }
 
-// victimsIn returns the workloads of a namespace whose pods are all preemptible, in a fixed order.
+// victimsIn returns the preemptible workloads of a namespace, in a fixed order. A pod that is not preemptible and has joined
+// a preemptible gang does not protect that.
 func (l *Ledger) victimsIn(ns *namespace) []*victimKind {
 	var victims []*victim
 	ofGangs := map[*gang]*victim{}
@@ -51,7 +52,7 @@ func (l *Ledger) victimsIn(ns *namespace) []*victimKind {
 
 	kinds := map[string]*victimKind{}
 	for _, v := range victims {
-		if v.gang != nil && len(v.entries) < v.gang.holders {
+		if v.gang != nil && v.gang.releasing > 0 {
 			continue
 		}
 		slices.SortFunc(v.entries, func(a, b *entry) int { return cmp.Compare(a.id.Name, b.id.Name) })

@@ -3,6 +3,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 )
 
@@ -15,6 +16,9 @@ type ApplicationAwareClusterResourceQuotaSpecApplyConfiguration struct {
 	Selector *ClusterResourceQuotaSelectorApplyConfiguration `json:"selector,omitempty"`
 	// Quota has the limits and scopes.
 	Quota *v1.ResourceQuotaSpecApplyConfiguration `json:"quota,omitempty"`
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed *corev1.ResourceList `json:"guaranteed,omitempty"`
 }
 
 // ApplicationAwareClusterResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareClusterResourceQuotaSpec type for use with
@@ -36,5 +40,13 @@ func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithSelecto
 // If called multiple times, the Quota field is set to the value of the last call.
 func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithQuota(value *v1.ResourceQuotaSpecApplyConfiguration) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
 	b.Quota = value
+	return b
+}
+
+// WithGuaranteed sets the Guaranteed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Guaranteed field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
+	b.Guaranteed = &value
 	return b
 }

@@ -10,9 +10,12 @@ import (
 // ApplicationAwareResourceQuotaSpecApplyConfiguration represents a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use
 // with apply.
 //
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecApplyConfiguration struct {
 	v1.ResourceQuotaSpecApplyConfiguration `json:""`
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	Guaranteed *corev1.ResourceList `json:"guaranteed,omitempty"`
 }
 
 // ApplicationAwareResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use with
@@ -44,5 +47,13 @@ func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopes(values 
 // If called multiple times, the ScopeSelector field is set to the value of the last call.
 func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopeSelector(value *v1.ScopeSelectorApplyConfiguration) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
 	b.ResourceQuotaSpecApplyConfiguration.ScopeSelector = value
+	return b
+}
+
+// WithGuaranteed sets the Guaranteed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Guaranteed field is set to the value of the last call.
+func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
+	b.Guaranteed = &value
 	return b
 }

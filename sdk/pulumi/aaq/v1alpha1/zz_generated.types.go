@@ -4757,6 +4757,9 @@ func (o AAQStatusConditionsArrayOutput) Index(i pulumi.IntInput) AAQStatusCondit
 
 // ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
 type ApplicationAwareAppliedClusterResourceQuotaSpec struct {
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpec `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -4776,6 +4779,12 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) ToApplicationAwar
 
 func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) ToApplicationAwareAppliedClusterResourceQuotaSpecOutputWithContext(ctx context.Context) ApplicationAwareAppliedClusterResourceQuotaSpecOutput {
 	return o
+}
+
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaSpec) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
 // Quota has the limits and scopes.
@@ -4812,6 +4821,17 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecPtrOutput) Elem() Applica
 		var ret ApplicationAwareAppliedClusterResourceQuotaSpec
 		return ret
 	}).(ApplicationAwareAppliedClusterResourceQuotaSpecOutput)
+}
+
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareAppliedClusterResourceQuotaSpecPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
 }
 
 // Quota has the limits and scopes.
@@ -5143,6 +5163,9 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusNamespacesArrayOutput) 
 
 // ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
 type ApplicationAwareClusterResourceQuotaSpec struct {
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpec `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5162,6 +5185,9 @@ type ApplicationAwareClusterResourceQuotaSpecInput interface {
 
 // ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
 type ApplicationAwareClusterResourceQuotaSpecArgs struct {
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpecInput `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5246,6 +5272,12 @@ func (o ApplicationAwareClusterResourceQuotaSpecOutput) ToApplicationAwareCluste
 	}).(ApplicationAwareClusterResourceQuotaSpecPtrOutput)
 }
 
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareClusterResourceQuotaSpecOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpec) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecOutput) Quota() corev1.ResourceQuotaSpecOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpec) corev1.ResourceQuotaSpec { return v.Quota }).(corev1.ResourceQuotaSpecOutput)
@@ -5282,6 +5314,17 @@ func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Elem() ApplicationAwa
 	}).(ApplicationAwareClusterResourceQuotaSpecOutput)
 }
 
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Quota() corev1.ResourceQuotaSpecPtrOutput {
 	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpec) *corev1.ResourceQuotaSpec {
@@ -5304,6 +5347,9 @@ func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Selector() Applicatio
 
 // ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
 type ApplicationAwareClusterResourceQuotaSpecPatch struct {
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// Quota has the limits and scopes.
 	Quota *corev1.ResourceQuotaSpecPatch `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5323,6 +5369,9 @@ type ApplicationAwareClusterResourceQuotaSpecPatchInput interface {
 
 // ApplicationAwareClusterResourceQuotaSpec says which namespaces share which limits.
 type ApplicationAwareClusterResourceQuotaSpecPatchArgs struct {
+	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+	// them. While it is idle, other teams may borrow it for work that Berth can evict.
+	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpecPatchPtrInput `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5407,6 +5456,12 @@ func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) ToApplicationAwareC
 	}).(ApplicationAwareClusterResourceQuotaSpecPatchPtrOutput)
 }
 
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpecPatch) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) Quota() corev1.ResourceQuotaSpecPatchPtrOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpecPatch) *corev1.ResourceQuotaSpecPatch { return v.Quota }).(corev1.ResourceQuotaSpecPatchPtrOutput)
@@ -5441,6 +5496,17 @@ func (o ApplicationAwareClusterResourceQuotaSpecPatchPtrOutput) Elem() Applicati
 		var ret ApplicationAwareClusterResourceQuotaSpecPatch
 		return ret
 	}).(ApplicationAwareClusterResourceQuotaSpecPatchOutput)
+}
+
+// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
+// them. While it is idle, other teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareClusterResourceQuotaSpecPatchPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpecPatch) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
 }
 
 // Quota has the limits and scopes.
@@ -6011,8 +6077,11 @@ func (o ApplicationAwareClusterResourceQuotaStatusNamespacesArrayOutput) Index(i
 	}).(ApplicationAwareClusterResourceQuotaStatusNamespacesOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpec struct {
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard map[string]string `pulumi:"hard"`
@@ -6036,8 +6105,11 @@ type ApplicationAwareResourceQuotaSpecInput interface {
 	ToApplicationAwareResourceQuotaSpecOutputWithContext(context.Context) ApplicationAwareResourceQuotaSpecOutput
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecArgs struct {
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard pulumi.StringMapInput `pulumi:"hard"`
@@ -6103,7 +6175,7 @@ func (i *applicationAwareResourceQuotaSpecPtrType) ToApplicationAwareResourceQuo
 	return pulumi.ToOutputWithContext(ctx, i).(ApplicationAwareResourceQuotaSpecPtrOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecOutput struct{ *pulumi.OutputState }
 
 func (ApplicationAwareResourceQuotaSpecOutput) ElementType() reflect.Type {
@@ -6126,6 +6198,12 @@ func (o ApplicationAwareResourceQuotaSpecOutput) ToApplicationAwareResourceQuota
 	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationAwareResourceQuotaSpec) *ApplicationAwareResourceQuotaSpec {
 		return &v
 	}).(ApplicationAwareResourceQuotaSpecPtrOutput)
+}
+
+// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+// teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareResourceQuotaSpecOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpec) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
 // hard is the set of desired hard limits for each named resource.
@@ -6171,6 +6249,17 @@ func (o ApplicationAwareResourceQuotaSpecPtrOutput) Elem() ApplicationAwareResou
 	}).(ApplicationAwareResourceQuotaSpecOutput)
 }
 
+// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+// teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareResourceQuotaSpecPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
 // hard is the set of desired hard limits for each named resource.
 // More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 func (o ApplicationAwareResourceQuotaSpecPtrOutput) Hard() pulumi.StringMapOutput {
@@ -6205,8 +6294,11 @@ func (o ApplicationAwareResourceQuotaSpecPtrOutput) Scopes() pulumi.StringArrayO
 	}).(pulumi.StringArrayOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecPatch struct {
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard map[string]string `pulumi:"hard"`
@@ -6230,8 +6322,11 @@ type ApplicationAwareResourceQuotaSpecPatchInput interface {
 	ToApplicationAwareResourceQuotaSpecPatchOutputWithContext(context.Context) ApplicationAwareResourceQuotaSpecPatchOutput
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecPatchArgs struct {
+	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+	// teams may borrow it for work that Berth can evict.
+	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard pulumi.StringMapInput `pulumi:"hard"`
@@ -6297,7 +6392,7 @@ func (i *applicationAwareResourceQuotaSpecPatchPtrType) ToApplicationAwareResour
 	return pulumi.ToOutputWithContext(ctx, i).(ApplicationAwareResourceQuotaSpecPatchPtrOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
 type ApplicationAwareResourceQuotaSpecPatchOutput struct{ *pulumi.OutputState }
 
 func (ApplicationAwareResourceQuotaSpecPatchOutput) ElementType() reflect.Type {
@@ -6320,6 +6415,12 @@ func (o ApplicationAwareResourceQuotaSpecPatchOutput) ToApplicationAwareResource
 	return o.ApplyTWithContext(ctx, func(_ context.Context, v ApplicationAwareResourceQuotaSpecPatch) *ApplicationAwareResourceQuotaSpecPatch {
 		return &v
 	}).(ApplicationAwareResourceQuotaSpecPatchPtrOutput)
+}
+
+// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+// teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareResourceQuotaSpecPatchOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpecPatch) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
 // hard is the set of desired hard limits for each named resource.
@@ -6363,6 +6464,17 @@ func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Elem() ApplicationAware
 		var ret ApplicationAwareResourceQuotaSpecPatch
 		return ret
 	}).(ApplicationAwareResourceQuotaSpecPatchOutput)
+}
+
+// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
+// teams may borrow it for work that Berth can evict.
+func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaSpecPatch) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
 }
 
 // hard is the set of desired hard limits for each named resource.
