@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -40,18 +41,17 @@ func confineInCluster() []runtime.ApplyConfiguration {
 	const updates, deletes = `request.operation != "UPDATE" || `, `request.operation != "DELETE" || `
 	matches := admission.MatchResources().WithResourceRules(
 		writesTo(corev1.GroupName, charge.Pods, admissionv1.Update, admissionv1.Delete),
-		writesTo(device.Classes.Group, device.Classes.Resource, admissionv1.Create, admissionv1.Update))
-	for _, owners := range gangResources(canBeSuspended) {
-		matches.WithResourceRules(writesTo(owners.group, owners.resources[0], admissionv1.Update).WithResources(owners.resources[1:]...))
-	}
+		writesTo(device.Classes.Group, device.Classes.Resource, admissionv1.Create, admissionv1.Update)).WithResourceRules(updatesOfOwners()...)
 	return policy(clusterConfinement, confinement().
 		WithMatchConstraints(matches).
 		WithValidations(
 			limit(charge.Pods, updates+allOf(
 				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates"),
 				fmt.Sprintf("(%[1]s == %[2]s || %[1]s == %[2]s.filter(gate, gate.name != %[3]q))", gatesOf("variables.new"), gatesOf("variables.old"), aaq.SchedulingGate),
-				sameMetadata("variables.new", "variables.old", contract.ReceiptAnnotation)),
-				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+" and to write the annotation "+contract.ReceiptAnnotation+
+				sameMetadataBut([]string{"finalizers"}, "variables.new", "variables.old", contract.ReceiptAnnotation, aaq.EvictingAnnotation),
+				otherFinalizers("variables.new")+" == "+otherFinalizers("variables.old")),
+				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+", to write the annotations "+contract.ReceiptAnnotation+
+					" and "+aaq.EvictingAnnotation+", and to remove or put back the finalizer "+batchv1.JobTrackingFinalizer+
 					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
 			limit(charge.Pods, deletes+allOf(hasGate("variables.old"), controlledBy("StatefulSet"))+" || "+
 				allOf(isInGang("variables.old"), controlledBy("StatefulSet", "ReplicaSet")),
@@ -61,6 +61,11 @@ func confineInCluster() []runtime.ApplyConfiguration {
 			limit(device.Classes.Resource, fmt.Sprintf(`[variables.new, variables.old].all(class, class == null || %q in class.metadata.?labels.orValue({})`+
 				` || class.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DeviceRule"))`, berth.RuleLabel),
 				"write only the DeviceClasses of DeviceRules")))
+}
+
+// otherFinalizers lists a pod's finalizers without that of the Job controller.
+func otherFinalizers(pod string) string {
+	return fmt.Sprintf("%s.metadata.?finalizers.orValue([]).filter(name, name != %q)", pod, batchv1.JobTrackingFinalizer)
 }
 
 // controlledBy is true if the stored pod's controller is of one of some kinds in the group apps.
@@ -96,11 +101,13 @@ func confineInNamespace() []runtime.ApplyConfiguration {
 			WithResourceRules(
 				writesTo(corev1.GroupName, "secrets", admissionv1.Create, admissionv1.Update),
 				writesTo(corev1.GroupName, "services", admissionv1.Create, admissionv1.Update),
+				writesTo(corev1.GroupName, "configmaps", admissionv1.Create),
 				writesTo(corev1.GroupName, "serviceaccounts", admissionv1.Create),
 				writesTo(coordinationv1.GroupName, "leases", admissionv1.Create),
 				writesTo(appsv1.GroupName, "deployments", admissionv1.Update))).
 		WithValidations(
 			limit("secrets", allOf(named(Certificates), `variables.new.type == "Opaque"`), "write only the Opaque Secret "+Certificates),
+			limit("configmaps", named(contract.RecentUse), "create only the ConfigMap "+contract.RecentUse),
 			limit("leases", named(Controller), "create only the Lease "+Controller),
 			limit("serviceaccounts", named(ServiceAccount), "create only the service account "+ServiceAccount),
 			limit("services", allOf(named(Controller), `variables.new.spec.type == "ClusterIP"`, "size(variables.new.spec.?externalIPs.orValue([])) == 0"),
@@ -166,8 +173,13 @@ func listOf(texts []string) string {
 // sameMetadata is true of two objects whose metadata differs only in the given annotations, and in what
 // the API server itself changes.
 func sameMetadata(a, b string, annotations ...string) string {
+	return sameMetadataBut(nil, a, b, annotations...)
+}
+
+// sameMetadataBut also lets some other fields differ.
+func sameMetadataBut(fields []string, a, b string, annotations ...string) string {
 	const annotationsOf = ".metadata.?annotations.orValue({})"
 	return allOf(
-		sameBut(a+".metadata", b+".metadata", "annotations", "generation", "managedFields", "resourceVersion"),
+		sameBut(a+".metadata", b+".metadata", append([]string{"annotations", "generation", "managedFields", "resourceVersion"}, fields...)...),
 		sameBut(a+annotationsOf, b+annotationsOf, annotations...))
 }

@@ -48,7 +48,8 @@ func RaiseFence(ctx context.Context, c client.Client, term int32) error {
 		}
 		const manager = `request.options.?fieldManager.orValue("")`
 		objects := policy(fenceName, admission.ValidatingAdmissionPolicySpec().
-			WithMatchConstraints(admission.MatchResources().WithResourceRules(coreRule(admissionv1.Update, charge.Pods))).
+			WithMatchConstraints(admission.MatchResources().
+				WithResourceRules(coreRule(admissionv1.Update, charge.Pods), coreRule(admissionv1.Create, evictions)).WithResourceRules(updatesOfOwners()...)).
 			WithValidations(forbid(fmt.Sprintf("!%[1]s.startsWith(%[2]q) || int(%[1]s.substring(%[3]d)) >= %[4]d", manager, contract.TermPrefix, len(contract.TermPrefix), term),
 				"this write comes from a deposed leader of Berth")))
 		fence := objects[0].(*admission.ValidatingAdmissionPolicyApplyConfiguration).WithAnnotations(map[string]string{termAnnotation: fmt.Sprint(term)})

@@ -10,17 +10,20 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	core "k8s.io/client-go/applyconfigurations/core/v1"
 	rbac "k8s.io/client-go/applyconfigurations/rbac/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
@@ -31,6 +34,7 @@ const (
 	clusterQuotas = "applicationawareclusterresourcequotas"
 	views         = "applicationawareappliedclusterresourcequotas"
 	queues        = "aaqjobqueueconfigs"
+	evictions     = "pods/eviction"
 	deviceRules   = "devicerules"
 	deviceReports = "devicereports"
 )
@@ -58,6 +62,8 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	published := []string{device.Classes.Resource, device.Slices.Resource, device.TaintRules.Resource, device.Claims.Resource}
 	controller := rbac.ClusterRole(Controller).WithRules(
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch", "delete"),
+		allow(corev1.GroupName, evictions).WithVerbs("create"),
+		allow(policyv1.GroupName, "poddisruptionbudgets").WithVerbs("list", "watch"),
 		allow(corev1.GroupName, "nodes").WithVerbs("list", "watch"),
 		allow(appsv1.GroupName, "daemonsets", "deployments", "statefulsets").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
@@ -89,7 +95,8 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 	).WithRules(gangRules()...)
 	// A right to create cannot be limited to a name here, so Confinement does that.
 	own := rbac.Role(Controller, Namespace).WithRules(
-		allow(corev1.GroupName, "secrets", "serviceaccounts", "services").WithVerbs("create"),
+		allow(corev1.GroupName, "configmaps", "secrets", "serviceaccounts", "services").WithVerbs("create"),
+		allow(corev1.GroupName, "configmaps").WithResourceNames(contract.RecentUse).WithVerbs("get", "update", "delete"),
 		allow(corev1.GroupName, "serviceaccounts").WithResourceNames(ServiceAccount).WithVerbs("get", "list", "watch"),
 		allow(corev1.GroupName, "services").WithResourceNames(Controller).WithVerbs("list", "watch", "update"),
 		allow(corev1.GroupName, "secrets").WithResourceNames(Certificates).WithVerbs("list", "watch", "update", "delete"),
@@ -131,6 +138,14 @@ func gangRules() (rules []*rbac.PolicyRuleApplyConfiguration) {
 	}
 	for _, kinds := range gangResources(canBeSuspended) {
 		rules = append(rules, allow(kinds.group, kinds.resources...).WithVerbs("patch"))
+	}
+	return rules
+}
+
+// updatesOfOwners matches the updates of the objects that the controller may suspend.
+func updatesOfOwners() (rules []*admission.NamedRuleWithOperationsApplyConfiguration) {
+	for _, owners := range gangResources(canBeSuspended) {
+		rules = append(rules, writesTo(owners.group, owners.resources[0], admissionv1.Update).WithResources(owners.resources[1:]...))
 	}
 	return rules
 }

@@ -52,6 +52,9 @@ const (
 // no job. Only preemptible pods borrow room that is guaranteed to another team.
 const PreemptibleLabel = "berth.dev/preemptible"
 
+// EvictingAnnotation is written by Berth on a pod that it is about to evict. Its value is the pod's UID.
+const EvictingAnnotation = "berth.dev/evicting"
+
 // The label and the annotations of gangs.
 const (
 	// GangLabel on a pod is the name of its gang, within its namespace.

@@ -54,7 +54,7 @@ type Metrics struct {
 	lockWaits           prometheus.Histogram
 	registry            *prometheus.Registry
 	waits               prometheus.Histogram
-	admitted            prometheus.Counter
+	admitted, evicted   prometheus.Counter
 	refused, unanswered prometheus.Counter
 	followed            followed
 }
@@ -71,6 +71,9 @@ func New(replica Replica) *Metrics {
 		waits: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "berth_release_wait_seconds", Help: "Time from the creation of a pod to its release.", Buckets: waitBuckets,
 		}),
+		evicted: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "berth_evicted_pods_total", Help: "Pods that were evicted to restore a guarantee.",
+		}),
 		admitted: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "berth_admitted_pods_total", Help: "Pods that went ahead during their create, and so were never gated.",
 		}),
@@ -85,7 +88,7 @@ func New(replica Replica) *Metrics {
 	m.Queues = newQueues(m.registry)
 	m.registry.MustRegister(
 		m.admission, m.lockWaits,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), m.waits, m.admitted, failures, &m.followed,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), m.waits, m.admitted, m.evicted, failures, &m.followed,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "berth_build_info", Help: "Always 1, with the version of Berth.", ConstLabels: prometheus.Labels{"version": version.String()},
 		}, func() float64 { return 1 }),
@@ -130,6 +133,9 @@ func (m *Metrics) Released(waited time.Duration) { m.waits.Observe(waited.Second
 
 // Admitted implements gate.Observer.
 func (m *Metrics) Admitted() { m.admitted.Inc() }
+
+// Evicted implements gate.Observer.
+func (m *Metrics) Evicted(pods int) { m.evicted.Add(float64(pods)) }
 
 // LockWaited implements gate.Observer.
 func (m *Metrics) LockWaited(waited time.Duration) { m.lockWaits.Observe(waited.Seconds()) }

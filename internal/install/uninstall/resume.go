@@ -39,7 +39,7 @@ func (c uninstaller) resumeKind(ctx context.Context, kind *framework.Kind) error
 		return err
 	}
 	for _, owner := range owners {
-		patch, err := suspension.Patch(kind, owner.GetResourceVersion(), nil)
+		patch, err := suspension.Resume.Patch(kind, owner.GetResourceVersion())
 		if err != nil {
 			return err
 		}

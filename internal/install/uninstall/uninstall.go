@@ -198,5 +198,6 @@ func (c uninstaller) stopController(ctx context.Context) error {
 		return err
 	}
 	secret := install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("Secret"), Namespace: install.Namespace, Name: install.Certificates}
-	return install.Delete(ctx, c.Client, append(install.Reign(), secret)...)
+	recentUse := install.Ref{Kind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Namespace: install.Namespace, Name: contract.RecentUse}
+	return install.Delete(ctx, c.Client, append(install.Reign(), secret, recentUse)...)
 }

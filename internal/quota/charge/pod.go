@@ -67,6 +67,9 @@ func Pod(pod *corev1.Pod) ledger.Object {
 	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && object.Waiting {
 		object.Controller = controller.Kind + "/" + controller.Name
 	}
+	if pod.DeletionTimestamp != nil {
+		object.GoneBy = pod.DeletionTimestamp.Unix()
+	}
 	object.TimedOut = pod.Status.Reason == "DeadlineExceeded" // as the kubelet says it
 	return object
 }

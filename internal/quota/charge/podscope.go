@@ -12,16 +12,20 @@ type PodScope struct {
 	BestEffort             bool   `json:"bestEffort,omitempty"`
 	CrossNamespaceAffinity bool   `json:"crossNamespaceAffinity,omitempty"`
 	PriorityClass          string `json:"priorityClass,omitempty"`
+	Preemptible            bool   `json:"preemptible,omitempty"`
 }
 
 // PodScopeOf returns the stored form of a pod's scope.
 func PodScopeOf(s ledger.Scope) PodScope {
-	return PodScope{s.Terminating, s.BestEffort, s.CrossNamespaceAffinity, s.PriorityClass}
+	return PodScope{s.Terminating, s.BestEffort, s.CrossNamespaceAffinity, s.PriorityClass, s.Preemptible}
 }
 
 // Scope undoes PodScopeOf.
 func (s PodScope) Scope() ledger.Scope {
-	return ledger.Scope{Pod: true, Terminating: s.Terminating, BestEffort: s.BestEffort, CrossNamespaceAffinity: s.CrossNamespaceAffinity, PriorityClass: s.PriorityClass}
+	return ledger.Scope{
+		Pod: true, Terminating: s.Terminating, BestEffort: s.BestEffort, CrossNamespaceAffinity: s.CrossNamespaceAffinity,
+		PriorityClass: s.PriorityClass, Preemptible: s.Preemptible,
+	}
 }
 
 // Compare puts scopes in a fixed order.
@@ -30,7 +34,7 @@ func (s PodScope) Compare(other PodScope) int {
 }
 
 func (s PodScope) flags() (bits int) {
-	for i, set := range [...]bool{s.Terminating, s.BestEffort, s.CrossNamespaceAffinity} {
+	for i, set := range [...]bool{s.Terminating, s.BestEffort, s.CrossNamespaceAffinity, s.Preemptible} {
 		if set {
 			bits |= 1 << i
 		}

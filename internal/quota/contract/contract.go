@@ -41,10 +41,13 @@ var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, 
 // ReviewNotStored refuses the create of a QueueReview that is not a dry run.
 const ReviewNotStored = "a QueueReview is never stored; create it with --dry-run=server"
 
+// RecentUse names the ConfigMap, in Berth's namespace, that carries the teams' recent use from one leader to the next.
+const RecentUse = "berth-recent-use"
+
 // DefaultWriteTimeout is just over the 34 seconds after which the API server abandons a write.
 const DefaultWriteTimeout = 35 * time.Second
 
-// TermPrefix and the leader's term make the field manager of every write to a pod, so that admission can refuse a
+// TermPrefix and the leader's term make the field manager of every write to a pod or its owner, so that admission can refuse a
 // deposed leader. The field manager is the one part of a request that admission sees and the pod does not keep.
 const TermPrefix = "berth-term-"
 

@@ -28,6 +28,15 @@ type Receipt struct {
 	Unmatched bool         `json:"unmatched,omitempty"`
 	// Devices has the price of each entry in the pod's resourceClaims, by its name.
 	Devices map[string]ClaimPrice `json:"devices,omitempty"`
+	// Preemption is set where guarantees apply, for a pod that could have been preemptible.
+	Preemption *Preemption `json:"preemption,omitempty"`
+}
+
+// Preemption says whether a pod may be evicted to restore a guarantee. That does not change while it runs.
+type Preemption struct {
+	Preemptible bool `json:"preemptible"`
+	// Since is when a preemptible pod was released, in seconds since 1970.
+	Since int64 `json:"since,omitempty"`
 }
 
 // A ClaimPrice is what one of a pod's claims was charged at the release or, once it is allocated, what it costs.
@@ -52,7 +61,7 @@ func ReceiptOf(pod *corev1.Pod) *Receipt {
 
 // IsEmpty reports whether a receipt records no price. It must look at every field but the UID.
 func (r *Receipt) IsEmpty() bool {
-	return r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0
+	return r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0 && r.Preemption == nil
 }
 
 // Text returns the annotation's value. It is empty for a nil receipt.

@@ -24,6 +24,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
@@ -37,10 +38,16 @@ type API interface {
 	Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
 	// PatchPod sends a merge patch once.
 	PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error
+	// PatchPodMetadata sends a strategic merge patch, which can add or remove one finalizer among others.
+	PatchPodMetadata(ctx context.Context, id ledger.ID, patch []byte) error
+	// EvictPod asks once for the eviction of a pod at the given version or, if that has no revision, at any.
+	EvictPod(ctx context.Context, id ledger.ID, version ledger.Version, dryRun bool) error
 	// DeletePod deletes a pod if it is still at the given version.
 	DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error
 	// Patch sends a merge patch to an object other than a pod.
 	Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, patch []byte) error
+	// CreateEvent stores an event.
+	CreateEvent(ctx context.Context, event *corev1.Event) error
 	// ListPods visits the present pods of a namespace.
 	ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
 }
@@ -69,7 +76,8 @@ type Engine struct {
 	// RulesOutdated fires when Tx.Rules may return something else than before.
 	RulesOutdated worker.Trigger
 
-	// sources and handlers are complete before anything runs.
+	// sources, readers and handlers are complete before anything runs.
+	readers  []func(*corev1.Pod, *price.Record)
 	sources  []PriceSource
 	handlers []Handlers
 	settings atomic.Pointer[specs.Settings]
@@ -106,7 +114,15 @@ func New(options Options) (*Engine, error) {
 }
 
 // AddSource adds a source of prices. Sources are asked in the order in which they were added.
-func (e *Engine) AddSource(source PriceSource) { e.sources = append(e.sources, source) }
+func (e *Engine) AddSource(source PriceSource) {
+	e.sources = append(e.sources, source)
+	e.AddReader(source.Read)
+}
+
+// AddReader is PriceSource.Read for a part that has no say in prices.
+func (e *Engine) AddReader(read func(*corev1.Pod, *price.Record)) {
+	e.readers = append(e.readers, read)
+}
 
 // AddHandlers has a part told of changes. Handlers are called in the order in which they were added.
 func (e *Engine) AddHandlers(handlers Handlers) { e.handlers = append(e.handlers, handlers) }

@@ -36,6 +36,8 @@ type Handlers struct {
 	Woken func(tx *Tx)
 	// Decided is called when the ledger has taken room for something that waited.
 	Decided func(tx *Tx, room ledger.Hold)
+	// Evicting is called when the ledger has chosen victims to restore a guarantee.
+	Evicting func(tx *Tx, eviction ledger.Eviction)
 	// AddRules adds what the part needs to the rules of the admission configuration.
 	AddRules func(tx *Tx, rules *contract.Rules)
 }

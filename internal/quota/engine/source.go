@@ -53,8 +53,8 @@ func (e *Engine) NewDraft(pod *corev1.Pod) *price.Draft {
 }
 
 func (e *Engine) addDetails(pod *corev1.Pod, r *price.Record) *price.Record {
-	for _, source := range e.sources {
-		source.Read(pod, r)
+	for _, read := range e.readers {
+		read(pod, r)
 	}
 	return r
 }

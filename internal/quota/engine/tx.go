@@ -63,6 +63,13 @@ func (tx *Tx) Decide() {
 			}
 		}
 	}
+	for _, eviction := range tx.Ledger.TakeEvictions() {
+		for _, h := range tx.engine.handlers {
+			if h.Evicting != nil {
+				h.Evicting(tx, eviction)
+			}
+		}
+	}
 	if next, set := tx.Ledger.NextTimer(); set {
 		tx.WakeBy(time.Unix(next, 0))
 	}

@@ -133,6 +133,9 @@ func (t *Tracker) newDescription(tx *engine.Tx, g *Gang) *description {
 	d := &description{Tracker: t, tx: tx, gang: g}
 	d.result.KeepFor, d.result.Together = int64(g.timeout.Seconds()), g.member.Together
 	d.pause(g.member.Mistake)
+	if g.evicting > 0 {
+		d.pause("its gang is being evicted") // so that no room is kept for the replacements
+	}
 	d.findObject()
 	d.readMakers()
 	d.addStatedRole()

@@ -42,8 +42,8 @@ type pod struct {
 	gangName string
 	role     string
 	state    state
-	// evicted is set once Berth is to delete the pod.
-	evicted bool
+	// evicted is set once the Requeuer is to delete the pod, and evicting while it is being evicted for a guarantee.
+	evicted, evicting bool
 }
 
 // maxMakers bounds how many of a gang's makers are followed, so that an event costs little in a gang of thousands of Jobs.
@@ -63,6 +63,8 @@ type Gang struct {
 	sizes map[int]int
 	// makers counts them by their maker. The last makers stay when the last members have gone.
 	makers map[objectKey]int
+	// evicting counts those that are being evicted.
+	evicting int
 
 	// described is what the ledger was last told, and dependsOn the keys under which the gang is among the dependents.
 	described ledger.Gang
@@ -135,7 +137,7 @@ func (t *Tracker) newPod(p *price.Pod) *pod {
 	if member == nil && job.kind == nil || p.Ended() && (member == nil || !p.Succeeded || !p.Deadline.IsZero()) {
 		return nil
 	}
-	now := &pod{member: member, job: job, maker: job, evicted: old != nil && old.evicted}
+	now := &pod{member: member, job: job, maker: job, evicted: old != nil && old.evicted, evicting: p.Evicting}
 	if member == nil {
 		return now
 	}
@@ -223,6 +225,9 @@ func (t *Tracker) join(p *price.Pod, m *pod) {
 	maps.DeleteFunc(g.sizes, func(_, members int) bool { return members == 0 })
 	maps.DeleteFunc(g.makers, func(_ objectKey, members int) bool { return members == 0 })
 	g.sizes[m.member.Size]++
+	if m.evicting {
+		g.evicting++
+	}
 	if _, known := g.makers[m.maker]; known || len(g.makers) < maxMakers {
 		g.makers[m.maker]++
 		m.makerCounted = true
@@ -242,6 +247,9 @@ func (g *Gang) leave(p *price.Pod, m *pod) {
 		return
 	}
 	g.sizes[m.member.Size]--
+	if m.evicting {
+		g.evicting--
+	}
 	if m.makerCounted {
 		g.makers[m.maker]--
 	}

@@ -47,8 +47,8 @@ func keyOf(namespace string, controller price.Controller) objectKey {
 
 // jobOf returns the key of the Job that has made a pod, or the zero one.
 func jobOf(r *price.Record) objectKey {
-	if controller := r.Controller(); controller.Kind == framework.Job.Name && controller.APIVersion == "batch/v1" {
-		return objectKey{framework.Job, r.Namespace, controller.Name}
+	if r.IsOfJob() {
+		return objectKey{framework.Job, r.Namespace, r.Controller().Name}
 	}
 	return objectKey{}
 }
@@ -78,6 +78,8 @@ type jobState struct {
 	// deadline, if not zero, is when it fails, in seconds since 1970.
 	deadline int64
 	failed   bool
+	// failsOnEviction is that of package framework.
+	failsOnEviction bool
 	// left is how many more of its pods must succeed, once one has. Until then, and without completions, it has no bound.
 	left int
 }
@@ -91,6 +93,7 @@ func (o *Objects) ReadJob(job *batchv1.Job) *Object {
 	object.job.failed = slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue
 	})
+	object.job.failsOnEviction = framework.FailsOnEviction(job)
 	if job.Spec.Completions != nil && job.Status.Succeeded > 0 {
 		object.job.left = int(*job.Spec.Completions - job.Status.Succeeded)
 	}
@@ -132,6 +135,9 @@ func (o *Objects) read(kind *framework.Kind, full metav1.Object, spec framework.
 // futurePod returns the record that a waiting pod from a template would have.
 func (o *Objects) futurePod(namespace string, template *corev1.PodTemplateSpec) *price.Record {
 	future := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace}, Spec: *template.Spec.DeepCopy()}
+	if value, set := template.Labels[aaq.PreemptibleLabel]; set {
+		future.Labels = map[string]string{aaq.PreemptibleLabel: value}
+	}
 	future.Spec.NodeName, future.Spec.SchedulingGates = "", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 	coredefaults.SetObjectDefaults_Pod(future)
 	return o.engine.NewRecord(future)
@@ -153,10 +159,11 @@ func (object *Object) stageOf(role string) (stage int, isGang bool) {
 	return stage, object.mistake != "" || size > 1 && (size <= framework.MaxSize || !object.spec.MayBeSweep)
 }
 
-// sortsPodsAlike reports whether each pod would be in the same gang, and have the same deadline, under two versions of an object.
+// sortsPodsAlike reports whether each pod would be in the same gang, and have the same deadline and age, under two versions of an object.
 func (object *Object) sortsPodsAlike(other *Object) bool {
 	if object.version.UID != other.version.UID || object.controller != other.controller || object.mistake != other.mistake ||
-		object.spec.Finished != other.spec.Finished || object.job.deadline != other.job.deadline || object.job.failed != other.job.failed {
+		object.spec.Finished != other.spec.Finished || object.job.deadline != other.job.deadline || object.job.failed != other.job.failed ||
+		!object.requeued.Evicted.Equal(&other.requeued.Evicted) {
 		return false
 	}
 	return slices.EqualFunc(object.spec.Roles, other.spec.Roles, func(a, b framework.Role) bool {

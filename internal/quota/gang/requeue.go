@@ -164,9 +164,7 @@ func (r *Requeuer) plan(g *Gang) plan {
 			continue
 		}
 		controller := p.Controller()
-		// Spark's executors are owned by their driver, and go with it.
-		owners := objects.owners(cmp.Or(objects.get(keyOf(p.Namespace, controller), controller.UID), objects.get(m.object, m.member.Object.UID)))
-		owners = slices.DeleteFunc(owners, func(o *Object) bool { return o.key.kind.SuspendField == nil })
+		owners := slices.DeleteFunc(r.tracker.ownersOf(p.Record, m), func(o *Object) bool { return o.key.kind.SuspendField == nil })
 		switch {
 		case len(owners) > 0:
 			top := owners[len(owners)-1]
@@ -182,11 +180,7 @@ func (r *Requeuer) plan(g *Gang) plan {
 			return plan{} // suspending it would also end work that runs outside the gang
 		}
 	}
-	// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
-	result.suspend = slices.DeleteFunc(slices.Collect(maps.Values(tops)), func(top Object) bool {
-		return top.spec.Suspended || g.placement.leaving && !top.requeued.NotBefore.Before(&g.placement.requeued.NotBefore)
-	})
-	slices.SortFunc(result.suspend, func(a, b Object) int { return cmp.Compare(a.key.name, b.key.name) })
+	result.suspend = slices.SortedFunc(maps.Values(tops), func(a, b Object) int { return cmp.Compare(a.key.name, b.key.name) })
 	slices.SortFunc(result.delete, func(a, b *price.Pod) int { return cmp.Compare(a.Name, b.Name) })
 	return result
 }
@@ -207,6 +201,10 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 			return
 		}
 		todo = r.plan(g)
+		// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
+		todo.suspend = slices.DeleteFunc(todo.suspend, func(top Object) bool {
+			return top.spec.Suspended || !top.requeued.NotBefore.Before(&requeued.NotBefore)
+		})
 		for _, p := range todo.delete {
 			g.members[p].evicted, pods = true, append(pods, p.Object)
 			tx.Pods.Reprice(p)
@@ -218,7 +216,7 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 	}
 	var errs []error
 	for _, top := range todo.suspend {
-		errs = append(errs, r.patch(ctx, top, &requeued))
+		errs = append(errs, r.patch(ctx, top, suspension.Change{Requeued: &requeued, Suspend: new(true)}))
 	}
 	for _, pod := range pods {
 		errs = append(errs, ignoreChanged(e.API.DeletePod(ctx, pod.ID, pod.Version)))
@@ -262,17 +260,17 @@ func (r *Requeuer) resume(ctx context.Context, l Lookup) {
 		return
 	}
 	if ready {
-		if err := r.patch(ctx, object, nil); err != nil && ctx.Err() == nil {
+		if err := r.patch(ctx, object, suspension.Resume); err != nil && ctx.Err() == nil {
 			klog.ErrorS(err, "Cannot resume the owner of a gang, and will try again", "owner", l)
 		}
 	}
 	r.Suspended.AddRateLimited(l)
 }
 
-// patch suspends an object with an annotation or, if that is nil, resumes it. It changes only the version that was seen.
-func (r *Requeuer) patch(ctx context.Context, object Object, requeued *suspension.Requeued) error {
+// patch changes only the version of an object that was seen.
+func (r *Requeuer) patch(ctx context.Context, object Object, change suspension.Change) error {
 	key := object.key
-	data, err := suspension.Patch(key.kind, strconv.FormatUint(object.version.Revision, 10), requeued)
+	data, err := change.Patch(key.kind, strconv.FormatUint(object.version.Revision, 10))
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@
 //	framework   what a pod and its Job, JobSet or other object say: one file for each framework
 //	Objects     follows those objects
 //	Tracker     puts each pod into its gang, and describes the gangs to the ledger
-//	Requeuer    suspends and resumes the owner of a gang that goes back to the queue
+//	Requeuer    suspends and resumes the owner of a gang that goes back to the queue, or is evicted
 package gang
 
 import (
@@ -186,6 +186,9 @@ func (t *Tracker) Part(_ *engine.Tx, p *price.Pod) price.Part {
 		return price.Part{}
 	}
 	part := price.Part{Ends: t.Objects.goneBy(p.Record), Evicted: known.evicted}
+	if p.Object.Waiting {
+		part.Queued = t.queuedSince(p)
+	}
 	if known.gang != nil && known.state != succeeded {
 		part.Member = &ledger.Member{Gang: known.gang.name, Role: known.role}
 	}

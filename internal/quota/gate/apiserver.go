@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,9 @@ import (
 
 // apiServer implements engine.API.
 type apiServer struct{ Options }
+
+// fieldManager goes with each write that a deposed leader must not make.
+func (s apiServer) fieldManager() string { return fmt.Sprint(contract.TermPrefix, s.Term) }
 
 func (s apiServer) Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error) {
 	objects := s.Metadata.Resource(resource).Namespace(namespace)
@@ -44,7 +48,7 @@ func (s apiServer) Version(ctx context.Context, resource schema.GroupVersionReso
 
 func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error {
 	request := s.Releases.Patch(types.MergePatchType).
-		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", fmt.Sprint(contract.TermPrefix, s.Term)).Body(patch).
+		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", s.fieldManager()).Body(patch).
 		MaxRetries(0) // a hidden retry would hide an attempt whose outcome is unknown
 	if dryRun {
 		request.Param("dryRun", metav1.DryRunAll)
@@ -52,14 +56,44 @@ func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dry
 	return request.Do(ctx).Error()
 }
 
+func (s apiServer) PatchPodMetadata(ctx context.Context, id ledger.ID, patch []byte) error {
+	_, err := s.Metadata.Resource(contract.Pods).Namespace(id.Namespace).
+		Patch(ctx, id.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: s.fieldManager()})
+	return err
+}
+
+func (s apiServer) EvictPod(ctx context.Context, id ledger.ID, version ledger.Version, dryRun bool) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name}, DeleteOptions: &metav1.DeleteOptions{Preconditions: preconditions(version)},
+	}
+	request := s.Kube.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).SubResource("eviction").Param("fieldManager", s.fieldManager()).Body(eviction).
+		MaxRetries(0) // a disruption budget refuses with the code that has a client try again
+	if dryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request.Do(ctx).Error()
+}
+
+func preconditions(version ledger.Version) *metav1.Preconditions {
+	wanted := metav1.NewUIDPreconditions(version.UID)
+	if version.Revision > 0 {
+		wanted.ResourceVersion = new(strconv.FormatUint(version.Revision, 10))
+	}
+	return wanted
+}
+
+func (s apiServer) CreateEvent(ctx context.Context, event *corev1.Event) error {
+	_, err := s.Kube.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+	return err
+}
+
 func (s apiServer) DeletePod(ctx context.Context, id ledger.ID, version ledger.Version) error {
-	return s.Kube.CoreV1().Pods(id.Namespace).Delete(ctx, id.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: new(types.UID(version.UID)), ResourceVersion: new(strconv.FormatUint(version.Revision, 10))},
-	})
+	return s.Kube.CoreV1().Pods(id.Namespace).Delete(ctx, id.Name, metav1.DeleteOptions{Preconditions: preconditions(version)})
 }
 
 func (s apiServer) Patch(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, patch []byte) error {
-	options := metav1.PatchOptions{FieldManager: fmt.Sprint(contract.TermPrefix, s.Term)}
+	options := metav1.PatchOptions{FieldManager: s.fieldManager()}
 	_, err := s.Metadata.Resource(resource).Namespace(namespace).Patch(ctx, name, types.MergePatchType, patch, options)
 	return err
 }

@@ -20,9 +20,13 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/counter"
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/evict"
 	"github.com/berth-dev/berth/internal/quota/gang"
+	"github.com/berth-dev/berth/internal/quota/history"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/native"
+	"github.com/berth-dev/berth/internal/quota/nodes"
+	"github.com/berth-dev/berth/internal/quota/preemptible"
 	"github.com/berth-dev/berth/internal/quota/price/child"
 	"github.com/berth-dev/berth/internal/quota/price/dra"
 	"github.com/berth-dev/berth/internal/quota/price/launcher"
@@ -40,6 +44,8 @@ import (
 // An Observer hears what the metrics count. It is called from many goroutines, and must be quick.
 type Observer interface {
 	release.Observer
+	// Evicted is for pods that were evicted to restore a guarantee.
+	Evicted(pods int)
 	// Admitted is for a pod that needed no release, since it went ahead during its create.
 	Admitted()
 	// LockWaited is for each time that something had to wait for the engine's lock.
@@ -79,16 +85,19 @@ type Gate struct {
 	manager *manager.Manager
 	engine  *engine.Engine
 
-	launchers *launcher.Source
-	sidecars  *sidecar.Source
-	devices   *dra.Source
-	gangs     *gang.Tracker
-	keptRoom  *services.KeptRoom
-	releaser  *release.Releaser
-	receipts  *release.Receipts
-	rules     *rules.Reconciler
-	warnings  *warning.Facts
-	gating    *webhook.Gating
+	launchers   *launcher.Source
+	sidecars    *sidecar.Source
+	devices     *dra.Source
+	gangs       *gang.Tracker
+	preemptible *preemptible.Source
+	nodes       *nodes.Nodes
+	evictor     *evict.Evictor
+	keptRoom    *services.KeptRoom
+	releaser    *release.Releaser
+	receipts    *release.Receipts
+	rules       *rules.Reconciler
+	warnings    *warning.Facts
+	gating      *webhook.Gating
 }
 
 // New returns a Gate that does nothing until Run.
@@ -125,12 +134,16 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	g.devices = dra.New(m, admitter)
 	// These add nothing to a price, and say how a pod stands in the queue.
 	g.gangs = gang.New(m, g.keptRoom, g.devices)
+	g.preemptible = preemptible.New(m, g.gangs)
+	g.nodes = nodes.New(m)
 	child.Add(m)
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
+	g.evictor = evict.New(m, g.gangs, g.preemptible.Budgets, options.Observer.Evicted)
+	history.Add(m)
 	counters := counter.New(m)
 	g.rules = rules.New(m, counters, options.Rules)
-	g.warnings = warning.New(m, nativeQuotas, g.devices)
+	g.warnings = warning.New(m, nativeQuotas, g.devices, g.nodes)
 
 	g.gating = webhook.NewGating(m, admitter, options.DecidesOnCreate, options.Observer.Admitted)
 	webhook.AddReserving(m, admitter, g.gating, counters)

@@ -18,5 +18,6 @@ type noObserver struct{}
 func (noObserver) Released(time.Duration)   {}
 func (noObserver) ReleaseRefused()          {}
 func (noObserver) ReleaseUnanswered()       {}
+func (noObserver) Evicted(int)              {}
 func (noObserver) Admitted()                {}
 func (noObserver) LockWaited(time.Duration) {}

@@ -18,6 +18,9 @@ type Placement interface {
 // mostNodesTried bounds the search for the nodes to clear, beyond one for each pod.
 const mostNodesTried = 32
 
+// mostVictimsSpared is up to how many victims each is tried again, to see whether it can stay. That costs their square.
+const mostVictimsSpared = 256
+
 // placeable returns victims after whose eviction a workload can be scheduled: the given ones if they will do, or else some
 // that share their nodes.
 func (s *search) placeable(taker Workload, cheapest []*victim) ([]*victim, Blocked) {
@@ -50,7 +53,7 @@ func (s *search) unplaced(taker Workload, victims []*victim) int {
 			gone = append(gone, e.id)
 		}
 	}
-	s.cost += cheapPlan / 10
+	s.cost += (cheapPlan + len(gone)) / 10
 	return s.placement.Unplaced(append(slices.Clip(s.covered), taker), gone)
 }
 
@@ -74,7 +77,7 @@ func (s *search) clearNodes(taker Workload) (victims []*victim, found bool) {
 			tries--
 			continue
 		}
-		for i := len(sel.victims) - 1; i >= len(victims); i-- {
+		for i := len(sel.victims) - 1; i >= len(victims) && i < mostVictimsSpared; i-- {
 			if fewer := slices.Delete(slices.Clone(sel.victims), i, i+1); s.unplaced(taker, fewer) == now {
 				sel.victims = fewer
 			}

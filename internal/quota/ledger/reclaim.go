@@ -110,6 +110,17 @@ func (l *Ledger) TakeEvictions() []Eviction {
 // Evicting reports whether a pod is a victim that is not being deleted yet.
 func (l *Ledger) Evicting(id ID) bool { return l.reclaim.evicting[l.entry(id)] > l.clock.now }
 
+// ExtendEviction gives the victims that are left another minute, since the pods of a large gang go a few at a time.
+func (l *Ledger) ExtendEviction(eviction Eviction) {
+	for _, victim := range eviction.Victims {
+		for _, id := range victim.Pods {
+			if l.Evicting(id) {
+				l.reclaim.evicting[l.entry(id)] = l.clock.now + evictionTime
+			}
+		}
+	}
+}
+
 // CancelEviction has another plan made in place of one that is not carried out. The refused pods are no victims for a while.
 func (l *Ledger) CancelEviction(eviction Eviction, refused ...ID) {
 	for _, victim := range eviction.Victims {

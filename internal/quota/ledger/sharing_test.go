@@ -168,7 +168,7 @@ func (w *sharedWorld) checkEviction(t *rapid.T, eviction ledger.Eviction) {
 		}
 		for _, p := range w.pods {
 			isMember := p.ID.Namespace == victim.Namespace && p.Member != nil && p.Member.Gang == victim.Gang
-			if isMember && p.holds() && p.Cost.Scope.Preemptible && !slices.Contains(victim.Pods, p.ID) {
+			if isMember && p.holds() && len(p.Cost.Total()) > 0 && p.Cost.Scope.Preemptible && !slices.Contains(victim.Pods, p.ID) {
 				t.Fatalf("%v is evicted without its member %s", victim, p.ID.Name)
 			}
 		}

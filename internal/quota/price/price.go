@@ -35,6 +35,11 @@ type Part struct {
 	// Child and Ends add to the pod's own ledger.Lifetime.
 	Child bool
 	Ends  int64
+	// Queued, if not zero, is the time from which a waiting pod counts as having waited.
+	Queued int64
+	// Preemptible and Started are those of the ledger.
+	Preemptible bool
+	Started     int64
 }
 
 // Plus returns the Part of two sources together. If neither knows its price, the reason is the first one's.
@@ -55,6 +60,7 @@ func (a Part) Plus(b Part) Part {
 	}
 	a.Urgent, a.Ended = a.Urgent || b.Urgent, a.Ended || b.Ended
 	a.Member, a.Evicted, a.Child, a.Ends = cmp.Or(a.Member, b.Member), a.Evicted || b.Evicted, a.Child || b.Child, earliest(a.Ends, b.Ends)
+	a.Queued, a.Preemptible, a.Started = earliest(a.Queued, b.Queued), a.Preemptible || b.Preemptible, earliest(a.Started, b.Started)
 	return a
 }
 
@@ -77,7 +83,7 @@ func (p *Pod) Priced(sum Part) ledger.Object {
 	}
 	object.Cost.Owner, object.Member = p.Object.Cost.Owner, sum.Member
 	switch {
-	case sum.Evicted:
+	case sum.Evicted || p.Evicting:
 		object.Cost.Owner = ""
 	case p.InAdmission && sum.Member != nil:
 		object.Cost.Owner = cmp.Or(object.Cost.Owner, ledger.GangOwner(sum.Member.Gang))
@@ -90,6 +96,10 @@ func (p *Pod) Priced(sum Part) ledger.Object {
 	object.Cost.Price, object.Cost.Claims = object.Cost.Price.Minus(sum.Covered), sum.Claims
 	object.Unknown, object.UnknownKeys = sum.Unknown, sum.UnknownKeys
 	object.Urgent = object.Waiting && sum.Urgent
+	object.Cost.Scope.Preemptible, object.Started = sum.Preemptible, sum.Started
+	if object.Waiting {
+		object.Created = earliest(object.Created, sum.Queued)
+	}
 	return object
 }
 

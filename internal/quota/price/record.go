@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/ledger"
@@ -46,10 +47,14 @@ type Record struct {
 	InAdmission bool
 	// Unschedulable is set while no node can take the pod, and BackingOff while a container crashes in a loop or lacks its image.
 	Unschedulable, BackingOff bool
+	// Evicting is set for a pod that has Berth's annotation of that name.
+	Evicting bool
 	// Deadline is the end of the grace period of a pod that is being deleted.
 	Deadline time.Time
 	// controller is shared by all the pods that have it.
 	controller unique.Handle[Controller]
+	// node is likewise shared. It is set if Bound is.
+	node unique.Handle[string]
 	// Launcher is set for the pod of a virtual machine.
 	Launcher *vm.Launcher
 	Receipt  *contract.Receipt
@@ -71,6 +76,20 @@ func (r *Record) Controller() Controller {
 	return r.controller.Value()
 }
 
+// IsOfJob reports whether a pod's controller is one of Kubernetes' own Jobs.
+func (r *Record) IsOfJob() bool {
+	controller := r.Controller()
+	return controller.Kind == "Job" && controller.APIVersion == "batch/v1"
+}
+
+// Node returns the name of a pod's node, or nothing.
+func (r *Record) Node() string {
+	if !r.Bound {
+		return ""
+	}
+	return r.node.Value()
+}
+
 // NewRecord returns the record of an object that is not a pod.
 func NewRecord(object ledger.Object) *Record {
 	return &Record{NamespacedName: types.NamespacedName{Namespace: object.ID.Namespace, Name: object.ID.Name}, Object: object}
@@ -84,6 +103,10 @@ func NewPodRecord(pod *corev1.Pod) *Record {
 	r.Launcher, r.Receipt = vm.LauncherOf(pod), contract.ReceiptOf(pod)
 	r.Bound, r.Succeeded, r.Grace = pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodSucceeded, int32(min(charge.Grace(pod), math.MaxInt32))
 	r.Unschedulable, r.BackingOff = unschedulable(pod), backingOff(pod)
+	r.Evicting = pod.UID != "" && pod.Annotations[aaq.EvictingAnnotation] == string(pod.UID)
+	if r.Bound {
+		r.node = unique.Make(pod.Spec.NodeName)
+	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		r.controller = unique.Make(Controller{owner.APIVersion, owner.Kind, owner.Name, owner.UID})
 	}

@@ -11,13 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/native"
+	"github.com/berth-dev/berth/internal/quota/nodes"
 	"github.com/berth-dev/berth/internal/quota/price/dra"
 	"github.com/berth-dev/berth/internal/quota/specs"
 	"github.com/berth-dev/berth/internal/quota/watch"
@@ -26,30 +26,20 @@ import (
 // servedInterval is how often to ask whether the resources that quotas need are served.
 const servedInterval = 10 * time.Second
 
-// Facts follows the nodes' resources and the API's. Make one with New.
+// Facts follows the API's resources, and asks other parts for the rest. Make one with New.
 type Facts struct {
 	env     watch.Env
 	native  *native.Quotas
 	devices *dra.Source
+	nodes   *nodes.Nodes
 
-	// byNode has the names of each node's resources, and nodeCounts how many nodes have each of those.
-	byNode     map[string][]corev1.ResourceName
-	nodeCounts map[corev1.ResourceName]int
-	// onNodes and unserved are those of specs.Offers. They are read outside the lock, so a change makes a new set.
-	onNodes  sets.Set[corev1.ResourceName]
+	// unserved is that of specs.Offers. It is read outside the lock, so a change makes a new set.
 	unserved sets.Set[schema.GroupResource]
 }
 
-// New adds the watch of nodes to a manager.
-func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source) *Facts {
-	f := &Facts{
-		env: m.Env, native: nativeQuotas, devices: devices,
-		byNode: map[string][]corev1.ResourceName{}, nodeCounts: map[corev1.ResourceName]int{},
-	}
-	m.AddWatches(watch.Builtin(corev1.SchemeGroupVersion.WithResource("nodes"), &corev1.Node{}, watch.Handler[*corev1.Node, []corev1.ResourceName]{
-		Read: resourceNamesOf, Set: f.setNode,
-		Delete: func(tx *engine.Tx, node types.NamespacedName, _ []corev1.ResourceName) { f.setNode(tx, node, nil) },
-	}))
+// New adds Facts to a manager.
+func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source, cluster *nodes.Nodes) *Facts {
+	f := &Facts{env: m.Env, native: nativeQuotas, devices: devices, nodes: cluster}
 	m.AddLoop(manager.Ready, func(ctx context.Context) { wait.UntilWithContext(ctx, f.checkAllServed, servedInterval) })
 	return f
 }
@@ -59,7 +49,7 @@ func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source) *
 func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) specs.Surroundings {
 	around := specs.Surroundings{
 		Settings: *tx.Settings(),
-		Offers:   specs.Offers{OnNodes: f.onNodes, Unserved: f.unserved, Devices: f.devices.Published(tx)},
+		Offers:   specs.Offers{OnNodes: f.nodes.Offered(tx), Unserved: f.unserved, Devices: f.devices.Published(tx)},
 	}
 	for _, name := range slices.Sorted(slices.Values(namespaces)) {
 		namespace := tx.Quotas.Namespace(name)
@@ -81,41 +71,6 @@ func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) [
 		}
 	})
 	return around.Warnings(spec)
-}
-
-// resourceNamesOf leaves out those with no amount: a node lists every size of huge pages that it could have.
-func resourceNamesOf(node *corev1.Node) []corev1.ResourceName {
-	names := sets.New[corev1.ResourceName]()
-	for _, list := range []corev1.ResourceList{node.Status.Capacity, node.Status.Allocatable} {
-		for name, amount := range list {
-			if amount.Sign() > 0 {
-				names.Insert(name)
-			}
-		}
-	}
-	return sets.List(names)
-}
-
-func (f *Facts) setNode(tx *engine.Tx, node types.NamespacedName, names []corev1.ResourceName) {
-	old := f.byNode[node.Name]
-	if slices.Equal(old, names) {
-		return
-	}
-	f.byNode[node.Name] = names
-	if len(names) == 0 {
-		delete(f.byNode, node.Name)
-	}
-	for _, name := range names {
-		f.nodeCounts[name]++
-	}
-	for _, name := range old {
-		f.nodeCounts[name]--
-	}
-	maps.DeleteFunc(f.nodeCounts, func(_ corev1.ResourceName, count int) bool { return count == 0 })
-	if onNodes := sets.KeySet(f.nodeCounts); !onNodes.Equal(f.onNodes) {
-		f.onNodes = onNodes
-		tx.Quotas.OutdateStatuses(nil)
-	}
 }
 
 func (f *Facts) checkAllServed(context.Context) {

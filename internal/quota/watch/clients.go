@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,12 +29,13 @@ type Clients struct {
 	Mapper   meta.RESTMapper
 }
 
-// ListWatch lists and watches a resource of the core, apps, batch or resource.k8s.io group, in every namespace.
+// ListWatch lists and watches a resource of the core, apps, batch, policy or resource.k8s.io group, in every namespace.
 func (c Clients) ListWatch(resource schema.GroupVersionResource) *cache.ListWatch {
 	group := map[string]rest.Interface{
 		corev1.GroupName:      c.Kube.CoreV1().RESTClient(),
 		appsv1.GroupName:      c.Kube.AppsV1().RESTClient(),
 		batchv1.GroupName:     c.Kube.BatchV1().RESTClient(),
+		policyv1.GroupName:    c.Kube.PolicyV1().RESTClient(),
 		resourceapi.GroupName: c.Kube.ResourceV1().RESTClient(),
 	}[resource.Group]
 	return cache.NewListWatchFromClient(group, resource.Resource, metav1.NamespaceAll, fields.Everything())

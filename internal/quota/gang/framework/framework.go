@@ -27,6 +27,8 @@ type Kind struct {
 	// SuspendField is the path of the field that has an object's pods deleted without counting them as failed, and made
 	// again once it is false. It is nil if there is no such field.
 	SuspendField []string
+	// Preemptible is set if the kind's real controller is tested to make its pods again after Berth has evicted them.
+	Preemptible bool
 	// MayFollowPods is set if an object can be created after its pods, which then wait for it. The pods of any other kind
 	// of object are single pods if it does not exist.
 	MayFollowPods bool

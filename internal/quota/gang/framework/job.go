@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,9 @@ import (
 )
 
 // Job is the kind of Kubernetes' own Jobs.
-var Job = &Kind{Name: "Job", Resource: batchv1.SchemeGroupVersion.WithResource("jobs"), Builtin: true, SuspendField: specSuspend}
+var Job = &Kind{
+	Name: "Job", Resource: batchv1.SchemeGroupVersion.WithResource("jobs"), Builtin: true, SuspendField: specSuspend, Preemptible: true,
+}
 
 func jobMember(pod *corev1.Pod) *Member {
 	owner := indexedJobOf(pod)
@@ -56,6 +59,26 @@ func jobEnded(job *batchv1.Job) bool {
 		}
 	}
 	return false
+}
+
+// FailsOnEviction reports whether a Job's podFailurePolicy would fail it for a pod that a signal has ended. The Job
+// controller applies that rule even to a pod that it has deleted itself. Such a pod lacks the condition DisruptionTarget, so a
+// rule that ignores that condition is no protection.
+func FailsOnEviction(job *batchv1.Job) bool {
+	const terminated, killed = 128 + 15, 128 + 9
+	rules := ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules
+	failsFor := func(code int32, disrupted bool) bool {
+		i := slices.IndexFunc(rules, func(rule batchv1.PodFailurePolicyRule) bool {
+			if codes := rule.OnExitCodes; codes != nil {
+				return slices.Contains(codes.Values, code) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)
+			}
+			return disrupted && slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
+				return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
+			})
+		})
+		return i >= 0 && rules[i].Action == batchv1.PodFailurePolicyActionFailJob
+	}
+	return failsFor(terminated, false) || failsFor(killed, false) || failsFor(terminated, true) || failsFor(killed, true)
 }
 
 // countIndexes counts the indexes in a list such as "1,3-5", and skips what it cannot read.

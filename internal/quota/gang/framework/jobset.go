@@ -23,7 +23,7 @@ var (
 	// JobSet is the kind of JobSets, those that TrainJobs make included.
 	JobSet = &Kind{
 		Name: "JobSet", Resource: resourceOf("jobset.x-k8s.io", "v1alpha2", "jobsets"),
-		SuspendField: specSuspend, Read: reader(readJobSet),
+		SuspendField: specSuspend, Preemptible: true, Read: reader(readJobSet),
 	}
 	// TrainJob is the kind of Kubeflow's TrainJobs. It has no roles, since its JobSet has them.
 	TrainJob = &Kind{

@@ -23,7 +23,10 @@ const LongestBackoff = time.Hour
 type Requeued struct {
 	// Count is how often the gang has been sent back, and NotBefore the time until which it stays out of the queue.
 	Count     int         `json:"count"`
-	NotBefore metav1.Time `json:"notBefore"`
+	NotBefore metav1.Time `json:"notBefore,omitzero"`
+	// Evicted is when Berth last evicted the owner's pods. Those that replace them count as having waited since Queued.
+	Evicted metav1.Time `json:"evicted,omitzero"`
+	Queued  metav1.Time `json:"queued,omitzero"`
 }
 
 // Read returns an owner's annotation. It takes a value that cannot be read for none, since a user may have edited it.
@@ -32,13 +35,16 @@ func Read(owner metav1.Object) (r Requeued) {
 	if text == "" || json.Unmarshal([]byte(text), &r) != nil || time.Until(r.NotBefore.Time) > 2*LongestBackoff {
 		return Requeued{}
 	}
+	if created := owner.GetCreationTimestamp(); !r.Evicted.IsZero() && r.Queued.Before(&created) {
+		r.Queued = created
+	}
 	return r
 }
 
 // IsByBerth reports whether Berth alone has suspended an owner that is suspended. Whoever changes the field afterwards
 // becomes its manager, and whoever applies the same value shares it.
 func IsByBerth(kind *framework.Kind, owner metav1.Object) (found bool) {
-	if kind.SuspendField == nil || Read(owner).Count <= 0 {
+	if r := Read(owner); kind.SuspendField == nil || r.Count <= 0 && r.Evicted.IsZero() {
 		return false
 	}
 	for _, entry := range owner.GetManagedFields() {
@@ -64,16 +70,29 @@ func hasField(fields []byte, path []string) bool {
 	return true
 }
 
-// Patch returns the merge patch that suspends one version of an owner with an annotation or, if that is nil, resumes it.
-func Patch(kind *framework.Kind, resourceVersion string, requeued *Requeued) ([]byte, error) {
+// A Change is what a patch does to an owner.
+type Change struct {
+	// Requeued, if set, replaces its annotation.
+	Requeued *Requeued
+	// Suspend, if set, suspends it or resumes it.
+	Suspend *bool
+}
+
+// Resume is the change that resumes an owner.
+var Resume = Change{Suspend: new(false)}
+
+// Patch returns the merge patch that makes the change to one version of an owner.
+func (c Change) Patch(kind *framework.Kind, resourceVersion string) ([]byte, error) {
 	var patch unstructured.Unstructured
 	patch.SetResourceVersion(resourceVersion)
-	if requeued != nil {
-		text, _ := json.Marshal(requeued) // it always has a JSON form
+	if c.Requeued != nil {
+		text, _ := json.Marshal(c.Requeued) // it always has a JSON form
 		patch.SetAnnotations(map[string]string{aaq.RequeuedAnnotation: string(text)})
 	}
-	if err := unstructured.SetNestedField(patch.Object, requeued != nil, kind.SuspendField...); err != nil {
-		return nil, err
+	if c.Suspend != nil {
+		if err := unstructured.SetNestedField(patch.Object, *c.Suspend, kind.SuspendField...); err != nil {
+			return nil, err
+		}
 	}
 	return json.Marshal(patch.Object)
 }

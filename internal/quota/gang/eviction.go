@@ -1,0 +1,130 @@
+package gang
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/gang/suspension"
+	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
+)
+
+// replacementTime is how long after an eviction a new pod of the same owner keeps the age of the evicted ones. A Job may
+// wait with the replacement until the grace period is over.
+const replacementTime = ledger.LongestGrace*time.Second + 5*time.Minute
+
+// ownersOf returns the known objects that make a pod or describe its gang, from the nearest to the top.
+func (t *Tracker) ownersOf(r *price.Record, member *pod) []*Object {
+	object := t.Objects.get(keyOf(r.Namespace, r.Controller()), r.Controller().UID)
+	if object == nil && member != nil && member.member != nil {
+		object = t.Objects.get(member.object, member.member.Object.UID) // Spark's executors are owned by their driver
+	}
+	return t.Objects.owners(object)
+}
+
+// queuedSince returns the time from which a pod counts as having waited, in seconds since 1970.
+func (t *Tracker) queuedSince(p *price.Pod) int64 {
+	since := p.Object.Created
+	for _, owner := range t.ownersOf(p.Record, t.pods[p]) {
+		if r := owner.requeued; !r.Evicted.IsZero() && p.Object.Created <= r.Evicted.Add(replacementTime).Unix() {
+			since = min(since, r.Queued.Unix())
+		}
+	}
+	return since
+}
+
+// WhyNotMadeAgain says why it is not known that a Job's pod would be made again after an eviction, or nothing if it would.
+func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
+	job := t.Objects.job(r)
+	switch {
+	case job == nil:
+		return "its Job does not exist or has not been seen yet"
+	case job.job.failsOnEviction:
+		return "the podFailurePolicy of its Job would fail the Job for an evicted pod"
+	}
+	for _, owner := range t.Objects.owners(job) {
+		if kind := owner.controller.kind; kind != nil && !kind.Preemptible {
+			return fmt.Sprintf("a %s is not known to make evicted pods again", kind.Name)
+		}
+	}
+	return ""
+}
+
+// GangOf returns the gang of a stored pod, or nil.
+func (t *Tracker) GangOf(_ *engine.Tx, p *price.Pod) *Gang {
+	if m := t.pods[p]; m != nil && m.state != succeeded {
+		return m.gang
+	}
+	return nil
+}
+
+// IsSweep reports whether a gang's pods may be independent tasks.
+func (g *Gang) IsSweep() bool { return g.described.MaySplit }
+
+// LaterMembers returns a pod like each of those that are made only once a pod's gang is released.
+func (t *Tracker) LaterMembers(_ *engine.Tx, p *price.Pod) (later []*price.Record) {
+	if m := t.pods[p]; m != nil && m.gang != nil {
+		for _, owner := range t.Objects.owners(t.Objects.get(m.object, m.member.Object.UID)) {
+			for _, role := range slices.Sorted(maps.Keys(owner.later)) {
+				later = append(later, owner.later[role])
+			}
+		}
+	}
+	return later
+}
+
+// An OwnerWrite is one patch to the owner of pods that are being evicted.
+type OwnerWrite func(context.Context) error
+
+// PlanEviction returns the patches that the owners of some running pods still need for an eviction that began at some time.
+//
+// If the pods are a whole gang whose owners can be suspended, the patches do that, and nothing else need be done: the Requeuer
+// resumes the owners once the pods have gone. Otherwise the patches only record the pods' age on their Jobs, and the caller must
+// evict the pods.
+func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, asGang bool, began time.Time) (writes []OwnerWrite, suspends bool) {
+	t := r.tracker
+	var owners []Object
+	if g := t.GangOf(tx, pods[0]); asGang && g != nil && g.count(released, bound) == len(pods) {
+		todo := r.plan(g)
+		owners, suspends = todo.suspend, todo.possible && len(todo.delete) == 0
+	}
+	if !suspends {
+		owners = t.jobsOf(pods)
+	}
+	queued := t.queuedSince(slices.MinFunc(pods, func(a, b *price.Pod) int { return cmp.Compare(t.queuedSince(a), t.queuedSince(b)) }))
+	for _, owner := range owners {
+		requeued := owner.requeued
+		// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
+		if owner.spec.Suspended || requeued.Evicted.Unix() == began.Unix() {
+			continue
+		}
+		if requeued.Evicted.IsZero() || queued < requeued.Queued.Unix() {
+			requeued.Queued = metav1.Unix(queued, 0)
+		}
+		requeued.Evicted = metav1.Unix(began.Unix(), 0)
+		change := suspension.Change{Requeued: &requeued}
+		if suspends {
+			change.Suspend = new(true)
+		}
+		writes = append(writes, func(ctx context.Context) error { return r.patch(ctx, owner, change) })
+	}
+	return writes, suspends
+}
+
+// jobsOf returns the known Jobs that have made some pods, each once.
+func (t *Tracker) jobsOf(pods []*price.Pod) (jobs []Object) {
+	seen := map[*Object]bool{nil: true}
+	for _, p := range pods {
+		if job := t.Objects.job(p.Record); !seen[job] {
+			jobs, seen[job] = append(jobs, *job), true
+		}
+	}
+	return jobs
+}
