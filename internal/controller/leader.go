@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -145,6 +146,9 @@ func (r *replica) runGate(ctx context.Context, term *election.Term, inherited []
 	}
 	settling, cancel := context.WithTimeout(gateLife, handOverTime)
 	defer cancel()
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	saving.Go(func() { g.SaveRecentUse(settling) })
 	return g.Retire(settling), err
 }
 

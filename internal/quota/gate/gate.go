@@ -91,6 +91,7 @@ type Gate struct {
 	gangs       *gang.Tracker
 	preemptible *preemptible.Source
 	nodes       *nodes.Nodes
+	history     *history.Store
 	evictor     *evict.Evictor
 	keptRoom    *services.KeptRoom
 	releaser    *release.Releaser
@@ -140,7 +141,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
 	g.evictor = evict.New(m, g.gangs, g.preemptible.Budgets, options.Observer.Evicted)
-	history.Add(m)
+	g.history = history.New(m)
 	counters := counter.New(m)
 	g.rules = rules.New(m, counters, options.Rules)
 	g.warnings = warning.New(m, nativeQuotas, g.devices, g.nodes)
@@ -198,6 +199,9 @@ func (g *Gate) Admit(ctx context.Context, path string, request admission.Request
 
 // ReapplyRules has the admission configuration applied again, even if the rules have not changed.
 func (g *Gate) ReapplyRules() { g.rules.Reapply() }
+
+// SaveRecentUse writes down the teams' use for the next leader now, as it is otherwise every few seconds.
+func (g *Gate) SaveRecentUse(ctx context.Context) { g.history.Save(ctx) }
 
 // Close is the first step of a hand-over: see webhook.Gating.Close.
 func (g *Gate) Close(ctx context.Context) { g.gating.Close(ctx) }

@@ -12,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -428,6 +429,31 @@ func (l *simLeader) DeletePod(ctx context.Context, id ledger.ID, version ledger.
 
 func (l *simLeader) Patch(ctx context.Context, _ schema.GroupVersionResource, namespace, name string, patch []byte) error {
 	return l.write(ctx, func() error { return l.s.patchOwner(namespace, name, patch) })
+}
+
+func (l *simLeader) PatchPodMetadata(ctx context.Context, id ledger.ID, patch []byte) error {
+	return l.fencedWrite(ctx, func() error { return l.s.patchPodMetadata(id, patch) })
+}
+
+func (l *simLeader) EvictPod(ctx context.Context, id ledger.ID, version ledger.Version, dryRun bool) error {
+	return l.fencedWrite(ctx, func() error { return l.s.evictPod(id, version, dryRun) })
+}
+
+func (l *simLeader) CreateEvent(ctx context.Context, event *corev1.Event) error {
+	return l.write(ctx, func() error {
+		l.s.note("event %s on %s/%s", event.Reason, event.Namespace, event.InvolvedObject.Name)
+		return nil
+	})
+}
+
+// fencedWrite is refused once a later leader has counted, by when that has raised the fence.
+func (l *simLeader) fencedWrite(ctx context.Context, serve func() error) error {
+	return l.write(ctx, func() error {
+		if l != l.s.leader && l.s.leader.counted {
+			return apierrors.NewForbidden(schema.GroupResource{}, "", errors.New("this write comes from a deposed leader"))
+		}
+		return serve()
+	})
 }
 
 // write is request for a write, which the API server abandons in time.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,24 +28,30 @@ const (
 	readPatience = 10 * time.Second
 )
 
-type store struct {
+// A Store keeps the record. Make one with New.
+type Store struct {
 	watch.Env
 	// last is what the last leader has written, until the engine starts.
 	last record
+
+	// saving is held during a write. saved is the ledger's count of changes at the last one.
+	saving *semaphore.Weighted
+	saved  uint64
 }
 
-// Add has a leader read the last one's record before its first decision, and keep it up to date.
-func Add(m *manager.Manager) {
-	s := &store{Env: m.Env}
+// New has a leader read the last one's record before its first decision, and keep it up to date.
+func New(m *manager.Manager) *Store {
+	s := &Store{Env: m.Env, saving: semaphore.NewWeighted(1)}
 	m.AddStep(manager.BeforeReady, s.read)
 	m.AddLoop(manager.Ready, s.keepUpToDate)
 	m.Engine.AddHandlers(engine.Handlers{Started: func(tx *engine.Tx) {
 		tx.Ledger.RestoreRecentUses(s.last.uses(), s.last.Time)
 		s.last = record{}
 	}})
+	return s
 }
 
-func (s *store) read(ctx context.Context) {
+func (s *Store) read(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, readPatience)
 	defer cancel()
 	configMaps := s.Kube.CoreV1().ConfigMaps(s.Engine.Namespace)
@@ -60,35 +67,39 @@ func (s *store) read(ctx context.Context) {
 	}
 }
 
-// keepUpToDate writes nothing while no team's use changes, since a reader can work out how constant use fades.
-func (s *store) keepUpToDate(ctx context.Context) {
-	var written uint64
+func (s *Store) keepUpToDate(ctx context.Context) {
 	for pause := shortestPause; worker.Sleep(ctx, pause); {
-		var (
-			changes = written
-			uses    []ledger.RecentUse
-			now     int64
-		)
-		s.Engine.View(func(tx *engine.Tx) {
-			if tx.Phase() == engine.Running && tx.Ledger.UseChanges() != written {
-				changes, uses, now = tx.Ledger.UseChanges(), tx.Ledger.RecentUses(), time.Now().Unix()
-			}
-		})
-		if pause = shortestPause; changes == written {
-			continue
-		}
-		data := newRecord(uses, now).encode()
-		pause = max(pause, time.Duration(len(data)/bytesPerSecond)*time.Second)
-		if err := s.write(ctx, data); err == nil {
-			written = changes
-		} else if ctx.Err() == nil {
-			klog.ErrorS(err, "Cannot record the teams' recent use, and will try again", "configMap", contract.RecentUse)
-			pause = max(pause, readPatience)
-		}
+		pause = max(shortestPause, time.Duration(s.Save(ctx)/bytesPerSecond)*time.Second)
 	}
 }
 
-func (s *store) write(ctx context.Context, data []byte) error {
+// Save writes the record, and returns its size. It writes nothing while no team's use changes, since a reader can work out
+// how constant use fades.
+func (s *Store) Save(ctx context.Context) (size int) {
+	if s.saving.Acquire(ctx, 1) != nil {
+		return 0
+	}
+	defer s.saving.Release(1)
+	var uses []ledger.RecentUse
+	changes, now := s.saved, time.Now()
+	s.Engine.View(func(tx *engine.Tx) {
+		if tx.Ledger.UseChanges() != s.saved {
+			changes, uses = tx.Ledger.UseChanges(), tx.Ledger.RecentUses()
+		}
+	})
+	if changes == s.saved {
+		return 0
+	}
+	data := newRecord(uses, now.Unix()).encode()
+	if err := s.write(ctx, data); err == nil {
+		s.saved = changes
+	} else if ctx.Err() == nil {
+		klog.ErrorS(err, "Cannot record the teams' recent use, and will try again", "configMap", contract.RecentUse)
+	}
+	return len(data)
+}
+
+func (s *Store) write(ctx context.Context, data []byte) error {
 	configMaps := s.Kube.CoreV1().ConfigMaps(s.Engine.Namespace)
 	wanted := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: contract.RecentUse}, BinaryData: map[string][]byte{dataKey: data}}
 	_, err := configMaps.Update(ctx, wanted, metav1.UpdateOptions{})
