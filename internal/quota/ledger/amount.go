@@ -46,7 +46,7 @@ func (a Amount) Compare(b Amount) int {
 }
 
 // Exceeds reports whether a > b.
-func (a Amount) Exceeds(b Amount) bool { return a.Compare(b) > 0 }
+func (a Amount) Exceeds(b Amount) bool { return a.hi > b.hi || a.hi == b.hi && a.lo > b.lo }
 
 // AtMost returns the smaller of a and b.
 func (a Amount) AtMost(b Amount) Amount {

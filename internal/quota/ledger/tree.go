@@ -77,8 +77,7 @@ type node[T any] struct {
 // insert adds a value at a place that is not taken.
 func (t *tree[T]) insert(place Place, amount Amount, value T) {
 	n := &node[T]{place: place, value: value, amount: amount, weight: t.weights.Uint64()}
-	before, after := t.root.split(func(p *Place) bool { return p.Compare(place) < 0 })
-	t.root = merge(merge(before, n.refresh()), after)
+	t.root = t.root.paste(n.refresh(), func(p *Place) bool { return p.Compare(place) < 0 })
 	t.size++
 }
 
@@ -159,15 +158,19 @@ func (n *node[T]) find(wanted func(least, most Amount) bool) *node[T] {
 
 func (n *node[T]) refresh() *node[T] {
 	n.least, n.most = n.amount, n.amount
-	for _, child := range [...]*node[T]{n.left, n.right} {
-		if child != nil && n.least.Exceeds(child.least) {
-			n.least = child.least
-		}
-		if child != nil && child.most.Exceeds(n.most) {
-			n.most = child.most
-		}
-	}
+	n.include(n.left)
+	n.include(n.right)
 	return n
+}
+
+// include widens a node's range of amounts by that of a tree below it, which may be nil.
+func (n *node[T]) include(below *node[T]) {
+	if below != nil && n.least.Exceeds(below.least) {
+		n.least = below.least
+	}
+	if below != nil && below.most.Exceeds(n.most) {
+		n.most = below.most
+	}
 }
 
 // split cuts a tree in two. isBefore must hold for the places up to some point, and for none after it.
@@ -181,6 +184,43 @@ func (n *node[T]) split(isBefore func(*Place) bool) (before, after *node[T]) {
 	}
 	before, n.left = n.left.split(isBefore)
 	return before, n.refresh()
+}
+
+// cut takes a range of places out of a tree. side is negative for those before the range, and positive for those after it.
+func (n *node[T]) cut(side func(*Place) int) (rest, piece *node[T]) {
+	if n == nil {
+		return nil, nil
+	}
+	switch order := side(&n.place); {
+	case order < 0:
+		n.right, piece = n.right.cut(side)
+	case order > 0:
+		n.left, piece = n.left.cut(side)
+	default:
+		var before, after *node[T]
+		before, n.left = n.left.split(func(p *Place) bool { return side(p) < 0 })
+		n.right, after = n.right.split(func(p *Place) bool { return side(p) == 0 })
+		return merge(before, after), n.refresh()
+	}
+	if piece != nil {
+		n.refresh()
+	}
+	return n, piece
+}
+
+// paste puts a whole piece in after the places for which isBefore holds.
+func (n *node[T]) paste(piece *node[T], isBefore func(*Place) bool) *node[T] {
+	switch {
+	case n == nil || piece.weight > n.weight:
+		before, after := n.split(isBefore)
+		return merge(merge(before, piece), after)
+	case isBefore(&n.place):
+		n.right = n.right.paste(piece, isBefore)
+	default:
+		n.left = n.left.paste(piece, isBefore)
+	}
+	n.include(piece)
+	return n
 }
 
 func (n *node[T]) without(place Place) *node[T] {

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// ranksPerSecond is how many waiting teams get a new rank in a second just because time has passed. If there are more,
-	// they are gone through in turn, so that no decision has to wait for all of them.
-	ranksPerSecond = 16
+	// ranksPerSecond is how many waiting teams get a new rank just because a second has passed, and ranksAtOnce how many do
+	// after a longer time. If there are more, they are gone through in turn, so that no decision has to wait for all of them.
+	ranksPerSecond, ranksAtOnce = 4, 64
 	// staleRankTime is the age, in seconds, from which a rank is worth waking up for.
 	staleRankTime = 5 * 60
 )
@@ -126,10 +126,10 @@ func (l *Ledger) followTurns() {
 	l.recordUse()
 	s, now := &l.turns, l.clock.now
 	if s.renewed < now {
-		s.renewed = now
-		for e, n := s.waiting.Front(), 0; e != nil && n < ranksPerSecond; e, n = e.Next(), n+1 {
+		for e, n := s.waiting.Front(), min((now-s.renewed)*ranksPerSecond, ranksAtOnce); e != nil && n > 0; e, n = e.Next(), n-1 {
 			l.outdateRank(e.Value.(*team))
 		}
+		s.renewed = now
 	}
 	if len(s.stale) == 0 {
 		return
@@ -140,7 +140,7 @@ func (l *Ledger) followTurns() {
 	}
 	clear(s.stale)
 	s.stale = s.stale[:0]
-	if s.waiting.Len() <= ranksPerSecond {
+	if s.waiting.Len() <= ranksAtOnce {
 		l.clock.stop(&s.timer)
 	} else if !s.timer.isSet() {
 		l.clock.set(&s.timer, max(s.waiting.Front().Value.(*team).ranked+staleRankTime, now+1), func() {})
@@ -186,8 +186,14 @@ func (l *Ledger) move(t *team, to rank) {
 	var putBack []func()
 	takeOut := func(trees ...teamOrdered) (found bool) {
 		for _, tree := range trees {
-			if !tree.empty() {
-				putBack, found = append(putBack, tree.takeOut(t, true), tree.takeOut(t, false)), true
+			if tree.empty() {
+				continue
+			}
+			found = true
+			for _, guaranteed := range [...]bool{true, false} {
+				if put := tree.takeOut(t, guaranteed); put != nil {
+					putBack = append(putBack, put)
+				}
 			}
 		}
 		return found
@@ -223,23 +229,22 @@ func (l *Ledger) move(t *team, to rank) {
 type teamOrdered interface {
 	empty() bool
 	// takeOut removes a team's values, either the guaranteed ones or the others. It returns the function that puts them back
-	// where the team then stands.
+	// where the team then stands, or nil if there are none.
 	takeOut(t *team, guaranteed bool) (putBack func())
 }
 
 func (t *tree[T]) empty() bool { return t.size == 0 }
 
 func (t *tree[T]) takeOut(owner *team, guaranteed bool) func() {
-	first := Place{Guaranteed: guaranteed, team: owner}
-	isOwn := func(p *Place) bool { return p.Guaranteed == guaranteed && owner.has(p.team) }
-	isBefore := func(p *Place) bool { return !isOwn(p) && p.Compare(first) < 0 }
-	left, rest := t.root.split(isBefore)
-	own, right := rest.split(isOwn)
-	t.root = merge(left, right)
-	return func() {
-		if own != nil {
-			left, right := t.root.split(isBefore)
-			t.root = merge(merge(left, own), right)
+	side := func(p *Place) int {
+		if p.Guaranteed == guaranteed && owner.has(p.team) {
+			return 0
 		}
+		return p.Compare(Place{Guaranteed: guaranteed, team: owner})
 	}
+	var own *node[T]
+	if t.root, own = t.root.cut(side); own == nil {
+		return nil
+	}
+	return func() { t.root = t.root.paste(own, func(p *Place) bool { return side(p) < 0 }) }
 }
