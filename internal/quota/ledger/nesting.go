@@ -56,6 +56,7 @@ func (l *Ledger) followNesting() {
 	}
 	for ns := range l.regroup {
 		l.assignTeam(ns)
+		ns.victimsChanged()
 		for _, q := range ns.quotas {
 			l.outdateLenders(q)
 		}

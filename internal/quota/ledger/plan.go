@@ -114,10 +114,15 @@ func (p *plan) findVictims(c *class, taker Workload, shortages []shortage) ([]*v
 	if slices.ContainsFunc(c.quotas, func(q *quotaState) bool { return q.unpriced.size > 0 }) {
 		return nil, ByHolders // nothing is released while a quota's use is not known
 	}
-	s := &search{plan: p, shortages: shortages, kinds: p.victimKinds(shortages)}
+	s := &search{plan: p, shortages: shortages}
 	for _, short := range shortages {
 		s.minimumRun = max(s.minimumRun, short.limit.quota.MinimumRun)
 	}
+	s.kinds = s.youngestKinds()
+	if victims := s.cheapest(nil); victims != nil && s.canPlace(taker, victims) {
+		return victims, ""
+	}
+	s.kinds = p.victimKinds(shortages)
 	if victims := s.cheapest(nil); victims != nil {
 		return s.placeable(taker, victims)
 	}
@@ -129,6 +134,15 @@ func (p *plan) findVictims(c *class, taker Workload, shortages []shortage) ([]*v
 		return nil, ByRefusals
 	}
 	return nil, ByHolders
+}
+
+// canPlace reports whether a workload could be scheduled once some victims have gone.
+func (s *search) canPlace(taker Workload, victims []*victim) bool {
+	newPlacement := s.ledger.reclaim.newPlacement
+	if s.placement == nil && newPlacement != nil {
+		s.placement = newPlacement()
+	}
+	return s.placement == nil || s.unplaced(taker, victims) == 0
 }
 
 // blockedByServices reports whether an ask cannot fit beside the services that cannot be evicted.
@@ -149,13 +163,17 @@ func (p *plan) victimKinds(shortages []shortage) (kinds []*victimKind) {
 		p.cost += len(short.limit.quota.members) / 10
 	}
 	for _, ns := range slices.SortedFunc(maps.Keys(namespaces), compareNamespaces) {
-		if _, known := p.victims[ns]; !known {
-			p.victims[ns] = p.ledger.victimsIn(ns)
-			p.cost += len(ns.preemptible)
-		}
-		kinds = append(kinds, p.victims[ns]...)
+		kinds = append(kinds, p.victimsOf(ns)...)
 	}
 	return kinds
+}
+
+func (p *plan) victimsOf(ns *namespace) []*victimKind {
+	if _, known := p.victims[ns]; !known {
+		p.victims[ns] = p.ledger.victimsIn(ns)
+		p.cost += len(ns.preemptible)
+	}
+	return p.victims[ns]
 }
 
 func (p *plan) evict(c *class, taker Workload, short *limit, victims []*victim) {

@@ -90,6 +90,8 @@ type quotaState struct {
 	// lenders has the cluster quotas in which its guarantee holds, and guarantees the quotas of which it is one.
 	lenders    []*quotaState
 	guarantees map[*quotaState]struct{}
+	// borrowers is nil until a search for victims needs it.
+	borrowers *borrowers
 }
 
 // withParts returns the quota, and the others that count the same namespaces for it.
@@ -238,6 +240,7 @@ func (l *Ledger) leave(ns *namespace, q *quotaState) {
 		l.dropUnpriced(ns, q, e)
 	}
 	l.countShared(ns, q, -1)
+	q.borrowers.remove(ns)
 	ns.quotas = slices.DeleteFunc(ns.quotas, func(other *quotaState) bool { return other == q })
 	l.usageChanged(ns, q)
 }

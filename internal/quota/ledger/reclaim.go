@@ -116,6 +116,9 @@ func (l *Ledger) CancelEviction(eviction Eviction, refused ...ID) {
 		for _, id := range victim.Pods {
 			delete(l.reclaim.evicting, l.entry(id))
 		}
+		if ns := l.namespaces[victim.Namespace]; ns != nil {
+			ns.victimsChanged()
+		}
 	}
 	for _, id := range refused {
 		l.reclaim.spared[l.entry(id)] = l.clock.now + sparedTime
@@ -126,6 +129,7 @@ func (l *Ledger) CancelEviction(eviction Eviction, refused ...ID) {
 // followVictim keeps the indexes of victims up to date after an entry has changed.
 func (l *Ledger) followVictim(ns *namespace, e *entry, replaced bool) {
 	r, held := &l.reclaim, e.held()
+	ns.victimsChanged()
 	holds := len(held.Price)+len(held.Claims) > 0
 	terminating := holds && e.object.GoneBy != 0
 	setMember(r.terminating, e, terminating && held.Owner == "")
@@ -185,6 +189,7 @@ func (l *Ledger) expireVictims() {
 		if until <= now {
 			delete(r.evicting, e)
 			r.spared[e] = now + sparedTime
+			l.namespaces[e.id.Namespace].victimsChanged()
 		}
 	}
 	maps.DeleteFunc(r.spared, func(_ *entry, until int64) bool { return until <= now })
