@@ -7,8 +7,9 @@ import (
 )
 
 // presentWeight is the part of a team's recent use that is its present use, so that a burst counts at once. It is what
-// that use would add to the average in a 24th of the half-life: an hour, by default.
-var presentWeight = 1 - math.Exp2(-1.0/24)
+// that use would add to the average in half of the half-life. A job that starts holds its room for long, so with less
+// one team takes all that is freed before its average shows it.
+const presentWeight = 1 - 1/math.Sqrt2
 
 // negligibleUse is the average, in units, below which a history is forgotten.
 const negligibleUse = 1e-6
