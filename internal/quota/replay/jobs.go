@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
@@ -96,6 +95,9 @@ func (r *jobReader) findColumns(limited func(corev1.ResourceName) bool) error {
 	}
 	for i, name := range r.table.Columns {
 		resource := corev1.ResourceName(strings.TrimPrefix(name, corev1.DefaultResourceRequestsPrefix))
+		if written := corev1.ResourceName(strings.TrimPrefix(r.table.Written[i], corev1.DefaultResourceRequestsPrefix)); limited(written) {
+			resource = written // as hugepages-2Mi
+		}
 		switch {
 		case name == "" || slices.Contains(required, name):
 		case !limited(resource):
@@ -144,8 +146,11 @@ func (r *jobReader) add(cells []string, line int) (err error) {
 func (r *jobReader) namespace(cell string) (string, error) {
 	if _, known := r.namespaces[cell]; !known {
 		name := strings.Clone(strings.ToLower(cell))
-		if len(validation.IsDNS1123Label(name)) > 0 {
-			return "", errors.New("it must be the name of a namespace: at most 63 letters, digits and hyphens")
+		if err := checkNamespace(name); err != nil {
+			return "", err
+		}
+		if cell != name && slices.Contains([]string{"total", "totals", "sum"}, name) {
+			return "", errors.New("remove this row if it has totals, or else write the name in lower case")
 		}
 		r.namespaces[strings.Clone(cell)] = name
 	}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	strictjson "sigs.k8s.io/json"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -78,10 +79,18 @@ func decode[T any](n *yaml.Node, parse func(data, old []byte) (*T, error)) (*T, 
 
 func (p *Policy) addNamespace(n *yaml.Node) error {
 	namespace, err := decode(n, func(_, _ []byte) (*corev1.Namespace, error) { return &corev1.Namespace{}, nil })
-	if err == nil {
-		p.namespaces[namespace.Name] = namespace
+	if err != nil {
+		return err
 	}
-	return err
+	p.namespaces[namespace.Name] = namespace
+	return checkNamespace(namespace.Name)
+}
+
+func checkNamespace(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return errors.New("the name of a namespace must be at most 63 lower-case letters, digits and hyphens")
+	}
+	return nil
 }
 
 func (p *Policy) addQuota(n *yaml.Node) error {
@@ -90,6 +99,9 @@ func (p *Policy) addQuota(n *yaml.Node) error {
 		return err
 	}
 	quota.Namespace = cmp.Or(quota.Namespace, metav1.NamespaceDefault)
+	if err := checkNamespace(quota.Namespace); err != nil {
+		return err
+	}
 	return p.add(specs.NamespaceQuota(quota))
 }
 
@@ -127,6 +139,17 @@ func (p *Policy) clusterQuotasOf(name string) (quotas []string) {
 		}
 	}
 	return quotas
+}
+
+// IdleGuarantees returns, in order, the namespaces that have a guarantee and no cluster quota in which it could hold.
+func (p *Policy) IdleGuarantees() (namespaces []string) {
+	for _, quota := range p.quotas {
+		if name := quota.ID.Namespace; name != "" && len(quota.Guaranteed) > 0 && len(p.clusterQuotasOf(name)) == 0 {
+			namespaces = append(namespaces, name)
+		}
+	}
+	slices.Sort(namespaces)
+	return slices.Compact(namespaces)
 }
 
 // Limits reports whether some quota limits or guarantees a resource of pods.

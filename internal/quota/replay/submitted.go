@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/berth-dev/berth/internal/text/spreadsheet"
@@ -17,7 +18,13 @@ type submittedTimes struct {
 	monthFirst, dayFirst []int64
 	rows                 int
 	dates                bool
+	// dayNumbers counts the rows that could be dates as a spreadsheet stores them. withFraction is set if one has a time of day.
+	dayNumbers   int
+	withFraction bool
 }
+
+// The days that a spreadsheet counts for the starts of the years 2000 and 2100.
+const firstDayNumber, lastDayNumber = 36526, 73051
 
 func (s *submittedTimes) add(cell string, numbers spreadsheet.Numbers) error {
 	isDate := spreadsheet.IsTime(cell)
@@ -40,6 +47,9 @@ func (s *submittedTimes) add(cell string, numbers spreadsheet.Numbers) error {
 		case seconds > 1e11:
 			return errors.New("it is too large for seconds")
 		}
+		if seconds >= firstDayNumber && seconds < lastDayNumber && strings.Trim(cell, "0123456789.,") == "" {
+			s.dayNumbers, s.withFraction = s.dayNumbers+1, s.withFraction || seconds != math.Trunc(seconds)
+		}
 		monthFirst = time.Unix(int64(math.Round(seconds)), 0)
 		dayFirst = monthFirst
 	}
@@ -57,6 +67,10 @@ func (s *submittedTimes) add(cell string, numbers spreadsheet.Numbers) error {
 
 // setIn gives each job its time after the first.
 func (s *submittedTimes) setIn(jobs []Job) error {
+	if s.dayNumbers == s.rows && s.withFraction {
+		return fmt.Errorf("line %d: submitted could be seconds or a spreadsheet's count of days; format the column as dates, or write seconds with an s",
+			jobs[0].Line)
+	}
 	times := s.monthFirst
 	if len(times) < s.rows {
 		times = s.dayFirst

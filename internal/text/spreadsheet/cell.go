@@ -122,15 +122,33 @@ var (
 	}
 )
 
+// namedMonth finds a date such as 31 Mar 2026, 31-Mar-26 or March 31, 2026.
+var namedMonth = regexp.MustCompile(`^(?:\d{1,2}[- ]\pL{3,9}[- ]|\pL{3,9} \d{1,2},? )(?:\d{4}|\d{2})\b`)
+
+// inDigits writes a date with the name of its month as 2026-03-31.
+func inDigits(cell string) string {
+	date := namedMonth.FindString(cell)
+	if date == "" {
+		return cell
+	}
+	words := strings.NewReplacer("-", " ", ",", "").Replace(date)
+	for _, layout := range []string{"2 Jan 2006", "2 January 2006", "2 Jan 06", "Jan 2 2006", "January 2 2006"} {
+		if t, err := time.Parse(layout, words); err == nil {
+			return t.Format(time.DateOnly) + cell[len(date):]
+		}
+	}
+	return cell
+}
+
 // IsTime reports whether a cell begins with a date.
 func IsTime(cell string) bool {
-	return strings.ContainsAny(cell, "-/.") && dateAndRest.MatchString(cell)
+	return strings.ContainsAny(cell, "-/. ") && dateAndRest.MatchString(inDigits(cell))
 }
 
 // ParseTime reads a date with or without a time of day, which is in UTC unless it names an offset. A date such as 3/4/2026
 // has two readings, so both are returned. One that is no date is zero.
 func ParseTime(cell string) (monthFirst, dayFirst time.Time, err error) {
-	parts := dateAndRest.FindStringSubmatch(strings.ToUpper(cell))
+	parts := dateAndRest.FindStringSubmatch(strings.ToUpper(inDigits(cell)))
 	if parts == nil {
 		return monthFirst, dayFirst, errNoTime
 	}

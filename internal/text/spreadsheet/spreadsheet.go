@@ -29,6 +29,8 @@ const separators = ",;\t|"
 type Table struct {
 	// Columns has the header's names in lower case. A column without a name has an empty one.
 	Columns []string
+	// Written has them as the file does.
+	Written []string
 	// Numbers says how the table writes them.
 	Numbers Numbers
 
@@ -37,7 +39,7 @@ type Table struct {
 	titleLines int
 }
 
-// Open finds the header, which is the first line that has most of the required columns.
+// Open finds the header, which is the first line that has the required columns.
 func Open(file io.Reader, required ...string) (*Table, error) {
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
 	switch {
@@ -50,23 +52,31 @@ func Open(file io.Reader, required ...string) (*Table, error) {
 	case !bytes.Contains(data, []byte("\n")):
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
+	noHeader, fewestMissing := fmt.Errorf("it has no header with the columns %s", strings.Join(required, ", ")), len(required)/2+1
 	for line := 0; line <= maxTitleLines && len(data) > 0; line++ {
 		first, rest, _ := bytes.Cut(data, []byte("\n"))
 		for _, separator := range separators {
 			if bytes.Count(first, []byte{byte(separator)}) >= 1<<16 {
 				return nil, fmt.Errorf("line %d has more than %d columns", line+1, MaxColumns)
 			}
-			columns := header(first, separator)
-			missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return slices.Contains(columns, name) })
-			if 2*len(missing) > len(required) {
-				continue
+			written := header(first, separator)
+			columns := make([]string, len(written))
+			for i, name := range written {
+				columns[i] = strings.ToLower(name)
 			}
-			t := &Table{Columns: columns, Numbers: Numbers{DecimalComma: separator != ','}, reader: newReader(rest, separator), titleLines: line}
-			return t, t.checkHeader(missing)
+			missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return slices.Contains(columns, name) })
+			if len(missing) == 0 {
+				t := &Table{Columns: columns, Written: written, reader: newReader(rest, separator), titleLines: line}
+				t.Numbers.DecimalComma = separator != ','
+				return t, t.checkHeader()
+			}
+			if len(missing) < fewestMissing {
+				noHeader, fewestMissing = fmt.Errorf("line %d: the header has no column %s", line+1, strings.Join(missing, " and no column ")), len(missing)
+			}
 		}
 		data = rest
 	}
-	return nil, fmt.Errorf("it has no header with the columns %s", strings.Join(required, ", "))
+	return nil, noHeader
 }
 
 func newReader(data []byte, separator rune) *csv.Reader {
@@ -78,7 +88,7 @@ func newReader(data []byte, separator rune) *csv.Reader {
 func header(line []byte, separator rune) []string {
 	names, _ := newReader(line, separator).Read() // a title need not be valid CSV
 	for i, name := range names {
-		names[i] = strings.ToLower(strings.TrimSpace(name))
+		names[i] = strings.TrimSpace(name)
 	}
 	return withoutEmptyEnd(names)
 }
@@ -90,10 +100,7 @@ func withoutEmptyEnd(cells []string) []string {
 	return cells
 }
 
-func (t *Table) checkHeader(missing []string) error {
-	if len(missing) > 0 {
-		return fmt.Errorf("line %d: the header has no column %s", t.titleLines+1, strings.Join(missing, " and no column "))
-	}
+func (t *Table) checkHeader() error {
 	if len(t.Columns) > MaxColumns {
 		return fmt.Errorf("line %d has more than %d columns", t.titleLines+1, MaxColumns)
 	}
