@@ -63,7 +63,7 @@ func TestManualIsApplied(t *testing.T) {
 	tryManifest(t, repositoryFile(t, first))
 	tryCommand(t, "kubectl wait -n vision --for=create serviceaccount/default --timeout=3m", "")
 	if err := fs.WalkDir(repository, "examples", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && path.Ext(name) != ".go" && name != first {
+		if err == nil && !entry.IsDir() && path.Ext(name) != ".go" && path.Ext(name) != ".csv" && name != first {
 			t.Run(name, func(t *testing.T) { tryManifest(t, repositoryFile(t, name)) })
 		}
 		return err

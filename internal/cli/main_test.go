@@ -27,7 +27,7 @@ func TestOneInterruptStopsACommandThatWaitsForInput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, line := range []string{"convert -", "why -f -", "devices --local -f -", "pool check -f -", "pool apply -f -", "pool import -"} {
+	for _, line := range []string{"convert -", "why -f -", "devices --local -f -", "pool check -f -", "pool apply -f -", "pool import -", "simulate -f - --jobs jobs.csv"} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/berth-dev/berth/internal/cli/interrupt"
@@ -148,5 +149,7 @@ func (v View[T]) write(out io.Writer, format string, result T, data []byte, sepa
 	return err
 }
 
-// Overwrite writes text over the start of the line that a terminal's cursor is on, and leaves the cursor at that start.
-func Overwrite(w io.Writer, text string) { fmt.Fprint(unescaped(w), "\r"+Plain(text)+"\r") }
+// Overwrite replaces the line that a terminal's cursor is on, and leaves the cursor at its start.
+func Overwrite(w io.Writer, text string) {
+	fmt.Fprint(unescaped(w), "\r"+ansi.Truncate(Plain(text), Width(w)-1, "")+ansi.EraseLineRight+"\r")
+}

@@ -3,7 +3,7 @@ package simulatecmd
 import (
 	"fmt"
 	"io"
-	"strings"
+	"os"
 	"time"
 
 	"github.com/berth-dev/berth/internal/cli/display"
@@ -16,12 +16,12 @@ type progress struct {
 	jobs     int
 	terminal bool
 	next     time.Time
-	// shown is the width of the line that is on the terminal.
-	shown int
+	// shown is set once a line is on the terminal.
+	shown bool
 }
 
 func newProgress(out io.Writer, file string, jobs int) *progress {
-	return &progress{out: out, file: file, jobs: jobs, terminal: display.Width(out) > 0, next: time.Now().Add(time.Second)}
+	return &progress{out: out, file: file, jobs: jobs, terminal: display.Width(out) > 0 && os.Getenv("TERM") != "dumb", next: time.Now().Add(time.Second)}
 }
 
 func (p *progress) show(finished int) {
@@ -35,11 +35,11 @@ func (p *progress) show(finished int) {
 		return
 	}
 	display.Overwrite(p.out, line)
-	p.shown, p.next = len(line), time.Now().Add(time.Second/5)
+	p.shown, p.next = true, time.Now().Add(time.Second/5)
 }
 
 func (p *progress) end() {
-	if p.shown > 0 {
-		display.Overwrite(p.out, strings.Repeat(" ", p.shown))
+	if p.shown {
+		display.Overwrite(p.out, "")
 	}
 }

@@ -96,13 +96,13 @@ func (o options) run(cmd *cobra.Command, withItems bool) (*report, error) {
 	}
 	r := &report{resources: jobs.Resources, resume: o.resume}
 	for i, policy := range policies {
-		bar := newProgress(cmd.ErrOrStderr(), o.files[i], len(jobs.Items))
+		bar := newProgress(cmd.ErrOrStderr(), nameOf(o.files[i]), len(jobs.Items))
 		result, err := replay.Run(cmd.Context(), policy, jobs, replay.Options{Resume: o.resume, Progress: bar.show})
 		bar.end()
 		if err != nil {
 			return nil, err
 		}
-		display.Warn(cmd, warnings(o.files[i], jobs, result))
+		display.Warn(cmd, warnings(nameOf(o.files[i]), policy, jobs, result))
 		teams, total := result.Summarize(jobs)
 		r.Policies = append(r.Policies, policyReport{o.files[i], result.Span, total, teams})
 		if withItems {
@@ -141,7 +141,7 @@ func (o options) read(stdin io.Reader) (policies []*replay.Policy, jobs *replay.
 		}
 		policy, err := replay.ReadPolicy(documents)
 		if errors.Is(err, replay.ErrNoQuota) {
-			err = fmt.Errorf("%s: %w", file, err)
+			err = fmt.Errorf("%s: %w", nameOf(file), err)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -160,7 +160,14 @@ func (o options) read(stdin io.Reader) (policies []*replay.Policy, jobs *replay.
 		return slices.ContainsFunc(policies, func(p *replay.Policy) bool { return p.Limits(resource) })
 	})
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", o.jobs, err)
+		return nil, nil, fmt.Errorf("%s: %w", nameOf(o.jobs), err)
 	}
 	return policies, jobs, nil
+}
+
+func nameOf(file string) string {
+	if file == manifest.Stdin {
+		return "standard input"
+	}
+	return file
 }

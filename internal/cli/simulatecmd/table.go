@@ -37,15 +37,35 @@ func printReport(w io.Writer, r *report) {
 	}
 	if len(r.resources) > 0 {
 		resource := mainResource(r.resources)
-		fmt.Fprintf(w, "Use is in hours of %s, and lost work is the part of that which was done again.\n", display.Plain(unitOf(resource)))
+		fmt.Fprintf(w, "Use is in hours of %s. Lost work is the part that was redone.\n", display.Plain(unitOf(resource)))
 		measures = append(measures, measure{"USE", use(resource)}, measure{"LOST WORK", lostWork(resource)})
 	}
 	fmt.Fprintln(w)
 	if len(r.Policies) == 1 {
 		policyTable(r.Policies[0], measures).Print(w)
 	} else {
-		display.PrintTables(w, comparisons(r.Policies, measures)...)
+		printComparisons(w, r.Policies, measures)
 	}
+}
+
+// printComparisons heads the columns with the policies' files or, if those do not fit, with their numbers in a list.
+func printComparisons(w io.Writer, policies []policyReport, measures []measure) {
+	var files, numbers []string
+	for i, policy := range policies {
+		files, numbers = append(files, display.Plain(policy.File)), append(numbers, fmt.Sprint("#", i+1))
+	}
+	tables := comparisons(policies, files, measures)
+	if slices.ContainsFunc(tables, func(table display.Table) bool { return !table.Fits(w) }) {
+		for i, file := range files {
+			fmt.Fprintln(w, numbers[i], "is", file)
+		}
+		fmt.Fprintln(w)
+		tables = comparisons(policies, numbers, measures)
+		for i := range tables {
+			tables[i].Details = len(policies) - 1
+		}
+	}
+	display.PrintTables(w, tables...)
 }
 
 // mainResource prefers a device, which is what teams usually wait for.
@@ -114,14 +134,13 @@ func policyTable(policy policyReport, measures []measure) display.Table {
 }
 
 // comparisons returns a table for each measure, with the policies side by side.
-func comparisons(policies []policyReport, measures []measure) (tables []display.Table) {
+func comparisons(policies []policyReport, headers []string, measures []measure) (tables []display.Table) {
 	for _, m := range measures {
-		rows := [][]string{{m.title}}
+		rows := [][]string{append([]string{m.title}, headers...)}
 		for _, team := range policies[0].rows() {
 			rows = append(rows, []string{team.Namespace})
 		}
 		for _, policy := range policies {
-			rows[0] = append(rows[0], display.Plain(policy.File))
 			for i, team := range policy.rows() {
 				rows[i+1] = append(rows[i+1], m.of(team))
 			}

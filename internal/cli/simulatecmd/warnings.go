@@ -9,7 +9,7 @@ import (
 )
 
 // warnings returns what makes a replay's figures mean less than they seem to.
-func warnings(file string, jobs *replay.Jobs, result *replay.Result) (notes []string) {
+func warnings(file string, policy *replay.Policy, jobs *replay.Jobs, result *replay.Result) (notes []string) {
 	var idle []string
 	for _, quota := range result.Idle {
 		if quota.IsCluster() {
@@ -19,6 +19,9 @@ func warnings(file string, jobs *replay.Jobs, result *replay.Result) (notes []st
 	if len(idle) > 0 {
 		notes = append(notes, fmt.Sprintf("%s: these cluster quotas select no namespace that has jobs: %s. To give namespaces their labels, add the Namespace objects to the file",
 			file, firstFew(idle)))
+	}
+	if namespaces := policy.IdleGuarantees(); len(namespaces) > 0 {
+		notes = append(notes, fmt.Sprintf("%s: no cluster quota selects these namespaces, so their guarantees have no effect: %s", file, firstFew(namespaces)))
 	}
 	if len(result.Unlimited) > 0 {
 		notes = append(notes, fmt.Sprintf("%s: no quota limits what the jobs in these namespaces ask for, so they never wait: %s", file, firstFew(result.Unlimited)))
