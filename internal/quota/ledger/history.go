@@ -7,9 +7,9 @@ import (
 )
 
 // presentWeight is the part of a team's recent use that is its present use, so that a burst counts at once. It is what
-// that use would add to the average in half of the half-life. A job that starts holds its room for long, so with less
+// that use would add to the average in two thirds of the half-life. Jobs hold their room for long, so with much less
 // one team takes all that is freed before its average shows it.
-const presentWeight = 1 - 1/math.Sqrt2
+var presentWeight = 1 - math.Exp2(-2.0/3)
 
 // negligibleUse is the average, in units, below which a history is forgotten.
 const negligibleUse = 1e-6
