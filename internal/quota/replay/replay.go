@@ -76,7 +76,7 @@ func Run(ctx context.Context, policy *Policy, jobs *Jobs, options Options) (*Res
 	for steps := 0; len(r.arrivals) > 0 || r.dropStaleEnds() > 0; steps++ {
 		if steps%1024 == 0 {
 			if ctx.Err() != nil {
-				return nil, ctx.Err()
+				return nil, context.Cause(ctx)
 			}
 			if r.Progress != nil {
 				r.Progress(r.finished)
