@@ -48,7 +48,8 @@ func TestTheGuideShowsWhatIsPrinted(t *testing.T) {
 		t.Fatal("the guide has no command")
 	}
 	for _, text := range commands {
-		line, shown, _ := strings.Cut(text[:strings.Index(text, "```")], "\n")
+		block, _, _ := strings.Cut(text, "```")
+		line, shown, _ := strings.Cut(block, "\n")
 		shown, cut := strings.CutSuffix(shown, "...\n")
 		if stdout, stderr, err := simulate("", line); err != nil || stderr != "" || stdout != shown && (!cut || !strings.HasPrefix(stdout, shown)) {
 			t.Errorf("%s: got %v, %q and:\n%s", line, err, stderr, stdout)

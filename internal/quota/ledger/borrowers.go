@@ -148,7 +148,9 @@ func (s *search) youngestKinds() (kinds []*victimKind) {
 			needed := math.Inf(1)
 			for ns := range youngestFirst.all() {
 				own := s.victimsOf(ns)
-				i := slices.IndexFunc(own, func(kind *victimKind) bool { return kind.sizeIn(q) == size && slices.ContainsFunc(kind.victims, s.mayTake) })
+				i := slices.IndexFunc(own, func(kind *victimKind) bool {
+					return kind.sizeIn(q) == size && slices.ContainsFunc(kind.victims, s.mayTake)
+				})
 				if i < 0 {
 					continue
 				}

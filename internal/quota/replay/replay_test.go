@@ -143,7 +143,7 @@ func TestAPolicyThatCannotBeAppliedIsRefused(t *testing.T) {
 		"apiVersion: v1\nkind: Namespace\nmetadata: {name: Vision}\n":        "the name of a namespace",
 		guarantee("Vision", 1):                                               "the name of a namespace",
 		guarantee("a", 1) + guarantee("a", 2):                                "an earlier quota has the same name",
-		quota("a", "garanteed: {cpu: 1}"):                                    "garanteed",
+		quota("a", "minimum: {cpu: 1}"):                                      "minimum",
 		quota("a", "hard: {requests.cpu: 1}, guaranteed: {requests.cpu: 2}"): "spec.guaranteed",
 		clusterQuota(1, "berth.dev/order: random"):                           "berth.dev/order",
 	} {
