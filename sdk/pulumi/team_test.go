@@ -103,6 +103,26 @@ func TestTeamAccess(t *testing.T) {
 	}
 }
 
+func TestTeamGuarantee(t *testing.T) {
+	t.Parallel()
+	outputs := up(t, func(ctx *pulumi.Context) error {
+		guaranteed := pulumi.StringMap{"requests.cpu": pulumi.String("2")}
+		for name, args := range map[string]*team.Args{
+			"with-limits":    {Quota: onePod(), Guaranteed: guaranteed, Weight: pulumi.Float64(0.5)},
+			"without-limits": {Guaranteed: guaranteed, Weight: pulumi.Float64(1e6)},
+		} {
+			made, err := team.New(ctx, name, args)
+			if err != nil {
+				return err
+			}
+			weight := made.Quota.Metadata.Annotations().MapIndex(pulumi.String("berth.dev/weight"))
+			ctx.Export(name, pulumi.Sprintf("%v %v %s", made.Quota.Status.Hard(), made.Quota.Status.Guaranteed(), weight))
+		}
+		return nil
+	})
+	expect(t, "outputs", outputs, map[string]any{"with-limits": "map[pods:1] map[requests.cpu:2] 0.5", "without-limits": "map[] map[requests.cpu:2] 1e+06"})
+}
+
 // The order, the provider and replacement are for Pulumi's engine to act on, so they are read from the registrations.
 func TestTeamRegistrations(t *testing.T) {
 	var mock recorder

@@ -90,6 +90,12 @@ type ApplicationAwareClusterResourceQuotaStatus struct {
 	// NamespaceCount is the number of members.
 	// +optional
 	NamespaceCount *int32 `json:"namespaceCount,omitempty"`
+	// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+	// +optional
+	Parent string `json:"parent,omitempty"`
+	// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+	// +optional
+	GuaranteedToTeams corev1.ResourceList `json:"guaranteedToTeams,omitempty"`
 
 	QuotaOverview `json:",inline"`
 }

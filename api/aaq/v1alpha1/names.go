@@ -84,6 +84,24 @@ const (
 	ReasonNativeQuotaConflict = "NativeQuotaConflict"
 )
 
+// ConditionGuaranteed says whether a quota's guarantee, and those of the teams inside a cluster quota, can be kept. Other
+// quotas do not have it. The message has a line for each cause, and the reason is that of the first, or ReasonAsExpected.
+const ConditionGuaranteed = "Guaranteed"
+
+// Reasons of ConditionGuaranteed, in the order in which its message has them.
+const (
+	// ReasonBlocked means that work within a guarantee waits, and no eviction can make room for it.
+	ReasonBlocked = "Blocked"
+	// ReasonOvercommitted means that the guarantees inside a cluster quota add up to more than its limit or its own guarantee.
+	ReasonOvercommitted = "Overcommitted"
+	// ReasonQuotasOverlap means that two cluster quotas have some namespaces in common, and neither has all of the other's.
+	ReasonQuotasOverlap = "QuotasOverlap"
+	// ReasonScopesDiffer means that the cluster quota which limits a guaranteed key has other scopes than the guarantee.
+	ReasonScopesDiffer = "ScopesDiffer"
+	// ReasonNoClusterQuota means that no wider cluster quota limits a guaranteed key.
+	ReasonNoClusterQuota = "NoClusterQuota"
+)
+
 // Reasons of ConditionEnforced. Berth no longer gives ReasonClusterQuotasDisabled.
 const (
 	ReasonGated                 = "Gated"

@@ -48,9 +48,16 @@ type QuotaOverview struct {
 	// Waiting is the number of waiting pods that ask for something this quota limits.
 	// +optional
 	Waiting *int32 `json:"waiting,omitempty"`
+	// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+	// +optional
+	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
+	// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+	// +optional
+	Borrowed corev1.ResourceList `json:"borrowed,omitempty"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
+	// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -462,6 +462,13 @@ func (in *ApplicationAwareClusterResourceQuotaStatus) DeepCopyInto(out *Applicat
 		*out = new(int32)
 		**out = **in
 	}
+	if in.GuaranteedToTeams != nil {
+		in, out := &in.GuaranteedToTeams, &out.GuaranteedToTeams
+		*out = make(corev1.ResourceList, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val.DeepCopy()
+		}
+	}
 	in.QuotaOverview.DeepCopyInto(&out.QuotaOverview)
 }
 
@@ -732,6 +739,20 @@ func (in *QuotaOverview) DeepCopyInto(out *QuotaOverview) {
 		in, out := &in.Waiting, &out.Waiting
 		*out = new(int32)
 		**out = **in
+	}
+	if in.Guaranteed != nil {
+		in, out := &in.Guaranteed, &out.Guaranteed
+		*out = make(corev1.ResourceList, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val.DeepCopy()
+		}
+	}
+	if in.Borrowed != nil {
+		in, out := &in.Borrowed, &out.Borrowed
+		*out = make(corev1.ResourceList, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val.DeepCopy()
+		}
 	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions

@@ -34,7 +34,8 @@ type QueueReviewSpec struct {
 	// AllNamespaces asks for the queues of all namespaces as one list.
 	// +optional
 	AllNamespaces bool `json:"allNamespaces,omitempty"`
-	// PodName asks about one pod only, and for its outlook. The answer is empty if no pod of that name has the gate.
+	// PodName asks about one pod only, and for its outlook and whether it may be evicted. The list of pods is empty if no
+	// pod of that name has the gate.
 	// +optional
 	PodName string `json:"podName,omitempty"`
 	// NewPod asks whether a pod that does not exist would have to wait. The answer is status.reasons[0], whose reason
@@ -61,6 +62,9 @@ type NewPod struct {
 	// Service is set for a pod that does not end by itself, which no reservation holds back.
 	// +optional
 	Service bool `json:"service,omitempty"`
+	// Preemptible is set for a pod that Berth could evict, which may borrow room that is guaranteed to other teams.
+	// +optional
+	Preemptible bool `json:"preemptible,omitempty"`
 	// LastsSeconds is the most time from its start until it is gone, if it has a deadline.
 	// +optional
 	LastsSeconds int64 `json:"lastsSeconds,omitempty"`
@@ -132,6 +136,9 @@ type QueueReviewStatus struct {
 	// Outlook is set in the answer about one pod, if that waits for room or for its turn.
 	// +optional
 	Outlook *Outlook `json:"outlook,omitempty"`
+	// Preemption is set in the answer about one pod that waits or holds room, under a cluster quota with guarantees in it.
+	// +optional
+	Preemption *Preemption `json:"preemption,omitempty"`
 	// NewPods is set in the answer about pods that do not exist.
 	// +optional
 	NewPods *NewPodsVerdict `json:"newPods,omitempty"`
@@ -175,6 +182,9 @@ type WaitingPod struct {
 type NewPodsVerdict struct {
 	// Starting is how many of them would be released at once.
 	Starting int32 `json:"starting"`
+	// Guaranteed is how many of them would be within a guarantee.
+	// +optional
+	Guaranteed int32 `json:"guaranteed,omitempty"`
 	// Split is set for a sweep that would run pod by pod.
 	// +optional
 	Split bool `json:"split,omitempty"`
@@ -189,6 +199,13 @@ type WaitReason struct {
 	// GangPods is set if the pods wait as a gang. It is their number, and the limits then have what the whole gang adds.
 	// +optional
 	GangPods int32 `json:"gangPods,omitempty"`
+	// Guarantee is the quota whose guarantee the pods are within, if they are within one.
+	// +optional
+	Guarantee *QuotaReference `json:"guarantee,omitempty"`
+	// Blocked says why no room is being freed for that guarantee: MinimumRun, NotPreemptible, HeldByServices,
+	// EvictionRefused or Unschedulable.
+	// +optional
+	Blocked string `json:"blocked,omitempty"`
 	// Limits has each limit that such a pod adds to.
 	// +optional
 	// +listType=atomic

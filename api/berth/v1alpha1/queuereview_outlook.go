@@ -49,6 +49,12 @@ type Outlook struct {
 	// BestEffort is set if a quota that lacks room for it has the order best-effort, so that smaller work may pass it for ever.
 	// +optional
 	BestEffort bool `json:"bestEffort,omitempty"`
+	// OtherTeamsTurn is set if some of the work ahead is there because its team has used less of late.
+	// +optional
+	OtherTeamsTurn bool `json:"otherTeamsTurn,omitempty"`
+	// CannotBorrow is set if it is not preemptible, and too little is free of the room that is not guaranteed to other teams.
+	// +optional
+	CannotBorrow bool `json:"cannotBorrow,omitempty"`
 	// Reserved is set while the room that is freed is kept for it.
 	// +optional
 	Reserved bool `json:"reserved,omitempty"`
@@ -62,6 +68,26 @@ type Outlook struct {
 	// Deadline is when its Job fails, whether or not it has started.
 	// +optional
 	Deadline *metav1.Time `json:"deadline,omitempty"`
+}
+
+// Preemption says whether Berth may evict a pod to restore another team's guarantee.
+type Preemption struct {
+	// Preemptible is set if the pod may borrow room that is guaranteed to other teams.
+	Preemptible bool `json:"preemptible"`
+	// Message says why it is not preemptible.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Borrowing is set if the pod is preemptible and holds room, and its team is not within a guarantee.
+	// +optional
+	Borrowing *Borrowing `json:"borrowing,omitempty"`
+}
+
+// Borrowing is the state of preemptible work that holds room beyond its team's guarantee, and so may be evicted.
+type Borrowing struct {
+	// ClusterQuota is the one whose room it borrows.
+	ClusterQuota string `json:"clusterQuota"`
+	// EvictableFrom is the end of its minimum run, which may have passed.
+	EvictableFrom metav1.Time `json:"evictableFrom"`
 }
 
 // An Obstacle is a sort of holder that does not give its room back by itself.
@@ -109,6 +135,9 @@ type WorkloadUsage struct {
 	// Service is set if some of its pods do not end by themselves.
 	// +optional
 	Service bool `json:"service,omitempty"`
+	// Borrowing is set if some of its pods may be evicted. It is that of the first whose minimum run ends.
+	// +optional
+	Borrowing *Borrowing `json:"borrowing,omitempty"`
 	// Deadline is when all of its pods are gone at the latest, if each has a deadline.
 	// +optional
 	Deadline *metav1.Time `json:"deadline,omitempty"`

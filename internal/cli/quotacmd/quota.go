@@ -98,14 +98,7 @@ func printQuotas(w io.Writer, report quotaReport, namespace string) {
 		return
 	}
 	printWarnings(w, report.Warning)
-	var table display.Table
-	for _, barWidth := range []int{20, 10, 5} {
-		table = quotaTable(report, namespace, barWidth)
-		if table.Fits(w) {
-			break
-		}
-	}
-	table.Print(w)
+	fittingQuotaTable(w, report, namespace).Print(w)
 
 	var notes []string
 	for _, quota := range report.Items {
@@ -129,25 +122,63 @@ func printQuotas(w io.Writer, report quotaReport, namespace string) {
 	}
 }
 
-func quotaTable(report quotaReport, namespace string, barWidth int) display.Table {
-	rows := [][]string{{"QUOTA", "RESOURCE", "USAGE", "USED", "LIMIT", "WAITING"}}
-	for _, quota := range report.Items {
-		first := len(rows)
-		if len(quota.Resources) == 0 {
-			rows = append(rows, []string{"", "<none>", "", "", "", display.None})
+// fittingQuotaTable has the widest bars that fit. The columns of guarantees may leave room for none, or go below their rows.
+func fittingQuotaTable(w io.Writer, report quotaReport, namespace string) (table display.Table) {
+	barWidths := []int{20, 10, 5}
+	withGuarantees := slices.ContainsFunc(report.Items, hasGuarantees)
+	if withGuarantees {
+		barWidths = append(barWidths, 0)
+	}
+	for _, barWidth := range barWidths {
+		table = quotaTable(report, namespace, barWidth)
+		if table.Fits(w) {
+			return table
 		}
+	}
+	if withGuarantees {
+		table.Details = len(guaranteeHeaders) + 1
+	}
+	return table
+}
+
+// quotaTable has no column of bars if their width is zero.
+func quotaTable(report quotaReport, namespace string, barWidth int) display.Table {
+	var rows [][]string
+	withGuarantees := slices.ContainsFunc(report.Items, hasGuarantees)
+	add := func(resource, bar, used, limit string, guarantee []string, waiting string) {
+		row := []string{"", resource}
+		if barWidth > 0 {
+			row = append(row, bar)
+		}
+		row = append(row, used, limit)
+		if withGuarantees {
+			row = append(row, guarantee...)
+		}
+		rows = append(rows, append(row, waiting))
+	}
+	add("RESOURCE", "USAGE", "USED", "LIMIT", guaranteeHeaders, "WAITING")
+	rows[0][0] = "QUOTA"
+	blank := make([]string, len(guaranteeHeaders))
+	for _, branch := range quotaTree(report.Items) {
+		first, quota := len(rows), branch.Quota
 		for _, limit := range quota.Resources {
 			used := limit.Used.String()
 			if limit.UsedHere != nil {
 				used += fmt.Sprintf(" (%s here)", limit.UsedHere)
 			}
 			waiting := report.waiting.shortOf(quota, limit.Resource)
-			rows = append(rows, []string{"", display.Plain(limit.Resource), bar(limit, barWidth), used, limit.Hard.String(), waiting})
+			add(display.Plain(limit.Resource), bar(limit, max(barWidth, 1)), used, limit.Hard.String(), guaranteeCells(quota, limit.Resource), waiting)
+		}
+		for _, g := range onlyGuaranteed(quota) {
+			add(display.Plain(g.Resource), "", g.Used.String(), display.None, guaranteeCells(quota, g.Resource), display.None)
+		}
+		if len(rows) == first {
+			add("<none>", "", "", "", blank, display.None)
 		}
 		for _, others := range report.waiting.others(quota, namespace) {
-			rows = append(rows, []string{"", others.label, "", "", "", fmt.Sprint(others.pods)})
+			add(others.label, "", "", "", blank, fmt.Sprint(others.pods))
 		}
-		rows[first][0] = labelWithOrder(quota, namespace)
+		rows[first][0] = branch.indent() + labelWithOrder(quota, namespace)
 	}
 	return display.Table{Rows: rows, Headings: true}
 }

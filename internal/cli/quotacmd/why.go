@@ -177,6 +177,9 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 	}
 	if pod.Position == 0 {
 		fmt.Fprintf(w, "%s is not waiting for quota: %s\n", subject, display.Plain(pod.Message))
+		if pod.Reason == inspect.NotWaiting {
+			printPreemption(w, "It", pod.Preemption)
+		}
 		return
 	}
 	if pod.GangPods > 1 && pod.Workload != nil {

@@ -71,6 +71,7 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 			if pod.Planned.Split {
 				fmt.Fprintln(w, "As a gang it would be larger than a limit less what services hold, so it runs pod by pod.")
 			}
+			printPlannedGuarantee(w, pod)
 			printWarnings(w, pod.Warnings...)
 			printAsks(w, pod.Asks)
 		}

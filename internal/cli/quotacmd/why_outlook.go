@@ -67,6 +67,7 @@ var advice = map[ledger.Kind]string{
 	ledger.NoRoom:     "It waits until there is room.",
 	ledger.Behind:     "It does not start before the pods ahead of it have room. Ask why about the first of those.",
 	ledger.Reserved:   "It does not start before that workload does, unless an activeDeadlineSeconds has it gone by that workload's latest start.",
+	ledger.Reclaimed:  "Work within a guarantee goes first. It waits until there is room beside that.",
 	ledger.Incomplete: "None of the gang starts until all of it exists. If the rest do not come, look at the events of its owner, and at the gang's size.",
 	ledger.Paused:     "None of the gang starts meanwhile, however much room there is.",
 	ledger.NeverFits:  "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
@@ -103,6 +104,12 @@ func adviceFor(pod inspect.Pod) []string {
 	case pod.GangPods > 1 && pod.Reason == ledger.NeverFits:
 		return []string{"It waits until the limit is raised. Otherwise, make the gang smaller. If its pods can run one by one, " +
 			`give them the annotation berth.dev/gang-size: "1".`}
+	case pod.Reason == ledger.NotPreemptible:
+		return notPreemptibleAdvice(pod.Preemption)
+	case pod.Outlook != nil && pod.Guarantee != nil && (pod.Reason == ledger.NoRoom || pod.Reason == ledger.Reclaimed):
+		return withinGuaranteeAdvice(pod.Blocked, pod.Outlook)
+	case pod.Outlook != nil && pod.Outlook.CannotBorrow:
+		return append(outlookAdvice(pod.Reason, pod.Outlook), notPreemptibleAdvice(pod.Preemption)...)
 	case pod.Outlook != nil:
 		return outlookAdvice(pod.Reason, pod.Outlook)
 	case advice[pod.Reason] == "":
@@ -118,7 +125,7 @@ func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 	switch {
 	case obstacleAdvice[o.Obstacle] != "":
 		lines = append(lines, obstacleAdvice[o.Obstacle])
-	case reason != ledger.NoRoom || o.Obstacle != "":
+	case reason != ledger.NoRoom || o.Obstacle != "" || o.CannotBorrow:
 		lines = append(lines, advice[reason])
 	case o.BestEffort:
 		lines = append(lines, "It starts once enough room is free at one time. In the order best-effort, smaller work may take freed room first, "+
@@ -128,11 +135,13 @@ func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 	default:
 		lines = append(lines, "It starts by itself when there is room.")
 	}
-	if mayFail {
-		lines = append(lines, "Its Job fails at "+clockTime(*o.Deadline)+" even if it has not started, since the Job's activeDeadlineSeconds runs "+
-			"while it waits. The one in the pod template runs only once a pod has started.")
+	if o.OtherTeamsTurn {
+		lines = append(lines, "It is another team's turn: room goes first to the team that has used least of late, whatever the priority of its work.")
 	}
-	if o.Obstacle != "" || reason != ledger.NoRoom {
+	if mayFail {
+		lines = append(lines, deadlineAdvice(o))
+	}
+	if o.Obstacle != "" || reason != ledger.NoRoom || o.CannotBorrow {
 		return lines
 	}
 
@@ -148,6 +157,11 @@ func outlookAdvice(reason ledger.Kind, o *berth.Outlook) []string {
 	return append(lines, latestStart(o))
 }
 
+func deadlineAdvice(o *berth.Outlook) string {
+	return "Its Job fails at " + clockTime(*o.Deadline) + " even if it has not started, since the Job's activeDeadlineSeconds runs " +
+		"while it waits. The one in the pod template runs only once a pod has started."
+}
+
 func latestStart(o *berth.Outlook) string {
 	if o.Position > 1 {
 		return "It has no latest start while other work is ahead of it."
@@ -161,6 +175,9 @@ func latestStart(o *berth.Outlook) string {
 	rivals := "a new service"
 	if !o.Reserved && (o.ReservedFrom != nil || o.BestEffort) {
 		rivals = "smaller work, " + rivals
+	}
+	if o.Quota.Cluster {
+		rivals += ", another team's work"
 	}
 	return fmt.Sprintf("By the holders' deadlines it starts by %s, unless %s or work of higher priority takes the room first, or a holder is slow to stop.",
 		clockTime(*o.LatestStart), rivals)

@@ -20,6 +20,10 @@ func printOwner(w io.Writer, owner inspect.Owner) {
 	if owner.Message != "" {
 		fmt.Fprintln(w, capitalized(display.Plain(strings.TrimSuffix(owner.Message, ".")))+".")
 	}
+	// Of an owner that is not preemptible, the advice for its waiting pods says so where it matters.
+	if state := owner.Preemption; state != nil && (state.Preemptible || len(owner.Waiting) == 0) {
+		printPreemption(w, "It", state)
+	}
 	if len(owner.Waiting) > 0 {
 		printFirstGroup(w, owner.Waiting[0], len(owner.Warnings) == 0)
 		printOtherGroups(w, owner.Waiting[1:])

@@ -82,10 +82,15 @@ func endsCell(row usageRow) string {
 	switch {
 	case row.Deadline != nil:
 		parts = append(parts, "by "+clockTime(*row.Deadline))
+	case row.Service && row.Borrowing != nil:
+		parts = append(parts, "service")
 	case row.Service:
 		parts = append(parts, "never (service)")
 	case row.Namespace != "" && row.Pods > row.Finished:
 		parts = append(parts, "no deadline")
+	}
+	if row.Borrowing != nil {
+		parts = append(parts, "may be evicted "+evictableFrom(row.Borrowing))
 	}
 	for _, state := range []struct {
 		pods  int32

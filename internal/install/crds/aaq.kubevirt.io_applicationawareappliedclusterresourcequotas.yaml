@@ -216,11 +216,22 @@ spec:
             description: ApplicationAwareClusterResourceQuotaStatus has the use in
               total and by namespace.
             properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Borrowed is what is used above the guarantee, for each
+                  of its keys. Preemptible work may be evicted to give it back.
+                type: object
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
                   Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
+                  Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -279,6 +290,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Guaranteed is the guarantee in force. What is used of
+                  its keys is reported with that of the limits.
+                type: object
+              guaranteedToTeams:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: GuaranteedToTeams sums the guarantees of the quotas inside
+                  this one, for each of its keys that has any.
+                type: object
               namespaceCount:
                 description: NamespaceCount is the number of members.
                 format: int32
@@ -326,6 +357,10 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              parent:
+                description: Parent is the narrowest cluster quota that selects all
+                  the members and other namespaces too.
+                type: string
               summary:
                 description: Summary shows use against limits in one line, for people.
                   Its format may change.

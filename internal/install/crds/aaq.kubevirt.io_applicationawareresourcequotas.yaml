@@ -151,11 +151,22 @@ spec:
             description: ApplicationAwareResourceQuotaStatus has the limits in force
               and what is used of each.
             properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Borrowed is what is used above the guarantee, for each
+                  of its keys. Preemptible work may be evicted to give it back.
+                type: object
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
                   Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
+                  Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -214,6 +225,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Guaranteed is the guarantee in force. What is used of
+                  its keys is reported with that of the limits.
+                type: object
               hard:
                 additionalProperties:
                   anyOf:

@@ -109,6 +109,11 @@ spec:
                             until it is gone, if it has a deadline.
                           format: int64
                           type: integer
+                        preemptible:
+                          description: Preemptible is set for a pod that Berth could
+                            evict, which may borrow room that is guaranteed to other
+                            teams.
+                          type: boolean
                         priority:
                           description: Priority is the pod's.
                           format: int32
@@ -194,6 +199,10 @@ spec:
                       it is gone, if it has a deadline.
                     format: int64
                     type: integer
+                  preemptible:
+                    description: Preemptible is set for a pod that Berth could evict,
+                      which may borrow room that is guaranteed to other teams.
+                    type: boolean
                   priority:
                     description: Priority is the pod's.
                     format: int32
@@ -242,8 +251,9 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               podName:
-                description: PodName asks about one pod only, and for its outlook.
-                  The answer is empty if no pod of that name has the gate.
+                description: |-
+                  PodName asks about one pod only, and for its outlook and whether it may be evicted. The list of pods is empty if no
+                  pod of that name has the gate.
                 type: string
             type: object
             x-kubernetes-validations:
@@ -284,6 +294,22 @@ spec:
                             that crashes in a loop or lacks its image.
                           format: int32
                           type: integer
+                        borrowing:
+                          description: Borrowing is set if some of its pods may be
+                            evicted. It is that of the first whose minimum run ends.
+                          properties:
+                            clusterQuota:
+                              description: ClusterQuota is the one whose room it borrows.
+                              type: string
+                            evictableFrom:
+                              description: EvictableFrom is the end of its minimum
+                                run, which may have passed.
+                              format: date-time
+                              type: string
+                          required:
+                          - clusterQuota
+                          - evictableFrom
+                          type: object
                         deadline:
                           description: Deadline is when all of its pods are gone at
                             the latest, if each has a deadline.
@@ -434,6 +460,11 @@ spec:
               newPods:
                 description: NewPods is set in the answer about pods that do not exist.
                 properties:
+                  guaranteed:
+                    description: Guaranteed is how many of them would be within a
+                      guarantee.
+                    format: int32
+                    type: integer
                   split:
                     description: Split is set for a sweep that would run pod by pod.
                     type: boolean
@@ -476,6 +507,24 @@ spec:
                                 that crashes in a loop or lacks its image.
                               format: int32
                               type: integer
+                            borrowing:
+                              description: Borrowing is set if some of its pods may
+                                be evicted. It is that of the first whose minimum
+                                run ends.
+                              properties:
+                                clusterQuota:
+                                  description: ClusterQuota is the one whose room
+                                    it borrows.
+                                  type: string
+                                evictableFrom:
+                                  description: EvictableFrom is the end of its minimum
+                                    run, which may have passed.
+                                  format: date-time
+                                  type: string
+                              required:
+                              - clusterQuota
+                              - evictableFrom
+                              type: object
                             deadline:
                               description: Deadline is when all of its pods are gone
                                 at the latest, if each has a deadline.
@@ -630,6 +679,11 @@ spec:
                       it has the order best-effort, so that smaller work may pass
                       it for ever.
                     type: boolean
+                  cannotBorrow:
+                    description: CannotBorrow is set if it is not preemptible, and
+                      too little is free of the room that is not guaranteed to other
+                      teams.
+                    type: boolean
                   deadline:
                     description: Deadline is when its Job fails, whether or not it
                       has started.
@@ -662,6 +716,24 @@ spec:
                                 that crashes in a loop or lacks its image.
                               format: int32
                               type: integer
+                            borrowing:
+                              description: Borrowing is set if some of its pods may
+                                be evicted. It is that of the first whose minimum
+                                run ends.
+                              properties:
+                                clusterQuota:
+                                  description: ClusterQuota is the one whose room
+                                    it borrows.
+                                  type: string
+                                evictableFrom:
+                                  description: EvictableFrom is the end of its minimum
+                                    run, which may have passed.
+                                  format: date-time
+                                  type: string
+                              required:
+                              - clusterQuota
+                              - evictableFrom
+                              type: object
                             deadline:
                               description: Deadline is when all of its pods are gone
                                 at the latest, if each has a deadline.
@@ -822,6 +894,10 @@ spec:
                       Obstacle is set if the end of running work would not leave enough room, and says what holds the rest: Services,
                       StuckPods, FinishedPods, OldReplicas, Rollout, Parent or OtherObjects.
                     type: string
+                  otherTeamsTurn:
+                    description: OtherTeamsTurn is set if some of the work ahead is
+                      there because its team has used less of late.
+                    type: boolean
                   position:
                     description: Position is its place among the pods that wait for
                       that key, in all of the quota's namespaces, from 1.
@@ -912,17 +988,65 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              preemption:
+                description: Preemption is set in the answer about one pod that waits
+                  or holds room, under a cluster quota with guarantees in it.
+                properties:
+                  borrowing:
+                    description: Borrowing is set if the pod is preemptible and holds
+                      room, and its team is not within a guarantee.
+                    properties:
+                      clusterQuota:
+                        description: ClusterQuota is the one whose room it borrows.
+                        type: string
+                      evictableFrom:
+                        description: EvictableFrom is the end of its minimum run,
+                          which may have passed.
+                        format: date-time
+                        type: string
+                    required:
+                    - clusterQuota
+                    - evictableFrom
+                    type: object
+                  message:
+                    description: Message says why it is not preemptible.
+                    type: string
+                  preemptible:
+                    description: Preemptible is set if the pod may borrow room that
+                      is guaranteed to other teams.
+                    type: boolean
+                required:
+                - preemptible
+                type: object
               reasons:
                 description: Reasons has each reason for which those pods wait, once.
                 items:
                   description: A WaitReason says why some pods wait.
                   properties:
+                    blocked:
+                      description: |-
+                        Blocked says why no room is being freed for that guarantee: MinimumRun, NotPreemptible, HeldByServices,
+                        EvictionRefused or Unschedulable.
+                      type: string
                     gangPods:
                       description: GangPods is set if the pods wait as a gang. It
                         is their number, and the limits then have what the whole gang
                         adds.
                       format: int32
                       type: integer
+                    guarantee:
+                      description: Guarantee is the quota whose guarantee the pods
+                        are within, if they are within one.
+                      properties:
+                        cluster:
+                          description: Cluster is set for a cluster quota.
+                          type: boolean
+                        name:
+                          description: Name is the quota's.
+                          type: string
+                      required:
+                      - name
+                      type: object
                     limits:
                       description: Limits has each limit that such a pod adds to.
                       items:

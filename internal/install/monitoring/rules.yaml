@@ -158,6 +158,18 @@ groups:
             Its limits can be passed.
             `kubectl get acrq {{ $labels.clusterresourcequota }} -o wide` says why, and what to do.
 
+      # Each blocked guarantee shows on the cluster quotas that it lies in, so this covers those of both kinds.
+      - alert: BerthGuaranteeBlocked
+        expr: max by (clusterresourcequota) (berth_clusterresourcequota_guarantee_blocked) == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A team does not get its guarantee.
+          description: >-
+            Work within a guarantee waits under cluster quota {{ $labels.clusterresourcequota }}, and no eviction can make room for it.
+            `berth quota -A {{ $labels.clusterresourcequota }} --holders` says whose it is, why, and what holds the room.
+
       - alert: BerthQuotaOverdrawn
         expr: >-
           max by (namespace, resourcequota, resource) (kube_application_aware_resourcequota{type="used"})
@@ -170,7 +182,7 @@ groups:
           description: >-
             Quota {{ $labels.resourcequota }} in {{ $labels.namespace }} is over its limit on {{ $labels.resource }},
             as after a lowered limit or a new price for what runs.
-            Berth evicts nothing, and holds what asks for more. Raise the limit, or end some work.
+            Berth evicts nothing for that, and holds what asks for more. Raise the limit, or end some work.
 
       - alert: BerthClusterQuotaOverdrawn
         expr: >-
@@ -184,4 +196,4 @@ groups:
           description: >-
             Cluster quota {{ $labels.clusterresourcequota }} is over its limit on {{ $labels.resource }},
             as after a lowered limit, a new member or a new price for what runs.
-            Berth evicts nothing, and holds what asks for more. Raise the limit, or end some work.
+            Berth evicts nothing for that, and holds what asks for more. Raise the limit, or end some work.

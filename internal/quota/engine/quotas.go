@@ -81,20 +81,24 @@ func (q *Quotas) ClusterQuotas() iter.Seq2[string, *ClusterQuota] { return maps.
 // AAQNames yields the name of each AAQ object.
 func (q *Quotas) AAQNames() iter.Seq[string] { return maps.Keys(q.aaqs) }
 
-// Limits yields the limits of every quota of both kinds, in no order.
+// Limits yields the limits of every quota of both kinds, with the keys that it only guarantees, in no order.
 func (q *Quotas) Limits() iter.Seq2[ledger.QuotaID, corev1.ResourceList] {
 	return func(yield func(ledger.QuotaID, corev1.ResourceList) bool) {
 		for id, quota := range q.quotas {
-			if !yield(id, quota.Spec.Hard) {
+			if !yield(id, countedBy(quota)) {
 				return
 			}
 		}
 		for name, quota := range q.clusterQuotas {
-			if !yield(ledger.QuotaID{Name: name}, quota.Object.Spec.Quota.Hard) {
+			if !yield(ledger.QuotaID{Name: name}, specs.Counted(quota.Object.Spec.Quota.Hard, quota.Object.Spec.Guaranteed)) {
 				return
 			}
 		}
 	}
+}
+
+func countedBy(quota *aaq.ApplicationAwareResourceQuota) corev1.ResourceList {
+	return specs.Counted(quota.Spec.Hard, quota.Spec.Guaranteed)
 }
 
 // OutdateStatus has a quota's status written again.
@@ -133,10 +137,10 @@ func (q *Quotas) SetQuota(object *aaq.ApplicationAwareResourceQuota) {
 		if sameSpec(old, object) {
 			return
 		}
-		oldLimits = old.Spec.Hard
+		oldLimits = countedBy(old)
 	}
 	q.tx.Ledger.SetQuota(specs.NamespaceQuota(object))
-	q.quotaChanged(id.Namespace, oldLimits, object.Spec.Hard)
+	q.quotaChanged(id.Namespace, oldLimits, countedBy(object))
 }
 
 // DeleteQuota takes in the deletion of a namespace's quota.
@@ -145,7 +149,7 @@ func (q *Quotas) DeleteQuota(object *aaq.ApplicationAwareResourceQuota) {
 	id := ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}
 	delete(q.quotas, id)
 	q.tx.Ledger.DeleteQuota(id)
-	q.quotaChanged(id.Namespace, object.Spec.Hard, nil)
+	q.quotaChanged(id.Namespace, countedBy(object), nil)
 }
 
 func (q *Quotas) quotaChanged(namespace string, old, now corev1.ResourceList) {

@@ -22,5 +22,10 @@ func EventReason(kind ledger.Kind) string {
 	}
 }
 
+// SaysWhyWaiting reports whether an event from EventSource has one of those reasons.
+func SaysWhyWaiting(reason string) bool {
+	return reason == EventWaiting || reason == EventUnpriced || reason == EventRefused
+}
+
 // ReasonAnnotation on an event has the ledger's kind of reason, for the command line to show while the leader is down.
 const ReasonAnnotation = "berth.dev/reason"

@@ -29,7 +29,7 @@ func Message(r *ledger.Reason) string {
 	case ledger.NoRoom:
 		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r) + guarantee(r)
 	case ledger.Reclaimed:
-		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is kept for work that is within a guarantee" + guarantee(r)
+		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is kept for " + keptFor(r) + guarantee(r)
 	case ledger.NotPreemptible:
 		return "exceeded quota: " + figures(r) + gangAsks(r) + "; " + notPreemptible(r)
 	case ledger.Reserved:
@@ -134,7 +134,7 @@ func Brief(r *ledger.Reason) string {
 		}
 		return quota + ": " + gang + strings.Join(parts, "; ") + more + guarantee(r)
 	case ledger.Reclaimed:
-		return fmt.Sprintf("%s: its free %s is kept for work that is within a guarantee", quota, r.Key) + guarantee(r)
+		return fmt.Sprintf("%s: its free %s is kept for %s", quota, r.Key, keptFor(r)) + guarantee(r)
 	case ledger.NotPreemptible:
 		return quota + ": " + notPreemptible(r)
 	case ledger.NeverFits:

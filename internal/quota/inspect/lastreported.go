@@ -89,7 +89,7 @@ func sortAsReported(pods []Pod, statuses []aaq.AAQJobQueueConfig) {
 	}
 }
 
-// events returns Berth's event for each pod, or none if the caller may not list events.
+// events returns the event that says why each pod waits, or none if the caller may not list events.
 func (c *Cluster) events(ctx context.Context, namespace string) (map[types.UID]*corev1.Event, error) {
 	events := map[types.UID]*corev1.Event{}
 	list, err := c.kube.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "source=" + explain.EventSource})
@@ -99,7 +99,9 @@ func (c *Cluster) events(ctx context.Context, namespace string) (map[types.UID]*
 		return nil, err
 	}
 	for i, event := range list.Items {
-		events[event.InvolvedObject.UID] = &list.Items[i]
+		if explain.SaysWhyWaiting(event.Reason) {
+			events[event.InvolvedObject.UID] = &list.Items[i]
+		}
 	}
 	return events, nil
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
@@ -27,6 +28,8 @@ type Owner struct {
 	Waiting []Group `json:"waiting,omitempty"`
 	// Pending explains one of the pods that are past quota and do not run yet.
 	Pending *Pod `json:"pending,omitempty"`
+	// Preemption is that of its oldest pod that holds room, under a cluster quota with guarantees in it.
+	Preemption *berth.Preemption `json:"preemption,omitempty"`
 	// Warnings says that the answer is not the leader's, or that the caller's rights may hide some of its pods.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -74,6 +77,9 @@ func (c *Cluster) WhyOwner(ctx context.Context, namespace string, kind *meta.RES
 		if err := c.addDevices(ctx, owner.Pending, pending); err != nil {
 			return owner, err
 		}
+	}
+	if holders := slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !holdsRoom(pod) }); len(holders) > 0 && len(owner.Warnings) == 0 {
+		owner.Preemption = c.preemption(ctx, slices.MinFunc(holders, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
 	}
 	owner.Message = whyStopped(object)
 	incomplete := slices.ContainsFunc(owner.Waiting, func(g Group) bool { return g.First.Reason == ledger.Incomplete })
@@ -158,7 +164,7 @@ func (c *Cluster) explainWaiting(ctx context.Context, owner *Owner, gated []*cor
 	}
 	alone, err := c.queue(ctx, owner.Namespace, first.Name)
 	if len(alone.Items) == 1 && alone.Items[0].Reason == first.Reason {
-		first.Outlook = alone.Items[0].Outlook
+		first.Outlook, first.Preemption = alone.Items[0].Outlook, alone.Items[0].Preemption
 	}
 	return err
 }

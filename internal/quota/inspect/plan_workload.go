@@ -20,6 +20,8 @@ type Planned struct {
 	// Pods is how many it makes at once, and Starting how many of those would not wait for quota.
 	Pods     int `json:"pods"`
 	Starting int `json:"starting"`
+	// Guaranteed is how many would be within a guarantee, whether or not they would wait.
+	Guaranteed int `json:"guaranteed,omitempty"`
 	// Gang is set if they are judged as a gang. GangName is set if that has a name, which several objects may share.
 	Gang     bool   `json:"gang,omitempty"`
 	GangName string `json:"gangName,omitempty"`
@@ -151,7 +153,7 @@ func (c *Cluster) askAboutNewPods(ctx context.Context, namespace string, sorts [
 	}
 	answer.setReason(status.Reasons[0])
 	if verdict := status.NewPods; verdict != nil {
-		answer.Planned.Starting, answer.Planned.Split = int(verdict.Starting), verdict.Split
+		answer.Planned.Starting, answer.Planned.Guaranteed, answer.Planned.Split = int(verdict.Starting), int(verdict.Guaranteed), verdict.Split
 	} else if answer.Reason == ledger.Unjudged {
 		answer.Planned.Starting = 1
 	}

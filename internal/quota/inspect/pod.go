@@ -47,6 +47,11 @@ type Pod struct {
 	Asks    []Ask       `json:"asks,omitempty"`
 	// GangPods is set if the pod waits with a gang of so many pods. Asks then has what the whole gang adds.
 	GangPods int `json:"gangPods,omitempty"`
+	// Guarantee is the quota whose guarantee a waiting pod is within. Room is being freed for it, unless Blocked says why not.
+	Guarantee *berth.QuotaReference `json:"guarantee,omitempty"`
+	Blocked   ledger.Blocked        `json:"blocked,omitempty"`
+	// Preemption is set in the explanation of one pod, under a cluster quota with guarantees in it.
+	Preemption *berth.Preemption `json:"preemption,omitempty"`
 	// Outlook is set in the explanation of one pod that waits for room or for its turn.
 	Outlook *berth.Outlook `json:"outlook,omitempty"`
 	// Warnings names the native ResourceQuotas that may refuse a planned pod before it can wait. For a pod that waits, it says
@@ -98,12 +103,22 @@ func (c *Cluster) Why(ctx context.Context, namespace, name string) (Pod, error) 
 		if queue.Warning != "" {
 			pod.Warnings = []string{queue.Warning}
 		}
+	} else if queue.Warning == "" && holdsRoom(stored) {
+		pod.Preemption = c.preemption(ctx, stored)
 	}
 	err = c.addDevices(ctx, &pod, stored)
 	if pod.Devices == nil {
 		return pod, cmp.Or(err, queueErr)
 	}
 	return pod, nil // devices can be explained where Berth is not installed
+}
+
+func holdsRoom(pod *corev1.Pod) bool { return len(pod.Spec.SchedulingGates) == 0 && !charge.Ended(pod) }
+
+// preemption asks whether a pod may be evicted. The rest of an explanation holds without the leader, so an error is no answer.
+func (c *Cluster) preemption(ctx context.Context, pod *corev1.Pod) *berth.Preemption {
+	status, _ := c.review(ctx, pod.Namespace, berth.QueueReviewSpec{PodName: pod.Name})
+	return status.Preemption
 }
 
 // addDevices explains the devices of a pod that needs some and has no node yet.

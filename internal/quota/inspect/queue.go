@@ -112,7 +112,7 @@ func podsOf(status berth.QueueReviewStatus) []Pod {
 		if i := waiting.WorkloadIndex; i != nil && *i >= 0 && int(*i) < len(status.Workloads) {
 			pod.Workload = &status.Workloads[*i]
 		}
-		pod.Outlook = status.Outlook // only the answer about one pod has one
+		pod.Outlook, pod.Preemption = status.Outlook, status.Preemption // only the answer about one pod has these
 		pods = append(pods, pod)
 	}
 	return pods
@@ -120,6 +120,7 @@ func podsOf(status berth.QueueReviewStatus) []Pod {
 
 func (p *Pod) setReason(reason berth.WaitReason) {
 	p.Reason, p.Message, p.GangPods, p.Asks = ledger.Kind(reason.Reason), reason.Message, int(reason.GangPods), nil
+	p.Guarantee, p.Blocked = reason.Guarantee, ledger.Blocked(reason.Blocked)
 	for _, limit := range reason.Limits {
 		used, hard := charge.Amount(limit.Used), charge.Amount(limit.Hard)
 		p.Asks = append(p.Asks, Ask{

@@ -28,7 +28,7 @@ type Quota struct {
 	Enforced  bool   `json:"enforced"`
 	// Message says why the quota is not enforced.
 	Message string `json:"message,omitempty"`
-	// Warnings says why the quota is likely to miss its aim, though it is enforced.
+	// Warnings says why the quota is likely to miss its aim though it is enforced, or why a guarantee cannot be kept.
 	Warnings []string `json:"warnings,omitempty"`
 	// Doubt says why the use may be higher than shown.
 	Doubt string `json:"doubt,omitempty"`
@@ -36,6 +36,12 @@ type Quota struct {
 	AsOf      *metav1.Time `json:"asOf,omitempty"`
 	Waiting   int32        `json:"waiting"`
 	Resources []Usage      `json:"resources"`
+	// Parent is the narrowest cluster quota that it lies in.
+	Parent string `json:"parent,omitempty"`
+	// Guarantees has each key of its guarantee. Where only other teams have one, it has that key with a guarantee of zero.
+	Guarantees []Guarantee `json:"guarantees,omitempty"`
+	// GuaranteedToTeams sums the guarantees inside a cluster quota.
+	GuaranteedToTeams corev1.ResourceList `json:"guaranteedToTeams,omitempty"`
 	// Holders is set only if it was asked for.
 	Holders *berth.WorkloadUsages `json:"holders,omitempty"`
 }
@@ -57,12 +63,15 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 	if err != nil {
 		return list, err
 	}
+	parents := narrowestViews(objects.views)
 	for _, q := range objects.own {
-		list.Items = append(list.Items, newQuota(specs.NamespaceQuota(&q), q.Spec.Hard, q.Status.Used, q.Status.QuotaOverview))
+		quota := newQuota(specs.NamespaceQuota(&q), q.Spec.Hard, q.Status.Used, q.Status.QuotaOverview)
+		quota.Parent, quota.Guarantees = parents[q.Namespace], guaranteesOf(q.Spec.Guaranteed, q.Status.Used)
+		list.Items = append(list.Items, quota)
 	}
 	cluster := map[string]Quota{}
 	for _, view := range objects.views {
-		quota := newQuota(specs.ClusterQuota(&view, view.Spec), view.Spec.Quota.Hard, view.Status.Total.Used, view.Status.QuotaOverview)
+		quota := newClusterQuota(&view, view.Spec, view.Status)
 		if i := slices.IndexFunc(view.Status.Namespaces, func(n aaq.ResourceQuotaStatusByNamespace) bool { return n.Namespace == namespace }); i >= 0 {
 			for j, usage := range quota.Resources {
 				quota.Resources[j].UsedHere = new(view.Status.Namespaces[i].Status.Used[corev1.ResourceName(usage.Resource)])
@@ -73,13 +82,20 @@ func (c *Cluster) Quotas(ctx context.Context, namespace string) (List[Quota], er
 	}
 	if namespace == metav1.NamespaceAll {
 		for _, q := range objects.cluster {
-			cluster[q.Name] = newQuota(specs.ClusterQuota(&q, q.Spec), q.Spec.Quota.Hard, q.Status.Total.Used, q.Status.QuotaOverview)
+			cluster[q.Name] = newClusterQuota(&q, q.Spec, q.Status)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cluster)) {
 		list.Items = append(list.Items, cluster[name])
 	}
+	addZeroGuarantees(list.Items)
 	return list, nil
+}
+
+func newClusterQuota(object metav1.Object, spec aaq.ApplicationAwareClusterResourceQuotaSpec, status aaq.ApplicationAwareClusterResourceQuotaStatus) Quota {
+	quota := newQuota(specs.ClusterQuota(object, spec), spec.Quota.Hard, status.Total.Used, status.QuotaOverview)
+	quota.Parent, quota.Guarantees, quota.GuaranteedToTeams = status.Parent, guaranteesOf(spec.Guaranteed, status.Total.Used), status.GuaranteedToTeams
+	return quota
 }
 
 func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.QuotaOverview) Quota {

@@ -12,7 +12,7 @@ type Changes struct {
 	Usage map[Membership]struct{}
 	// Queues has the namespaces whose waiting pods, or their reasons, changed.
 	Queues map[string]struct{}
-	// Guarantees has the quotas in which a guarantee has come or gone, or whose own has become blocked or free.
+	// Guarantees has the quotas whose GuaranteeState may have changed in more than what is used.
 	Guarantees map[QuotaID]struct{}
 }
 

@@ -235,9 +235,7 @@ func (l *Ledger) countPromoted(c *class, delta int) {
 	for _, k := range c.counted.bound {
 		follow(&k.limit.promoted().bound, c.counted.place, k)
 	}
-	if c.key.alone.reclaim.blocked != "" {
-		l.changes.Guarantees[c.key.promotedBy.ID] = struct{}{}
-	}
+	l.countBlockage(c, delta)
 }
 
 // A countedPromotion is what countPromoted has added for a class.
@@ -245,6 +243,9 @@ type countedPromotion struct {
 	asks, bound []ask
 	place       Place
 	cover       uint64
+	// blockedIn has the quotas whose blockages count it as blocked.
+	blockedIn []*quotaState
+	blocked   Blocked
 }
 
 func (c *class) describePromotion() countedPromotion {
@@ -253,6 +254,9 @@ func (c *class) describePromotion() countedPromotion {
 		return countedPromotion{}
 	}
 	counted := countedPromotion{bound: c.boundAsks(guarantees[0]), place: e.place(), cover: e.reclaim.cover}
+	if q := c.key.promotedBy; slices.Contains(lastingBlocks, e.reclaim.blocked) {
+		counted.blockedIn, counted.blocked = append([]*quotaState{q}, q.lenders...), e.reclaim.blocked
+	}
 	if e.reclaim.blocked == ByServices {
 		counted.asks = counted.bound // there is no use in keeping others from the room
 		return counted

@@ -51,17 +51,22 @@ func (l *Ledger) addNonPreemptible(q *quotaState) {
 }
 
 // lendersOf returns the cluster quotas in which a quota's guarantee holds, from the narrowest to the widest.
-func lendersOf(q *quotaState) (lenders []*quotaState) {
+func lendersOf(q *quotaState) []*quotaState {
+	return slices.DeleteFunc(q.widerQuotas(), func(outer *quotaState) bool { return !outer.coversAllOf(q) })
+}
+
+// widerQuotas returns the cluster quotas that a quota is nested in, from the narrowest to the widest.
+func (q *quotaState) widerQuotas() (wider []*quotaState) {
 	for ns := range q.members {
 		for _, outer := range ns.quotas {
-			if outer.ID.IsCluster() && q.within(outer) && !outer.within(q) && outer.coversAllOf(q) {
-				lenders = append(lenders, outer)
+			if outer.ID.IsCluster() && q.within(outer) && !outer.within(q) {
+				wider = append(wider, outer)
 			}
 		}
 		break // a quota that has all the namespaces has this one
 	}
-	slices.SortFunc(lenders, compareWidth)
-	return lenders
+	slices.SortFunc(wider, compareWidth)
+	return wider
 }
 
 func (q *quotaState) coversAllOf(other *quotaState) bool {
@@ -75,6 +80,7 @@ func (l *Ledger) followLenders(quotas map[*quotaState]struct{}) {
 		if lenders := lendersOf(q); !slices.Equal(lenders, q.lenders) {
 			now[q] = lenders
 		}
+		l.changes.Guarantees[q.ID] = struct{}{}
 	}
 	affected := map[*quotaState]struct{}{}
 	for q, lenders := range now {
@@ -103,6 +109,7 @@ func (l *Ledger) followLenders(quotas map[*quotaState]struct{}) {
 	})
 	for lender := range affected {
 		l.changes.Guarantees[lender.ID] = struct{}{}
+		l.followSetup(lender)
 	}
 }
 

@@ -46,6 +46,7 @@ func compareWidth(a, b *quotaState) int {
 func (l *Ledger) followNesting() {
 	if l.nestingChanged {
 		l.nestingChanged = false
+		defer l.followSetups() // once the guarantees have their lenders
 		l.formTeamsOfQuotas()
 		for _, q := range l.clusterQuotas {
 			l.outdateLenders(q)

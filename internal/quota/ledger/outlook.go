@@ -8,11 +8,14 @@ import (
 // An Outlook is how a pod that waits for room or for its turn stands in the queue. That of a gang's member is the gang's.
 type Outlook struct {
 	Reason *Reason
-	Place  Place
+	// Place is only for Ahead, since it may not be compared while the ledger is in use.
+	Place Place
 	// Gang is that of the pod's Waiter.
 	Gang string
 	// Limits has those of the Reason, in the same order.
 	Limits []LimitOutlook
+	// CannotBorrow is set if it is not preemptible, and too little is free of the room that is not guaranteed to other teams.
+	CannotBorrow bool
 	// LatestStart, if not zero, is when the holders' deadlines leave room for it, in seconds since 1970.
 	LatestStart int64
 }
@@ -52,6 +55,7 @@ func (l *Ledger) Outlook(id ID) *Outlook {
 		}
 		outlook.Limits = append(outlook.Limits, limit)
 	}
+	outlook.CannotBorrow = slices.ContainsFunc(c.asks[len(outlook.Limits):], ask.short)
 	if slices.ContainsFunc(c.asks, ask.short) {
 		outlook.LatestStart = l.latestStart(c.asks)
 	}
@@ -65,6 +69,8 @@ type Rival struct {
 	Gang string
 	Pods int
 	Ask  Amount
+	// InTurn is set if it is ahead because it is its team's turn.
+	InTurn bool
 }
 
 // Ahead returns the workloads of one namespace that wait before a place and ask for a limit, in no order. It leaves out
@@ -83,7 +89,7 @@ func (l *Ledger) Ahead(id QuotaID, key Key, namespace string, place Place) (ahea
 			if c.placeOf(e).Compare(place) >= 0 {
 				break
 			}
-			rival := Rival{ID: e.id, Pods: 1, Ask: c.asks[i].whole()}
+			rival := Rival{ID: e.id, Pods: 1, Ask: c.asks[i].whole(), InTurn: c.placeOf(e).takesTurnsWith(place)}
 			if e.gang != nil {
 				rival.Gang, rival.Pods = e.gang.name, e.pods
 			}
@@ -99,4 +105,28 @@ func (l *Ledger) WouldSplit(asks []LimitUsage) bool {
 		q := l.quotas[f.Quota]
 		return q != nil && q.limits[f.Key] != nil && f.Ask.Exceeds(q.limits[f.Key].withoutServices())
 	})
+}
+
+func (p Place) takesTurnsWith(q Place) bool {
+	return p.Guaranteed == q.Guaranteed && p.team != q.team && p.team != nil && q.team != nil
+}
+
+// TeamOrder returns a number for each namespace that has waiting pods and takes turns with others. The lowest is next,
+// and the namespaces of one team have the same.
+func (l *Ledger) TeamOrder() map[string]int {
+	var waiting []*namespace
+	for _, ns := range l.namespaces {
+		if ns.team != nil && len(ns.waiting) > 0 {
+			waiting = append(waiting, ns)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *namespace) int { return compareTurns(a.team, b.team) })
+	order, turn := make(map[string]int, len(waiting)), 0
+	for i, ns := range waiting {
+		if i == 0 || ns.team != waiting[i-1].team {
+			turn++
+		}
+		order[ns.name] = turn
+	}
+	return order
 }

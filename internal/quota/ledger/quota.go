@@ -90,6 +90,9 @@ type quotaState struct {
 	// lenders has the cluster quotas in which its guarantee holds, and guarantees the quotas of which it is one.
 	lenders    []*quotaState
 	guarantees map[*quotaState]struct{}
+	// blockages counts the promoted classes that are blocked, under its own guarantee and under those.
+	blockages map[Blockage]int
+	setup     setup
 }
 
 // withParts returns the quota, and the others that count the same namespaces for it.
@@ -159,7 +162,7 @@ func (q *quotaState) has(test func(Key) bool) bool {
 func (l *Ledger) newQuotaState(quota Quota) *quotaState {
 	q := &quotaState{
 		Quota: quota, clock: &l.clock, limits: map[Key]*limit{}, members: map[*namespace]Amounts{}, covered: map[Scope]bool{},
-		shared: map[*quotaState]int{}, guarantees: map[*quotaState]struct{}{},
+		shared: map[*quotaState]int{}, guarantees: map[*quotaState]struct{}{}, blockages: map[Blockage]int{},
 	}
 	for key, hard := range quota.Hard {
 		m := &limit{quota: q, key: key, hard: hard, forPods: quota.ForPods == nil || quota.ForPods(key)}

@@ -1,9 +1,6 @@
 package ledger
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // Kind is a sort of reason for waiting.
 type Kind string
@@ -73,6 +70,9 @@ type Reason struct {
 
 // Unlent says how much of a limit a workload that cannot be evicted asks, may have now, and may ever have.
 type Unlent struct{ Ask, Free, Most Amount }
+
+// NeverFits reports whether the workload asks more than it may ever have.
+func (u Unlent) NeverFits() bool { return u.Ask.Exceeds(u.Most) }
 
 // addFigures completes a reason whose cause is set.
 func (d *demand) addFigures(r *Reason) {
@@ -206,22 +206,6 @@ func (l *Ledger) Waiting(namespace string) int {
 		return ns.heldBack
 	}
 	return 0
-}
-
-// Preview returns the reason that a new pod would have if it joined the queue now. It is Unjudged if the pod would not wait.
-// Any other costs are those of pods that would be released together with it.
-func (l *Ledger) Preview(pod Object, others ...Cost) *Reason {
-	ns := l.namespaces[pod.ID.Namespace]
-	if ns == nil {
-		return &Reason{Cause: Cause{Kind: Unjudged}}
-	}
-	c := &class{ns: ns, cost: pod.Cost, otherCosts: others, owners: []string{pod.Cost.Owner}, key: classKey{unknown: pod.Unknown, unknownKeys: pod.UnknownKeys}}
-	// The class is never queued, so the fifos that it would add must not stay.
-	for _, q := range ns.quotas {
-		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))
-	}
-	c.link()
-	return c.reason(ns.inTurn(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64}))
 }
 
 func (c *class) reason(place Place) *Reason {

@@ -11,7 +11,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
-func writeClusterStatus(q *snapshot.ClusterQuota, status *aaq.ApplicationAwareClusterResourceQuotaStatus, generation int64, enforced metav1.Condition) {
+func writeClusterStatus(q *snapshot.ClusterQuota, status *aaq.ApplicationAwareClusterResourceQuotaStatus, generation int64, enforced metav1.Condition, forTenant bool) {
 	hard := q.Object.Spec.Quota.Hard
 	status.Total = quotaStatus(hard, q.Usage.Used)
 	status.NamespaceCount = new(int32(q.Usage.Members))
@@ -19,8 +19,12 @@ func writeClusterStatus(q *snapshot.ClusterQuota, status *aaq.ApplicationAwareCl
 	for _, member := range q.Listed {
 		status.Namespaces = append(status.Namespaces, aaq.ResourceQuotaStatusByNamespace{Namespace: member.Namespace, Status: quotaStatus(hard, member.Used)})
 	}
-	effective := specs.Effective(q.Surroundings.Warnings(q.Object.Spec.Quota))
+	g := clusterGuarantees(q, forTenant)
+	g.setAmounts(&status.QuotaOverview, status.Total.Used)
+	status.Parent, status.GuaranteedToTeams = g.Parent.Name, g.toTeams()
+	effective := specs.Effective(q.Surroundings.Warnings(q.Object.Spec.Quota, q.Object.Spec.Guaranteed))
 	setOverview(&status.QuotaOverview, status.Total, q.Usage.Waiting, generation, enforced, effective)
+	g.setCondition(&status.QuotaOverview, generation)
 }
 
 func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
@@ -29,7 +33,7 @@ func (r *Reporter) syncClusterQuota(ctx context.Context, name string) error {
 		return nil
 	}
 	want := q.Object.DeepCopy()
-	writeClusterStatus(q, &want.Status, want.Generation, enforcedAcross(q.Object, q.Surroundings))
+	writeClusterStatus(q, &want.Status, want.Generation, enforcedAcross(q.Object, q.Surroundings), false)
 	setCounted(&want.Status.QuotaOverview, q.Usage.Unknown, true)
 	if equality.Semantic.DeepEqual(want.Status, q.Object.Status) {
 		return nil

@@ -77,7 +77,12 @@ func causeOf(reason *ledger.Reason) string {
 			ask = f.Ask
 		}
 	}
-	cause := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Unknown.Why+reason.Gang.Paused)))
+	text := fmt.Append(nil, reason.Cause, ask, reason.Unstated, reason.Refusal+reason.Unknown.Why+reason.Gang.Paused)
+	// A reason without these keeps the digest of earlier releases, so that an upgrade does not write every event again.
+	if reason.Guarantee.Name != "" || reason.Kind == ledger.NotPreemptible {
+		text = fmt.Append(text, reason.Guarantee, reason.Blocked, reason.Unlent.NeverFits())
+	}
+	cause := fmt.Sprintf("%.8x", sha256.Sum256(text))
 	if explain.UnseenUse(reason) != "" {
 		cause += unseenSuffix
 	}

@@ -41,8 +41,11 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 
 	want := quota.DeepCopy()
 	want.Status.ResourceQuotaStatus = quotaStatus(quota.Spec.Hard, usage.Used)
+	g := guarantees{Guarantees: q.Guarantees, id: id, hard: quota.Spec.Hard, guaranteed: quota.Spec.Guaranteed}
+	g.setAmounts(&want.Status.QuotaOverview, want.Status.Used)
 	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, quota.Generation,
-		enforced, specs.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec)))
+		enforced, specs.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed)))
+	g.setCondition(&want.Status.QuotaOverview, quota.Generation)
 	setCounted(&want.Status.QuotaOverview, usage.Unknown, true)
 	if equality.Semantic.DeepEqual(want.Status, quota.Status) {
 		return nil
@@ -65,9 +68,15 @@ func quotaStatus(hard corev1.ResourceList, used ledger.Amounts) corev1.ResourceQ
 
 func setOverview(overview *aaq.QuotaOverview, status corev1.ResourceQuotaStatus, waiting int, generation int64, conditions ...metav1.Condition) {
 	var parts []string
-	for _, key := range slices.Sorted(maps.Keys(status.Hard)) {
-		used, hard := status.Used[key], status.Hard[key]
-		parts = append(parts, fmt.Sprintf("%s: %s/%s", key, &used, &hard))
+	for _, key := range slices.Sorted(maps.Keys(status.Used)) {
+		part := fmt.Sprintf("%s: %s", key, new(status.Used[key]))
+		if hard, limited := status.Hard[key]; limited {
+			part += "/" + hard.String()
+		}
+		if guaranteed, found := overview.Guaranteed[key]; found {
+			part += fmt.Sprintf(" (%s guaranteed)", &guaranteed)
+		}
+		parts = append(parts, part)
 	}
 	overview.Summary = strings.Join(parts, ", ")
 	overview.Waiting = new(int32(waiting))

@@ -176,6 +176,9 @@ func (r *Reporter) dispatch() {
 			r.ownViews.add(membership)
 		}
 	}
+	for id := range changes.Guarantees {
+		quotas.Insert(id)
+	}
 	for id := range quotas {
 		if id.IsCluster() {
 			r.clusterQuotas.add(id.Name)

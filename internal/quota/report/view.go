@@ -42,12 +42,13 @@ func (r *Reporter) syncView(ctx context.Context, m ledger.Membership, followTota
 	annotations := specs.Annotations(q.Object)
 	maps.Copy(annotations, want.Annotations)
 	want.Annotations, want.Spec = annotations, *q.Object.Spec.DeepCopy()
-	writeClusterStatus(q, &want.Status, 0, enforcedIn(q.Surroundings))
+	writeClusterStatus(q, &want.Status, 0, enforcedIn(q.Surroundings), true)
 	setCounted(&want.Status.QuotaOverview, q.Usage.Unknown, q.Usage.Unknown != nil && q.Usage.Unknown.ID.Namespace == m.Namespace)
 
 	compared := *want
 	if status, old := &compared.Status, have.Status; q.Partial && !followTotal {
 		status.Total.Used, status.Summary, status.Waiting, status.NamespaceCount = old.Total.Used, old.Summary, old.Waiting, old.NamespaceCount
+		status.Borrowed, status.GuaranteedToTeams = old.Borrowed, old.GuaranteedToTeams
 	}
 	if equality.Semantic.DeepEqual(&compared, have) && q.Partial == (have.Status.TotalTime != nil) {
 		return nil

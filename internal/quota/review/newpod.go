@@ -61,13 +61,17 @@ func (r *reviewer) judgeNewPods(namespace string, pod *berth.NewPod, gang *berth
 		if reason.Kind == ledger.Unjudged {
 			verdict.Starting = int32(pods)
 		}
+		if reason.Guarantee.Name != "" {
+			verdict.Guaranteed = int32(pods)
+		}
 	}
 	if gang == nil || verdict.Split {
 		var starting int
 		starting, reason = r.judgeOneByOne(objects[0], pods)
 		verdict.Starting = int32(starting)
+		verdict.Guaranteed = int32(sort.Search(pods, func(n int) bool { return r.preview(objects[0], n+1).Guarantee.Name == "" }))
 	}
-	answer := waitReason(reason, namespace)
+	answer := previewReason(reason, namespace)
 	r.env.Engine.View(func(tx *engine.Tx) { refusal = r.maxWaiting.Refusal(tx, namespace) })
 	if reason.Kind != ledger.Unjudged && refusal != "" {
 		answer.Reason, answer.Message = string(explain.TooManyWaiting), refusal
@@ -76,14 +80,24 @@ func (r *reviewer) judgeNewPods(namespace string, pod *berth.NewPod, gang *berth
 	return status, nil
 }
 
+// previewReason leaves out of the message what is being done for a guarantee, since nothing is for pods that do not exist.
+func previewReason(reason *ledger.Reason, namespace string) berth.WaitReason {
+	answer, plain := waitReason(reason, namespace), *reason
+	plain.Guarantee = ledger.QuotaID{}
+	answer.Message = waitReason(&plain, namespace).Message
+	return answer
+}
+
+// preview returns the reason of n equal pods that are released together.
+func (r *reviewer) preview(pod ledger.Object, n int) (reason *ledger.Reason) {
+	pod.Cost = times(pod.Cost, n)
+	r.env.Engine.View(func(tx *engine.Tx) { reason = tx.Ledger.Preview(pod) })
+	return reason
+}
+
 // judgeOneByOne returns how many of some equal pods would be released, and the reason of the first that would not.
 func (r *reviewer) judgeOneByOne(pod ledger.Object, pods int) (starting int, reason *ledger.Reason) {
-	preview := func(n int) (reason *ledger.Reason) {
-		together := pod
-		together.Cost = times(pod.Cost, n)
-		r.env.Engine.View(func(tx *engine.Tx) { reason = tx.Ledger.Preview(together) })
-		return reason
-	}
+	preview := func(n int) *ledger.Reason { return r.preview(pod, n) }
 	starting = sort.Search(pods, func(n int) bool { return preview(n+1).Kind != ledger.Unjudged })
 	if starting == 0 || starting == pods {
 		return starting, preview(1)
@@ -95,6 +109,12 @@ func (r *reviewer) judgeOneByOne(pod ledger.Object, pods int) (starting int, rea
 		for i, taken := range earlier.Limits {
 			limit := &reason.Limits[i]
 			limit.Ask, limit.Used = limit.Ask.Minus(taken.Ask), limit.Used.Plus(taken.Ask)
+		}
+	}
+	if u := &reason.Unlent; reason.Kind == ledger.NotPreemptible && len(earlier.Limits) == len(reason.Limits) {
+		i := slices.IndexFunc(earlier.Limits, func(f ledger.LimitUsage) bool { return f.Quota == reason.Quota && f.Key == reason.Key })
+		if i >= 0 {
+			u.Ask, u.Free = u.Ask.Minus(earlier.Limits[i].Ask), u.Free.Minus(earlier.Limits[i].Ask)
 		}
 	}
 	if reason.Kind == ledger.NeverFits {
@@ -169,7 +189,7 @@ func objectOf(namespace string, pod *berth.NewPod) (object ledger.Object, err er
 	}
 	object.Cost.Lifetime = ledger.Lifetime{Service: pod.Service, Lasts: min(max(pod.LastsSeconds, 0), math.MaxInt32)}
 	object.Cost.Scope = ledger.Scope{
-		Pod: true, PriorityClass: pod.PriorityClassName,
+		Pod: true, PriorityClass: pod.PriorityClassName, Preemptible: pod.Preemptible,
 		Terminating:            slices.Contains(pod.Scopes, corev1.ResourceQuotaScopeTerminating),
 		BestEffort:             slices.Contains(pod.Scopes, corev1.ResourceQuotaScopeBestEffort),
 		CrossNamespaceAffinity: slices.Contains(pod.Scopes, corev1.ResourceQuotaScopeCrossNamespacePodAffinity),

@@ -31,16 +31,21 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 	}
 
 	// The answer is about the limit in the pod's reason, unless another one will stay short when that one has room.
-	outlook, blocking := &berth.Outlook{}, limitOfReason(pod.Outlook)
+	outlook, blocking := &berth.Outlook{CannotBorrow: pod.CannotBorrow}, limitOfReason(pod.Outlook)
+	guaranteed := pod.Reason.Guarantee.Name != ""
 	for _, limit := range append([]ledger.LimitOutlook{blocking}, pod.Limits...) {
 		if !limit.Ask.Exceeds(limit.Free()) {
 			continue
 		}
-		outlook.BestEffort = outlook.BestEffort || limit.Order == ledger.BestEffort
-		if outlook.Obstacle != "" {
+		outlook.BestEffort = outlook.BestEffort || limit.Order == ledger.BestEffort && !guaranteed
+		if outlook.Obstacle != "" || guaranteed && !heldUpByHolders(pod.Reason.Blocked) {
 			continue
 		}
-		outlook.Obstacle = obstacleIn(limit.LimitUsage, holdersOf(limit.Quota).Objects, asker.namespace, pod.Workload)
+		holders := holdersOf(limit.Quota).Objects
+		if guaranteed {
+			holders = slices.DeleteFunc(slices.Clone(holders), func(h snapshot.Holder) bool { return h.Borrowing.Quota.Name != "" })
+		}
+		outlook.Obstacle = obstacleIn(limit.LimitUsage, holders, asker.namespace, pod.Workload)
 		if outlook.Obstacle != "" {
 			blocking = limit
 		}
@@ -55,12 +60,15 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 	holders.addHolders(holdersOf(blocking.Quota))
 	rivals := r.snapshots.Ahead(blocking.Quota, blocking.Key, pod.Place)
 	ahead.addRivals(blocking.Key, rivals)
-	outlook.Quota, outlook.Resource = berth.QuotaReference{Name: blocking.Quota.Name, Cluster: blocking.Quota.IsCluster()}, string(blocking.Key)
+	outlook.Quota, outlook.Resource = referenceTo(blocking.Quota), string(blocking.Key)
 	outlook.Holders, outlook.Ahead, outlook.Position = holders.largest(maxNamed), ahead.largest(maxNamed), 1
 	for _, rival := range rivals {
 		outlook.Position += int32(rival.Pods)
+		outlook.OtherTeamsTurn = outlook.OtherTeamsTurn || rival.InTurn
 	}
-	outlook.Reserved, outlook.ReservedFrom = blocking.Reserved, timeOrNil(blocking.ReservedFrom)
+	if !guaranteed {
+		outlook.Reserved, outlook.ReservedFrom = blocking.Reserved, timeOrNil(blocking.ReservedFrom)
+	}
 	// The work ahead takes the room first, and nobody knows when that will start.
 	if outlook.Obstacle == "" && len(rivals) == 0 {
 		outlook.LatestStart = timeOrNil(pod.LatestStart)
@@ -69,6 +77,11 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 		outlook.Deadline = timeOrNil(w.Deadline.Unix())
 	}
 	return outlook, nil
+}
+
+// heldUpByHolders reports whether a workload within its guarantee must wait for work that Berth may not evict.
+func heldUpByHolders(blocked ledger.Blocked) bool {
+	return blocked == ledger.ByServices || blocked == ledger.ByHolders
 }
 
 // limitOfReason returns the limit that a reason names. The strict order names none, and then it is the fullest of its quota.

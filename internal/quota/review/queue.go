@@ -19,7 +19,9 @@ const pageSize = 10_000
 // A row is a pod of the answer, before its reason has an index.
 type row struct {
 	berth.WaitingPod
+	// place does not tell teams apart. turn is that of its team, or zero: see ledger.Ledger.TeamOrder.
 	place ledger.Place
+	turn  int
 	// Either reason is set, or the pod has otherGates.
 	reason     *ledger.Reason
 	otherGates string
@@ -30,15 +32,28 @@ type row struct {
 // key orders the pages. Unlike a position, it does not change between two of them.
 func (r *row) key() string { return r.Namespace + " " + r.Name } // a space sorts before all that a name can hold
 
+// compare puts rows in the order of release, as the teams' turns stand now.
+func (r *row) compare(other *row) int {
+	a, b := r.place, other.place
+	if r.turn != other.turn && !a.Urgent && !b.Urgent && a.Guaranteed == b.Guaranteed {
+		return cmp.Compare(r.turn, other.turn)
+	}
+	return a.Compare(b)
+}
+
 // listQueue answers for one namespace or, if that is empty, for all.
 func (r *reviewer) listQueue(namespace string, spec berth.QueueReviewSpec) berth.QueueReviewStatus {
 	namespaces := []string{namespace}
+	var turns map[string]int
 	if namespace == metav1.NamespaceAll {
-		namespaces = r.snapshots.Namespaces()
+		namespaces, turns = r.snapshots.Namespaces(), r.snapshots.TeamOrder()
 	}
 	var rows []*row
 	for _, name := range namespaces {
 		rows = appendRows(rows, name, r.snapshots.Queue(name))
+	}
+	for _, row := range rows {
+		row.turn = turns[row.Namespace]
 	}
 	return page(rows, namespace, spec, pageSize)
 }
@@ -63,7 +78,7 @@ func appendRows(rows []*row, namespace string, queue snapshot.Queue) []*row {
 
 // page numbers the rows in the order of release, and returns those that a question asks for.
 func page(rows []*row, namespace string, spec berth.QueueReviewSpec, size int) (status berth.QueueReviewStatus) {
-	slices.SortFunc(rows, func(a, b *row) int { return a.place.Compare(b.place) })
+	slices.SortFunc(rows, (*row).compare)
 	var position int32
 	for _, r := range rows {
 		if r.reason != nil {
@@ -121,6 +136,9 @@ func waitReason(reason *ledger.Reason, visibleNamespace string) berth.WaitReason
 	case reason.Kind == ledger.Behind && visibleNamespace != metav1.NamespaceAll && reason.Ahead.Namespace != visibleNamespace:
 		out.Message = "behind a pod of another namespace in the strict order of " + explain.QuotaName(reason.Quota)
 	}
+	if reason.Guarantee.Name != "" {
+		out.Guarantee, out.Blocked = new(referenceTo(reason.Guarantee)), string(reason.Blocked)
+	}
 	for _, limit := range reason.Limits {
 		out.Limits = append(out.Limits, berth.RequestedLimit{
 			Quota: limit.Quota.Name, Cluster: limit.Quota.IsCluster(), Resource: string(limit.Key),
@@ -128,4 +146,8 @@ func waitReason(reason *ledger.Reason, visibleNamespace string) berth.WaitReason
 		})
 	}
 	return out
+}
+
+func referenceTo(id ledger.QuotaID) berth.QuotaReference {
+	return berth.QuotaReference{Name: id.Name, Cluster: id.IsCluster()}
 }

@@ -91,6 +91,7 @@ func (r *reviewer) answer(ctx context.Context, request admission.Request) admiss
 	default:
 		status = r.listQueue(namespace, spec)
 		if spec.PodName != "" {
+			status.Preemption = r.preemptionOf(namespace, spec.PodName)
 			status.Outlook, err = r.outlookOf(ctx, asker, spec.PodName)
 		}
 	}

@@ -141,6 +141,9 @@ func (u *usages) addHolder(h snapshot.Holder) {
 	if h.ID.Resource == charge.Pods {
 		sum.Pods++
 	}
+	if b := borrowingOrNil(h.Borrowing); b != nil && (sum.Borrowing == nil || b.EvictableFrom.Before(&sum.Borrowing.EvictableFrom)) {
+		sum.Borrowing = b
+	}
 	switch {
 	case h.Pod == nil:
 	case h.Pod.Finished:

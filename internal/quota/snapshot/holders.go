@@ -2,7 +2,10 @@ package snapshot
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/engine"
@@ -12,6 +15,7 @@ import (
 
 // Holders is who holds the room of one quota.
 type Holders struct {
+	// Hard also has the keys that the quota only guarantees, with those amounts.
 	Hard    ledger.Amounts
 	Objects []Holder
 	Kept    []ledger.KeptRoom
@@ -25,6 +29,8 @@ type Holder struct {
 	// Pod is nil unless it is a stored pod, and Workload unless that belongs to one.
 	Pod      *price.Record
 	Workload *Workload
+	// Borrowing has no quota unless it may be evicted.
+	Borrowing ledger.Borrowing
 }
 
 // A Rival is a pod or a gang that waits before another.
@@ -63,15 +69,23 @@ func (s *Source) Holders(id ledger.QuotaID) *Holders {
 		holders Holders
 		exists  bool
 	)
-	s.engine.View(func(tx *engine.Tx) { holders.Hard, exists = tx.Ledger.Hard(id) })
+	s.engine.View(func(tx *engine.Tx) {
+		holders.Hard, exists = tx.Ledger.Hard(id)
+		if guaranteed := guaranteeOf(tx, id); len(guaranteed) > 0 {
+			all := charge.Amounts(guaranteed)
+			maps.Copy(all, holders.Hard)
+			holders.Hard = all
+		}
+	})
 	if !exists {
 		return nil
 	}
 	s.eachMember(id, func(w workloads, namespace string) int {
 		objects, kept := w.tx.Ledger.Holders(id, namespace)
 		holders.Objects, holders.Kept = slices.Grow(holders.Objects, len(objects)), append(holders.Kept, kept...)
+		borrowers := w.tx.Ledger.Borrowers(namespace)
 		for _, object := range objects {
-			holder := Holder{Holder: object}
+			holder := Holder{Holder: object, Borrowing: borrowers[object.ID]}
 			if p := w.tx.Pods.Get(object.ID); p != nil && object.ID.Resource == charge.Pods {
 				holder.Pod, holder.Workload = p.Record, w.of(p, object.Gang)
 			}
@@ -81,6 +95,16 @@ func (s *Source) Holders(id ledger.QuotaID) *Holders {
 	})
 	setPrices(holders.Objects)
 	return &holders
+}
+
+func guaranteeOf(tx *engine.Tx, id ledger.QuotaID) corev1.ResourceList {
+	if quota := tx.Quotas.Quota(id); quota != nil {
+		return quota.Spec.Guaranteed
+	}
+	if quota := tx.Quotas.ClusterQuota(id.Name); quota != nil && id.IsCluster() {
+		return quota.Object.Spec.Guaranteed
+	}
+	return nil
 }
 
 // Ahead returns the workloads that wait for a limit before a place, in all of its quota's namespaces.

@@ -36,6 +36,12 @@ func (s *Source) Namespaces() (names []string) {
 	return names
 }
 
+// TeamOrder is that of the ledger.
+func (s *Source) TeamOrder() (order map[string]int) {
+	s.engine.View(func(tx *engine.Tx) { order = tx.Ledger.TeamOrder() })
+	return order
+}
+
 // Waiters returns only the Waiters of a namespace's Queue, and whether new pods there get the gate.
 func (s *Source) Waiters(namespace string) (waiters []ledger.Waiter, gated bool) {
 	s.engine.View(func(tx *engine.Tx) {

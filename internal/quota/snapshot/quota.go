@@ -15,14 +15,22 @@ import (
 type Quota struct {
 	Object       *aaq.ApplicationAwareResourceQuota
 	Usage        ledger.Usage
+	Guarantees   Guarantees
 	Surroundings specs.Surroundings
+}
+
+// Guarantees is what a quota has to do with guarantees.
+type Guarantees struct {
+	ledger.GuaranteeState
+	// Blockages is set only by Source.ClusterQuota, since it names the quotas of several teams.
+	Blockages []ledger.Blockage
 }
 
 // Quota returns a namespace's quota, or nil if there is none.
 func (s *Source) Quota(id ledger.QuotaID) (q *Quota) {
 	s.engine.View(func(tx *engine.Tx) {
 		if object := tx.Quotas.Quota(id); object != nil {
-			q = &Quota{object, tx.Ledger.Usage(id), s.warnings.Surroundings(tx, id.Namespace)}
+			q = &Quota{object, tx.Ledger.Usage(id), Guarantees{GuaranteeState: tx.Ledger.GuaranteeState(id)}, s.warnings.Surroundings(tx, id.Namespace)}
 		}
 	})
 	return q
@@ -38,6 +46,7 @@ func (s *Source) Usage(id ledger.QuotaID) (usage ledger.Usage) {
 type ClusterQuota struct {
 	Object       *aaq.ApplicationAwareClusterResourceQuota
 	Usage        ledger.Usage
+	Guarantees   Guarantees
 	Surroundings specs.Surroundings
 	// Listed has the members that a status shows. Partial is set if the quota has more than a status can list.
 	Listed  []Member
@@ -56,6 +65,9 @@ type Member struct {
 func (s *Source) ClusterQuota(name string) (q *ClusterQuota, members []string) {
 	s.engine.View(func(tx *engine.Tx) {
 		q, members = newClusterQuota(tx, name), tx.Ledger.Members(ledger.QuotaID{Name: name})
+		if q != nil {
+			q.Guarantees.Blockages = tx.Ledger.Blockages(ledger.QuotaID{Name: name})
+		}
 	})
 	if q == nil {
 		return nil, nil
@@ -98,6 +110,7 @@ func newClusterQuota(tx *engine.Tx, name string) *ClusterQuota {
 	usage := tx.Ledger.Usage(ledger.QuotaID{Name: name})
 	return &ClusterQuota{
 		Object: quota.Object, Usage: usage, Partial: usage.Members > mostListed(quota.Object), GatedNamespaces: tx.Settings().GatedNamespaces,
+		Guarantees: Guarantees{GuaranteeState: tx.Ledger.GuaranteeState(ledger.QuotaID{Name: name})},
 	}
 }
 
@@ -119,7 +132,11 @@ func mostListed(quota *aaq.ApplicationAwareClusterResourceQuota) int {
 	for key := range quota.Spec.Quota.Hard {
 		size += 2 * (len(key) + perAmount)
 	}
-	return min(max(maxObjectBytes/size-others, 0), aaq.MaxListedNamespaces)
+	room := maxObjectBytes
+	for key := range quota.Spec.Guaranteed {
+		room -= 2 * (others + 1) * (len(key) + perAmount)
+	}
+	return min(max(room/size-others, 0), aaq.MaxListedNamespaces)
 }
 
 // toList chooses among a quota's sorted members: first those that its status lists already, and then others by name.

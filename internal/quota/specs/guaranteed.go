@@ -2,6 +2,7 @@ package specs
 
 import (
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -23,6 +24,16 @@ func guaranteedAmounts(guaranteed corev1.ResourceList) ledger.Amounts {
 			}
 		}
 	}
+	return all
+}
+
+// Counted returns a list with every key whose use a quota counts. It must not be changed.
+func Counted(hard, guaranteed corev1.ResourceList) corev1.ResourceList {
+	if len(guaranteed) == 0 {
+		return hard
+	}
+	all := maps.Clone(guaranteed)
+	maps.Copy(all, hard)
 	return all
 }
 

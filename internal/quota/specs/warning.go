@@ -39,19 +39,27 @@ type Surroundings struct {
 // maxListed is how many warnings with one reason are spelled out.
 const maxListed = 8
 
-// Warnings returns every warning about a quota with the given limits.
-func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec) (warnings []Warning) {
+// Warnings returns every warning about a quota with the given limits and guarantee.
+func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList) (warnings []Warning) {
 	if len(s.Members) == 0 {
 		warnings = append(warnings, Warning{aaq.ReasonNoNamespaceSelected, "The selector matches no namespace, so this quota limits nothing."})
 	}
 	if warning, found := s.Ungated(); found {
 		warnings = append(warnings, warning)
 	}
-	limitsPods := false
+	limitsPods := len(guaranteed) > 0
 	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {
 		limitsPods = limitsPods || charge.IsPodKey(key)
 		if cause := s.Offers.lack(key, s.Settings); cause != "" {
 			warnings = append(warnings, Warning{aaq.ReasonKeyNotOffered, fmt.Sprintf("The key %s may limit nothing: %s.", key, cause)})
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(guaranteed)) {
+		if _, limited := spec.Hard[key]; limited {
+			continue
+		}
+		if cause := s.Offers.lack(key, s.Settings); cause != "" {
+			warnings = append(warnings, Warning{aaq.ReasonKeyNotOffered, fmt.Sprintf("The key %s may guarantee nothing: %s.", key, cause)})
 		}
 	}
 	for _, member := range s.Members {
@@ -128,10 +136,12 @@ func Effective(warnings []Warning) metav1.Condition {
 	return metav1.Condition{Type: aaq.ConditionEffective, Status: metav1.ConditionFalse, Reason: warnings[0].Reason, Message: strings.Join(Messages(warnings), "\n")}
 }
 
-// ReportedWarnings reads back the messages that Effective put among a quota's conditions.
-func ReportedWarnings(conditions []metav1.Condition) []string {
-	if condition := meta.FindStatusCondition(conditions, aaq.ConditionEffective); condition != nil && condition.Status == metav1.ConditionFalse {
-		return strings.Split(condition.Message, "\n")
+// ReportedWarnings reads back the causes in a quota's conditions Effective and Guaranteed.
+func ReportedWarnings(conditions []metav1.Condition) (messages []string) {
+	for _, name := range []string{aaq.ConditionEffective, aaq.ConditionGuaranteed} {
+		if condition := meta.FindStatusCondition(conditions, name); condition != nil && condition.Status == metav1.ConditionFalse {
+			messages = append(messages, strings.Split(condition.Message, "\n")...)
+		}
 	}
-	return nil
+	return messages
 }

@@ -70,8 +70,8 @@ func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) specs.Surround
 }
 
 // OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces. It runs without the lock.
-func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) []specs.Warning {
-	f.checkServed(spec.Hard)
+func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList, selects engine.Selector) []specs.Warning {
+	f.checkServed(spec.Hard, guaranteed)
 	var around specs.Surroundings
 	f.env.Engine.View(func(tx *engine.Tx) {
 		members := tx.SpecWrites.LatestNamespaces(selects)
@@ -80,7 +80,7 @@ func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, selects engine.Selector) [
 			around.Members[i].Gated = tx.Settings().Gated(members[member.Name])
 		}
 	})
-	return around.Warnings(spec)
+	return around.Warnings(spec, guaranteed)
 }
 
 // resourceNamesOf leaves out those with no amount: a node lists every size of huge pages that it could have.

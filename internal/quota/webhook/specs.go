@@ -102,10 +102,12 @@ func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 	}
 	w := specWrite{object: quota}
 	isOwn := func(namespace metav1.Object) bool { return namespace.GetName() == quota.Namespace }
-	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, isOwn)
+	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
 	w.warnings = specs.Messages(slices.DeleteFunc(warnings, func(w specs.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
-	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, quota.Spec.Hard) })
+	s.engine.View(func(tx *engine.Tx) {
+		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(quota.Spec.Hard, quota.Spec.Guaranteed))
+	})
 	return w, nil
 }
 
@@ -116,9 +118,11 @@ func (s specWebhook) checkClusterQuota(ctx context.Context, request admission.Re
 	}
 	spec := quota.Spec.Quota
 	w := specWrite{object: quota, needs: inflight.Needs{Counted: counter.CountedBy(spec)}}
-	s.engine.View(func(tx *engine.Tx) { w.needs.Claims = s.Devices.Limits(tx, spec.Hard) })
+	s.engine.View(func(tx *engine.Tx) {
+		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(spec.Hard, quota.Spec.Guaranteed))
+	})
 	selects, _ := specs.Members(quota.Spec.Selector) // The selector has been validated.
-	w.warnings = specs.Messages(s.Warnings.OnSave(spec, selects))
+	w.warnings = specs.Messages(s.Warnings.OnSave(spec, quota.Spec.Guaranteed, selects))
 	return w, s.Counters.CheckRights(ctx, w.needs.Counted, s.ServiceAccount)
 }
 

@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	gatingLabel = "application-aware-quota/enable-gating"
-	quotaName   = "team"
+	gatingLabel      = "application-aware-quota/enable-gating"
+	weightAnnotation = "berth.dev/weight"
+	quotaName        = "team"
 )
 
-// Args describe a team. Only Quota is required.
+// Args describe a team. Only Quota or Guaranteed is required.
 type Args struct {
 	// Namespace is the name of the team's namespace. The default is the component's name.
 	Namespace pulumi.StringInput
@@ -32,6 +33,11 @@ type Args struct {
 
 	// Quota has the limits and scopes of the namespace's quota, which is named "team".
 	Quota aaq.ApplicationAwareResourceQuotaSpecInput
+	// Guaranteed is what the team can always get of the cluster quotas that select it. Its keys are added to those of
+	// Quota's own guarantee, and take their place where both have one.
+	Guaranteed pulumi.StringMapInput
+	// Weight is how much the team may use, compared with others under a cluster quota, before it is their turn. The default is 1.
+	Weight pulumi.Float64Input
 	// QuotaAnnotations go on the quota, such as berth.dev/order.
 	QuotaAnnotations pulumi.StringMap
 
@@ -64,8 +70,8 @@ type Team struct {
 
 // New registers a Team. Its members get access only once the quota is enforced.
 func New(ctx *pulumi.Context, name string, args *Args, opts ...pulumi.ResourceOption) (*Team, error) {
-	if args == nil || args.Quota == nil {
-		return nil, fmt.Errorf("team %q: Quota is required", name)
+	if args == nil || args.Quota == nil && args.Guaranteed == nil {
+		return nil, fmt.Errorf("team %q: Quota is required, unless Guaranteed is set", name)
 	}
 	t := &Team{ClaimTemplates: map[string]*resourcev1.ResourceClaimTemplate{}, RoleBindings: map[string]*rbacv1.RoleBinding{}}
 	if err := ctx.RegisterComponentResource("berth:index:Team", name, t, opts...); err != nil {
@@ -95,15 +101,35 @@ func (t *Team) addNamespace(ctx *pulumi.Context, name string, args *Args) (err e
 func (t *Team) addQuota(ctx *pulumi.Context, name string, args *Args) (err error) {
 	annotations := pulumi.StringMap{"pulumi.com/waitFor": pulumi.String("condition=Enforced")}
 	maps.Copy(annotations, args.QuotaAnnotations)
+	if args.Weight != nil {
+		annotations[weightAnnotation] = pulumi.Sprintf("%g", args.Weight)
+	}
 	t.Quota, err = aaq.NewApplicationAwareResourceQuota(ctx, name, &aaq.ApplicationAwareResourceQuotaArgs{
 		Metadata: metav1.ObjectMetaArgs{Name: pulumi.String(quotaName), Namespace: t.Namespace.Metadata.Name(), Annotations: annotations},
-		Spec:     args.Quota,
+		Spec:     quotaSpec(args),
 	}, pulumi.Parent(t))
 	if err != nil {
 		return err
 	}
 	t.NamespaceName = t.Quota.Metadata.Namespace().Elem()
 	return nil
+}
+
+func quotaSpec(args *Args) aaq.ApplicationAwareResourceQuotaSpecInput {
+	switch {
+	case args.Guaranteed == nil:
+		return args.Quota
+	case args.Quota == nil:
+		return aaq.ApplicationAwareResourceQuotaSpecArgs{Guaranteed: args.Guaranteed}
+	}
+	parts := pulumi.All(args.Quota.ToApplicationAwareResourceQuotaSpecOutput(), args.Guaranteed.ToStringMapOutput())
+	return parts.ApplyT(func(values []any) aaq.ApplicationAwareResourceQuotaSpec {
+		spec, guaranteed := values[0].(aaq.ApplicationAwareResourceQuotaSpec), map[string]string{}
+		maps.Copy(guaranteed, spec.Guaranteed)
+		maps.Copy(guaranteed, values[1].(map[string]string))
+		spec.Guaranteed = guaranteed
+		return spec
+	}).(aaq.ApplicationAwareResourceQuotaSpecOutput)
 }
 
 func (t *Team) addClaimTemplates(ctx *pulumi.Context, name string, args *Args) error {

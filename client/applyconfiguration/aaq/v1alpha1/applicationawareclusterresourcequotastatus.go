@@ -3,6 +3,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	v1 "k8s.io/client-go/applyconfigurations/core/v1"
 	applyconfigurationsmetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
@@ -21,7 +22,11 @@ type ApplicationAwareClusterResourceQuotaStatusApplyConfiguration struct {
 	// seen. When there are more, a view lists its own namespace alone.
 	Namespaces []ResourceQuotaStatusByNamespaceApplyConfiguration `json:"namespaces,omitempty"`
 	// NamespaceCount is the number of members.
-	NamespaceCount                  *int32 `json:"namespaceCount,omitempty"`
+	NamespaceCount *int32 `json:"namespaceCount,omitempty"`
+	// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+	Parent *string `json:"parent,omitempty"`
+	// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+	GuaranteedToTeams               *corev1.ResourceList `json:"guaranteedToTeams,omitempty"`
 	QuotaOverviewApplyConfiguration `json:""`
 }
 
@@ -68,6 +73,22 @@ func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithNames
 	return b
 }
 
+// WithParent sets the Parent field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Parent field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithParent(value string) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.Parent = &value
+	return b
+}
+
+// WithGuaranteedToTeams sets the GuaranteedToTeams field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the GuaranteedToTeams field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithGuaranteedToTeams(value corev1.ResourceList) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.GuaranteedToTeams = &value
+	return b
+}
+
 // WithSummary sets the Summary field in the declarative configuration to the given value
 // and returns the receiver, so that objects can be built by chaining "With" function invocations.
 // If called multiple times, the Summary field is set to the value of the last call.
@@ -81,6 +102,22 @@ func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithSumma
 // If called multiple times, the Waiting field is set to the value of the last call.
 func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithWaiting(value int32) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
 	b.QuotaOverviewApplyConfiguration.Waiting = &value
+	return b
+}
+
+// WithGuaranteed sets the Guaranteed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Guaranteed field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.QuotaOverviewApplyConfiguration.Guaranteed = &value
+	return b
+}
+
+// WithBorrowed sets the Borrowed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Borrowed field is set to the value of the last call.
+func (b *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration) WithBorrowed(value corev1.ResourceList) *ApplicationAwareClusterResourceQuotaStatusApplyConfiguration {
+	b.QuotaOverviewApplyConfiguration.Borrowed = &value
 	return b
 }
 

@@ -55,6 +55,22 @@ func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithWaiting(valu
 	return b
 }
 
+// WithGuaranteed sets the Guaranteed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Guaranteed field is set to the value of the last call.
+func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
+	b.QuotaOverviewApplyConfiguration.Guaranteed = &value
+	return b
+}
+
+// WithBorrowed sets the Borrowed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Borrowed field is set to the value of the last call.
+func (b *ApplicationAwareResourceQuotaStatusApplyConfiguration) WithBorrowed(value corev1.ResourceList) *ApplicationAwareResourceQuotaStatusApplyConfiguration {
+	b.QuotaOverviewApplyConfiguration.Borrowed = &value
+	return b
+}
+
 // WithConditions adds the given value to the Conditions field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Conditions field.

@@ -3,7 +3,8 @@
 package v1alpha1
 
 import (
-	v1 "k8s.io/client-go/applyconfigurations/meta/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 )
 
 // QuotaOverviewApplyConfiguration represents a declarative configuration of the QuotaOverview type for use
@@ -15,10 +16,15 @@ type QuotaOverviewApplyConfiguration struct {
 	Summary *string `json:"summary,omitempty"`
 	// Waiting is the number of waiting pods that ask for something this quota limits.
 	Waiting *int32 `json:"waiting,omitempty"`
+	// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+	Guaranteed *v1.ResourceList `json:"guaranteed,omitempty"`
+	// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+	Borrowed *v1.ResourceList `json:"borrowed,omitempty"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
-	Conditions []v1.ConditionApplyConfiguration `json:"conditions,omitempty"`
+	// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
+	Conditions []metav1.ConditionApplyConfiguration `json:"conditions,omitempty"`
 }
 
 // QuotaOverviewApplyConfiguration constructs a declarative configuration of the QuotaOverview type for use with
@@ -43,10 +49,26 @@ func (b *QuotaOverviewApplyConfiguration) WithWaiting(value int32) *QuotaOvervie
 	return b
 }
 
+// WithGuaranteed sets the Guaranteed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Guaranteed field is set to the value of the last call.
+func (b *QuotaOverviewApplyConfiguration) WithGuaranteed(value v1.ResourceList) *QuotaOverviewApplyConfiguration {
+	b.Guaranteed = &value
+	return b
+}
+
+// WithBorrowed sets the Borrowed field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the Borrowed field is set to the value of the last call.
+func (b *QuotaOverviewApplyConfiguration) WithBorrowed(value v1.ResourceList) *QuotaOverviewApplyConfiguration {
+	b.Borrowed = &value
+	return b
+}
+
 // WithConditions adds the given value to the Conditions field in the declarative configuration
 // and returns the receiver, so that objects can be build by chaining "With" function invocations.
 // If called multiple times, values provided by each call will be appended to the Conditions field.
-func (b *QuotaOverviewApplyConfiguration) WithConditions(values ...*v1.ConditionApplyConfiguration) *QuotaOverviewApplyConfiguration {
+func (b *QuotaOverviewApplyConfiguration) WithConditions(values ...*metav1.ConditionApplyConfiguration) *QuotaOverviewApplyConfiguration {
 	for i := range values {
 		if values[i] == nil {
 			panic("nil value passed to WithConditions")

@@ -4935,15 +4935,24 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecSelectorPtrOutput) Labels
 
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareAppliedClusterResourceQuotaStatus struct {
+	// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+	Borrowed map[string]string `pulumi:"borrowed"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
+	// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 	Conditions []metav1.Condition `pulumi:"conditions"`
+	// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
+	// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+	GuaranteedToTeams map[string]string `pulumi:"guaranteedToTeams"`
 	// NamespaceCount is the number of members.
 	NamespaceCount *int `pulumi:"namespaceCount"`
 	// Namespaces lists at most 100 members, or as many as 1.25 MiB hold, in the order they were first
 	// seen. When there are more, a view lists its own namespace alone.
 	Namespaces []ApplicationAwareAppliedClusterResourceQuotaStatusNamespaces `pulumi:"namespaces"`
+	// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+	Parent *string `pulumi:"parent"`
 	// Summary shows use against limits in one line, for people. Its format may change.
 	Summary *string `pulumi:"summary"`
 	// Total covers every member, listed or not.
@@ -4969,11 +4978,29 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) ToApplicationAw
 	return o
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string { return v.Borrowed }).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
+}
+
+// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) GuaranteedToTeams() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string {
+		return v.GuaranteedToTeams
+	}).(pulumi.StringMapOutput)
 }
 
 // NamespaceCount is the number of members.
@@ -4987,6 +5014,11 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Namespaces() Ap
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) []ApplicationAwareAppliedClusterResourceQuotaStatusNamespaces {
 		return v.Namespaces
 	}).(ApplicationAwareAppliedClusterResourceQuotaStatusNamespacesArrayOutput)
+}
+
+// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusOutput) Parent() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaStatus) *string { return v.Parent }).(pulumi.StringPtrOutput)
 }
 
 // Summary shows use against limits in one line, for people. Its format may change.
@@ -5033,9 +5065,20 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Elem() Appli
 	}).(ApplicationAwareAppliedClusterResourceQuotaStatusOutput)
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Borrowed
+	}).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) []metav1.Condition {
 		if v == nil {
@@ -5043,6 +5086,26 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Conditions()
 		}
 		return v.Conditions
 	}).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
+// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) GuaranteedToTeams() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.GuaranteedToTeams
+	}).(pulumi.StringMapOutput)
 }
 
 // NamespaceCount is the number of members.
@@ -5064,6 +5127,16 @@ func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Namespaces()
 		}
 		return v.Namespaces
 	}).(ApplicationAwareAppliedClusterResourceQuotaStatusNamespacesArrayOutput)
+}
+
+// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+func (o ApplicationAwareAppliedClusterResourceQuotaStatusPtrOutput) Parent() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaStatus) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Parent
+	}).(pulumi.StringPtrOutput)
 }
 
 // Summary shows use against limits in one line, for people. Its format may change.
@@ -5851,15 +5924,24 @@ func (o ApplicationAwareClusterResourceQuotaSpecSelectorPatchPtrOutput) Labels()
 
 // ApplicationAwareClusterResourceQuotaStatus has the use in total and by namespace.
 type ApplicationAwareClusterResourceQuotaStatus struct {
+	// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+	Borrowed map[string]string `pulumi:"borrowed"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
+	// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 	Conditions []metav1.Condition `pulumi:"conditions"`
+	// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
+	// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+	GuaranteedToTeams map[string]string `pulumi:"guaranteedToTeams"`
 	// NamespaceCount is the number of members.
 	NamespaceCount *int `pulumi:"namespaceCount"`
 	// Namespaces lists at most 100 members, or as many as 1.25 MiB hold, in the order they were first
 	// seen. When there are more, a view lists its own namespace alone.
 	Namespaces []ApplicationAwareClusterResourceQuotaStatusNamespaces `pulumi:"namespaces"`
+	// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+	Parent *string `pulumi:"parent"`
 	// Summary shows use against limits in one line, for people. Its format may change.
 	Summary *string `pulumi:"summary"`
 	// Total covers every member, listed or not.
@@ -5885,11 +5967,27 @@ func (o ApplicationAwareClusterResourceQuotaStatusOutput) ToApplicationAwareClus
 	return o
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareClusterResourceQuotaStatusOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) map[string]string { return v.Borrowed }).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareClusterResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareClusterResourceQuotaStatusOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
+}
+
+// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+func (o ApplicationAwareClusterResourceQuotaStatusOutput) GuaranteedToTeams() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) map[string]string { return v.GuaranteedToTeams }).(pulumi.StringMapOutput)
 }
 
 // NamespaceCount is the number of members.
@@ -5903,6 +6001,11 @@ func (o ApplicationAwareClusterResourceQuotaStatusOutput) Namespaces() Applicati
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) []ApplicationAwareClusterResourceQuotaStatusNamespaces {
 		return v.Namespaces
 	}).(ApplicationAwareClusterResourceQuotaStatusNamespacesArrayOutput)
+}
+
+// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+func (o ApplicationAwareClusterResourceQuotaStatusOutput) Parent() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaStatus) *string { return v.Parent }).(pulumi.StringPtrOutput)
 }
 
 // Summary shows use against limits in one line, for people. Its format may change.
@@ -5949,9 +6052,20 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Elem() ApplicationA
 	}).(ApplicationAwareClusterResourceQuotaStatusOutput)
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Borrowed
+	}).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) []metav1.Condition {
 		if v == nil {
@@ -5959,6 +6073,26 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Conditions() metav1
 		}
 		return v.Conditions
 	}).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
+// GuaranteedToTeams sums the guarantees of the quotas inside this one, for each of its keys that has any.
+func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) GuaranteedToTeams() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.GuaranteedToTeams
+	}).(pulumi.StringMapOutput)
 }
 
 // NamespaceCount is the number of members.
@@ -5980,6 +6114,16 @@ func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Namespaces() Applic
 		}
 		return v.Namespaces
 	}).(ApplicationAwareClusterResourceQuotaStatusNamespacesArrayOutput)
+}
+
+// Parent is the narrowest cluster quota that selects all the members and other namespaces too.
+func (o ApplicationAwareClusterResourceQuotaStatusPtrOutput) Parent() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaStatus) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Parent
+	}).(pulumi.StringPtrOutput)
 }
 
 // Summary shows use against limits in one line, for people. Its format may change.
@@ -6513,10 +6657,15 @@ func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Scopes() pulumi.StringA
 
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.
 type ApplicationAwareResourceQuotaStatus struct {
+	// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+	Borrowed map[string]string `pulumi:"borrowed"`
 	// Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 	// Effective is False, with the causes, while the quota is likely to miss its aim.
 	// Counted is present, and False, only while a running pod has no known price.
+	// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 	Conditions []metav1.Condition `pulumi:"conditions"`
+	// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+	Guaranteed map[string]string `pulumi:"guaranteed"`
 	// Hard is the set of enforced hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard map[string]string `pulumi:"hard"`
@@ -6543,11 +6692,22 @@ func (o ApplicationAwareResourceQuotaStatusOutput) ToApplicationAwareResourceQuo
 	return o
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareResourceQuotaStatusOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaStatus) map[string]string { return v.Borrowed }).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareResourceQuotaStatusOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v ApplicationAwareResourceQuotaStatus) []metav1.Condition { return v.Conditions }).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareResourceQuotaStatusOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaStatus) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
 // Hard is the set of enforced hard limits for each named resource.
@@ -6595,9 +6755,20 @@ func (o ApplicationAwareResourceQuotaStatusPtrOutput) Elem() ApplicationAwareRes
 	}).(ApplicationAwareResourceQuotaStatusOutput)
 }
 
+// Borrowed is what is used above the guarantee, for each of its keys. Preemptible work may be evicted to give it back.
+func (o ApplicationAwareResourceQuotaStatusPtrOutput) Borrowed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Borrowed
+	}).(pulumi.StringMapOutput)
+}
+
 // Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
 // Effective is False, with the causes, while the quota is likely to miss its aim.
 // Counted is present, and False, only while a running pod has no known price.
+// Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
 func (o ApplicationAwareResourceQuotaStatusPtrOutput) Conditions() metav1.ConditionArrayOutput {
 	return o.ApplyT(func(v *ApplicationAwareResourceQuotaStatus) []metav1.Condition {
 		if v == nil {
@@ -6605,6 +6776,16 @@ func (o ApplicationAwareResourceQuotaStatusPtrOutput) Conditions() metav1.Condit
 		}
 		return v.Conditions
 	}).(metav1.ConditionArrayOutput)
+}
+
+// Guaranteed is the guarantee in force. What is used of its keys is reported with that of the limits.
+func (o ApplicationAwareResourceQuotaStatusPtrOutput) Guaranteed() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaStatus) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
 }
 
 // Hard is the set of enforced hard limits for each named resource.
