@@ -71,6 +71,19 @@ func Example_apply() {
 	fmt.Println(len(quota.Spec.Hard), "limits")
 }
 
+// A guarantee holds in the cluster quotas that select the quota's namespace. The status says how much is used above it.
+func Example_guarantee() {
+	quotas := clientset.NewForConfigOrDie(kubeconfig()).AaqV1alpha1().ApplicationAwareResourceQuotas("vision")
+
+	share := aaqapply.ApplicationAwareResourceQuota("batch", "vision").WithAnnotations(map[string]string{aaq.WeightAnnotation: "2"}).
+		WithSpec(aaqapply.ApplicationAwareResourceQuotaSpec().WithGuaranteed(corev1.ResourceList{corev1.ResourceRequestsCPU: resource.MustParse("2")}))
+	quota, err := quotas.Apply(context.Background(), share, metav1.ApplyOptions{FieldManager: "shares"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("guaranteed:", quota.Spec.Guaranteed.Name(corev1.ResourceRequestsCPU, resource.DecimalSI))
+}
+
 // The kinds of berth.dev have a clientset of their own.
 func Example_deviceRule() {
 	rules := berthclient.NewForConfigOrDie(kubeconfig()).BerthV1alpha1().DeviceRules()

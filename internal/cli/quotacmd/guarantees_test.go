@@ -96,5 +96,15 @@ func TestWhyUnderGuarantees(t *testing.T) {
 			fmt.Fprintln(w, "# running")
 			printPreemption(w, "It", state)
 		}
+		planned := func(reason ledger.Kind, starting, guaranteed int, state *berth.Preemption) inspect.Pod {
+			return inspect.Pod{
+				Kind: "Job", Namespace: vision, Name: "sweep", Reason: reason, Message: "...", Preemption: state,
+				Planned: &inspect.Planned{Pods: 3, Starting: starting, Guaranteed: guaranteed},
+			}
+		}
+		fmt.Fprintln(w, "# planned")
+		printPlanned(w, inspect.List[inspect.Pod]{Items: []inspect.Pod{
+			planned(inspect.NotWaiting, 3, 3, bare), planned(ledger.NoRoom, 0, 2, &berth.Preemption{Preemptible: true}), planned(ledger.NotPreemptible, 1, 1, bare),
+		}})
 	})
 }

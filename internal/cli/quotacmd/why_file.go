@@ -71,7 +71,9 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 			if pod.Planned.Split {
 				fmt.Fprintln(w, "As a gang it would be larger than a limit less what services hold, so it runs pod by pod.")
 			}
-			printPlannedGuarantee(w, pod)
+			for _, line := range plannedGuaranteeLines(pod) {
+				fmt.Fprintln(w, line)
+			}
 			printWarnings(w, pod.Warnings...)
 			printAsks(w, pod.Asks)
 		}

@@ -66,24 +66,30 @@ func evictableFrom(b *berth.Borrowing) string {
 	return "at any time"
 }
 
-// printPlannedGuarantee says what guarantees would mean for pods that do not exist.
-func printPlannedGuarantee(w io.Writer, pod inspect.Pod) {
+// plannedGuaranteeLines says what guarantees would mean for pods that do not exist.
+func plannedGuaranteeLines(pod inspect.Pod) (lines []string) {
 	p := pod.Planned
-	if pod.Reason == ledger.NotPreemptible {
-		for _, line := range notPreemptibleAdvice(pod.Preemption) {
-			fmt.Fprintln(w, line)
-		}
-	}
-	if p.Guaranteed <= p.Starting || pod.Reason == explain.TooManyWaiting || pod.Reason == inspect.OverNativeQuota {
-		return
+	if pod.Reason == explain.TooManyWaiting || pod.Reason == inspect.OverNativeQuota {
+		return nil
 	}
 	subject := "It"
-	if p.Pods > 1 && !p.Gang {
-		subject = fmt.Sprintf("%d of the %d", p.Guaranteed, p.Pods)
+	if p.Guaranteed < p.Pods {
+		subject = fmt.Sprintf("%d of the %d pods", p.Guaranteed, p.Pods)
 	}
-	if pod.Blocked == ledger.ByServices {
-		fmt.Fprintf(w, "%s would be within a guarantee, but the room is held by services that are not preemptible.\n", subject)
-	} else {
-		fmt.Fprintf(w, "%s would be within a guarantee, for which Berth evicts preemptible borrowers that have had their minimum run.\n", subject)
+	switch {
+	case p.Guaranteed == 0:
+	case p.Guaranteed <= p.Starting:
+		lines = append(lines, subject+" would be within a guarantee.")
+	case pod.Blocked == ledger.ByServices:
+		lines = append(lines, subject+" would be within a guarantee, but "+explain.Blocked(pod.Blocked)+".")
+	default:
+		lines = append(lines, subject+" would be within a guarantee, for which Berth evicts preemptible borrowers that have had their minimum run.")
 	}
+	switch {
+	case pod.Reason == ledger.NotPreemptible:
+		return append(lines, notPreemptibleAdvice(pod.Preemption)...)
+	case pod.Preemption != nil && pod.Preemption.Preemptible && p.Guaranteed < p.Pods:
+		return append(lines, "It would be preemptible, and may be evicted while its team borrows.")
+	}
+	return lines
 }

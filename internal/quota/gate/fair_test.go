@@ -10,7 +10,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
 
-const reservedWords = "reserved for a workload that has waited longer"
+const reservedWords = "reserved for a workload that is ahead and has waited long"
 
 // reserves waits until a pod that names its node would be refused a CPU because of a reservation.
 func (w *world) reserves(namespace string) {

@@ -152,7 +152,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 		Rules: g.rules, Counters: counters, Devices: g.devices, Warnings: g.warnings, ServiceAccount: options.ServiceAccount,
 	})
 
-	g.Snapshots = snapshot.NewSource(e, g.launchers, g.sidecars, g.keptRoom, g.warnings, g.gangs)
+	g.Snapshots = snapshot.NewSource(e, g.launchers, g.sidecars, g.keptRoom, g.warnings, g.gangs, g.preemptible)
 	review.Add(m, g.Snapshots, maxWaiting)
 
 	e.View(func(tx *engine.Tx) { tx.HandOver.Inherit(options.Inherited) })

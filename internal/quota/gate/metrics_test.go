@@ -368,7 +368,12 @@ func TestRulesAndDashboardUseRealSeries(t *testing.T) {
 		// Some series exist only while something is wrong.
 		label, shared := w.sharedQuota("cpu=1")
 		ns := w.namespace(label)
-		w.create(newQuota(ns, "team", "cpu=1", "berth.dev/require-requests=true"))
+		team := newQuota(ns, "team", "cpu=1", "berth.dev/require-requests=true")
+		team.Spec.Guaranteed = amounts("cpu=1")
+		w.create(team)
+		w.patch(shared, `{"spec":{"guaranteed":{"cpu":1}}}`)
+		w.measures("berth_resourcequota_guarantee_blocked", "resourcequota=team namespace="+ns, 0)
+		w.measures("berth_clusterresourcequota_borrowed", "clusterresourcequota="+shared.Name+" resource=cpu unit=core", 0)
 		w.measures("berth_resourcequota_enforced", "resourcequota=team namespace="+ns, 1)
 		w.measures("berth_clusterresourcequota_enforced", "clusterresourcequota="+shared.Name, 1)
 		stop := w.sidecar(ns, byAnnotation("price"))

@@ -25,8 +25,9 @@ type pricedPlan struct {
 	// devices may be nil.
 	devices *diagnosis.Result
 	// unenforced, if set, says why no quota applies. The rest is then not set.
-	unenforced string
-	object     ledger.Object
+	unenforced      string
+	object          ledger.Object
+	underGuarantees bool
 	// unknown and withheld are those of addClaims.
 	unknown, withheld device.Unknown
 }
@@ -48,7 +49,7 @@ func (c *Cluster) pricePlan(ctx context.Context, view *deviceView, plan plan) (*
 	case !quotas.enforced():
 		priced.unenforced = "no quota is enforced in its namespace"
 	default:
-		priced.object = charge.Pod(plan.pod)
+		priced.object, priced.underGuarantees = charge.Pod(plan.pod), quotas.haveGuarantees()
 		priced.unknown, priced.withheld = addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), view.catalog, devices)
 	}
 	return priced, context.Cause(ctx)
@@ -96,7 +97,7 @@ func (p *pricedPlan) question(unknown device.Unknown) berth.NewPod {
 	question := berth.NewPod{
 		Priority: p.object.Priority, PriorityClassName: cost.Scope.PriorityClass, Requests: requestsOf(cost.Price),
 		Unpriced: unknown.Why, UnpricedKeys: strings.Fields(string(unknown.Keys)),
-		Service: cost.Lifetime.Service, LastsSeconds: cost.Lifetime.Lasts,
+		Service: cost.Lifetime.Service, LastsSeconds: cost.Lifetime.Lasts, Preemptible: p.notPreemptible == "",
 	}
 	if lasts := p.deadline + charge.Grace(p.pod); p.deadline > 0 && (question.LastsSeconds == 0 || lasts < question.LastsSeconds) {
 		question.LastsSeconds = lasts

@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/device"
 )
 
@@ -41,6 +42,7 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 	}
 	verdicts := map[*pricedPlan]Pod{}
 	for _, members := range workloadsOf(priced) {
+		shareObstacles(members)
 		verdict, err := c.judgeWorkload(ctx, members)
 		if err != nil {
 			return list, err
@@ -52,6 +54,9 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 	for _, plan := range priced {
 		pod := verdicts[plan]
 		pod.Namespace, pod.Name, pod.Kind, pod.Priority = plan.pod.Namespace, plan.pod.Name, plan.kind, ptr.Deref(plan.pod.Spec.Priority, 0)
+		if plan.underGuarantees {
+			pod.Preemption = &berth.Preemption{Preemptible: plan.notPreemptible == "", Message: plan.notPreemptible}
+		}
 		if err := c.judgeByNativeQuotas(ctx, plan.pod, &pod); err != nil {
 			return list, err
 		}
@@ -78,6 +83,8 @@ type plan struct {
 	kind string
 	pod  *corev1.Pod
 	planSize
+	// notPreemptible is the result of whyNotPreemptible.
+	notPreemptible string
 }
 
 func plansOf(namespace string, objects []runtime.Object) (plans []plan) {
@@ -98,7 +105,7 @@ func plansOf(namespace string, objects []runtime.Object) (plans []plan) {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: named.GetNamespace(), Name: named.GetName()}, Spec: *spec}
 		pod.Spec.NodeName, pod.Spec.SchedulingGates = "", []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 		coredefaults.SetObjectDefaults_Pod(pod)
-		if p := (plan{object.GetObjectKind().GroupVersionKind().Kind, pod, sizeOf(object)}); alone {
+		if p := (plan{object.GetObjectKind().GroupVersionKind().Kind, pod, sizeOf(object), whyNotPreemptible(object)}); alone {
 			unused = append(unused, p)
 		} else {
 			plans = append(plans, p)

@@ -18,7 +18,7 @@ func (r *reviewer) preemptionOf(namespace, podName string) *berth.Preemption {
 	case state.Preemptible:
 		return &berth.Preemption{Preemptible: true, Borrowing: borrowingOrNil(state.Borrowing)}
 	}
-	return &berth.Preemption{Message: cmp.Or(state.WhyNot, "it was not when it was released, and that is fixed from then on")}
+	return &berth.Preemption{Message: cmp.Or(state.WhyNot, "it has not been judged yet")}
 }
 
 func borrowingOrNil(b ledger.Borrowing) *berth.Borrowing {

@@ -9,7 +9,7 @@ import (
 // Preemption says whether a pod may be evicted.
 type Preemption struct {
 	Preemptible bool
-	// WhyNot is in words. It goes by the pod as it is now, so it may be empty for one that was released as not preemptible.
+	// WhyNot is in words. It may be empty for a pod that has no price yet.
 	WhyNot string
 	// Borrowing has no quota unless the pod is borrowing.
 	Borrowing ledger.Borrowing
@@ -25,7 +25,7 @@ func (s *Source) Preemption(namespace, name string) (state *Preemption) {
 		case tx.Ledger.Preemptible(id):
 			state = &Preemption{Preemptible: true, Borrowing: tx.Ledger.Borrowers(namespace)[id]}
 		default:
-			state = &Preemption{}
+			state = &Preemption{WhyNot: s.preemptible.WhyNot(tx, p)}
 		}
 	})
 	return state

@@ -12,6 +12,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/preemptible"
 	"github.com/berth-dev/berth/internal/quota/price/launcher"
 	"github.com/berth-dev/berth/internal/quota/price/sidecar"
 	"github.com/berth-dev/berth/internal/quota/replica"
@@ -21,19 +22,21 @@ import (
 
 // A Source takes snapshots of an engine and its parts.
 type Source struct {
-	engine    *engine.Engine
-	launchers *launcher.Source
-	sidecars  *sidecar.Source
-	keptRoom  *services.KeptRoom
-	warnings  *warning.Facts
-	gangs     *gang.Tracker
+	engine      *engine.Engine
+	launchers   *launcher.Source
+	sidecars    *sidecar.Source
+	keptRoom    *services.KeptRoom
+	warnings    *warning.Facts
+	gangs       *gang.Tracker
+	preemptible *preemptible.Source
 }
 
 // NewSource returns the Source for some parts of one engine.
 func NewSource(
 	e *engine.Engine, launchers *launcher.Source, sidecars *sidecar.Source, kept *services.KeptRoom, warnings *warning.Facts, gangs *gang.Tracker,
+	preemptiblePods *preemptible.Source,
 ) *Source {
-	return &Source{e, launchers, sidecars, kept, warnings, gangs}
+	return &Source{e, launchers, sidecars, kept, warnings, gangs, preemptiblePods}
 }
 
 // TakeChanges returns what has changed in the ledger since the last call, and the quotas whose status may be outdated.
