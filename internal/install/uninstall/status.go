@@ -29,6 +29,7 @@ func (c uninstaller) markUninstalled(ctx context.Context) (err error) {
 	}
 	mark := func(overview *aaq.QuotaOverview) bool {
 		overview.Waiting = new(int32(0))
+		meta.RemoveStatusCondition(&overview.Conditions, aaq.ConditionGuaranteed)
 		return meta.SetStatusCondition(&overview.Conditions, metav1.Condition{
 			Type: aaq.ConditionEnforced, Status: metav1.ConditionFalse, Reason: aaq.ReasonUninstalled, Message: message,
 		})

@@ -22,6 +22,13 @@ import (
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
+// labelledJob is jobOfPods with the label by which podsOf finds its pods.
+func labelledJob(namespace, name string, pods int32, requests string) *batchv1.Job {
+	job := jobOfPods(namespace, name, pods, requests)
+	job.Spec.Template.Labels = pairs("app=" + name)
+	return job
+}
+
 // explains waits until the answer about a pod passes a check.
 func (w *world) explains(asked *inspect.Cluster, pod *corev1.Pod, check func(inspect.Pod) error) (answer inspect.Pod) {
 	w.Helper()
@@ -60,7 +67,7 @@ func TestABorrowerSeesThatItMayBeEvicted(t *testing.T) {
 		label, pool := w.sharedQuota("cpu=4")
 		lender, borrower := w.teamWithGuarantee("", "cpu=2", label), w.teamWithGuarantee("cpu=4", "cpu=2", label)
 		w.clusterGuaranteeShows(pool, "AsExpected")
-		tenant, first := w.asking(w.viewer(borrower.Namespace)), jobOfPods(borrower.Namespace, "first", 1, "cpu=2")
+		tenant, first := w.asking(w.viewer(borrower.Namespace)), labelledJob(borrower.Namespace, "first", 1, "cpu=2")
 		w.create(first)
 		pods, _ := w.splits(first, 1, 0)
 		w.explains(tenant, &pods[0], func(pod inspect.Pod) error {
@@ -89,7 +96,7 @@ func TestABorrowerSeesThatItMayBeEvicted(t *testing.T) {
 		w.Must(verify.Equal("holders", len(holders.Largest), 2))
 		w.Must(errors.Join(borrowing(holders.Largest[0].Borrowing), borrowing(holders.Largest[1].Borrowing)))
 
-		w.plans(jobOfPods(lender.Namespace, "sweep", 3, "cpu=1"), func(pod inspect.Pod) error {
+		w.plans(labelledJob(lender.Namespace, "sweep", 3, "cpu=1"), func(pod inspect.Pod) error {
 			return errors.Join(verify.Equal("planned", *pod.Planned, inspect.Planned{Pods: 3, Guaranteed: 2}),
 				verify.Equal("message", pod.Message, "cluster quota "+pool.Name+": asks 1 cpu, 0 of 4 free"))
 		})
@@ -145,14 +152,14 @@ func TestAnswersSayWhyAPodIsNotPreemptible(t *testing.T) {
 		ns := w.namespace(label)
 		until(w, viewOf(pool, ns), func(view *appliedView) error { return guaranteedIs(view.Status.QuotaOverview, "AsExpected") })
 		job := func(name string, change func(*batchv1.JobSpec)) *batchv1.Job {
-			j := jobOfPods(ns, name, 1, "cpu=1")
+			j := labelledJob(ns, name, 1, "cpu=1")
 			change(&j.Spec)
 			return j
 		}
 		for words, object := range map[string]client.Object{
 			"no owner":        newPod(ns, "bare", "cpu=1"),
 			"lacks the label": newDeployment(ns, "web", 1, "cpu=1"),
-			`is not "true"`:   job("opted-out", func(s *batchv1.JobSpec) { s.Template.Labels = pairs(aaq.PreemptibleLabel + "=false") }),
+			`is not "true"`:   job("opted-out", func(s *batchv1.JobSpec) { s.Template.Labels[aaq.PreemptibleLabel] = "false" }),
 			"grace period":    job("slow", func(s *batchv1.JobSpec) { s.Template.Spec.TerminationGracePeriodSeconds = new(int64(601)) }),
 			"podFailurePolicy": job("fragile", func(s *batchv1.JobSpec) {
 				s.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
@@ -202,7 +209,7 @@ func TestAnswersSayThatFreedRoomWillNotBeLentToAPod(t *testing.T) {
 		w.clusterGuaranteeShows(pool, "AsExpected")
 		ns := w.namespace(label)
 		w.released(w.pod(ns, "first", "cpu=2"))
-		job := jobOfPods(ns, "job", 1, "cpu=2")
+		job := labelledJob(ns, "job", 1, "cpu=2")
 		w.create(job)
 		w.splits(job, 1, 0)
 		w.pod(ns, "second", "cpu=2")
