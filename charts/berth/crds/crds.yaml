@@ -4137,11 +4137,22 @@ spec:
             description: ApplicationAwareClusterResourceQuotaStatus has the use in
               total and by namespace.
             properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Borrowed is what is used above the guarantee, for each
+                  of its keys. Preemptible work may be evicted to give it back.
+                type: object
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
                   Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
+                  Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4200,6 +4211,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Guaranteed is the guarantee in force. What is used of
+                  its keys is reported with that of the limits.
+                type: object
+              guaranteedToTeams:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: GuaranteedToTeams sums the guarantees of the quotas inside
+                  this one, for each of its keys that has any.
+                type: object
               namespaceCount:
                 description: NamespaceCount is the number of members.
                 format: int32
@@ -4247,6 +4278,10 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              parent:
+                description: Parent is the narrowest cluster quota that selects all
+                  the members and other namespaces too.
+                type: string
               summary:
                 description: Summary shows use against limits in one line, for people.
                   Its format may change.
@@ -4516,11 +4551,22 @@ spec:
             description: ApplicationAwareClusterResourceQuotaStatus has the use in
               total and by namespace.
             properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Borrowed is what is used above the guarantee, for each
+                  of its keys. Preemptible work may be evicted to give it back.
+                type: object
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
                   Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
+                  Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4579,6 +4625,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Guaranteed is the guarantee in force. What is used of
+                  its keys is reported with that of the limits.
+                type: object
+              guaranteedToTeams:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: GuaranteedToTeams sums the guarantees of the quotas inside
+                  this one, for each of its keys that has any.
+                type: object
               namespaceCount:
                 description: NamespaceCount is the number of members.
                 format: int32
@@ -4626,6 +4692,10 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              parent:
+                description: Parent is the narrowest cluster quota that selects all
+                  the members and other namespaces too.
+                type: string
               summary:
                 description: Summary shows use against limits in one line, for people.
                   Its format may change.
@@ -4829,11 +4899,22 @@ spec:
             description: ApplicationAwareResourceQuotaStatus has the limits in force
               and what is used of each.
             properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Borrowed is what is used above the guarantee, for each
+                  of its keys. Preemptible work may be evicted to give it back.
+                type: object
               conditions:
                 description: |-
                   Conditions has Enforced, which says whether the quota holds pods back and, if not, what to do.
                   Effective is False, with the causes, while the quota is likely to miss its aim.
                   Counted is present, and False, only while a running pod has no known price.
+                  Guaranteed is present if the quota has a guarantee or others have one in it, and says whether those can be kept.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4892,6 +4973,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              guaranteed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Guaranteed is the guarantee in force. What is used of
+                  its keys is reported with that of the limits.
+                type: object
               hard:
                 additionalProperties:
                   anyOf:
@@ -5597,6 +5688,11 @@ spec:
                             until it is gone, if it has a deadline.
                           format: int64
                           type: integer
+                        preemptible:
+                          description: Preemptible is set for a pod that Berth could
+                            evict, which may borrow room that is guaranteed to other
+                            teams.
+                          type: boolean
                         priority:
                           description: Priority is the pod's.
                           format: int32
@@ -5682,6 +5778,10 @@ spec:
                       it is gone, if it has a deadline.
                     format: int64
                     type: integer
+                  preemptible:
+                    description: Preemptible is set for a pod that Berth could evict,
+                      which may borrow room that is guaranteed to other teams.
+                    type: boolean
                   priority:
                     description: Priority is the pod's.
                     format: int32
@@ -5730,8 +5830,9 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               podName:
-                description: PodName asks about one pod only, and for its outlook.
-                  The answer is empty if no pod of that name has the gate.
+                description: |-
+                  PodName asks about one pod only, and for its outlook and whether it may be evicted. The list of pods is empty if no
+                  pod of that name has the gate.
                 type: string
             type: object
             x-kubernetes-validations:
@@ -5772,6 +5873,22 @@ spec:
                             that crashes in a loop or lacks its image.
                           format: int32
                           type: integer
+                        borrowing:
+                          description: Borrowing is set if some of its pods may be
+                            evicted. It is that of the first whose minimum run ends.
+                          properties:
+                            clusterQuota:
+                              description: ClusterQuota is the one whose room it borrows.
+                              type: string
+                            evictableFrom:
+                              description: EvictableFrom is the end of its minimum
+                                run, which may have passed.
+                              format: date-time
+                              type: string
+                          required:
+                          - clusterQuota
+                          - evictableFrom
+                          type: object
                         deadline:
                           description: Deadline is when all of its pods are gone at
                             the latest, if each has a deadline.
@@ -5922,6 +6039,11 @@ spec:
               newPods:
                 description: NewPods is set in the answer about pods that do not exist.
                 properties:
+                  guaranteed:
+                    description: Guaranteed is how many of them would be within a
+                      guarantee.
+                    format: int32
+                    type: integer
                   split:
                     description: Split is set for a sweep that would run pod by pod.
                     type: boolean
@@ -5964,6 +6086,24 @@ spec:
                                 that crashes in a loop or lacks its image.
                               format: int32
                               type: integer
+                            borrowing:
+                              description: Borrowing is set if some of its pods may
+                                be evicted. It is that of the first whose minimum
+                                run ends.
+                              properties:
+                                clusterQuota:
+                                  description: ClusterQuota is the one whose room
+                                    it borrows.
+                                  type: string
+                                evictableFrom:
+                                  description: EvictableFrom is the end of its minimum
+                                    run, which may have passed.
+                                  format: date-time
+                                  type: string
+                              required:
+                              - clusterQuota
+                              - evictableFrom
+                              type: object
                             deadline:
                               description: Deadline is when all of its pods are gone
                                 at the latest, if each has a deadline.
@@ -6118,6 +6258,11 @@ spec:
                       it has the order best-effort, so that smaller work may pass
                       it for ever.
                     type: boolean
+                  cannotBorrow:
+                    description: CannotBorrow is set if it is not preemptible, and
+                      too little is free of the room that is not guaranteed to other
+                      teams.
+                    type: boolean
                   deadline:
                     description: Deadline is when its Job fails, whether or not it
                       has started.
@@ -6150,6 +6295,24 @@ spec:
                                 that crashes in a loop or lacks its image.
                               format: int32
                               type: integer
+                            borrowing:
+                              description: Borrowing is set if some of its pods may
+                                be evicted. It is that of the first whose minimum
+                                run ends.
+                              properties:
+                                clusterQuota:
+                                  description: ClusterQuota is the one whose room
+                                    it borrows.
+                                  type: string
+                                evictableFrom:
+                                  description: EvictableFrom is the end of its minimum
+                                    run, which may have passed.
+                                  format: date-time
+                                  type: string
+                              required:
+                              - clusterQuota
+                              - evictableFrom
+                              type: object
                             deadline:
                               description: Deadline is when all of its pods are gone
                                 at the latest, if each has a deadline.
@@ -6310,6 +6473,10 @@ spec:
                       Obstacle is set if the end of running work would not leave enough room, and says what holds the rest: Services,
                       StuckPods, FinishedPods, OldReplicas, Rollout, Parent or OtherObjects.
                     type: string
+                  otherTeamsTurn:
+                    description: OtherTeamsTurn is set if some of the work ahead is
+                      there because its team has used less of late.
+                    type: boolean
                   position:
                     description: Position is its place among the pods that wait for
                       that key, in all of the quota's namespaces, from 1.
@@ -6400,17 +6567,65 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              preemption:
+                description: Preemption is set in the answer about one pod that waits
+                  or holds room, under a cluster quota with guarantees in it.
+                properties:
+                  borrowing:
+                    description: Borrowing is set if the pod is preemptible and holds
+                      room, and its team is not within a guarantee.
+                    properties:
+                      clusterQuota:
+                        description: ClusterQuota is the one whose room it borrows.
+                        type: string
+                      evictableFrom:
+                        description: EvictableFrom is the end of its minimum run,
+                          which may have passed.
+                        format: date-time
+                        type: string
+                    required:
+                    - clusterQuota
+                    - evictableFrom
+                    type: object
+                  message:
+                    description: Message says why it is not preemptible.
+                    type: string
+                  preemptible:
+                    description: Preemptible is set if the pod may borrow room that
+                      is guaranteed to other teams.
+                    type: boolean
+                required:
+                - preemptible
+                type: object
               reasons:
                 description: Reasons has each reason for which those pods wait, once.
                 items:
                   description: A WaitReason says why some pods wait.
                   properties:
+                    blocked:
+                      description: |-
+                        Blocked says why no room is being freed for that guarantee: MinimumRun, NotPreemptible, HeldByServices,
+                        EvictionRefused or Unschedulable.
+                      type: string
                     gangPods:
                       description: GangPods is set if the pods wait as a gang. It
                         is their number, and the limits then have what the whole gang
                         adds.
                       format: int32
                       type: integer
+                    guarantee:
+                      description: Guarantee is the quota whose guarantee the pods
+                        are within, if they are within one.
+                      properties:
+                        cluster:
+                          description: Cluster is set for a cluster quota.
+                          type: boolean
+                        name:
+                          description: Name is the quota's.
+                          type: string
+                      required:
+                      - name
+                      type: object
                     limits:
                       description: Limits has each limit that such a pod adds to.
                       items:

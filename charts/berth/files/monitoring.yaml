@@ -171,12 +171,23 @@ spec:
       for: 15m
       labels:
         severity: warning
+    - alert: BerthGuaranteeBlocked
+      annotations:
+        description: Work within a guarantee waits under cluster quota {{ $labels.clusterresourcequota
+          }}, and no eviction can make room for it. `berth quota -A {{ $labels.clusterresourcequota
+          }} --holders` says whose it is, why, and what holds the room.
+        summary: A team does not get its guarantee.
+      expr: max by (clusterresourcequota) (berth_clusterresourcequota_guarantee_blocked)
+        == 1
+      for: 15m
+      labels:
+        severity: warning
     - alert: BerthQuotaOverdrawn
       annotations:
         description: Quota {{ $labels.resourcequota }} in {{ $labels.namespace }}
           is over its limit on {{ $labels.resource }}, as after a lowered limit or
-          a new price for what runs. Berth evicts nothing, and holds what asks for
-          more. Raise the limit, or end some work.
+          a new price for what runs. Berth evicts nothing for that, and holds what
+          asks for more. Raise the limit, or end some work.
         summary: A quota's use is over its limit.
       expr: max by (namespace, resourcequota, resource) (kube_application_aware_resourcequota{type="used"})
         > max by (namespace, resourcequota, resource) (kube_application_aware_resourcequota{type="hard"})
@@ -187,8 +198,8 @@ spec:
       annotations:
         description: Cluster quota {{ $labels.clusterresourcequota }} is over its
           limit on {{ $labels.resource }}, as after a lowered limit, a new member
-          or a new price for what runs. Berth evicts nothing, and holds what asks
-          for more. Raise the limit, or end some work.
+          or a new price for what runs. Berth evicts nothing for that, and holds what
+          asks for more. Raise the limit, or end some work.
         summary: A cluster quota's use is over its limit.
       expr: max by (clusterresourcequota, resource) (kube_application_aware_clusterresourcequota{type="used"})
         > max by (clusterresourcequota, resource) (kube_application_aware_clusterresourcequota{type="hard"})
@@ -415,13 +426,69 @@ data:
           "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0}},
           "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
         },
-        {"id": 12, "type": "row", "title": "Queues", "gridPos": {"x": 0, "y": 22, "w": 24, "h": 1}},
+        {"id": 24, "type": "row", "title": "Guarantees", "gridPos": {"x": 0, "y": 22, "w": 24, "h": 1}},
+        {
+          "id": 25,
+          "type": "timeseries",
+          "title": "Use of guarantees",
+          "description": "What is above 100% is borrowed.",
+          "gridPos": {"x": 0, "y": 23, "w": 6, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {"refId": "A", "expr": "topk(20, max by (namespace, resourcequota, resource) (kube_application_aware_resourcequota{namespace=~\"$namespace\", type=\"used\"}) / (max by (namespace, resourcequota, resource) (berth_resourcequota_guaranteed{namespace=~\"$namespace\"}) > 0))", "legendFormat": "{{namespace}}/{{resourcequota}} {{resource}}"},
+            {"refId": "B", "expr": "topk(20, max by (clusterresourcequota, resource) (kube_application_aware_clusterresourcequota{type=\"used\"}) / (max by (clusterresourcequota, resource) (berth_clusterresourcequota_guaranteed) > 0))", "legendFormat": "{{clusterresourcequota}} {{resource}}"}
+          ],
+          "fieldConfig": {"defaults": {"unit": "percentunit", "min": 0}},
+          "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
+        },
+        {
+          "id": 26,
+          "type": "timeseries",
+          "title": "Borrowed",
+          "description": "Use above a guarantee, in the unit of its key.",
+          "gridPos": {"x": 6, "y": 23, "w": 6, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {"refId": "A", "expr": "topk(20, max by (namespace, resourcequota, resource) (berth_resourcequota_borrowed{namespace=~\"$namespace\"}) > 0)", "legendFormat": "{{namespace}}/{{resourcequota}} {{resource}}"},
+            {"refId": "B", "expr": "topk(20, max by (clusterresourcequota, resource) (berth_clusterresourcequota_borrowed) > 0)", "legendFormat": "{{clusterresourcequota}} {{resource}}"}
+          ],
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
+        },
+        {
+          "id": 27,
+          "type": "timeseries",
+          "title": "Blocked guarantees",
+          "description": "Work within a guarantee waits, and no eviction can make room for it.",
+          "gridPos": {"x": 12, "y": 23, "w": 6, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {"refId": "A", "expr": "max by (namespace, resourcequota) (berth_resourcequota_guarantee_blocked{namespace=~\"$namespace\"}) > 0", "legendFormat": "{{namespace}}/{{resourcequota}}"},
+            {"refId": "B", "expr": "max by (clusterresourcequota) (berth_clusterresourcequota_guarantee_blocked) > 0", "legendFormat": "{{clusterresourcequota}}"}
+          ],
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
+        },
+        {
+          "id": 28,
+          "type": "timeseries",
+          "title": "Evictions in all namespaces",
+          "description": "Pods evicted to restore a guarantee, in the last hour.",
+          "gridPos": {"x": 18, "y": 23, "w": 6, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "targets": [
+            {"refId": "A", "expr": "sum(increase(berth_evicted_pods_total[1h]))", "legendFormat": "pods"}
+          ],
+          "fieldConfig": {"defaults": {"unit": "short", "min": 0}},
+          "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
+        },
+        {"id": 12, "type": "row", "title": "Queues", "gridPos": {"x": 0, "y": 31, "w": 24, "h": 1}},
         {
           "id": 13,
           "type": "timeseries",
           "title": "Waiting pods by reason",
           "description": "The reasons are those of `berth queue`.",
-          "gridPos": {"x": 0, "y": 23, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 32, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "sum by (reason) (berth_waiting_pods{namespace=~\"$namespace\"})", "legendFormat": "{{reason}}"}],
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"stacking": {"mode": "normal"}, "fillOpacity": 30}}},
@@ -432,7 +499,7 @@ data:
           "type": "timeseries",
           "title": "Waiting pods by namespace",
           "description": "The 20 longest queues at each moment.",
-          "gridPos": {"x": 8, "y": 23, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 32, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "topk(20, sum by (namespace) (berth_waiting_pods{namespace=~\"$namespace\"}))", "legendFormat": "{{namespace}}"}],
           "fieldConfig": {"defaults": {"unit": "short", "min": 0, "custom": {"stacking": {"mode": "normal"}, "fillOpacity": 30}}},
@@ -443,7 +510,7 @@ data:
           "type": "timeseries",
           "title": "Longest wait by namespace",
           "description": "Age of the oldest waiting pod, for the 20 oldest at each moment.",
-          "gridPos": {"x": 16, "y": 23, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 32, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -455,13 +522,13 @@ data:
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
         },
-        {"id": 16, "type": "row", "title": "Releases in all namespaces", "gridPos": {"x": 0, "y": 31, "w": 24, "h": 1}},
+        {"id": 16, "type": "row", "title": "Releases in all namespaces", "gridPos": {"x": 0, "y": 40, "w": 24, "h": 1}},
         {
           "id": 17,
           "type": "timeseries",
           "title": "Releases and errors",
           "description": "Attempts to release a pod, by how they ended, and pods that needed none.",
-          "gridPos": {"x": 0, "y": 32, "w": 12, "h": 8},
+          "gridPos": {"x": 0, "y": 41, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {"refId": "A", "expr": "sum(rate(berth_release_wait_seconds_count[$__rate_interval]))", "legendFormat": "released"},
@@ -476,7 +543,7 @@ data:
           "type": "timeseries",
           "title": "Wait until release",
           "description": "From creation to release. Waits under two seconds are not told apart.",
-          "gridPos": {"x": 12, "y": 32, "w": 12, "h": 8},
+          "gridPos": {"x": 12, "y": 41, "w": 12, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -498,13 +565,13 @@ data:
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "options": {"tooltip": {"mode": "multi", "sort": "desc"}}
         },
-        {"id": 19, "type": "row", "title": "Replicas", "gridPos": {"x": 0, "y": 40, "w": 24, "h": 1}},
+        {"id": 19, "type": "row", "title": "Replicas", "gridPos": {"x": 0, "y": 49, "w": 24, "h": 1}},
         {
           "id": 20,
           "type": "timeseries",
           "title": "Leader and version",
           "description": "1 for the replica that holds the lease.",
-          "gridPos": {"x": 0, "y": 41, "w": 6, "h": 8},
+          "gridPos": {"x": 0, "y": 50, "w": 6, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "berth_leader * on (job, instance) group_left (version) berth_build_info", "legendFormat": "{{instance}} {{version}}"}],
           "fieldConfig": {"defaults": {"unit": "none", "min": 0, "custom": {"lineInterpolation": "stepAfter"}}},
@@ -515,7 +582,7 @@ data:
           "type": "timeseries",
           "title": "Certificate: time left",
           "description": "It jumps up at each renewal.",
-          "gridPos": {"x": 6, "y": 41, "w": 6, "h": 8},
+          "gridPos": {"x": 6, "y": 50, "w": 6, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "berth_certificate_expiry_timestamp_seconds - time()", "legendFormat": "{{instance}}"}],
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
@@ -526,7 +593,7 @@ data:
           "type": "timeseries",
           "title": "CPU",
           "description": "Cores used by the controller, without its sidecars.",
-          "gridPos": {"x": 12, "y": 41, "w": 6, "h": 8},
+          "gridPos": {"x": 12, "y": 50, "w": 6, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [
             {
@@ -543,7 +610,7 @@ data:
           "type": "timeseries",
           "title": "Memory",
           "description": "Resident memory of the controller, without its sidecars.",
-          "gridPos": {"x": 18, "y": 41, "w": 6, "h": 8},
+          "gridPos": {"x": 18, "y": 50, "w": 6, "h": 8},
           "datasource": {"type": "prometheus", "uid": "${datasource}"},
           "targets": [{"refId": "A", "expr": "process_resident_memory_bytes and on (job, instance) berth_build_info", "legendFormat": "{{instance}}"}],
           "fieldConfig": {"defaults": {"unit": "bytes", "min": 0}},

@@ -107,16 +107,19 @@ spec:
       == variables.old.spec.?schedulingGates.orValue([]) || variables.new.spec.?schedulingGates.orValue([])
       == variables.old.spec.?schedulingGates.orValue([]).filter(gate, gate.name !=
       "ApplicationAwareQuotaGate")) && (variables.new.metadata.all(key, key in ["annotations",
-      "generation", "managedFields", "resourceVersion"] || key in variables.old.metadata
+      "generation", "managedFields", "resourceVersion", "finalizers"] || key in variables.old.metadata
       && variables.new.metadata[key] == variables.old.metadata[key]) && variables.old.metadata.all(key,
-      key in ["annotations", "generation", "managedFields", "resourceVersion"] ||
-      key in variables.new.metadata) && variables.new.metadata.?annotations.orValue({}).all(key,
-      key in ["berth.dev/receipt"] || key in variables.old.metadata.?annotations.orValue({})
+      key in ["annotations", "generation", "managedFields", "resourceVersion", "finalizers"]
+      || key in variables.new.metadata) && variables.new.metadata.?annotations.orValue({}).all(key,
+      key in ["berth.dev/receipt", "berth.dev/evicting"] || key in variables.old.metadata.?annotations.orValue({})
       && variables.new.metadata.?annotations.orValue({})[key] == variables.old.metadata.?annotations.orValue({})[key])
-      && variables.old.metadata.?annotations.orValue({}).all(key, key in ["berth.dev/receipt"]
-      || key in variables.new.metadata.?annotations.orValue({}))))
+      && variables.old.metadata.?annotations.orValue({}).all(key, key in ["berth.dev/receipt",
+      "berth.dev/evicting"] || key in variables.new.metadata.?annotations.orValue({})))
+      && variables.new.metadata.?finalizers.orValue([]).filter(name, name != "batch.kubernetes.io/job-tracking")
+      == variables.old.metadata.?finalizers.orValue([]).filter(name, name != "batch.kubernetes.io/job-tracking"))
     message: Berth's account may change nothing in a pod but to remove the scheduling
-      gate ApplicationAwareQuotaGate and to write the annotation berth.dev/receipt;
+      gate ApplicationAwareQuotaGate, to write the annotations berth.dev/receipt and
+      berth.dev/evicting, and to remove or put back the finalizer batch.kubernetes.io/job-tracking;
       an admission plugin that changes pods when they are updated must leave out this
       account's requests
     reason: Forbidden
@@ -215,6 +218,16 @@ spec:
       operations:
       - CREATE
       resources:
+      {{- if $configMaps }}
+      - configmaps
+      {{- end }}
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
       - serviceaccounts
     - apiGroups:
       - coordination.k8s.io
@@ -236,6 +249,10 @@ spec:
   - expression: request.resource.resource != "secrets" || (variables.new.metadata.name
       == "berth-certificates" && variables.new.type == "Opaque")
     message: Berth's account may write only the Opaque Secret berth-certificates
+    reason: Forbidden
+  - expression: request.resource.resource != "configmaps" || variables.new.metadata.name
+      == "berth-recent-use"
+    message: Berth's account may create only the ConfigMap berth-recent-use
     reason: Forbidden
   - expression: request.resource.resource != "leases" || variables.new.metadata.name
       == "berth-controller"
@@ -363,6 +380,19 @@ rules:
   - watch
   - patch
   - delete
+- apiGroups:
+  - ""
+  resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -742,11 +772,26 @@ rules:
 - apiGroups:
   - ""
   resources:
+  {{- if $configMaps }}
+  - configmaps
+  {{- end }}
   - secrets
   - serviceaccounts
   - services
   verbs:
   - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - berth-recent-use
+  resources:
+  {{- if $configMaps }}
+  - configmaps
+  {{- end }}
+  verbs:
+  - get
+  - update
+  - delete
 - apiGroups:
   - ""
   resourceNames:

@@ -75,6 +75,8 @@ func plannedGuaranteeLines(pod inspect.Pod) (lines []string) {
 	subject := "It"
 	if p.Guaranteed < p.Pods {
 		subject = fmt.Sprintf("%d of the %d pods", p.Guaranteed, p.Pods)
+	} else if p.Pods > 1 {
+		subject = "All of them"
 	}
 	switch {
 	case p.Guaranteed == 0:
@@ -89,7 +91,7 @@ func plannedGuaranteeLines(pod inspect.Pod) (lines []string) {
 	case pod.Reason == ledger.NotPreemptible:
 		return append(lines, notPreemptibleAdvice(pod.Preemption)...)
 	case pod.Preemption != nil && pod.Preemption.Preemptible && p.Guaranteed < p.Pods:
-		return append(lines, "It would be preemptible, and may be evicted while its team borrows.")
+		return append(lines, "The work would be preemptible, and may be evicted while its team borrows.")
 	}
 	return lines
 }

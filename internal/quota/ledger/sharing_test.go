@@ -24,10 +24,12 @@ func TestSharing(t *testing.T) {
 			w.setSharedQuota(t)
 		}
 		w.setGang(t)
+		reports := guaranteeReports{}
 		t.Repeat(map[string]func(*rapid.T){
 			"quota": w.setSharedQuota, "namespace": w.moveNamespace, "gang": w.setGang,
 			"create": w.create, "create more": w.create, "create yet more": w.create, "create still more": w.create,
-			"settle": w.settle, "settle all": w.settleAll, "delete": w.delete, "wait": w.wait, "": w.decideAndEvict,
+			"settle": w.settle, "settle all": w.settleAll, "delete": w.delete, "wait": w.wait,
+			"": func(t *rapid.T) { w.decideAndEvict(t); reports.check(t, w) },
 		})
 		w.checkEmpty(t)
 	})
