@@ -106,6 +106,7 @@ func TestAnswersNameHoldersAndThoseAheadAsFarAsTheCallerMaySee(t *testing.T) {
 	inPolicyMode(t, func(w *world) {
 		label, q := w.sharedQuota("cpu=6")
 		ours, theirs := w.namespace(label), w.namespace(label)
+		w.create(newQuota(theirs, "team", "", aaq.WeightAnnotation+"=1000")) // so that it is their turn, though they use more
 		w.released(w.pod(ours, "notebook", "cpu=1"), w.pod(theirs, "secret-holder", "cpu=5"))
 		w.waits(w.pod(theirs, "secret-huge", "cpu=7")) // which can never fit, and so is ahead of nobody
 		w.create(jobOfPods(theirs, "secret-sweep", 18, "cpu=1"))
