@@ -70,6 +70,9 @@ func (s *simulation) commit(since uint64, write func()) {
 	write()
 	s.checkLimits(before, since)
 	s.followGangs()
+	if s.sharing != nil {
+		s.followGuarantees()
+	}
 	waiting := s.triggers
 	s.triggers = nil
 	for _, t := range waiting {

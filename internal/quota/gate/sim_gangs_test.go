@@ -71,7 +71,9 @@ type simGangKind string
 const (
 	simJob simGangKind = "job"
 	// simSweep is an Indexed Job without a subdomain.
-	simSweep       simGangKind = "sweep"
+	simSweep simGangKind = "sweep"
+	// simTasks is a Job that is no gang, so it has the size 1.
+	simTasks       simGangKind = "tasks"
 	simSpark       simGangKind = "spark"
 	simParallelSet simGangKind = "parallel"
 	simOrderedSet  simGangKind = "ordered"
@@ -97,6 +99,8 @@ type simGang struct {
 	priority   int32
 	devices    simGangDevices
 	created    time.Time
+	// preemptibleLabel is the value of that label on its pods, if they have it.
+	preemptibleLabel string
 	// alone is set for a Spark driver that makes no executors.
 	alone bool
 	// stuck is for how many more releases the scheduler finds no node for the member at stuckIndex.
@@ -112,7 +116,7 @@ type simGang struct {
 	simRun
 }
 
-func (g *simGang) isJob() bool            { return g.kind == simJob || g.kind == simSweep }
+func (g *simGang) isJob() bool            { return g.kind == simJob || g.kind == simSweep || g.kind == simTasks }
 func (g *simGang) isService() bool        { return g.kind == simParallelSet || g.kind == simOrderedSet }
 func (g *simGang) hasLaterMembers() bool  { return g.kind == simSpark || g.kind == simOrderedSet }
 func (g *simGang) isStuck(index int) bool { return g.stuck > 0 && index == g.stuckIndex }
@@ -258,11 +262,13 @@ func (s *simulation) startGang(g *simGang) {
 }
 
 // disturbGang has a member fail, change or succeed, or a user suspend or delete the owner.
-func (s *simulation) disturbGang() {
-	if len(s.gangs) == 0 {
+func (s *simulation) disturbGang() { s.disturbOneOf(s.gangs) }
+
+func (s *simulation) disturbOneOf(gangs []*simGang) {
+	if len(gangs) == 0 {
 		return
 	}
-	g := simPick(s, s.gangs...)
+	g := simPick(s, gangs...)
 	members := s.membersOf(g)
 	switch n := s.random.IntN(100); {
 	case n < 15:

@@ -24,6 +24,7 @@ import (
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/evict"
 	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/inflight"
@@ -151,7 +152,7 @@ func (l *simLeader) followOwners(listed func()) {
 // pausesAGang reports whether a pod waits for a reason that is not in the cluster, such as the backoff of its gang.
 func (l *simLeader) pausesAGang() (paused bool) {
 	l.engine.View(func(tx *engine.Tx) {
-		for _, namespace := range simNamespaces {
+		for _, namespace := range l.s.teams() {
 			paused = paused || slices.ContainsFunc(tx.Ledger.Waiters(namespace), func(w ledger.Waiter) bool { return w.Reason.Kind == ledger.Paused })
 		}
 	})
@@ -162,7 +163,7 @@ func (l *simLeader) pausesAGang() (paused bool) {
 func (l *simLeader) recordReplicas() {
 	var changed map[string]struct{}
 	l.engine.View(func(tx *engine.Tx) { changed = l.keptRoom.TakeChanges(tx) })
-	for _, namespace := range simNamespaces {
+	for _, namespace := range l.s.teams() {
 		if _, due := changed[namespace]; due && l.s.withServices {
 			l.s.after(l.s.milliseconds(1_000), func() {
 				if l.serving {
@@ -304,6 +305,8 @@ func (l *simLeader) collect() {
 	simDrain(l, l.gangs.Pricing, (*gang.Gang).String)
 	simDrain(l, l.gangs.Requeuer.Leaving, (*gang.Gang).String)
 	simDrain(l, l.gangs.Requeuer.Suspended, gang.Lookup.String)
+	simDrain(l, l.evictor.Queue, (*evict.Eviction).String)
+	simDrain(l, l.evictor.Restorer.Queue, func(p *price.Pod) string { return name(p.Object.ID) + p.Object.Version.UID })
 }
 
 func simDrain[T comparable](l *simLeader, queue *worker.Queue[T], key func(T) string) {
@@ -428,7 +431,7 @@ func (l *simLeader) DeletePod(ctx context.Context, id ledger.ID, version ledger.
 }
 
 func (l *simLeader) Patch(ctx context.Context, _ schema.GroupVersionResource, namespace, name string, patch []byte) error {
-	return l.write(ctx, func() error { return l.s.patchOwner(namespace, name, patch) })
+	return l.fencedWrite(ctx, func() error { return l.s.patchOwner(namespace, name, patch) })
 }
 
 func (l *simLeader) PatchPodMetadata(ctx context.Context, id ledger.ID, patch []byte) error {
@@ -583,7 +586,7 @@ func (l simLabel) String() string {
 	case *resourceapi.ResourceClaim:
 		return fmt.Sprintf("claim %s %v", text, allocatedUse(o))
 	case *aaq.ApplicationAwareResourceQuota:
-		return fmt.Sprintf("quota %s %v %v", text, limitsOf(o.Spec.Hard), o.Annotations)
+		return fmt.Sprintf("quota %s %v guaranteed=%v %v", text, limitsOf(o.Spec.Hard), limitsOf(o.Spec.Guaranteed), o.Annotations)
 	case *aaq.ApplicationAwareClusterResourceQuota:
 		return fmt.Sprintf("cluster quota %s %v %v", text, limitsOf(o.Spec.Quota.Hard), o.Annotations)
 	default:

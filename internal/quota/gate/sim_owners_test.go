@@ -1,11 +1,13 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -54,6 +56,9 @@ func (o *simOwner) job() *batchv1.Job {
 	if g.kind == simJob {
 		job.Spec.Template.Spec.Subdomain = g.name
 	}
+	if g.kind == simTasks {
+		job.Spec.CompletionMode = nil
+	}
 	job.Status.Succeeded = int32(o.succeeded)
 	if o.failed {
 		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
@@ -96,9 +101,11 @@ func (s *simulation) newMember(g *simGang, index int) *corev1.Pod {
 	pod.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Priority: new(g.priority), Containers: []corev1.Container{{Name: "main"}}}
 	owner := metav1.OwnerReference{Name: g.name, UID: g.uid, Controller: new(true)}
 	switch g.kind {
-	case simJob, simSweep:
-		owner.APIVersion, owner.Kind = "batch/v1", "Job"
-		pod.Annotations = map[string]string{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)}
+	case simJob, simSweep, simTasks:
+		owner.APIVersion, owner.Kind, pod.Finalizers = "batch/v1", "Job", []string{batchv1.JobTrackingFinalizer}
+		if g.kind != simTasks {
+			pod.Annotations = map[string]string{batchv1.JobCompletionIndexAnnotation: strconv.Itoa(index)}
+		}
 	case simSpark:
 		owner.APIVersion, owner.Kind = "sparkoperator.k8s.io/v1beta2", "SparkApplication"
 		pod.Labels["sparkoperator.k8s.io/app-name"], pod.Labels["spark-role"] = g.name, "driver"
@@ -114,6 +121,9 @@ func (s *simulation) newMember(g *simGang, index int) *corev1.Pod {
 		// An owner that is no controller keeps the rest of the model from resizing the pod.
 		owner.APIVersion, owner.Kind, owner.Controller = "v1", "ConfigMap", nil
 		pod.Labels[aaq.GangLabel], pod.Annotations = g.name, map[string]string{aaq.GangSizeAnnotation: strconv.Itoa(g.size)}
+	}
+	if g.preemptibleLabel != "" {
+		pod.Labels[aaq.PreemptibleLabel] = g.preemptibleLabel
 	}
 	pod.OwnerReferences = []metav1.OwnerReference{owner}
 	return withCPUs(pod, g.cpus)
@@ -269,7 +279,7 @@ func (s *simulation) patchOwner(namespace, name string, data []byte) error {
 	var patch struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Spec     struct {
-			Suspend bool `json:"suspend"`
+			Suspend *bool `json:"suspend"`
 		} `json:"spec"`
 	}
 	if err := json.Unmarshal(data, &patch); err != nil {
@@ -282,10 +292,15 @@ func (s *simulation) patchOwner(namespace, name string, data []byte) error {
 	if version := patch.Metadata.ResourceVersion; version != "" && version != old.ResourceVersion {
 		return apierrors.NewConflict(schema.GroupResource{}, name, errors.New("it has changed"))
 	}
+	suspend := *cmp.Or(patch.Spec.Suspend, &old.suspended)
 	switch g := old.gang; {
-	case g.kind == simSweep:
+	case patch.Spec.Suspend == nil:
+	case suspend && strings.Contains(patch.Metadata.Annotations[aaq.RequeuedAnnotation], `"evicted"`):
+		s.reached[gotEvictedGang]++
+		s.noteEviction(g, slices.DeleteFunc(s.membersOf(g), isGated))
+	case g.kind == simSweep && (suspend || s.sharing == nil):
 		s.fail("Berth has patched %s, though a sweep is never sent back", simLabel{old})
-	case patch.Spec.Suspend:
+	case suspend:
 		s.reached[gotSuspended]++
 		s.noteSendingBack(g)
 	case g.suspendedByUser:
@@ -296,8 +311,8 @@ func (s *simulation) patchOwner(namespace, name string, data []byte) error {
 	s.changeOwner(old.gang, func(o *simOwner) {
 		o.Annotations = maps.Collect(maps.All(o.Annotations))
 		maps.Copy(o.Annotations, patch.Metadata.Annotations)
-		if o.suspended != patch.Spec.Suspend {
-			o.suspended, o.managers = patch.Spec.Suspend, []string{simBerth}
+		if o.suspended != suspend {
+			o.suspended, o.managers = suspend, []string{simBerth}
 		}
 	})
 	return nil

@@ -14,6 +14,14 @@ import (
 
 var simNamespaces = []string{"a", "b"}
 
+// teams returns the namespaces of a run.
+func (s *simulation) teams() []string {
+	if s.sharing != nil {
+		return append([]string{simModestTeam}, simNamespaces...)
+	}
+	return simNamespaces
+}
+
 // Each namespace has a quota of this name, and the cluster has one over the namespaces with this label.
 const (
 	simQuota  = "quota"
@@ -28,15 +36,17 @@ func (s *simulation) furnish() {
 		s.installations.put(s.newInstallation())
 		shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: s.quotaMeta("")}
 		shared.Spec.Quota.Hard, shared.Spec.Selector.LabelSelector = s.newLimits(), &metav1.LabelSelector{MatchLabels: map[string]string{simMember: "true"}}
+		s.sharing.setUpClusterQuota(shared)
 		s.clusterQuotas.put(shared)
-		for _, name := range simNamespaces {
+		for _, name := range s.teams() {
 			namespace := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: s.newUID(), Labels: map[string]string{aaq.GatingLabel: ""}}}
-			if s.chance(80) {
+			if s.chance(80) || s.sharing != nil {
 				namespace.Labels[simMember] = "true"
 			}
 			s.namespaces.put(namespace)
 			own := &aaq.ApplicationAwareResourceQuota{ObjectMeta: s.quotaMeta(name)}
 			own.Spec.Hard = s.newLimits()
+			s.sharing.setUpQuota(own)
 			s.quotas.put(own)
 			s.claims.put(s.newClaim(name, simSharedClaim))
 		}

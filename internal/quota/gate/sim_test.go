@@ -19,11 +19,12 @@ import (
 )
 
 var (
-	firstSeed  = flag.Uint64("seed", 0, "the first seed of TestSimulation and TestSimulationOfGangs")
-	seedCount  = flag.Uint64("seeds", 1500, "the number of seeds of TestSimulation")
-	gangSeeds  = flag.Uint64("gang-seeds", 500, "the number of seeds of TestSimulationOfGangs")
-	digestFile = flag.String("digests", "", "a file for a line per seed of TestSimulation, with a hash of its log")
-	printLogs  = flag.Bool("print-log", false, "print the log of each seed of TestSimulation")
+	firstSeed      = flag.Uint64("seed", 0, "the first seed of each simulation")
+	seedCount      = flag.Uint64("seeds", 1500, "the number of seeds of TestSimulation")
+	gangSeeds      = flag.Uint64("gang-seeds", 500, "the number of seeds of TestSimulationOfGangs")
+	guaranteeSeeds = flag.Uint64("guarantee-seeds", 500, "the number of seeds of TestSimulationOfGuarantees")
+	digestFile     = flag.String("digests", "", "a file for a line per seed of TestSimulation, with a hash of its log")
+	printLogs      = flag.Bool("print-log", false, "print the log of each seed of TestSimulation")
 )
 
 // TestSimulation runs the gate and its ledger in a model of a cluster where everything is late at times.
@@ -87,7 +88,7 @@ func runSeeds(t *testing.T, simulate simulator, seeds uint64, milestones []miles
 
 func TestSimulationRepeatsItself(t *testing.T) {
 	for seed := range uint64(50) {
-		for _, run := range []simulator{simulate, simulateGangs} {
+		for _, run := range []simulator{simulate, simulateGangs, simulateGuarantees} {
 			first, second := run(t, seed, &strings.Builder{}).log.String(), run(t, seed, &strings.Builder{}).log.String()
 			if first != second {
 				t.Fatalf("seed %d ran as\n%s\nand then as\n%s", seed, first, second)
@@ -156,9 +157,10 @@ type simulation struct {
 	// withSidecar is set in the runs that have a sidecar evaluator at some time.
 	withSidecar bool
 	sidecar     simSidecar
-	// withGangs is set in the runs of TestSimulationOfGangs.
+	// withGangs is set in the runs of TestSimulationOfGangs and TestSimulationOfGuarantees, and sharing only in the latter.
 	withGangs bool
 	simGangs
+	sharing *simSharing
 
 	simCluster
 	leader *simLeader

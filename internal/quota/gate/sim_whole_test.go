@@ -227,6 +227,8 @@ func (s *simulation) checkGangsAtRest() {
 			if w.gang != nil {
 				s.reached[gotWaitingGang]++
 			}
+		case s.sharing != nil && s.lacksUnlentRoom(w, workloads):
+			s.reached[gotNotLent]++
 		case !slices.ContainsFunc(accounts, func(a simAccount) bool { return s.isHeldBack(w, a, workloads) }):
 			s.fail("%s fits with all that it needs, %v, and still waits", simLabel{w.pod}, w.ask)
 		case s.allFair:
@@ -275,8 +277,11 @@ func (s *simulation) isHeldBack(w simWorkload, a simAccount, workloads []simWork
 	})
 }
 
-// mayPrecede allows for replacements, which go first, and for creation times in whole seconds.
+// mayPrecede allows for replacements, which go first, for creation times in whole seconds, and for the teams' turns.
 func (s *simulation) mayPrecede(a, b simWorkload) bool {
+	if a.pod.Namespace != b.pod.Namespace && s.clusterQuotas.rows[0].Annotations[aaq.OrderAnnotation] == "" {
+		return true
+	}
 	priority := func(w simWorkload) int32 { return *cmp.Or(w.pod.Spec.Priority, new(int32)) }
 	replaces := a.gang != nil && a.gang.begun || a.pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 	return replaces || cmp.Or(cmp.Compare(priority(b), priority(a)), cmp.Compare(a.since.Unix(), b.pod.CreationTimestamp.Unix())) <= 0

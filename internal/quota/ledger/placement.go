@@ -24,13 +24,7 @@ const mostVictimsSpared = 256
 // placeable returns victims after whose eviction a workload can be scheduled: the given ones if they will do, or else some
 // that share their nodes.
 func (s *search) placeable(taker Workload, cheapest []*victim) ([]*victim, Blocked) {
-	if s.ledger.reclaim.newPlacement == nil {
-		return cheapest, ""
-	}
-	if s.placement == nil {
-		s.placement = s.ledger.reclaim.newPlacement()
-	}
-	if s.unplaced(taker, cheapest) == 0 {
+	if s.canPlace(taker, cheapest) {
 		return cheapest, ""
 	}
 	if forNodes, found := s.clearNodes(taker); found {
@@ -44,6 +38,15 @@ func (s *search) placeable(taker Workload, cheapest []*victim) ([]*victim, Block
 		return nil, ByMinimumRun
 	}
 	return nil, ByNodes
+}
+
+// canPlace reports whether a workload could be scheduled once some victims have gone.
+func (s *search) canPlace(taker Workload, victims []*victim) bool {
+	newPlacement := s.ledger.reclaim.newPlacement
+	if s.placement == nil && newPlacement != nil {
+		s.placement = newPlacement()
+	}
+	return s.placement == nil || s.unplaced(taker, victims) == 0
 }
 
 func (s *search) unplaced(taker Workload, victims []*victim) int {

@@ -136,15 +136,6 @@ func (p *plan) findVictims(c *class, taker Workload, shortages []shortage) ([]*v
 	return nil, ByHolders
 }
 
-// canPlace reports whether a workload could be scheduled once some victims have gone.
-func (s *search) canPlace(taker Workload, victims []*victim) bool {
-	newPlacement := s.ledger.reclaim.newPlacement
-	if s.placement == nil && newPlacement != nil {
-		s.placement = newPlacement()
-	}
-	return s.placement == nil || s.unplaced(taker, victims) == 0
-}
-
 // blockedByServices reports whether an ask cannot fit beside the services that cannot be evicted.
 func (a ask) blockedByServices() bool {
 	part := a.limit.quota.nonPreemptible
