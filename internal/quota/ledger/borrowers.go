@@ -45,13 +45,13 @@ func (l *Ledger) Borrowers(namespace string) map[ID]Borrowing {
 
 // borrowsFrom returns the quota with the shortest minimum run among those in which some victims borrow, or nil.
 func (kind *victimKind) borrowsFrom() (lender *quotaState) {
-	s, nobody := &search{plan: &plan{}}, &selection{}
 	for _, q := range kind.ns.quotas {
 		if !q.hasGuaranteeOutside(kind.ns) || lender != nil && lender.MinimumRun <= q.MinimumRun {
 			continue
 		}
+		s := &search{plan: &plan{}, guaranteed: q.guaranteedInside()}
 		for _, m := range q.limits {
-			if !kind.frees[m].IsZero() && s.borrows(nobody, kind, m) {
+			if !kind.frees[m].IsZero() && s.borrows(&selection{}, kind, m) {
 				lender = q
 			}
 		}

@@ -81,6 +81,7 @@ func (l *Ledger) judge(c *class, releases []Hold) []Hold {
 func (l *Ledger) wait(c *class, found obstacle) {
 	if c.key.promotedBy == nil {
 		found = l.reserve(c, found)
+		l.promoteThoseBehind(c)
 		// It may be within a guarantee as soon as that is gone, whatever else holds it back.
 		for _, g := range slices.Backward(c.guarantees) {
 			if own, stopped := c.ownObstacle(g.quota); stopped && slices.Contains(g.quota.lenders, found.quota) {

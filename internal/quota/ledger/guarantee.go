@@ -110,14 +110,43 @@ func (c *class) boundAsks(g guaranteeAsk) []ask {
 	return slices.Concat(g.asks, slices.DeleteFunc(needingFreeRoom(c.ordinaryAsks()), func(k ask) bool { return g.quota.reclaimsIn(k.limit) }))
 }
 
-// ownObstacle finds what holds a class back outside the quotas that could give it room for a guarantee.
+// ownObstacle finds what holds a class back outside the quotas that could give it room for a guarantee. A reservation does
+// not while its holder waits to borrow, or a team would get nothing for as long as its large workload cannot.
 func (c *class) ownObstacle(guaranteed *quotaState) (found obstacle, stopped bool) {
 	c.eachObstacleInQueue(c.head, func(o obstacle) {
-		if !stopped && o.cause.Kind != Reclaimed && !slices.Contains(guaranteed.lenders, o.quota) {
+		switch {
+		case stopped || o.cause.Kind == Reclaimed || slices.Contains(guaranteed.lenders, o.quota):
+		case o.cause.Kind == Reserved && o.limit.holderWaitsForWiderQuota():
+		default:
 			found, stopped = o, true
 		}
 	})
 	return found, stopped
+}
+
+// holderWaitsForWiderQuota reports whether a limit's reservation has all its room, and a wider quota holds the workload back.
+func (m *limit) holderWaitsForWiderQuota() (waits bool) {
+	r := m.reservation
+	if r.holder.key.promotedBy == nil && !r.amount.Exceeds(m.free()) {
+		r.holder.eachObstacleInQueue(r.holder.head, func(o obstacle) {
+			waits = waits || o.quota.ID != m.quota.ID && o.quota.ID.IsCluster() && len(o.quota.members) >= len(m.quota.members)
+		})
+	}
+	return waits
+}
+
+// promoteThoseBehind has the classes that a class's reservations hold back considered for promotion, if those no longer prevent it.
+func (l *Ledger) promoteThoseBehind(c *class) {
+	for _, m := range c.dueIn {
+		if m.reservation.holder != c || !m.holderWaitsForWiderQuota() {
+			continue
+		}
+		for behind := range m.reservation.behind.all() {
+			if len(behind.guarantees) > 0 {
+				behind.becomeCandidate(&l.promoting.fresh, Amount{})
+			}
+		}
+	}
 }
 
 // promote promotes the first workload of a class, if it is within a guarantee. If not, the class is looked at again when it may be.

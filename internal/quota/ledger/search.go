@@ -13,6 +13,8 @@ const restartTime = 60 * 60
 type search struct {
 	*plan
 	shortages  []shortage
+	// guaranteed is the guarantee that the workload is within.
+	guaranteed Amounts
 	kinds      []*victimKind
 	minimumRun int64
 	// withYoung and withSpared let in victims that may not be taken now, to find out why there are none.
@@ -131,31 +133,49 @@ func (s *search) gain(sel *selection, kind *victimKind) (gain float64, finishes 
 	return gain, finishes
 }
 
-// borrows reports whether a victim is above every guarantee that it has inside the quota of a limit, once the selected
-// victims have gone. Where a guarantee does not have the limit's key, it must be above it on one of the keys that it has.
+// borrows reports whether a victim may go for a limit, once the selected victims have gone. It must be above every guarantee
+// that it has inside that limit's quota.
+//
+// Teams need not be guaranteed the same keys. A guarantee protects nothing on a key that it lacks and the taker's has. On a key
+// that both lack, it protects a victim that is within it on all of its own. Nor does a victim go if the taker lacks a guarantee
+// on a short key on which the victim is within its own, or the two would evict each other in turn.
 func (s *search) borrows(sel *selection, kind *victimKind, short *limit) bool {
-	exceeded := func(m *limit) bool {
-		asked := Amount{}
-		if m.promotions != nil {
-			asked = m.promotions.asked
-		}
-		return m.used.Plus(m.kept).Plus(asked).Exceeds(m.hard.Plus(s.leaving[m]).Plus(sel.frees[m]))
-	}
 	for _, q := range kind.ns.quotas {
-		if !q.reclaimsIn(short) {
-			continue
-		}
-		uses, above := false, false
-		for key, m := range q.guarantee.limits {
-			if !kind.frees[m].IsZero() && (key == short.key || q.guarantee.limits[short.key] == nil) {
-				uses, above = true, above || exceeded(m)
-			}
-		}
-		if uses && !above {
+		if q.reclaimsIn(short) && s.protects(q.guarantee, sel, kind, short.key) {
 			return false
 		}
 	}
 	return true
+}
+
+func (s *search) protects(guarantee *quotaState, sel *selection, kind *victimKind, key Key) bool {
+	uses := func(m *limit) bool { return m != nil && !kind.frees[m].IsZero() }
+	within := func(m *limit) bool {
+		if !uses(m) {
+			return false
+		}
+		asked := Amount{}
+		if m.promotions != nil {
+			asked = m.promotions.asked
+		}
+		return !m.used.Plus(m.kept).Plus(asked).Exceeds(m.hard.Plus(s.leaving[m]).Plus(sel.frees[m]))
+	}
+	for _, short := range s.shortages {
+		if other := short.limit.key; s.guaranteed[other].IsZero() && within(guarantee.limits[other]) {
+			return true
+		}
+	}
+	if m := guarantee.limits[key]; m != nil || !s.guaranteed[key].IsZero() {
+		return within(m)
+	}
+	usesAny := false
+	for _, m := range guarantee.limits {
+		if uses(m) && !within(m) {
+			return false
+		}
+		usesAny = usesAny || uses(m)
+	}
+	return usesAny
 }
 
 // withoutNeedless spares the victims that the others make needless, the costliest first. It keeps the first few.

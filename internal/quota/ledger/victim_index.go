@@ -124,6 +124,12 @@ func (k *victimKind) withinOwnGuarantee(lender *quotaState) bool {
 		if q.ID.IsCluster() || !slices.Contains(q.lenders, lender) {
 			return false
 		}
+		// It does not on a key that it lacks and that another team is guaranteed.
+		for m := range k.frees {
+			if m.quota == lender && q.guarantee.limits[m.key] == nil && !lender.nonPreemptible.limits[m.key].unlent().whenEmpty.IsZero() {
+				return false
+			}
+		}
 		uses := false
 		for _, m := range q.guarantee.limits {
 			if m.used.Plus(m.kept).Exceeds(m.hard) {
