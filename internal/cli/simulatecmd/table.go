@@ -13,6 +13,7 @@ import (
 	"github.com/berth-dev/berth/internal/cli/display"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/replay"
+	"github.com/berth-dev/berth/internal/quota/specs"
 )
 
 // allTeams labels the totals. No namespace has such a name.
@@ -70,10 +71,7 @@ func printComparisons(w io.Writer, policies []policyReport, measures []measure) 
 
 // mainResource prefers a device, which is what teams usually wait for.
 func mainResource(resources []corev1.ResourceName) corev1.ResourceName {
-	return resources[max(0, slices.IndexFunc(resources, func(resource corev1.ResourceName) bool {
-		_, extended := charge.ExtendedResource(resource)
-		return extended || charge.IsDeviceKey(resource)
-	}))]
+	return resources[max(0, slices.IndexFunc(resources, specs.IsDevice))]
 }
 
 func unitOf(resource corev1.ResourceName) string {

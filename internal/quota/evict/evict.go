@@ -26,6 +26,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/manager"
 	"github.com/berth-dev/berth/internal/quota/preemptible"
 	"github.com/berth-dev/berth/internal/quota/price"
+	"github.com/berth-dev/berth/internal/quota/services"
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
 
@@ -49,6 +50,7 @@ type Evictor struct {
 
 	engine    *engine.Engine
 	tracker   *gang.Tracker
+	services  *services.KeptRoom
 	budgets   *preemptible.Budgets
 	onEvicted func(pods int)
 
@@ -79,9 +81,9 @@ func (e *Eviction) String() string {
 }
 
 // New adds an Evictor to a manager. onEvicted is told how many pods of a victim have begun to go.
-func New(m *manager.Manager, tracker *gang.Tracker, budgets *preemptible.Budgets, onEvicted func(pods int)) *Evictor {
+func New(m *manager.Manager, tracker *gang.Tracker, kept *services.KeptRoom, budgets *preemptible.Budgets, onEvicted func(pods int)) *Evictor {
 	v := &Evictor{
-		engine: m.Engine, tracker: tracker, budgets: budgets, onEvicted: onEvicted,
+		engine: m.Engine, tracker: tracker, services: kept, budgets: budgets, onEvicted: onEvicted,
 		evictions: map[*price.Pod]*Eviction{}, passed: map[*price.Pod]time.Time{},
 	}
 	v.Queue = manager.NewQueue(m, manager.Ready, worker.Options[*Eviction]{Name: "eviction", Workers: workers, Process: v.attempt})

@@ -13,10 +13,14 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/price"
+	"github.com/berth-dev/berth/internal/quota/replica"
 )
 
 // stepsAtOnce is how many writes are sent before an eviction is looked at again.
 const stepsAtOnce = 200
+
+// recordTime is how long the eviction of a replica waits at most for the record of replicas, which is usually a second behind.
+const recordTime = 20 * time.Second
 
 // A victim is one workload of an eviction.
 type victim struct {
@@ -53,6 +57,9 @@ func (v *Evictor) nextSteps(tx *engine.Tx, victim *victim, began time.Time) (ste
 	}
 	// No pod of a gang goes before all are annotated, so that a refusal leaves the gang whole.
 	annotated := !slices.ContainsFunc(running, func(p *price.Pod) bool { return !p.Evicting })
+	if annotated && time.Since(began) < recordTime && !v.isRecorded(tx, running) {
+		return nil
+	}
 	for _, p := range running {
 		id, version := p.Object.ID, p.Object.Version
 		switch {
@@ -64,6 +71,19 @@ func (v *Evictor) nextSteps(tx *engine.Tx, victim *victim, began time.Time) (ste
 		}
 	}
 	return steps
+}
+
+// isRecorded reports whether the next leader would know to keep no room for the replacements of some annotated pods.
+func (v *Evictor) isRecorded(tx *engine.Tx, pods []*price.Pod) bool {
+	checked := map[string]bool{"": true}
+	for _, p := range pods {
+		service, _ := replica.ServiceOf(p.Object.Cost.Owner)
+		if !checked[service] && !v.services.IsRecorded(tx, p.Namespace, service) {
+			return false
+		}
+		checked[service] = true
+	}
+	return true
 }
 
 // isRefusal reports whether the API server has turned a write down for a cause that will not pass within moments. A disruption

@@ -140,7 +140,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	child.Add(m)
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
-	g.evictor = evict.New(m, g.gangs, g.preemptible.Budgets, options.Observer.Evicted)
+	g.evictor = evict.New(m, g.gangs, g.keptRoom, g.preemptible.Budgets, options.Observer.Evicted)
 	g.history = history.New(m)
 	counters := counter.New(m)
 	g.rules = rules.New(m, counters, options.Rules)

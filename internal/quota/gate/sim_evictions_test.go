@@ -120,7 +120,9 @@ func (s *simulation) heldBy(namespace string, test func(*corev1.Pod) bool) (use 
 }
 
 // isFixed leaves out a pod that is being deleted, since its replacement may run beside it.
-func (s *simulation) isFixed(pod *corev1.Pod) bool { return isActive(pod) && !s.gangOf(pod).isPreemptible() }
+func (s *simulation) isFixed(pod *corev1.Pod) bool {
+	return isActive(pod) && !s.gangOf(pod).isPreemptible()
+}
 
 func (u simUse) exceeds(limit simUse) bool { return u[0] > limit[0] || u[2] > limit[2] }
 

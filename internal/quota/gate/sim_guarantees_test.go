@@ -41,8 +41,9 @@ var guaranteeMilestones = []milestone{
 
 const (
 	simMinimumRun = 30 * time.Second
-	// simGrace is how long the model's pods take at most to go. simSlack allows for times in whole seconds, and for messages.
-	simGrace, simSlack = 5 * time.Second, 3 * time.Second
+	// simGrace is how long the model's pods take at most to go. simSlack allows for times in whole seconds, for messages,
+	// and for the record of replicas.
+	simGrace, simSlack = 5 * time.Second, 4 * time.Second
 	// simModestTeam never asks for more than its guarantee, and has no devices.
 	simModestTeam = "modest"
 )
@@ -185,6 +186,9 @@ func (s *simulation) disturbBorrower() {
 // settleGuarantees is settleGangs, which fails if evictions do not stop, and the checks of guarantees at rest.
 func (s *simulation) settleGuarantees() {
 	s.settleGangs()
+	if s.log != nil {
+		s.leader.noteReasons()
+	}
 	if s.failure == "" {
 		s.checkGuaranteesAtRest()
 	}

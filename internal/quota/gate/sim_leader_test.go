@@ -25,6 +25,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/evict"
+	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/gang"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/inflight"
@@ -122,11 +123,15 @@ func (l *simLeader) followServices(listed func()) {
 		l.keptRoom.SetDesired(tx, v.kind(), name, replica.Desired{Replicas: v.replicas})
 	}
 	simFollowTrimmed(l.engine, &l.s.services, whole, follow, nil, listed)
-	for namespace, record := range l.s.records {
-		queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName}}
-		queue.Annotations = map[string]string{replica.RecordAnnotation: record}
-		l.engine.Update(func(tx *engine.Tx) { l.keptRoom.SetQueue(tx, queue) })
+	for namespace := range l.s.records {
+		l.seeRecord(namespace)
 	}
+}
+
+func (l *simLeader) seeRecord(namespace string) {
+	queue := &aaq.AAQJobQueueConfig{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: aaq.JobQueueName}}
+	queue.Annotations = map[string]string{replica.RecordAnnotation: l.s.records[namespace]}
+	l.engine.View(func(tx *engine.Tx) { l.keptRoom.SetQueue(tx, queue) })
 }
 
 func (l *simLeader) followOwners(listed func()) {
@@ -159,6 +164,16 @@ func (l *simLeader) pausesAGang() (paused bool) {
 	return paused
 }
 
+// noteReasons writes into the log why the leader holds each pod.
+func (l *simLeader) noteReasons() {
+	for _, namespace := range l.s.teams() {
+		waiters, _ := l.Snapshots.Waiters(namespace)
+		for _, w := range waiters {
+			l.s.note("at rest %s/%s waits: %s", namespace, w.Name, explain.Brief(w.Reason))
+		}
+	}
+}
+
 // recordReplicas stands in for the reporter, which is up to a second behind.
 func (l *simLeader) recordReplicas() {
 	var changed map[string]struct{}
@@ -168,6 +183,7 @@ func (l *simLeader) recordReplicas() {
 			l.s.after(l.s.milliseconds(1_000), func() {
 				if l.serving {
 					l.s.records[namespace] = l.Snapshots.Replicas(namespace).Text()
+					l.seeRecord(namespace)
 				}
 			})
 		}

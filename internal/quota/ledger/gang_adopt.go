@@ -40,7 +40,7 @@ func (l *Ledger) AdoptGangs(begun []BegunGang) {
 	// The last leader may have released a sweep pod by pod, and kept no room for it.
 	a.adopt(sweeps)
 	for _, g := range slices.Concat(gangs, sweeps) {
-		l.refresh(g)
+		a.refreshUnlessItBorrows(g)
 	}
 }
 

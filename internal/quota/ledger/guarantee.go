@@ -105,9 +105,25 @@ func (c *class) linkGuarantees(asksOf func(*quotaState) []ask) {
 // reclaimsIn reports whether a guarantee can be restored in a limit, by evicting others.
 func (q *quotaState) reclaimsIn(m *limit) bool { return slices.Contains(q.lenders, m.quota) }
 
+// isUnguaranteedDevice reports whether an ask is for a device, and the guarantee is for none that the class asks for. A
+// guarantee of GPUs also gets a workload the CPUs that it needs, but a guarantee of CPUs gets it no GPUs.
+func (g guaranteeAsk) isUnguaranteedDevice(k ask) bool {
+	return k.limit.device && !slices.ContainsFunc(g.asks, func(own ask) bool { return own.limit.device })
+}
+
 // boundAsks returns the asks that must fit as things are, if a class is to be within a guarantee.
 func (c *class) boundAsks(g guaranteeAsk) []ask {
-	return slices.Concat(g.asks, slices.DeleteFunc(needingFreeRoom(c.ordinaryAsks()), func(k ask) bool { return g.quota.reclaimsIn(k.limit) }))
+	return slices.Concat(g.asks, slices.DeleteFunc(needingFreeRoom(c.ordinaryAsks()), func(k ask) bool {
+		return g.quota.reclaimsIn(k.limit) && !g.isUnguaranteedDevice(k)
+	}))
+}
+
+// wouldOnlyJumpTheQueue reports whether a class asks for devices that its team must take turns for, and lacks nothing that is guaranteed.
+func (c *class) wouldOnlyJumpTheQueue(g guaranteeAsk) bool {
+	asks := slices.DeleteFunc(needingFreeRoom(c.ordinaryAsks()), func(k ask) bool { return !g.quota.reclaimsIn(k.limit) })
+	return slices.ContainsFunc(asks, g.isUnguaranteedDevice) && !slices.ContainsFunc(asks, func(k ask) bool {
+		return !g.quota.Guaranteed[k.limit.key].IsZero() && k.amount.Exceeds(k.limit.promoted().unasked())
+	})
 }
 
 // ownObstacle finds what holds a class back outside the quotas that could give it room for a guarantee. A reservation does
@@ -161,7 +177,7 @@ func (l *Ledger) promote(c *class) (done bool) {
 			c.becomeCandidate(&asks[i].limit.promoted().candidates, asks[i].amount)
 			continue
 		}
-		if _, stopped := c.ownObstacle(g.quota); stopped {
+		if _, stopped := c.ownObstacle(g.quota); stopped || c.wouldOnlyJumpTheQueue(g) {
 			continue
 		}
 		e := c.first()

@@ -84,7 +84,9 @@ func (l *Ledger) Disorder() (faults []string) {
 		for _, c := range ns.classes {
 			promotable := func(g guaranteeAsk) bool {
 				_, stopped := c.ownObstacle(g.quota)
-				return !stopped && !slices.ContainsFunc(c.boundAsks(g), func(k ask) bool { return k.amount.Exceeds(k.limit.promoted().unasked()) })
+				// One that takes turns for its devices is promoted only when it is judged.
+				return !stopped && !slices.ContainsFunc(c.ordinaryAsks(), g.isUnguaranteedDevice) &&
+					!slices.ContainsFunc(c.boundAsks(g), func(k ask) bool { return k.amount.Exceeds(k.limit.promoted().unasked()) })
 			}
 			switch {
 			case c.inadmissible != nil:

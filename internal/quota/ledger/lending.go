@@ -244,3 +244,27 @@ func (l *Ledger) HasGuarantees() bool { return l.guaranteed > 0 }
 func (ns *namespace) underGuarantees() bool {
 	return slices.ContainsFunc(ns.quotas, func(q *quotaState) bool { return len(q.guarantees) > 0 })
 }
+
+// refreshUnlessItBorrows sets the room of an adopted gang aside, unless the gang cannot be evicted and that room is guaranteed to
+// other teams. The last leader cannot have kept it, so the gang is a sweep that was released pod by pod, or was never released.
+func (a adoption) refreshUnlessItBorrows(g *gang) {
+	overdraft := func() (sum Amount) {
+		for _, q := range g.ns.quotas {
+			for key, guaranteed := range q.guaranteedInside() {
+				if m := q.nonPreemptible.limits[key]; !guaranteed.IsZero() && q.limits[key] != nil {
+					sum = sum.Plus(m.used.Plus(m.kept).Plus(m.unlent().now).Minus(m.hard.Plus(a.mayComeFree(q.limits[key]))))
+				}
+			}
+		}
+		return sum
+	}
+	before := overdraft()
+	a.ledger.refresh(g)
+	if overdraft().Exceeds(before) {
+		for _, r := range g.roles {
+			r.trimRooms(0)
+		}
+		g.admitted, g.ran, g.split = false, false, g.MaySplit
+		a.ledger.refresh(g)
+	}
+}

@@ -39,7 +39,7 @@ func (c *class) wouldBeWithin() *quotaState {
 	}
 	for _, g := range c.guarantees {
 		tooMuch := slices.ContainsFunc(c.boundAsks(g), func(k ask) bool { return k.amount.Exceeds(c.roomToPromote(k.limit)) })
-		if _, stopped := c.ownObstacle(g.quota); !tooMuch && !stopped {
+		if _, stopped := c.ownObstacle(g.quota); !tooMuch && !stopped && !c.wouldOnlyJumpTheQueue(g) {
 			return g.quota
 		}
 	}

@@ -35,6 +35,8 @@ type Quota struct {
 	RequireRequests bool
 	// ForPods tells the keys that make pods wait from those that count other objects. Nil means all.
 	ForPods func(Key) bool
+	// IsDevice tells the keys of GPUs and other devices from those that every pod needs, such as CPUs. Nil means none.
+	IsDevice func(Key) bool
 
 	// Weight, if not zero, is that of the quota's team, which is 1 otherwise. A team may use that many times as much
 	// before it is another's turn.
@@ -105,10 +107,10 @@ func (q *quotaState) withParts() []*quotaState {
 // A limit is one key of a quota.
 type limit struct {
 	blockerState
-	quota      *quotaState
-	key        Key
-	forPods    bool
-	hard, used Amount
+	quota           *quotaState
+	key             Key
+	forPods, device bool
+	hard, used      Amount
 	// inFlight is the part of used that only writes hold which may yet fail.
 	inFlight Amount
 	// kept is set aside for replacements, beside used. The two may add up to more than hard.
@@ -167,7 +169,7 @@ func (l *Ledger) newQuotaState(quota Quota) *quotaState {
 		shared: map[*quotaState]int{}, guarantees: map[*quotaState]struct{}{}, blockages: map[Blockage]int{},
 	}
 	for key, hard := range quota.Hard {
-		m := &limit{quota: q, key: key, hard: hard, forPods: quota.ForPods == nil || quota.ForPods(key)}
+		m := &limit{quota: q, key: key, hard: hard, forPods: quota.ForPods == nil || quota.ForPods(key), device: quota.IsDevice != nil && quota.IsDevice(key)}
 		if quota.Order == Fair {
 			m.reservation = &reservation{}
 		}
@@ -182,7 +184,7 @@ func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
 	q := l.newQuotaState(quota)
 	if len(quota.Guaranteed) > 0 {
-		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers})
+		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers, IsDevice: quota.IsDevice})
 		l.addNonPreemptible(q)
 		l.guaranteed++
 	}

@@ -241,7 +241,8 @@ func (p *player) command(verb, subject string, args []string) {
 
 func newQuota(id ledger.QuotaID, amounts ledger.Amounts, numbers map[string]int64, has func(string) bool) ledger.Quota {
 	q := ledger.Quota{
-		ID: id, Hard: ledger.Amounts{}, Guaranteed: ledger.Amounts{}, RequireRequests: has("require"),
+		IsDevice: isGPU,
+		ID:       id, Hard: ledger.Amounts{}, Guaranteed: ledger.Amounts{}, RequireRequests: has("require"),
 		Weight: float64(numbers["weight"]), HalfLife: numbers["half-life"], MinimumRun: numbers["minimum-run"],
 	}
 	for key, amount := range amounts {
@@ -323,3 +324,5 @@ func describe(r *ledger.Reason) string {
 	}
 	return strings.Join(strings.Fields(text), " ")
 }
+
+func isGPU(key ledger.Key) bool { return key == "gpu" }

@@ -12,7 +12,7 @@ const restartTime = 60 * 60
 // A search finds the victims for one workload.
 type search struct {
 	*plan
-	shortages  []shortage
+	shortages []shortage
 	// guaranteed is the guarantee that the workload is within.
 	guaranteed Amounts
 	kinds      []*victimKind

@@ -49,6 +49,7 @@ type sharedWorld struct {
 }
 
 func (w *sharedWorld) put(q ledger.Quota) {
+	q.IsDevice = isGPU
 	w.quotas[q.ID] = q
 	w.SetQuota(q)
 }

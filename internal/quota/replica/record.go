@@ -106,6 +106,16 @@ func (k *Keeper) Record(namespace string) Record {
 	return record
 }
 
+// Count returns how many replicas of a service the record has.
+func (r Record) Count(service string) (count int) {
+	for _, replicas := range r {
+		if replicas.Service == service {
+			count += replicas.Count
+		}
+	}
+	return count
+}
+
 // with adds pods to a sorted record.
 func (r Record) with(more Replicas) Record {
 	i, found := slices.BinarySearchFunc(r, more, compareReplicas)

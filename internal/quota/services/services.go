@@ -21,8 +21,8 @@ import (
 // KeptRoom tells a replica.Keeper about pods and their controllers. Make one with NewKeptRoom.
 type KeptRoom struct {
 	keeper *replica.Keeper
-	// records has the last leader's record of each namespace, until the engine starts.
-	records map[string]replica.Record
+	// stored has the text of each namespace's record, as the watch has shown it. At the start it is the last leader's.
+	stored map[string]string
 	// reviewDue is set while a timer runs for the keeper's next review.
 	reviewDue bool
 	// OnDesired, if set, is called when what a service wants has changed.
@@ -31,14 +31,17 @@ type KeptRoom struct {
 
 // NewKeptRoom adds the watches of Deployments, DaemonSets and VirtualMachines to a manager.
 func NewKeptRoom(m *manager.Manager) *KeptRoom {
-	k := &KeptRoom{records: map[string]replica.Record{}}
+	k := &KeptRoom{stored: map[string]string{}}
 	m.Engine.View(func(tx *engine.Tx) { k.keeper = replica.NewKeeper(tx.Ledger) })
 	m.AddWatches(
 		watch.Builtin(replica.Deployments, &appsv1.Deployment{}, desiredBy(k, replica.Deployment, replica.DesiredByDeployment)),
 		watch.Builtin(replica.DaemonSets, &appsv1.DaemonSet{}, desiredBy(k, replica.DaemonSet, replica.DesiredByDaemonSet)),
 		watch.Custom(replica.VirtualMachines, desiredBy(k, replica.VirtualMachine, replica.DesiredByMachine)),
 	)
-	m.Engine.AddHandlers(engine.Handlers{PodPriced: k.podPriced, PodDeleted: k.podDeleted, Started: k.restore})
+	m.Engine.AddHandlers(engine.Handlers{
+		PodPriced: k.podPriced, PodDeleted: k.podDeleted, Started: k.restore,
+		NamespaceDeleted: func(_ *engine.Tx, namespace string) { delete(k.stored, namespace) },
+	})
 	return k
 }
 
@@ -70,18 +73,17 @@ func (k *KeptRoom) Desired(_ *engine.Tx, namespace, service string) replica.Desi
 	return k.keeper.Desired(namespace, service)
 }
 
-// SetQueue reads the last leader's record of replicas out of a namespace's AAQJobQueueConfig.
-func (k *KeptRoom) SetQueue(tx *engine.Tx, queue *aaq.AAQJobQueueConfig) {
-	if tx.Phase() != engine.Syncing || queue.Name != aaq.JobQueueName {
-		return
+// SetQueue takes the record of replicas out of a namespace's AAQJobQueueConfig.
+func (k *KeptRoom) SetQueue(_ *engine.Tx, queue *aaq.AAQJobQueueConfig) {
+	if queue.Name == aaq.JobQueueName {
+		k.stored[queue.Namespace] = queue.Annotations[replica.RecordAnnotation]
 	}
-	record, err := replica.ParseRecord(queue.Annotations[replica.RecordAnnotation])
-	if err != nil {
-		klog.ErrorS(err, "Cannot read which replicas ran under the last leader, so the room of those that went meanwhile goes to the queue",
-			"namespace", queue.Namespace)
-		return
-	}
-	k.records[queue.Namespace] = record
+}
+
+// IsRecorded reports whether the next leader would keep room for no more replicas of a service than this one does.
+func (k *KeptRoom) IsRecorded(_ *engine.Tx, namespace, service string) bool {
+	stored, _ := replica.ParseRecord(k.stored[namespace]) // the next leader could not read it either
+	return stored.Count(service) <= k.keeper.Record(namespace).Count(service)
 }
 
 // Record returns what the next leader must know of a namespace's replicas.
@@ -94,10 +96,15 @@ func (k *KeptRoom) TakeChanges(*engine.Tx) map[string]struct{} { return k.keeper
 
 // restore keeps the room of the replicas that went before this leader had counted everything.
 func (k *KeptRoom) restore(tx *engine.Tx) {
-	for namespace, record := range k.records {
+	for namespace, text := range k.stored {
+		record, err := replica.ParseRecord(text)
+		if err != nil {
+			klog.ErrorS(err, "Cannot read which replicas ran under the last leader, so the room of those that went meanwhile goes to the queue",
+				"namespace", namespace)
+			continue
+		}
 		k.keeper.Restore(namespace, record, time.Now())
 	}
-	k.records = nil
 	k.scheduleReview(tx)
 }
 

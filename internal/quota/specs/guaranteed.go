@@ -3,6 +3,7 @@ package specs
 import (
 	"fmt"
 	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -35,6 +36,12 @@ func Counted(hard, guaranteed corev1.ResourceList) corev1.ResourceList {
 	all := maps.Clone(guaranteed)
 	maps.Copy(all, hard)
 	return all
+}
+
+// IsDevice reports whether a key counts GPUs or other devices, through a device plugin or through DRA.
+func IsDevice(key corev1.ResourceName) bool {
+	resource, extended := charge.ExtendedResource(key)
+	return charge.IsDeviceKey(key) || extended && !vm.IsGuestKey(key) && !strings.HasPrefix(string(resource), corev1.ResourceHugePagesPrefix)
 }
 
 // Aliases returns every name of a key, its own included.

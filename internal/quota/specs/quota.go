@@ -56,6 +56,7 @@ func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.Reso
 		Covers:          charge.Covers(spec),
 		Scopes:          scopesOf(spec),
 		ForPods:         func(key ledger.Key) bool { return charge.IsPodKey(corev1.ResourceName(key)) },
+		IsDevice:        func(key ledger.Key) bool { return IsDevice(corev1.ResourceName(key)) },
 		Order:           order(annotations),
 		ReserveAfter:    seconds(aaq.ReserveAfterAnnotation, DefaultReserveAfter),
 		RequireRequests: strings.EqualFold(annotations[aaq.RequireRequestsAnnotation], "true"),
