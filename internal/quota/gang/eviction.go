@@ -40,6 +40,16 @@ func (t *Tracker) queuedSince(p *price.Pod) int64 {
 	return since
 }
 
+// AwaitJob reports whether a pod's Job may yet be shown by the watch. The pod is priced again once that is settled.
+func (t *Tracker) AwaitJob(_ *engine.Tx, p *price.Pod) bool {
+	key, uid := jobOf(p.Record), p.Controller().UID
+	if key.kind == nil || t.Objects.job(p.Record) != nil || t.Objects.isMissing(key, uid) {
+		return false
+	}
+	t.Objects.await(key, uid)
+	return true
+}
+
 // WhyNotMadeAgain says why it is not known that a Job's pod would be made again after an eviction, or nothing if it would.
 func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
 	job := t.Objects.job(r)

@@ -29,19 +29,31 @@ func (l *Ledger) Decide() (releases []Hold) {
 	}
 	l.clock.runTimers()
 	l.followNesting()
+	// The end of another team's last pod both completes a reservation and may put that team ahead. Were the teams ranked
+	// anew first, its next pod would take the room each time.
+	keepTurns := slices.ContainsFunc(l.judging.eased, isCompleteReservation)
 	for {
 		l.refreshGangs()
 		l.splitSweeps()
-		l.followTurns()
+		if keepTurns = keepTurns && len(releases) == 0; !keepTurns {
+			l.followTurns()
+		}
 		l.activateThoseWithMoreRoom()
 		if c := l.promoting.next(); c != nil {
 			l.considerPromotion(c)
 		} else if c := l.judging.next(); c != nil {
 			releases = l.judge(c, releases)
+		} else if keepTurns {
+			keepTurns = false
 		} else if !l.reclaimRoom() {
 			return releases
 		}
 	}
+}
+
+func isCompleteReservation(b blocker) bool {
+	m, isLimit := b.(*limit)
+	return isLimit && m.reservation.isHeld() && !m.reservation.amount.Exceeds(m.free())
 }
 
 // considerPromotion promotes the first workload of a class if it can. One that its team's own quota holds back takes its

@@ -48,6 +48,8 @@ type podState struct {
 	obstacle string
 	budget   *Budget
 	gang     *gangState
+	// awaitsJob is set for a waiting pod that must not be released before its Job is known, since the answer would then stand.
+	awaitsJob bool
 }
 
 // New adds a Source to a manager. It must come after the tracker.
@@ -129,6 +131,7 @@ func (s *Source) judge(tx *engine.Tx, p *price.Pod) *podState {
 	if g == nil && state.fixed == nil && obstacle(p.Record) != "" {
 		return nil
 	}
+	state.awaitsJob = p.Object.Waiting && obstacle(p.Record) == "" && !statedBy(p.Record).optedIn && s.tracker.AwaitJob(tx, p)
 	if state.fixed == nil && state.obstacle == "" {
 		state.obstacle = s.obstacleOfLaterMembers(tx, p)
 	}
@@ -284,6 +287,8 @@ func (s *Source) Refresh(tx *engine.Tx, pods []*price.Pod) []*price.Pod {
 func (s *Source) Part(_ *engine.Tx, p *price.Pod) price.Part {
 	state := s.pods[p]
 	switch {
+	case state != nil && state.awaitsJob:
+		return price.Part{Unknown: state.obstacle}
 	case state == nil || state.whyNot() != "":
 		return price.Part{}
 	case p.Object.Waiting:
