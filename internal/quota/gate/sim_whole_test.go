@@ -27,7 +27,7 @@ type simRun struct {
 	seenWhole bool
 	// late is set if a member was made after its room may have expired, and disturbed if the owner has been suspended.
 	late, disturbed bool
-	// takenOver is set if the leader has changed.
+	// takenOver is set if the leader has changed, or if a new one has listed released members that have gone since.
 	takenOver bool
 }
 
@@ -123,7 +123,7 @@ func (s *simulation) noteReleasedWhole(g *simGang, n simCount) {
 func (s *simulation) noteTakeOver() {
 	s.lastTrouble, s.keptTwice = time.Now(), s.keptTwice || time.Since(s.lastDeletion) < simRecovery
 	for _, g := range s.gangs {
-		g.takenOver = g.takenOver || g.begun
+		g.takenOver = g.takenOver || g.begun || g.count(s.pods.seen()).released > 0
 		if !g.partSince.IsZero() && g.kind != simSweep {
 			s.reached[gotHalfway]++
 		}
