@@ -32,8 +32,27 @@ func (l *Ledger) followController(ns *namespace, e *entry) {
 	if ns.sharedPlaces[controller] == nil {
 		ns.sharedPlaces[controller] = &sharedPlace{controller: controller, created: e.object.Created, arrival: e.arrival}
 	}
-	e.shared = ns.sharedPlaces[controller]
-	e.shared.pods++
+	s := ns.sharedPlaces[controller]
+	if e.object.Created < s.created {
+		l.backdate(ns, s, e.object.Created)
+	}
+	e.shared = s
+	s.pods++
+}
+
+// backdate moves a place up for an older pod that is seen after the others, as when the watch has had to list again.
+func (l *Ledger) backdate(ns *namespace, s *sharedPlace, created int64) {
+	var queued []*entry
+	for e := range ns.waiting {
+		if e.shared == s && (e.class != nil || e.role != nil) {
+			l.dequeue(e)
+			queued = append(queued, e)
+		}
+	}
+	s.created = created
+	for _, e := range queued {
+		l.enqueue(ns, e)
+	}
 }
 
 func (ns *namespace) closeSharedPlace(e *entry) {
