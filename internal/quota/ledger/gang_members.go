@@ -6,20 +6,21 @@ import "math"
 type seat struct {
 	member Member
 	cost   Cost
-	// releasing is set until the member is seen without the gate.
-	releasing bool
+	// releasing is set until the member is seen without the gate, and replaces if that release draws on its service's room.
+	releasing, replaces bool
 }
 
 func (e *entry) seat() seat {
 	if e.object.Member == nil || e.object.Waiting && !e.releasing() {
 		return seat{}
 	}
-	return seat{*e.object.Member, e.object.Cost, e.object.Waiting}
+	return seat{*e.object.Member, e.object.Cost, e.object.Waiting, e.replacement().replaces}
 }
 
-// room returns what is kept when the seat is left. A service keeps no room for a pod that has never run.
-func (s seat) room() Cost {
-	if s.releasing {
+// room returns what is kept when the seat is left. A service keeps no room for a pod that has never run, unless that was
+// to replace a replica.
+func (s seat) room(ns *namespace) Cost {
+	if service := ns.owners[s.cost.Owner]; s.releasing && (!s.replaces || service == nil || len(service.kept) == 0) {
 		s.cost.Owner = ""
 	}
 	return s.cost
@@ -33,7 +34,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 		r.holders--
 		r.gang.holders--
 		if r.gang.admitted && !e.object.TimedOut {
-			l.addRoom(r, before.room())
+			l.addRoom(r, before.room(ns))
 		}
 		l.gangChanged(r.gang)
 	}
