@@ -105,13 +105,17 @@ func (t *Tracker) adopt(tx *engine.Tx) {
 	}
 }
 
-// lastReleasedChange returns the highest revision among the released members, if there are any. A release in flight is the latest.
+// lastReleasedChange returns the highest revision among the released members, if there are any. A release in flight is the
+// latest. But a gang that has nothing else comes last, with zero, since it can still wait whole if that write fails.
 func (g *Gang) lastReleasedChange(tx *engine.Tx) (revision uint64, found bool) {
 	for p, m := range g.members {
 		switch {
 		case m.state == released || m.state == bound:
 			revision, found = max(revision, p.Object.Version.Revision), true
 		case m.state == waiting && len(tx.Writes.Of(p.Object.ID)) > 0:
+			if g.count(released, bound) == 0 {
+				return 0, true
+			}
 			return math.MaxUint64, true
 		}
 	}
@@ -119,15 +123,18 @@ func (g *Gang) lastReleasedChange(tx *engine.Tx) (revision uint64, found bool) {
 }
 
 // terminatingMembers returns the pods that are no longer members of their gangs, but still hold room.
-func (t *Tracker) terminatingMembers(tx *engine.Tx) map[*Gang][]ledger.ID {
-	pods := map[*Gang][]ledger.ID{}
+func (t *Tracker) terminatingMembers(tx *engine.Tx) map[*Gang][]ledger.FormerMember {
+	pods := map[*Gang][]ledger.FormerMember{}
 	for p := range tx.Pods.All() {
 		if member := price.Detail[framework.Member](p.Record); member != nil && p.Ended() && !p.Finished && !p.Object.Waiting {
-			name, _ := t.Objects.gangOf(p.Record, member)
+			name, object := t.Objects.gangOf(p.Record, member)
 			if g := t.gangs[p.Namespace][name]; g != nil {
-				pods[g] = append(pods[g], p.Object.ID)
+				pods[g] = append(pods[g], ledger.FormerMember{ID: p.Object.ID, Role: t.Objects.roleIn(object, member.Role)})
 			}
 		}
+	}
+	for _, members := range pods {
+		slices.SortFunc(members, func(a, b ledger.FormerMember) int { return cmp.Compare(a.ID.Name, b.ID.Name) })
 	}
 	return pods
 }

@@ -6,7 +6,13 @@ import "slices"
 type BegunGang struct {
 	Namespace, Name string
 	// Terminating has the pods that have left it and still hold room.
-	Terminating []ID
+	Terminating []FormerMember
+}
+
+// A FormerMember is a pod that has had a role in a gang.
+type FormerMember struct {
+	ID   ID
+	Role string
 }
 
 // AdoptGangs gives the rest of some gangs' members their room before anything else has any. Call it once every pod has been
@@ -15,7 +21,7 @@ type BegunGang struct {
 // Anyone can make a running pod look like the first of a large gang. So only room that is free, or about to be, is kept, as
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
-	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}}
+	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, replicas: map[*role][]Cost{}}
 	var gangs, sweeps []*gang
 	namespaces := map[*namespace]struct{}{}
 	for _, b := range begun {
@@ -27,10 +33,7 @@ func (l *Ledger) AdoptGangs(begun []BegunGang) {
 		} else {
 			gangs = append(gangs, g)
 		}
-		for _, id := range b.Terminating {
-			cost := l.entry(id).object.Cost
-			addAsks(a.freed, g.ns, Cost{Scope: cost.Scope, Price: cost.Total()})
-		}
+		a.countTerminating(g, b.Terminating)
 	}
 	for ns := range namespaces {
 		a.freeClaimsWithoutPods(ns)
@@ -48,8 +51,24 @@ type adoption struct {
 	ledger *Ledger
 	// freed is what terminating members and their claims are about to give back, and taken what is about to be kept.
 	freed, taken map[*limit]Amount
-	// drawn counts the waiting members that will take a room which is kept for their service.
+	// drawn counts the members that will take a room which is kept for their service.
 	drawn map[*owner]int
+	// replicas has the costs of the terminating members whose services keep their room.
+	replicas map[*role][]Cost
+}
+
+// countTerminating notes the room that a gang's terminating members will free. What their services keep is taken already.
+func (a adoption) countTerminating(g *gang, pods []FormerMember) {
+	for _, pod := range pods {
+		cost := a.ledger.entry(pod.ID).object.Cost
+		whole := Cost{Scope: cost.Scope, Price: cost.Total()}
+		addAsks(a.freed, g.ns, whole)
+		if service := g.ns.owners[cost.Owner]; service != nil && len(service.kept) > 0 {
+			addAsks(a.taken, g.ns, whole)
+			r := g.role(pod.Role)
+			a.replicas[r] = append(a.replicas[r], cost)
+		}
+	}
 }
 
 // freeClaimsWithoutPods is for the devices of a member that has gone, since its claim stays allocated a little longer.
@@ -120,21 +139,30 @@ func (a adoption) keepForWaiting(r *role) {
 	}
 }
 
-// drawOnServices gives a role the room that services keep for its waiting members. They go first, even if others have
-// waited longer, so the role lacks that many fewer. It returns the needed members that have no such room.
+// drawOnServices gives a role the room that services keep for its waiting members, and for the replacements of its
+// terminating ones. Those go first, even if others have waited longer, so the role lacks that many fewer. It returns the
+// needed members that have no such room.
 func (a adoption) drawOnServices(r *role) (others []*entry) {
 	for _, e := range slices.AppendSeq(slices.Collect(r.needed.all()), r.extra.all()) {
-		switch service := r.gang.ns.owners[e.object.Cost.Owner]; {
-		case service != nil && a.drawn[service] < len(service.kept) && len(r.rooms) < r.missing():
-			a.drawn[service]++
-			cost := r.costOfWaiting(e)
-			cost.Owner = service.name
-			a.ledger.addRoom(r, cost)
-		case e.needed:
+		if !a.draw(r, e.object.Cost.Owner, r.costOfWaiting(e)) && e.needed {
 			others = append(others, e)
 		}
 	}
+	for _, cost := range a.replicas[r] {
+		a.draw(r, cost.Owner, cost)
+	}
 	return others
+}
+
+func (a adoption) draw(r *role, owner string, cost Cost) bool {
+	service := r.gang.ns.owners[owner]
+	if service == nil || a.drawn[service] >= len(service.kept) || len(r.rooms) >= r.missing() {
+		return false
+	}
+	a.drawn[service]++
+	cost.Owner = owner
+	a.ledger.addRoom(r, cost)
+	return true
 }
 
 func (r *role) costOfWaiting(e *entry) Cost {
@@ -146,7 +174,7 @@ func (r *role) costOfWaiting(e *entry) Cost {
 }
 
 func (a adoption) keepForAbsent(r *role) {
-	for range r.absent() {
+	for range min(r.absent(), r.missing()-len(r.rooms)) {
 		if !a.keepWithin((*limit).free, r, r.atLeastHeld(r.Cost)) {
 			return
 		}

@@ -23,7 +23,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	quota [NS/]NAME KEY=N... [strict|fair] [reserve-after=SECONDS] [require] [only-terminating]
 //	unquota [NS/]NAME
 //	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned[:OWNER]] [expected]    observe a new version
-//	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out]
+//	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out] [age=SECONDS]
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
 //	adopt NS/NAME [leaving:POD...] [then:GANG...]    the pods are its terminating ones
 //	at TIME
@@ -96,7 +96,8 @@ func (p *player) adopt(namespace, name string, args []string) {
 	begun := []ledger.BegunGang{{Namespace: namespace, Name: name}}
 	for _, arg := range args {
 		if pod, found := strings.CutPrefix(arg, "leaving:"); found {
-			begun[0].Terminating = append(begun[0].Terminating, ledger.ID{Resource: "pods", Namespace: namespace, Name: pod})
+			id := ledger.ID{Resource: "pods", Namespace: namespace, Name: pod}
+			begun[0].Terminating = append(begun[0].Terminating, ledger.FormerMember{ID: id})
 		} else if gang, found := strings.CutPrefix(arg, "then:"); found {
 			begun = append(begun, ledger.BegunGang{Namespace: namespace, Name: gang})
 		}
@@ -162,7 +163,7 @@ func (p *player) command(verb, subject string, args []string) {
 		p.DeleteQuota(quota)
 	case "wait", "run":
 		object := ledger.Object{ID: id, Cost: cost, Waiting: verb == "wait", Urgent: has("urgent"), UnknownKeys: about, Placeholder: has("expected")}
-		object.Priority, object.Created, object.Member, object.Controller, object.TimedOut = int32(numbers["priority"]), p.now, member, controller, has("timed-out")
+		object.Priority, object.Created, object.Member, object.Controller, object.TimedOut = int32(numbers["priority"]), p.now-numbers["age"], member, controller, has("timed-out")
 		if has("doubted") {
 			object.Unknown = "no answer"
 		}
@@ -248,7 +249,7 @@ func (p *player) amounts(args []string) (amounts ledger.Amounts, numbers map[str
 	for _, arg := range args {
 		switch key, value, isPair := strings.Cut(arg, "="); {
 		case !isPair:
-		case slices.Contains([]string{"priority", "reserve-after", "lasts", "ends"}, key):
+		case slices.Contains([]string{"priority", "reserve-after", "lasts", "ends", "age"}, key):
 			numbers[key] = p.number(value)
 		default:
 			amounts[ledger.Key(key)] = ledger.Units(uint64(p.number(value)))
