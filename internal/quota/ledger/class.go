@@ -89,6 +89,9 @@ func (c *class) link() {
 			continue
 		}
 		asks, unstated := q.asks(c.ns, cost, c.siblings.priceIn(q), sumOver(owners, func(o *owner) Price { return o.keptIn(q) }))
+		for i := range asks {
+			asks[i].forLater = c.key.restarts
+		}
 		c.add(q, asks, unstated)
 		if q.Order == Strict {
 			c.joinFIFO(q, cost, asks)
@@ -185,6 +188,7 @@ func (ns *namespace) newClass(e *entry) class {
 	if g := e.gang; g != nil {
 		c.otherCosts, c.owners = g.otherCosts, slices.Sorted(maps.Keys(g.needed.owners))
 		c.key.gangWait, c.key.maySplit = g.wait, g.MaySplit && !g.admitted && g.Paused == ""
+		c.key.restarts = g.restartsWithLaterMembers()
 		c.key.gangCosts = strings.Join(c.owners, " ")
 		for _, other := range c.otherCosts {
 			c.key.gangCosts += fmt.Sprint(other.Scope) + other.classKey().amounts

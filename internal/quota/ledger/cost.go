@@ -149,10 +149,11 @@ type classKey struct {
 	alone *entry
 
 	// These are for the entry of a gang: its members' owners and its costs in other scopes than the first, why it waits
-	// whatever room there is, and whether it is split if it is too large.
+	// whatever room there is, whether it is split if it is too large, and whether it starts again with members to come.
 	gangCosts string
 	gangWait  GangWait
 	maySplit  bool
+	restarts  bool
 }
 
 func (c Cost) classKey() classKey {

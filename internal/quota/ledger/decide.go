@@ -9,6 +9,9 @@ type blocker interface {
 
 func (m *limit) next() *node[*class] {
 	next := earlier(m.blocked.firstWithin(m.free()), m.blockedWithKept.firstWithin(m.unused()))
+	if !m.overKept() {
+		next = earlier(next, m.blockedWhileOverKept.first())
+	}
 	if r := m.reservation; r != nil {
 		next = earlier(next, earlier(r.nextBehind(m.free()), r.nextDue(m.free())))
 	}

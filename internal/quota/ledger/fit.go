@@ -47,6 +47,8 @@ func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blocked, amount: a.amount})
 		case a.whole().Exceeds(a.limit.unused()):
 			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blockedWithKept, amount: a.whole()})
+		case a.forLater && a.limit.overKept():
+			visit(obstacle{cause: a.cause(NoRoom), waitIn: &a.limit.blockedWhileOverKept})
 		case a.limit.reservation.holdsBack(place, d.lifetime, a):
 			r := a.limit.reservation
 			visit(obstacle{cause: a.cause(Reserved), waitIn: &r.behind, amount: a.amount, ahead: r.holder})
@@ -82,6 +84,8 @@ type ask struct {
 	limit *limit
 	// amount must come out of free room, and kept comes out of the room that is kept for the pod's owner.
 	amount, kept Amount
+	// forLater is set if some of it will only be kept, for a gang's later members. Other kept room must not overlap that.
+	forLater bool
 }
 
 func (a ask) whole() Amount   { return a.amount.Plus(a.kept) }
@@ -112,7 +116,7 @@ func (q *quotaState) asks(ns *namespace, cost Cost, held, kept Price) (asks []as
 	for _, charge := range growth {
 		if m := q.limits[charge.Key]; m != nil {
 			covered := charge.Amount.AtMost(kept.Of(charge.Key))
-			asks = append(asks, ask{m, charge.Amount.Minus(covered), covered})
+			asks = append(asks, ask{limit: m, amount: charge.Amount.Minus(covered), kept: covered})
 		}
 	}
 	for _, key := range cost.Unstated {

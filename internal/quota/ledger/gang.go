@@ -154,7 +154,7 @@ func (l *Ledger) OthersWaitFor(namespace, name string) bool {
 }
 
 func (m *limit) holdsBackOthersThan(g *gang) bool {
-	trees := []*tree[*class]{&m.blocked, &m.blockedWithKept}
+	trees := []*tree[*class]{&m.blocked, &m.blockedWithKept, &m.blockedWhileOverKept}
 	if m.reservation != nil {
 		trees = append(trees, &m.reservation.behind)
 	}
@@ -239,7 +239,9 @@ func (l *Ledger) refresh(g *gang) {
 		g.wait.Present, g.wait.Size = 0, 0
 	}
 	stalls := g.MaySplit && !g.split && g.Paused == "" && g.wait.Size > 0 && waiting > 0
-	if stalls && l.clock.now >= g.joined+stalledTime {
+	// A new leader may admit a sweep before it has priced its devices, and a limit may be lowered under one.
+	outgrown := g.MaySplit && g.admitted && needed > 0 && g.outgrowsBatchRoom()
+	if outgrown || stalls && l.clock.now >= g.joined+stalledTime {
 		g.split = true
 		l.refresh(g)
 		return

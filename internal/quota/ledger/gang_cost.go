@@ -147,6 +147,12 @@ func (r *role) askedAhead() int {
 	return r.absent()
 }
 
+// restartsWithLaterMembers reports whether a gang would start again in its kept room, with members still to come. It leaves
+// out the gangs of services, whose room is also kept by those, and would seem to be contested.
+func (g *gang) restartsWithLaterMembers() bool {
+	return len(g.kept) > 0 && len(g.needed.owners) == 0 && slices.ContainsFunc(g.roles, func(r *role) bool { return r.askedAhead() > 0 })
+}
+
 // costs returns what a gang asks, with one cost for each scope and at least one in all.
 func (g *gang) costs() []Cost {
 	byScope := map[Scope]Cost{}

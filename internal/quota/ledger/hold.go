@@ -86,7 +86,7 @@ func (l *Ledger) Try(namespace string, change func()) (Price, *Reason) {
 		}
 		// A claim that was kept stops being so once something holds it.
 		covered := growth.AtMost(old.kept.Minus(now.kept))
-		d.add(old.quota, []ask{{old, growth.Minus(covered), covered}}, nil)
+		d.add(old.quota, []ask{{limit: old, amount: growth.Minus(covered), kept: covered}}, nil)
 		added.Raise(old.key, growth)
 	}
 	if reason := d.refusal(firstPlace, func(obstacle) bool { return false }); reason != nil {

@@ -23,7 +23,7 @@ func (l *Ledger) Leftovers() (left []string) {
 	for _, q := range l.quotas {
 		note("waiting pods", max(q.waiting, -q.waiting))
 		for _, m := range q.limits {
-			note("nodes of a limit", m.blocked.size+m.blockedWithKept.size+m.ending.size+m.sweeps.size)
+			note("nodes of a limit", m.blocked.size+m.blockedWithKept.size+m.blockedWhileOverKept.size+m.ending.size+m.sweeps.size)
 			if sum := m.used.Plus(m.kept).Plus(m.services); !sum.IsZero() {
 				left = append(left, fmt.Sprint(sum, " of ", m.key))
 			}

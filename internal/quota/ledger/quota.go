@@ -72,6 +72,8 @@ type limit struct {
 	// blocked has the classes that this limit holds back, with the free room that each needs. blockedWithKept has
 	// those whose kept room is not really there, as after the limit was lowered, with all that each needs.
 	blocked, blockedWithKept tree[*class]
+	// blockedWhileOverKept has the gangs that may not start while more room is kept than is unused.
+	blockedWhileOverKept tree[*class]
 	// reservation is nil unless the quota is Fair.
 	reservation *reservation
 
@@ -84,6 +86,7 @@ type limit struct {
 
 func (m *limit) unused() Amount { return m.hard.Minus(m.used) }
 func (m *limit) free() Amount   { return m.unused().Minus(m.kept) }
+func (m *limit) overKept() bool { return m.kept.Exceeds(m.unused()) }
 
 // maxKnownScopes bounds what a quota remembers of Covers, since Preview may be asked about any priority class.
 const maxKnownScopes = 1024

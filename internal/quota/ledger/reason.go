@@ -97,6 +97,9 @@ func limitUsages(asks []ask) []LimitUsage {
 	for i, a := range asks {
 		m := a.limit
 		kept := m.unused().Minus(a.kept.Plus(m.free()))
+		if a.forLater {
+			kept = m.kept.Minus(a.kept)
+		}
 		figures[i] = LimitUsage{Quota: m.quota.ID, Key: m.key, Ask: a.whole(), Used: m.used.Plus(kept), Hard: m.hard, Kept: kept, InFlight: m.inFlight}
 	}
 	return figures
