@@ -20,6 +20,15 @@ import (
 // TestSimulationOfGangs is TestSimulation with gangs, their controllers, and reservations that come soon.
 func TestSimulationOfGangs(t *testing.T) { runSeeds(t, simulateGangs, *gangSeeds, gangMilestones, 500) }
 
+// These seeds have once failed, mostly over a change of leader. A change to the model changes what each of them does.
+func TestSimulationOfGangsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{109430, 112521, 199351, 220929, 254848, 268065, 280111, 320342, 352820, 368767, 494112} {
+		if s := simulateGangs(t, seed, nil); s.failure != "" {
+			t.Errorf("seed %d: %s", seed, s.failure)
+		}
+	}
+}
+
 const (
 	gotWholeGang      milestone = "gangs that were released whole"
 	gotDeviceGang     milestone = "gangs with devices that were released whole"
@@ -108,6 +117,10 @@ type simGang struct {
 	pausedUntil, resumedByUser         time.Time
 	suspendedByUser, deleted, orphaned bool
 	sentBackBy                         *simLeader
+	// lastRunsPatch is the firstPatch of its last run. straggler is a waiting pod that the leader has seen beside released
+	// members of that run, after those had gone.
+	lastRunsPatch uint64
+	straggler     *corev1.Pod
 
 	simRun
 }

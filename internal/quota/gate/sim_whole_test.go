@@ -63,10 +63,15 @@ func (s *simulation) followGangs() {
 		n := s.countMembers(g)
 		if n.released == 0 {
 			if g.begun {
-				g.simRun, g.stuck = simRun{}, max(g.stuck-1, 0)
+				g.lastRunsPatch, g.simRun, g.stuck = g.firstPatch, simRun{}, max(g.stuck-1, 0)
 			}
 			continue
 		}
+		if g.straggler != nil && s.pods.now(g.straggler) != nil {
+			// The leader had to take it for a member of the last run, and so to go on with that run under a lowered limit.
+			g.firstPatch = g.lastRunsPatch
+		}
+		g.straggler = nil
 		g.disturbed = g.disturbed || !s.wantsPods(g) || s.maySeeSuspensionLate(g)
 		g.begun = true
 		if n.bound >= g.needs() {
@@ -92,6 +97,11 @@ func (s *simulation) followWatchOfGangs() {
 	for _, g := range s.gangs {
 		if g.begun && !g.seenWhole {
 			g.seenWhole = g.count(s.pods.seen()).bound >= g.needs()
+		}
+		if seen := s.pods.seen(); !g.begun && g.lastRunsPatch > 0 && g.count(seen).released > 0 {
+			if i := slices.IndexFunc(seen, func(pod *corev1.Pod) bool { return g.has(pod) && isGated(pod) }); i >= 0 {
+				g.straggler = seen[i]
+			}
 		}
 	}
 }
