@@ -21,7 +21,7 @@ type FormerMember struct {
 // Anyone can make a running pod look like the first of a large gang. So only room that is free, or about to be, is kept, as
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
-	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, replicas: map[*role][]Cost{}}
+	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, terminating: map[*role][]Cost{}}
 	var gangs, sweeps []*gang
 	namespaces := map[*namespace]struct{}{}
 	for _, b := range begun {
@@ -53,21 +53,21 @@ type adoption struct {
 	freed, taken map[*limit]Amount
 	// drawn counts the members that will take a room which is kept for their service.
 	drawn map[*owner]int
-	// replicas has the costs of the terminating members whose services keep their room.
-	replicas map[*role][]Cost
+	// terminating has the costs of those members. One has an Owner if that keeps its room.
+	terminating map[*role][]Cost
 }
 
 // countTerminating notes the room that a gang's terminating members will free. What their services keep is taken already.
 func (a adoption) countTerminating(g *gang, pods []FormerMember) {
 	for _, pod := range pods {
 		cost := a.ledger.entry(pod.ID).object.Cost
-		whole := Cost{Scope: cost.Scope, Price: cost.Total()}
+		r, whole := g.role(pod.Role), Cost{Scope: cost.Scope, Price: cost.Total()}
 		addAsks(a.freed, g.ns, whole)
 		if service := g.ns.owners[cost.Owner]; service != nil && len(service.kept) > 0 {
 			addAsks(a.taken, g.ns, whole)
-			r := g.role(pod.Role)
-			a.replicas[r] = append(a.replicas[r], cost)
+			whole.Owner = cost.Owner
 		}
+		a.terminating[r] = append(a.terminating[r], whole)
 	}
 }
 
@@ -87,7 +87,10 @@ func (a adoption) adopt(gangs []*gang) {
 			roles = append(roles, g.roles...)
 		}
 	}
-	// Members that wait come first, since the room of an absent one may have expired and gone to another gang.
+	for _, r := range roles {
+		a.keepForTerminating(r)
+	}
+	// Members that wait come next, since the room of an absent one may have expired and gone to another gang.
 	for _, r := range roles {
 		a.keepForWaiting(r)
 	}
@@ -126,6 +129,16 @@ func (r *role) atLeastHeld(cost Cost) Cost {
 	return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.lastHeld.Total())}
 }
 
+// keepForTerminating leaves a role the room that its terminating members still hold, which cannot have gone to another gang.
+func (a adoption) keepForTerminating(r *role) {
+	for _, cost := range a.terminating[r] {
+		stillHeld := len(cost.Price) > 0 && len(r.lastHeld.Total().Minus(cost.Price)) == 0
+		if cost.Owner == "" && stillHeld && len(r.rooms) < r.missing() {
+			a.keepWithin((*limit).free, r, cost)
+		}
+	}
+}
+
 func (a adoption) keepForWaiting(r *role) {
 	r.largest = r.largest.Max(r.lastHeld.Total())
 	others := a.drawOnServices(r)
@@ -148,7 +161,7 @@ func (a adoption) drawOnServices(r *role) (others []*entry) {
 			others = append(others, e)
 		}
 	}
-	for _, cost := range a.replicas[r] {
+	for _, cost := range a.terminating[r] {
 		a.draw(r, cost.Owner, cost)
 	}
 	return others
