@@ -62,12 +62,13 @@ func (a adoption) countTerminating(g *gang, pods []FormerMember) {
 	for _, pod := range pods {
 		cost := a.ledger.entry(pod.ID).object.Cost
 		r, whole := g.role(pod.Role), Cost{Scope: cost.Scope, Price: cost.Total()}
+		own := Cost{Scope: cost.Scope, Price: g.ns.unshared(cost).Total()}
 		addAsks(a.freed, g.ns, whole)
 		if service := g.ns.owners[cost.Owner]; service != nil && len(service.kept) > 0 {
 			addAsks(a.taken, g.ns, whole)
-			whole.Owner = cost.Owner
+			own.Owner = cost.Owner
 		}
-		a.terminating[r] = append(a.terminating[r], whole)
+		a.terminating[r] = append(a.terminating[r], own)
 	}
 }
 
@@ -126,13 +127,22 @@ func (a adoption) waitingMembersFit(g *gang) bool {
 
 // atLeastHeld is for a member whose devices a new leader may not have priced yet. It costs no less than a released one.
 func (r *role) atLeastHeld(cost Cost) Cost {
-	return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.lastHeld.Total())}
+	return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.gang.ns.unshared(r.lastHeld).Total())}
+}
+
+// unshared leaves out the claims that one pod holds and another uses too. They are paid for, so they need no kept room.
+func (ns *namespace) unshared(cost Cost) Cost {
+	cost.Claims = slices.DeleteFunc(slices.Clone(cost.Claims), func(claim Claim) bool {
+		s := ns.claims[claim.Name]
+		return s.held() && s.pods() > 0 && s.pods()+len(s.queued) > 1
+	})
+	return cost
 }
 
 // keepForTerminating leaves a role the room that its terminating members still hold, which cannot have gone to another gang.
 func (a adoption) keepForTerminating(r *role) {
 	for _, cost := range a.terminating[r] {
-		stillHeld := len(cost.Price) > 0 && len(r.lastHeld.Total().Minus(cost.Price)) == 0
+		stillHeld := len(cost.Price) > 0 && !r.atLeastHeld(cost).Exceeds(cost)
 		if cost.Owner == "" && stillHeld && len(r.rooms) < r.missing() {
 			a.keepWithin((*limit).free, r, cost)
 		}
@@ -179,7 +189,7 @@ func (a adoption) draw(r *role, owner string, cost Cost) bool {
 }
 
 func (r *role) costOfWaiting(e *entry) Cost {
-	cost := e.object.Cost
+	cost := r.gang.ns.unshared(e.object.Cost)
 	if e.object.Unknown == "" {
 		return cost
 	}
@@ -194,8 +204,8 @@ func (a adoption) keepForAbsent(r *role) {
 	}
 }
 
-// keepWithin keeps a member's room if the limits have that much left. It falls back on smaller costs, since a member's price
-// includes the claims that it shares with the others.
+// keepWithin keeps a member's room if the limits have that much left. It falls back on smaller costs, since a released member's
+// price may include a claim that it will share with the absent ones.
 func (a adoption) keepWithin(left func(*limit) Amount, r *role, cost Cost) bool {
 	exceeds := func(k ask) bool {
 		return k.amount.Plus(a.taken[k.limit]).Exceeds(left(k.limit).Plus(a.mayComeFree(k.limit)))
