@@ -142,7 +142,8 @@ func (ns *namespace) unshared(cost Cost) Cost {
 // keepForTerminating leaves a role the room that its terminating members still hold, which cannot have gone to another gang.
 func (a adoption) keepForTerminating(r *role) {
 	for _, cost := range a.terminating[r] {
-		stillHeld := len(cost.Price) > 0 && !r.atLeastHeld(cost).Exceeds(cost)
+		// A pod that is past its grace period holds next to nothing.
+		stillHeld := len(cost.Price) > 0 && !r.atLeastHeld(r.Cost).Exceeds(cost)
 		if cost.Owner == "" && stillHeld && len(r.rooms) < r.missing() {
 			a.keepWithin((*limit).free, r, cost)
 		}
