@@ -27,7 +27,7 @@ type simRun struct {
 	seenWhole bool
 	// late is set if a member was made after its room may have expired, and disturbed if the owner has been suspended.
 	late, disturbed bool
-	// takenOver is set if the leader has changed.
+	// takenOver is set if the leader has changed, or if a new one has listed released members that have gone since.
 	takenOver bool
 }
 
@@ -63,10 +63,15 @@ func (s *simulation) followGangs() {
 		n := s.countMembers(g)
 		if n.released == 0 {
 			if g.begun {
-				g.simRun, g.stuck = simRun{}, max(g.stuck-1, 0)
+				g.lastRunsPatch, g.simRun, g.stuck = g.firstPatch, simRun{}, max(g.stuck-1, 0)
 			}
 			continue
 		}
+		if g.straggler != nil && s.pods.now(g.straggler) != nil {
+			// The leader had to take it for a member of the last run, and so to go on with that run under a lowered limit.
+			g.firstPatch = g.lastRunsPatch
+		}
+		g.straggler = nil
 		g.disturbed = g.disturbed || !s.wantsPods(g) || s.maySeeSuspensionLate(g)
 		g.begun = true
 		if n.bound >= g.needs() {
@@ -92,6 +97,11 @@ func (s *simulation) followWatchOfGangs() {
 	for _, g := range s.gangs {
 		if g.begun && !g.seenWhole {
 			g.seenWhole = g.count(s.pods.seen()).bound >= g.needs()
+		}
+		if seen := s.pods.seen(); !g.begun && g.lastRunsPatch > 0 && g.count(seen).released > 0 {
+			if i := slices.IndexFunc(seen, func(pod *corev1.Pod) bool { return g.has(pod) && isGated(pod) }); i >= 0 {
+				g.straggler = seen[i]
+			}
 		}
 	}
 }
@@ -123,7 +133,7 @@ func (s *simulation) noteReleasedWhole(g *simGang, n simCount) {
 func (s *simulation) noteTakeOver() {
 	s.lastTrouble, s.keptTwice = time.Now(), s.keptTwice || time.Since(s.lastDeletion) < simRecovery
 	for _, g := range s.gangs {
-		g.takenOver = g.takenOver || g.begun
+		g.takenOver = g.takenOver || g.begun || g.count(s.pods.seen()).released > 0
 		if !g.partSince.IsZero() && g.kind != simSweep {
 			s.reached[gotHalfway]++
 		}

@@ -64,6 +64,8 @@ func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 			stop(a.lack(), &m.blocked, a.needs(), nil)
 		case m.lending == nil && a.whole().Exceeds(m.unused()):
 			stop(NoRoom, &m.blockedWithKept, a.whole(), nil)
+		case a.forLater && m.overKept():
+			stop(NoRoom, &m.blockedWhileOverKept, Amount{}, nil)
 		case m.reservation.holdsBack(place, d.lifetime, a):
 			stop(Reserved, &m.reservation.behind, a.needs(), m.reservation.holder)
 		case m.promotions != nil:
@@ -105,6 +107,8 @@ type ask struct {
 	amount, kept Amount
 	// own has the guarantees that it may draw on, in a limit that counts only the pods which cannot be evicted.
 	own *[]*lending
+	// forLater is set if some of it will only be kept, for a gang's later members. Other kept room must not overlap that.
+	forLater bool
 }
 
 // needs returns how much free room an ask takes now, and size how much of a limit in which nothing else is held.

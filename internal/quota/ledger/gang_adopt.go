@@ -6,7 +6,13 @@ import "slices"
 type BegunGang struct {
 	Namespace, Name string
 	// Terminating has the pods that have left it and still hold room.
-	Terminating []ID
+	Terminating []FormerMember
+}
+
+// A FormerMember is a pod that has had a role in a gang.
+type FormerMember struct {
+	ID   ID
+	Role string
 }
 
 // AdoptGangs gives the rest of some gangs' members their room before anything else has any. Call it once every pod has been
@@ -16,7 +22,7 @@ type BegunGang struct {
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
 	l.followNesting()
-	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}}
+	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, terminating: map[*role][]Cost{}}
 	var gangs, sweeps []*gang
 	namespaces := map[*namespace]struct{}{}
 	for _, b := range begun {
@@ -28,10 +34,7 @@ func (l *Ledger) AdoptGangs(begun []BegunGang) {
 		} else {
 			gangs = append(gangs, g)
 		}
-		for _, id := range b.Terminating {
-			cost := l.entry(id).object.Cost
-			addAsks(a.freed, g.ns, Cost{Scope: cost.Scope, Price: cost.Total()})
-		}
+		a.countTerminating(g, b.Terminating)
 	}
 	for ns := range namespaces {
 		a.freeClaimsWithoutPods(ns)
@@ -49,8 +52,25 @@ type adoption struct {
 	ledger *Ledger
 	// freed is what terminating members and their claims are about to give back, and taken what is about to be kept.
 	freed, taken map[*limit]Amount
-	// drawn counts the waiting members that will take a room which is kept for their service.
+	// drawn counts the members that will take a room which is kept for their service.
 	drawn map[*owner]int
+	// terminating has the costs of those members. One has an Owner if that keeps its room.
+	terminating map[*role][]Cost
+}
+
+// countTerminating notes the room that a gang's terminating members will free. What their services keep is taken already.
+func (a adoption) countTerminating(g *gang, pods []FormerMember) {
+	for _, pod := range pods {
+		cost := a.ledger.entry(pod.ID).object.Cost
+		r, whole := g.role(pod.Role), Cost{Scope: cost.Scope, Price: cost.Total()}
+		own := Cost{Scope: cost.Scope, Price: g.ns.unshared(cost).Total()}
+		addAsks(a.freed, g.ns, whole)
+		if service := g.ns.owners[cost.Owner]; service != nil && len(service.kept) > 0 {
+			addAsks(a.taken, g.ns, whole)
+			own.Owner = cost.Owner
+		}
+		a.terminating[r] = append(a.terminating[r], own)
+	}
 }
 
 // freeClaimsWithoutPods is for the devices of a member that has gone, since its claim stays allocated a little longer.
@@ -69,7 +89,10 @@ func (a adoption) adopt(gangs []*gang) {
 			roles = append(roles, g.roles...)
 		}
 	}
-	// Members that wait come first, since the room of an absent one may have expired and gone to another gang.
+	for _, r := range roles {
+		a.keepForTerminating(r)
+	}
+	// Members that wait come next, since the room of an absent one may have expired and gone to another gang.
 	for _, r := range roles {
 		a.keepForWaiting(r)
 	}
@@ -105,7 +128,27 @@ func (a adoption) waitingMembersFit(g *gang) bool {
 
 // atLeastHeld is for a member whose devices a new leader may not have priced yet. It costs no less than a released one.
 func (r *role) atLeastHeld(cost Cost) Cost {
-	return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.lastHeld.Total())}
+	return Cost{Scope: cost.Scope, Price: cost.Total().Max(r.gang.ns.unshared(r.lastHeld).Total())}
+}
+
+// unshared leaves out the claims that one pod holds and another uses too. They are paid for, so they need no kept room.
+func (ns *namespace) unshared(cost Cost) Cost {
+	cost.Claims = slices.DeleteFunc(slices.Clone(cost.Claims), func(claim Claim) bool {
+		s := ns.claims[claim.Name]
+		return s.held() && s.pods() > 0 && s.pods()+len(s.queued) > 1
+	})
+	return cost
+}
+
+// keepForTerminating leaves a role the room that its terminating members still hold, which cannot have gone to another gang.
+func (a adoption) keepForTerminating(r *role) {
+	for _, cost := range a.terminating[r] {
+		// A pod that is past its grace period holds next to nothing.
+		stillHeld := len(cost.Price) > 0 && !r.atLeastHeld(r.Cost).Exceeds(cost)
+		if cost.Owner == "" && stillHeld && len(r.rooms) < r.missing() {
+			a.keepWithin((*limit).free, r, cost)
+		}
+	}
 }
 
 func (a adoption) keepForWaiting(r *role) {
@@ -121,25 +164,34 @@ func (a adoption) keepForWaiting(r *role) {
 	}
 }
 
-// drawOnServices gives a role the room that services keep for its waiting members. They go first, even if others have
-// waited longer, so the role lacks that many fewer. It returns the needed members that have no such room.
+// drawOnServices gives a role the room that services keep for its waiting members, and for the replacements of its
+// terminating ones. Those go first, even if others have waited longer, so the role lacks that many fewer. It returns the
+// needed members that have no such room.
 func (a adoption) drawOnServices(r *role) (others []*entry) {
 	for _, e := range slices.AppendSeq(slices.Collect(r.needed.all()), r.extra.all()) {
-		switch service := r.gang.ns.owners[e.object.Cost.Owner]; {
-		case service != nil && a.drawn[service] < len(service.kept) && len(r.rooms) < r.missing():
-			a.drawn[service]++
-			cost := r.costOfWaiting(e)
-			cost.Owner = service.name
-			a.ledger.addRoom(r, cost)
-		case e.needed:
+		if !a.draw(r, e.object.Cost.Owner, r.costOfWaiting(e)) && e.needed {
 			others = append(others, e)
 		}
+	}
+	for _, cost := range a.terminating[r] {
+		a.draw(r, cost.Owner, cost)
 	}
 	return others
 }
 
+func (a adoption) draw(r *role, owner string, cost Cost) bool {
+	service := r.gang.ns.owners[owner]
+	if service == nil || a.drawn[service] >= len(service.kept) || len(r.rooms) >= r.missing() {
+		return false
+	}
+	a.drawn[service]++
+	cost.Owner = owner
+	a.ledger.addRoom(r, cost)
+	return true
+}
+
 func (r *role) costOfWaiting(e *entry) Cost {
-	cost := e.object.Cost
+	cost := r.gang.ns.unshared(e.object.Cost)
 	if e.object.Unknown == "" {
 		return cost
 	}
@@ -147,15 +199,15 @@ func (r *role) costOfWaiting(e *entry) Cost {
 }
 
 func (a adoption) keepForAbsent(r *role) {
-	for range r.absent() {
+	for range min(r.absent(), r.missing()-len(r.rooms)) {
 		if !a.keepWithin((*limit).free, r, r.atLeastHeld(r.Cost)) {
 			return
 		}
 	}
 }
 
-// keepWithin keeps a member's room if the limits have that much left. It falls back on smaller costs, since a member's price
-// includes the claims that it shares with the others.
+// keepWithin keeps a member's room if the limits have that much left. It falls back on smaller costs, since a released member's
+// price may include a claim that it will share with the absent ones.
 func (a adoption) keepWithin(left func(*limit) Amount, r *role, cost Cost) bool {
 	exceeds := func(k ask) bool {
 		return k.amount.Plus(a.taken[k.limit]).Exceeds(left(k.limit).Plus(a.mayComeFree(k.limit)))

@@ -33,7 +33,7 @@ func (l *Ledger) Leftovers() (left []string) {
 	for _, q := range l.allParts() {
 		note("waiting pods", max(q.waiting, -q.waiting))
 		for _, m := range q.limits {
-			note("nodes of a limit", m.blocked.size+m.blockedWithKept.size+m.ending.size+m.sweeps.size)
+			note("nodes of a limit", m.blocked.size+m.blockedWithKept.size+m.blockedWhileOverKept.size+m.ending.size+m.sweeps.size)
 			if sum := m.used.Plus(m.kept).Plus(m.services); !sum.IsZero() {
 				left = append(left, fmt.Sprint(sum, " of ", m.key))
 			}
@@ -66,7 +66,7 @@ func (l *Ledger) allParts() (parts []*quotaState) {
 func (l *Ledger) Disorder() (faults []string) {
 	for _, q := range l.allParts() {
 		for _, m := range q.limits {
-			trees := []*tree[*class]{&q.blocked, &m.blocked, &m.blockedWithKept, &m.sweeps}
+			trees := []*tree[*class]{&q.blocked, &m.blocked, &m.blockedWithKept, &m.blockedWhileOverKept, &m.sweeps}
 			if r := m.reservation; r != nil {
 				trees = append(trees, &r.due, &r.behind)
 			}

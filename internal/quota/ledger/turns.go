@@ -205,7 +205,7 @@ func (l *Ledger) move(t *team, to rank) {
 				l.judging.recheck(q)
 			}
 			for _, m := range q.limits {
-				found := takeOut(&m.blocked, &m.blockedWithKept, &m.sweeps)
+				found := takeOut(&m.blocked, &m.blockedWithKept, &m.blockedWhileOverKept, &m.sweeps)
 				if r := m.reservation; r != nil {
 					found = takeOut(&r.due, &r.behind) || found
 				}

@@ -3,6 +3,7 @@
 package services
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -103,9 +104,21 @@ func (k *KeptRoom) restore(tx *engine.Tx) {
 				"namespace", namespace)
 			continue
 		}
-		k.keeper.Restore(namespace, record, time.Now())
+		k.keeper.Restore(namespace, withoutEvicted(record, tx.Pods.In(namespace)), time.Now())
 	}
 	k.scheduleReview(tx)
+}
+
+// withoutEvicted leaves out the services that are being evicted. Their annotated pods would look like replicas that have gone,
+// if the record is from before the eviction.
+func withoutEvicted(record replica.Record, pods map[string]*price.Pod) replica.Record {
+	for _, p := range pods {
+		if p.Evicting {
+			service, _ := replica.ServiceOf(p.Object.Cost.Owner)
+			record = slices.DeleteFunc(record, func(r replica.Replicas) bool { return r.Service == service })
+		}
+	}
+	return record
 }
 
 func (k *KeptRoom) podPriced(tx *engine.Tx, p *price.Pod, priced ledger.Object, sum price.Part) {
