@@ -36,7 +36,7 @@ func TestAStoredRecordIsRead(t *testing.T) {
 }
 
 func TestARecordThatIsTooLargeKeepsTheTeamsThatUsedMost(t *testing.T) {
-	const teams = 20_000
+	const teams = 30_000
 	random := rand.New(rand.NewPCG(1, 2))
 	var uses []ledger.RecentUse
 	for i := range teams {
