@@ -1,5 +1,5 @@
-// Package demo shows two teams that submit more work than their quotas allow, two training jobs that run in turn, a pod
-// that waits for GPU memory, and a virtual machine that migrates while its quota is full.
+// Package demo shows two teams that submit more work than their quotas allow, two training jobs that run in turn, a team
+// that borrows GPUs and gives them back, a pod that waits for GPU memory, and a virtual machine that migrates while its quota is full.
 package demo
 
 import (
@@ -66,6 +66,9 @@ func Run(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 	if err := runJobsInTurn(ctx, s, out); err != nil {
 		return err
 	}
+	if err := borrowAndGiveBack(ctx, s, out); err != nil {
+		return err
+	}
 	if err := waitForGPUMemory(ctx, s, out); err != nil {
 		return err
 	}
@@ -83,6 +86,10 @@ func showCommand(ctx context.Context, s *sandbox.Sandbox, out io.Writer, args st
 	return cmd.ExecuteContext(ctx)
 }
 
+func timelineEntry(start time.Time, who, what string) string {
+	return fmt.Sprintf("%5.1fs  %-24s %s", time.Since(start).Seconds(), who, what)
+}
+
 // follow tells when each pod starts and ends, until all have succeeded.
 func follow(changes sandbox.PodWatch, start time.Time, timeline chan<- string) error {
 	type progress struct {
@@ -96,9 +103,7 @@ func follow(changes sandbox.PodWatch, start time.Time, timeline chan<- string) e
 			last.created = time.Now()
 		}
 		seen[pod.UID] = progress{last.created, pod.Status.Phase}
-		tell := func(what string) {
-			timeline <- fmt.Sprintf("%5.1fs  %-24s %s", time.Since(start).Seconds(), pod.Namespace+"/"+pod.Name, what)
-		}
+		tell := func(what string) { timeline <- timelineEntry(start, pod.Namespace+"/"+pod.Name, what) }
 		switch waited := time.Since(last.created); {
 		case pod.Status.Phase == last.phase:
 		case pod.Status.Phase == corev1.PodRunning && waited > statusDelay:

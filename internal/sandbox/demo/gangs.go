@@ -32,7 +32,7 @@ func runJobsInTurn(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error
 		return err
 	}
 	quota := &aaq.ApplicationAwareResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: training, Name: "gpus"}}
-	quota.Spec.Hard = corev1.ResourceList{"requests.nvidia.com/gpu": resource.MustParse("8")}
+	quota.Spec.Hard = gpus(8)
 	if err := s.Client.Create(ctx, quota); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func runJobsInTurn(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error
 	}
 	defer changes.Stop()
 	start := time.Now()
-	for _, job := range []*batchv1.Job{trainingJob("resnet"), trainingJob("bert")} {
+	for _, job := range []*batchv1.Job{gangJob(training, "resnet"), gangJob(training, "bert")} {
 		if err := s.Client.Create(ctx, job); err != nil {
 			return err
 		}
@@ -65,10 +65,10 @@ func runJobsInTurn(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error
 	return <-followed
 }
 
-func trainingJob(name string) *batchv1.Job {
-	j := job(training, name, workers, 1)
+func gangJob(team, name string) *batchv1.Job {
+	j := job(team, name, workers, 1)
 	j.Spec.CompletionMode, j.Spec.Template.Spec.Subdomain = new(batchv1.IndexedCompletion), name
-	j.Spec.Template.Annotations[sandbox.RunForAnnotation] = "3s"
+	j.Spec.Template.Annotations[sandbox.RunForAnnotation] = "2s"
 	j.Spec.Template.Spec.Containers[0].Resources.Limits = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
 	return j
 }
@@ -89,7 +89,7 @@ func followJobs(changes sandbox.PodWatch, start time.Time, timeline chan<- strin
 		phases[pod.UID] = now.phase
 		reached[now]++
 		if reached[now] == workers {
-			timeline <- fmt.Sprintf("%5.1fs  %-24s %s", time.Since(start).Seconds(), training+"/"+now.job, words[now.phase])
+			timeline <- timelineEntry(start, training+"/"+now.job, words[now.phase])
 			if now.phase == corev1.PodSucceeded {
 				done++
 			}

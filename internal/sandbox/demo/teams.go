@@ -72,7 +72,7 @@ func awaitPodsOf(ctx context.Context, s *sandbox.Sandbox, job *batchv1.Job) erro
 
 func pod(team, name string, cpu int64) *corev1.Pod {
 	pod := sandbox.NewPod(team, name, cpus(corev1.ResourceCPU, cpu))
-	pod.Annotations = map[string]string{sandbox.RunForAnnotation: "4s"}
+	pod.Annotations = map[string]string{sandbox.RunForAnnotation: "3s"}
 	return pod
 }
 
