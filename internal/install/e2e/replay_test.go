@@ -63,13 +63,15 @@ type replay struct {
 	// holding has the pods past the gate, and started the names of all that have been.
 	holding map[types.UID]*corev1.Pod
 	started sets.Set[string]
+	// evicted has the pods past the gate that something else has deleted.
+	evicted sets.Set[types.UID]
 	// fullest has the largest share of a limit that each quota has reached.
 	fullest map[string]float64
 	lists   int
 }
 
 func (w *world) newReplay(ctx context.Context, jobs []job, teamLimit, sharedLimit size) *replay {
-	r := &replay{w: w, limits: map[string]size{everyone: sharedLimit}, started: sets.New[string](), fullest: map[string]float64{}}
+	r := &replay{w: w, limits: map[string]size{everyone: sharedLimit}, started: sets.New[string](), evicted: sets.New[types.UID](), fullest: map[string]float64{}}
 	shared := &aaq.ApplicationAwareClusterResourceQuota{ObjectMeta: metav1.ObjectMeta{Name: everyone}}
 	shared.Spec.Quota.Hard, shared.Spec.Selector.LabelSelector = sharedLimit.list("requests."), &metav1.LabelSelector{MatchLabels: map[string]string{replayLabel: ""}}
 	w.Must(w.Client.Create(ctx, shared))
@@ -139,9 +141,13 @@ func (r *replay) follow(ctx context.Context) {
 func (r *replay) see(ctx context.Context, change watch.EventType, pod *corev1.Pod) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	_, stays := pod.Labels[stayLabel]
+	if stays && pod.DeletionTimestamp != nil && r.holding[pod.UID] != nil {
+		r.evicted.Insert(pod.UID)
+	}
 	// A deletion is two writes, and a fault may come between them. The first sets a deadline that has
 	// passed, from which on no quota counts the pod.
-	if change == watch.Deleted || ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 {
+	if change == watch.Deleted || ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0 || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		delete(r.holding, pod.UID)
 		return
 	}
@@ -155,7 +161,7 @@ func (r *replay) see(ctx context.Context, change watch.EventType, pod *corev1.Po
 			r.fullest[quota] = max(r.fullest[quota], float64(used)/float64(r.limits[quota][i]))
 		}
 	}
-	if _, stays := pod.Labels[stayLabel]; !stays {
+	if !stays {
 		r.workers.Go(func() {
 			time.Sleep(runTime)
 			persist(ctx, func() error { return client.IgnoreNotFound(r.w.Client.Delete(ctx, pod.DeepCopy())) })
@@ -174,16 +180,23 @@ func (r *replay) used(quota string) (sum size) {
 	return sum
 }
 
+func (r *replay) withinLimits() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for quota, share := range r.fullest {
+		if share > 1 {
+			return fmt.Errorf("%s has reached %.3f of a limit", quota, share)
+		}
+	}
+	return nil
+}
+
 func (r *replay) awaitStarted(n int) {
 	r.w.Helper()
 	r.w.Eventually(func() error {
+		r.w.Must(r.withinLimits())
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		for quota, share := range r.fullest {
-			if share > 1 {
-				r.w.Fatalf("%s has reached %.3f of a limit", quota, share)
-			}
-		}
 		return verify.Equal("pods that have started", min(r.started.Len(), n), n)
 	})
 }

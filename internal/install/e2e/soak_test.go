@@ -19,7 +19,7 @@ import (
 
 var (
 	podList    = flag.String("pod-list", "", "a pod list of Alibaba's cluster-trace-gpu-v2023, for TestSoak")
-	faultCount = flag.Int("faults", 28, "the number of faults in each of its two runs")
+	faultCount = flag.Int("faults", 28, "the number of faults in each run of a soak")
 )
 
 // A fault returns once its part of the cluster may work again.
@@ -68,15 +68,23 @@ func TestSoak(t *testing.T) {
 	if *podList == "" {
 		t.Skip("needs -pod-list FILE")
 	}
-	var series []fault
+	inBothModes(t, func(w *world) {
+		w.soak(w.readTrace(), size{400_000, 1536 << 10, 32}, size{600_000, 2560 << 10, 56}, seriesOfFaults())
+	})
+}
+
+func seriesOfFaults() (series []fault) {
 	for i := range *faultCount {
 		series = append(series, faults[i%len(faults)])
 	}
+	return series
+}
+
+func inBothModes(t *testing.T, test func(*world)) {
 	for mode, version := range map[string]string{"policy": "", "webhook": "1.34"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			w := newWorld(t, version)
-			w.soak(w.readTrace(), size{400_000, 1536 << 10, 32}, size{600_000, 2560 << 10, 56}, series)
+			test(newWorld(t, version))
 		})
 	}
 }
