@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -32,7 +33,7 @@ var patience = flag.Duration("patience", 3*time.Minute, "how long TestGuides wai
 //     the page shows an error. One that only reads is repeated until it prints what the page shows, so a guide waits
 //     for the cluster by showing the state that it waits for. See outputPattern for what may differ.
 //
-// A command that is named in a sentence must be run by some block too.
+// A command that is named in a sentence must be run by some block too. Commands can read the folder examples.
 //
 // The guides run at the same time in one sandbox, so each needs namespaces of its own. A guide that installs Berth has
 // "<!-- TestGuides bare" instead, with a shell script on the comment's other lines. It gets a sandbox of its own without
@@ -173,6 +174,10 @@ func (g *guide) name() string { return strings.TrimSuffix(path.Base(g.path), ".m
 
 func (g *guide) follow(t *testing.T, s *sandbox.Sandbox) {
 	dir := t.TempDir()
+	examples, err := fs.Sub(repository, "examples")
+	if err := errors.Join(err, os.CopyFS(filepath.Join(dir, "examples"), examples)); err != nil {
+		t.Fatal(err)
+	}
 	shell := func(script string) (string, error) {
 		cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		cmd.Dir = dir
