@@ -51,8 +51,10 @@ var choices = fmt.Sprintf(`{{- $installed := (((lookup "apps/v1" "Deployment" %q
 
 // controllerTemplate is template for the controller's objects.
 func controllerTemplate(stream []byte) []byte {
+	// Only the role that counts objects depends on the quotas. Berth always needs its own ConfigMap.
+	stream = regexp.MustCompile(`(?m)^(  name: berth-count-objects\nrules:\n(?:[ -] .*\n)*?)( *)(- configmaps)$`).
+		ReplaceAll(stream, []byte("$1$2{{- if $$configMaps }}\n$2$3\n$2{{- end }}"))
 	for line, condition := range map[string]string{
-		`- configmaps`:                  "$$configMaps",
 		`(?:hostNetwork|dnsPolicy): .*`: "$$host",
 		`runAs(?:User|Group): .*`:       "($$installed.securityContext).runAsUser",
 	} {

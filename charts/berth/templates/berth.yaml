@@ -218,9 +218,7 @@ spec:
       operations:
       - CREATE
       resources:
-      {{- if $configMaps }}
       - configmaps
-      {{- end }}
     - apiGroups:
       - ""
       apiVersions:
@@ -772,9 +770,7 @@ rules:
 - apiGroups:
   - ""
   resources:
-  {{- if $configMaps }}
   - configmaps
-  {{- end }}
   - secrets
   - serviceaccounts
   - services
@@ -785,9 +781,7 @@ rules:
   resourceNames:
   - berth-recent-use
   resources:
-  {{- if $configMaps }}
   - configmaps
-  {{- end }}
   verbs:
   - get
   - update
