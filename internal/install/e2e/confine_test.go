@@ -82,6 +82,14 @@ func (w *world) podWritesAreConfined() {
 	w.Must(c.Patch(ctx, waiting.DeepCopy(), strategic(fmt.Sprintf(`{"spec":{"schedulingGates":[{"name":%q,"$patch":"delete"}]}}`, aaq.SchedulingGate))))
 	w.confined("removing every gate", c.Patch(ctx, waiting.DeepCopy(), strategic(`{"spec":{"schedulingGates":null}}`)))
 
+	victim := pod(metav1.NamespaceSystem, "victim", "")
+	w.Must(w.Client.Patch(ctx, victim, strategic(fmt.Sprintf(`{"metadata":{"finalizers":["example.com/keep",%q]}}`, batchv1.JobTrackingFinalizer))))
+	const withoutFinalizer = `{"metadata":{"annotations":{"berth.dev/evicting":"x"},"$deleteFromPrimitiveList/finalizers":[%q]}}`
+	w.Must(c.Patch(ctx, victim.DeepCopy(), strategic(fmt.Sprintf(withoutFinalizer, batchv1.JobTrackingFinalizer))))
+	w.Must(c.Patch(ctx, system.DeepCopy(), strategic(fmt.Sprintf(`{"metadata":{"finalizers":[%q]}}`, batchv1.JobTrackingFinalizer))))
+	w.confined("removing another finalizer", c.Patch(ctx, victim.DeepCopy(), strategic(fmt.Sprintf(withoutFinalizer, "example.com/keep"))))
+	w.confined("removing every finalizer", c.Patch(ctx, victim.DeepCopy(), strategic(`{"metadata":{"finalizers":null}}`)))
+
 	w.Must(c.Delete(ctx, pod("held", "replica", "StatefulSet")))
 	w.confined("deleting a waiting pod with no owner", c.Delete(ctx, waiting))
 	w.confined("deleting a waiting pod of a ReplicaSet", c.Delete(ctx, pod("held", "other", "ReplicaSet")))
@@ -133,6 +141,10 @@ func (w *world) otherWritesAreConfined() {
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: "default"}
 	w.confined("a Secret for a token", c.Create(ctx, token))
 	w.confined("another Secret", c.Create(ctx, &corev1.Secret{ObjectMeta: own("other")}))
+	w.confined("another ConfigMap", c.Create(ctx, &corev1.ConfigMap{ObjectMeta: own("other")}))
+	w.Must(client.IgnoreAlreadyExists(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: own("berth-recent-use")})))
+	w.Must(verify.Equal("forbidden to create it elsewhere",
+		apierrors.IsForbidden(c.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "berth-recent-use"}})), true))
 	w.confined("another lease", c.Create(ctx, &coordinationv1.Lease{ObjectMeta: own("other")}))
 	w.confined("another account", c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: own("other")}))
 	w.confined("another Service", c.Create(ctx, &corev1.Service{ObjectMeta: own("other"), Spec: install.ServiceSpec()}))

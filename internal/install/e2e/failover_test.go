@@ -11,14 +11,17 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/berth-dev/berth/internal/install"
+	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -60,7 +63,37 @@ func TestCrashAndFreezeInABurst(t *testing.T) {
 	w.Must(verify.Contains(err, "deposed leader"))
 	_, err = release(next)
 	w.Must(err)
+	w.evictionsAreFenced(term, next)
 	w.healthy()
+}
+
+// evictionsAreFenced sends each kind of write of an eviction, with the controller's own rights, in two leaders' terms.
+func (w *world) evictionsAreFenced(deposed, leading int32) {
+	w.team("lending", 2)
+	pod := w.pod("lending", "victim")
+	w.released(pod)
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: "job"}}
+	job.Spec.Template.Spec = sandbox.NewPod("", "", cpus(1)).Spec
+	w.Must(w.Client.Create(w.Context(), job))
+	c := w.asController()
+	for what, write := range map[string]func(client.FieldOwner) error{
+		"eviction": func(term client.FieldOwner) error {
+			return c.SubResource("eviction").Create(w.Context(), pod.DeepCopy(), &policyv1.Eviction{}, term)
+		},
+		"patch of a pod": func(term client.FieldOwner) error {
+			return c.Patch(w.Context(), pod.DeepCopy(), strategic(`{"metadata":{"annotations":{"berth.dev/evicting":"x"}}}`), term)
+		},
+		"patch of a Job": func(term client.FieldOwner) error {
+			return c.Patch(w.Context(), job.DeepCopy(), strategic(`{"metadata":{"annotations":{"berth.dev/requeued":"{}"}},"spec":{"suspend":true}}`), term)
+		},
+	} {
+		if err := write(client.FieldOwner(fmt.Sprint("berth-term-", deposed))); verify.Contains(err, "deposed leader") != nil {
+			w.Errorf("a deposed leader's %s was not refused by the fence: %v", what, err)
+		}
+		if err := write(client.FieldOwner(fmt.Sprint("berth-term-", leading))); err != nil {
+			w.Errorf("the leader's %s was refused: %v", what, err)
+		}
+	}
 }
 
 // holdWrites makes the create of each pod labelled slow wait, after Berth has admitted it, for a verdict.
