@@ -50,6 +50,9 @@ func notPreemptible(r *ledger.Reason) string {
 		return fmt.Sprintf("%s can never fit, as it is not preemptible and asks %s %s, and only %s is not guaranteed to other teams",
 			asker(r), format(u.Ask), r.Key, format(u.Most))
 	}
+	if u.Free.IsZero() {
+		return fmt.Sprintf("%s is not preemptible and asks %s %s, and all that is free is guaranteed to other teams", asker(r), format(u.Ask), r.Key)
+	}
 	return fmt.Sprintf("%s is not preemptible and asks %s %s, and only %s is left that is not guaranteed to other teams",
 		asker(r), format(u.Ask), r.Key, format(u.Free))
 }
