@@ -67,6 +67,14 @@ func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
 	return ""
 }
 
+// Parallelism returns how many pods a pod's Job runs at once, or zero if it has no known Job.
+func (t *Tracker) Parallelism(_ *engine.Tx, r *price.Record) int {
+	if job := t.Objects.job(r); job != nil {
+		return job.job.parallelism
+	}
+	return 0
+}
+
 // GangOf returns the gang of a stored pod, or nil.
 func (t *Tracker) GangOf(_ *engine.Tx, p *price.Pod) *Gang {
 	if m := t.pods[p]; m != nil && m.state != succeeded {

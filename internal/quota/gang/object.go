@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/utils/ptr"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -80,6 +81,8 @@ type jobState struct {
 	failed   bool
 	// failsOnEviction is that of package framework.
 	failsOnEviction bool
+	// parallelism is how many pods it runs at once.
+	parallelism int
 	// left is how many more of its pods must succeed, once one has. Until then, and without completions, it has no bound.
 	left int
 }
@@ -93,6 +96,7 @@ func (o *Objects) ReadJob(job *batchv1.Job) *Object {
 	object.job.failed = slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue
 	})
+	object.job.parallelism = int(min(ptr.Deref(job.Spec.Parallelism, 1), ptr.Deref(job.Spec.Completions, math.MaxInt32)))
 	object.job.failsOnEviction = framework.FailsOnEviction(job)
 	if job.Spec.Completions != nil && job.Status.Succeeded > 0 {
 		object.job.left = int(*job.Spec.Completions - job.Status.Succeeded)

@@ -186,6 +186,10 @@ func TestOnlyWorkThatComesBackBorrowsGuaranteedRoom(t *testing.T) {
 				j.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{Action: batchv1.PodFailurePolicyActionFailJob, OnExitCodes: codes}}}
 			}),
 		}
+		// This budget's status knows of no pod when the first is judged.
+		several := newTasks(borrower, "several", 3)
+		w.create(newBudget(several, intstr.FromInt32(1)), several)
+		w.splits(several, 3, 0)
 		borrowing := []client.Object{optedIn, job("plain", func(j *batchv1.Job) { j.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(600)) })}
 		w.create(slices.Concat(held, borrowing)...)
 		for _, owner := range borrowing {
@@ -239,6 +243,18 @@ func TestAGuaranteeHoldsAgainstJobsThatRanBeforeIt(t *testing.T) {
 		w.released(taker)
 		w.splits(tasks, 1, 1)
 		w.isIntact(tasks)
+	})
+}
+
+func TestNothingIsEvictedWhereItsReplacementWouldNotWait(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		owner, borrower := w.twoTeams("cpu=2", "cpu=2", "0s")
+		tasks := newTasks(borrower, "tasks", 2)
+		w.create(tasks)
+		running := w.serves(tasks, 2, firstImage)
+		w.patch(namespaceNamed(borrower), `{"metadata":{"labels":{%q:null}}}`, aaq.GatingLabel)
+		w.answers(w.pod(owner, "taker", "cpu=1"), "cannot be evicted")
+		w.stillRun(2, running...)
 	})
 }
 

@@ -2,6 +2,7 @@ package preemptible
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/price"
@@ -20,6 +22,14 @@ type Budget struct {
 	selector labels.Selector
 	// allowed is how many of its pods may be evicted now, and allowedWhenReady how many may once all of them are ready.
 	allowed, allowedWhenReady int
+	// minAvailable is math.MaxInt unless the budget states it as a number.
+	minAvailable int
+}
+
+// allowsAny reports whether the budget lets a pod go once all are ready. Its status lags behind the pods of a new Job, so the
+// Job's parallelism counts too.
+func (b *Budget) allowsAny(parallelism int) bool {
+	return b.allowedWhenReady > 0 || parallelism > b.minAvailable
 }
 
 // ReadBudget needs no lock.
@@ -28,7 +38,10 @@ func ReadBudget(budget *policyv1.PodDisruptionBudget) *Budget {
 	if err != nil {
 		selector = labels.Nothing() // as the API server takes it
 	}
-	kept, status := &Budget{name: budget.Name, selector: selector}, budget.Status
+	kept, status := &Budget{name: budget.Name, selector: selector, minAvailable: math.MaxInt}, budget.Status
+	if least := budget.Spec.MinAvailable; least != nil && least.Type == intstr.Int {
+		kept.minAvailable = least.IntValue()
+	}
 	// The controller fails on a budget that needs the scale of a Job's pods, as maxUnavailable does, and then allows none.
 	condition := meta.FindStatusCondition(status.Conditions, policyv1.DisruptionAllowedCondition)
 	if status.ObservedGeneration >= budget.Generation && (condition == nil || condition.Reason != policyv1.SyncFailedReason) {
@@ -56,7 +69,8 @@ func (b *Budgets) Set(tx *engine.Tx, name types.NamespacedName, budget *Budget) 
 	}
 	old := *budgets[i]
 	*budgets[i] = *budget
-	if old.allowedWhenReady != budget.allowedWhenReady || old.selector.String() != budget.selector.String() || old.selector.Empty() != budget.selector.Empty() {
+	if old.allowedWhenReady != budget.allowedWhenReady || old.minAvailable != budget.minAvailable ||
+		old.selector.String() != budget.selector.String() || old.selector.Empty() != budget.selector.Empty() {
 		b.changed(tx, name.Namespace)
 	}
 }

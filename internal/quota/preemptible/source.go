@@ -31,7 +31,7 @@ type Source struct {
 	engine  *engine.Engine
 	tracker *gang.Tracker
 
-	// lending has the namespaces under a cluster quota, while there is any guarantee. No pod is judged in the others.
+	// lending has the gated namespaces under a cluster quota, while there is any guarantee. No pod is judged in the others.
 	lending       map[string]bool
 	hasGuarantees bool
 	// pods has, in those namespaces, the members of gangs and the pods that may be preemptible by what they say.
@@ -93,7 +93,10 @@ func (s *Source) namespaceChanged(tx *engine.Tx, changed string) {
 		slices.Sort(namespaces)
 	}
 	for _, namespace := range namespaces {
-		if lends := s.hasGuarantees && slices.ContainsFunc(tx.Ledger.QuotasIn(namespace), ledger.QuotaID.IsCluster); lends != s.lending[namespace] {
+		// Where a namespace is not gated, an evicted pod's replacement would start at once.
+		object := tx.Quotas.Namespace(namespace)
+		lends := s.hasGuarantees && object != nil && tx.Settings().Gated(object) && slices.ContainsFunc(tx.Ledger.QuotasIn(namespace), ledger.QuotaID.IsCluster)
+		if lends != s.lending[namespace] {
 			s.lending[namespace] = lends
 			reprice(tx, tx.Pods.In(namespace))
 		}
@@ -166,7 +169,7 @@ func (s *Source) obstacleOf(tx *engine.Tx, r *price.Record) (string, *Budget) {
 		return "", nil
 	case len(budgets) > 1:
 		return "more than one PodDisruptionBudget selects it, and Kubernetes evicts no such pod", nil
-	case budgets[0].allowedWhenReady <= 0:
+	case !budgets[0].allowsAny(s.tracker.Parallelism(tx, r)):
 		return "PodDisruptionBudget " + budgets[0].name + " allows no eviction", nil
 	default:
 		return "", budgets[0]
