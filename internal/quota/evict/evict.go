@@ -3,7 +3,8 @@
 // Nothing is touched until dry runs have passed for all of an eviction's pods. The ledger then plans again, by what is known at
 // that moment, and a plan whose pods have all just passed is carried out:
 //
-//   - A whole gang whose owners can be suspended is suspended. The gang's Requeuer resumes it.
+//   - A whole gang or Job whose owner can be suspended is suspended, and gang.Requeuer resumes it. Disruption budgets do not
+//     stop a suspension, so they are counted here.
 //   - Any other pod is annotated, and then evicted. The same patch takes the Job controller's finalizer off a Job's pod, so that
 //     the Job does not count it as failed. If the pod stays after all, Restorer undoes that.
 //
@@ -67,8 +68,8 @@ type Eviction struct {
 	decided time.Time
 	taker   subject
 	victims []*victim
-	// passed is set if all of its pods had passed a dry run when it was decided, and begun once a write may have been sent.
-	passed, begun, ended bool
+	// triedOut is set if all of its pods had passed a dry run when it was decided, and begun once a write may have been sent.
+	triedOut, begun, ended bool
 	// left is how many of its pods ran at the time progressed.
 	left       int
 	progressed time.Time
@@ -102,13 +103,10 @@ func New(m *manager.Manager, tracker *gang.Tracker, kept *services.KeptRoom, bud
 func (v *Evictor) add(tx *engine.Tx, decided ledger.Eviction) {
 	v.serial++
 	now := time.Now()
-	e := &Eviction{Eviction: decided, serial: v.serial, decided: now, progressed: now, passed: true, told: map[types.UID]bool{}}
-	e.taker = v.subjectOf(tx, decided.For)
-	for _, w := range decided.Victims {
-		e.victims = append(e.victims, &victim{Workload: w, subject: v.subjectOf(tx, w), pods: podsOf(tx, w)})
-	}
+	e := &Eviction{Eviction: decided, serial: v.serial, decided: now, progressed: now, triedOut: true, told: map[types.UID]bool{}}
+	e.taker, e.victims = v.subjectOf(tx, decided.For), v.victimsOf(tx, decided)
 	for _, p := range e.running(tx) {
-		v.evictions[p], e.passed, e.left = e, e.passed && now.Sub(v.passed[p]) < dryRunTime, e.left+1
+		v.evictions[p], e.triedOut, e.left = e, e.triedOut && now.Sub(v.passed[p]) < dryRunTime, e.left+1
 	}
 	v.Queue.Add(e)
 }
@@ -151,7 +149,7 @@ func (v *Evictor) end(tx *engine.Tx, e *Eviction, refused ...ledger.ID) {
 }
 
 func (v *Evictor) attempt(ctx context.Context, e *Eviction) {
-	if e.passed {
+	if e.triedOut {
 		v.carryOut(ctx, e)
 	} else {
 		v.tryOut(ctx, e)
@@ -177,7 +175,7 @@ func (v *Evictor) tryOut(ctx context.Context, e *Eviction) {
 			v.end(tx, e)
 		}
 		running := e.running(tx)
-		over, pods, refused = e.ended || tx.Phase() != engine.Running, objectsOf(running), idsOf(v.budgets.Excess(tx, running))
+		over, pods, refused = e.ended || tx.Phase() != engine.Running, objectsOf(running), v.mustStay(tx, e)
 	})
 	if over || v.catchUp(ctx, e) != nil {
 		return
@@ -237,15 +235,14 @@ func (v *Evictor) carryOut(ctx context.Context, e *Eviction) {
 		if v.goesOn(tx, e) {
 			e.begun = true
 			for _, victim := range e.victims {
-				steps = append(steps, v.nextSteps(tx, victim, e.decided)...)
+				steps = append(steps, v.nextSteps(tx, e, victim)...)
 			}
 		}
 	})
 	for _, s := range steps[:min(len(steps), stepsAtOnce)] {
 		err := within(ctx, s.send)
 		if isRefusal(err) {
-			klog.InfoS("An eviction was refused, so other victims are looked for", "eviction", e, "cause", err)
-			v.engine.Update(func(tx *engine.Tx) { v.end(tx, e, s.pods...) })
+			v.engine.Update(func(tx *engine.Tx) { v.refused(tx, e, s, err) })
 			break
 		}
 		if err != nil && !hasChanged(err) {
@@ -256,10 +253,39 @@ func (v *Evictor) carryOut(ctx context.Context, e *Eviction) {
 	v.writeEvents(ctx, events)
 }
 
+// refused follows a step that was turned down. The pods of an owner that cannot be changed can still be evicted.
+func (v *Evictor) refused(tx *engine.Tx, e *Eviction, s step, err error) {
+	klog.InfoS("A step of an eviction was refused", "eviction", e, "cause", err)
+	if s.owned != nil {
+		s.owned.withoutOwners = true
+	} else {
+		v.end(tx, e, s.pod)
+	}
+}
+
+// mustStay returns the pods of an eviction that may not go, whatever a dry run says. A dry run takes nothing from a disruption
+// budget, and nor does a suspension, so the pods of the evictions that have begun count against the budgets first.
+func (v *Evictor) mustStay(tx *engine.Tx, e *Eviction) []ledger.ID {
+	var going []*price.Pod
+	for p, other := range v.evictions {
+		if other != e && other.begun && tx.Pods.Exists(p) && !p.Ended() {
+			going = append(going, p)
+		}
+	}
+	own := e.running(tx)
+	stay := slices.DeleteFunc(v.budgets.Excess(tx, append(going, own...)), func(p *price.Pod) bool { return v.evictions[p] != e })
+	return idsOf(append(stay, slices.DeleteFunc(own, func(p *price.Pod) bool { return !v.tracker.IsLastOfJob(tx, p) })...))
+}
+
 // goesOn ends an eviction that is done, out of date or stuck, and reports whether it has not.
 func (v *Evictor) goesOn(tx *engine.Tx, e *Eviction) bool {
-	running := e.running(tx)
-	switch {
+	var stay []ledger.ID
+	if !e.begun {
+		stay = v.mustStay(tx, e)
+	}
+	switch running := e.running(tx); {
+	case len(stay) > 0:
+		v.end(tx, e, stay...)
 	case len(running) == 0 || !e.begun && time.Since(e.decided) > planTime:
 		v.end(tx, e)
 	case len(running) < e.left:

@@ -59,7 +59,10 @@ func newRestorer(m *manager.Manager, inEviction func(*price.Pod) bool) *Restorer
 	return r
 }
 
-func (r *Restorer) isLeftOver(p *price.Pod) bool { return p.Evicting && !p.Ended() && !r.inEviction(p) }
+// isLeftOver includes a pod that has finished meanwhile, which its Job counts only once it has the finalizer back.
+func (r *Restorer) isLeftOver(p *price.Pod) bool {
+	return p.Evicting && p.Deadline.IsZero() && !r.inEviction(p)
+}
 
 func (r *Restorer) check(p *price.Pod) {
 	if r.isLeftOver(p) {

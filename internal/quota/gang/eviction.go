@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/gang/suspension"
@@ -67,6 +68,12 @@ func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
 	return ""
 }
 
+// IsLastOfJob reports whether a pod's Job would not replace it, but would count as complete without its work.
+func (t *Tracker) IsLastOfJob(_ *engine.Tx, p *price.Pod) bool {
+	job := t.Objects.job(p.Record)
+	return job != nil && job.job.draining
+}
+
 // Parallelism returns how many pods a pod's Job runs at once, or zero if it has no known Job.
 func (t *Tracker) Parallelism(_ *engine.Tx, r *price.Record) int {
 	if job := t.Objects.job(r); job != nil {
@@ -103,15 +110,15 @@ type OwnerWrite func(context.Context) error
 
 // PlanEviction returns the patches that the owners of some running pods still need for an eviction that began at some time.
 //
-// If the pods are a whole gang whose owners can be suspended, the patches do that, and nothing else need be done: the Requeuer
-// resumes the owners once the pods have gone. Otherwise the patches only record the pods' age on their Jobs, and the caller must
-// evict the pods.
-func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, asGang bool, began time.Time) (writes []OwnerWrite, suspends bool) {
+// If the pods are all that runs of owners which can be suspended, and maySuspend is set, the patches do that. Nothing else need
+// then be done, since the Requeuer resumes the owners once the pods have gone. Otherwise the patches only record the pods' age
+// on their Jobs, and the caller must evict the pods.
+func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, maySuspend bool, began time.Time) (writes []OwnerWrite, suspends bool) {
 	t := r.tracker
 	var owners []Object
-	if g := t.GangOf(tx, pods[0]); asGang && g != nil && g.count(released, bound) == len(pods) {
-		todo := r.plan(g)
-		owners, suspends = todo.suspend, todo.possible && len(todo.delete) == 0
+	if maySuspend {
+		owners = r.ownersToSuspend(tx, pods)
+		suspends = len(owners) > 0
 	}
 	if !suspends {
 		owners = t.jobsOf(pods)
@@ -120,7 +127,7 @@ func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, asGang bool, b
 	for _, owner := range owners {
 		requeued := owner.requeued
 		// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
-		if owner.spec.Suspended || requeued.Evicted.Unix() == began.Unix() {
+		if owner.spec.Suspended || requeued.Evicted.Unix() >= began.Unix() {
 			continue
 		}
 		if requeued.Evicted.IsZero() || queued < requeued.Queued.Unix() {
@@ -134,6 +141,26 @@ func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, asGang bool, b
 		writes = append(writes, func(ctx context.Context) error { return r.patch(ctx, owner, change) })
 	}
 	return writes, suspends
+}
+
+// ownersToSuspend returns those whose suspension ends some pods and no other work, if there are any.
+func (r *Requeuer) ownersToSuspend(tx *engine.Tx, pods []*price.Pod) []Object {
+	t := r.tracker
+	if g := t.GangOf(tx, pods[0]); g != nil && g.count(released, bound) == len(pods) {
+		if todo := r.plan(g); todo.possible && len(todo.delete) == 0 {
+			return todo.suspend
+		}
+		return nil
+	}
+	jobs := t.jobsOf(pods)
+	if len(jobs) != 1 || jobs[0].controller.kind != nil || slices.ContainsFunc(pods, func(p *price.Pod) bool { return !p.IsOfJob() }) {
+		return nil
+	}
+	victims := sets.New(pods...)
+	if t.Objects.hasPod(jobs[0].key, maxOwners, func(p *price.Pod) bool { return !p.Object.Waiting && !victims.Has(p) }) {
+		return nil
+	}
+	return jobs
 }
 
 // jobsOf returns the known Jobs that have made some pods, each once.

@@ -81,6 +81,8 @@ type jobState struct {
 	failed   bool
 	// failsOnEviction is that of package framework.
 	failsOnEviction bool
+	// draining is set for a Job without completions of which a pod has succeeded. It replaces no more pods.
+	draining bool
 	// parallelism is how many pods it runs at once.
 	parallelism int
 	// left is how many more of its pods must succeed, once one has. Until then, and without completions, it has no bound.
@@ -97,6 +99,7 @@ func (o *Objects) ReadJob(job *batchv1.Job) *Object {
 		return c.Type == batchv1.JobFailed && c.Status == corev1.ConditionTrue
 	})
 	object.job.parallelism = int(min(ptr.Deref(job.Spec.Parallelism, 1), ptr.Deref(job.Spec.Completions, math.MaxInt32)))
+	object.job.draining = job.Spec.Completions == nil && job.Status.Succeeded > 0
 	object.job.failsOnEviction = framework.FailsOnEviction(job)
 	if job.Spec.Completions != nil && job.Status.Succeeded > 0 {
 		object.job.left = int(*job.Spec.Completions - job.Status.Succeeded)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -119,6 +121,48 @@ func TestAJobThatIsNoGangGivesUpOnlyThePodsThatAreNeeded(t *testing.T) {
 		w.deleteWithPods(taker)
 		w.splits(tasks, 5, 0)
 		w.stillGated(later)
+	})
+}
+
+func TestAJobThatGivesUpAllItsPodsGetsItsTimeBack(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		owner, borrower := w.twoTeams("cpu=2", "cpu=2", "2s")
+		tasks := newTasks(borrower, "tasks", 2)
+		tasks.Spec.ActiveDeadlineSeconds = new(int64(3600))
+		w.create(tasks)
+		w.serves(tasks, 2, firstImage)
+		w.released(w.pod(owner, "taker", "cpu=2"))
+		w.isIntact(tasks)
+		until(w, tasks, func(job *batchv1.Job) error {
+			return verify.Equal("a later start", job.Status.StartTime != nil && job.Status.StartTime.After(job.CreationTimestamp.Add(time.Second)), true)
+		})
+	})
+}
+
+func TestTheLastPodsOfAWorkQueueAreNotEvicted(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		owner, borrower := w.twoTeams("cpu=2", "cpu=2", "0s")
+		workers := newTasks(borrower, "workers", 2)
+		workers.Spec.Completions = nil
+		w.create(workers)
+		running := w.serves(workers, 2, firstImage)
+		w.endIn(corev1.PodSucceeded, running[0])
+		until(w, workers, func(job *batchv1.Job) error { return verify.Equal("succeeded", job.Status.Succeeded, 1) })
+		w.answers(w.pod(owner, "taker", "cpu=2"), "evictions are being refused")
+		w.stillRun(1, running[1])
+	})
+}
+
+func TestAGangIsEvictedAlsoIfItsOwnerCannotBeChanged(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		owner, borrower := w.twoTeams("cpu=2", "cpu=2", "0s")
+		train := newTraining(borrower, "train", 2)
+		train.Spec.BackoffLimit, train.Annotations = new(int32(0)), map[string]string{"a": strings.Repeat("x", validation.TotalAnnotationSizeLimitB-1)}
+		w.create(train)
+		w.serves(train, 2, firstImage)
+		w.released(w.pod(owner, "taker", "cpu=1"))
+		w.splits(train, 0, 2)
+		w.isIntact(train)
 	})
 }
 

@@ -56,7 +56,7 @@ func (s *search) unplaced(taker Workload, victims []*victim) int {
 			gone = append(gone, e.id)
 		}
 	}
-	s.cost += (cheapPlan + len(gone)) / 10
+	s.cost += (cheapPlan+len(gone))/10 + len(s.covered)
 	return s.placement.Unplaced(append(slices.Clip(s.covered), taker), gone)
 }
 

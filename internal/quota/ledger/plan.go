@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -29,6 +30,8 @@ type plan struct {
 type failure struct {
 	ns  *namespace
 	key classKey
+	// controller is set for a failure that depends on more than the cost, such as a node selector.
+	controller string
 }
 
 // A shortage is how much more of a limit must come free.
@@ -53,8 +56,15 @@ func newPlan(l *Ledger) *plan {
 			add(e, until)
 		}
 	}
+	gangs := map[*gang]struct{}{}
 	for e, until := range l.reclaim.evicting {
 		add(e, until)
+		if g := l.namespaces[e.id.Namespace].wholeGangOf(e); g != nil {
+			gangs[g] = struct{}{}
+		}
+	}
+	for g := range gangs {
+		g.addKept(p.leaving)
 	}
 	for ns, entries := range byNamespace {
 		addAmounts(p.leaving, ns.freedBy(entries))
@@ -75,14 +85,18 @@ func (p *plan) retryBy(at int64) { p.retryAt = min(p.retryAt, at) }
 func (p *plan) cover(c *class) Blocked {
 	taker := c.first().workload()
 	if shortages := p.shortages(c); len(shortages) > 0 {
-		alike := failure{c.ns, c.key}
+		alike := failure{ns: c.ns, key: c.key}
 		alike.key.alone = nil
-		if blocked, known := p.failed[alike]; known {
+		sibling := alike
+		sibling.controller = c.first().object.Controller
+		if blocked := cmp.Or(p.failed[alike], p.failed[sibling]); blocked != "" {
 			return blocked
 		}
 		victims, blocked := p.findVictims(c, taker, shortages)
-		if blocked == ByMinimumRun || blocked == ByServices || blocked == ByHolders {
+		if blocked != ByNodes {
 			p.failed[alike] = blocked
+		} else if sibling.controller != "" {
+			p.failed[sibling] = blocked
 		}
 		if blocked != "" {
 			return blocked

@@ -98,11 +98,16 @@ func (v *victim) kindKey() string {
 func (v *victim) frees(ns *namespace) map[*limit]Amount {
 	frees := ns.freedBy(v.entries)
 	if v.gang != nil {
-		for _, q := range ns.counted {
-			addPrice(frees, q, ns.owners[GangOwner(v.gang.name)].keptIn(q))
-		}
+		v.gang.addKept(frees)
 	}
 	return frees
+}
+
+// addKept adds the room that is kept for a gang, which comes free when the gang is evicted.
+func (g *gang) addKept(sums map[*limit]Amount) {
+	for _, q := range g.ns.counted {
+		addPrice(sums, q, g.ns.owners[GangOwner(g.name)].keptIn(q))
+	}
 }
 
 // freedBy returns what comes free in each limit when some pods have gone. A claim does only if no other pod has it.

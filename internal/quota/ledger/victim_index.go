@@ -39,21 +39,21 @@ func (ns *namespace) victimsChanged() {
 }
 
 // remove may be called on nil, which is the index of a quota that no search has needed one for.
-func (b *victimIndex) remove(ns *namespace) {
-	if b == nil {
+func (index *victimIndex) remove(ns *namespace) {
+	if index == nil {
 		return
 	}
-	places := b.places[ns]
+	places := index.places[ns]
 	for size, place := range places.bySize {
-		if b.bySize[size].remove(place); b.bySize[size].empty() {
-			delete(b.bySize, size)
+		if index.bySize[size].remove(place); index.bySize[size].empty() {
+			delete(index.bySize, size)
 		}
 	}
 	if places.young != (Place{}) {
-		b.young.remove(places.young)
+		index.young.remove(places.young)
 	}
-	delete(b.places, ns)
-	delete(b.stale, ns)
+	delete(index.places, ns)
+	delete(index.stale, ns)
 }
 
 // indexOf brings the index of a quota up to date.
@@ -64,21 +64,21 @@ func (p *plan) indexOf(q *quotaState) *victimIndex {
 			q.victims.stale[ns] = struct{}{}
 		}
 	}
-	b := q.victims
-	for first := b.young.first(); first != nil && first.place.Created <= p.ledger.clock.now; first = b.young.first() {
-		b.remove(first.value)
-		b.stale[first.value] = struct{}{}
+	index := q.victims
+	for first := index.young.first(); first != nil && first.place.Created <= p.ledger.clock.now; first = index.young.first() {
+		index.remove(first.value)
+		index.stale[first.value] = struct{}{}
 	}
-	stale := b.stale
-	b.stale = map[*namespace]struct{}{} // a map that was once large stays slow to walk
+	stale := index.stale
+	index.stale = map[*namespace]struct{}{} // a map that was once large stays slow to walk
 	for ns := range stale {
-		b.remove(ns)
-		b.add(ns, q, p.victimsOf(ns), p.ledger.clock.now)
+		index.remove(ns)
+		index.add(ns, q, p.victimsOf(ns), p.ledger.clock.now)
 	}
-	return b
+	return index
 }
 
-func (b *victimIndex) add(ns *namespace, q *quotaState, kinds []*victimKind, now int64) {
+func (index *victimIndex) add(ns *namespace, q *quotaState, kinds []*victimKind, now int64) {
 	places := indexPlaces{bySize: map[string]Place{}}
 	for _, kind := range kinds {
 		size := kind.sizeIn(q)
@@ -96,15 +96,15 @@ func (b *victimIndex) add(ns *namespace, q *quotaState, kinds []*victimKind, now
 		}
 	}
 	for size, place := range places.bySize {
-		if b.bySize[size] == nil {
-			b.bySize[size] = &tree[*namespace]{}
+		if index.bySize[size] == nil {
+			index.bySize[size] = &tree[*namespace]{}
 		}
-		b.bySize[size].insert(place, Amount{}, ns)
+		index.bySize[size].insert(place, Amount{}, ns)
 	}
 	if places.young != (Place{}) {
-		b.young.insert(places.young, Amount{}, ns)
+		index.young.insert(places.young, Amount{}, ns)
 	}
-	b.places[ns] = places
+	index.places[ns] = places
 }
 
 // sizeIn is equal for the victims that free the same room in a quota, and empty for those that free none.

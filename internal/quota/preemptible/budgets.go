@@ -96,8 +96,7 @@ func (b *Budgets) over(r *price.Record) (budgets []*Budget) {
 	return budgets
 }
 
-// Excess returns those of some running pods that their budgets would not let go after the earlier ones. A dry run cannot
-// tell, since it takes nothing from a budget.
+// Excess returns those of some running pods that their budgets would not let go after the earlier ones.
 func (b *Budgets) Excess(_ *engine.Tx, pods []*price.Pod) (excess []*price.Pod) {
 	taken := map[*Budget]int{}
 	for _, p := range pods {

@@ -18,6 +18,9 @@ import (
 // LongestBackoff is the most time that a gang which has been sent back stays out of the queue.
 const LongestBackoff = time.Hour
 
+// clockSkew is how far the last leader's clock may be ahead.
+const clockSkew = time.Minute
+
 // Requeued is the value of the annotation with which Berth suspends the owner of a gang. The next leader reads it, and may
 // be another release of Berth, so fields may be added but not changed.
 type Requeued struct {
@@ -32,7 +35,8 @@ type Requeued struct {
 // Read returns an owner's annotation. It takes a value that cannot be read for none, since a user may have edited it.
 func Read(owner metav1.Object) (r Requeued) {
 	text := owner.GetAnnotations()[aaq.RequeuedAnnotation]
-	if text == "" || json.Unmarshal([]byte(text), &r) != nil || time.Until(r.NotBefore.Time) > 2*LongestBackoff {
+	if text == "" || json.Unmarshal([]byte(text), &r) != nil ||
+		time.Until(r.NotBefore.Time) > 2*LongestBackoff || time.Until(r.Evicted.Time) > clockSkew {
 		return Requeued{}
 	}
 	if created := owner.GetCreationTimestamp(); !r.Evicted.IsZero() && r.Queued.Before(&created) {
