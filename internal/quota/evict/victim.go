@@ -31,9 +31,8 @@ type victim struct {
 	ledger.Workload
 	subject subject
 	pods    []*price.Pod
-	// suspended is set once its owners are to be suspended, and withoutOwners once it must go without any write to them.
-	suspended, withoutOwners bool
-	announced                bool
+	// withoutOwners is set once it must go without any write to its owners, and announced once it has its events.
+	withoutOwners, announced bool
 }
 
 // victimsOf puts the single pods of each Job together, since a Job that gives up all of its pods can be suspended. That also
@@ -79,12 +78,12 @@ func (v *Evictor) nextSteps(tx *engine.Tx, e *Eviction, victim *victim) (steps [
 	}
 	if victim.withoutOwners = victim.withoutOwners || time.Since(e.progressed) > suspensionTime; !victim.withoutOwners {
 		// Once the pods are being annotated, a suspension is no longer begun.
-		maySuspend := victim.suspended || !slices.ContainsFunc(victim.pods, func(p *price.Pod) bool { return p.Evicting })
+		maySuspend := !slices.ContainsFunc(victim.pods, func(p *price.Pod) bool { return p.Evicting })
 		writes, suspends := v.tracker.Requeuer.PlanEviction(tx, running, maySuspend, e.decided)
 		for _, write := range writes {
 			steps = append(steps, step{owned: victim, send: write})
 		}
-		if victim.suspended = victim.suspended || suspends; victim.suspended || len(steps) > 0 {
+		if suspends || len(steps) > 0 {
 			return steps
 		}
 	}

@@ -115,10 +115,12 @@ type OwnerWrite func(context.Context) error
 // on their Jobs, and the caller must evict the pods.
 func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, maySuspend bool, began time.Time) (writes []OwnerWrite, suspends bool) {
 	t := r.tracker
+	isAnnotated := func(o Object) bool { return o.requeued.Evicted.Unix() >= began.Unix() }
 	var owners []Object
 	if maySuspend {
 		owners = r.ownersToSuspend(tx, pods)
-		suspends = len(owners) > 0
+		// An owner that has the annotation and is not suspended has been resumed by someone, or is giving up other pods.
+		suspends = len(owners) > 0 && !slices.ContainsFunc(owners, func(o Object) bool { return isAnnotated(o) && !o.spec.Suspended })
 	}
 	if !suspends {
 		owners = t.jobsOf(pods)
@@ -126,8 +128,7 @@ func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, maySuspend boo
 	queued := t.queuedSince(slices.MinFunc(pods, func(a, b *price.Pod) int { return cmp.Compare(t.queuedSince(a), t.queuedSince(b)) }))
 	for _, owner := range owners {
 		requeued := owner.requeued
-		// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
-		if owner.spec.Suspended || requeued.Evicted.Unix() >= began.Unix() {
+		if owner.spec.Suspended || isAnnotated(owner) {
 			continue
 		}
 		if requeued.Evicted.IsZero() || queued < requeued.Queued.Unix() {
