@@ -41,6 +41,15 @@ func (t *Tracker) queuedSince(p *price.Pod) int64 {
 	return since
 }
 
+// ageInQueue is queuedSince for a waiting pod's place in the queue. Creation times have only whole seconds, and arrival
+// breaks a tie, which a replacement would always lose. So it goes ahead of all that has waited since the same second.
+func (t *Tracker) ageInQueue(p *price.Pod) int64 {
+	if since := t.queuedSince(p); since < p.Object.Created {
+		return since - 1
+	}
+	return p.Object.Created
+}
+
 // AwaitJob reports whether a pod's Job may yet be shown by the watch. The pod is priced again once that is settled.
 func (t *Tracker) AwaitJob(_ *engine.Tx, p *price.Pod) bool {
 	key, uid := jobOf(p.Record), p.Controller().UID

@@ -194,7 +194,7 @@ func (t *Tracker) Part(_ *engine.Tx, p *price.Pod) price.Part {
 	}
 	part := price.Part{Ends: t.Objects.goneBy(p.Record), Evicted: known.evicted}
 	if p.Object.Waiting {
-		part.Queued = t.queuedSince(p)
+		part.Queued = t.ageInQueue(p)
 	}
 	if known.gang != nil && known.state != succeeded {
 		part.Member = &ledger.Member{Gang: known.gang.name, Role: known.role}

@@ -297,7 +297,7 @@ func TestNothingIsEvictedWhereItsReplacementWouldNotWait(t *testing.T) {
 		w.create(tasks)
 		running := w.serves(tasks, 2, firstImage)
 		w.patch(namespaceNamed(borrower), `{"metadata":{"labels":{%q:null}}}`, aaq.GatingLabel)
-		w.answers(w.pod(owner, "taker", "cpu=1"), "cannot be evicted")
+		w.answers(w.pod(owner, "taker", "cpu=1"), "work that is not preemptible")
 		w.stillRun(2, running...)
 	})
 }
