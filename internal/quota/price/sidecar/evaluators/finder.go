@@ -153,7 +153,8 @@ func dial(ctx context.Context, path string) (*grpc.ClientConn, error) {
 }
 
 func (s *socket) check(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+	deadline := time.Now().Add(healthTimeout)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	answer, err := evaluate.NewPodUsageClient(s.conn).HealthCheck(ctx, &evaluate.HealthCheckRequest{})
 	switch {
@@ -161,7 +162,8 @@ func (s *socket) check(ctx context.Context) {
 		s.health = healthy
 	case err == nil:
 		s.health = unhealthy
-	case status.Code(err) == codes.DeadlineExceeded && s.health >= busy:
+	case s.health >= busy && (status.Code(err) == codes.DeadlineExceeded || !time.Now().Before(deadline)):
+		// The sidecar is told the deadline too. If it gives up first, the error is one of its own choice.
 		s.health = busy
 	default:
 		s.health = down
