@@ -89,6 +89,7 @@ func New(m *manager.Manager, tracker *gang.Tracker, kept *services.KeptRoom, bud
 	}
 	v.Queue = manager.NewQueue(m, manager.Ready, worker.Options[*Eviction]{Name: "eviction", Workers: workers, Process: v.attempt})
 	v.Restorer = newRestorer(m, func(p *price.Pod) bool { return v.evictions[p] != nil })
+	tracker.Requeuer.Protected = func(tx *engine.Tx, pods []*price.Pod) bool { return len(budgets.Excess(tx, pods)) > 0 }
 	m.Engine.AddHandlers(engine.Handlers{
 		Evicting:   v.add,
 		PodChanged: func(_ *engine.Tx, p *price.Pod, _ *price.Record) { v.wake(p) },

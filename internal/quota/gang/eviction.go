@@ -157,7 +157,7 @@ func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, maySuspend boo
 func (r *Requeuer) ownersToSuspend(tx *engine.Tx, pods []*price.Pod) []Object {
 	t := r.tracker
 	if g := t.GangOf(tx, pods[0]); g != nil && g.count(released, bound) == len(pods) {
-		if todo := r.plan(g); todo.possible && len(todo.delete) == 0 {
+		if todo := r.plan(tx, g); todo.possible && len(todo.delete) == 0 {
 			return todo.suspend
 		}
 		return nil

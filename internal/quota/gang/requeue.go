@@ -35,6 +35,9 @@ type placement struct {
 	released time.Time
 	// whole is set once it has been scheduled whole. It is never sent back after that, since it may have done work.
 	whole bool
+	// evicted is set from when an eviction begins until the gang is whole again. An eviction can stop halfway, and what is left
+	// of the gang must not then hold its room for ever.
+	evicted bool
 	// requeued is the latest of what its owners say and what this leader has decided, and leaving is set while the members
 	// that are to go have not all gone.
 	requeued suspension.Requeued
@@ -59,12 +62,14 @@ type Requeuer struct {
 	// Leaving has the gangs whose members are to go, and Suspended the objects that Berth has suspended.
 	Leaving   *worker.Queue[*Gang]
 	Suspended *worker.Queue[Lookup]
+	// Protected reports whether a disruption budget forbids that some pods go.
+	Protected func(*engine.Tx, []*price.Pod) bool
 
 	tracker *Tracker
 }
 
 func newRequeuer(m *manager.Manager, t *Tracker) *Requeuer {
-	r := &Requeuer{tracker: t}
+	r := &Requeuer{tracker: t, Protected: func(*engine.Tx, []*price.Pod) bool { return false }}
 	r.Leaving = manager.NewQueue(m, manager.Ready, worker.Options[*Gang]{Name: "gang_requeue", Workers: 2, Process: r.sendBack})
 	r.Suspended = manager.NewQueue(m, manager.Ready, worker.Options[Lookup]{Name: "gang_resume", Workers: 2, Process: r.resume})
 	return r
@@ -94,13 +99,17 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 			p.requeued = owner.requeued
 		}
 	}
+	if g.evicting > 0 {
+		p.released, p.whole, p.evicted = time.Time{}, false, true
+	}
 	if g.count(released, bound) == 0 {
-		p.released, p.whole, p.leaving = time.Time{}, false, false
+		p.released, p.whole, p.evicted, p.leaving = time.Time{}, false, false, false
 	} else if tx.Phase() == engine.Running {
 		p.released = cmp.Or(p.released, now)
 		unscheduled, absent := g.unscheduled(d.result.Roles)
 		timedOut := !now.Before(p.released.Add(timeout))
 		p.whole = p.whole || unscheduled == 0 && (absent == 0 || timedOut && !p.leaving)
+		p.evicted = p.evicted && !p.whole
 		// If its members have not gone by now, as when someone has resumed its owner at once, it is judged afresh.
 		p.leaving = p.leaving && now.Before(p.remember(timeout))
 		switch {
@@ -111,7 +120,7 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 			r.begin(g) // the last leader was halfway
 		case !timedOut:
 			next = p.released.Add(timeout)
-		case tx.Ledger.OthersWaitFor(g.namespace, g.name) && r.plan(g).possible:
+		case tx.Ledger.OthersWaitFor(g.namespace, g.name) && r.plan(tx, g).possible:
 			backoff := min(min(firstBackoff, timeout)<<min(p.requeued.Count, 16), suspension.LongestBackoff)
 			p.requeued = suspension.Requeued{Count: p.requeued.Count + 1, NotBefore: metav1.NewTime(now.Add(backoff).Truncate(time.Second).Add(time.Second))}
 			klog.InfoS("Sending a gang back to the queue, since it has not been scheduled whole", "gang", g, "unscheduled", unscheduled)
@@ -156,13 +165,15 @@ type plan struct {
 	delete   []*price.Pod
 }
 
-func (r *Requeuer) plan(g *Gang) plan {
+func (r *Requeuer) plan(tx *engine.Tx, g *Gang) plan {
 	objects, result := r.tracker.Objects, plan{possible: true}
 	tops := map[objectKey]Object{}
+	var running []*price.Pod
 	for p, m := range g.members {
 		if m.state != released && m.state != bound {
 			continue
 		}
+		running = append(running, p)
 		controller := p.Controller()
 		owners := slices.DeleteFunc(r.tracker.ownersOf(p.Record, m), func(o *Object) bool { return o.key.kind.SuspendField == nil })
 		switch {
@@ -179,6 +190,9 @@ func (r *Requeuer) plan(g *Gang) plan {
 		if objects.hasPod(key, maxOwners, func(p *price.Pod) bool { return p.Bound && g.members[p] == nil }) {
 			return plan{} // suspending it would also end work that runs outside the gang
 		}
+	}
+	if g.placement.evicted && r.Protected(tx, running) {
+		return plan{} // this may be what has stopped the eviction
 	}
 	result.suspend = slices.SortedFunc(maps.Values(tops), func(a, b Object) int { return cmp.Compare(a.key.name, b.key.name) })
 	slices.SortFunc(result.delete, func(a, b *price.Pod) int { return cmp.Compare(a.Name, b.Name) })
@@ -200,7 +214,7 @@ func (r *Requeuer) sendBack(ctx context.Context, g *Gang) {
 			spareMembers(tx, g)
 			return
 		}
-		todo = r.plan(g)
+		todo = r.plan(tx, g)
 		// An owner that has this annotation and is not suspended has been resumed, by Berth or by someone else.
 		todo.suspend = slices.DeleteFunc(todo.suspend, func(top Object) bool {
 			return top.spec.Suspended || !top.requeued.NotBefore.Before(&requeued.NotBefore)

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -97,7 +98,7 @@ func (t *Tracker) adopt(tx *engine.Tx) {
 	// The longer a gang's released members have not changed, the likelier it is that its room has gone to others.
 	slices.SortStableFunc(gangs, func(a, b *Gang) int { return cmp.Compare(changed[b], changed[a]) })
 	for _, g := range gangs {
-		begun = append(begun, ledger.BegunGang{Namespace: g.namespace, Name: g.name, Terminating: terminating[g]})
+		begun = append(begun, ledger.BegunGang{Namespace: g.namespace, Name: g.name, Terminating: terminating[g], Recent: g.isRecent()})
 	}
 	tx.Ledger.AdoptGangs(begun)
 	for _, g := range gangs {
@@ -120,6 +121,16 @@ func (g *Gang) lastReleasedChange(tx *engine.Tx) (revision uint64, found bool) {
 		}
 	}
 	return revision, found
+}
+
+// isRecent reports whether the gang's release must have begun so lately that none of its kept room can have expired.
+func (g *Gang) isRecent() bool {
+	for p := range g.members {
+		if time.Since(time.Unix(p.Object.Created, 0)) >= g.timeout {
+			return false
+		}
+	}
+	return true
 }
 
 // terminatingMembers returns the pods that are no longer members of their gangs, but still hold room.

@@ -38,10 +38,18 @@ func (s *simulation) patchPodMetadata(id ledger.ID, patch []byte) error {
 	if patched.Annotations[aaq.EvictingAnnotation] == "" {
 		s.reached[gotRestored]++
 	} else {
+		s.noteEvictionBegins(s.gangOf(old))
 		s.upsetLeader(25)
 	}
 	s.changePod(old, func(pod *corev1.Pod) { pod.Annotations, pod.Finalizers = patched.Annotations, patched.Finalizers })
 	return nil
+}
+
+// noteEvictionBegins is for a workload that may be nil. No room is kept for a gang from then on.
+func (s *simulation) noteEvictionBegins(g *simGang) {
+	if g != nil {
+		g.disturbed, g.annotated = true, true
+	}
 }
 
 // evictPod serves the gate's eviction of a pod.
@@ -138,12 +146,21 @@ func (s *simulation) unlentWith(more map[string]simUse) (sum simUse) {
 	return sum
 }
 
+// releaseTime returns when a release that is being stored counts as decided. If a timer of the gate's has led to it, the model
+// has learnt of it only at the end of a pause.
+func (s *simulation) releaseTime() time.Time {
+	if time.Since(s.lastIdle.to) < time.Second {
+		return s.lastIdle.from
+	}
+	return time.Now()
+}
+
 // followGuarantees follows each write.
 func (s *simulation) followGuarantees() {
 	sharing := s.sharing
 	for _, pod := range s.pods.rows {
 		if !isGated(pod) {
-			sharing.released[pod.UID] = cmp.Or(sharing.released[pod.UID], time.Now())
+			sharing.released[pod.UID] = cmp.Or(sharing.released[pod.UID], s.releaseTime())
 		}
 	}
 	for _, namespace := range s.teams() {
@@ -182,6 +199,13 @@ func (s *simulation) checkGuaranteesAtRest() {
 		})
 		if within && !reserved {
 			s.fail("%s is within its guarantee with all that it needs, %v, and still waits", simLabel{w.pod}, w.ask)
+		}
+	}
+	mayBorrow := slices.DeleteFunc(slices.Clone(workloads), func(w simWorkload) bool { return s.isFixed(w.pod) })
+	for _, g := range s.gangs {
+		n := s.countMembers(g)
+		if g.annotated && g.kind != simSweep && n.released > 0 && n.released < g.needs() && s.isWaitedFor(g, mayBorrow) {
+			s.fail("%s is left partly evicted, and keeps others waiting: %+v", g, n)
 		}
 	}
 	for _, pod := range s.pods.rows {

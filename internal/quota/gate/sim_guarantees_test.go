@@ -21,6 +21,15 @@ func TestSimulationOfGuarantees(t *testing.T) {
 	runSeeds(t, simulateGuarantees, *guaranteeSeeds, guaranteeMilestones, 500)
 }
 
+// These seeds have once failed. A change to the model changes what each of them does.
+func TestSimulationOfGuaranteesThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{3399, 8216, 12713, 14157, 24117, 30388, 54941, 56337, 71843} {
+		if s := simulateGuarantees(t, seed, nil); s.failure != "" {
+			t.Errorf("seed %d: %s", seed, s.failure)
+		}
+	}
+}
+
 const (
 	gotEvictedGang    milestone = "gangs that were suspended for a guarantee"
 	gotEvictedTask    milestone = "single pods of Jobs that were evicted"
@@ -54,7 +63,7 @@ type simSharing struct {
 	guaranteed map[string]simUse
 	// modestLeft is how many more CPUs the modest team may ask for.
 	modestLeft int64
-	// released has when each pod was first stored without the gate.
+	// released has when each pod was released.
 	released map[types.UID]time.Time
 	// above has the teams that hold more than their guarantee, and lastAbove when each last did.
 	lastAbove map[string]time.Time

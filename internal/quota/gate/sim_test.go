@@ -148,6 +148,8 @@ type simulation struct {
 	// posted has the steps that the gate's goroutines ask for.
 	mu     sync.Mutex
 	posted []func()
+	// lastIdle is the last long pause in which the model had nothing to do.
+	lastIdle struct{ from, to time.Time }
 	// calm is set once there are no more faults.
 	calm bool
 	// webhook is the way of gating.
@@ -287,6 +289,9 @@ func (s *simulation) settle() {
 		}
 		time.Sleep(pause.Truncate(time.Millisecond) + time.Nanosecond)
 		synctest.Wait()
+		if run == nil && pause > time.Second {
+			s.lastIdle.from, s.lastIdle.to = time.Now().Add(-pause), time.Now()
+		}
 		if run != nil {
 			run()
 			synctest.Wait()

@@ -29,12 +29,14 @@ type simRun struct {
 	late, disturbed bool
 	// takenOver is set if the leader has changed, or if a new one has listed released members that have gone since.
 	takenOver bool
+	// annotated is set once Berth has annotated a member for its eviction.
+	annotated bool
 }
 
 func (r *simRun) notePatch(since uint64) { r.firstPatch = cmp.Or(r.firstPatch, since) }
 
 func (r *simRun) wholeFor(duration time.Duration) bool {
-	return !r.wholeSince.IsZero() && r.seenWhole && !r.takenOver && time.Since(r.wholeSince) > duration
+	return !r.wholeSince.IsZero() && r.seenWhole && !r.takenOver && !r.annotated && time.Since(r.wholeSince) > duration
 }
 
 // A simCount counts the members of a gang. Those that are bound are also released.
@@ -256,11 +258,8 @@ func (s *simulation) checkGangsAtRest() {
 // checkNotStuck fails if a gang should have been sent back for a workload of its namespace.
 func (s *simulation) checkNotStuck(g *simGang, workloads []simWorkload) {
 	n := s.countMembers(g)
-	waitsForIt := func(w simWorkload) bool {
-		return w.pod.Namespace == g.namespace && !g.has(w.pod) && w.ask[2] == 0 && !s.fits(g.namespace, w.ask) && !s.neverFits(g.namespace, w.ask)
-	}
 	switch {
-	case n.bound == n.released || !g.wholeSince.IsZero() || g.seenWhole || !s.allFair || !slices.ContainsFunc(workloads, waitsForIt):
+	case n.bound == n.released || !g.wholeSince.IsZero() || g.seenWhole || !s.allFair || !s.isWaitedFor(g, workloads):
 	case g.kind == simBarePods:
 		s.reached[gotLeftStuck]++
 	case g.kind == simSweep:
@@ -271,6 +270,13 @@ func (s *simulation) checkNotStuck(g *simGang, workloads []simWorkload) {
 	default:
 		s.fail("%s is not scheduled whole and keeps others waiting, and has not been sent back", g)
 	}
+}
+
+// isWaitedFor reports whether a workload of a gang's namespace lacks CPUs or pods.
+func (s *simulation) isWaitedFor(g *simGang, workloads []simWorkload) bool {
+	return slices.ContainsFunc(workloads, func(w simWorkload) bool {
+		return w.pod.Namespace == g.namespace && !g.has(w.pod) && w.ask[2] == 0 && !s.fits(g.namespace, w.ask) && !s.neverFits(g.namespace, w.ask)
+	})
 }
 
 // isHeldBack reports whether the order of a quota can keep a workload that fits behind another.

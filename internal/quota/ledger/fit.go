@@ -14,8 +14,9 @@ type demand struct {
 	// unstated is set if it leaves out keys that one of them requires.
 	unstated *Reason
 	lifetime Lifetime
-	// covered is set for a promoted workload whose room is free or about to be.
-	covered bool
+	// guaranteed is the guarantee that a promoted workload is within, and covered is set if its room is free or about to be.
+	guaranteed Amounts
+	covered    bool
 }
 
 // lastPlace is that of a write, which is behind every reservation. firstPlace is that of one that no reservation holds back.
@@ -69,7 +70,7 @@ func (d *demand) eachObstacle(place Place, visit func(obstacle)) {
 		case m.reservation.holdsBack(place, d.lifetime, a):
 			stop(Reserved, &m.reservation.behind, a.needs(), m.reservation.holder)
 		case m.promotions != nil:
-			if in, amount := m.promotions.holdsBack(place, d.covered, a.amount); in != nil {
+			if in, amount := m.promotions.holdsBack(place, d, a.amount); in != nil {
 				stop(Reclaimed, in, amount, nil)
 			}
 		}

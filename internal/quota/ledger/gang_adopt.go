@@ -7,6 +7,8 @@ type BegunGang struct {
 	Namespace, Name string
 	// Terminating has the pods that have left it and still hold room.
 	Terminating []FormerMember
+	// Recent is set if its members are all so young that the room for its absent ones cannot have expired.
+	Recent bool
 }
 
 // A FormerMember is a pod that has had a role in a gang.
@@ -22,12 +24,15 @@ type FormerMember struct {
 // the room of a real one still is. A gang whose waiting members do not fit at once waits in the usual order.
 func (l *Ledger) AdoptGangs(begun []BegunGang) {
 	l.followNesting()
-	a := adoption{ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, terminating: map[*role][]Cost{}}
+	a := adoption{
+		ledger: l, freed: map[*limit]Amount{}, taken: map[*limit]Amount{}, drawn: map[*owner]int{}, terminating: map[*role][]Cost{},
+		recent: map[*gang]bool{},
+	}
 	var gangs, sweeps []*gang
 	namespaces := map[*namespace]struct{}{}
 	for _, b := range begun {
 		g := l.namespace(b.Namespace).gang(b.Name)
-		namespaces[g.ns] = struct{}{}
+		namespaces[g.ns], a.recent[g] = struct{}{}, b.Recent
 		l.balance(g)
 		if g.MaySplit {
 			sweeps = append(sweeps, g)
@@ -56,6 +61,7 @@ type adoption struct {
 	drawn map[*owner]int
 	// terminating has the costs of those members. One has an Owner if that keeps its room.
 	terminating map[*role][]Cost
+	recent      map[*gang]bool
 }
 
 // countTerminating notes the room that a gang's terminating members will free. What their services keep is taken already.
@@ -83,21 +89,30 @@ func (a adoption) freeClaimsWithoutPods(ns *namespace) {
 }
 
 func (a adoption) adopt(gangs []*gang) {
-	var roles []*role
+	var admitted, unsure []*gang
 	for _, g := range gangs {
 		if a.admit(g) {
-			roles = append(roles, g.roles...)
+			admitted = append(admitted, g)
 		}
 	}
-	for _, r := range roles {
-		a.keepForTerminating(r)
+	forEachRole(a.keepForTerminating, admitted...)
+	for _, g := range admitted {
+		forEachRole(a.keepForWaiting, g)
+		if a.recent[g] && a.absentMembersFit(g) {
+			forEachRole(a.keepForAbsent, g)
+		} else {
+			unsure = append(unsure, g)
+		}
 	}
-	// Members that wait come next, since the room of an absent one may have expired and gone to another gang.
-	for _, r := range roles {
-		a.keepForWaiting(r)
-	}
-	for _, r := range roles {
-		a.keepForAbsent(r)
+	// These come after all members that wait, since their room may have expired and gone to another gang.
+	forEachRole(a.keepForAbsent, unsure...)
+}
+
+func forEachRole(do func(*role), gangs ...*gang) {
+	for _, g := range gangs {
+		for _, r := range g.roles {
+			do(r)
+		}
 	}
 }
 
@@ -125,6 +140,23 @@ func (a adoption) waitingMembersFit(g *gang) bool {
 		return slices.ContainsFunc(asks, func(k ask) bool { return k.amount.Exceeds(k.limit.unused().Plus(a.mayComeFree(k.limit))) })
 	})
 }
+
+func (a adoption) absentMembersFit(g *gang) bool {
+	needed := map[*limit]Amount{}
+	for _, r := range g.roles {
+		for range r.absentWithoutRoom() {
+			addAsks(needed, g.ns, r.Cost)
+		}
+	}
+	for m, amount := range needed {
+		if amount.Plus(a.taken[m]).Exceeds(m.free().Plus(a.mayComeFree(m))) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *role) absentWithoutRoom() int { return min(r.absent(), r.missing()-len(r.rooms)) }
 
 // atLeastHeld is for a member whose devices a new leader may not have priced yet. It costs no less than a released one.
 func (r *role) atLeastHeld(cost Cost) Cost {
@@ -199,7 +231,7 @@ func (r *role) costOfWaiting(e *entry) Cost {
 }
 
 func (a adoption) keepForAbsent(r *role) {
-	for range min(r.absent(), r.missing()-len(r.rooms)) {
+	for range r.absentWithoutRoom() {
 		if !a.keepWithin((*limit).free, r, r.atLeastHeld(r.Cost)) {
 			return
 		}

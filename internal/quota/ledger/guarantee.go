@@ -31,6 +31,9 @@ type promotions struct {
 	// is theirs, and owed sums it.
 	covered tree[*class]
 	owed    Amount
+	// awaited sums what those ask that have a guarantee on this key, and wait only for their victims' minimum run. Work that
+	// has no such guarantee does not start in that room, or it would need a minimum run of its own.
+	awaited Amount
 	// outOfTurn has the promoted classes that would fit without that, and behind likewise the others.
 	outOfTurn, behind tree[*class]
 }
@@ -55,21 +58,29 @@ func (p *promotions) nextToJudge() (next *node[*class]) {
 }
 
 // holdsBack returns where a workload that would fit in the limit must wait for promoted ones, if it must.
-func (p *promotions) holdsBack(place Place, covered bool, amount Amount) (in *tree[*class], needs Amount) {
+func (p *promotions) holdsBack(place Place, d *demand, amount Amount) (in *tree[*class], needs Amount) {
 	switch free := p.limit.free(); {
 	case place.Urgent || amount.IsZero():
 	case !place.Guaranteed:
 		if amount.Exceeds(p.unasked()) {
 			return &p.behind, amount
 		}
-	case !covered:
-		if amount.Exceeds(free.Minus(p.owed)) {
-			return &p.outOfTurn, amount
+	case !d.covered:
+		if needs = amount.Plus(p.awaitedBeside(d)); needs.Exceeds(free.Minus(p.owed)) {
+			return &p.outOfTurn, needs
 		}
 	case p.owed.Exceeds(free) && p.covered.first().value.head != place:
 		return &p.outOfTurn, Amount{}
 	}
 	return nil, Amount{}
+}
+
+// awaitedBeside returns the room that a promoted workload must leave to others for lack of a guarantee on the key.
+func (p *promotions) awaitedBeside(d *demand) Amount {
+	if !d.guaranteed[p.limit.key].IsZero() {
+		return Amount{}
+	}
+	return p.awaited
 }
 
 func (m *limit) promoted() *promotions {
@@ -262,7 +273,7 @@ func (l *Ledger) countPromoted(c *class, delta int) {
 	} else {
 		delete(l.reclaim.promoted, c)
 	}
-	l.reclaim.due, c.covered = true, c.counted.cover != 0
+	l.reclaim.due, c.covered, c.guaranteed = true, c.counted.cover != 0, c.key.promotedBy.Guaranteed
 	sum, cover := Amount.Plus, Place{Arrival: c.counted.cover}
 	follow := func(t *tree[*class], place Place, k ask) { t.insert(place, k.amount, c) }
 	if delta < 0 {
@@ -277,6 +288,10 @@ func (l *Ledger) countPromoted(c *class, delta int) {
 		}
 		l.followRoom(k.limit)
 	}
+	for _, k := range c.counted.awaited {
+		p := k.limit.promoted()
+		p.awaited = sum(p.awaited, k.amount)
+	}
 	for _, k := range c.counted.bound {
 		follow(&k.limit.promoted().bound, c.counted.place, k)
 	}
@@ -285,9 +300,9 @@ func (l *Ledger) countPromoted(c *class, delta int) {
 
 // A countedPromotion is what countPromoted has added for a class.
 type countedPromotion struct {
-	asks, bound []ask
-	place       Place
-	cover       uint64
+	asks, bound, awaited []ask
+	place                Place
+	cover                uint64
 	// blockedIn has the quotas whose blockages count it as blocked.
 	blockedIn []*quotaState
 	blocked   Blocked
@@ -307,6 +322,12 @@ func (c *class) describePromotion() countedPromotion {
 		return counted
 	}
 	counted.asks = needingFreeRoom(c.ordinaryAsks())
+	// Two that each needed a key of the other's would wait for each other.
+	if own := c.key.promotedBy; e.reclaim.blocked == ByMinimumRun && !c.needsKeyGuaranteedOnlyToOthers() {
+		counted.awaited = slices.DeleteFunc(slices.Clone(counted.asks), func(k ask) bool {
+			return !own.reclaimsIn(k.limit) || own.Guaranteed[k.limit.key].IsZero()
+		})
+	}
 	for _, g := range guarantees {
 		counted.asks = append(counted.asks, g.asks...)
 	}

@@ -39,7 +39,7 @@ func (l *Ledger) Leftovers() (left []string) {
 			}
 			if p := m.promotions; p != nil {
 				note("nodes of promotions", p.bound.size+p.candidates.size+p.covered.size+p.outOfTurn.size+p.behind.size)
-				note("asked", int(p.asked.Plus(p.owed).lo))
+				note("asked", int(p.asked.Plus(p.owed).Plus(p.awaited).lo))
 			}
 			if s := m.lending; s != nil {
 				note("classes that wait for their own guarantee", len(s.waiting))

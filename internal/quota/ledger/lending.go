@@ -248,11 +248,15 @@ func (ns *namespace) underGuarantees() bool {
 // refreshUnlessItBorrows sets the room of an adopted gang aside, unless the gang cannot be evicted and that room is guaranteed to
 // other teams. The last leader cannot have kept it, so the gang is a sweep that was released pod by pod, or was never released.
 func (a adoption) refreshUnlessItBorrows(g *gang) {
+	mayComeFree := a.mayComeFree
+	if g.MaySplit {
+		mayComeFree = func(*limit) Amount { return Amount{} } // it can go on pod by pod, so it needs no benefit of the doubt
+	}
 	overdraft := func() (sum Amount) {
 		for _, q := range g.ns.quotas {
 			for key, guaranteed := range q.guaranteedInside() {
 				if m := q.nonPreemptible.limits[key]; !guaranteed.IsZero() && q.limits[key] != nil {
-					sum = sum.Plus(m.used.Plus(m.kept).Plus(m.unlent().now).Minus(m.hard.Plus(a.mayComeFree(q.limits[key]))))
+					sum = sum.Plus(m.used.Plus(m.kept).Plus(m.unlent().now).Minus(m.hard.Plus(mayComeFree(q.limits[key]))))
 				}
 			}
 		}

@@ -83,6 +83,9 @@ func (p *plan) retryBy(at int64) { p.retryAt = min(p.retryAt, at) }
 
 // cover makes sure of the room of a promoted class, or returns why it cannot.
 func (p *plan) cover(c *class) Blocked {
+	if !c.covered && slices.ContainsFunc(needingFreeRoom(c.ordinaryAsks()), func(k ask) bool { return p.takesAwaitedRoom(c, k) }) {
+		return ByMinimumRun
+	}
 	taker := c.first().workload()
 	if shortages := p.shortages(c); len(shortages) > 0 {
 		alike := failure{ns: c.ns, key: c.key}
@@ -110,12 +113,20 @@ func (p *plan) cover(c *class) Blocked {
 	return ""
 }
 
+func (p *plan) takesAwaitedRoom(c *class, k ask) bool {
+	awaited := k.limit.promoted().awaitedBeside(&c.demand)
+	return !awaited.IsZero() && !p.missing(k.limit, k.amount.Plus(awaited)).IsZero()
+}
+
+// missing returns how much of an amount is neither free in a limit nor about to be.
+func (p *plan) missing(m *limit, amount Amount) Amount {
+	return m.used.Plus(m.kept).Plus(p.owed[m]).Plus(amount).Minus(m.hard.Plus(p.leaving[m]))
+}
+
 func (p *plan) shortages(c *class) (shortages []shortage) {
 	for _, k := range needingFreeRoom(c.ordinaryAsks()) {
-		m := k.limit
-		missing := m.used.Plus(m.kept).Plus(p.owed[m]).Plus(k.amount).Minus(m.hard.Plus(p.leaving[m]))
-		if !missing.IsZero() && c.key.promotedBy.reclaimsIn(m) {
-			shortages = append(shortages, shortage{m, missing})
+		if missing := p.missing(k.limit, k.amount); !missing.IsZero() && c.key.promotedBy.reclaimsIn(k.limit) {
+			shortages = append(shortages, shortage{k.limit, missing})
 		}
 	}
 	return shortages

@@ -21,7 +21,9 @@ func (l *Ledger) Preview(pod Object, others ...Cost) *Reason {
 	c.link()
 	c.head = ns.inTurn(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
 	within := c.wouldBeWithin()
-	c.head.Guaranteed = within != nil
+	if within != nil {
+		c.head.Guaranteed, c.guaranteed = true, within.Guaranteed
+	}
 	reason := c.reason(c.head)
 	if within != nil {
 		reason.Guarantee = within.ID

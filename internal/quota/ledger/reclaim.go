@@ -176,9 +176,7 @@ func (l *Ledger) reclaimRoom() bool {
 	}
 	l.expireVictims()
 	p := newPlan(l)
-	promoted := slices.SortedFunc(maps.Keys(r.promoted), func(a, b *class) int {
-		return cmp.Or(cmp.Compare(cmp.Or(a.counted.cover, math.MaxUint64), cmp.Or(b.counted.cover, math.MaxUint64)), a.head.Compare(b.head))
-	})
+	promoted := r.inOrderOfPlan()
 	for _, c := range promoted {
 		if c.staysPromoted() {
 			l.setReclaimState(c, p.cover(c))
@@ -192,6 +190,32 @@ func (l *Ledger) reclaimRoom() bool {
 	}
 	l.clock.set(&r.timer, min(p.retryAt, now+retryTime), func() { r.due = true })
 	return true
+}
+
+// inOrderOfPlan returns the promoted classes: first those that have their room already, and last those that need some of
+// another team's guarantee. That team would have to evict them in turn, after another minimum run.
+func (r *reclaim) inOrderOfPlan() []*class {
+	ranks := make(map[*class]uint64, len(r.promoted))
+	for c := range r.promoted {
+		switch {
+		case c.counted.cover != 0:
+			ranks[c] = c.counted.cover
+		case c.needsKeyGuaranteedOnlyToOthers():
+			ranks[c] = math.MaxUint64
+		default:
+			ranks[c] = math.MaxUint64 - 1
+		}
+	}
+	return slices.SortedFunc(maps.Keys(ranks), func(a, b *class) int { return cmp.Or(cmp.Compare(ranks[a], ranks[b]), a.head.Compare(b.head)) })
+}
+
+// needsKeyGuaranteedOnlyToOthers is for a promoted class, such as one that asks for CPUs within a guarantee of GPUs.
+func (c *class) needsKeyGuaranteedOnlyToOthers() bool {
+	own := c.key.promotedBy
+	return slices.ContainsFunc(c.ordinaryAsks(), func(k ask) bool {
+		m := k.limit
+		return own.reclaimsIn(m) && own.Guaranteed[m.key].IsZero() && !m.quota.nonPreemptible.limits[m.key].unlent().whenEmpty.IsZero()
+	})
 }
 
 func (l *Ledger) expireVictims() {

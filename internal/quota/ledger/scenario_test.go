@@ -29,7 +29,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	delete NS/POD [grace=SECONDS]    it holds its room until it is gone
 //	spare NS/POD    cancel the last eviction, which was refused for this pod
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
-//	adopt NS/NAME [leaving:POD...] [then:GANG...]    the pods are its terminating ones
+//	adopt NS/NAME [recent] [leaving:POD...] [then:GANG...]    the pods are its terminating ones
 //	at TIME
 //	hold|go    stop deciding after each command, and start again
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
@@ -110,7 +110,7 @@ func nameOf(w ledger.Workload) string {
 }
 
 func (p *player) adopt(namespace, name string, args []string) {
-	begun := []ledger.BegunGang{{Namespace: namespace, Name: name}}
+	begun := []ledger.BegunGang{{Namespace: namespace, Name: name, Recent: slices.Contains(args, "recent")}}
 	for _, arg := range args {
 		if pod, found := strings.CutPrefix(arg, "leaving:"); found {
 			id := ledger.ID{Resource: "pods", Namespace: namespace, Name: pod}
