@@ -43,7 +43,11 @@ func (l *leader) collectQueues(out chan<- prometheus.Metric) {
 		}
 		counts, oldest := map[ledger.Kind]int{}, waiters[0].Created
 		for _, waiter := range waiters {
-			counts[waiter.Reason.Kind]++
+			kind := waiter.Reason.Kind
+			if kind == ledger.NotPreemptible && waiter.Reason.Unlent.NeverFits() {
+				kind = ledger.NeverFits // only an administrator can help it, so it must raise the same alert
+			}
+			counts[kind]++
 			oldest = min(oldest, waiter.Created)
 		}
 		for reason, count := range counts {

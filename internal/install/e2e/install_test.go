@@ -115,7 +115,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.Must(verify.Equal("gates left", fmt.Sprint(get(w, behind).Spec.SchedulingGates), "[{example.com/other}]"))
 	w.Must(verify.Equal("enforced", meta.FindStatusCondition(get(w, quota).Status.Conditions, aaq.ConditionEnforced).Reason, aaq.ReasonUninstalled))
 	w.Must(verify.Contains(w.run(berth, "check"), "The cluster is fit. Berth is not installed."))
-	w.uninstallResumesBerthsSuspensions()
+	w.uninstallUndoesWhatBerthHasBegun()
 
 	w.run(nextBerth, "install")
 	w.waits(w.pod("team", "again"))
@@ -126,8 +126,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.Must(verify.Equal("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
 }
 
-// uninstallResumesBerthsSuspensions has a Job as a controller leaves it that stops after suspending it, and one that a user has suspended.
-func (w *world) uninstallResumesBerthsSuspensions() {
+// uninstallUndoesWhatBerthHasBegun has a Job and a pod as a controller leaves them that stops halfway, and a Job that a user has suspended.
+func (w *world) uninstallUndoesWhatBerthHasBegun() {
 	suspendedBy := func(manager string) *batchv1.Job {
 		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: manager}}
 		job.Annotations = map[string]string{aaq.RequeuedAnnotation: `{"count":1,"notBefore":"2020-01-01T00:00:00Z"}`}
@@ -137,7 +137,11 @@ func (w *world) uninstallResumesBerthsSuspensions() {
 		return job
 	}
 	byBerth, byUser := suspendedBy(contract.TermPrefix+"1"), suspendedBy("kubectl")
-	w.Must(verify.Contains(w.run(nextBerth, "uninstall"), "resumed: Job default/"+byBerth.Name))
+	victim := sandbox.NewPod(metav1.NamespaceDefault, "victim", cpus(1))
+	w.Must(w.Client.Create(w.Context(), victim))
+	w.run("kubectl", "annotate", "-n", victim.Namespace, "pod", victim.Name, aaq.EvictingAnnotation+"="+string(victim.UID))
+	w.Must(verify.Contains(w.run(nextBerth, "uninstall"), "resumed: Job default/"+byBerth.Name, "restored: pod default/victim"))
+	w.Must(verify.Equal("the annotation", get(w, victim).Annotations[aaq.EvictingAnnotation], ""))
 	w.Must(verify.Equal("suspended by Berth", *get(w, byBerth).Spec.Suspend, false))
 	w.Must(verify.Equal("suspended by a user", *get(w, byUser).Spec.Suspend, true))
 }

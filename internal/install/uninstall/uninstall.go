@@ -86,7 +86,10 @@ func Run(ctx context.Context, conn *connection.Conn, options Options) error {
 				Do:    c.releaseAfter(writeTimeout),
 			})
 		}
-		plan = append(plan, connection.Step{Title: "Resume the jobs that Berth has suspended", Do: c.resumeOwners})
+		plan = append(plan, connection.Step{Title: "Resume the jobs that Berth has suspended", Do: c.resumeOwners}, connection.Step{
+			Title: "Restore the pods that Berth was about to evict",
+			Do:    func(ctx context.Context) error { return c.Await(ctx, c.restorePods) },
+		})
 		if !options.Purge {
 			plan = append(plan, connection.Step{
 				Title: "Mark the quotas as not enforced",

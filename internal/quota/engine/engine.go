@@ -17,6 +17,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 
@@ -51,6 +52,9 @@ type API interface {
 	// ListPods visits the present pods of a namespace.
 	ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error
 }
+
+// HasChanged reports whether a write has failed because its object has changed or gone, which a watch is about to show.
+func HasChanged(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 // Options is what an Engine needs.
 type Options struct {

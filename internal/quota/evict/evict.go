@@ -17,7 +17,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
@@ -192,7 +191,7 @@ func (v *Evictor) tryOut(ctx context.Context, e *Eviction) {
 		case isRefusal(err):
 			klog.InfoS("A pod cannot be evicted, so other victims are looked for", "pod", klog.KRef(pod.ID.Namespace, pod.ID.Name), "cause", err)
 			refused = append(refused, pod.ID)
-		case err != nil && !hasChanged(err):
+		case err != nil && !engine.HasChanged(err):
 			logFailure(ctx, e, err)
 			return
 		}
@@ -246,7 +245,7 @@ func (v *Evictor) carryOut(ctx context.Context, e *Eviction) {
 			v.engine.Update(func(tx *engine.Tx) { v.refused(tx, e, s, err) })
 			break
 		}
-		if err != nil && !hasChanged(err) {
+		if err != nil && !engine.HasChanged(err) {
 			logFailure(ctx, e, err)
 			break
 		}
@@ -304,9 +303,6 @@ func within(ctx context.Context, request func(context.Context) error) error {
 	defer cancel()
 	return request(ctx)
 }
-
-// hasChanged reports whether a write has failed for a change that a watch is about to show.
-func hasChanged(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 func logFailure(ctx context.Context, e *Eviction, err error) {
 	if ctx.Err() == nil {

@@ -98,7 +98,7 @@ func (v *Evictor) nextSteps(tx *engine.Tx, e *Eviction, victim *victim) (steps [
 		case annotated:
 			steps = append(steps, step{pod: id, send: func(ctx context.Context) error { return v.engine.API.EvictPod(ctx, id, version, false) }})
 		case !p.Evicting:
-			patch := evictingPatch(p.Record, true)
+			patch := patchesFor(p.Record).Annotate()
 			steps = append(steps, step{pod: id, send: func(ctx context.Context) error { return v.engine.API.PatchPodMetadata(ctx, id, patch) }})
 		}
 	}
@@ -122,7 +122,7 @@ func (v *Evictor) isRecorded(tx *engine.Tx, pods []*price.Pod) bool {
 // budget has the code of a server that is busy, and two budgets over one pod that of a server's error.
 func isRefusal(err error) bool {
 	var apiError apierrors.APIStatus
-	if !errors.As(err, &apiError) || hasChanged(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
+	if !errors.As(err, &apiError) || engine.HasChanged(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
 		return false
 	}
 	switch status := apiError.Status(); status.Code {

@@ -1,7 +1,6 @@
 package gang
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,6 +13,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/gang/suspension"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/preemptible/rule"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
 
@@ -67,7 +67,7 @@ func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
 	case job == nil:
 		return "its Job does not exist or has not been seen yet"
 	case job.job.failsOnEviction:
-		return "the podFailurePolicy of its Job would fail the Job for an evicted pod"
+		return rule.JobWouldFail
 	}
 	for _, owner := range t.Objects.owners(job) {
 		if kind := owner.controller.kind; kind != nil && !kind.Preemptible {
@@ -134,7 +134,10 @@ func (r *Requeuer) PlanEviction(tx *engine.Tx, pods []*price.Pod, maySuspend boo
 	if !suspends {
 		owners = t.jobsOf(pods)
 	}
-	queued := t.queuedSince(slices.MinFunc(pods, func(a, b *price.Pod) int { return cmp.Compare(t.queuedSince(a), t.queuedSince(b)) }))
+	queued := t.queuedSince(pods[0])
+	for _, p := range pods[1:] {
+		queued = min(queued, t.queuedSince(p))
+	}
 	for _, owner := range owners {
 		requeued := owner.requeued
 		if owner.spec.Suspended || isAnnotated(owner) {

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
@@ -291,9 +290,9 @@ func (r *Requeuer) patch(ctx context.Context, object Object, change suspension.C
 	return ignoreChanged(r.tracker.engine.API.Patch(ctx, key.kind.Resource, key.namespace, key.name, data))
 }
 
-// ignoreChanged drops the error of a write to an object that has changed or gone, which a watch is about to show.
+// ignoreChanged drops an error for which engine.HasChanged holds.
 func ignoreChanged(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if engine.HasChanged(err) {
 		return nil
 	}
 	return err

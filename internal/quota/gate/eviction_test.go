@@ -243,6 +243,8 @@ func TestOnlyWorkThatComesBackBorrowsGuaranteedRoom(t *testing.T) {
 			w.waitsWhole(owner, 1, "not preemptible")
 		}
 		w.denied(w.Client.Create(w.Context(), pinned(borrower, "pinned", "cpu=1")), "not preemptible")
+		// All of the room is guaranteed to the other team, so the alert for pods that cannot fit must fire.
+		w.measures("berth_waiting_pods", "namespace="+borrower+" reason=NeverFits", float64(len(held)))
 
 		w.remove(budget)
 		w.splits(protected, 1, 0)

@@ -76,6 +76,19 @@ func TestKeysThatNothingOffersAreWarnedOf(t *testing.T) {
 	})
 }
 
+func TestAnnotationsOfClusterQuotasAreWarnedOfElsewhere(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		label := "warned=" + w.unique("annotations")
+		own, shared := newQuota(w.namespace(label), "trial", "cpu=1"), selecting(label, "cpu=1")
+		own.Annotations = map[string]string{aaq.MinimumRunAnnotation: "1m"}
+		shared.Annotations = map[string]string{aaq.MinimumRunAnnotation: "1m"}
+		w.Must(verify.Contains(w.warningsOnSaving(own), aaq.MinimumRunAnnotation+" has no effect"))
+		if got := w.warningsOnSaving(shared); strings.Contains(got, aaq.MinimumRunAnnotation) {
+			w.Errorf("the cluster quota gets the warnings %q", got)
+		}
+	})
+}
+
 func TestTheWarningAboutAKeyFollowsTheNodes(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		resource := w.unique("fpga") + ".example.com/card"

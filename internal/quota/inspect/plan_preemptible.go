@@ -1,9 +1,7 @@
 package inspect
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,7 +11,7 @@ import (
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
-	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/preemptible/rule"
 )
 
 // whyNotPreemptible foresees, from an object alone, what package preemptible will say of its pods. It is empty if they may be.
@@ -36,20 +34,13 @@ func whyNotPreemptible(object runtime.Object) string {
 	case *appsv1.ReplicaSet:
 		template = &o.Spec.Template
 	default:
-		return "it has no owner that would make it again"
+		return rule.NoOwner
 	}
-	value, labelled := template.Labels[aaq.PreemptibleLabel]
-	switch {
-	case !labelled && job == nil:
-		return "its owner is no Job, and it lacks the label " + aaq.PreemptibleLabel + `: "true"`
-	case labelled && !strings.EqualFold(value, "true"):
-		return "its label " + aaq.PreemptibleLabel + ` is not "true"`
-	case charge.Grace(&corev1.Pod{Spec: template.Spec}) > ledger.LongestGrace:
-		return fmt.Sprintf("its grace period is over %d minutes", ledger.LongestGrace/60)
-	case !labelled && framework.FailsOnEviction(&batchv1.Job{Spec: *job}):
-		return "the podFailurePolicy of its Job would fail the Job for an evicted pod"
+	pods := rule.Template{OfJob: job != nil, Label: rule.LabelIn(template.Labels), Grace: charge.Grace(&corev1.Pod{Spec: template.Spec})}
+	if pods.Obstacle() == "" && pods.Label == rule.Unlabelled && framework.FailsOnEviction(&batchv1.Job{Spec: *job}) {
+		return rule.JobWouldFail
 	}
-	return ""
+	return pods.Obstacle()
 }
 
 // shareObstacles makes none of a gang preemptible unless all of it is.
@@ -59,7 +50,7 @@ func shareObstacles(members []*pricedPlan) {
 	}
 	for _, p := range members {
 		if p.notPreemptible == "" {
-			p.notPreemptible = "another pod of its gang is not preemptible"
+			p.notPreemptible = rule.GangMember
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/berth-dev/berth/internal/quota/gang"
+	"github.com/berth-dev/berth/internal/quota/preemptible/rule"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
 
@@ -38,7 +39,7 @@ func (g *gangState) obstacle() (why string) {
 	case g.released > 0:
 		return ""
 	case g.against > 0:
-		return "another pod of its gang is not preemptible"
+		return rule.GangMember
 	case g.gang.IsSweep():
 		return ""
 	}

@@ -1,21 +1,16 @@
 package preemptible
 
 import (
-	"fmt"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
-	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/preemptible/rule"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
 
 // stated is what is kept of a pod that has the label, or that a Job has made. No other pod is preemptible.
 type stated struct {
-	// optedIn is set if the label is "true", and optedOut if it is anything else.
-	optedIn, optedOut bool
+	label rule.Label
 	// started is when the pod started on its node, or else when it was created.
 	started int64
 	// labels is kept only while a disruption budget may have to be matched with the pod.
@@ -23,12 +18,11 @@ type stated struct {
 }
 
 func read(pod *corev1.Pod, r *price.Record) {
-	value, labelled := pod.Labels[aaq.PreemptibleLabel]
-	if !labelled && !r.IsOfJob() {
+	label := rule.LabelIn(pod.Labels)
+	if label == rule.Unlabelled && !r.IsOfJob() {
 		return
 	}
-	s := &stated{optedIn: strings.EqualFold(value, "true"), started: r.Object.Created}
-	s.optedOut = labelled && !s.optedIn
+	s := &stated{label: label, started: r.Object.Created}
 	if pod.Status.StartTime != nil {
 		s.started = pod.Status.StartTime.Unix()
 	}
@@ -45,32 +39,20 @@ func statedBy(r *price.Record) stated {
 	return stated{}
 }
 
-// Obstacle says why a pod is not preemptible by what it says itself, or nothing if it may be.
-func Obstacle(pod *corev1.Pod) string {
-	r := price.NewPodRecord(pod)
-	read(pod, r)
-	return obstacle(r)
-}
+func optedIn(r *price.Record) bool { return statedBy(r).label == rule.OptedIn }
 
+// obstacle says why a pod is not preemptible by what it says itself, or nothing if it may be.
 func obstacle(r *price.Record) string {
 	switch {
 	case r.Launcher != nil:
 		return "it runs a virtual machine"
 	case r.Controller().Kind == "":
-		return "it has no owner that would make it again"
-	case !r.IsOfJob() && price.Detail[stated](r) == nil:
-		return "its owner is no Job, and it lacks the label " + aaq.PreemptibleLabel + `: "true"`
+		return rule.NoOwner
 	}
-	return templateObstacle(r)
+	return rule.Template{OfJob: r.IsOfJob(), Label: statedBy(r).label, Grace: int64(r.Grace)}.Obstacle()
 }
 
-// templateObstacle is the part of obstacle that can be told from a pod's template.
-func templateObstacle(r *price.Record) string {
-	switch {
-	case statedBy(r).optedOut:
-		return "its label " + aaq.PreemptibleLabel + ` is not "true"`
-	case r.Grace > ledger.LongestGrace:
-		return fmt.Sprintf("its grace period is over %d minutes", ledger.LongestGrace/60)
-	}
-	return ""
+// templateForbids is for a pod that does not exist yet, and so has no owner. It is judged as a Job's.
+func templateForbids(r *price.Record) bool {
+	return rule.Template{OfJob: true, Label: statedBy(r).label, Grace: int64(r.Grace)}.Obstacle() != ""
 }

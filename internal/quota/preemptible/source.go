@@ -134,7 +134,7 @@ func (s *Source) judge(tx *engine.Tx, p *price.Pod) *podState {
 	if g == nil && state.fixed == nil && obstacle(p.Record) != "" {
 		return nil
 	}
-	state.awaitsJob = p.Object.Waiting && obstacle(p.Record) == "" && !statedBy(p.Record).optedIn && s.tracker.AwaitJob(tx, p)
+	state.awaitsJob = p.Object.Waiting && obstacle(p.Record) == "" && !optedIn(p.Record) && s.tracker.AwaitJob(tx, p)
 	if state.fixed == nil && state.obstacle == "" {
 		state.obstacle = s.obstacleOfLaterMembers(tx, p)
 	}
@@ -159,7 +159,7 @@ func (s *Source) obstacleOf(tx *engine.Tx, r *price.Record) (string, *Budget) {
 	if why := obstacle(r); why != "" {
 		return why, nil
 	}
-	if !statedBy(r).optedIn {
+	if !optedIn(r) {
 		if why := s.tracker.WhyNotMadeAgain(tx, r); why != "" {
 			return why, nil
 		}
@@ -178,7 +178,7 @@ func (s *Source) obstacleOf(tx *engine.Tx, r *price.Record) (string, *Budget) {
 
 func (s *Source) obstacleOfLaterMembers(tx *engine.Tx, p *price.Pod) string {
 	for _, later := range s.tracker.LaterMembers(tx, p) {
-		if templateObstacle(later) != "" || !statedBy(later).optedIn && s.tracker.WhyNotMadeAgain(tx, p.Record) != "" {
+		if templateForbids(later) || !optedIn(later) && s.tracker.WhyNotMadeAgain(tx, p.Record) != "" {
 			return "a pod that joins its gang later is not preemptible"
 		}
 	}

@@ -139,6 +139,16 @@ func Annotations(object metav1.Object) map[string]string {
 	return kept
 }
 
+// MisplacedAnnotations returns a warning for each annotation of a namespace's quota that only cluster quotas go by.
+func MisplacedAnnotations(quota *aaq.ApplicationAwareResourceQuota) (warnings []string) {
+	for _, name := range []string{aaq.HalfLifeAnnotation, aaq.MinimumRunAnnotation} {
+		if _, set := quota.Annotations[name]; set {
+			warnings = append(warnings, "The annotation "+name+" has no effect here. Put it on the cluster quota that the teams share.")
+		}
+	}
+	return warnings
+}
+
 // MaxWaiting returns the most pods that a quota lets wait in each of its namespaces. A value that is
 // not valid, which can only have been stored without Berth's admission, counts as not set.
 func MaxWaiting(quota metav1.Object) (limit int, set bool) {

@@ -105,6 +105,7 @@ func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
 	w.warnings = specs.Messages(slices.DeleteFunc(warnings, func(w specs.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
+	w.warnings = append(w.warnings, specs.MisplacedAnnotations(quota)...)
 	s.engine.View(func(tx *engine.Tx) {
 		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(quota.Spec.Hard, quota.Spec.Guaranteed))
 	})
