@@ -134,7 +134,7 @@ func (t *Tracker) newDescription(tx *engine.Tx, g *Gang) *description {
 	d.result.KeepFor, d.result.Together = int64(g.timeout.Seconds()), g.member.Together
 	d.pause(g.member.Mistake)
 	if g.evicting > 0 {
-		d.pause("its gang is being evicted") // so that no room is kept for the replacements
+		d.pause(ledger.BeingEvicted) // so that no room is kept for the replacements
 	}
 	d.findObject()
 	d.readMakers()

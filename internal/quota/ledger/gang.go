@@ -36,6 +36,9 @@ type Role struct {
 // A Member says which gang a pod is in, within its namespace.
 type Member struct{ Gang, Role string }
 
+// BeingEvicted is why a gang is paused during its eviction.
+const BeingEvicted = "its gang is being evicted"
+
 // stalledTime is how many seconds a sweep may go without a new pod while it is incomplete. A ResourceQuota may refuse the rest.
 const stalledTime = 120
 
@@ -49,6 +52,8 @@ type gang struct {
 	roles []*role
 	// holders counts the members that are released or being released, and releasing only the latter.
 	holders, releasing int
+	// evicting counts the members that a plan has chosen, and that are not being deleted yet.
+	evicting int
 	// preemptible is that of the member that changed last. It stands for those that do not exist.
 	preemptible bool
 
@@ -237,6 +242,9 @@ func (l *Ledger) refresh(g *gang) {
 	l.balance(g)
 
 	g.wait = GangWait{Paused: g.Paused}
+	if g.evicting > 0 {
+		g.wait.Paused = cmp.Or(g.Paused, BeingEvicted)
+	}
 	waiting, needed := 0, 0
 	for _, r := range g.roles {
 		waiting, needed = waiting+r.needed.size+r.extra.size, needed+r.needed.size
@@ -255,7 +263,7 @@ func (l *Ledger) refresh(g *gang) {
 		l.refresh(g)
 		return
 	}
-	l.setOpen(g, g.Paused == "" && (g.split || g.running() || needed == 0 && g.wait.Size == 0))
+	l.setOpen(g, g.wait.Paused == "" && (g.split || g.running() || needed == 0 && g.wait.Size == 0))
 	l.setGangTimer(g, stalls)
 	l.queueChanged(g.ns)
 
@@ -266,7 +274,7 @@ func (l *Ledger) refresh(g *gang) {
 		g.describeEntry(waiting)
 		l.enqueue(g.ns, &g.entry)
 	}
-	if !g.described && g.holders == 0 && !g.hasWaitingMembers() {
+	if !g.described && g.holders+g.evicting == 0 && !g.hasWaitingMembers() {
 		delete(g.ns.gangs, g.name)
 		l.prune(g.ns)
 	}

@@ -15,7 +15,7 @@ func (l *Ledger) Leftovers() (left []string) {
 	note("timers", l.clock.timers.size)
 	note("classes to judge", l.judging.fresh.size+l.promoting.fresh.size)
 	note("waiting teams", l.turns.waiting.Len())
-	note("victims", len(l.reclaim.promoted)+len(l.reclaim.terminating)+len(l.reclaim.evicting)+len(l.reclaim.spared)+len(l.reclaim.unusedClaims))
+	note("victims", len(l.reclaim.promoted)+len(l.reclaim.terminating)+len(l.reclaim.evicting)+len(l.reclaim.gangOf)+len(l.reclaim.spared)+len(l.reclaim.unusedClaims))
 	for _, ns := range l.namespaces {
 		note("entries", len(ns.entries)+len(ns.waiting)+len(ns.withHolds)+len(ns.ending)+len(ns.preemptible))
 		note("gangs", len(ns.gangs))

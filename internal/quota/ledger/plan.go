@@ -199,7 +199,7 @@ func (p *plan) evict(c *class, taker Workload, short *limit, victims []*victim) 
 		v.taken = true
 		addAmounts(p.leaving, v.kind.frees)
 		for _, e := range v.entries {
-			l.reclaim.evicting[e] = l.clock.now + evictionTime
+			l.startEvicting(e, v)
 		}
 		w := v.workload()
 		eviction.Victims, p.gone = append(eviction.Victims, w), append(p.gone, w.Pods...)

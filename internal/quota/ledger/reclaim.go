@@ -77,6 +77,8 @@ type reclaim struct {
 	// deleted yet, and spared those that could not be evicted, each until some time.
 	terminating      map[*entry]struct{}
 	evicting, spared map[*entry]int64
+	// gangOf has the gang that goes whole with each pod of evicting, if any does.
+	gangOf map[*entry]*gang
 	// unusedClaims has the claims that have lost their last pod, and are taken to come free by some time.
 	unusedClaims map[*claimState]unusedClaim
 
@@ -92,7 +94,7 @@ type unusedClaim struct {
 func newReclaim() reclaim {
 	return reclaim{
 		promoted: map[*class]struct{}{}, terminating: map[*entry]struct{}{}, evicting: map[*entry]int64{}, spared: map[*entry]int64{},
-		unusedClaims: map[*claimState]unusedClaim{},
+		gangOf: map[*entry]*gang{}, unusedClaims: map[*claimState]unusedClaim{},
 	}
 }
 
@@ -125,7 +127,7 @@ func (l *Ledger) ExtendEviction(eviction Eviction) {
 func (l *Ledger) CancelEviction(eviction Eviction, refused ...ID) {
 	for _, victim := range eviction.Victims {
 		for _, id := range victim.Pods {
-			delete(l.reclaim.evicting, l.entry(id))
+			l.stopEvicting(l.entry(id))
 		}
 		if ns := l.namespaces[victim.Namespace]; ns != nil {
 			ns.victimsChanged()
@@ -137,6 +139,25 @@ func (l *Ledger) CancelEviction(eviction Eviction, refused ...ID) {
 	l.reclaim.due = true
 }
 
+// startEvicting is for a pod of a victim. The victim's gang gets no more members meanwhile, or they would be left behind.
+func (l *Ledger) startEvicting(e *entry, v *victim) {
+	l.reclaim.evicting[e] = l.clock.now + evictionTime
+	if g := v.gang; g != nil {
+		l.reclaim.gangOf[e] = g
+		g.evicting++
+		l.gangChanged(g)
+	}
+}
+
+func (l *Ledger) stopEvicting(e *entry) {
+	delete(l.reclaim.evicting, e)
+	if g := l.reclaim.gangOf[e]; g != nil {
+		delete(l.reclaim.gangOf, e)
+		g.evicting--
+		l.gangChanged(g)
+	}
+}
+
 // followVictim keeps the indexes of victims up to date after an entry has changed.
 func (l *Ledger) followVictim(ns *namespace, e *entry, replaced bool) {
 	r, held := &l.reclaim, e.held()
@@ -146,7 +167,7 @@ func (l *Ledger) followVictim(ns *namespace, e *entry, replaced bool) {
 	setMember(r.terminating, e, terminating && held.Owner == "")
 	setMember(ns.preemptible, e, holds && !terminating && held.Scope.Preemptible)
 	if replaced || terminating || !holds {
-		delete(r.evicting, e)
+		l.stopEvicting(e)
 		delete(r.spared, e)
 	}
 }
@@ -222,7 +243,7 @@ func (l *Ledger) expireVictims() {
 	r, now := &l.reclaim, l.clock.now
 	for e, until := range r.evicting {
 		if until <= now {
-			delete(r.evicting, e)
+			l.stopEvicting(e)
 			r.spared[e] = now + sparedTime
 			l.namespaces[e.id.Namespace].victimsChanged()
 		}
