@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -106,7 +107,7 @@ func (s *simulation) noteEviction(g *simGang, pods []*corev1.Pod) {
 // checkVictim is for an eviction by a leader whose watches are up to date.
 func (s *simulation) checkVictim(g *simGang, pods []*corev1.Pod) {
 	if !s.sharing.above[g.namespace] && time.Since(s.sharing.lastAbove[g.namespace]) > simSlack {
-		s.fail("Berth evicts %s, whose team is within its guarantee", g)
+		s.checkTeamWasGettingMore(g)
 	}
 	if g.kind == simParallelSet {
 		pods = slices.DeleteFunc(slices.Clone(s.pods.rows), func(pod *corev1.Pod) bool { return !g.has(pod) || isGated(pod) })
@@ -114,6 +115,28 @@ func (s *simulation) checkVictim(g *simGang, pods []*corev1.Pod) {
 	hasRun := func(pod *corev1.Pod) bool { return time.Since(s.sharing.released[pod.UID]) >= simMinimumRun-simSlack }
 	if len(pods) > 0 && !slices.ContainsFunc(pods, hasRun) {
 		s.fail("Berth evicts %s before its minimum run", g)
+	}
+}
+
+// checkTeamWasGettingMore is for a victim whose team looks within its guarantee. A release that is in flight may take it above.
+func (s *simulation) checkTeamWasGettingMore(g *simGang) {
+	held, before := s.heldBy(g.namespace, isLive), maps.Clone(s.sharing.released)
+	s.after(time.Second, func() {
+		more := s.heldBy(g.namespace, func(pod *corev1.Pod) bool { return before[pod.UID].IsZero() })
+		if !held.plus(more).exceeds(s.sharing.guaranteed[g.namespace]) {
+			s.fail("Berth evicts %s, whose team is within its guarantee", g)
+		}
+	})
+}
+
+// followWatchOfServices follows each event of the leader's watches. Only events that come out of order, as a real watch's do
+// not, can show a replica for the first time when its room has gone to another. Room is then kept for its replacement too.
+func (s *simulation) followWatchOfServices() {
+	for _, pod := range s.pods.seen() {
+		if !s.sharing.shown[pod.UID] && !isGated(pod) && len(pod.OwnerReferences) > 0 && s.pods.now(pod) == nil && s.gangOf(pod) == nil {
+			s.sharing.shownTooLate[0] += cpusOf(pod)
+		}
+		s.sharing.shown[pod.UID] = true
 	}
 }
 
@@ -169,7 +192,7 @@ func (s *simulation) followGuarantees() {
 		}
 		sharing.above[namespace] = s.heldBy(namespace, isLive).exceeds(sharing.guaranteed[namespace])
 	}
-	if unlent := s.unlentWith(nil); unlent.exceeds(sharing.hard) {
+	if unlent := s.unlentWith(nil); unlent.exceeds(sharing.hard.plus(sharing.shownTooLate)) {
 		s.fail("pods that are not preemptible have borrowed guaranteed room: %v of %v", unlent, sharing.hard)
 	}
 }

@@ -23,7 +23,7 @@ func TestSimulationOfGuarantees(t *testing.T) {
 
 // These seeds have once failed. A change to the model changes what each of them does.
 func TestSimulationOfGuaranteesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{3399, 8216, 9738, 12713, 14157, 24117, 30137, 30388, 54941, 56337, 71843} {
+	for _, seed := range []uint64{3399, 8216, 9738, 12713, 14157, 24117, 30137, 30388, 54941, 56337, 71843, 89497, 93400} {
 		if s := simulateGuarantees(t, seed, nil); s.failure != "" {
 			t.Errorf("seed %d: %s", seed, s.failure)
 		}
@@ -68,12 +68,15 @@ type simSharing struct {
 	// above has the teams that hold more than their guarantee, and lastAbove when each last did.
 	lastAbove map[string]time.Time
 	above     map[string]bool
+	// shown has the pods that a watch has shown. shownTooLate sums the replicas that had gone by then.
+	shown        map[types.UID]bool
+	shownTooLate simUse
 }
 
 func (s *simulation) newSharing() *simSharing {
 	sharing := &simSharing{
 		guaranteed: map[string]simUse{simModestTeam: {s.between(2, 4)}}, released: map[types.UID]time.Time{},
-		lastAbove: map[string]time.Time{}, above: map[string]bool{},
+		lastAbove: map[string]time.Time{}, above: map[string]bool{}, shown: map[types.UID]bool{},
 	}
 	sharing.modestLeft = sharing.guaranteed[simModestTeam][0]
 	sharing.hard = simUse{sharing.modestLeft + s.between(0, 2), 100, s.between(1, 3), 100 * largeMemory}

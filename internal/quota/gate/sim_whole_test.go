@@ -96,6 +96,9 @@ func (s *simulation) followGangs() {
 
 // followWatchOfGangs follows each event of the leader's watches.
 func (s *simulation) followWatchOfGangs() {
+	if s.sharing != nil {
+		s.followWatchOfServices()
+	}
 	for _, g := range s.gangs {
 		if g.begun && !g.seenWhole {
 			g.seenWhole = g.count(s.pods.seen()).bound >= g.needs()

@@ -7,7 +7,8 @@ type BegunGang struct {
 	Namespace, Name string
 	// Terminating has the pods that have left it and still hold room.
 	Terminating []FormerMember
-	// Recent is set if its members are all so young that the room for its absent ones cannot have expired.
+	// Recent is set if the room for its absent members cannot have expired, and it came after the gangs that follow it in the
+	// list had begun. It then got all its room beside whatever was still kept for those.
 	Recent bool
 }
 
