@@ -98,6 +98,12 @@ func TestWarnings(t *testing.T) {
 		{header + "ranking,0,1,1,1\nranking,0,1,9,1\n", "-f fixed.yaml --jobs -", "jobs that never run (1). The first is on line 3"},
 		{unlabelled, "-f - --jobs jobs.csv", "select no namespace that has jobs: learning."},
 		{unlabelled, "-f - --jobs jobs.csv", "their guarantees have no effect: ranking, robotics\n"},
+		{strings.ReplaceAll(string(shared), "gpu: 8", "gpu: 12"), "-f - --jobs jobs.csv", "guarantees of requests.nvidia.com/gpu in cluster quota learning add up to more than its limit"},
+		{strings.ReplaceAll(string(shared), "gpu: 8", "gpus: 8"), "-f - --jobs jobs.csv", "no wider cluster quota limits requests.nvidia.com/gpus"},
+		{
+			"kind: ApplicationAwareResourceQuota\napiVersion: aaq.kubevirt.io/v1alpha1\nmetadata: {name: q, annotations: {berth.dev/weigth: '2'}}\nspec: {hard: {cpu: 1}}",
+			"-f - --jobs jobs.csv", `"berth.dev/weigth" has no effect`,
+		},
 	} {
 		if _, stderr, err := simulate(c.stdin, c.line); err != nil || !strings.Contains(stderr, c.want) {
 			t.Errorf("got %v and %q, want %q", err, stderr, c.want)

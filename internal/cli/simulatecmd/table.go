@@ -30,7 +30,11 @@ func printReport(w io.Writer, r *report) {
 	if r.resume {
 		after = "resume"
 	}
-	fmt.Fprintf(w, "A simulation of %d jobs, without nodes. Evicted jobs %s.\n", r.Policies[0].Total.Jobs, after)
+	jobs := "1 job"
+	if n := r.Policies[0].Total.Jobs; n != 1 {
+		jobs = fmt.Sprintf("%d jobs", n)
+	}
+	fmt.Fprintf(w, "A simulation of %s, without nodes. Evicted jobs %s.\n", jobs, after)
 	measures := []measure{
 		{"MEAN WAIT", wait(func(s replay.Summary) float64 { return s.MeanWaitSeconds })},
 		{"95% WITHIN", wait(func(s replay.Summary) float64 { return float64(s.P95WaitSeconds) })},

@@ -8,6 +8,9 @@ import (
 	"github.com/berth-dev/berth/internal/quota/replay"
 )
 
+// few is how many of one sort of thing a warning names.
+const few = 5
+
 // warnings returns what makes a replay's figures mean less than they seem to.
 func warnings(file string, policy *replay.Policy, jobs *replay.Jobs, result *replay.Result) (notes []string) {
 	var idle []string
@@ -23,6 +26,10 @@ func warnings(file string, policy *replay.Policy, jobs *replay.Jobs, result *rep
 	if namespaces := policy.IdleGuarantees(); len(namespaces) > 0 {
 		notes = append(notes, fmt.Sprintf("%s: no cluster quota selects these namespaces, so their guarantees have no effect: %s", file, firstFew(namespaces)))
 	}
+	mistakes := slices.Concat(policy.Ignored, result.Flaws)
+	for _, mistake := range mistakes[:min(len(mistakes), few)] {
+		notes = append(notes, file+": "+mistake)
+	}
 	if len(result.Unlimited) > 0 {
 		notes = append(notes, fmt.Sprintf("%s: no quota limits what the jobs in these namespaces ask for, so they never wait: %s", file, firstFew(result.Unlimited)))
 	}
@@ -36,7 +43,6 @@ func warnings(file string, policy *replay.Policy, jobs *replay.Jobs, result *rep
 }
 
 func firstFew(names []string) string {
-	const few = 5
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 	}

@@ -60,8 +60,8 @@ func (t *Tracker) AwaitJob(_ *engine.Tx, p *price.Pod) bool {
 	return true
 }
 
-// WhyNotMadeAgain says why it is not known that a Job's pod would be made again after an eviction, or nothing if it would.
-func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
+// OwnersObstacle says why the owners of a Job's pod keep it from being preemptible, or nothing if they do not.
+func (t *Tracker) OwnersObstacle(_ *engine.Tx, r *price.Record) string {
 	job := t.Objects.job(r)
 	switch {
 	case job == nil:
@@ -70,6 +70,9 @@ func (t *Tracker) WhyNotMadeAgain(_ *engine.Tx, r *price.Record) string {
 		return rule.JobWouldFail
 	}
 	for _, owner := range t.Objects.owners(job) {
+		if owner.optedOut {
+			return rule.OwnerOptedOut(owner.key.kind.Name)
+		}
 		if kind := owner.controller.kind; kind != nil && !kind.Preemptible {
 			return fmt.Sprintf("a %s is not known to make evicted pods again", kind.Name)
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/gang/suspension"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/preemptible/rule"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
 
@@ -67,6 +68,8 @@ type Object struct {
 	later map[string]*price.Record
 	// mistake says why the object cannot be read.
 	mistake string
+	// optedOut is set if its own label says that its pods are not preemptible.
+	optedOut bool
 
 	requeued suspension.Requeued
 	// suspendedByBerth is set if Berth, and nobody else, has set the field that suspends the object.
@@ -119,6 +122,7 @@ func (o *Objects) Read(kind *framework.Kind, full *unstructured.Unstructured) *O
 
 func (o *Objects) read(kind *framework.Kind, full metav1.Object, spec framework.Spec) *Object {
 	object := &Object{key: objectKey{kind, full.GetNamespace(), full.GetName()}, version: charge.Version(full), spec: spec, job: jobState{left: math.MaxInt}}
+	object.optedOut = rule.LabelIn(full.GetLabels()) == rule.OptedOut
 	object.spec.Finished = spec.Finished || full.GetDeletionTimestamp() != nil
 	if owner := metav1.GetControllerOfNoCopy(full); owner != nil {
 		object.controller = keyOf(full.GetNamespace(), price.Controller{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name})
@@ -166,11 +170,11 @@ func (object *Object) stageOf(role string) (stage int, isGang bool) {
 	return stage, object.mistake != "" || size > 1 && (size <= framework.MaxSize || !object.spec.MayBeSweep)
 }
 
-// sortsPodsAlike reports whether each pod would be in the same gang, and have the same deadline and age, under two versions of an object.
+// sortsPodsAlike reports whether each pod would be in the same gang, and have the same deadline, age and opt-out, under two versions of an object.
 func (object *Object) sortsPodsAlike(other *Object) bool {
 	if object.version.UID != other.version.UID || object.controller != other.controller || object.mistake != other.mistake ||
 		object.spec.Finished != other.spec.Finished || object.job.deadline != other.job.deadline || object.job.failed != other.job.failed ||
-		!object.requeued.Evicted.Equal(&other.requeued.Evicted) {
+		object.optedOut != other.optedOut || !object.requeued.Evicted.Equal(&other.requeued.Evicted) {
 		return false
 	}
 	return slices.EqualFunc(object.spec.Roles, other.spec.Roles, func(a, b framework.Role) bool {

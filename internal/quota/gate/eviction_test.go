@@ -224,6 +224,7 @@ func TestOnlyWorkThatComesBackBorrowsGuaranteedRoom(t *testing.T) {
 		held := []client.Object{
 			bare, protected, half, otherHalf, newDeployment(borrower, "service", 1, "cpu=1"),
 			job("opted-out", func(j *batchv1.Job) { j.Spec.Template.Labels[aaq.PreemptibleLabel] = "False" }),
+			job("owner-opted-out", func(j *batchv1.Job) { j.Labels = map[string]string{aaq.PreemptibleLabel: "false"} }),
 			job("slow", func(j *batchv1.Job) { j.Spec.Template.Spec.TerminationGracePeriodSeconds = new(int64(601)) }),
 			job("brittle", func(j *batchv1.Job) {
 				codes := &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{3}}

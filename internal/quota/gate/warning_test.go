@@ -76,7 +76,7 @@ func TestKeysThatNothingOffersAreWarnedOf(t *testing.T) {
 	})
 }
 
-func TestAnnotationsOfClusterQuotasAreWarnedOfElsewhere(t *testing.T) {
+func TestSettingsWithoutEffectAreWarnedOf(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		label := "warned=" + w.unique("annotations")
 		own, shared := newQuota(w.namespace(label), "trial", "cpu=1"), selecting(label, "cpu=1")
@@ -86,6 +86,8 @@ func TestAnnotationsOfClusterQuotasAreWarnedOfElsewhere(t *testing.T) {
 		if got := w.warningsOnSaving(shared); strings.Contains(got, aaq.MinimumRunAnnotation) {
 			w.Errorf("the cluster quota gets the warnings %q", got)
 		}
+		shared.Annotations, shared.Labels = pairs("berth.dev/weigth=2"), pairs(aaq.WeightAnnotation+"=2")
+		w.Must(verify.Contains(w.warningsOnSaving(shared), `"berth.dev/weigth" has no effect`, "Make it an annotation"))
 	})
 }
 

@@ -18,13 +18,13 @@ import (
 func whyNotPreemptible(object runtime.Object) string {
 	var (
 		template *corev1.PodTemplateSpec
-		job      *batchv1.JobSpec
+		job      *batchv1.Job
 	)
 	switch o := object.(type) {
 	case *batchv1.Job:
-		template, job = &o.Spec.Template, &o.Spec
+		template, job = &o.Spec.Template, o
 	case *batchv1.CronJob:
-		template, job = &o.Spec.JobTemplate.Spec.Template, &o.Spec.JobTemplate.Spec
+		template, job = &o.Spec.JobTemplate.Spec.Template, &batchv1.Job{ObjectMeta: o.Spec.JobTemplate.ObjectMeta, Spec: o.Spec.JobTemplate.Spec}
 	case *appsv1.Deployment:
 		template = &o.Spec.Template
 	case *appsv1.StatefulSet:
@@ -37,10 +37,15 @@ func whyNotPreemptible(object runtime.Object) string {
 		return rule.NoOwner
 	}
 	pods := rule.Template{OfJob: job != nil, Label: rule.LabelIn(template.Labels), Grace: charge.Grace(&corev1.Pod{Spec: template.Spec})}
-	if pods.Obstacle() == "" && pods.Label == rule.Unlabelled && framework.FailsOnEviction(&batchv1.Job{Spec: *job}) {
+	switch {
+	case pods.Obstacle() != "" || pods.Label == rule.OptedIn:
+		return pods.Obstacle()
+	case framework.FailsOnEviction(job):
 		return rule.JobWouldFail
+	case rule.LabelIn(job.Labels) == rule.OptedOut:
+		return rule.OwnerOptedOut(framework.Job.Name)
 	}
-	return pods.Obstacle()
+	return ""
 }
 
 // shareObstacles makes none of a gang preemptible unless all of it is.

@@ -57,9 +57,20 @@ func (l *Ledger) Outlook(id ID) *Outlook {
 	}
 	outlook.CannotBorrow = slices.ContainsFunc(c.asks[len(outlook.Limits):], ask.short)
 	if slices.ContainsFunc(c.asks, ask.short) {
-		outlook.LatestStart = l.latestStart(c.asks)
+		outlook.LatestStart = l.latestStart(c.asksAfterPromoted())
 	}
 	return outlook
+}
+
+// asksAfterPromoted adds to a class's asks those of the promoted workloads, if they go first.
+func (c *class) asksAfterPromoted() []ask {
+	asks := slices.Clone(c.asks)
+	for i, k := range asks {
+		if p := k.limit.promotions; p != nil && !c.head.Guaranteed && !c.head.Urgent && !k.amount.IsZero() {
+			asks[i].amount = k.amount.Plus(p.asked)
+		}
+	}
+	return asks
 }
 
 // A Rival is a waiting pod, or a waiting gang, that asks for the same limit as another.

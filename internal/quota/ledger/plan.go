@@ -139,7 +139,7 @@ func (p *plan) findVictims(c *class, taker Workload, shortages []shortage) ([]*v
 	if slices.ContainsFunc(c.quotas, func(q *quotaState) bool { return q.unpriced.size > 0 }) {
 		return nil, ByHolders // nothing is released while a quota's use is not known
 	}
-	s := &search{plan: p, shortages: shortages, guaranteed: c.key.promotedBy.Guaranteed}
+	s := &search{plan: p, shortages: shortages, guaranteed: c.key.promotedBy.Guaranteed, lenders: c.key.promotedBy.lenders}
 	for _, short := range shortages {
 		s.minimumRun = max(s.minimumRun, short.limit.quota.MinimumRun)
 	}

@@ -30,6 +30,7 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //	spare NS/POD    cancel the last eviction, which was refused for this pod
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
 //	adopt NS/NAME [recent] [leaving:POD...] [then:GANG...]    the pods are its terminating ones
+//	latest-start NS/POD    print it, or 0 if there is none
 //	at TIME
 //	hold|go    stop deciding after each command, and start again
 //	reserve|yields NS/POD KEY=N... [terminating] [owned]
@@ -224,6 +225,8 @@ func (p *player) command(verb, subject string, args []string) {
 		p.Retry(p.reserved[id])
 	case "gone":
 		p.Forget(id)
+	case "latest-start":
+		fmt.Fprintf(&p.out, "> %d\n", p.Outlook(id).LatestStart)
 	case "queue":
 		waiters := p.Waiters(subject)
 		ledger.Sort(waiters)

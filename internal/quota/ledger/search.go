@@ -13,9 +13,11 @@ const restartTime = 60 * 60
 type search struct {
 	*plan
 	shortages []shortage
-	// guaranteed is the guarantee that the workload is within.
+	// guaranteed is the guarantee that the workload is within, and lenders has the quotas in which that holds.
 	guaranteed Amounts
+	lenders    []*quotaState
 	kinds      []*victimKind
+	// minimumRun is the longest among the quotas that are short.
 	minimumRun int64
 	// withYoung and withSpared let in victims that may not be taken now, to find out why there are none.
 	withYoung, withSpared bool
@@ -56,14 +58,25 @@ func (s *search) enough(frees map[*limit]Amount) bool {
 }
 
 func (s *search) mayTake(v *victim) bool {
-	return !v.taken && (s.withSpared || !v.spared) && (s.withYoung || v.started+s.minimumRun <= s.ledger.clock.now)
+	return !v.taken && (s.withSpared || !v.spared) && (s.withYoung || s.evictableFrom(v) <= s.ledger.clock.now)
+}
+
+// evictableFrom also goes by the narrowest quota that has both teams. So a department's minimum run holds among its own
+// teams, even if only the company's quota is short.
+func (s *search) evictableFrom(v *victim) int64 {
+	for _, q := range s.lenders {
+		if q.members[v.kind.ns] != nil {
+			return v.started + max(s.minimumRun, q.MinimumRun)
+		}
+	}
+	return v.started + s.minimumRun
 }
 
 // retryWhenOlder has another plan made when the next victim has run for long enough.
 func (s *search) retryWhenOlder() {
 	for _, kind := range s.kinds {
 		for _, v := range kind.victims {
-			if at := v.started + s.minimumRun; at > s.ledger.clock.now {
+			if at := s.evictableFrom(v); at > s.ledger.clock.now {
 				s.retryBy(at)
 			}
 		}

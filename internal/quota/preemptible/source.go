@@ -160,7 +160,7 @@ func (s *Source) obstacleOf(tx *engine.Tx, r *price.Record) (string, *Budget) {
 		return why, nil
 	}
 	if !optedIn(r) {
-		if why := s.tracker.WhyNotMadeAgain(tx, r); why != "" {
+		if why := s.tracker.OwnersObstacle(tx, r); why != "" {
 			return why, nil
 		}
 	}
@@ -178,7 +178,7 @@ func (s *Source) obstacleOf(tx *engine.Tx, r *price.Record) (string, *Budget) {
 
 func (s *Source) obstacleOfLaterMembers(tx *engine.Tx, p *price.Pod) string {
 	for _, later := range s.tracker.LaterMembers(tx, p) {
-		if templateForbids(later) || !optedIn(later) && s.tracker.WhyNotMadeAgain(tx, p.Record) != "" {
+		if templateForbids(later) || !optedIn(later) && s.tracker.OwnersObstacle(tx, p.Record) != "" {
 			return "a pod that joins its gang later is not preemptible"
 		}
 	}

@@ -23,6 +23,9 @@ import (
 
 // A Policy is some quotas, and the namespaces whose labels the cluster quotas select.
 type Policy struct {
+	// Ignored has a warning for each setting of a quota that has no effect.
+	Ignored []string
+
 	quotas     []ledger.Quota
 	selectors  map[string]func(metav1.Object) bool
 	namespaces map[string]*corev1.Namespace
@@ -102,7 +105,7 @@ func (p *Policy) addQuota(n *yaml.Node) error {
 	if err := checkNamespace(quota.Namespace); err != nil {
 		return err
 	}
-	return p.add(specs.NamespaceQuota(quota))
+	return p.add(quota, specs.NamespaceQuota(quota))
 }
 
 func (p *Policy) addClusterQuota(n *yaml.Node) error {
@@ -113,10 +116,10 @@ func (p *Policy) addClusterQuota(n *yaml.Node) error {
 	if p.selectors[quota.Name], err = specs.Members(quota.Spec.Selector); err != nil {
 		return err
 	}
-	return p.add(specs.ClusterQuota(quota, quota.Spec))
+	return p.add(quota, specs.ClusterQuota(quota, quota.Spec))
 }
 
-func (p *Policy) add(quota ledger.Quota) error {
+func (p *Policy) add(object metav1.Object, quota ledger.Quota) error {
 	switch {
 	case quota.ID.Name == "":
 		return errors.New("it has no name")
@@ -124,6 +127,9 @@ func (p *Policy) add(quota ledger.Quota) error {
 		return errors.New("an earlier quota has the same name")
 	}
 	p.quotas, p.seen[quota.ID] = append(p.quotas, quota), true
+	for _, warning := range specs.IgnoredSettings(object) {
+		p.Ignored = append(p.Ignored, nameOf(quota.ID)+": "+warning)
+	}
 	return nil
 }
 

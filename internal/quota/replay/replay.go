@@ -42,6 +42,8 @@ type Result struct {
 	Idle []ledger.QuotaID
 	// Unlimited has, in order, the namespaces in which no quota limits anything that a job asks for.
 	Unlimited []string
+	// Flaws has a sentence for each thing that may keep a guarantee from being kept.
+	Flaws []string
 }
 
 // epoch is the ledger's time at the first job, since a time of zero means none there.
@@ -89,7 +91,7 @@ func Run(ctx context.Context, policy *Policy, jobs *Jobs, options Options) (*Res
 			r.outcomes[index(waiter.Name)].NeverRuns = explain.Brief(waiter.Reason)
 		}
 	}
-	return &Result{Outcomes: r.outcomes, Span: max(r.lastEnd-epoch, 0), Idle: idle, Unlimited: r.unlimited(namespaces)}, nil
+	return &Result{Outcomes: r.outcomes, Span: max(r.lastEnd-epoch, 0), Idle: idle, Unlimited: r.unlimited(namespaces), Flaws: r.flaws(policy)}, nil
 }
 
 func (r *replay) unlimited(namespaces map[string]bool) []string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -31,6 +32,8 @@ var annotationChecks = map[string]annotationCheck{
 	aaq.HalfLifeAnnotation:        durationFrom(time.Second),
 	aaq.MinimumRunAnnotation:      durationFrom(0),
 }
+
+const settingPrefix = "berth.dev/"
 
 // The defaults of the annotations that are durations.
 const (
@@ -139,11 +142,21 @@ func Annotations(object metav1.Object) map[string]string {
 	return kept
 }
 
-// MisplacedAnnotations returns a warning for each annotation of a namespace's quota that only cluster quotas go by.
-func MisplacedAnnotations(quota *aaq.ApplicationAwareResourceQuota) (warnings []string) {
-	for _, name := range []string{aaq.HalfLifeAnnotation, aaq.MinimumRunAnnotation} {
-		if _, set := quota.Annotations[name]; set {
+// IgnoredSettings returns a warning for each annotation or label of a quota that looks like a setting, and has no effect.
+func IgnoredSettings(quota metav1.Object) (warnings []string) {
+	_, ofNamespace := quota.(*aaq.ApplicationAwareResourceQuota)
+	for _, name := range slices.Sorted(maps.Keys(quota.GetAnnotations())) {
+		switch {
+		case strings.HasPrefix(name, settingPrefix) && annotationChecks[name] == nil:
+			warnings = append(warnings, fmt.Sprintf("The annotation %.100q has no effect. A quota has these: %s.",
+				name, strings.Join(slices.Sorted(maps.Keys(annotationChecks)), ", ")))
+		case ofNamespace && (name == aaq.HalfLifeAnnotation || name == aaq.MinimumRunAnnotation):
 			warnings = append(warnings, "The annotation "+name+" has no effect here. Put it on the cluster quota that the teams share.")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(annotationChecks)) {
+		if _, set := quota.GetLabels()[name]; set {
+			warnings = append(warnings, "The label "+name+" has no effect. Make it an annotation.")
 		}
 	}
 	return warnings

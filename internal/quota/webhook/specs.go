@@ -105,7 +105,7 @@ func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
 	w.warnings = specs.Messages(slices.DeleteFunc(warnings, func(w specs.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
-	w.warnings = append(w.warnings, specs.MisplacedAnnotations(quota)...)
+	w.warnings = append(w.warnings, specs.IgnoredSettings(quota)...)
 	s.engine.View(func(tx *engine.Tx) {
 		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(quota.Spec.Hard, quota.Spec.Guaranteed))
 	})
@@ -123,7 +123,7 @@ func (s specWebhook) checkClusterQuota(ctx context.Context, request admission.Re
 		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(spec.Hard, quota.Spec.Guaranteed))
 	})
 	selects, _ := specs.Members(quota.Spec.Selector) // The selector has been validated.
-	w.warnings = specs.Messages(s.Warnings.OnSave(spec, quota.Spec.Guaranteed, selects))
+	w.warnings = append(specs.Messages(s.Warnings.OnSave(spec, quota.Spec.Guaranteed, selects)), specs.IgnoredSettings(quota)...)
 	return w, s.Counters.CheckRights(ctx, w.needs.Counted, s.ServiceAccount)
 }
 

@@ -38,6 +38,11 @@ const (
 	GangMember   = "another pod of its gang is not preemptible"
 )
 
+// OwnerOptedOut returns the obstacle for the pods of an owner that has the label itself.
+func OwnerOptedOut(kind string) string {
+	return fmt.Sprintf(`the label %s of its %s is not "true"`, aaq.PreemptibleLabel, kind)
+}
+
 // A Template describes the pods of an owner.
 type Template struct {
 	OfJob bool
