@@ -33,6 +33,7 @@ func launcherGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 	// Deleting an instance with --cascade=orphan has the garbage collector take the owner off its pods.
 	isCollector := fmt.Sprintf("request.userInfo.username in [%q, %q]",
 		serviceaccount.MakeUsername(metav1.NamespaceSystem, "generic-garbage-collector"), user.KubeControllerManager)
+	overhead := fmt.Sprintf("metadata.?annotations[?%q]", vm.OverheadAnnotation)
 	return policy(launchersName, admission.ValidatingAdmissionPolicySpec().
 		WithMatchConstraints(admission.MatchResources().
 			WithObjectSelector(metaconfig.LabelSelector().WithMatchLabels(map[string]string{kubevirt.AppLabel: vm.LauncherLabelValue})).
@@ -47,6 +48,8 @@ func launcherGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 				"only "+controller+" may make a pod the launcher of a virtual machine, or change which machine and migration it is for"),
 			forbid(`request.?subResource.orValue("") != "resize" || size(variables.now) == 0 || `+isKubeVirt,
 				"only "+controller+" may resize a launcher; change the virtual machine instead"),
+			forbid(fmt.Sprintf("oldObject == null || size(variables.before) == 0 || !(%s) || %s", changed(overhead), isKubeVirt),
+				"only "+controller+" may change the annotation "+vm.OverheadAnnotation+" of a launcher"),
 			forbid(`request.kind.kind != "Binding"`, "a binding may not have the label of a launcher, since its labels are copied to the pod"),
 			keepsReceipt()))
 }

@@ -118,6 +118,18 @@ func TestNewOverheadLeavesRunningMachinesAlone(t *testing.T) {
 	})
 }
 
+func TestOvercommittedOverheadIsNotTakenOff(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		w.withPlatform("kubevirt")
+		w.inMode(aaq.GuestEffectiveResources)
+		overcommit := func(vmi *kubevirtv1.VirtualMachineInstance) { vmi.Spec.Domain.Resources.OvercommitGuestOverhead = true }
+		ns, q := w.limited("memory=256Mi")
+		w.booted(ns, "a", 1, "256Mi", overcommit)
+		w.uses(q, "memory=256Mi")
+		w.waits(w.machine(ns, "b", 1, "256Mi", overcommit).Source, "requested: memory=256Mi")
+	})
+}
+
 func TestEndOfAMachine(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		ns, q := w.limited("instances/vmi=9 pods=9 count/pods=9")

@@ -43,6 +43,11 @@ type Instance struct {
 	reported, wanted Size
 	// requested is what the spec has KubeVirt ask of a node for the guest, which may be more than its size.
 	requested Size
+	// limit has the limits in the spec, and zero for one that is not set.
+	limit Size
+	// overcommitted is set if the launcher's memory request leaves out the overhead.
+	overcommitted bool
+	dedicatedCPUs bool
 	// hugepages is set if the guest's memory is not part of the launcher's ordinary memory.
 	hugepages bool
 	footprint footprint
@@ -57,22 +62,46 @@ func (i *Instance) current() Size {
 	return Size{cmp.Or(i.reported.MilliCPU, i.wanted.MilliCPU), cmp.Or(i.reported.Bytes, i.wanted.Bytes)}
 }
 
+// memoryRequestAt returns the memory request that the spec had when the guest had some size, or zero if it has none.
+// A hot-plug moves the request along with the guest's memory.
+func (i *Instance) memoryRequestAt(size Size) int64 {
+	if i.requested.Bytes == 0 {
+		return 0
+	}
+	return max(i.requested.Bytes+size.Bytes-i.wanted.Bytes, 0)
+}
+
+// hasOverheadIn reports whether KubeVirt adds the overhead to one of a launcher's keys for memory.
+func (i *Instance) hasOverheadIn(key corev1.ResourceName) bool {
+	// A limit that KubeVirt sets by itself is a multiple of the request, except with dedicated CPUs.
+	return !i.overcommitted || key == corev1.ResourceLimitsMemory && (i.limit.Bytes > 0 || i.dedicatedCPUs)
+}
+
 // ReadInstance takes an untyped object so that one which does not decode affects no other.
 func ReadInstance(object *unstructured.Unstructured) *Instance {
 	instance := &Instance{Version: charge.Version(object)}
 	if owner := metav1.GetControllerOf(object); owner != nil && owner.Kind == kubevirt.VirtualMachineGroupVersionKind.Kind {
 		instance.Machine = owner
 	}
-	var vmi kubevirt.VirtualMachineInstance
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &vmi); err != nil {
+	var (
+		vmi   kubevirt.VirtualMachineInstance
+		newer struct {
+			Spec struct {
+				Domain newerDomain `json:"domain"`
+			} `json:"spec"`
+		}
+	)
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if err := cmp.Or(convert(object.Object, &vmi), convert(object.Object, &newer)); err != nil {
 		instance.Problem = fmt.Sprintf("the VirtualMachineInstance cannot be read: %.200v", err)
 		return instance
 	}
-	// KubeVirt's types have this field only from 1.7.
-	snp, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "domain", "launchSecurity", "snp")
 
-	instance.node, instance.wanted, instance.footprint = vmi.Status.NodeName, wantedSize(vmi.Spec.Domain), footprintOf(&vmi, snp != nil)
+	instance.node, instance.wanted, instance.footprint = vmi.Status.NodeName, wantedSize(vmi.Spec.Domain), footprintOf(&vmi, &newer.Spec.Domain)
 	instance.requested, instance.hugepages = requestedSize(&vmi), vmi.Spec.Domain.Memory != nil && vmi.Spec.Domain.Memory.Hugepages != nil
+	resources := vmi.Spec.Domain.Resources
+	instance.limit = Size{milliCPUOf(resources.Limits[corev1.ResourceCPU]), bytesOf(resources.Limits[corev1.ResourceMemory])}
+	instance.overcommitted, instance.dedicatedCPUs = resources.OvercommitGuestOverhead && !instance.hugepages, vmi.IsCPUDedicated()
 	instance.starting = vmi.Status.Phase == kubevirt.Pending || vmi.Status.Phase == kubevirt.Scheduling
 	if t := vmi.Status.CurrentCPUTopology; t != nil {
 		instance.reported.MilliCPU = 1000 * vcpus(t.Cores, t.Sockets, t.Threads)

@@ -5,6 +5,8 @@
 package vm
 
 import (
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kubevirt "kubevirt.io/api/core/v1"
@@ -19,6 +21,8 @@ const (
 	LauncherLabelValue = "virt-launcher"
 	// ComputeContainer is the container of a launcher in which the guest runs.
 	ComputeContainer = "compute"
+	// OverheadAnnotation is where a launcher says how many bytes of overhead it has, from KubeVirt 1.8.
+	OverheadAnnotation = "kubevirt.io/memory-overhead-bytes"
 	// ControllerAccount is the service account that creates launchers.
 	ControllerAccount = "kubevirt-controller"
 	// DefaultNamespace is where KubeVirt runs, unless its object is in another.
@@ -43,6 +47,8 @@ type Launcher struct {
 	Finished  bool
 
 	compute ledger.Cost
+	// requestedBytes is the memory request of that container. reportedOverhead is zero without OverheadAnnotation.
+	requestedBytes, reportedOverhead int64
 }
 
 // LauncherOf returns nil for a pod that is not marked as a launcher. Admission sees to it that only
@@ -52,8 +58,17 @@ func LauncherOf(pod *corev1.Pod) *Launcher {
 	if pod.Labels[kubevirt.AppLabel] != LauncherLabelValue || len(owners) == 0 || owners[0].Kind != kubevirt.VirtualMachineInstanceGroupVersionKind.Kind {
 		return nil
 	}
-	return &Launcher{
+	l := &Launcher{
 		Name: owners[0].Name, UID: owners[0].UID, Migration: types.UID(pod.Labels[kubevirt.MigrationJobLabel]),
 		Node: pod.Spec.NodeName, Finished: charge.Finished(pod), compute: charge.Container(pod, ComputeContainer),
 	}
+	for i := range pod.Spec.Containers {
+		if c := &pod.Spec.Containers[i]; c.Name == ComputeContainer {
+			l.requestedBytes = bytesOf(c.Resources.Requests[corev1.ResourceMemory])
+		}
+	}
+	if bytes, err := strconv.ParseUint(pod.Annotations[OverheadAnnotation], 10, 61); err == nil {
+		l.reportedOverhead = int64(bytes)
+	}
+	return l
 }

@@ -44,12 +44,12 @@ type Build struct {
 	// Size stays charged while the status shows less. After a hot-plug, the instance moves to its new
 	// pod before the status grows.
 	Size
-	// Overhead is the memory that KubeVirt added, by its settings of that time, or zero if not known.
+	// Overhead is the memory that KubeVirt reckoned for the launcher at that time, or zero if not known.
 	Overhead int64 `json:"overhead,omitempty"`
 }
 
-func (r Rules) build(instance *Instance, size Size) *Build {
-	return &Build{size, r.Platform.overhead(instance, size)}
+func (r Rules) build(instance *Instance, m *Member, size Size) *Build {
+	return &Build{size, r.Platform.overhead(instance, m.Launcher, size)}
 }
 
 // Rules is what prices depend on beside the instance and its pods.
@@ -77,9 +77,9 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 		bill := &Bill{Target: m.Migration != "" && m != source && !spent, Built: m.Built}
 		switch {
 		case m.Built == nil && bill.Target:
-			bill.Built = r.build(instance, instance.wanted)
+			bill.Built = r.build(instance, m, instance.wanted)
 		case m.Built == nil && m.Object.Waiting:
-			bill.Built = r.build(instance, instance.current())
+			bill.Built = r.build(instance, m, instance.current())
 		case bill.Target:
 			// A migration ends with the size that the spec has then, whatever its pod was made for.
 			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead}
@@ -161,9 +161,12 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 		for _, key := range slices.Concat(cpuKeys, diskKeys) {
 			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key))
 		}
-		overhead := ledger.Units(uint64(cmp.Or(built.Overhead, r.Platform.overhead(instance, built.Size))))
+		overhead := ledger.Units(uint64(cmp.Or(built.Overhead, r.Platform.overhead(instance, m.Launcher, built.Size))))
 		for _, key := range memoryKeys {
-			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key)).Minus(overhead)
+			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key))
+			if instance.hasOverheadIn(key) {
+				amounts[ledger.Key(key)] = amounts[ledger.Key(key)].Minus(overhead)
+			}
 		}
 		unstated = m.compute.Unstated
 	default:

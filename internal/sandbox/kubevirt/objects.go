@@ -52,6 +52,8 @@ func NewLauncher(vmi *kubevirtv1.VirtualMachineInstance) *corev1.Pod {
 	}
 	if pages := domain.Memory.Hugepages; pages != nil {
 		devices[corev1.ResourceName(corev1.ResourceHugePagesPrefix+pages.PageSize)], guest = *domain.Memory.Guest, 0
+	} else if domain.Resources.OvercommitGuestOverhead {
+		overhead = 0
 	}
 	requests := func(milliCPU, bytes int64) corev1.ResourceList {
 		return corev1.ResourceList{
