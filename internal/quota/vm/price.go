@@ -61,13 +61,22 @@ type Rules struct {
 }
 
 // Bills returns a bill for each launcher of an instance, or nil where it is to be charged as an
-// ordinary pod.
+// ordinary pod. The instance is nil if it is not known.
 func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
-	source := sourceOf(instance, members)
 	bills := make([]*Bill, len(members))
+	if instance == nil || instance.Problem != "" {
+		for i := range members {
+			if members[i].Finished {
+				bills[i] = &Bill{} // or deleting an instance would add its leftovers to count/pods
+			}
+		}
+		return bills
+	}
+	source := sourceOf(instance, members)
 	for i := range members {
 		m := &members[i]
 		if !m.Object.Waiting && !m.holds() || m.Overdue && m != source {
+			bills[i] = r.leftover(m)
 			continue
 		}
 		// Only another pod that is seen to have the guest makes this one free, so a stale instance or a
@@ -91,6 +100,20 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 		bills[i] = bill
 	}
 	return bills
+}
+
+// leftover returns the bill of a launcher that has finished or outstayed its deletion. KubeVirt keeps several of those,
+// and no admission can check that a pod finishes, so they share the machine's one place in count/pods.
+func (r Rules) leftover(m *Member) *Bill {
+	if len(m.Object.Cost.Price) == 0 {
+		return nil
+	}
+	bill := &Bill{Cost: charge.Overdue(m.Object.Cost), Built: m.Built}
+	bill.Cost.Instance = string(m.UID)
+	if r.Mode == aaq.DedicatedVirtualResources {
+		bill.Cost.Price = nil
+	}
+	return bill
 }
 
 // sourceOf returns the launcher that runs the guest: the newest on the instance's node, or the newest

@@ -207,8 +207,8 @@ func TestLaunchersOfOneMachine(t *testing.T) {
 		{"grown after the release", size(8, 2, "one"), func(_, next *vm.Member) { next.Built = built(4) }, "2, 8"},
 		{"failed", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed = true }, "2, 0"},
 		{"failed while it waits", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed, next.Object.Waiting = true, true }, "2, 0"},
-		{"failed, and the source is gone", size(2, 2, "one"), func(old, next *vm.Member) { old.Finished, next.MigrationFailed = true, true }, "ordinary, 2"},
-		{"both stuck terminating", size(4, 2, "one"), func(old, next *vm.Member) { old.Overdue, next.Overdue = true, true }, "2, ordinary"},
+		{"failed, and the source is gone", size(2, 2, "one"), func(old, next *vm.Member) { old.Finished, next.MigrationFailed = true, true }, "0, 2"},
+		{"both stuck terminating", size(4, 2, "one"), func(old, next *vm.Member) { old.Overdue, next.Overdue = true, true }, "2, 0"},
 		{"a status without a size", "spec: {domain: {cpu: {sockets: 4}}}, status: {nodeName: one}", func(old, _ *vm.Member) { old.Built = built(2) }, "2, 4"},
 		{"no node yet", size(2, 2, `""`), func(_, _ *vm.Member) {}, "0, 2"},
 	} {

@@ -82,7 +82,7 @@ func (s *Source) members(pods []*price.Pod) []vm.Member {
 // bills prices the pods of an instance, which may be nil. Those that count as ordinary pods get nil.
 func (s *Source) bills(tx *engine.Tx, instance *vm.Instance, members []vm.Member) []*vm.Bill {
 	mode := tx.Settings().VMMode
-	if instance == nil || instance.Problem != "" || mode == aaq.IgnoreVmiCalculator {
+	if mode == aaq.IgnoreVmiCalculator {
 		return make([]*vm.Bill, len(members))
 	}
 	return vm.Rules{Mode: mode, Platform: s.objects.platform}.Bills(instance, members)
