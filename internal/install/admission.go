@@ -25,6 +25,7 @@ const (
 	GateName      = "berth-gate"
 	guardName     = "berth-guard"
 	launchersName = "berth-launchers"
+	helpersName   = "berth-vm-helpers"
 	ValidateName  = "berth-validate"
 	fenceName     = "berth-fence"
 )
@@ -55,7 +56,7 @@ type Admission struct {
 func (a Admission) Apply(ctx context.Context, c client.Client, rules contract.Rules) error {
 	gated := selector(rules.GatedNamespaces)
 	validation := a.validation(gated, rules).(*admission.ValidatingWebhookConfigurationApplyConfiguration).WithLabels(aksOptOut)
-	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), guard(gated)), validation)
+	objects := append(slices.Concat(launcherGuard(rules.KubeVirtNamespace), helperGuard(rules.KubeVirtNamespace), guard(gated)), validation)
 	unused := gatingObjects(GatingPolicy)
 	if a.Gating == GatingPolicy {
 		objects, unused = append(objects, gatingPolicy(gated)...), gatingObjects(GatingWebhook)

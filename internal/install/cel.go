@@ -3,7 +3,9 @@ package install
 import (
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
@@ -16,6 +18,11 @@ const canWait = `(object.spec.?nodeName.orValue("") == "")`
 
 func isAccount(namespace, name string) string {
 	return fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(namespace, name))
+}
+
+// isKubernetesController is true of one of kube-controller-manager's controllers, whether or not each has its own account.
+func isKubernetesController(account string) string {
+	return fmt.Sprintf("request.userInfo.username in [%q, %q]", serviceaccount.MakeUsername(metav1.NamespaceSystem, account), user.KubeControllerManager)
 }
 
 var isBerth = isAccount(Namespace, ServiceAccount)

@@ -41,7 +41,8 @@ func AdmissionObjects(ways ...Gating) (refs []Ref) {
 	for _, gating := range ways {
 		refs = append(refs, gatingObjects(gating)...)
 	}
-	return slices.Concat(refs, []Ref{validationObject, ReviewWebhook}, policyObjects(guardName), policyObjects(launchersName), policyObjects(fenceName))
+	return slices.Concat(refs, []Ref{validationObject, ReviewWebhook},
+		policyObjects(guardName), policyObjects(launchersName), policyObjects(helpersName), policyObjects(fenceName))
 }
 
 // Reign returns the objects that belong to one line of leaders. Without them the next leader takes

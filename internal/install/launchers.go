@@ -4,10 +4,8 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
-	"k8s.io/apiserver/pkg/authentication/user"
 	admission "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 	metaconfig "k8s.io/client-go/applyconfigurations/meta/v1"
 	kubevirt "kubevirt.io/api/core/v1"
@@ -31,8 +29,7 @@ func launcherGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 	controller := serviceaccount.MakeUsername(kubeVirtNamespace, vm.ControllerAccount)
 	isKubeVirt := isAccount(kubeVirtNamespace, vm.ControllerAccount)
 	// Deleting an instance with --cascade=orphan has the garbage collector take the owner off its pods.
-	isCollector := fmt.Sprintf("request.userInfo.username in [%q, %q]",
-		serviceaccount.MakeUsername(metav1.NamespaceSystem, "generic-garbage-collector"), user.KubeControllerManager)
+	isCollector := isKubernetesController("generic-garbage-collector")
 	overhead := fmt.Sprintf("metadata.?annotations[?%q]", vm.OverheadAnnotation)
 	return policy(launchersName, admission.ValidatingAdmissionPolicySpec().
 		WithMatchConstraints(admission.MatchResources().

@@ -89,7 +89,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		).WithResourceNames(GateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "mutatingwebhookconfigurations").WithResourceNames(reviewName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingadmissionpolicies", "validatingadmissionpolicybindings").
-			WithResourceNames(guardName, launchersName, fenceName).WithVerbs(keep...),
+			WithResourceNames(guardName, launchersName, helpersName, fenceName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(ValidateName).WithVerbs(keep...),
 		allow(admissionv1.GroupName, "validatingwebhookconfigurations").WithResourceNames(AAQValidator).WithVerbs("get"),
 	).WithRules(gangRules()...)

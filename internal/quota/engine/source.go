@@ -79,7 +79,9 @@ func (e *Engine) PriceDraft(ctx context.Context, d *price.Draft) (ledger.Cost, e
 		if err != nil {
 			return ledger.Cost{}, fmt.Errorf("the pod cannot be priced: %w", err)
 		}
-		sum = sum.Plus(part)
+		if sum = sum.Plus(part); sum.Free {
+			break
+		}
 	}
 	return d.Priced(sum).Cost, nil
 }

@@ -148,7 +148,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 
 	g.gating = webhook.NewGating(m, admitter, options.DecidesOnCreate, options.Observer.Admitted)
 	webhook.AddReserving(m, admitter, g.gating, counters)
-	maxWaiting := webhook.NewMaxWaiting(m, g.gating, g.keptRoom, g.gangs)
+	maxWaiting := webhook.NewMaxWaiting(m, g.gating, g.keptRoom, g.gangs, g.launchers)
 	webhook.AddSpecs(m, webhook.Specs{
 		Rules: g.rules, Counters: counters, Devices: g.devices, Warnings: g.warnings, ServiceAccount: options.ServiceAccount,
 	})

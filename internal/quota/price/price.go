@@ -23,6 +23,8 @@ type Part struct {
 	// Unknown, if set, says why the source cannot price the pod yet. UnknownKeys narrows that to some keys.
 	Unknown     string
 	UnknownKeys ledger.KeyFilter
+	// Free makes the pod cost nothing and wait for nothing, whatever the other sources say.
+	Free bool
 	// Urgent puts a waiting pod ahead of the rest of the queue.
 	Urgent bool
 	// Ended is set if the pod does no more work, whatever its own status says.
@@ -58,7 +60,7 @@ func (a Part) Plus(b Part) Part {
 	if a.Unknown == "" {
 		a.Unknown, a.UnknownKeys = b.Unknown, b.UnknownKeys
 	}
-	a.Urgent, a.Ended = a.Urgent || b.Urgent, a.Ended || b.Ended
+	a.Free, a.Urgent, a.Ended = a.Free || b.Free, a.Urgent || b.Urgent, a.Ended || b.Ended
 	a.Member, a.Evicted, a.Child, a.Ends = cmp.Or(a.Member, b.Member), a.Evicted || b.Evicted, a.Child || b.Child, earliest(a.Ends, b.Ends)
 	a.Queued, a.Preemptible, a.Started = earliest(a.Queued, b.Queued), a.Preemptible || b.Preemptible, earliest(a.Started, b.Started)
 	return a
@@ -76,6 +78,9 @@ func earliest(a, b int64) int64 {
 func (p *Pod) Priced(sum Part) ledger.Object {
 	object := p.Object
 	switch {
+	case sum.Free:
+		object.Cost = ledger.Cost{Scope: object.Cost.Scope}
+		return object
 	case sum.Instead != nil:
 		object.Cost = *sum.Instead
 	case p.Overdue:

@@ -3,6 +3,7 @@ package price
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/vm"
@@ -26,7 +27,7 @@ func Stored(stored []*corev1.Pod, instance *vm.Instance, rules vm.Rules) []ledge
 	}
 	objects := make([]ledger.Object, len(stored))
 	for i, p := range pods {
-		var sum Part
+		sum := Part{Free: rules.Mode != aaq.IgnoreVmiCalculator && vm.IsKubeVirtHelper(stored[i])}
 		if bills[i] != nil {
 			sum.Instead = &bills[i].Cost
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/gang/framework"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/price/launcher"
 	"github.com/berth-dev/berth/internal/quota/services"
 	"github.com/berth-dev/berth/internal/quota/specs"
 )
@@ -39,10 +40,11 @@ type waitingLimit struct {
 
 // MaxWaiting bounds the queue of each namespace. The create of a gated pod calls its webhook only where the limit is near.
 type MaxWaiting struct {
-	engine  *engine.Engine
-	creates *creates
-	kept    *services.KeptRoom
-	gangs   *gang.Tracker
+	engine    *engine.Engine
+	creates   *creates
+	kept      *services.KeptRoom
+	gangs     *gang.Tracker
+	launchers *launcher.Source
 
 	// limits has the limits that quotas set, by namespace, and near the namespaces that are near theirs.
 	limits map[string]waitingLimit
@@ -50,9 +52,9 @@ type MaxWaiting struct {
 }
 
 // NewMaxWaiting adds the webhook that bounds the queues to a manager.
-func NewMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom, gangs *gang.Tracker) *MaxWaiting {
+func NewMaxWaiting(m *manager.Manager, gating *Gating, kept *services.KeptRoom, gangs *gang.Tracker, launchers *launcher.Source) *MaxWaiting {
 	w := &MaxWaiting{
-		engine: m.Engine, creates: gating.creates, kept: kept, gangs: gangs,
+		engine: m.Engine, creates: gating.creates, kept: kept, gangs: gangs, launchers: launchers,
 		limits: map[string]waitingLimit{}, near: sets.New[string](),
 	}
 	m.AddWebhook(contract.PathWaiting, w.validate)
@@ -111,7 +113,7 @@ func (w *MaxWaiting) validate(ctx context.Context, request admission.Request) ad
 	r, response := w.engine.NewDraft(pod).Record, admission.Allowed("")
 	w.engine.Update(func(tx *engine.Tx) {
 		limit, waiting := w.limitIn(r.Namespace), w.waitingIn(tx, r.Namespace)
-		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() {
+		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() || w.launchers.IsFree(tx, r) {
 			return
 		}
 		if waiting-limit.most < framework.MaxSize && w.gangs.Completes(tx, r) {

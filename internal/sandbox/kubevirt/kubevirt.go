@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,7 +40,7 @@ func Connect(s *sandbox.Sandbox, namespace string) (*Controller, error) {
 	config := rest.CopyConfig(s.Config)
 	config.Impersonate = rest.ImpersonationConfig{UserName: serviceaccount.MakeUsername(namespace, vm.ControllerAccount), Groups: []string{user.SystemPrivilegedGroup}}
 	kinds := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds), kubevirtv1.AddToScheme(kinds)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(kinds), batchv1.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds), kubevirtv1.AddToScheme(kinds)); err != nil {
 		return nil, err
 	}
 	c, err := client.New(config, client.Options{Scheme: kinds})

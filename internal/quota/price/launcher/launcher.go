@@ -1,7 +1,7 @@
 // Package launcher is the source of prices for KubeVirt's virt-launcher pods, which are charged by their virtual machine.
 //
 // Package vm has the arithmetic. This one follows KubeVirt's objects, prices the pods of one VirtualMachineInstance
-// together, and checks hot-plugs at admission. All of it is idle where KubeVirt is absent.
+// together, checks hot-plugs at admission, and says which helper pods are free. All of it is idle where KubeVirt is absent.
 package launcher
 
 import (
@@ -87,6 +87,7 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 		SettingsChanged: func(tx *engine.Tx, old *specs.Settings) {
 			if tx.Settings().VMMode != old.VMMode {
 				s.repriceAll(tx)
+				repriceKubeVirtHelpers(tx)
 			}
 		},
 		AddRules: func(_ *engine.Tx, rules *contract.Rules) { rules.KubeVirtNamespace = s.objects.kubeVirtNamespace() },

@@ -17,14 +17,16 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
-// Read implements engine.PriceSource. Every record has what this source needs.
-func (*Source) Read(*corev1.Pod, *price.Record) {}
+// Read implements engine.PriceSource. Every record has what this source needs of a launcher.
+func (*Source) Read(pod *corev1.Pod, r *price.Record) { readHelper(pod, r) }
 
 // MayRaisePrice implements engine.PriceSource.
 func (*Source) MayRaisePrice(r *price.Record) bool { return r.Launcher != nil }
 
 // Applies implements engine.PriceSource.
-func (*Source) Applies(_ *engine.Tx, r *price.Record) bool { return r.Launcher != nil }
+func (*Source) Applies(_ *engine.Tx, r *price.Record) bool {
+	return r.Launcher != nil || isKubeVirtHelper(r)
+}
 
 // Refresh implements engine.PriceSource. The pods of one instance are priced together.
 func (s *Source) Refresh(tx *engine.Tx, pods []*price.Pod) []*price.Pod {
@@ -115,10 +117,10 @@ func partOf(bill *vm.Bill) price.Part {
 }
 
 // Part implements engine.PriceSource.
-func (s *Source) Part(_ *engine.Tx, p *price.Pod) price.Part {
+func (s *Source) Part(tx *engine.Tx, p *price.Pod) price.Part {
 	l := s.launchers[p]
 	if l == nil {
-		return price.Part{}
+		return price.Part{Free: s.IsFree(tx, p.Record)}
 	}
 	part := partOf(l.bill)
 	part.Unknown, part.Ended = l.unknown, l.orphaned
@@ -138,7 +140,11 @@ func (s *Source) AddToReceipt(_ *engine.Tx, p *price.Pod, receipt *contract.Rece
 
 // PriceDraft implements engine.PriceSource. It waits until the watch has caught up with the pod's instance.
 func (s *Source) PriceDraft(ctx context.Context, d *price.Draft) (part price.Part, err error) {
-	if !d.Limited || d.Launcher == nil || s.engine.Settings().VMMode == aaq.IgnoreVmiCalculator {
+	if d.Launcher == nil {
+		s.engine.View(func(tx *engine.Tx) { part.Free = s.IsFree(tx, d.Record) })
+		return part, nil
+	}
+	if !d.Limited || s.engine.Settings().VMMode == aaq.IgnoreVmiCalculator {
 		return part, nil
 	}
 	l := &launcher{instance: instanceOf(d.Record)}
