@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
+	kubevirt "kubevirt.io/api/core/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
@@ -13,8 +14,10 @@ import (
 // The parts of which the CEL expressions of admission are made.
 
 // canWait is false of a pod that names its node, on which Kubernetes allows no gate. Another plugin may
-// add the name after the gate, so the gate is also taken off such a pod.
-const canWait = `(object.spec.?nodeName.orValue("") == "")`
+// add the name after the gate, so the gate is also taken off such a pod. It is also false of the target of
+// a migration, which would take one of KubeVirt's migration slots while it waits.
+var canWait = fmt.Sprintf(`(object.spec.?nodeName.orValue("") == "" && !(%s && object.metadata.?labels[?%q].orValue("") != ""))`,
+	isLauncher("object"), kubevirt.MigrationJobLabel)
 
 func isAccount(namespace, name string) string {
 	return fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(namespace, name))

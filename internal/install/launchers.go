@@ -17,9 +17,14 @@ import (
 // launcherIdentity is vm.LauncherOf in CEL: the instance and the migration of a launcher, and an empty
 // list for any other pod.
 func launcherIdentity(pod string) string {
-	return fmt.Sprintf(`%[1]s != null && %[1]s.metadata.?labels[?%[2]q].orValue("") == %[3]q && %[1]s.metadata.?ownerReferences[?0].kind.orValue("") == %[4]q
-  ? [string(%[1]s.metadata.ownerReferences[0].name), string(%[1]s.metadata.ownerReferences[0].uid), string(%[1]s.metadata.labels[?%[5]q].orValue(""))] : []`,
-		pod, kubevirt.AppLabel, vm.LauncherLabelValue, kubevirt.VirtualMachineInstanceGroupVersionKind.Kind, kubevirt.MigrationJobLabel)
+	return fmt.Sprintf(`%[1]s != null && %[2]s
+  ? [string(%[1]s.metadata.ownerReferences[0].name), string(%[1]s.metadata.ownerReferences[0].uid), string(%[1]s.metadata.labels[?%[3]q].orValue(""))] : []`,
+		pod, isLauncher(pod), kubevirt.MigrationJobLabel)
+}
+
+func isLauncher(pod string) string {
+	return fmt.Sprintf(`%[1]s.metadata.?labels[?%[2]q].orValue("") == %[3]q && %[1]s.metadata.?ownerReferences[?0].kind.orValue("") == %[4]q`,
+		pod, kubevirt.AppLabel, vm.LauncherLabelValue, kubevirt.VirtualMachineInstanceGroupVersionKind.Kind)
 }
 
 // launcherGuard lets only KubeVirt make, unmake or resize a launcher, so that every pod which looks

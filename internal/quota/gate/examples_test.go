@@ -25,7 +25,7 @@ func TestWorkedExamples(t *testing.T) {
 		mode                    aaq.VmiCalcConfigName
 		domain, status, compute string
 		// used is the use with one launcher, and is the limit too. If there is a migration, held is why its
-		// target waits under that limit, and then the limit and the use with both.
+		// target is refused under that limit, and then the limit and the use with both.
 		used, held, then string
 	}{
 		{name: "dedicated", mode: aaq.DedicatedVirtualResources, domain: domainA, compute: computeA,
@@ -41,7 +41,7 @@ func TestWorkedExamples(t *testing.T) {
 		{name: "topology", mode: aaq.DedicatedVirtualResources, compute: computeA,
 			domain: "{cpu: {sockets: 2, cores: 2, threads: 2}, memory: {guest: 8Gi}, resources: {requests: {cpu: 1, memory: 2Gi}}}", used: "cpu/vmi=8 memory/vmi=8Gi"},
 		{name: "hot-plug", mode: aaq.DedicatedVirtualResources, domain: "{cpu: {cores: 4}, memory: {guest: 8Gi}}", status: statusA, compute: computeA,
-			used: "instances/vmi=1 memory/vmi=4Gi requests.cpu/vmi=2", held: "requested: memory/vmi=4Gi,requests.cpu/vmi=2,", then: "instances/vmi=1 memory/vmi=8Gi requests.cpu/vmi=4"},
+			used: "instances/vmi=1 memory/vmi=8Gi requests.cpu/vmi=4", then: "instances/vmi=1 memory/vmi=8Gi requests.cpu/vmi=4"},
 		{name: "shrink", mode: aaq.VirtualResources, domain: "{cpu: {cores: 1}, memory: {guest: 2Gi}}", status: statusA, compute: computeA,
 			used: "cpu=2 memory=4Gi", then: "cpu=2 memory=4Gi"},
 		{name: "guest effective", mode: aaq.GuestEffectiveResources, domain: "{cpu: {cores: 1}, resources: {requests: {memory: 1Gi}}}", compute: "memory=1294Mi",
@@ -58,13 +58,14 @@ func TestWorkedExamples(t *testing.T) {
 				w.Must(w.kubeVirt.Create(w.Context(), vmi))
 				shape := kubevirt.NewInstance(ns, "a", 1, "1Gi")
 				shape.UID = vmi.UID
-				launch := func(pod *corev1.Pod) *corev1.Pod {
+				launch := func(pod *corev1.Pod) error {
 					pod.Spec.Containers[0].Resources.Requests, pod.Spec.Containers[1].Resources.Requests = amounts(c.compute), amounts("memory=35Mi")
-					w.Must(w.kubeVirt.Create(w.Context(), pod))
-					return pod
+					return w.kubeVirt.Create(w.Context(), pod)
 				}
 
-				vmi.Status.NodeName = w.running(launch(kubevirt.NewLauncher(shape))).Spec.NodeName
+				source := kubevirt.NewLauncher(shape)
+				w.Must(launch(source))
+				vmi.Status.NodeName = w.running(source).Spec.NodeName
 				w.Must(w.kubeVirt.Update(w.Context(), vmi))
 				w.uses(q, c.used)
 				if c.then == "" {
@@ -72,13 +73,14 @@ func TestWorkedExamples(t *testing.T) {
 				}
 				migration := &kubevirtv1.VirtualMachineInstanceMigration{ObjectMeta: in(ns, "a"), Spec: kubevirtv1.VirtualMachineInstanceMigrationSpec{VMIName: "a"}}
 				w.Must(w.kubeVirt.Create(w.Context(), migration))
-				target := launch(kubevirt.NewTarget(shape, migration))
+				target := kubevirt.NewTarget(shape, migration)
 				if c.held != "" {
-					w.waits(target, c.held)
+					w.denied(launch(target), c.held)
 					raised := q.DeepCopy()
 					raised.Spec.Hard = amounts(c.then)
 					w.Must(w.Client.Patch(w.Context(), raised, client.MergeFrom(q)))
 				}
+				w.Must(launch(target))
 				w.running(target)
 				w.uses(q, c.then)
 			})

@@ -58,10 +58,14 @@ func TestMigrationAndHotPlugInEachMode(t *testing.T) {
 				w.step(m.HandOver, m.EndSource, m.Complete)
 
 				limit(c.size)
-				w.hotPlug(m, 4, "30Gi")
-				w.waits(m.Target, "requested: "+c.key+"="+c.growth+", used: "+c.key+"="+c.size, "the migration of virtual machine large waits")
+				w.denied(m.HotPlug(w.Context(), 4, "30Gi"), "requested: "+c.key+"="+c.growth+", used: "+c.key+"="+c.size)
+				w.remove(behind.Source) // it would take the room before the hot-plug is tried again
+				w.gone(behind.Source)
 				limit(c.grown)
-				w.step(m.HandOver, m.EndSource, m.Complete)
+				w.Eventually(func() error { return m.HotPlug(w.Context(), 4, "30Gi") })
+				behind = w.machine(ns, "later", 1, "1Gi")
+				w.waits(behind.Source, "used: "+c.key+"="+c.grown)
+				w.step(m.Migrate, m.HandOver, m.EndSource, m.Complete)
 				w.uses(q, c.key+"="+c.grown)
 				w.stillGated(behind.Source)
 			})
@@ -71,18 +75,13 @@ func TestMigrationAndHotPlugInEachMode(t *testing.T) {
 
 func TestHotPlugFailsAndIsRetried(t *testing.T) {
 	inBothModes(t, func(w *world) {
-		ns, q := w.limited("requests.cpu/vmi=3 instances/vmi=1")
+		ns, q := w.limited("requests.cpu/vmi=4 instances/vmi=1")
 		m := w.booted(ns, "a", 2, "4Gi")
 		w.hotPlug(m, 4, "8Gi")
-		w.waits(m.Target, "requested: requests.cpu/vmi=2,")
-		w.uses(q, "instances/vmi=1 requests.cpu/vmi=2")
-		w.patch(q, `{"spec":{"hard":{"requests.cpu/vmi":4}}}`)
 		w.running(m.Target)
 		w.uses(q, "instances/vmi=1 requests.cpu/vmi=4")
 
-		w.step(m.Fail)
-		w.uses(q, "instances/vmi=1 requests.cpu/vmi=2")
-		w.step(m.Migrate, m.HandOver)
+		w.step(m.Fail, m.Migrate, m.HandOver)
 		w.uses(q, "instances/vmi=1 requests.cpu/vmi=4")
 		w.step(m.Complete, m.EndSource)
 
@@ -129,15 +128,6 @@ func TestHotPlugHoldsItsRoomWhileTheWatchIsBehind(t *testing.T) {
 		w.step(m.HandOver, m.EndSource, m.Complete)
 		w.uses(q, "cpu/vmi=3")
 		w.stillGated(eager.Source)
-
-		// A target that waits is not released on the size before a second hot-plug.
-		w.remove(eager.Source)
-		w.hotPlug(m, 5, "4Gi")
-		w.waits(m.Target, "requested: cpu/vmi=2")
-		stall(3 * time.Second)
-		w.Must(m.HotPlug(w.Context(), 8, "4Gi"))
-		w.patch(q, `{"spec":{"hard":{"cpu/vmi":5}}}`)
-		w.waits(m.Target, "requested: cpu/vmi=5")
 	})
 }
 
@@ -183,9 +173,12 @@ func TestChargeHoldsWhicheverWatchIsBehind(t *testing.T) {
 				w.step(m.Fail, m.EndTarget)
 
 				stall(time.Second)
-				w.hotPlug(m, 4, "4Gi")
-				w.waits(m.Target, "requested: cpu/vmi=2")
+				w.denied(m.HotPlug(w.Context(), 4, "4Gi"), "requested: cpu/vmi=2")
+				w.remove(eager.Source) // it would take the room before the hot-plug is tried again
 				w.patch(q, `{"spec":{"hard":{"cpu/vmi":4}}}`)
+				w.Eventually(func() error { return m.HotPlug(w.Context(), 4, "4Gi") })
+				eager = w.machine(ns, "later", 1, "1Gi")
+				w.step(m.Migrate)
 				w.running(m.Target)
 
 				stall(time.Second)

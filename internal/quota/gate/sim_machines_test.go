@@ -18,9 +18,7 @@ import (
 type simInstance struct {
 	metav1.ObjectMeta
 	wanted, running int64
-	// peak is the most that was wanted since the last migration ended, and built what that was at its end.
-	peak, built int64
-	node        string
+	node            string
 	// arriving is set from the move to a new node until the status has the new size. KubeVirt makes no
 	// hot-plug then.
 	arriving bool
@@ -100,7 +98,7 @@ func (s *simulation) startMachine(namespace string) {
 // launch makes a launcher, which may be for a migration, and calls running once it is on a node of its name.
 func (s *simulation) launch(instance *simInstance, m *simMigration, running func(*corev1.Pod)) {
 	gone := func() bool { return s.instances.now(instance) == nil }
-	if gone() {
+	if gone() || m != nil && s.hasFailed(m) {
 		return
 	}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
@@ -115,6 +113,9 @@ func (s *simulation) launch(instance *simInstance, m *simMigration, running func
 		if pod == nil {
 			s.after(time.Second, func() { s.launch(instance, m, running) })
 			return
+		}
+		if m != nil && isGated(pod) {
+			s.fail("%s waits, and takes a migration slot", simLabel{pod})
 		}
 		s.when(gone, func() { s.deletePod(pod) })
 		if m != nil {
@@ -160,7 +161,7 @@ func (s *simulation) keepSize(instance *simInstance, source *corev1.Pod) {
 					if i.wanted > i.running {
 						s.reached[gotGrowth]++
 					}
-					i.running, i.arriving, i.built, i.peak = i.wanted, false, i.peak, i.wanted
+					i.running, i.arriving = i.wanted, false
 				})
 				s.keepSize(instance, target)
 			})
@@ -191,7 +192,6 @@ func (s *simulation) hotPlug(earlier *simInstance) {
 	}
 	changed := *old
 	changed.wanted = s.between(1, 5)
-	changed.peak = max(old.peak, changed.wanted)
 	s.admit(simReview{path: contract.PathHotPlug, resource: vm.Instances, object: &changed, old: old}, func(uint64) bool {
 		return s.instances.now(old) == old && s.changeInstance(old, func(i *simInstance) { *i = changed })
 	}, nil)

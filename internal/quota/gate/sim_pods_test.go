@@ -85,7 +85,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 				ended(code)
 				switch code {
 				case http.StatusOK:
-					if pod.Spec.NodeName == "" {
+					if canWait(pod) {
 						s.reached[gotAhead]++
 					}
 					done(pod)
@@ -94,7 +94,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 					s.after(time.Second, func() { s.createPod(submitted, dryRun, done) })
 				default:
 					// Of two creates under one name, one fails in any case.
-					if code == http.StatusForbidden && pod.Spec.NodeName == "" && pod.GenerateName != "" {
+					if code == http.StatusForbidden && canWait(pod) && pod.GenerateName != "" {
 						s.fail("pod %s/%s was refused, though it could have waited", pod.Namespace, pod.Name)
 					}
 					done(nil)
@@ -117,7 +117,7 @@ func (s *simulation) createPod(submitted *corev1.Pod, dryRun bool, done func(*co
 	}
 	gate = func(again bool) {
 		if !s.webhook {
-			if pod.Spec.NodeName == "" {
+			if canWait(pod) {
 				pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: aaq.SchedulingGate}}
 			}
 			gated(true)
@@ -268,3 +268,5 @@ func (s *simulation) endRunningWork() {
 		}
 	}
 }
+
+func canWait(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && !isTarget(pod) }

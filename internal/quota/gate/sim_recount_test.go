@@ -77,7 +77,7 @@ func (s *simulation) useIn(namespace string) (use simUse) {
 		case !slices.Contains(machines, pod.OwnerReferences[0].UID):
 			use, machines = use.plus(simUse{0, 1}), append(machines, pod.OwnerReferences[0].UID)
 			if instance := s.instanceOf(pod); instance != nil {
-				use = use.plus(simUse{instance.running})
+				use = use.plus(simUse{max(instance.running, instance.wanted)})
 			}
 		}
 	}
@@ -138,9 +138,7 @@ func (s *simulation) checkLimits(before []simAccount, since uint64) {
 
 // askOf returns what the release of a pod would add, in a cluster at rest.
 func (s *simulation) askOf(pod *corev1.Pod) simUse {
-	if instance := s.instanceOf(pod); instance != nil && isTarget(pod) {
-		return simUse{max(instance.wanted-instance.running, 0)}
-	} else if instance != nil {
+	if instance := s.instanceOf(pod); instance != nil {
 		return simUse{instance.wanted, 1}
 	}
 	ask, name := simUse{s.priceOf(pod), 1}, claimNameOf(pod)
@@ -150,31 +148,19 @@ func (s *simulation) askOf(pod *corev1.Pod) simUse {
 	return ask
 }
 
-// prepaid returns the most that guests which wait to grow may pay already. One that shrank during its last
-// migration has a launcher that was released for more than it runs.
-func (s *simulation) prepaid(a simAccount) (use simUse) {
-	for _, i := range s.instances.rows {
-		if slices.Contains(a.members, i.Namespace) {
-			use[0] += max(min(i.built, i.wanted)-i.running, 0)
-		}
-	}
-	return use
-}
-
-// checkLedger checks that the ledger of a cluster at rest is exact. It returns the accounts with what is prepaid.
+// checkLedger checks that the ledger of a cluster at rest is exact. It returns the accounts.
 func (s *simulation) checkLedger() []simAccount {
 	clear(s.sidecar.repriced)
 	accounts := s.recount()
-	for i, a := range accounts {
+	for _, a := range accounts {
 		usage := s.leader.usage(a.id)
 		if usage.Unknown != nil {
 			s.fail("at rest the use of quota %v is in doubt: %s", a.id, usage.Unknown.Why)
 		}
-		used, most := usage.Used, a.used.plus(s.prepaid(a))
+		used := usage.Used
 		s.note("at rest quota %s/%s has %s CPUs in use, and %d pods wait", a.id.Namespace, a.id.Name, used[ledger.Key(simKeys[0])], usage.Waiting)
-		accounts[i].used = most
 		for k, key := range simKeys {
-			if got := used[ledger.Key(key)]; ledger.Units(uint64(a.used[k])).Exceeds(got) || got.Exceeds(ledger.Units(uint64(most[k]))) {
+			if got := used[ledger.Key(key)]; got != ledger.Units(uint64(a.used[k])) {
 				s.fail("at rest the ledger has %s of %s in quota %v, and the recount %d", got, key, a.id, a.used[k])
 			}
 		}

@@ -30,14 +30,14 @@ func TestAGuestPaysForWhatItRequests(t *testing.T) {
 }
 
 // KubeVirt adds to the requests in the spec when it plugs in CPUs or memory.
-func TestAHotPlugLeavesTheOldLaunchersRequestsAlone(t *testing.T) {
+func TestAHotPlugIsChargedWithItsRequests(t *testing.T) {
 	plugged := instance(t, "spec: {domain: {cpu: {sockets: 3}, memory: {guest: 6Gi}, resources: {requests: {cpu: 4200m, memory: 10Gi}}}}, "+
 		"status: {nodeName: one, currentCPUTopology: {sockets: 1}, memory: {guestRequested: 4Gi}}")
 	members := []vm.Member{launcher(t, "one", "", "requests: {cpu: 4, memory: 8500Mi}"), launcher(t, "", "migration", "requests: {cpu: 4200m, memory: 10600Mi}")}
 	members[1].Object.Waiting = true
 	for _, mode := range chargingModes {
 		bills := vm.Rules{Mode: mode}.Bills(plugged, members)
-		if got := spelled(bills[0], "cpu/vmi", "memory/vmi") + ", " + spelled(bills[1], "cpu/vmi", "memory/vmi"); got != "4 8Gi, 4200m 10Gi" {
+		if got := spelled(bills[0], "cpu/vmi", "memory/vmi") + ", " + spelled(bills[1], "cpu/vmi", "memory/vmi"); got != "4200m 10Gi, 4200m 10Gi" {
 			t.Errorf("in %s the launchers cost %s", mode, got)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	kubevirt "kubevirt.io/api/core/v1"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -48,6 +49,8 @@ type Instance struct {
 	// overcommitted is set if the launcher's memory request leaves out the overhead.
 	overcommitted bool
 	dedicatedCPUs bool
+	// threads is how many CPUs the launcher has for I/O and the emulator, beside those of the guest.
+	threads int64
 	// hugepages is set if the guest's memory is not part of the launcher's ordinary memory.
 	hugepages bool
 	footprint footprint
@@ -60,6 +63,18 @@ func (i *Instance) current() Size {
 		return i.wanted
 	}
 	return Size{cmp.Or(i.reported.MilliCPU, i.wanted.MilliCPU), cmp.Or(i.reported.Bytes, i.wanted.Bytes)}
+}
+
+// paidFor returns the size of the guest that a launcher stands for. A guest grows as soon as its new pod is paid for, and
+// shrinks only when its status says so.
+func (i *Instance) paidFor(built Size) Size {
+	return Size{max(i.reported.MilliCPU, min(built.MilliCPU, i.wanted.MilliCPU)), max(i.reported.Bytes, min(built.Bytes, i.wanted.Bytes))}
+}
+
+// outgrows reports whether a hot-plug has made the spec larger than what a launcher stands for.
+func (i *Instance) outgrows(built Size) bool {
+	paid := i.paidFor(built)
+	return i.wanted.MilliCPU > paid.MilliCPU || i.wanted.Bytes > paid.Bytes
 }
 
 // memoryRequestAt returns the memory request that the spec had when the guest had some size, or zero if it has none.
@@ -102,6 +117,7 @@ func ReadInstance(object *unstructured.Unstructured) *Instance {
 	resources := vmi.Spec.Domain.Resources
 	instance.limit = Size{milliCPUOf(resources.Limits[corev1.ResourceCPU]), bytesOf(resources.Limits[corev1.ResourceMemory])}
 	instance.overcommitted, instance.dedicatedCPUs = resources.OvercommitGuestOverhead && !instance.hugepages, vmi.IsCPUDedicated()
+	instance.threads = threadsOf(&vmi, instance.wanted.MilliCPU/1000)
 	instance.starting = vmi.Status.Phase == kubevirt.Pending || vmi.Status.Phase == kubevirt.Scheduling
 	if t := vmi.Status.CurrentCPUTopology; t != nil {
 		instance.reported.MilliCPU = 1000 * vcpus(t.Cores, t.Sockets, t.Threads)
@@ -132,6 +148,21 @@ func requestedSize(vmi *kubevirt.VirtualMachineInstance) Size {
 		size.MilliCPU = milliCPUOf(requests[corev1.ResourceCPU])
 	}
 	return size
+}
+
+func threadsOf(vmi *kubevirt.VirtualMachineInstance, guestCPUs int64) (threads int64) {
+	domain := vmi.Spec.Domain
+	if domain.IOThreads != nil {
+		threads = int64(ptr.Deref(domain.IOThreads.SupplementalPoolThreadCount, 0))
+	}
+	if !vmi.IsCPUDedicated() || !domain.CPU.IsolateEmulatorThread {
+		return threads
+	}
+	// KubeVirt counts the I/O threads twice when it looks for an even number.
+	if _, even := vmi.Annotations[kubevirt.EmulatorThreadCompleteToEvenParity]; even && guestCPUs%2 == 0 {
+		return threads + 2
+	}
+	return threads + 1
 }
 
 func firstOf(name corev1.ResourceName, first, second corev1.ResourceList) resource.Quantity {

@@ -2,6 +2,7 @@
 //
 // All the launchers of one instance are one group in the ledger, which charges the largest of them.
 // A migration therefore asks only for growth, and no order of events can double or drop the charge.
+// A hot-plug is charged from the moment that the instance's spec has it.
 package vm
 
 import (
@@ -54,10 +55,10 @@ type Launcher struct {
 // LauncherOf returns nil for a pod that is not marked as a launcher. Admission sees to it that only
 // KubeVirt can mark one.
 func LauncherOf(pod *corev1.Pod) *Launcher {
-	owners := pod.OwnerReferences
-	if pod.Labels[kubevirt.AppLabel] != LauncherLabelValue || len(owners) == 0 || owners[0].Kind != kubevirt.VirtualMachineInstanceGroupVersionKind.Kind {
+	if !isLauncher(pod) {
 		return nil
 	}
+	owners := pod.OwnerReferences
 	l := &Launcher{
 		Name: owners[0].Name, UID: owners[0].UID, Migration: types.UID(pod.Labels[kubevirt.MigrationJobLabel]),
 		Node: pod.Spec.NodeName, Finished: charge.Finished(pod), compute: charge.Container(pod, ComputeContainer),
@@ -71,4 +72,14 @@ func LauncherOf(pod *corev1.Pod) *Launcher {
 		l.reportedOverhead = int64(bytes)
 	}
 	return l
+}
+
+// IsTarget reports whether a pod is the launcher to which a machine is to migrate.
+func IsTarget(pod *corev1.Pod) bool {
+	return isLauncher(pod) && pod.Labels[kubevirt.MigrationJobLabel] != ""
+}
+
+func isLauncher(pod *corev1.Pod) bool {
+	owners := pod.OwnerReferences
+	return pod.Labels[kubevirt.AppLabel] == LauncherLabelValue && len(owners) > 0 && owners[0].Kind == kubevirt.VirtualMachineInstanceGroupVersionKind.Kind
 }

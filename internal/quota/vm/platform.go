@@ -26,10 +26,12 @@ type Platform struct {
 	reportsOverhead bool
 	// memoryOvercommit is the memory of a guest that states no request, in percent of what its launcher requests for it.
 	memoryOvercommit int64
+	// cpuAllocationRatio is how many CPUs a guest that states no request has for each that its launcher requests.
+	cpuAllocationRatio int64
 }
 
 // defaultPlatform is KubeVirt 1.6 to 1.9 with no settings. It stands for a release whose version cannot be read.
-var defaultPlatform = Platform{processBytes: 220 * mebibyte, videoBytes: 32 * mebibyte, ratio: 1, memoryOvercommit: 100}
+var defaultPlatform = Platform{processBytes: 220 * mebibyte, videoBytes: 32 * mebibyte, ratio: 1, memoryOvercommit: 100, cpuAllocationRatio: 10}
 
 // ReadPlatform returns what it could read along with any error. Settings that are left out can only
 // make the overhead smaller, and so a price higher.
@@ -48,6 +50,9 @@ func ReadPlatform(object *unstructured.Unstructured) (*Platform, error) {
 	}
 	if developer.MemoryOvercommit > 0 {
 		p.memoryOvercommit = int64(developer.MemoryOvercommit)
+	}
+	if developer.CPUAllocationRatio > 0 {
+		p.cpuAllocationRatio = min(int64(developer.CPUAllocationRatio), maxVCPUs)
 	}
 	disabled, _, _ := unstructured.NestedStringSlice(object.Object, "spec", "configuration", "developerConfiguration", "disabledFeatureGates")
 	p.followRelease(kv.Status.ObservedKubeVirtVersion, developer.FeatureGates, disabled)

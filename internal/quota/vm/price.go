@@ -33,7 +33,7 @@ func (m *Member) holds() bool {
 // A Bill is the price of one launcher.
 type Bill struct {
 	Cost ledger.Cost
-	// Target is set for the pod to which the guest is to migrate.
+	// Target is set for the pod to which the guest is to migrate. It waits only if it has the gate from an earlier release.
 	Target bool
 	// Built is nil for a pod that has never waited and is no target.
 	Built *Build
@@ -94,7 +94,11 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead}
 		}
 		if !spent {
-			bill.Cost = r.cost(instance, m, bill.Built)
+			built := cmp.Or(bill.Built, &Build{Size: instance.current()})
+			bill.Cost = r.cost(instance, m, built)
+			if m.holds() && instance.outgrows(built.Size) {
+				bill.Cost.Price = bill.Cost.Price.Max(r.grownPrice(instance, m, *built))
+			}
 		}
 		bill.Cost.Scope, bill.Cost.Instance = m.Object.Cost.Scope, string(m.UID)
 		bills[i] = bill
@@ -134,11 +138,7 @@ func sourceOf(instance *Instance, members []Member) (source *Member) {
 // guestOf returns the CPU and memory that a launcher pays for its guest: the larger of the guest's size
 // and what the instance requests.
 func guestOf(instance *Instance, m *Member, built Size) (cpu, memory ledger.Amount) {
-	// A guest grows as soon as its new pod is paid for, and shrinks only when its status says so.
-	size := Size{
-		max(instance.reported.MilliCPU, min(built.MilliCPU, instance.wanted.MilliCPU)),
-		max(instance.reported.Bytes, min(built.Bytes, instance.wanted.Bytes)),
-	}
+	size := instance.paidFor(built)
 	// A hot-plug changes the requests in the spec at once, but an older launcher keeps those that it was
 	// made with. Its CPU request is on the pod, and its memory request differs by the memory that was plugged.
 	requestedCPU := ledger.Milli(uint64(instance.requested.MilliCPU))
@@ -167,9 +167,6 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 		for _, key := range keys {
 			amounts[ledger.Key(key)] = amount
 		}
-	}
-	if built == nil {
-		built = &Build{Size: instance.current()}
 	}
 	cpu, memory := guestOf(instance, m, built.Size)
 

@@ -113,8 +113,8 @@ func TestPriceOfOneLauncher(t *testing.T) {
 			"spec: {domain: {cpu: {sockets: 2, cores: 2, threads: 2, maxSockets: 8}, memory: {guest: 8Gi, maxGuest: 32Gi}, resources: {requests: {cpu: 1, memory: 2Gi}}}}",
 			launcherA, dedicated("8", "8Gi")},
 		{"empty topology", aaq.VirtualResources, "spec: {domain: {cpu: {}, resources: {requests: {cpu: 1}}}}", launcherA, virtual("1", "0")},
-		{"status before spec", aaq.DedicatedVirtualResources,
-			machineA + ", status: {currentCPUTopology: {cores: 1}, memory: {guestRequested: 3Gi, guestCurrent: 1Gi}}", launcherA, dedicated("1", "3Gi")},
+		{"the larger of status and spec", aaq.DedicatedVirtualResources,
+			machineA + ", status: {currentCPUTopology: {cores: 1}, memory: {guestRequested: 5Gi, guestCurrent: 1Gi}}", launcherA, dedicated("2", "5Gi")},
 		{"status set by the creator", aaq.DedicatedVirtualResources,
 			machineA + ", status: {phase: Pending, currentCPUTopology: {cores: 1}, memory: {guestRequested: 1Mi}}", launcherA, dedicated("2", "4Gi")},
 		{"half-filled status", aaq.DedicatedVirtualResources,
@@ -199,17 +199,17 @@ func TestLaunchersOfOneMachine(t *testing.T) {
 		change         func(old, next *vm.Member)
 		want           string
 	}{
-		{"hot-plug waits", size(4, 2, "one"), func(_, next *vm.Member) { next.Object.Waiting = true }, "2, 4"},
+		{"hot-plug", size(4, 2, "one"), func(_, _ *vm.Member) {}, "4, 4"},
 		{"shrinking", size(1, 2, "one"), func(_, _ *vm.Member) {}, "2, 2"},
 		{"moved before the status grew", size(4, 2, "two"), func(_, next *vm.Member) { next.Built = built(4) }, "0, 4"},
 		{"moved before the pod is seen bound", size(4, 4, "two"), func(_, next *vm.Member) { next.Node = "" }, "4, 4"},
-		{"the next hot-plug is not paid yet", size(8, 4, "two"), func(_, next *vm.Member) { next.Built = built(4) }, "0, 4"},
-		{"grown after the release", size(8, 2, "one"), func(_, next *vm.Member) { next.Built = built(4) }, "2, 8"},
-		{"failed", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed = true }, "2, 0"},
-		{"failed while it waits", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed, next.Object.Waiting = true, true }, "2, 0"},
+		{"the next hot-plug", size(8, 4, "two"), func(_, next *vm.Member) { next.Built = built(4) }, "0, 8"},
+		{"grown after the release", size(8, 2, "one"), func(_, next *vm.Member) { next.Built = built(4) }, "8, 8"},
+		{"failed", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed = true }, "4, 0"},
+		{"failed while it waits", size(4, 2, "one"), func(_, next *vm.Member) { next.MigrationFailed, next.Object.Waiting = true, true }, "4, 0"},
 		{"failed, and the source is gone", size(2, 2, "one"), func(old, next *vm.Member) { old.Finished, next.MigrationFailed = true, true }, "0, 2"},
-		{"both stuck terminating", size(4, 2, "one"), func(old, next *vm.Member) { old.Overdue, next.Overdue = true, true }, "2, 0"},
-		{"a status without a size", "spec: {domain: {cpu: {sockets: 4}}}, status: {nodeName: one}", func(old, _ *vm.Member) { old.Built = built(2) }, "2, 4"},
+		{"both stuck terminating", size(4, 2, "one"), func(old, next *vm.Member) { old.Overdue, next.Overdue = true, true }, "4, 0"},
+		{"a status without a size", "spec: {domain: {cpu: {sockets: 4}}}, status: {nodeName: one}", func(old, _ *vm.Member) { old.Built = built(2) }, "4, 4"},
 		{"no node yet", size(2, 2, `""`), func(_, _ *vm.Member) {}, "0, 2"},
 	} {
 		members := []vm.Member{launcher(t, "one", "", launcherA), launcher(t, "two", "migration", launcherA)}

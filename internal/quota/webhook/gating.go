@@ -48,10 +48,10 @@ func (g *Gating) mutate(ctx context.Context, request admission.Request) admissio
 	if err := admit.Decode(request.Object.Raw, pod); err != nil {
 		return admit.BadRequest(err)
 	}
-	// Kubernetes allows no gate on a pod that names its node, which another plugin may have added since the first call.
-	gates, canWait := pod.Spec.SchedulingGates, pod.Spec.NodeName == ""
-	if !canWait || !g.decides || admit.IsDryRun(request) || g.engine.Settings().Sidecars > 0 {
-		return withGate(gates, canWait)
+	// The gate may have to come off again, since another plugin may have named the pod's node since the first call.
+	gates := pod.Spec.SchedulingGates
+	if !canWait(pod) || !g.decides || admit.IsDryRun(request) || g.engine.Settings().Sidecars > 0 {
+		return withGate(gates, canWait(pod))
 	}
 	caughtUp := g.engine.CatchUpOnSpecs(ctx, request.Namespace, gatingPatience) == nil
 
@@ -89,7 +89,7 @@ func alwaysGated(tx *engine.Tx, pod *corev1.Pod, r *price.Record) bool {
 }
 
 // confirm is the validating half, for a new pod without a gate. It gives the pod the room that its create holds, or has
-// the create repeated. It gives no answer for a pod that would come without the gate again, because it names its node or
+// the create repeated. It gives no answer for a pod that would come without the gate again, because it cannot wait or
 // another plugin removes the gate.
 func (g *Gating) confirm(tx *engine.Tx, d *price.Draft, w admit.Write) (response admission.Response, answered bool) {
 	// A replica asks again if the answer is lost.
@@ -105,7 +105,7 @@ func (g *Gating) confirm(tx *engine.Tx, d *price.Draft, w admit.Write) (response
 	// same template. Only the first is possible for a pod that has its own name, or that is always gated.
 	gateRemoved := c != nil && c.state != ungated &&
 		(d.Full.GenerateName == "" || c.state == gatedWithoutRoom && alwaysGated(tx, d.Full, d.Record))
-	if d.Full.Spec.NodeName != "" || gateRemoved {
+	if !canWait(d.Full) || gateRemoved {
 		g.creates.end(tx, c)
 		return response, false
 	}

@@ -113,7 +113,7 @@ func (w *MaxWaiting) validate(ctx context.Context, request admission.Request) ad
 	r, response := w.engine.NewDraft(pod).Record, admission.Allowed("")
 	w.engine.Update(func(tx *engine.Tx) {
 		limit, waiting := w.limitIn(r.Namespace), w.waitingIn(tx, r.Namespace)
-		if waiting < limit.most || w.kept.MayReplace(tx, r) || r.IsMigrationTarget() || w.launchers.IsFree(tx, r) {
+		if waiting < limit.most || w.kept.MayReplace(tx, r) || w.launchers.IsFree(tx, r) {
 			return
 		}
 		if waiting-limit.most < framework.MaxSize && w.gangs.Completes(tx, r) {

@@ -71,7 +71,7 @@ func (r reserving) validate(ctx context.Context, request admission.Request) admi
 		return admission.Denied(err.Error())
 	}
 	if err := r.engine.CatchUp(ctx, object.ID.Namespace); err != nil {
-		if mutated && pod.Spec.NodeName == "" {
+		if mutated && canWait(pod) {
 			return createAgain("the quotas of namespace " + object.ID.Namespace + " are changing")
 		}
 		return admit.TryAgain(err)

@@ -15,12 +15,14 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/admit"
 	"github.com/berth-dev/berth/internal/quota/contract"
+	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
 // gatingPatience is how long a create may wait for the watches before its pod is simply gated.
@@ -35,20 +37,30 @@ func Leaderless(path string, request admission.Request) (admission.Response, boo
 	if path != contract.PathGate && (path != contract.PathReserve || !createsPod(request)) {
 		return admission.Response{}, false
 	}
-	var pod struct {
+	var fields struct {
+		Metadata struct {
+			Labels          map[string]string       `json:"labels"`
+			OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+		} `json:"metadata"`
 		Spec struct {
 			NodeName        string                     `json:"nodeName"`
 			SchedulingGates []corev1.PodSchedulingGate `json:"schedulingGates"`
 		} `json:"spec"`
 	}
-	if err := admit.Decode(request.Object.Raw, &pod); err != nil {
+	if err := admit.Decode(request.Object.Raw, &fields); err != nil {
 		return admit.BadRequest(err), true
 	}
+	pod := &corev1.Pod{}
+	pod.Labels, pod.OwnerReferences, pod.Spec.NodeName = fields.Metadata.Labels, fields.Metadata.OwnerReferences, fields.Spec.NodeName
 	if path == contract.PathGate {
-		return withGate(pod.Spec.SchedulingGates, pod.Spec.NodeName == ""), true
+		return withGate(fields.Spec.SchedulingGates, canWait(pod)), true
 	}
-	return createAgain("Berth's leader has changed"), pod.Spec.NodeName == ""
+	return createAgain("Berth's leader has changed"), canWait(pod)
 }
+
+// canWait reports whether a new pod may have the gate. Kubernetes allows none on a pod that names its node. The target of
+// a migration would take one of the few migration slots that KubeVirt has for the whole cluster, for as long as it waits.
+func canWait(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" && !vm.IsTarget(pod) }
 
 func createsPod(request admission.Request) bool {
 	return schema.GroupVersionResource(request.Resource) == contract.Pods && request.Operation == admissionv1.Create

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,10 +46,16 @@ func (m *Machine) moveTo(ctx context.Context, pod *corev1.Pod) error {
 	return m.controller.Update(ctx, m.Instance)
 }
 
-// HotPlug changes the size in the spec. A migration carries it out.
+// HotPlug changes the size in the spec. A migration carries it out. If the change is refused, the instance keeps its
+// size, and KubeVirt would try again.
 func (m *Machine) HotPlug(ctx context.Context, cpus uint32, memory string) error {
-	resize(m.Instance, cpus, memory)
-	return m.controller.Update(ctx, m.Instance)
+	resized := m.Instance.DeepCopy()
+	resize(resized, cpus, memory)
+	if err := m.controller.Update(ctx, resized); err != nil {
+		return err
+	}
+	*m.Instance = *resized
+	return nil
 }
 
 // Migrate creates a migration and its target.
@@ -60,8 +67,30 @@ func (m *Machine) Migrate(ctx context.Context) error {
 	if err := m.controller.Create(ctx, m.Migration); err != nil {
 		return err
 	}
+	return m.CreateTarget(ctx)
+}
+
+// CreateTarget creates the target of the latest migration. KubeVirt repeats this step for as long as it is refused.
+func (m *Machine) CreateTarget(ctx context.Context) error {
 	m.Target = NewTarget(m.Instance, m.Migration)
 	return m.controller.Create(ctx, m.Target)
+}
+
+// SlotsTaken returns how many of a namespace's migrations count against KubeVirt's limits on parallel migrations. Those
+// are the unfinished ones that have a target, whether it runs or not.
+func (c *Controller) SlotsTaken(ctx context.Context, namespace string) (taken int, err error) {
+	var (
+		migrations kubevirtv1.VirtualMachineInstanceMigrationList
+		pods       corev1.PodList
+	)
+	err = errors.Join(c.List(ctx, &migrations, client.InNamespace(namespace)), c.List(ctx, &pods, client.InNamespace(namespace)))
+	for _, migration := range migrations.Items {
+		isTarget := func(pod corev1.Pod) bool { return pod.Labels[kubevirtv1.MigrationJobLabel] == string(migration.UID) }
+		if !migration.IsFinal() && slices.ContainsFunc(pods.Items, isTarget) {
+			taken++
+		}
+	}
+	return taken, err
 }
 
 // HandOver waits for the target to run, and moves the instance to its node.

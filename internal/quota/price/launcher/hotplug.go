@@ -36,9 +36,8 @@ func hasHotPlugInFlight(tx *engine.Tx, id instanceID) bool {
 	})
 }
 
-// admitHotPlug checks a change of an instance's size. As a rule that change waits at the gate, with the pod of the
-// migration that carries it out. But KubeVirt also applies it at the end of a migration whose pod is past the gate
-// already, and then it must fit now.
+// admitHotPlug checks a change of an instance's size. It must fit now, since every later launcher has the new size, and
+// the machine could not leave its node until one fits. KubeVirt repeats a change that is refused.
 func (s *Source) admitHotPlug(ctx context.Context, request admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, engine.Patience)
 	defer cancel()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -160,11 +161,14 @@ func (s *Source) PriceDraft(ctx context.Context, d *price.Draft) (part price.Par
 		if instance.Problem != "" {
 			err = errors.New(instance.Problem)
 		}
+		draft := s.member(&d.Pod, nil)
 		if stored := s.byInstance[l.instance][d.Name]; stored != nil {
-			l.built = s.launchers[stored].built
+			draft.Built = s.launchers[stored].built
+		} else {
+			draft.Object.Created = math.MaxInt64 // a new pod is the newest, whatever its API server's clock says
 		}
 		others := slices.DeleteFunc(s.byInstance.List(l.instance), func(p *price.Pod) bool { return p.Name == d.Name })
-		members := append([]vm.Member{s.member(&d.Pod, l.built)}, s.members(others)...)
+		members := append([]vm.Member{draft}, s.members(others)...)
 		part = partOf(s.bills(tx, instance, members)[0])
 		return true
 	})

@@ -1,0 +1,42 @@
+package vm_test
+
+import (
+	"testing"
+
+	"github.com/berth-dev/berth/internal/quota/vm"
+)
+
+// In each case a guest grows from 2 CPUs and 4Gi, with an overhead of 284Mi, to 4 CPUs and 8Gi, with one of 308Mi. The
+// launchers are those that KubeVirt makes for the two sizes.
+func TestAHotPlugCostsWhatItsLauncherWill(t *testing.T) {
+	const (
+		status = ", status: {nodeName: one, currentCPUTopology: {sockets: 2}, memory: {guestRequested: 4Gi}}"
+		guest  = "cpu: {sockets: 4}, memory: {guest: 8Gi}, "
+		asks   = "resources: {requests: {memory: 8Gi}}"
+	)
+	for _, c := range []struct{ name, configuration, domain, before, after string }{
+		{name: "defaults", domain: guest + asks, before: "requests: {cpu: 200m, memory: 4380Mi}", after: "requests: {cpu: 400m, memory: 8912896001}"},
+		{name: "no request in the spec", configuration: "developerConfiguration: {cpuAllocationRatio: 2, memoryOvercommit: 200}", domain: guest,
+			before: "requests: {cpu: 1, memory: 2324Mi}", after: "requests: {cpu: 2, memory: 4388Mi}"},
+		{name: "requests and limits", domain: guest + "resources: {requests: {cpu: 1200m, memory: 8Gi}, limits: {cpu: 2200m, memory: 10Gi}}",
+			before: "requests: {cpu: 1, memory: 4380Mi}, limits: {cpu: 2, memory: 6428Mi}", after: "requests: {cpu: 1200m, memory: 8912896001}, limits: {cpu: 2200m, memory: 11060379649}"},
+		{name: "KubeVirt's own limits", domain: guest + asks,
+			before: "requests: {cpu: 200m, memory: 4380Mi}, limits: {cpu: 2, memory: 8760Mi}", after: "requests: {cpu: 400m, memory: 8912896001}, limits: {cpu: 4, memory: 17825792002}"},
+		{name: "overcommitted", domain: guest + "resources: {overcommitGuestOverhead: true, requests: {memory: 8Gi}}",
+			before: "requests: {cpu: 200m, memory: 4Gi}", after: "requests: {cpu: 400m, memory: 8Gi}"},
+		{name: "huge pages", domain: "cpu: {sockets: 4}, memory: {guest: 8Gi, hugepages: {pageSize: 2Mi}}, " + asks,
+			before: "requests: {cpu: 200m, memory: 284Mi, hugepages-2Mi: 4Gi}", after: "requests: {cpu: 400m, memory: 322961409, hugepages-2Mi: 8Gi}"},
+		{name: "dedicated", domain: "cpu: {sockets: 4, dedicatedCpuPlacement: true, isolateEmulatorThread: true}, memory: {guest: 8Gi}, " +
+			"ioThreads: {supplementalPoolThreadCount: 2}, " + asks,
+			before: "requests: {cpu: 5, memory: 4480Mi}, limits: {cpu: 5, memory: 4480Mi}", after: "requests: {cpu: 7, memory: 9017753601}, limits: {cpu: 7, memory: 9017753601}"},
+	} {
+		plugged := instance(t, "spec: {architecture: amd64, domain: {"+c.domain+"}}"+status)
+		for _, mode := range chargingModes {
+			members := []vm.Member{launcher(t, "one", "", c.before), launcher(t, "", "migration", c.after)}
+			bills := vm.Rules{Mode: mode, Platform: platform(t, c.configuration)}.Bills(plugged, members)
+			if got, want := spelled(bills[0]), spelled(bills[1]); got != want {
+				t.Errorf("%s in %s: the hot-plug costs\n%s\nand its launcher\n%s", c.name, mode, got, want)
+			}
+		}
+	}
+}
