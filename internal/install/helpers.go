@@ -44,6 +44,7 @@ func helperGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 		validations []*admission.ValidationApplyConfiguration
 	)
 	for _, h := range []helperPod{
+		{"attaches a virtual machine's disks", fmt.Sprintf("object.spec.containers.exists(c, c.name == %q)", vm.AttachmentContainer), kubeVirt, isKubeVirt},
 		{"recovers a virtual machine's migration", isRecovery("object.spec"), "the Job controller", isKubernetesController("job-controller")},
 	} {
 		unconcerned := fmt.Sprintf("!(%s && %s)", isPod, h.marked)
