@@ -24,6 +24,10 @@ type helperPod struct {
 	maker, isMaker string
 }
 
+// isCDI is true of CDI's controller, and of the cluster's administrators. No object says in which namespace CDI runs, so
+// it is known by a right that no role in a namespace gives.
+const isCDI = `authorizer.group("cdi.kubevirt.io").resource("cdiconfigs").check("update").allowed()`
+
 // isRecovery is true of the spec of a pod that recovers a migration.
 func isRecovery(spec string) string {
 	return fmt.Sprintf("%s.containers.exists(c, %q in c.?args.orValue([]))", spec, vm.RecoveryScript)
@@ -46,6 +50,7 @@ func helperGuard(kubeVirtNamespace string) []runtime.ApplyConfiguration {
 	for _, h := range []helperPod{
 		{"attaches a virtual machine's disks", fmt.Sprintf("object.spec.containers.exists(c, c.name == %q)", vm.AttachmentContainer), kubeVirt, isKubeVirt},
 		{"recovers a virtual machine's migration", isRecovery("object.spec"), "the Job controller", isKubernetesController("job-controller")},
+		{"has the volume " + vm.ImporterVolume, fmt.Sprintf("object.spec.?volumes.orValue([]).exists(v, v.name == %q)", vm.ImporterVolume), "CDI", isCDI},
 	} {
 		unconcerned := fmt.Sprintf("!(%s && %s)", isPod, h.marked)
 		marks = append(marks, h.marked)

@@ -13,6 +13,8 @@ const (
 	AttachmentContainer = "hotplug-disk"
 	// RecoveryScript is an argument of the pod that finds out how an interrupted migration ended.
 	RecoveryScript = "ls /meta/migrated || exit 42"
+	// ImporterVolume is the volume of the pods with which CDI fills a claim.
+	ImporterVolume = "cdi-data-vol"
 )
 
 // IsKubeVirtHelper reports whether a pod is a helper of KubeVirt's.

@@ -33,6 +33,8 @@ type Instance struct {
 	Version ledger.Version
 	// Machine is the VirtualMachine that owns the instance, if one does.
 	Machine *metav1.OwnerReference
+	// Disks has the names of its PersistentVolumeClaims.
+	Disks []string
 	// Problem, if set, says why the object cannot be read. The other fields are then empty.
 	Problem string
 
@@ -117,7 +119,7 @@ func ReadInstance(object *unstructured.Unstructured) *Instance {
 	resources := vmi.Spec.Domain.Resources
 	instance.limit = Size{milliCPUOf(resources.Limits[corev1.ResourceCPU]), bytesOf(resources.Limits[corev1.ResourceMemory])}
 	instance.overcommitted, instance.dedicatedCPUs = resources.OvercommitGuestOverhead && !instance.hugepages, vmi.IsCPUDedicated()
-	instance.threads = threadsOf(&vmi, instance.wanted.MilliCPU/1000)
+	instance.Disks, instance.threads = disksOf(&vmi), threadsOf(&vmi, instance.wanted.MilliCPU/1000)
 	instance.starting = vmi.Status.Phase == kubevirt.Pending || vmi.Status.Phase == kubevirt.Scheduling
 	if t := vmi.Status.CurrentCPUTopology; t != nil {
 		instance.reported.MilliCPU = 1000 * vcpus(t.Cores, t.Sockets, t.Threads)

@@ -1,7 +1,7 @@
 // Package kubevirt plays the part of KubeVirt in a sandbox, one step at a time. No guest runs.
 //
 // Its objects have the types of kubevirt.io/api, and its pods the marks and resources that KubeVirt's
-// controller gives to launchers.
+// controller gives to launchers and their helpers. It also makes the pods with which CDI fills disks.
 package kubevirt
 
 import (

@@ -16,6 +16,7 @@ func readHelper(pod *corev1.Pod, r *price.Record) {
 	if vm.IsKubeVirtHelper(pod) {
 		price.AddDetail(r, &kubeVirtHelper{})
 	}
+	price.AddDetail(r, vm.ImporterOf(pod))
 }
 
 func isKubeVirtHelper(r *price.Record) bool { return price.Detail[kubeVirtHelper](r) != nil }
@@ -23,7 +24,7 @@ func isKubeVirtHelper(r *price.Record) bool { return price.Detail[kubeVirtHelper
 // IsFree reports whether a pod is a helper that counts as the platform's cost. A machine holds its room while it waits
 // for such a pod, so the pod must not need any.
 func (s *Source) IsFree(tx *engine.Tx, r *price.Record) bool {
-	return isKubeVirtHelper(r) && tx.Settings().VMMode != aaq.IgnoreVmiCalculator
+	return isKubeVirtHelper(r) && tx.Settings().VMMode != aaq.IgnoreVmiCalculator || s.disks.isAwaited(r)
 }
 
 func repriceKubeVirtHelpers(tx *engine.Tx) {

@@ -30,6 +30,7 @@ type Source struct {
 	engine   *engine.Engine
 	admitter *admit.Admitter
 	objects  objects
+	disks    disks
 	// launchers has what is known of each virt-launcher pod, and byInstance has the pods of each instance.
 	launchers  map[*price.Pod]*launcher
 	byInstance price.Index[instanceID]
@@ -74,7 +75,7 @@ func (l *launcher) isCurrent(instance *vm.Instance) bool {
 // New adds the source to a manager.
 func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	s := &Source{
-		engine: m.Engine, admitter: admitter, objects: newObjects(),
+		engine: m.Engine, admitter: admitter, objects: newObjects(), disks: newDisks(),
 		launchers: map[*price.Pod]*launcher{}, byInstance: price.Index[instanceID]{},
 	}
 	s.Lookups = manager.NewQueue(m, manager.Ready, worker.Options[*price.Pod]{Name: "vmi_lookup", Workers: lookupWorkers, Process: s.lookUp})
@@ -83,7 +84,7 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	m.Engine.AddSource(s)
 	m.Engine.AddHandlers(engine.Handlers{
 		PodChanged: s.podChanged,
-		PodDeleted: s.forget,
+		PodDeleted: s.podDeleted,
 		SettingsChanged: func(tx *engine.Tx, old *specs.Settings) {
 			if tx.Settings().VMMode != old.VMMode {
 				s.repriceAll(tx)
@@ -96,7 +97,10 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	return s
 }
 
-func (s *Source) podChanged(tx *engine.Tx, p *price.Pod, _ *price.Record) {
+func (s *Source) podChanged(tx *engine.Tx, p *price.Pod, old *price.Record) {
+	if old == nil {
+		s.disks.addImporter(p)
+	}
 	if l := s.launchers[p]; l != nil && (p.Launcher == nil || instanceOf(p.Record) != l.instance) {
 		s.forget(tx, p)
 	}
@@ -112,12 +116,19 @@ func (s *Source) podChanged(tx *engine.Tx, p *price.Pod, _ *price.Record) {
 	if l.built == nil && p.Receipt != nil {
 		l.built = p.Receipt.Guest
 	}
+	s.followDisks(tx, l.instance)
+}
+
+func (s *Source) podDeleted(tx *engine.Tx, p *price.Pod) {
+	s.disks.removeImporter(p)
+	s.forget(tx, p)
 }
 
 func (s *Source) forget(tx *engine.Tx, p *price.Pod) {
 	if l := s.launchers[p]; l != nil {
 		delete(s.launchers, p)
 		s.byInstance.Remove(l.instance, p)
+		s.followDisks(tx, l.instance)
 		s.reprice(tx, l.instance)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -52,6 +54,9 @@ func (s *Source) watches() []watch.Watch {
 		watch.Custom(vm.Instances, watch.Handler[object, *vm.Instance]{Read: vm.ReadInstance, Set: s.SetInstance, Delete: s.DeleteInstance}),
 		watch.Custom(vm.Migrations, watch.Handler[object, vm.Migration]{Read: vm.ReadMigration, Set: s.SetMigration, Delete: s.DeleteMigration}),
 		watch.Custom(vm.Platforms, watch.Handler[object, *vm.Platform]{Read: readPlatform, Set: s.setPlatform, Delete: s.deletePlatform}),
+		watch.MetadataBeside(vm.Instances, corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims"), watch.Handler[*metav1.PartialObjectMetadata, types.UID]{
+			Read: (*metav1.PartialObjectMetadata).GetUID, Set: s.disks.setClaim, Delete: s.disks.deleteClaim,
+		}),
 	}
 }
 
@@ -63,7 +68,9 @@ func (s *Source) SetInstance(tx *engine.Tx, name types.NamespacedName, instance 
 		s.orphan(tx, instanceID{name, types.UID(old.Version.UID)})
 	}
 	tx.Writes.Observe(hotPlugID(name), instance.Version)
-	s.reprice(tx, instanceID{name, types.UID(instance.Version.UID)})
+	id := instanceID{name, types.UID(instance.Version.UID)}
+	s.followDisks(tx, id)
+	s.reprice(tx, id)
 }
 
 // DeleteInstance takes in the deletion of a VirtualMachineInstance.

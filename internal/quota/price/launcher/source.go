@@ -26,7 +26,7 @@ func (*Source) MayRaisePrice(r *price.Record) bool { return r.Launcher != nil }
 
 // Applies implements engine.PriceSource.
 func (*Source) Applies(_ *engine.Tx, r *price.Record) bool {
-	return r.Launcher != nil || isKubeVirtHelper(r)
+	return r.Launcher != nil || isKubeVirtHelper(r) || refsOf(r) != nil
 }
 
 // Refresh implements engine.PriceSource. The pods of one instance are priced together.
