@@ -3,7 +3,10 @@ package install
 import (
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	kubevirt "kubevirt.io/api/core/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 )
@@ -11,11 +14,18 @@ import (
 // The parts of which the CEL expressions of admission are made.
 
 // canWait is false of a pod that names its node, on which Kubernetes allows no gate. Another plugin may
-// add the name after the gate, so the gate is also taken off such a pod.
-const canWait = `(object.spec.?nodeName.orValue("") == "")`
+// add the name after the gate, so the gate is also taken off such a pod. It is also false of the target of
+// a migration, which would take one of KubeVirt's migration slots while it waits.
+var canWait = fmt.Sprintf(`(object.spec.?nodeName.orValue("") == "" && !(%s && object.metadata.?labels[?%q].orValue("") != ""))`,
+	isLauncher("object"), kubevirt.MigrationJobLabel)
 
 func isAccount(namespace, name string) string {
 	return fmt.Sprintf("request.userInfo.username == %q", serviceaccount.MakeUsername(namespace, name))
+}
+
+// isKubernetesController is true of one of kube-controller-manager's controllers, whether or not each has its own account.
+func isKubernetesController(account string) string {
+	return fmt.Sprintf("request.userInfo.username in [%q, %q]", serviceaccount.MakeUsername(metav1.NamespaceSystem, account), user.KubeControllerManager)
 }
 
 var isBerth = isAccount(Namespace, ServiceAccount)

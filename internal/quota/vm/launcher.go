@@ -2,9 +2,12 @@
 //
 // All the launchers of one instance are one group in the ledger, which charges the largest of them.
 // A migration therefore asks only for growth, and no order of events can double or drop the charge.
+// A hot-plug is charged from the moment that the instance's spec has it.
 package vm
 
 import (
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	kubevirt "kubevirt.io/api/core/v1"
@@ -19,6 +22,8 @@ const (
 	LauncherLabelValue = "virt-launcher"
 	// ComputeContainer is the container of a launcher in which the guest runs.
 	ComputeContainer = "compute"
+	// OverheadAnnotation is where a launcher says how many bytes of overhead it has, from KubeVirt 1.8.
+	OverheadAnnotation = "kubevirt.io/memory-overhead-bytes"
 	// ControllerAccount is the service account that creates launchers.
 	ControllerAccount = "kubevirt-controller"
 	// DefaultNamespace is where KubeVirt runs, unless its object is in another.
@@ -43,17 +48,38 @@ type Launcher struct {
 	Finished  bool
 
 	compute ledger.Cost
+	// requestedBytes is the memory request of that container. reportedOverhead is zero without OverheadAnnotation.
+	requestedBytes, reportedOverhead int64
 }
 
 // LauncherOf returns nil for a pod that is not marked as a launcher. Admission sees to it that only
 // KubeVirt can mark one.
 func LauncherOf(pod *corev1.Pod) *Launcher {
-	owners := pod.OwnerReferences
-	if pod.Labels[kubevirt.AppLabel] != LauncherLabelValue || len(owners) == 0 || owners[0].Kind != kubevirt.VirtualMachineInstanceGroupVersionKind.Kind {
+	if !isLauncher(pod) {
 		return nil
 	}
-	return &Launcher{
+	owners := pod.OwnerReferences
+	l := &Launcher{
 		Name: owners[0].Name, UID: owners[0].UID, Migration: types.UID(pod.Labels[kubevirt.MigrationJobLabel]),
 		Node: pod.Spec.NodeName, Finished: charge.Finished(pod), compute: charge.Container(pod, ComputeContainer),
 	}
+	for i := range pod.Spec.Containers {
+		if c := &pod.Spec.Containers[i]; c.Name == ComputeContainer {
+			l.requestedBytes = bytesOf(c.Resources.Requests[corev1.ResourceMemory])
+		}
+	}
+	if bytes, err := strconv.ParseUint(pod.Annotations[OverheadAnnotation], 10, 61); err == nil {
+		l.reportedOverhead = int64(bytes)
+	}
+	return l
+}
+
+// IsTarget reports whether a pod is the launcher to which a machine is to migrate.
+func IsTarget(pod *corev1.Pod) bool {
+	return isLauncher(pod) && pod.Labels[kubevirt.MigrationJobLabel] != ""
+}
+
+func isLauncher(pod *corev1.Pod) bool {
+	owners := pod.OwnerReferences
+	return pod.Labels[kubevirt.AppLabel] == LauncherLabelValue && len(owners) > 0 && owners[0].Kind == kubevirt.VirtualMachineInstanceGroupVersionKind.Kind
 }

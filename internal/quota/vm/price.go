@@ -33,7 +33,7 @@ func (m *Member) holds() bool {
 // A Bill is the price of one launcher.
 type Bill struct {
 	Cost ledger.Cost
-	// Target is set for the pod to which the guest is to migrate.
+	// Target is set for the pod to which the guest is to migrate. It waits only if it has the gate from an earlier release.
 	Target bool
 	// Built is nil for a pod that has never waited and is no target.
 	Built *Build
@@ -44,12 +44,12 @@ type Build struct {
 	// Size stays charged while the status shows less. After a hot-plug, the instance moves to its new
 	// pod before the status grows.
 	Size
-	// Overhead is the memory that KubeVirt added, by its settings of that time, or zero if not known.
+	// Overhead is the memory that KubeVirt reckoned for the launcher at that time, or zero if not known.
 	Overhead int64 `json:"overhead,omitempty"`
 }
 
-func (r Rules) build(instance *Instance, size Size) *Build {
-	return &Build{size, r.Platform.overhead(instance, size)}
+func (r Rules) build(instance *Instance, m *Member, size Size) *Build {
+	return &Build{size, r.Platform.overhead(instance, m.Launcher, size)}
 }
 
 // Rules is what prices depend on beside the instance and its pods.
@@ -61,13 +61,22 @@ type Rules struct {
 }
 
 // Bills returns a bill for each launcher of an instance, or nil where it is to be charged as an
-// ordinary pod.
+// ordinary pod. The instance is nil if it is not known.
 func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
-	source := sourceOf(instance, members)
 	bills := make([]*Bill, len(members))
+	if instance == nil || instance.Problem != "" {
+		for i := range members {
+			if members[i].Finished {
+				bills[i] = &Bill{} // or deleting an instance would add its leftovers to count/pods
+			}
+		}
+		return bills
+	}
+	source := sourceOf(instance, members)
 	for i := range members {
 		m := &members[i]
 		if !m.Object.Waiting && !m.holds() || m.Overdue && m != source {
+			bills[i] = r.leftover(m)
 			continue
 		}
 		// Only another pod that is seen to have the guest makes this one free, so a stale instance or a
@@ -77,20 +86,38 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 		bill := &Bill{Target: m.Migration != "" && m != source && !spent, Built: m.Built}
 		switch {
 		case m.Built == nil && bill.Target:
-			bill.Built = r.build(instance, instance.wanted)
+			bill.Built = r.build(instance, m, instance.wanted)
 		case m.Built == nil && m.Object.Waiting:
-			bill.Built = r.build(instance, instance.current())
+			bill.Built = r.build(instance, m, instance.current())
 		case bill.Target:
 			// A migration ends with the size that the spec has then, whatever its pod was made for.
 			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead}
 		}
 		if !spent {
-			bill.Cost = r.cost(instance, m, bill.Built)
+			built := cmp.Or(bill.Built, &Build{Size: instance.current()})
+			bill.Cost = r.cost(instance, m, built)
+			if m.holds() && instance.outgrows(built.Size) {
+				bill.Cost.Price = bill.Cost.Price.Max(r.grownPrice(instance, m, *built))
+			}
 		}
 		bill.Cost.Scope, bill.Cost.Instance = m.Object.Cost.Scope, string(m.UID)
 		bills[i] = bill
 	}
 	return bills
+}
+
+// leftover returns the bill of a launcher that has finished or outstayed its deletion. KubeVirt keeps several of those,
+// and no admission can check that a pod finishes, so they share the machine's one place in count/pods.
+func (r Rules) leftover(m *Member) *Bill {
+	if len(m.Object.Cost.Price) == 0 {
+		return nil
+	}
+	bill := &Bill{Cost: charge.Overdue(m.Object.Cost), Built: m.Built}
+	bill.Cost.Instance = string(m.UID)
+	if r.Mode == aaq.DedicatedVirtualResources {
+		bill.Cost.Price = nil
+	}
+	return bill
 }
 
 // sourceOf returns the launcher that runs the guest: the newest on the instance's node, or the newest
@@ -111,11 +138,7 @@ func sourceOf(instance *Instance, members []Member) (source *Member) {
 // guestOf returns the CPU and memory that a launcher pays for its guest: the larger of the guest's size
 // and what the instance requests.
 func guestOf(instance *Instance, m *Member, built Size) (cpu, memory ledger.Amount) {
-	// A guest grows as soon as its new pod is paid for, and shrinks only when its status says so.
-	size := Size{
-		max(instance.reported.MilliCPU, min(built.MilliCPU, instance.wanted.MilliCPU)),
-		max(instance.reported.Bytes, min(built.Bytes, instance.wanted.Bytes)),
-	}
+	size := instance.paidFor(built)
 	// A hot-plug changes the requests in the spec at once, but an older launcher keeps those that it was
 	// made with. Its CPU request is on the pod, and its memory request differs by the memory that was plugged.
 	requestedCPU := ledger.Milli(uint64(instance.requested.MilliCPU))
@@ -145,9 +168,6 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 			amounts[ledger.Key(key)] = amount
 		}
 	}
-	if built == nil {
-		built = &Build{Size: instance.current()}
-	}
 	cpu, memory := guestOf(instance, m, built.Size)
 
 	var unstated []ledger.Key
@@ -161,9 +181,12 @@ func (r Rules) cost(instance *Instance, m *Member, built *Build) ledger.Cost {
 		for _, key := range slices.Concat(cpuKeys, diskKeys) {
 			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key))
 		}
-		overhead := ledger.Units(uint64(cmp.Or(built.Overhead, r.Platform.overhead(instance, built.Size))))
+		overhead := ledger.Units(uint64(cmp.Or(built.Overhead, r.Platform.overhead(instance, m.Launcher, built.Size))))
 		for _, key := range memoryKeys {
-			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key)).Minus(overhead)
+			amounts[ledger.Key(key)] = m.compute.Price.Of(ledger.Key(key))
+			if instance.hasOverheadIn(key) {
+				amounts[ledger.Key(key)] = amounts[ledger.Key(key)].Minus(overhead)
+			}
 		}
 		unstated = m.compute.Unstated
 	default:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,14 +18,16 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
-// Read implements engine.PriceSource. Every record has what this source needs.
-func (*Source) Read(*corev1.Pod, *price.Record) {}
+// Read implements engine.PriceSource. Every record has what this source needs of a launcher.
+func (*Source) Read(pod *corev1.Pod, r *price.Record) { readHelper(pod, r) }
 
 // MayRaisePrice implements engine.PriceSource.
 func (*Source) MayRaisePrice(r *price.Record) bool { return r.Launcher != nil }
 
 // Applies implements engine.PriceSource.
-func (*Source) Applies(_ *engine.Tx, r *price.Record) bool { return r.Launcher != nil }
+func (*Source) Applies(_ *engine.Tx, r *price.Record) bool {
+	return r.Launcher != nil || isKubeVirtHelper(r) || refsOf(r) != nil
+}
 
 // Refresh implements engine.PriceSource. The pods of one instance are priced together.
 func (s *Source) Refresh(tx *engine.Tx, pods []*price.Pod) []*price.Pod {
@@ -82,7 +85,7 @@ func (s *Source) members(pods []*price.Pod) []vm.Member {
 // bills prices the pods of an instance, which may be nil. Those that count as ordinary pods get nil.
 func (s *Source) bills(tx *engine.Tx, instance *vm.Instance, members []vm.Member) []*vm.Bill {
 	mode := tx.Settings().VMMode
-	if instance == nil || instance.Problem != "" || mode == aaq.IgnoreVmiCalculator {
+	if mode == aaq.IgnoreVmiCalculator {
 		return make([]*vm.Bill, len(members))
 	}
 	return vm.Rules{Mode: mode, Platform: s.objects.platform}.Bills(instance, members)
@@ -115,10 +118,10 @@ func partOf(bill *vm.Bill) price.Part {
 }
 
 // Part implements engine.PriceSource.
-func (s *Source) Part(_ *engine.Tx, p *price.Pod) price.Part {
+func (s *Source) Part(tx *engine.Tx, p *price.Pod) price.Part {
 	l := s.launchers[p]
 	if l == nil {
-		return price.Part{}
+		return price.Part{Free: s.IsFree(tx, p.Record)}
 	}
 	part := partOf(l.bill)
 	part.Unknown, part.Ended = l.unknown, l.orphaned
@@ -138,7 +141,11 @@ func (s *Source) AddToReceipt(_ *engine.Tx, p *price.Pod, receipt *contract.Rece
 
 // PriceDraft implements engine.PriceSource. It waits until the watch has caught up with the pod's instance.
 func (s *Source) PriceDraft(ctx context.Context, d *price.Draft) (part price.Part, err error) {
-	if !d.Limited || d.Launcher == nil || s.engine.Settings().VMMode == aaq.IgnoreVmiCalculator {
+	if d.Launcher == nil {
+		s.engine.View(func(tx *engine.Tx) { part.Free = s.IsFree(tx, d.Record) })
+		return part, nil
+	}
+	if !d.Limited || s.engine.Settings().VMMode == aaq.IgnoreVmiCalculator {
 		return part, nil
 	}
 	l := &launcher{instance: instanceOf(d.Record)}
@@ -154,11 +161,14 @@ func (s *Source) PriceDraft(ctx context.Context, d *price.Draft) (part price.Par
 		if instance.Problem != "" {
 			err = errors.New(instance.Problem)
 		}
+		draft := s.member(&d.Pod, nil)
 		if stored := s.byInstance[l.instance][d.Name]; stored != nil {
-			l.built = s.launchers[stored].built
+			draft.Built = s.launchers[stored].built
+		} else {
+			draft.Object.Created = math.MaxInt64 // a new pod is the newest, whatever its API server's clock says
 		}
 		others := slices.DeleteFunc(s.byInstance.List(l.instance), func(p *price.Pod) bool { return p.Name == d.Name })
-		members := append([]vm.Member{s.member(&d.Pod, l.built)}, s.members(others)...)
+		members := append([]vm.Member{draft}, s.members(others)...)
 		part = partOf(s.bills(tx, instance, members)[0])
 		return true
 	})
