@@ -46,7 +46,7 @@ func (s *simulation) checkFailingWritesStarveNobody() {
 		if a.order == aaq.OrderStrict || !a.hasRoom(simUse{1, 1}) {
 			return
 		}
-		free = min(free, a.hard[0]-a.used.plus(s.prepaid(a))[0])
+		free = min(free, a.hard[0]-a.used[0])
 	}
 	if free <= 0 || s.failure != "" {
 		return
