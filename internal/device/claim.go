@@ -21,13 +21,14 @@ import (
 type Shape struct {
 	// ID is the same for equal shapes.
 	ID       string
+	source   []resourceapi.DeviceRequest
 	requests [][]Subrequest
 }
 
 // ShapeOf returns the shape of some requests.
 func ShapeOf(requests []resourceapi.DeviceRequest) *Shape {
 	text, _ := json.Marshal(requests) // every request has a JSON form
-	shape := &Shape{ID: fmt.Sprintf("%.16x", sha256.Sum256(text))}
+	shape := &Shape{ID: fmt.Sprintf("%.16x", sha256.Sum256(text)), source: requests}
 	for _, request := range requests {
 		shape.requests = append(shape.requests, SubrequestsOf(request))
 	}

@@ -46,11 +46,14 @@ func confineInCluster() []runtime.ApplyConfiguration {
 		WithMatchConstraints(matches).
 		WithValidations(
 			limit(charge.Pods, updates+allOf(
-				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates"),
+				sameBut("variables.new.spec", "variables.old.spec", "schedulingGates", "affinity"),
+				sameBut(affinityOf("variables.new"), affinityOf("variables.old"), "nodeAffinity"),
+				sameBut(nodeAffinityOf("variables.new"), nodeAffinityOf("variables.old"), "requiredDuringSchedulingIgnoredDuringExecution"),
+				fmt.Sprintf("(%s || %s == %s)", hasGate("variables.old"), affinityOf("variables.new"), affinityOf("variables.old")),
 				fmt.Sprintf("(%[1]s == %[2]s || %[1]s == %[2]s.filter(gate, gate.name != %[3]q))", gatesOf("variables.new"), gatesOf("variables.old"), aaq.SchedulingGate),
 				sameMetadataBut([]string{"finalizers"}, "variables.new", "variables.old", contract.ReceiptAnnotation, aaq.EvictingAnnotation),
 				otherFinalizers("variables.new")+" == "+otherFinalizers("variables.old")),
-				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+", to write the annotations "+contract.ReceiptAnnotation+
+				"change nothing in a pod but to remove the scheduling gate "+aaq.SchedulingGate+", to narrow its node affinity meanwhile, to write the annotations "+contract.ReceiptAnnotation+
 					" and "+aaq.EvictingAnnotation+", and to remove or put back the finalizer "+batchv1.JobTrackingFinalizer+
 					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
 			limit(charge.Pods, deletes+allOf(hasGate("variables.old"), controlledBy("StatefulSet"))+" || "+
@@ -62,6 +65,9 @@ func confineInCluster() []runtime.ApplyConfiguration {
 				` || class.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == "DeviceRule"))`, berth.RuleLabel),
 				"write only the DeviceClasses of DeviceRules")))
 }
+
+func affinityOf(pod string) string     { return pod + ".spec.?affinity.orValue({})" }
+func nodeAffinityOf(pod string) string { return pod + ".spec.?affinity.?nodeAffinity.orValue({})" }
 
 // otherFinalizers lists a pod's finalizers without that of the Job controller.
 func otherFinalizers(pod string) string {

@@ -64,7 +64,7 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		allow(corev1.GroupName, "pods").WithVerbs("list", "watch", "patch", "delete"),
 		allow(corev1.GroupName, evictions).WithVerbs("create"),
 		allow(policyv1.GroupName, "poddisruptionbudgets").WithVerbs("list", "watch"),
-		allow(corev1.GroupName, "nodes", "persistentvolumeclaims").WithVerbs("list", "watch"),
+		allow(corev1.GroupName, "nodes", "persistentvolumeclaims", "persistentvolumes").WithVerbs("list", "watch"),
 		allow(appsv1.GroupName, "daemonsets", "deployments", "statefulsets").WithVerbs("list", "watch"),
 		allow(vm.Instances.Group, "virtualmachines").WithVerbs("list", "watch"),
 		allow(corev1.GroupName, "namespaces").WithVerbs("get", "list", "watch"),

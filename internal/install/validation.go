@@ -29,6 +29,9 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 	if rules.Claims {
 		config.WithWebhooks(a.claimsWebhook(gated))
 	}
+	if len(rules.Bindings) > 0 {
+		config.WithWebhooks(a.bindingsWebhook(rules.GatedNamespaces, rules.Bindings))
+	}
 	if len(rules.NearMaxWaiting) > 0 {
 		config.WithWebhooks(a.waitingWebhook(rules.NearMaxWaiting))
 	}
@@ -38,11 +41,20 @@ func (a Admission) validation(gated *metaconfig.LabelSelectorApplyConfiguration,
 // waitingWebhook gets the new pods that have the gate, in namespaces where too many may wait. Pods must
 // still be accepted while Berth is down.
 func (a Admission) waitingWebhook(namespaces []string) *webhook {
-	named := metaconfig.LabelSelectorRequirement().WithKey(corev1.LabelMetadataName).WithOperator(metav1.LabelSelectorOpIn).WithValues(namespaces...)
-	return a.validator("waiting", contract.PathWaiting).WithNamespaceSelector(metaconfig.LabelSelector().WithMatchExpressions(named)).
+	return a.validator("waiting", contract.PathWaiting).WithNamespaceSelector(metaconfig.LabelSelector().WithMatchExpressions(namedIn(namespaces))).
 		WithRules(rule(corev1.GroupName, charge.Pods).WithOperations(admissionv1.Create)).
 		WithMatchConditions(when("has-gate", hasGate("object"))).
 		WithFailurePolicy(admissionv1.Ignore).WithTimeoutSeconds(3)
+}
+
+// bindingsWebhook gets the bindings of pods, in the gated namespaces under a quota with a nodeSelector.
+func (a Admission) bindingsWebhook(gated metav1.LabelSelector, namespaces []string) *webhook {
+	return a.validator("bindings", contract.PathBind).WithNamespaceSelector(selector(gated).WithMatchExpressions(namedIn(namespaces))).
+		WithRules(rule(corev1.GroupName, charge.Pods+"/binding", "bindings").WithOperations(admissionv1.Create))
+}
+
+func namedIn(namespaces []string) *metaconfig.LabelSelectorRequirementApplyConfiguration {
+	return metaconfig.LabelSelectorRequirement().WithKey(corev1.LabelMetadataName).WithOperator(metav1.LabelSelectorOpIn).WithValues(namespaces...)
 }
 
 // podsWebhook gets all the writes, other than a release, that leave a pod without a gate and may raise

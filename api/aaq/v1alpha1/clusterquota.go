@@ -61,6 +61,9 @@ type ApplicationAwareClusterResourceQuotaSpec struct {
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	// +optional
 	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 // ClusterResourceQuotaSelector picks the namespaces that match both of its parts.

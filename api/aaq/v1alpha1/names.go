@@ -83,6 +83,7 @@ const ConditionEffective = "Effective"
 const (
 	ReasonAsExpected          = "AsExpected"
 	ReasonNoNamespaceSelected = "NoNamespaceSelected"
+	ReasonNoNodeSelected      = "NoNodeSelected"
 	ReasonKeyNotOffered       = "KeyNotOffered"
 	ReasonNativeQuotaConflict = "NativeQuotaConflict"
 )
@@ -99,7 +100,7 @@ const (
 	ReasonOvercommitted = "Overcommitted"
 	// ReasonQuotasOverlap means that two cluster quotas have some namespaces in common, and neither has all of the other's.
 	ReasonQuotasOverlap = "QuotasOverlap"
-	// ReasonScopesDiffer means that the cluster quota which limits a guaranteed key has other scopes than the guarantee.
+	// ReasonScopesDiffer means that the cluster quota which limits a guaranteed key has other scopes, or another nodeSelector, than the guarantee.
 	ReasonScopesDiffer = "ScopesDiffer"
 	// ReasonNoClusterQuota means that no wider cluster quota limits a guaranteed key.
 	ReasonNoClusterQuota = "NoClusterQuota"

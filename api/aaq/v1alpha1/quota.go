@@ -25,13 +25,16 @@ type ApplicationAwareResourceQuota struct {
 	Status ApplicationAwareResourceQuotaStatus `json:"status,omitempty,omitzero"`
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpec struct {
 	corev1.ResourceQuotaSpec `json:",inline"`
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
 	// +optional
 	Guaranteed corev1.ResourceList `json:"guaranteed,omitempty"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 // ApplicationAwareResourceQuotaStatus has the limits in force and what is used of each.

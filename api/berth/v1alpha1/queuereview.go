@@ -74,6 +74,16 @@ type NewPod struct {
 	// PriorityClassName is the pod's.
 	// +optional
 	PriorityClassName string `json:"priorityClassName,omitempty"`
+	// NodeSelector is the pod's.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// NodeAffinity is its required node affinity.
+	// +optional
+	NodeAffinity *corev1.NodeSelector `json:"nodeAffinity,omitempty"`
+	// Tolerations are the pod's.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 	// Scopes has those of Terminating, BestEffort and CrossNamespacePodAffinity that match the pod.
 	// +optional
 	// +listType=atomic

@@ -108,6 +108,9 @@ func printQuotas(w io.Writer, report quotaReport, namespace string) {
 				notes = append(notes, display.Caution.Render(name+": "+display.Plain(note)))
 			}
 		}
+		if quota.Nodes != "" {
+			notes = append(notes, name+": only on nodes with "+display.Plain(quota.Nodes)+".")
+		}
 		if quota.AsOf != nil {
 			notes = append(notes, name+": the total is that of "+quota.AsOf.Local().Format(time.DateTime)+"; the use here is current.")
 		}

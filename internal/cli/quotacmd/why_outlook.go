@@ -64,17 +64,18 @@ func printRoom(w io.Writer, o *berth.Outlook, namespace string) {
 }
 
 var advice = map[ledger.Kind]string{
-	ledger.NoRoom:     "It waits until there is room.",
-	ledger.Behind:     "It does not start before the pods ahead of it have room. Ask why about the first of those.",
-	ledger.Reserved:   "It does not start before that workload does, unless an activeDeadlineSeconds has it gone by that workload's latest start.",
-	ledger.Reclaimed:  "Work within a guarantee goes first. It waits until there is room beside that.",
-	ledger.Incomplete: "None of the gang starts until all of it exists. If the rest do not come, look at the events of its owner, and at the gang's size.",
-	ledger.Paused:     "None of the gang starts meanwhile, however much room there is.",
-	ledger.NeverFits:  "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
-	ledger.Unstated:   "Replace it with a pod that specifies them.",
-	ledger.Unpriced:   "It is judged again by itself once the price is known.",
-	ledger.Refused:    "It holds no room meanwhile. Change the pod, or the policy that refuses it.",
-	ledger.Unjudged:   "If it goes on waiting, check that the controller is running.",
+	ledger.NoRoom:         "It waits until there is room.",
+	ledger.Behind:         "It does not start before the pods ahead of it have room. Ask why about the first of those.",
+	ledger.Reserved:       "It does not start before that workload does, unless an activeDeadlineSeconds has it gone by that workload's latest start.",
+	ledger.Reclaimed:      "Work within a guarantee goes first. It waits until there is room beside that.",
+	ledger.Incomplete:     "None of the gang starts until all of it exists. If the rest do not come, look at the events of its owner, and at the gang's size.",
+	ledger.Paused:         "None of the gang starts meanwhile, however much room there is.",
+	ledger.NeverFits:      "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
+	ledger.OtherNodesFull: "It starts by itself when one of those nodes has room for it. No autoscaler adds a node for a pod that waits.",
+	ledger.Unstated:       "Replace it with a pod that specifies them.",
+	ledger.Unpriced:       "It is judged again by itself once the price is known.",
+	ledger.Refused:        "It holds no room meanwhile. Change the pod, or the policy that refuses it.",
+	ledger.Unjudged:       "If it goes on waiting, check that the controller is running.",
 }
 
 const rolloutAdvice = "Set maxUnavailable to 1 or more, use the strategy Recreate, or raise the limit."

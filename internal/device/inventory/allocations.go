@@ -5,7 +5,6 @@ import (
 
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/utils/ptr"
 
@@ -40,10 +39,7 @@ func AllocationsOf(c *device.Catalog, claims []*resourceapi.ResourceClaim) *Allo
 	s := &Allocations{
 		byDevice:     map[*device.Device][]Allocation{},
 		countersLeft: map[device.CounterID]*resource.Quantity{},
-		state: structured.AllocatedState{
-			AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
-			AggregatedCapacity: structured.NewConsumedCapacityCollection(),
-		},
+		state:        device.NewAllocatedState(),
 	}
 	for _, p := range c.Pools() {
 		for _, slice := range p.Current {
@@ -67,25 +63,15 @@ func AllocationsOf(c *device.Catalog, claims []*resourceapi.ResourceClaim) *Allo
 
 // add notes one allocation. Its device is nil if it is not published.
 func (s *Allocations) add(a Allocation, d *device.Device) {
-	result, admin := a.Result, a.admin()
 	if d != nil {
-		if !admin && !s.isHeld(d) {
+		if !a.admin() && !s.isHeld(d) {
 			s.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { left.Sub(drawn) })
 		}
 		s.byDevice[d] = append(s.byDevice[d], a)
 	} else {
 		s.unpublished = append(s.unpublished, a)
 	}
-	switch id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device); {
-	case admin:
-	case result.ShareID == nil:
-		s.state.AllocatedDevices.Insert(id)
-	default:
-		s.state.AllocatedSharedDeviceIDs.Insert(structured.MakeSharedDeviceID(id, result.ShareID))
-		if result.ConsumedCapacity != nil {
-			s.state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
-		}
-	}
+	device.AddAllocation(s.state, a.Result)
 }
 
 // State returns the allocations as the scheduler's allocator takes them. It must not be changed.

@@ -80,6 +80,12 @@ spec:
                   Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
                   them. While it is idle, other teams may borrow it for work that Berth can evict.
                 type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: NodeSelector has one label. The quota then covers only
+                  the pods that run on nodes with that label.
+                type: object
               quota:
                 description: Quota has the limits and scopes.
                 properties:

@@ -61,7 +61,7 @@ spec:
             type: object
           spec:
             description: ApplicationAwareResourceQuotaSpec has the limits and scopes
-              of a native ResourceQuota, and a guarantee.
+              of a native ResourceQuota, a guarantee and a choice of nodes.
             properties:
               guaranteed:
                 additionalProperties:
@@ -94,6 +94,12 @@ spec:
                 description: |-
                   hard is the set of desired hard limits for each named resource.
                   More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: NodeSelector has one label. The quota then covers only
+                  the pods that run on nodes with that label.
                 type: object
               scopeSelector:
                 description: |-

@@ -27,6 +27,8 @@ const (
 	PathHotPlug = "/hot-plug"
 	// PathClaim is PathReserve for a ResourceClaim.
 	PathClaim = "/claim"
+	// PathBind is PathReserve for the binding of a pod to a node.
+	PathBind = "/bind"
 	// PathWaiting refuses a new pod with the gate while too many wait in its namespace.
 	PathWaiting = "/waiting"
 	// PathSpec validates a write to a quota, a namespace or the AAQ object, and tells the engine to expect it.
@@ -36,7 +38,7 @@ const (
 )
 
 // Paths has all of those.
-var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, PathWaiting, PathSpec, PathReview}
+var Paths = []string{PathGate, PathReserve, PathChange, PathHotPlug, PathClaim, PathBind, PathWaiting, PathSpec, PathReview}
 
 // ReviewNotStored refuses the create of a QueueReview that is not a dry run.
 const ReviewNotStored = "a QueueReview is never stored; create it with --dry-run=server"
@@ -71,6 +73,8 @@ type Rules struct {
 	Sidecars bool
 	// Claims is whether any quota limits DRA devices.
 	Claims bool
+	// Bindings has, in order, the namespaces under a quota with a nodeSelector.
+	Bindings []string
 	// NearMaxWaiting has, in order, the namespaces in which too many pods may soon wait.
 	NearMaxWaiting []string
 }

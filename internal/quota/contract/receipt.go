@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
@@ -30,6 +31,16 @@ type Receipt struct {
 	Devices map[string]ClaimPrice `json:"devices,omitempty"`
 	// Preemption is set where guarantees apply, for a pod that could have been preemptible.
 	Preemption *Preemption `json:"preemption,omitempty"`
+	// Nodes is set for a pod that asks for something which a quota with a nodeSelector counts.
+	Nodes *Nodes `json:"nodes,omitempty"`
+}
+
+// Nodes says for which nodes a pod was released.
+type Nodes struct {
+	// Avoids has the labels of the quotas in which it holds no room until it is bound.
+	Avoids ledger.NodeLabels `json:"avoids,omitempty"`
+	// Gang is set if its whole gang was narrowed, so that the later members follow.
+	Gang *ledger.Narrowing `json:"gang,omitempty"`
 }
 
 // Preemption says whether a pod may be evicted to restore a guarantee. That does not change while it runs.
@@ -61,7 +72,7 @@ func ReceiptOf(pod *corev1.Pod) *Receipt {
 
 // IsEmpty reports whether a receipt records no price. It must look at every field but the UID.
 func (r *Receipt) IsEmpty() bool {
-	return r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0 && r.Preemption == nil
+	return r.Guest == nil && r.Sidecars == nil && !r.Unmatched && len(r.Devices) == 0 && r.Preemption == nil && r.Nodes == nil
 }
 
 // Text returns the annotation's value. It is empty for a nil receipt.

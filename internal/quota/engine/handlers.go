@@ -40,4 +40,6 @@ type Handlers struct {
 	Evicting func(tx *Tx, eviction ledger.Eviction)
 	// AddRules adds what the part needs to the rules of the admission configuration.
 	AddRules func(tx *Tx, rules *contract.Rules)
+	// RulesInForce is called when the API servers have taken up rules with other Bindings.
+	RulesInForce func(tx *Tx, rules contract.Rules)
 }

@@ -162,6 +162,16 @@ func (tx *Tx) Rules() contract.Rules {
 		}
 	}
 	slices.SortFunc(rules.Counted, func(a, b schema.GroupResource) int { return cmp.Compare(a.String(), b.String()) })
-	rules.Counted = slices.Compact(rules.Counted)
+	slices.Sort(rules.Bindings)
+	rules.Counted, rules.Bindings = slices.Compact(rules.Counted), slices.Compact(rules.Bindings)
 	return rules
+}
+
+// RulesInForce tells the parts that the API servers go by some rules.
+func (tx *Tx) RulesInForce(rules contract.Rules) {
+	for _, h := range tx.engine.handlers {
+		if h.RulesInForce != nil {
+			h.RulesInForce(tx, rules)
+		}
+	}
 }

@@ -27,7 +27,7 @@ func HeldByOtherGates(gates string) string {
 func Message(r *ledger.Reason) string {
 	switch r.Kind {
 	case ledger.NoRoom:
-		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r) + guarantee(r)
+		return "exceeded quota: " + figures(r) + gangAsks(r) + UnseenUse(r) + otherNodes(r) + guarantee(r)
 	case ledger.Reclaimed:
 		return "exceeded quota: " + figures(r) + gangAsks(r) + "; the free room is kept for " + keptFor(r) + guarantee(r)
 	case ledger.NotPreemptible:
@@ -41,6 +41,8 @@ func Message(r *ledger.Reason) string {
 		return "a waiting pod is next for this room, unless the writes that were admitted before are stored; try again"
 	case ledger.NeverFits:
 		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit, as it asks more than the whole limit"
+	case ledger.OtherNodesFull:
+		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit there" + otherNodes(r)
 	case ledger.Behind:
 		return "behind an earlier pod in the strict order of quota: " + figures(r) + gangAsks(r)
 	case ledger.Incomplete:
@@ -57,6 +59,13 @@ func asker(r *ledger.Reason) string {
 		return fmt.Sprintf("the gang of %d pods", r.Pods)
 	}
 	return "the pod"
+}
+
+func otherNodes(r *ledger.Reason) string {
+	if r.OtherNodesFull {
+		return "; no other node that it may go to has room"
+	}
+	return ""
 }
 
 func gangAsks(r *ledger.Reason) string {
@@ -79,7 +88,14 @@ func figures(r *ledger.Reason) string {
 	if r.Quota.IsCluster() {
 		text += " (cluster quota)"
 	}
-	return text + more
+	return text + onNodes(r) + more
+}
+
+func onNodes(r *ledger.Reason) string {
+	if r.Nodes != "" {
+		return " on nodes with " + string(r.Nodes)
+	}
+	return ""
 }
 
 // These keep a message short under a quota with hundreds of keys.
@@ -120,7 +136,7 @@ func UnseenUse(r *ledger.Reason) (text string) {
 
 // Brief gives a reason in few words.
 func Brief(r *ledger.Reason) string {
-	quota := QuotaName(r.Quota)
+	quota := QuotaName(r.Quota) + onNodes(r)
 	var parts []string
 	shown, more := firstKeys(r.Decisive())
 	gang := ""
@@ -132,7 +148,7 @@ func Brief(r *ledger.Reason) string {
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, %s of %s free", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Free()), charge.Format(f.Key, f.Hard)))
 		}
-		return quota + ": " + gang + strings.Join(parts, "; ") + more + guarantee(r)
+		return quota + ": " + gang + strings.Join(parts, "; ") + more + otherNodes(r) + guarantee(r)
 	case ledger.Reclaimed:
 		return fmt.Sprintf("%s: its free %s is kept for %s", quota, r.Key, keptFor(r)) + guarantee(r)
 	case ledger.NotPreemptible:
@@ -142,6 +158,8 @@ func Brief(r *ledger.Reason) string {
 			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
 		}
 		return "can never fit in " + quota + ": " + gang + strings.Join(parts, "; ") + more
+	case ledger.OtherNodesFull:
+		return fmt.Sprintf("%s: %sasks more %s than it may ever have there", quota, gang, r.Key) + otherNodes(r)
 	case ledger.Behind:
 		return fmt.Sprintf("behind pod %s in the strict order of %s", r.Ahead.Name, quota)
 	case ledger.Reserved:

@@ -287,7 +287,7 @@ func (d *description) addRole(name string, needed int, later bool, template *pri
 		case later:
 			d.prepare = append(d.prepare, prepare)
 		}
-		result.Cost = ledger.Cost{Scope: model.Object.Cost.Scope, Price: total}
+		result.Cost = d.Placer.PlaceFuturePod(d.tx, model, ledger.Cost{Scope: model.Object.Cost.Scope, Price: total})
 	}
 	d.result.Roles = append(d.result.Roles, result)
 }

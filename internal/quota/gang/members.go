@@ -219,7 +219,8 @@ func (t *Tracker) join(p *price.Pod, m *pod) {
 	if m.state == succeeded {
 		return
 	}
-	if r.sample == nil || m.state == waiting && !slices.Equal(r.sample.Object.Cost.Price, p.Object.Cost.Price) {
+	// A pod that waits is the better sample: it has not been narrowed to some nodes.
+	if r.sample == nil || m.state == waiting && (!r.sample.Object.Waiting || !slices.Equal(r.sample.Object.Cost.Price, p.Object.Cost.Price)) {
 		r.sample = p.Record
 	}
 	maps.DeleteFunc(g.sizes, func(_, members int) bool { return members == 0 })

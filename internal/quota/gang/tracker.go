@@ -28,12 +28,19 @@ type Pricer interface {
 	PriceFuturePod(tx *engine.Tx, r *price.Record) (total ledger.Price, prepare func(context.Context))
 }
 
+// A Placer says where the members of a gang could run that do not exist yet.
+type Placer interface {
+	PlaceFuturePod(tx *engine.Tx, r *price.Record, cost ledger.Cost) ledger.Cost
+}
+
 // A Tracker follows gangs. It is a source of prices that adds nothing to a price. Make one with New.
 type Tracker struct {
 	Objects  *Objects
 	Requeuer *Requeuer
 	// Pricing has the gangs that wait for the price of a member that does not exist yet.
 	Pricing *worker.Queue[*Gang]
+	// Placer must be set before anything runs.
+	Placer Placer
 
 	engine   *engine.Engine
 	services *services.KeptRoom

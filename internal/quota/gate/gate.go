@@ -90,7 +90,7 @@ type Gate struct {
 	devices     *dra.Source
 	gangs       *gang.Tracker
 	preemptible *preemptible.Source
-	nodes       *nodes.Nodes
+	nodes       *nodes.Source
 	history     *history.Store
 	evictor     *evict.Evictor
 	keptRoom    *services.KeptRoom
@@ -136,8 +136,9 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	// These add nothing to a price, and say how a pod stands in the queue.
 	g.gangs = gang.New(m, g.keptRoom, g.devices)
 	g.preemptible = preemptible.New(m, g.gangs)
-	g.nodes = nodes.New(m)
 	child.Add(m)
+	g.nodes = nodes.New(m, g.devices)
+	g.gangs.Placer = g.nodes
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
 	g.evictor = evict.New(m, g.gangs, g.keptRoom, g.preemptible.Budgets, options.Observer.Evicted)
@@ -154,7 +155,7 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	})
 
 	g.Snapshots = snapshot.NewSource(e, g.launchers, g.sidecars, g.keptRoom, g.warnings, g.gangs, g.preemptible)
-	review.Add(m, g.Snapshots, maxWaiting)
+	review.Add(m, g.Snapshots, maxWaiting, g.nodes)
 
 	e.View(func(tx *engine.Tx) { tx.HandOver.Inherit(options.Inherited) })
 	return g, nil

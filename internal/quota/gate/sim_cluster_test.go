@@ -73,6 +73,9 @@ func (s *simulation) commit(since uint64, write func()) {
 	if s.sharing != nil {
 		s.followGuarantees()
 	}
+	if s.simNodes != nil {
+		s.checkBudgets()
+	}
 	waiting := s.triggers
 	s.triggers = nil
 	for _, t := range waiting {

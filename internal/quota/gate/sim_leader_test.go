@@ -110,6 +110,10 @@ func (s *simulation) elect(inherited []contract.InFlightWrite) {
 		unlisted++
 		l.followOwners(listed)
 	}
+	if s.simNodes != nil {
+		unlisted += 3
+		l.followNodes(listed)
+	}
 	s.slices.follow(func(slice *resourceapi.ResourceSlice) {
 		e.Update(func(tx *engine.Tx) { catalog.Slices.Set(tx, simName(slice), slice) })
 		if unlisted == 0 {

@@ -75,6 +75,9 @@ func (o *simOwner) sparkApplication() *unstructured.Unstructured {
 		panic(err)
 	}
 	executor := map[string]any{"cores": g.cpus, "instances": int64(g.size - 1)}
+	if kind := g.nodeSelector[simKind]; kind != "" {
+		executor["nodeSelector"] = map[string]any{simKind: kind}
+	}
 	if g.devices == simOwnDevices {
 		claims := []any{map[string]any{"name": simUseName, "resourceClaimTemplateName": simTemplate}}
 		executor["template"] = map[string]any{"spec": map[string]any{"resourceClaims": claims}}
@@ -125,7 +128,7 @@ func (s *simulation) newMember(g *simGang, index int) *corev1.Pod {
 	if g.preemptibleLabel != "" {
 		pod.Labels[aaq.PreemptibleLabel] = g.preemptibleLabel
 	}
-	pod.OwnerReferences = []metav1.OwnerReference{owner}
+	pod.OwnerReferences, pod.Spec.NodeSelector = []metav1.OwnerReference{owner}, g.nodeSelector
 	return withCPUs(pod, g.cpus)
 }
 
@@ -222,7 +225,9 @@ func (s *simulation) createMember(g *simGang, pod *corev1.Pod, done func(*corev1
 		return
 	}
 	s.createPod(pod, false, func(stored *corev1.Pod) {
-		if stored != nil {
+		if stored != nil && s.simNodes != nil {
+			s.findNode(stored, 0)
+		} else if stored != nil {
 			gone := func() bool { return s.pods.now(stored) == nil }
 			s.when(func() bool { return gone() || holds(s.pods.now(stored)) && !g.isStuck(index) }, func() {
 				s.changePod(stored, func(pod *corev1.Pod) { pod.Spec.NodeName = "node" })

@@ -141,6 +141,7 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 			ResourceVersion string             `json:"resourceVersion"`
 			Annotations     map[string]*string `json:"annotations"`
 		} `json:"metadata"`
+		Spec corev1.PodSpec `json:"spec"`
 	}
 	if err := json.Unmarshal(data, &patch); err != nil {
 		panic(err)
@@ -170,6 +171,7 @@ func (s *simulation) patchPod(id ledger.ID, data []byte, since uint64) error {
 	if bytes.Contains(data, []byte(`"schedulingGates":null`)) {
 		pod.Spec.SchedulingGates = nil
 		s.reached[gotRelease]++
+		s.narrow(pod, patch.Spec.Affinity)
 	}
 	boundSince := since
 	if sharesClaim(pod) || isTarget(pod) {

@@ -23,6 +23,7 @@ var (
 	seedCount      = flag.Uint64("seeds", 1500, "the number of seeds of TestSimulation")
 	gangSeeds      = flag.Uint64("gang-seeds", 500, "the number of seeds of TestSimulationOfGangs")
 	guaranteeSeeds = flag.Uint64("guarantee-seeds", 500, "the number of seeds of TestSimulationOfGuarantees")
+	nodeSeeds      = flag.Uint64("node-seeds", 500, "the number of seeds of TestSimulationOfNodes")
 	digestFile     = flag.String("digests", "", "a file for a line per seed of TestSimulation, with a hash of its log")
 	printLogs      = flag.Bool("print-log", false, "print the log of each seed of TestSimulation")
 )
@@ -88,7 +89,7 @@ func runSeeds(t *testing.T, simulate simulator, seeds uint64, milestones []miles
 
 func TestSimulationRepeatsItself(t *testing.T) {
 	for seed := range uint64(50) {
-		for _, run := range []simulator{simulate, simulateGangs, simulateGuarantees} {
+		for _, run := range []simulator{simulate, simulateGangs, simulateGuarantees, simulateNodes} {
 			first, second := run(t, seed, &strings.Builder{}).log.String(), run(t, seed, &strings.Builder{}).log.String()
 			if first != second {
 				t.Fatalf("seed %d ran as\n%s\nand then as\n%s", seed, first, second)
@@ -163,6 +164,8 @@ type simulation struct {
 	withGangs bool
 	simGangs
 	sharing *simSharing
+	// simNodes is set in the runs of TestSimulationOfNodes.
+	*simNodes
 
 	simCluster
 	leader *simLeader

@@ -29,6 +29,9 @@ type simRun struct {
 	late, disturbed bool
 	// takenOver is set if the leader has changed, or if a new one has listed released members that have gone since.
 	takenOver bool
+	// rivalled is set if a new leader found it beside a gang that had lost its room while a member ran, as by a suspension.
+	// Nothing stored says which of the two that was.
+	rivalled bool
 	// annotated is set once Berth has annotated a member for its eviction.
 	annotated bool
 }
@@ -138,6 +141,8 @@ func (s *simulation) noteReleasedWhole(g *simGang, n simCount) {
 func (s *simulation) noteTakeOver() {
 	s.lastTrouble, s.keptTwice = time.Now(), s.keptTwice || time.Since(s.lastDeletion) < simRecovery
 	for _, g := range s.gangs {
+		hasLostRoom := func(other *simGang) bool { return other != g && other.disturbed && !other.partSince.IsZero() }
+		g.rivalled = g.rivalled || g.begun && g.hasLaterMembers() && slices.ContainsFunc(s.gangs, hasLostRoom)
 		g.takenOver = g.takenOver || g.begun || g.count(s.pods.seen()).released > 0
 		if !g.partSince.IsZero() && g.kind != simSweep {
 			s.reached[gotHalfway]++
@@ -168,7 +173,7 @@ func (s *simulation) mayStayPartlyReleased(g *simGang) bool {
 	termsChanged := slices.ContainsFunc(s.recount(), func(a simAccount) bool {
 		return slices.Contains(a.members, g.namespace) && s.tightened[a.id] > g.firstPatch
 	})
-	return termsChanged || g.late || g.disturbed || s.keptTwice
+	return termsChanged || g.late || g.disturbed || g.rivalled || s.keptTwice || s.simNodes != nil && s.withTaints
 }
 
 // A simWorkload is the waiting pods that would be released as one.

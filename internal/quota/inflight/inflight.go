@@ -72,14 +72,17 @@ type Needs struct {
 	Counted []schema.GroupResource
 	// Claims is set if the quota limits DRA devices.
 	Claims bool
+	// Bindings has the namespaces of a quota with a nodeSelector.
+	Bindings []string
 }
 
 // Any reports whether a quota needs more than the writes to pods.
-func (n Needs) Any() bool { return len(n.Counted) > 0 || n.Claims }
+func (n Needs) Any() bool { return len(n.Counted) > 0 || n.Claims || len(n.Bindings) > 0 }
 
 // AddTo makes some rules send these writes to admission.
 func (n Needs) AddTo(rules *contract.Rules) {
 	rules.Counted, rules.Claims = append(rules.Counted, n.Counted...), rules.Claims || n.Claims
+	rules.Bindings = append(rules.Bindings, n.Bindings...)
 }
 
 // State returns how far the write has come.

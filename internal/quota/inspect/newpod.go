@@ -98,6 +98,10 @@ func (p *pricedPlan) question(unknown device.Unknown) berth.NewPod {
 		Priority: p.object.Priority, PriorityClassName: cost.Scope.PriorityClass, Requests: requestsOf(cost.Price),
 		Unpriced: unknown.Why, UnpricedKeys: strings.Fields(string(unknown.Keys)),
 		Service: cost.Lifetime.Service, LastsSeconds: cost.Lifetime.Lasts, Preemptible: p.notPreemptible == "",
+		NodeSelector: p.pod.Spec.NodeSelector, Tolerations: p.pod.Spec.Tolerations,
+	}
+	if affinity := p.pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		question.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
 	if lasts := p.deadline + charge.Grace(p.pod); p.deadline > 0 && (question.LastsSeconds == 0 || lasts < question.LastsSeconds) {
 		question.LastsSeconds = lasts

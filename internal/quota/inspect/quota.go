@@ -25,7 +25,9 @@ type Quota struct {
 	Namespace string `json:"namespace,omitempty"`
 	Cluster   bool   `json:"cluster"`
 	Order     string `json:"order"`
-	Enforced  bool   `json:"enforced"`
+	// Nodes is the label of its nodeSelector, as key=value.
+	Nodes    string `json:"nodes,omitempty"`
+	Enforced bool   `json:"enforced"`
 	// Message says why the quota is not enforced.
 	Message string `json:"message,omitempty"`
 	// Warnings says why the quota is likely to miss its aim though it is enforced, or why a guarantee cannot be kept.
@@ -100,7 +102,7 @@ func newClusterQuota(object metav1.Object, spec aaq.ApplicationAwareClusterResou
 
 func newQuota(q ledger.Quota, hard, used corev1.ResourceList, overview aaq.QuotaOverview) Quota {
 	quota := Quota{
-		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: specs.OrderNames[q.Order],
+		Name: q.ID.Name, Namespace: q.ID.Namespace, Cluster: q.ID.IsCluster(), Order: specs.OrderNames[q.Order], Nodes: string(q.Nodes),
 		Message: "Berth has not reported on this quota yet.", Waiting: ptr.Deref(overview.Waiting, 0), Resources: []Usage{},
 		Warnings: specs.ReportedWarnings(overview.Conditions),
 	}

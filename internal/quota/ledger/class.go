@@ -23,6 +23,7 @@ type class struct {
 	waiters int
 	// siblings are the others in the instance of its one pod.
 	siblings instance
+	nodeChoice
 
 	// What the class has to do with its quotas, set by link.
 	demand
@@ -53,6 +54,9 @@ func (c *class) first() *entry { return c.pods.first().value }
 
 // costIn returns the sum of the class's costs that a quota covers, and whether there are any.
 func (c *class) costIn(q *quotaState) (sum Cost, covered bool) {
+	if q.Nodes != "" && c.avoids.Has(string(q.Nodes)) {
+		return Cost{}, false
+	}
 	if q.covers(c.cost.Scope) {
 		sum, covered = c.cost, true
 	}
@@ -68,8 +72,8 @@ func (c *class) costIn(q *quotaState) (sum Cost, covered bool) {
 	return sum, covered
 }
 
-// link works out what the class asks of the quotas of its namespace.
-func (c *class) link() {
+// linkQuotas is link for the nodes that have been chosen.
+func (c *class) linkQuotas() {
 	c.demand, c.fifos, c.inadmissible = demand{lifetime: c.cost.Lifetime}, nil, nil
 	c.urgent, c.guarantees = false, nil
 	if !c.ns.known || c.ns.terminating {
@@ -128,7 +132,7 @@ func (c *class) link() {
 		return k.amount.Exceeds(k.kept) && k.whole().Exceeds(old.Plus(old))
 	})
 	if i := slices.IndexFunc(c.asks, ask.tooLarge); i >= 0 && c.inadmissible == nil {
-		c.inadmissible = &Reason{Cause: c.asks[i].cause(NeverFits)}
+		c.inadmissible = &Reason{Cause: c.asks[i].cause(NeverFits), Nodes: c.asks[i].limit.quota.Nodes}
 		if c.asks[i].limit.lending != nil {
 			c.inadmissible.Kind = NotPreemptible
 		}
@@ -189,7 +193,7 @@ func (l *Ledger) enqueue(ns *namespace, e *entry) {
 	if e.object.Member != nil {
 		l.joinGang(ns, e)
 	} else {
-		l.joinClass(ns, e, nil)
+		l.joinClass(ns, e, nil, "")
 	}
 }
 
@@ -221,6 +225,11 @@ func (ns *namespace) newClass(e *entry) class {
 		for _, other := range c.otherCosts {
 			c.key.gangCosts += fmt.Sprint(other.Scope) + other.classKey().amounts
 		}
+		if c.followGang(g); len(c.shapes) > 0 || c.follows != (Narrowing{}) {
+			c.key.gangCosts += fmt.Sprint(c.shapes, c.completes, c.follows)
+		}
+	} else if c.cost.Shape != nil {
+		c.shapes = []Shape{*c.cost.Shape}
 	}
 	if c.cost.Owner != "" {
 		c.owners = append(c.owners, c.cost.Owner)
@@ -228,11 +237,12 @@ func (ns *namespace) newClass(e *entry) class {
 	return c
 }
 
-// joinClass queues an entry. It is promoted under the guarantee of a quota, unless that is nil.
-func (l *Ledger) joinClass(ns *namespace, e *entry, promotedBy *quotaState) {
+// joinClass queues an entry. It is promoted under the guarantee of a quota, unless that is nil, and then stays away from the
+// nodes with some labels.
+func (l *Ledger) joinClass(ns *namespace, e *entry, promotedBy *quotaState, bypassed NodeLabels) {
 	wanted := ns.newClass(e)
 	if promotedBy != nil {
-		wanted.key.alone, wanted.key.promotedBy = e, promotedBy
+		wanted.key.alone, wanted.key.promotedBy, wanted.bypassed = e, promotedBy, bypassed
 	}
 	ns.followClaims(e)
 	c := ns.classes[wanted.key]
@@ -348,6 +358,10 @@ func (l *Ledger) withdraw(c *class) {
 	c.stopBeingCandidate()
 	c.followOwnGuarantees(false)
 	l.dropReservations(c)
+	l.waitForNodes(c, false)
+	for _, q := range c.quotas {
+		l.quotaEased(q)
+	}
 	c.leaveTree()
 }
 

@@ -22,6 +22,8 @@ type Cost struct {
 	// Claims are charged beside Price, and outside any Instance. Their names differ and are not empty.
 	Claims   []Claim
 	Lifetime Lifetime
+	// Shape is set for a waiting pod that a quota on nodes charges.
+	Shape *Shape
 }
 
 // Scope has the traits by which a quota may select objects. The ledger only compares them and hands
@@ -31,6 +33,8 @@ type Scope struct {
 	PriorityClass                                        string
 	// Preemptible is set for a pod that can be evicted and will be made again. Only such a pod may borrow guaranteed room.
 	Preemptible bool
+	// Avoids has the labels that a pod's node does not have, or will not. A quota on nodes covers it unless its label is here.
+	Avoids NodeLabels
 
 	VolumeClaim bool
 	// VolumeAttributesClasses has the classes that a claim refers to, joined by commas.
@@ -135,7 +139,7 @@ func (c Cost) Exceeds(other Cost) bool {
 
 func (c Cost) equal(other Cost) bool {
 	return c.Scope == other.Scope && c.Instance == other.Instance && c.Owner == other.Owner && c.Lifetime == other.Lifetime &&
-		slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
+		sameShape(c.Shape, other.Shape) && slices.Equal(c.Price, other.Price) && slices.Equal(c.Unstated, other.Unstated) &&
 		slices.EqualFunc(c.Claims, other.Claims, Claim.equal)
 }
 
@@ -145,6 +149,7 @@ type classKey struct {
 	amounts     string
 	owner       string
 	lifetime    Lifetime
+	shape       Shape
 	unknown     string
 	unknownKeys KeyFilter
 	// alone is the pod itself, if what it asks depends on others in its instance.
@@ -168,7 +173,11 @@ func (c Cost) classKey() classKey {
 	for _, claim := range c.Claims {
 		b = claim.Price.appendTo(append(append(append(b, '('), claim.Name...), ')'))
 	}
-	return classKey{scope: c.Scope, amounts: string(b), owner: c.Owner, lifetime: c.Lifetime}
+	key := classKey{scope: c.Scope, amounts: string(b), owner: c.Owner, lifetime: c.Lifetime}
+	if c.Shape != nil {
+		key.shape = *c.Shape
+	}
+	return key
 }
 
 func (p Price) appendTo(b []byte) []byte {

@@ -35,7 +35,8 @@ func (l *Ledger) Decide() (releases []Hold) {
 	// The end of another team's last pod both completes a reservation and may put that team ahead. Were the teams ranked
 	// anew first, its next pod would take the room each time.
 	keepTurns := slices.ContainsFunc(l.judging.eased, isCompleteReservation)
-	for {
+	l.reviewThoseWaitingForNodes()
+	for reviewed := 0; ; {
 		l.refreshGangs()
 		l.splitSweeps()
 		if keepTurns = keepTurns && len(releases) == 0; !keepTurns {
@@ -48,6 +49,8 @@ func (l *Ledger) Decide() (releases []Hold) {
 			releases = l.judge(c, releases)
 		} else if keepTurns {
 			keepTurns = false
+		} else if len(releases) > reviewed && l.reviewThoseWaitingForNodes() {
+			reviewed = len(releases) // a released workload may have held those back
 		} else if !l.reclaimRoom() {
 			return releases
 		}
@@ -62,7 +65,8 @@ func isCompleteReservation(b blocker) bool {
 // considerPromotion promotes the first workload of a class if it can. One that its team's own quota holds back takes its
 // reservation there at once, or the later workloads of the team would be promoted past it.
 func (l *Ledger) considerPromotion(c *class) {
-	if l.promote(c) {
+	l.chooseNodes(c)
+	if l.promote(c) || len(c.guarantees) == 0 {
 		return
 	}
 	if _, stopped := c.ownObstacle(c.guarantees[0].quota); stopped {
@@ -77,19 +81,31 @@ func (l *Ledger) judge(c *class, releases []Hold) []Hold {
 		l.requeue(c.first(), nil)
 		return releases
 	}
+	l.chooseNodes(c)
 	if l.promote(c) {
 		return releases
 	}
+	var (
+		narrowing Narrowing
+		goes      bool
+	)
 	obstacle, stopped := c.obstacle(c.head)
+	if stopped {
+		narrowing, goes = l.wayAround(c)
+	} else {
+		narrowing, goes = l.narrowingOf(c)
+	}
 	switch e := c.first(); {
+	case goes && e.gang != nil:
+		return l.releaseGang(e.gang, narrowing, releases)
+	case goes:
+		return append(releases, l.release(e, narrowing, false))
 	case stopped:
 		l.wait(c, obstacle)
-		return releases
-	case e.gang != nil:
-		return l.releaseGang(e.gang, releases)
 	default:
-		return append(releases, l.release(e))
+		l.waitForOtherNodes(c)
 	}
+	return releases
 }
 
 // wait has a class that does not fit judged again when that may have changed.
@@ -105,15 +121,21 @@ func (l *Ledger) wait(c *class, found obstacle) {
 		}
 	}
 	c.moveTo(found.waitIn, found.amount)
+	l.waitForNodes(c, c.stuck || c.key.promotedBy != nil && len(c.shapes) > 0)
 	if c.cause != found.cause {
 		c.cause = found.cause
 		l.queueChanged(c.ns)
 	}
 }
 
-func (l *Ledger) release(e *entry) Hold {
+func (l *Ledger) release(e *entry, narrowing Narrowing, withGang bool) Hold {
+	if e.object.Cost.Shape == nil {
+		narrowing = Narrowing{} // as for the launcher of a gang, which needs no GPU
+	}
 	l.namespaces[e.id.Namespace].closeSharedPlace(e)
-	h := l.addHold(e, Hold{Base: e.object.Version, cost: e.object.Cost, unknown: e.object.Unknown, release: true})
+	h := l.addHold(e, Hold{
+		Base: e.object.Version, cost: e.object.Cost.narrowed(narrowing), unknown: e.object.Unknown, release: true, narrowing: narrowing, withGang: withGang,
+	})
 	e.reclaim = reclaimState{}
 	return h
 }

@@ -94,7 +94,7 @@ func (d *demand) refusal(place Place, ignore func(obstacle) bool) (reason *Reaso
 		case o.unknown != nil && (reason == nil || reason.Kind != Unpriced):
 			reason = &Reason{Cause: o.cause, Unknown: *o.unknown}
 		case reason == nil:
-			reason = &Reason{Cause: o.cause}
+			reason = &Reason{Cause: o.cause, Nodes: o.quota.Nodes}
 			d.addFigures(reason)
 		}
 	})

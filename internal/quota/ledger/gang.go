@@ -56,6 +56,8 @@ type gang struct {
 	evicting int
 	// preemptible is that of the member that changed last. It stands for those that do not exist.
 	preemptible bool
+	// narrowing is what it was admitted with.
+	narrowing Narrowing
 
 	// ran is set once a member has been seen without the gate since the gang was admitted.
 	admitted, ran, split bool
@@ -299,7 +301,7 @@ func (l *Ledger) setGangTimer(g *gang, mayStall bool) {
 }
 
 // releaseGang takes room for all the members that a gang needs, and keeps room for those that come later.
-func (l *Ledger) releaseGang(g *gang, releases []Hold) []Hold {
+func (l *Ledger) releaseGang(g *gang, narrowing Narrowing, releases []Hold) []Hold {
 	var members []*entry
 	for _, r := range g.roles {
 		members = slices.AppendSeq(members, r.needed.all())
@@ -315,9 +317,10 @@ func (l *Ledger) releaseGang(g *gang, releases []Hold) []Hold {
 	starts := !g.running()
 	if starts {
 		l.admit(g)
+		g.narrowing = narrowing
 	}
 	for _, e := range members {
-		releases = append(releases, l.release(e))
+		releases = append(releases, l.release(e, narrowing, narrowing == g.narrowing))
 	}
 	if starts {
 		l.balance(g)

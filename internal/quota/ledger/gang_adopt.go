@@ -134,7 +134,7 @@ func (a adoption) admit(g *gang) bool {
 
 func (a adoption) waitingMembersFit(g *gang) bool {
 	costs := g.costs()
-	c := class{cost: costs[0], otherCosts: costs[1:]}
+	c := class{cost: costs[0], otherCosts: costs[1:], nodeChoice: nodeChoice{avoids: g.narrowing.Avoids}}
 	return !slices.ContainsFunc(g.ns.quotas, func(q *quotaState) bool {
 		cost, _ := c.costIn(q)
 		asks, _ := q.asks(g.ns, cost, nil, nil)
@@ -146,7 +146,7 @@ func (a adoption) absentMembersFit(g *gang) bool {
 	needed := map[*limit]Amount{}
 	for _, r := range g.roles {
 		for range r.absentWithoutRoom() {
-			addAsks(needed, g.ns, r.Cost)
+			addAsks(needed, g.ns, r.Cost.narrowed(g.narrowing))
 		}
 	}
 	for m, amount := range needed {
@@ -246,7 +246,7 @@ func (a adoption) keepWithin(left func(*limit) Amount, r *role, cost Cost) bool 
 		return k.amount.Plus(a.taken[k.limit]).Exceeds(left(k.limit).Plus(a.mayComeFree(k.limit)))
 	}
 	for _, price := range []Price{cost.Total(), r.Cost.Total(), r.lastHeld.Price} {
-		kept := Cost{Scope: cost.Scope, Price: price}
+		kept := Cost{Scope: cost.Scope, Price: price}.narrowed(r.gang.narrowing)
 		if len(price) > 0 && !slices.ContainsFunc(asksIn(r.gang.ns, kept), exceeds) {
 			addAsks(a.taken, r.gang.ns, kept)
 			a.ledger.addRoom(r, kept)

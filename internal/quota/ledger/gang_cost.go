@@ -19,6 +19,7 @@ type gangTotal struct {
 	unstated  map[scopedKey]int
 	unknown   map[unknownPrice]int
 	lifetimes map[Lifetime]int
+	shapes    map[Shape]int
 }
 
 type scopedKey struct {
@@ -34,7 +35,7 @@ type unknownPrice struct {
 func newGangTotal() gangTotal {
 	return gangTotal{
 		prices: map[Scope]Amounts{}, claims: map[string][]claimUse{}, listed: map[string]struct{}{}, owners: map[string]int{},
-		unstated: map[scopedKey]int{}, unknown: map[unknownPrice]int{}, lifetimes: map[Lifetime]int{},
+		unstated: map[scopedKey]int{}, unknown: map[unknownPrice]int{}, lifetimes: map[Lifetime]int{}, shapes: map[Shape]int{},
 	}
 }
 
@@ -59,6 +60,9 @@ func (t *gangTotal) count(ns *namespace, member Object, delta int) {
 		count(t.unknown, unknownPrice{member.Unknown, member.UnknownKeys}, delta)
 	}
 	count(t.lifetimes, cost.Lifetime, delta)
+	if cost.Shape != nil {
+		count(t.shapes, *cost.Shape, delta)
+	}
 }
 
 func (t *gangTotal) countClaim(name string, use claimUse, held bool) {

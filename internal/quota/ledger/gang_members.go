@@ -50,6 +50,9 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 	r := ns.gang(now.member.Gang).role(now.member.Role)
 	r.gang.ran, r.lastHeld = r.gang.ran || !e.object.Waiting, now.cost
 	r.gang.setPreemptible(now.cost.Scope.Preemptible)
+	if n := e.object.GangNarrowing; n != nil && !l.started {
+		r.gang.narrowing = *n
+	}
 	if before.member != now.member {
 		r.holders++
 		r.gang.holders++
@@ -81,7 +84,7 @@ func (l *Ledger) leaveGang(e *entry) {
 func (l *Ledger) addExtra(e *entry) {
 	e.role.extra.insert(e.place(), Amount{}, e)
 	if g := e.role.gang; g.open {
-		l.joinClass(g.ns, e, nil)
+		l.joinClass(g.ns, e, nil, "")
 	}
 }
 
@@ -145,7 +148,7 @@ func (l *Ledger) setOpen(g *gang, open bool) {
 	for _, r := range g.roles {
 		for e := range r.extra.all() {
 			if open {
-				l.joinClass(g.ns, e, nil)
+				l.joinClass(g.ns, e, nil, "")
 			} else {
 				l.leaveClass(e)
 			}

@@ -17,7 +17,7 @@ type room struct {
 
 // addRoom keeps the room of a member that a role lacks.
 func (l *Ledger) addRoom(r *role, cost Cost) {
-	added := room{Cost{Scope: cost.Scope, Price: cost.Total(), Owner: cost.Owner}, l.clock.now + r.gang.KeepFor}
+	added := room{Cost{Scope: cost.narrowed(r.gang.narrowing).Scope, Price: cost.Total(), Owner: cost.Owner}, l.clock.now + r.gang.KeepFor}
 	if len(r.rooms) == 0 || added.until < r.until {
 		r.until = added.until
 	}
@@ -66,7 +66,9 @@ func (r *role) takeRoom(cost Cost, replacesReplica bool) {
 		}
 	}
 	if taken >= 0 {
-		r.rooms[taken], r.rooms[last] = r.rooms[last], r.rooms[taken]
+		// The rest keep their order, since the newest go first and a new leader may have kept less for those.
+		ended := r.rooms[taken]
+		r.rooms = append(slices.Delete(r.rooms, taken, taken+1), ended)
 	}
 	r.trimRooms(last)
 }
@@ -116,7 +118,7 @@ func (l *Ledger) reviewRooms(g *gang) {
 	}
 	switch {
 	case g.Paused != "" || g.split || g.holders == 0 && rooms == 0:
-		g.admitted, g.ran = false, false
+		g.admitted, g.ran, g.narrowing = false, false, Narrowing{}
 	case !g.admitted && g.holders > 0 && !slices.ContainsFunc(g.roles, func(r *role) bool { return r.missing() > 0 }):
 		// Its members never waited, as when they name their nodes.
 		l.admit(g)

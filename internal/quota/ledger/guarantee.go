@@ -220,9 +220,9 @@ func (c *class) roomToPromote(m *limit) Amount {
 
 // requeue promotes a workload under the guarantee of a quota or, if that is nil, demotes it.
 func (l *Ledger) requeue(e *entry, promotedBy *quotaState) {
-	ns := e.class.ns
+	ns, bypassed := e.class.ns, e.class.bypassed
 	l.leaveClass(e)
-	l.joinClass(ns, e, promotedBy)
+	l.joinClass(ns, e, promotedBy, bypassed)
 	l.queueChanged(ns)
 }
 

@@ -16,6 +16,9 @@ type Hold struct {
 	cost    Cost
 	unknown string
 	release bool
+	// narrowing is that of a release, and withGang is set if the pod's gang has the same.
+	narrowing Narrowing
+	withGang  bool
 	// replaces is set if the write draws on the room that is kept for its owner, and draws is how much.
 	replaces bool
 	draws    Price
@@ -23,6 +26,9 @@ type Hold struct {
 
 // Cost returns what the object will hold if the write lands.
 func (h Hold) Cost() Cost { return h.cost }
+
+// Narrowing returns what a release must add to the pod's node affinity, and whether that is so for its whole gang.
+func (h Hold) Narrowing() (n Narrowing, withGang bool) { return h.narrowing, h.withGang }
 
 func (h Hold) is(other Hold) bool { return h.serial == other.serial }
 
@@ -163,6 +169,9 @@ func (l *Ledger) HasHold(id ID, base Version) bool {
 // Releasing reports whether a pod's release has been decided, and has not been observed or given up.
 func (l *Ledger) Releasing(id ID) bool { return l.entry(id).releasing() }
 
+// Release returns the hold of such a release.
+func (l *Ledger) Release(id ID) Hold { return l.entry(id).release() }
+
 // Outdated reports whether the cost of a release's pod, its quotas or their members have changed
 // since it was decided. Cancelling one that has not been sent has the pod judged anew.
 func (l *Ledger) Outdated(h Hold) bool {
@@ -171,7 +180,7 @@ func (l *Ledger) Outdated(h Hold) bool {
 	}
 	ns, now := l.namespaces[h.ID.Namespace], l.entry(h.ID).object
 	joined := func(q *quotaState) bool { return h.serial <= q.joined }
-	return ns != nil && (h.serial <= ns.relinked || slices.ContainsFunc(ns.quotas, joined) || now.Unknown != h.unknown || !now.Cost.equal(h.cost))
+	return ns != nil && (h.serial <= ns.relinked || slices.ContainsFunc(ns.quotas, joined) || now.Unknown != h.unknown || !now.Cost.narrowed(h.narrowing).equal(h.cost))
 }
 
 // OutdateReleases makes every release that has been decided Outdated. Call it when the way of pricing changes,

@@ -51,8 +51,9 @@ func (l *Ledger) update(e *entry, change func()) {
 	l.removeFromTotals(ns, append(siblings, e))
 
 	withClaims, replacement, seat := e.costsWithClaims(), e.replacement(), e.seat()
-	uid := e.object.Version.UID
+	uid, release := e.object.Version.UID, e.release()
 	change()
+	l.followRelease(e, release)
 	l.followVictim(ns, e, e.object.Version.UID != uid)
 	l.followController(ns, e)
 	l.followSeat(ns, e, seat)

@@ -220,6 +220,7 @@ func (l *Ledger) setKept(ns *namespace, q *quotaState, o *owner, price Price) {
 		if m := q.limits[charge.Key]; m != nil {
 			m.kept = m.kept.Minus(charge.Amount)
 			l.judging.recheck(m)
+			l.quotaEased(q)
 			l.followRoom(m)
 		}
 	}

@@ -16,6 +16,7 @@
 //     stopped them has room for them.
 //  5. Room that is kept for an owner goes to that owner's pods alone, and never past a limit.
 //  6. The members that a gang needs are released in one step, or none of them is.
+//  7. A pod that a quota on nodes holds back is released for other nodes, if they have free room for it.
 package ledger
 
 import (
@@ -42,6 +43,7 @@ type Ledger struct {
 	// useChanges is the result of UseChanges.
 	useChanges uint64
 	reclaim    reclaim
+	nodeRoom   nodeRoom
 
 	clock clock
 	// started is set from the first Decide on.
@@ -74,6 +76,7 @@ func New() *Ledger {
 		guaranteesFreed: map[*lending]struct{}{},
 		relend:          map[*quotaState]struct{}{},
 		reclaim:         newReclaim(),
+		nodeRoom:        nodeRoom{waiting: map[*class]struct{}{}},
 		regroup:         map[*namespace]struct{}{},
 		histories:       map[historyKey]*history{},
 		clusterQuotas:   map[string]*quotaState{},

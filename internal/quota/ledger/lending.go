@@ -32,7 +32,7 @@ type lending struct {
 
 // addNonPreemptible gives a quota the part that counts the pods which cannot be evicted.
 func (l *Ledger) addNonPreemptible(q *quotaState) {
-	spec := Quota{ID: q.ID, Hard: Amounts{}, ReserveAfter: q.ReserveAfter}
+	spec := Quota{ID: q.ID, Hard: Amounts{}, Nodes: q.Nodes, ReserveAfter: q.ReserveAfter}
 	spec.Covers = func(scope Scope) bool { return scope.Pod && !scope.Preemptible && q.covers(scope) }
 	if q.Order == Fair {
 		spec.Order = Fair
@@ -70,7 +70,7 @@ func (q *quotaState) widerQuotas() (wider []*quotaState) {
 }
 
 func (q *quotaState) coversAllOf(other *quotaState) bool {
-	return q.Scopes == "" || q.Scopes == other.Scopes
+	return (q.Scopes == "" || q.Scopes == other.Scopes) && (q.Nodes == "" || q.Nodes == other.Nodes)
 }
 
 // followLenders has some quotas' guarantees counted in the quotas that they now lie in.

@@ -49,6 +49,8 @@ type Object struct {
 	// Started is when a preemptible pod was released. GoneBy, if not zero, is the end of the grace period of a pod that is
 	// being deleted.
 	Started, GoneBy int64
+	// GangNarrowing is set for a pod whose whole gang was narrowed at its release.
+	GangNarrowing *Narrowing
 }
 
 func (o Object) judgedAlike(other Object) bool {
@@ -101,6 +103,14 @@ func (e *entry) held() Cost {
 
 func (e *entry) releasing() bool {
 	return slices.ContainsFunc(e.holds, func(h Hold) bool { return h.release })
+}
+
+// release returns the hold of the entry's release, or the zero one.
+func (e *entry) release() Hold {
+	if i := slices.IndexFunc(e.holds, func(h Hold) bool { return h.release }); i >= 0 {
+		return e.holds[i]
+	}
+	return Hold{}
 }
 
 func (l *Ledger) entry(id ID) *entry {

@@ -24,6 +24,8 @@ type Outlook struct {
 type LimitOutlook struct {
 	LimitUsage
 	Order Order
+	// Avoidable is set if it would go to other nodes than those of the quota, once they have room.
+	Avoidable bool
 	// Reserved is set if it has the limit's reservation. ReservedFrom, if not zero, is when it can have that at the earliest.
 	Reserved     bool
 	ReservedFrom int64
@@ -48,7 +50,7 @@ func (l *Ledger) Outlook(id ID) *Outlook {
 	outlook := &Outlook{Reason: reason, Place: place, Gang: pod.waiter(reason).Gang}
 	for i, k := range c.ordinaryAsks() {
 		m := k.limit
-		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order}
+		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order, Avoidable: c.stuck && m.quota.Nodes != "" && c.mayAvoid(c.avoids.Union(m.quota.Nodes))}
 		limit.Reserved = m.reservation.isHeld() && m.reservation.holder == c && c.first() == e
 		if from := m.quota.reservesFrom(place); from != math.MaxInt64 && !k.whole().Exceeds(m.withoutServices()) {
 			limit.ReservedFrom = max(from, e.lapsedUntil)

@@ -28,8 +28,9 @@ type plan struct {
 }
 
 type failure struct {
-	ns  *namespace
-	key classKey
+	ns     *namespace
+	key    classKey
+	avoids NodeLabels
 	// controller is set for a failure that depends on more than the cost, such as a node selector.
 	controller string
 }
@@ -87,8 +88,9 @@ func (p *plan) cover(c *class) Blocked {
 		return ByMinimumRun
 	}
 	taker := c.first().workload()
+	taker.Avoids = c.avoids
 	if shortages := p.shortages(c); len(shortages) > 0 {
-		alike := failure{ns: c.ns, key: c.key}
+		alike := failure{ns: c.ns, key: c.key, avoids: c.avoids}
 		alike.key.alone = nil
 		sibling := alike
 		sibling.controller = c.first().object.Controller

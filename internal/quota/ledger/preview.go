@@ -18,8 +18,17 @@ func (l *Ledger) Preview(pod Object, others ...Cost) *Reason {
 	for _, q := range ns.quotas {
 		defer func(before int) { q.fifos = slices.Delete(q.fifos, before, len(q.fifos)) }(len(q.fifos))
 	}
+	for _, cost := range append([]Cost{pod.Cost}, others...) {
+		if cost.Shape != nil {
+			c.shapes = append(c.shapes, *cost.Shape)
+		}
+	}
 	c.link()
 	c.head = ns.inTurn(Place{Urgent: c.urgent, Priority: pod.Priority, Created: math.MaxInt64})
+	if len(c.shapes) > 0 && c.inadmissible == nil {
+		c.bypassed, c.stuck = l.choose(c, false)
+		c.link()
+	}
 	within := c.wouldBeWithin()
 	if within != nil {
 		c.head.Guaranteed, c.guaranteed = true, within.Guaranteed

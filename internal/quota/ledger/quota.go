@@ -28,7 +28,9 @@ type Quota struct {
 	Covers func(Scope) bool
 	// Scopes is equal for quotas that cover the same objects, and empty if Covers is nil.
 	Scopes string
-	Order  Order
+	// Nodes, if set, is one label. The quota then covers only the pods that run, or may land, on nodes that have it.
+	Nodes NodeLabels
+	Order Order
 	// ReserveAfter is how many seconds a workload waits under a Fair quota before it can have a reservation.
 	ReserveAfter int64
 	// RequireRequests holds pods that leave one of the limited keys unstated.
@@ -142,6 +144,9 @@ func (m *limit) overKept() bool { return m.kept.Exceeds(m.unused()) }
 const maxKnownScopes = 1024
 
 func (q *quotaState) covers(scope Scope) bool {
+	if q.Nodes != "" && (!scope.Pod || scope.Avoids.Has(string(q.Nodes))) {
+		return false
+	}
 	if q.Covers == nil {
 		return true
 	}
@@ -187,7 +192,7 @@ func (l *Ledger) SetQuota(quota Quota) {
 	l.DeleteQuota(quota.ID)
 	q := l.newQuotaState(quota)
 	if len(quota.Guaranteed) > 0 {
-		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers, IsDevice: quota.IsDevice})
+		q.guarantee = l.newQuotaState(Quota{ID: quota.ID, Hard: quota.Guaranteed, Covers: quota.Covers, Nodes: quota.Nodes, IsDevice: quota.IsDevice})
 		l.addNonPreemptible(q)
 		l.guaranteed++
 	}
@@ -310,6 +315,7 @@ func (l *Ledger) giveBack(ns *namespace, q *quotaState, price Price) {
 			l.usageChanged(ns, q)
 			l.useChanged(ns)
 			l.judging.recheck(m)
+			l.quotaEased(q)
 			l.followRoom(m)
 		}
 	}

@@ -19,6 +19,8 @@ const (
 	Reclaimed Kind = "KeptForGuarantee"
 	// NotPreemptible: the free room of a limit is guaranteed to other teams, and the pod cannot be evicted to give it back.
 	NotPreemptible Kind = "NotPreemptible"
+	// OtherNodesFull: the pod could never fit in the quota on some nodes, and no other node has free room for it.
+	OtherNodesFull Kind = "OtherNodesFull"
 	// Incomplete: some pods of the pod's gang do not exist yet.
 	Incomplete Kind = "GangIncomplete"
 	// Paused: the pod's gang may not be released now, as when its Job is suspended.
@@ -49,6 +51,9 @@ type Reason struct {
 	Cause
 	// Limits has every limit that is asked of, short or not, in every quota.
 	Limits []LimitUsage
+	// Nodes is that of the quota. OtherNodesFull is set if the pod could go to other nodes, but none has room for it.
+	Nodes          NodeLabels
+	OtherNodesFull bool
 	// Unlent is set for NotPreemptible.
 	Unlent Unlent
 	// Guarantee, if it has a name, is the quota whose guarantee the pod is within. Room is being reclaimed for it, unless Blocked is set.
@@ -106,7 +111,7 @@ func (f LimitUsage) FitsWithoutWrites() bool {
 func (r *Reason) Decisive() (decisive []LimitUsage) {
 	for _, f := range r.Limits {
 		if f.Quota == r.Quota &&
-			(r.Kind == Behind || slices.Contains([]Kind{Reserved, Reclaimed, NotPreemptible}, r.Kind) && f.Key == r.Key ||
+			(r.Kind == Behind || slices.Contains([]Kind{Reserved, Reclaimed, NotPreemptible, OtherNodesFull}, r.Kind) && f.Key == r.Key ||
 				r.Kind == NoRoom && f.Ask.Exceeds(f.Free()) || r.Kind == NeverFits && f.Ask.Exceeds(f.Hard)) {
 			decisive = append(decisive, f)
 		}
@@ -213,10 +218,11 @@ func (l *Ledger) Waiting(namespace string) int {
 
 func (c *class) reason(place Place) *Reason {
 	reason := Reason{Cause: Cause{Kind: Unjudged}}
+	var found *obstacle
 	if c.inadmissible != nil {
 		reason = *c.inadmissible
 	} else if obstacle, stopped := c.obstacle(place); stopped {
-		reason.Cause = obstacle.cause
+		found, reason.Cause = &obstacle, obstacle.cause
 		if obstacle.ahead != nil {
 			reason.Ahead = obstacle.ahead.first().id
 		}
@@ -225,6 +231,7 @@ func (c *class) reason(place Place) *Reason {
 		}
 	}
 	c.addFigures(&reason)
+	c.addNodes(&reason, found)
 	if q := c.key.promotedBy; q != nil && c.inadmissible == nil {
 		reason.Guarantee, reason.Blocked = q.ID, c.first().reclaim.blocked
 	}

@@ -38,6 +38,8 @@ type Workload struct {
 	// Gang is empty for a single pod.
 	Gang string
 	Pods []ID
+	// Avoids has the labels of the nodes that a waiting workload would be kept away from.
+	Avoids NodeLabels
 }
 
 // Blocked says why no room is being reclaimed for a workload that is within its guarantee.

@@ -22,10 +22,12 @@ var update = flag.Bool("update", false, "rewrite the expected lines of the scena
 //
 //	namespace NS [ungated] [CLUSTER-QUOTA...]
 //	quota [NS/]NAME KEY=N... [strict|fair] [reserve-after=SECONDS] [require] [only-terminating]
-//	    [guaranteed.KEY=N...] [weight=N] [half-life=SECONDS] [minimum-run=SECONDS]
+//	    [guaranteed.KEY=N...] [weight=N] [half-life=SECONDS] [minimum-run=SECONDS] [only:KIND]
+//	nodes KIND:PODS...    how many more pods each kind of node could take
 //	unquota [NS/]NAME
 //	wait|run NS/POD KEY=N... [priority=N] [terminating] [unstated] [grouped] [urgent] [doubted] [about:KEY] [shares:NAME] [owned[:OWNER]] [expected]    observe a new version
 //	    [service] [child] [lasts=SECONDS] [ends=TIME] [by:CONTROLLER] [in:GANG[/ROLE]] [timed-out] [preemptible] [age=SECONDS]
+//	    [on:KIND,...]    where it runs or may go; also for gang and land
 //	delete NS/POD [grace=SECONDS]    it holds its room until it is gone
 //	spare NS/POD    cancel the last eviction, which was refused for this pod
 //	gang NS/NAME ROLE:MIN[:later]... [KEY=N...] [together] [may-split] [replaced] [paused]    the keys are the cost of an absent member
@@ -94,13 +96,23 @@ func (p *player) play(line string) {
 	}
 	for _, r := range p.Decide() {
 		p.reserved[r.ID] = r
-		fmt.Fprintf(&p.out, "> release %s/%s\n", r.ID.Namespace, r.ID.Name)
+		fmt.Fprintf(&p.out, "> release %s/%s\n", r.ID.Namespace, r.ID.Name+spelled(r))
 	}
 	for _, p.eviction = range p.TakeEvictions() {
 		for _, victim := range p.eviction.Victims {
 			fmt.Fprintf(&p.out, "> evict %s for %s\n", nameOf(victim), nameOf(p.eviction.For))
 		}
 	}
+}
+
+func spelled(r ledger.Hold) string {
+	switch n, _ := r.Narrowing(); {
+	case n.Requires != "":
+		return " for " + string(n.Requires)
+	case n.Avoids != "":
+		return " away from " + string(n.Avoids)
+	}
+	return ""
 }
 
 func nameOf(w ledger.Workload) string {
@@ -146,6 +158,7 @@ func (p *player) command(verb, subject string, args []string) {
 		about      ledger.KeyFilter
 		member     *ledger.Member
 		controller string
+		nodes      ledger.NodeLabels
 	)
 	for _, arg := range args {
 		if name, found := strings.CutPrefix(arg, "shares:"); found {
@@ -160,6 +173,10 @@ func (p *player) command(verb, subject string, args []string) {
 			controller = name
 		} else if name, found := strings.CutPrefix(arg, "owned:"); found {
 			cost.Owner = name
+		} else if kinds, found := strings.CutPrefix(arg, "on:"); found {
+			cost = onKinds(cost, verb != "run", strings.Split(kinds, ",")...)
+		} else if kind, found := strings.CutPrefix(arg, "only:"); found {
+			nodes = ledger.NodeLabels("k=" + kind)
 		}
 	}
 
@@ -167,7 +184,18 @@ func (p *player) command(verb, subject string, args []string) {
 	case "namespace":
 		p.SetNamespace(subject, !has("ungated"), args)
 	case "quota":
-		p.SetQuota(newQuota(quota, amounts, numbers, has))
+		q := newQuota(quota, amounts, numbers, has)
+		q.Nodes = nodes
+		p.SetQuota(q)
+	case "nodes":
+		free := freePods{}
+		for _, arg := range append(args, subject) {
+			if kind, pods, found := strings.Cut(arg, ":"); found {
+				free[kind] = int(p.number(pods))
+			}
+		}
+		p.SetNodes(free)
+		p.NodesChanged()
 	case "unquota":
 		p.DeleteQuota(quota)
 	case "wait", "run":
@@ -178,7 +206,9 @@ func (p *player) command(verb, subject string, args []string) {
 		}
 		p.observe(object)
 	case "land":
-		p.observe(ledger.Object{ID: id, Cost: p.objects[id].Cost, Member: p.objects[id].Member})
+		held := p.objects[id].Cost
+		held.Scope.Avoids, held.Shape = cost.Scope.Avoids, nil
+		p.observe(ledger.Object{ID: id, Cost: held, Member: p.objects[id].Member})
 	case "delete":
 		object := p.objects[id]
 		object.Member, object.GoneBy = nil, p.now+cmp.Or(numbers["grace"], 30)
@@ -191,7 +221,7 @@ func (p *player) command(verb, subject string, args []string) {
 			gang.Paused = "suspended"
 		}
 		for _, arg := range args {
-			if parts := strings.Split(arg, ":"); len(parts) > 1 {
+			if parts := strings.Split(arg, ":"); len(parts) > 1 && parts[0] != "on" {
 				gang.Roles = append(gang.Roles, ledger.Role{Name: parts[0], Min: int(p.number(parts[1])), Later: len(parts) > 2, Cost: cost})
 			}
 		}
@@ -322,6 +352,9 @@ func describe(r *ledger.Reason) string {
 	}
 	if r.Kind == ledger.NotPreemptible {
 		text += fmt.Sprintf(" (%s not guaranteed to others, at most %s)", r.Unlent.Free, r.Unlent.Most)
+	}
+	if r.OtherNodesFull {
+		text += " and no other node has room"
 	}
 	if r.Guarantee.Name != "" {
 		text += fmt.Sprint(" within the guarantee of ", r.Guarantee.Name, " ", r.Blocked)

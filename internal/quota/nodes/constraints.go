@@ -2,17 +2,29 @@ package nodes
 
 import (
 	"slices"
+	"strings"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/berth-dev/berth/internal/quota/price"
 )
 
-// constraints is a waiting pod's node selector, required node affinity and tolerations. They are kept as an encoded PodSpec,
-// which all the pods of one template share.
+// constraints is the node selector, required node affinity and tolerations of a pod that has no node. They are kept as an encoded
+// PodSpec, which all the pods of one template share.
 type constraints struct{ encoded unique.Handle[string] }
+
+// constraintsIn returns the encoded constraints of a pod, or nothing.
+func constraintsIn(r *price.Record) string {
+	if c := price.Detail[constraints](r); c != nil {
+		return c.encoded.Value()
+	}
+	return ""
+}
 
 // constraintsOf returns nil for a pod that has none.
 func constraintsOf(pod *corev1.Pod) *constraints {
@@ -37,16 +49,41 @@ func constraintsOf(pod *corev1.Pod) *constraints {
 
 // A filter tells the nodes that some constraints allow.
 type filter struct {
-	affinity    nodeaffinity.RequiredNodeAffinity
-	tolerations []corev1.Toleration
+	spec     *corev1.PodSpec
+	affinity nodeaffinity.RequiredNodeAffinity
 }
 
-func (c constraints) filter() filter {
+func filterOf(encoded string) filter {
 	var pod corev1.Pod
-	if c != (constraints{}) {
-		_ = pod.Spec.Unmarshal([]byte(c.encoded.Value())) // constraintsOf has encoded it
+	_ = pod.Spec.Unmarshal([]byte(encoded)) // constraintsOf has encoded it
+	return filter{&pod.Spec, nodeaffinity.GetRequiredNodeAffinity(&pod)}
+}
+
+// terms returns those of the required node affinity, of which a node must match one.
+func (f filter) terms() []corev1.NodeSelectorTerm {
+	if f.spec.Affinity == nil || f.spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return nil
 	}
-	return filter{nodeaffinity.GetRequiredNodeAffinity(&pod), pod.Spec.Tolerations}
+	return f.spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+}
+
+// excludes reports whether the selector or the affinity rules out every node with a label, whatever else the node has.
+func (f filter) excludes(label string) bool {
+	key, value, _ := strings.Cut(label, "=")
+	if wanted, selects := f.spec.NodeSelector[key]; selects && wanted != value {
+		return true
+	}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{key: value}}}
+	rulesOut := func(r corev1.NodeSelectorRequirement) bool {
+		if r.Key != key {
+			return false
+		}
+		alone := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{r}}}}
+		matches, _ := scheduling.MatchNodeSelectorTerms(node, alone) // a term that is not valid selects nothing
+		return !matches
+	}
+	allows := func(term corev1.NodeSelectorTerm) bool { return !slices.ContainsFunc(term.MatchExpressions, rulesOut) }
+	return len(f.terms()) > 0 && !slices.ContainsFunc(f.terms(), allows)
 }
 
 func (f filter) selects(n *Node) bool {
@@ -55,7 +92,26 @@ func (f filter) selects(n *Node) bool {
 }
 
 func (f filter) tolerates(n *Node) bool {
-	keepsOff := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, found := scheduling.FindMatchingUntoleratedTaint(klog.Background(), n.object.Spec.Taints, f.tolerations, keepsOff, true)
+	return f.toleratesAll(n, func(*corev1.Taint) bool { return true })
+}
+
+// passingTaints begin the keys of the taints that a node has only while it starts, is unwell or is drained.
+var passingTaints = []string{
+	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/", "karpenter.sh/", "startup-taint.cluster-autoscaler.kubernetes.io/",
+	"ToBeDeletedByClusterAutoscaler",
+}
+
+// toleratesLasting is tolerates without those.
+func (f filter) toleratesLasting(n *Node) bool {
+	return f.toleratesAll(n, func(taint *corev1.Taint) bool {
+		return !slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
+	})
+}
+
+func (f filter) toleratesAll(n *Node, counts func(*corev1.Taint) bool) bool {
+	keepsOff := func(taint *corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && counts(taint)
+	}
+	_, found := scheduling.FindMatchingUntoleratedTaint(klog.Background(), n.object.Spec.Taints, f.spec.Tolerations, keepsOff, true)
 	return !found
 }

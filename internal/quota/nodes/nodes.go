@@ -1,5 +1,8 @@
-// Package nodes follows what the nodes offer and what their pods hold, so that no work is evicted for a pod that could not be
-// scheduled anyway.
+// Package nodes follows what the nodes offer and what their pods hold. That serves two ends:
+//
+//   - No work is evicted for a pod that could not be scheduled anyway: see placement.
+//   - A quota with a nodeSelector covers only the pods that may run on its nodes, and a pod that does not fit there is
+//     released for other nodes if they have room: see Source.
 package nodes
 
 import (
@@ -57,12 +60,36 @@ func ReadNode(full *corev1.Node) *Node {
 	return n
 }
 
+// hasAnyOf reports whether the node has one of some labels.
+func (n *Node) hasAnyOf(labels ledger.NodeLabels) bool { return n.lacks(labels) != labels }
+
+// lacks returns those of some labels that the node does not have.
+func (n *Node) lacks(labels ledger.NodeLabels) ledger.NodeLabels {
+	return ledger.NewNodeLabels(slices.DeleteFunc(labels.List(), func(label string) bool {
+		key, value, _ := strings.Cut(label, "=")
+		own, has := n.object.Labels[key]
+		return has && own == value
+	})...)
+}
+
+// takesSamePods reports whether two versions of a node, which may be nil, differ in nothing that the scheduler goes by.
+func (n *Node) takesSamePods(other *Node) bool {
+	sameTaint := func(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
+	return n != nil && other != nil && maps.Equal(n.object.Labels, other.object.Labels) && maps.Equal(n.allocatable, other.allocatable) &&
+		slices.EqualFunc(n.object.Spec.Taints, other.object.Spec.Taints, sameTaint)
+}
+
+// requestsOf returns the part of a pod's ordinary price that it takes from its node.
+func requestsOf(ordinary ledger.Price) ledger.Price {
+	return slices.DeleteFunc(slices.Clone(ordinary), func(c ledger.Charge) bool { return !isOnNode(c.Key) })
+}
+
 // isOnNode reports whether a key of a pod's ordinary price is one that the pod takes from its node.
 func isOnNode(key ledger.Key) bool {
 	return key == ledger.Key(corev1.ResourcePods) || strings.HasPrefix(string(key), corev1.DefaultResourceRequestsPrefix)
 }
 
-// Nodes follows the nodes. Make one with New.
+// Nodes follows the nodes.
 type Nodes struct {
 	byName map[string]*Node
 	// held sums the requests of the pods on each node.
@@ -70,22 +97,19 @@ type Nodes struct {
 	// counts has how many nodes have each resource, and offered has its keys.
 	counts  map[corev1.ResourceName]int
 	offered sets.Set[corev1.ResourceName]
+	// source is told of every change.
+	source *Source
 }
 
-// New adds the watch of nodes to a manager, and has the ledger ask about placement before it evicts.
-func New(m *manager.Manager) *Nodes {
-	n := &Nodes{byName: map[string]*Node{}, held: map[string]ledger.Amounts{}, counts: map[corev1.ResourceName]int{}}
+// newNodes adds the watch of nodes to a manager, and has the ledger ask about placement before it evicts.
+func newNodes(m *manager.Manager, source *Source) *Nodes {
+	n := &Nodes{byName: map[string]*Node{}, held: map[string]ledger.Amounts{}, counts: map[corev1.ResourceName]int{}, source: source}
 	m.AddWatches(watch.Builtin(corev1.SchemeGroupVersion.WithResource("nodes"), &corev1.Node{}, watch.Handler[*corev1.Node, *Node]{
 		Read: ReadNode, Set: n.Set, Delete: func(tx *engine.Tx, name types.NamespacedName, _ *Node) { n.Set(tx, name, nil) },
 	}))
-	m.Engine.AddReader(func(pod *corev1.Pod, r *price.Record) {
-		if r.Object.Waiting {
-			price.AddDetail(r, constraintsOf(pod))
-		}
-	})
 	m.Engine.AddHandlers(engine.Handlers{
-		PodChanged: func(_ *engine.Tx, p *price.Pod, old *price.Record) { n.move(old, p.Record) },
-		PodDeleted: func(_ *engine.Tx, p *price.Pod) { n.move(p.Record, nil) },
+		PodChanged: func(tx *engine.Tx, p *price.Pod, old *price.Record) { n.move(tx, old, p.Record) },
+		PodDeleted: func(tx *engine.Tx, p *price.Pod) { n.move(tx, p.Record, nil) },
 	})
 	// The ledger calls this under the lock, and an engine has only the one Tx.
 	m.Engine.View(func(tx *engine.Tx) {
@@ -100,12 +124,16 @@ func (n *Nodes) Offered(*engine.Tx) sets.Set[corev1.ResourceName] { return n.off
 // Set takes in a new version of a node, or nil for one that is gone.
 func (n *Nodes) Set(tx *engine.Tx, name types.NamespacedName, node *Node) {
 	var before, now []corev1.ResourceName
-	if old := n.byName[name.Name]; old != nil {
+	old := n.byName[name.Name]
+	if old != nil {
 		before = old.resources
 	}
 	delete(n.byName, name.Name)
 	if node != nil {
 		n.byName[name.Name], now = node, node.resources
+	}
+	if !old.takesSamePods(node) {
+		n.source.nodeChanged(tx, name.Name, old, node)
 	}
 	if slices.Equal(before, now) {
 		return
@@ -132,7 +160,7 @@ func holdings(r *price.Record) (node string, held ledger.Price) {
 }
 
 // move follows a pod from one version to the next.
-func (n *Nodes) move(old, now *price.Record) {
+func (n *Nodes) move(tx *engine.Tx, old, now *price.Record) {
 	from, before := holdings(old)
 	to, after := holdings(now)
 	if from == to && slices.Equal(before, after) {
@@ -149,6 +177,8 @@ func (n *Nodes) move(old, now *price.Record) {
 	if len(n.held[from]) == 0 {
 		delete(n.held, from)
 	}
+	n.source.heldChanged(tx, from)
+	n.source.heldChanged(tx, to)
 }
 
 // addOn adds a pod's requests to the sum of a node.

@@ -18,12 +18,12 @@ type placement struct {
 	nodes *Nodes
 	pods  *engine.Pods
 	// shapes has those of the waiting pods that have been asked about. batches has each workload's, by its first pod.
-	shapes  map[shapeKey]*shape
+	shapes  map[shapeKey]*freeNodes
 	batches map[ledger.ID][]batch
 }
 
-// A shape is what equal pods ask of a node.
-type shape struct {
+// freeNodes has the nodes for the pods that ask the same of a node.
+type freeNodes struct {
 	requests ledger.Price
 	// kindExists is set if some node is selected and has each of the resources. If none has, an autoscaler may make one.
 	kindExists bool
@@ -33,38 +33,35 @@ type shape struct {
 }
 
 type shapeKey struct {
-	constraints constraints
-	requests    string
+	constraints, requests string
+	avoids                ledger.NodeLabels
 }
 
 // A batch is some pods of one shape.
 type batch struct {
-	*shape
+	*freeNodes
 	pods int
 }
 
 func newPlacement(n *Nodes, pods *engine.Pods) *placement {
-	return &placement{nodes: n, pods: pods, shapes: map[shapeKey]*shape{}, batches: map[ledger.ID][]batch{}}
+	return &placement{nodes: n, pods: pods, shapes: map[shapeKey]*freeNodes{}, batches: map[ledger.ID][]batch{}}
 }
 
-func (p *placement) shapeOf(r *price.Record) *shape {
-	requests := slices.DeleteFunc(slices.Clone(r.Object.Cost.Price), func(c ledger.Charge) bool { return !isOnNode(c.Key) })
-	key := shapeKey{requests: fmt.Sprint(requests)}
-	if c := price.Detail[constraints](r); c != nil {
-		key.constraints = *c
-	}
+func (p *placement) nodesFor(r *price.Record, avoids ledger.NodeLabels) *freeNodes {
+	requests := requestsOf(r.Object.Cost.Price)
+	key := shapeKey{constraintsIn(r), fmt.Sprint(requests), avoids}
 	if p.shapes[key] != nil {
 		return p.shapes[key]
 	}
-	s, filter := &shape{requests: requests, allowed: map[string]bool{}}, key.constraints.filter()
+	s, filter := &freeNodes{requests: requests, allowed: map[string]bool{}}, filterOf(key.constraints)
 	for name, node := range p.nodes.byName {
-		if !filter.selects(node) || slices.ContainsFunc(requests, func(c ledger.Charge) bool { return node.allocatable[c.Key].IsZero() }) {
+		if !filter.selects(node) || node.hasAnyOf(avoids) || slices.ContainsFunc(requests, func(c ledger.Charge) bool { return node.allocatable[c.Key].IsZero() }) {
 			continue
 		}
 		s.kindExists = true
-		if filter.tolerates(node) && s.fitIn(node.allocatable, nil, nil, nil) > 0 {
+		if filter.tolerates(node) && fitIn(requests, node.allocatable, nil, nil, nil) > 0 {
 			s.allowed[name] = true
-			if s.fitIn(node.allocatable, p.nodes.held[name], nil, nil) > 0 {
+			if fitIn(requests, node.allocatable, p.nodes.held[name], nil, nil) > 0 {
 				s.withRoom = append(s.withRoom, name)
 			}
 		}
@@ -73,10 +70,10 @@ func (p *placement) shapeOf(r *price.Record) *shape {
 	return s
 }
 
-// fitIn returns how many pods of the shape fit on a node, given what its pods hold, what some of those free, and what new ones take.
-func (s *shape) fitIn(allocatable, held, freed, taken ledger.Amounts) int {
+// fitIn returns how many pods with some requests fit on a node, given what its pods hold, what some of those free, and what new ones take.
+func fitIn(requests ledger.Price, allocatable, held, freed, taken ledger.Amounts) int {
 	fit := float64(math.MaxInt32)
-	for _, c := range s.requests {
+	for _, c := range requests {
 		free := allocatable[c.Key].Plus(freed[c.Key]).Minus(held[c.Key].Plus(taken[c.Key]))
 		fit = min(fit, math.Floor(free.ShareOf(c.Amount)+1e-9))
 	}
@@ -97,8 +94,8 @@ func (p *placement) batchesOf(w ledger.Workload) []batch {
 		if pod == nil {
 			continue
 		}
-		s := p.shapeOf(pod.Record)
-		if i := slices.IndexFunc(batches, func(b batch) bool { return b.shape == s }); i >= 0 {
+		s := p.nodesFor(pod.Record, w.Avoids)
+		if i := slices.IndexFunc(batches, func(b batch) bool { return b.freeNodes == s }); i >= 0 {
 			batches[i].pods++
 		} else {
 			batches = append(batches, batch{s, 1})
@@ -136,7 +133,7 @@ func (p *placement) place(b batch, freed, taken map[string]ledger.Amounts) (left
 	fit := map[string]int{}
 	for _, name := range slices.AppendSeq(slices.Clip(b.withRoom), maps.Keys(freed)) {
 		if b.allowed[name] {
-			fit[name] = b.fitIn(p.nodes.byName[name].allocatable, p.nodes.held[name], freed[name], taken[name])
+			fit[name] = fitIn(b.requests, p.nodes.byName[name].allocatable, p.nodes.held[name], freed[name], taken[name])
 		}
 	}
 	left = b.pods

@@ -42,6 +42,10 @@ type Part struct {
 	// Preemptible and Started are those of the ledger.
 	Preemptible bool
 	Started     int64
+	// Avoids, Shape and GangNarrowing are too. Only one source sets them.
+	Avoids        ledger.NodeLabels
+	Shape         *ledger.Shape
+	GangNarrowing *ledger.Narrowing
 }
 
 // Plus returns the Part of two sources together. If neither knows its price, the reason is the first one's.
@@ -63,6 +67,7 @@ func (a Part) Plus(b Part) Part {
 	a.Free, a.Urgent, a.Ended = a.Free || b.Free, a.Urgent || b.Urgent, a.Ended || b.Ended
 	a.Member, a.Evicted, a.Child, a.Ends = cmp.Or(a.Member, b.Member), a.Evicted || b.Evicted, a.Child || b.Child, earliest(a.Ends, b.Ends)
 	a.Queued, a.Preemptible, a.Started = earliest(a.Queued, b.Queued), a.Preemptible || b.Preemptible, earliest(a.Started, b.Started)
+	a.Avoids, a.Shape, a.GangNarrowing = cmp.Or(a.Avoids, b.Avoids), cmp.Or(a.Shape, b.Shape), cmp.Or(a.GangNarrowing, b.GangNarrowing)
 	return a
 }
 
@@ -102,6 +107,7 @@ func (p *Pod) Priced(sum Part) ledger.Object {
 	object.Unknown, object.UnknownKeys = sum.Unknown, sum.UnknownKeys
 	object.Urgent = object.Waiting && sum.Urgent
 	object.Cost.Scope.Preemptible, object.Started = sum.Preemptible, sum.Started
+	object.Cost.Scope.Avoids, object.Cost.Shape, object.GangNarrowing = sum.Avoids, sum.Shape, sum.GangNarrowing
 	if object.Waiting {
 		object.Created = earliest(object.Created, sum.Queued)
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -22,6 +23,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/inflight"
 	"github.com/berth-dev/berth/internal/quota/ledger"
 	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/nodes"
 	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/worker"
 )
@@ -58,7 +60,9 @@ const (
 type Release struct {
 	ledger.Hold
 	receipt *contract.Receipt
-	created time.Time
+	// affinity is nil unless the pod is narrowed.
+	affinity *corev1.Affinity
+	created  time.Time
 
 	state state
 	// uncertainSince is the time of the first attempt with no answer.
@@ -100,6 +104,8 @@ func (r *Releaser) enqueue(tx *engine.Tx, room ledger.Hold) {
 		return // it is a pod that is being created, which needs no release
 	}
 	release := &Release{Hold: room, receipt: tx.Pods.Receipt(p), created: time.Unix(p.Object.Created, 0), state: notStored}
+	narrowing, _ := room.Narrowing()
+	release.affinity = nodes.NarrowedAffinity(p.Record, narrowing)
 	if tx.HandOver.Defer(room) {
 		release.state = deferred
 	}
@@ -217,5 +223,10 @@ func (release *Release) patch() []byte {
 		metadata.Annotations = map[string]string{contract.ReceiptAnnotation: release.receipt.Text()}
 	}
 	text, _ := json.Marshal(&metadata) // all metadata has a JSON form
-	return fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null}}`, text)
+	var affinity []byte
+	if release.affinity != nil {
+		affinity, _ = json.Marshal(release.affinity) // and so has every affinity
+		affinity = fmt.Appendf(nil, `,"affinity":%s`, affinity)
+	}
+	return fmt.Appendf(nil, `{"metadata":%s,"spec":{"schedulingGates":null%s}}`, text, affinity)
 }

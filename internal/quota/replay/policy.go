@@ -121,6 +121,8 @@ func (p *Policy) addClusterQuota(n *yaml.Node) error {
 
 func (p *Policy) add(object metav1.Object, quota ledger.Quota) error {
 	switch {
+	case quota.Nodes != "":
+		return errors.New("it has a nodeSelector, and a simulation has no nodes; simulate each kind of node on its own, with its jobs and without that field")
 	case quota.ID.Name == "":
 		return errors.New("it has no name")
 	case p.seen[quota.ID]:

@@ -22,7 +22,7 @@ func writeClusterStatus(q *snapshot.ClusterQuota, status *aaq.ApplicationAwareCl
 	g := clusterGuarantees(q, forTenant)
 	g.setAmounts(&status.QuotaOverview, status.Total.Used)
 	status.Parent, status.GuaranteedToTeams = g.Parent.Name, g.toTeams()
-	effective := specs.Effective(q.Surroundings.Warnings(q.Object.Spec.Quota, q.Object.Spec.Guaranteed))
+	effective := specs.Effective(q.Surroundings.Warnings(q.Object.Spec.Quota, q.Object.Spec.Guaranteed, q.Object.Spec.NodeSelector))
 	setOverview(&status.QuotaOverview, status.Total, q.Usage.Waiting, generation, enforced, effective)
 	g.setCondition(&status.QuotaOverview, generation)
 }

@@ -152,7 +152,7 @@ func (g guarantees) withoutEffect() []specs.Warning {
 			continue
 		}
 		if i := slices.IndexFunc(aliases, func(key ledger.Key) bool { return g.Own[key].OtherScopes.Name != "" }); i >= 0 {
-			byScopes = append(byScopes, cause(aaq.ReasonScopesDiffer, "The guarantee of %s keeps no room, because %s has other scopes. Give both the same, or that one none.",
+			byScopes = append(byScopes, cause(aaq.ReasonScopesDiffer, "The guarantee of %s keeps no room, because %s has other scopes or another nodeSelector. Give both the same, or that one none.",
 				name, explain.QuotaName(g.Own[aliases[i]].OtherScopes)))
 		} else {
 			unlimited = append(unlimited, cause(aaq.ReasonNoClusterQuota, "The guarantee of %s keeps no room, because this quota lies in no wider cluster quota that limits that key.", name))

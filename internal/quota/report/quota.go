@@ -44,7 +44,7 @@ func (r *Reporter) syncQuota(ctx context.Context, id ledger.QuotaID) error {
 	g := guarantees{Guarantees: q.Guarantees, id: id, hard: quota.Spec.Hard, guaranteed: quota.Spec.Guaranteed}
 	g.setAmounts(&want.Status.QuotaOverview, want.Status.Used)
 	setOverview(&want.Status.QuotaOverview, want.Status.ResourceQuotaStatus, usage.Waiting, quota.Generation,
-		enforced, specs.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed)))
+		enforced, specs.Effective(around.Warnings(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, quota.Spec.NodeSelector)))
 	g.setCondition(&want.Status.QuotaOverview, quota.Generation)
 	setCounted(&want.Status.QuotaOverview, usage.Unknown, true)
 	if equality.Semantic.DeepEqual(want.Status, quota.Status) {

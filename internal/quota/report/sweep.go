@@ -34,7 +34,7 @@ func (r *Reporter) sweep(_ context.Context, name string) error {
 	q, members := r.snapshots.ClusterQuota(name)
 	if q != nil && q.Partial {
 		// A namespace that joins or leaves has its own view written, so the number of ungated members is left out.
-		warnings := slices.DeleteFunc(q.Surroundings.Warnings(q.Object.Spec.Quota, q.Object.Spec.Guaranteed), func(w specs.Warning) bool { return w.Reason == aaq.ReasonNamespaceNotGated })
+		warnings := slices.DeleteFunc(q.Surroundings.Warnings(q.Object.Spec.Quota, q.Object.Spec.Guaranteed, q.Object.Spec.NodeSelector), func(w specs.Warning) bool { return w.Reason == aaq.ReasonNamespaceNotGated })
 		g := clusterGuarantees(q, true)
 		now.shown = fmt.Sprint(q.Object.UID, q.Object.Generation, specs.Annotations(q.Object), q.Usage.Unknown, q.GatedNamespaces, warnings,
 			g.Parent, len(g.Inside) > 0, g.condition().Message)

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/explain"
 	"github.com/berth-dev/berth/internal/quota/ledger"
+	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/text/quantity"
 )
 
@@ -24,6 +25,8 @@ const (
 	maxKeys   = 4096
 	maxClaims = 256
 	maxText   = 1024
+	// maxConstraints is in bytes.
+	maxConstraints = 64 << 10
 	// maxOthers is how many sorts of pods a gang may have beside the first. They share maxKeys and maxClaims.
 	maxOthers = 64
 )
@@ -43,6 +46,7 @@ func (r *reviewer) judgeNewPods(namespace string, pod *berth.NewPod, gang *berth
 		if err != nil {
 			return status, err
 		}
+		r.place(&objects[i], &sorts[i])
 		pods += countOf(&sorts[i])
 	}
 
@@ -78,6 +82,17 @@ func (r *reviewer) judgeNewPods(namespace string, pod *berth.NewPod, gang *berth
 	}
 	status.Reasons, status.NewPods = []berth.WaitReason{answer}, &verdict
 	return status, nil
+}
+
+// place adds to a pod's cost where it could run.
+func (r *reviewer) place(object *ledger.Object, pod *berth.NewPod) {
+	spec := corev1.PodSpec{NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations}
+	if pod.NodeAffinity != nil {
+		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: pod.NodeAffinity}}
+	}
+	record := price.NewRecord(*object)
+	r.nodes.Read(&corev1.Pod{Spec: spec}, record)
+	r.env.Engine.View(func(tx *engine.Tx) { object.Cost = r.nodes.PlaceFuturePod(tx, record, object.Cost) })
 }
 
 // previewReason leaves out of the message what is being done for a guarantee, since nothing is for pods that do not exist.
@@ -154,6 +169,9 @@ func times(cost ledger.Cost, n int) ledger.Cost {
 		}
 	}
 	slices.SortFunc(cost.Claims, func(a, b ledger.Claim) int { return cmp.Compare(a.Name, b.Name) })
+	if cost.Shape != nil {
+		cost.Shape = &ledger.Shape{ID: cost.Shape.ID, Kinds: cost.Shape.Kinds, Pods: n}
+	}
 	cost.Price = cost.Price.Times(n)
 	return cost
 }
@@ -166,6 +184,9 @@ func checkSize(sorts []berth.NewPod) error {
 		keys, claims, pods = keys+len(pod.Requests)+len(pod.Unstated), claims+len(pod.Claims), pods+countOf(&sorts[i])
 		for _, claim := range pod.Claims {
 			keys += len(claim.Requests)
+		}
+		if constraints := (corev1.PodSpec{NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations}); constraints.Size()+pod.NodeAffinity.Size() > maxConstraints {
+			return fmt.Errorf("its nodeSelector, nodeAffinity and tolerations may take at most %d bytes", maxConstraints)
 		}
 	}
 	switch {
@@ -201,11 +222,11 @@ func objectOf(namespace string, pod *berth.NewPod) (object ledger.Object, err er
 		return object, err
 	}
 	for _, claim := range pod.Claims {
-		price, err := priceOf(claim.Requests)
+		cost, err := priceOf(claim.Requests)
 		if err != nil {
 			return object, err
 		}
-		object.Cost.Claims = append(object.Cost.Claims, ledger.Claim{Name: claim.Name, Price: price})
+		object.Cost.Claims = append(object.Cost.Claims, ledger.Claim{Name: claim.Name, Price: cost})
 	}
 	return object, nil
 }

@@ -38,7 +38,7 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 			continue
 		}
 		outlook.BestEffort = outlook.BestEffort || limit.Order == ledger.BestEffort && !guaranteed
-		if outlook.Obstacle != "" || guaranteed && !heldUpByHolders(pod.Reason.Blocked) {
+		if outlook.Obstacle != "" || limit.Avoidable || guaranteed && !heldUpByHolders(pod.Reason.Blocked) {
 			continue
 		}
 		holders := holdersOf(limit.Quota).Objects

@@ -19,6 +19,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/contract"
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/nodes"
 	"github.com/berth-dev/berth/internal/quota/snapshot"
 	"github.com/berth-dev/berth/internal/quota/watch"
 	"github.com/berth-dev/berth/internal/quota/webhook"
@@ -35,12 +36,13 @@ type reviewer struct {
 	env        watch.Env
 	snapshots  *snapshot.Source
 	maxWaiting *webhook.MaxWaiting
+	nodes      *nodes.Source
 	turns      *turns
 }
 
 // Add adds the webhook for QueueReviews to a manager.
-func Add(m *manager.Manager, snapshots *snapshot.Source, maxWaiting *webhook.MaxWaiting) {
-	r := &reviewer{m.Env, snapshots, maxWaiting, newTurns(maxAtOnce)}
+func Add(m *manager.Manager, snapshots *snapshot.Source, maxWaiting *webhook.MaxWaiting, cluster *nodes.Source) {
+	r := &reviewer{m.Env, snapshots, maxWaiting, cluster, newTurns(maxAtOnce)}
 	m.AddWebhook(contract.PathReview, r.answer)
 }
 

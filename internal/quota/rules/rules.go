@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-dev/berth/internal/quota/contract"
@@ -40,6 +41,8 @@ type Reconciler struct {
 	// The engine's lock guards both.
 	needed  map[*inflight.Needs]struct{}
 	waiting []chan<- result
+	// latest is the last argument of announce, under the same lock.
+	latest *contract.Rules
 }
 
 // A result is the outcome of one reconciliation.
@@ -125,6 +128,9 @@ func (r *Reconciler) Run(ctx context.Context) {
 			if sendsMore(wanted, applied) {
 				inForce = time.Now().Add(r.Propagation)
 			}
+			if !slices.Equal(wanted.Bindings, applied.Bindings) {
+				r.announce(wanted, inForce)
+			}
 			applied = wanted
 		}
 		for _, answer := range waiting {
@@ -133,8 +139,20 @@ func (r *Reconciler) Run(ctx context.Context) {
 	}
 }
 
+// announce tells the engine of some rules once they are in force, unless later ones have replaced them by then.
+func (r *Reconciler) announce(rules contract.Rules, inForce time.Time) {
+	r.engine.View(func(tx *engine.Tx) {
+		r.latest = &rules
+		tx.At(inForce, func(tx *engine.Tx) {
+			if r.latest == &rules {
+				tx.RulesInForce(rules)
+			}
+		})
+	})
+}
+
 // sendsMore reports whether some rules send writes that a quota needs to see, which the old ones do not.
 func sendsMore(rules, old contract.Rules) bool {
-	return rules.Claims && !old.Claims ||
+	return rules.Claims && !old.Claims || !sets.New(old.Bindings...).HasAll(rules.Bindings...) ||
 		slices.ContainsFunc(rules.Counted, func(resource schema.GroupResource) bool { return !slices.Contains(old.Counted, resource) })
 }

@@ -21,6 +21,7 @@ import (
 // that count other objects. A sidecar evaluator may charge a pod to a key of its own.
 func NamespaceQuota(object *aaq.ApplicationAwareResourceQuota) ledger.Quota {
 	quota := newQuota(ledger.QuotaID{Namespace: object.Namespace, Name: object.Name}, object.Annotations, object.Spec.ResourceQuotaSpec, object.Spec.Guaranteed)
+	quota.Nodes = NodeLabel(object.Spec.NodeSelector)
 	for key := range Delegated(object) {
 		if _, counted := charge.CountedResource(key); counted {
 			delete(quota.Hard, ledger.Key(key))
@@ -42,7 +43,9 @@ func Delegated(object *aaq.ApplicationAwareResourceQuota) corev1.ResourceList {
 
 // ClusterQuota reads a cluster quota, or a namespace's view of one.
 func ClusterQuota(object metav1.Object, spec aaq.ApplicationAwareClusterResourceQuotaSpec) ledger.Quota {
-	return newQuota(ledger.QuotaID{Name: object.GetName()}, object.GetAnnotations(), spec.Quota, spec.Guaranteed)
+	quota := newQuota(ledger.QuotaID{Name: object.GetName()}, object.GetAnnotations(), spec.Quota, spec.Guaranteed)
+	quota.Nodes = NodeLabel(spec.NodeSelector)
+	return quota
 }
 
 func newQuota(id ledger.QuotaID, annotations map[string]string, spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList) ledger.Quota {

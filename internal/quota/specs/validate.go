@@ -33,6 +33,7 @@ func ParseNamespaceQuota(data, old []byte) (*aaq.ApplicationAwareResourceQuota, 
 	return object, summarize(slices.Concat(
 		validateQuota(object.Annotations, object.Spec.ResourceQuotaSpec, specPath),
 		validateGuaranteed(object.Spec.Guaranteed, object.Spec.ResourceQuotaSpec),
+		validateNodeSelector(object.Spec.NodeSelector, object.Spec.Hard, specPath.Child("hard")),
 	))
 }
 
@@ -46,6 +47,7 @@ func ParseClusterQuota(data, old []byte) (*aaq.ApplicationAwareClusterResourceQu
 	return object, summarize(slices.Concat(
 		validateQuota(object.Annotations, object.Spec.Quota, specPath.Child("quota")),
 		validateGuaranteed(object.Spec.Guaranteed, object.Spec.Quota),
+		validateNodeSelector(object.Spec.NodeSelector, object.Spec.Quota.Hard, specPath.Child("quota", "hard")),
 		metavalidation.ValidateLabelSelector(selector.LabelSelector, metavalidation.LabelSelectorValidationOptions{}, path.Child("labels")),
 		apivalidation.ValidateAnnotations(selector.AnnotationSelector, path.Child("annotations")),
 	))

@@ -12,6 +12,7 @@ import (
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
+	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
 // A Warning is one cause for which a valid quota is likely to miss its aim.
@@ -31,6 +32,8 @@ type Member struct {
 type Surroundings struct {
 	Settings Settings
 	Offers   Offers
+	// NodeLabels has those that some node has, as far as a quota selects by them.
+	NodeLabels ledger.NodeLabels
 	// Members are sorted by name. The warnings name no other namespace, so those for a tenant are made
 	// with the tenant's namespace alone.
 	Members []Member
@@ -39,13 +42,16 @@ type Surroundings struct {
 // maxListed is how many warnings with one reason are spelled out.
 const maxListed = 8
 
-// Warnings returns every warning about a quota with the given limits and guarantee.
-func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList) (warnings []Warning) {
+// Warnings returns every warning about a quota with the given limits, guarantee and nodeSelector.
+func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList, nodeSelector map[string]string) (warnings []Warning) {
 	if len(s.Members) == 0 {
 		warnings = append(warnings, Warning{aaq.ReasonNoNamespaceSelected, "The selector matches no namespace, so this quota limits nothing."})
 	}
 	if warning, found := s.Ungated(); found {
 		warnings = append(warnings, warning)
+	}
+	if label := NodeLabel(nodeSelector); label != "" && !s.NodeLabels.Overlaps(label) {
+		warnings = append(warnings, Warning{aaq.ReasonNoNodeSelected, fmt.Sprintf("No node has the label %s, so this quota limits nothing until one has.", label)})
 	}
 	limitsPods := len(guaranteed) > 0
 	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {

@@ -31,14 +31,14 @@ type Facts struct {
 	env     watch.Env
 	native  *native.Quotas
 	devices *dra.Source
-	nodes   *nodes.Nodes
+	nodes   *nodes.Source
 
 	// unserved is that of specs.Offers. It is read outside the lock, so a change makes a new set.
 	unserved sets.Set[schema.GroupResource]
 }
 
 // New adds Facts to a manager.
-func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source, cluster *nodes.Nodes) *Facts {
+func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source, cluster *nodes.Source) *Facts {
 	f := &Facts{env: m.Env, native: nativeQuotas, devices: devices, nodes: cluster}
 	m.AddLoop(manager.Ready, func(ctx context.Context) { wait.UntilWithContext(ctx, f.checkAllServed, servedInterval) })
 	return f
@@ -48,8 +48,8 @@ func New(m *manager.Manager, nativeQuotas *native.Quotas, devices *dra.Source, c
 // used without the lock.
 func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) specs.Surroundings {
 	around := specs.Surroundings{
-		Settings: *tx.Settings(),
-		Offers:   specs.Offers{OnNodes: f.nodes.Offered(tx), Unserved: f.unserved, Devices: f.devices.Published(tx)},
+		Settings: *tx.Settings(), NodeLabels: f.nodes.Labels(tx),
+		Offers: specs.Offers{OnNodes: f.nodes.Nodes.Offered(tx), Unserved: f.unserved, Devices: f.devices.Published(tx)},
 	}
 	for _, name := range slices.Sorted(slices.Values(namespaces)) {
 		namespace := tx.Quotas.Namespace(name)
@@ -60,17 +60,20 @@ func (f *Facts) Surroundings(tx *engine.Tx, namespaces ...string) specs.Surround
 }
 
 // OnSave returns the warnings for whoever saves a quota that applies in the selected namespaces. It runs without the lock.
-func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList, selects engine.Selector) []specs.Warning {
+func (f *Facts) OnSave(spec corev1.ResourceQuotaSpec, guaranteed corev1.ResourceList, nodeSelector map[string]string, selects engine.Selector) []specs.Warning {
 	f.checkServed(spec.Hard, guaranteed)
 	var around specs.Surroundings
 	f.env.Engine.View(func(tx *engine.Tx) {
 		members := tx.SpecWrites.LatestNamespaces(selects)
 		around = f.Surroundings(tx, slices.Collect(maps.Keys(members))...)
+		if label := specs.NodeLabel(nodeSelector); label != "" && f.nodes.HasLabel(tx, label) {
+			around.NodeLabels = label
+		}
 		for i, member := range around.Members {
 			around.Members[i].Gated = tx.Settings().Gated(members[member.Name])
 		}
 	})
-	return around.Warnings(spec, guaranteed)
+	return around.Warnings(spec, guaranteed, nodeSelector)
 }
 
 func (f *Facts) checkAllServed(context.Context) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -101,8 +102,11 @@ func (s specWebhook) checkQuota(request admission.Request) (specWrite, error) {
 		return specWrite{}, err
 	}
 	w := specWrite{object: quota}
+	if len(quota.Spec.NodeSelector) > 0 {
+		w.needs.Bindings = []string{quota.Namespace}
+	}
 	isOwn := func(namespace metav1.Object) bool { return namespace.GetName() == quota.Namespace }
-	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, isOwn)
+	warnings := s.Warnings.OnSave(quota.Spec.ResourceQuotaSpec, quota.Spec.Guaranteed, quota.Spec.NodeSelector, isOwn)
 	// The quota's namespace exists, even if the watch does not show it yet.
 	w.warnings = specs.Messages(slices.DeleteFunc(warnings, func(w specs.Warning) bool { return w.Reason == aaq.ReasonNoNamespaceSelected }))
 	w.warnings = append(w.warnings, specs.IgnoredSettings(quota)...)
@@ -119,11 +123,14 @@ func (s specWebhook) checkClusterQuota(ctx context.Context, request admission.Re
 	}
 	spec := quota.Spec.Quota
 	w := specWrite{object: quota, needs: inflight.Needs{Counted: counter.CountedBy(spec)}}
+	selects, _ := specs.Members(quota.Spec.Selector) // The selector has been validated.
 	s.engine.View(func(tx *engine.Tx) {
 		w.needs.Claims = s.Devices.Limits(tx, specs.Counted(spec.Hard, quota.Spec.Guaranteed))
+		if len(quota.Spec.NodeSelector) > 0 {
+			w.needs.Bindings = slices.Collect(maps.Keys(tx.SpecWrites.LatestNamespaces(selects)))
+		}
 	})
-	selects, _ := specs.Members(quota.Spec.Selector) // The selector has been validated.
-	w.warnings = append(specs.Messages(s.Warnings.OnSave(spec, quota.Spec.Guaranteed, selects)), specs.IgnoredSettings(quota)...)
+	w.warnings = append(specs.Messages(s.Warnings.OnSave(spec, quota.Spec.Guaranteed, quota.Spec.NodeSelector, selects)), specs.IgnoredSettings(quota)...)
 	return w, s.Counters.CheckRights(ctx, w.needs.Counted, s.ServiceAccount)
 }
 

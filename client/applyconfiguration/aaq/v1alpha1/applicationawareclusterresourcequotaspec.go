@@ -19,6 +19,8 @@ type ApplicationAwareClusterResourceQuotaSpecApplyConfiguration struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed *corev1.ResourceList `json:"guaranteed,omitempty"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 // ApplicationAwareClusterResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareClusterResourceQuotaSpec type for use with
@@ -48,5 +50,19 @@ func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithQuota(v
 // If called multiple times, the Guaranteed field is set to the value of the last call.
 func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
 	b.Guaranteed = &value
+	return b
+}
+
+// WithNodeSelector puts the entries into the NodeSelector field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, the entries provided by each call will be put on the NodeSelector field,
+// overwriting an existing map entries in NodeSelector field with the same key.
+func (b *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration) WithNodeSelector(entries map[string]string) *ApplicationAwareClusterResourceQuotaSpecApplyConfiguration {
+	if b.NodeSelector == nil && len(entries) > 0 {
+		b.NodeSelector = make(map[string]string, len(entries))
+	}
+	for k, v := range entries {
+		b.NodeSelector[k] = v
+	}
 	return b
 }

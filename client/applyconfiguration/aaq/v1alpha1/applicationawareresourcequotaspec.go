@@ -10,12 +10,14 @@ import (
 // ApplicationAwareResourceQuotaSpecApplyConfiguration represents a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use
 // with apply.
 //
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecApplyConfiguration struct {
 	v1.ResourceQuotaSpecApplyConfiguration `json:""`
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
 	Guaranteed *corev1.ResourceList `json:"guaranteed,omitempty"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 }
 
 // ApplicationAwareResourceQuotaSpecApplyConfiguration constructs a declarative configuration of the ApplicationAwareResourceQuotaSpec type for use with
@@ -55,5 +57,19 @@ func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithScopeSelector(
 // If called multiple times, the Guaranteed field is set to the value of the last call.
 func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithGuaranteed(value corev1.ResourceList) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
 	b.Guaranteed = &value
+	return b
+}
+
+// WithNodeSelector puts the entries into the NodeSelector field in the declarative configuration
+// and returns the receiver, so that objects can be build by chaining "With" function invocations.
+// If called multiple times, the entries provided by each call will be put on the NodeSelector field,
+// overwriting an existing map entries in NodeSelector field with the same key.
+func (b *ApplicationAwareResourceQuotaSpecApplyConfiguration) WithNodeSelector(entries map[string]string) *ApplicationAwareResourceQuotaSpecApplyConfiguration {
+	if b.NodeSelector == nil && len(entries) > 0 {
+		b.NodeSelector = make(map[string]string, len(entries))
+	}
+	for k, v := range entries {
+		b.NodeSelector[k] = v
+	}
 	return b
 }

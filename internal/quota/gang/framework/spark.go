@@ -38,6 +38,7 @@ type sparkApplication struct {
 		Mode                 string            `json:"mode"`
 		Conf                 map[string]string `json:"sparkConf"`
 		MemoryOverheadFactor string            `json:"memoryOverheadFactor"`
+		NodeSelector         map[string]string `json:"nodeSelector"`
 		Driver               sparkPod          `json:"driver"`
 		Executor             sparkPod          `json:"executor"`
 		DynamicAllocation    struct {
@@ -64,6 +65,9 @@ type sparkPod struct {
 	MemoryLimit       string                 `json:"memoryLimit"`
 	MemoryOverhead    string                 `json:"memoryOverhead"`
 	PriorityClassName string                 `json:"priorityClassName"`
+	NodeSelector      map[string]string      `json:"nodeSelector"`
+	Affinity          *corev1.Affinity       `json:"affinity"`
+	Tolerations       []corev1.Toleration    `json:"tolerations"`
 	Sidecars          []corev1.Container     `json:"sidecars"`
 	InitContainers    []corev1.Container     `json:"initContainers"`
 	GPU               struct {
@@ -112,11 +116,15 @@ func (app *sparkApplication) minExecutors() int {
 	return clamp(count)
 }
 
-// template returns a role's template with the labels and annotations that its pods get from elsewhere in the application.
+// template returns a role's template with the labels, annotations and choice of nodes that its pods get from elsewhere in the application.
 func (app *sparkApplication) template(role string, pod *sparkPod) *corev1.PodTemplateSpec {
 	template := &pod.Template
 	template.Labels = merge(template.Labels, app.confUnder("spark.kubernetes."+role+".label."), app.Metadata.Labels, pod.Labels)
 	template.Annotations = merge(template.Annotations, app.confUnder("spark.kubernetes."+role+".annotation."), pod.Annotations)
+	spec := &template.Spec
+	spec.NodeSelector = merge(spec.NodeSelector, app.confUnder("spark.kubernetes.node.selector."), app.Spec.NodeSelector,
+		app.confUnder("spark.kubernetes."+role+".node.selector."), pod.NodeSelector)
+	spec.Affinity, spec.Tolerations = cmp.Or(pod.Affinity, spec.Affinity), append(spec.Tolerations, pod.Tolerations...)
 	return template
 }
 

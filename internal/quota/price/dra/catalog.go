@@ -93,6 +93,7 @@ func (c *Catalog) Rebuild(context.Context) {
 	catalog.Prepare()
 	s.engine.Update(func(tx *engine.Tx) {
 		c.current = catalog
+		s.stockChanged(tx, "")
 		s.Claims.catalogChanged(tx, old)
 		s.Estimates.catalogChanged(old)
 		if catalog.SameClasses(old) {

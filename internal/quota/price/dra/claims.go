@@ -132,6 +132,7 @@ func (c *Claims) Set(tx *engine.Tx, name types.NamespacedName, read StoredClaim)
 		if v.Allocated {
 			v.priceAllocation(c.source.Catalog.current)
 		}
+		c.source.followAllocation(tx, known.stored, v)
 		known.stored = v
 		tx.Writes.Observe(claimID(name), v.version)
 		known.dropEndedWrites()
@@ -141,6 +142,7 @@ func (c *Claims) Set(tx *engine.Tx, name types.NamespacedName, read StoredClaim)
 // Delete takes in the deletion of a ResourceClaim.
 func (c *Claims) Delete(tx *engine.Tx, name types.NamespacedName, read StoredClaim) {
 	c.change(tx, name, func(known *claim) {
+		c.source.followAllocation(tx, known.stored, nil)
 		known.stored = nil
 		tx.Writes.ObserveDeletion(claimID(name), read.version.UID)
 		known.dropEndedWrites()

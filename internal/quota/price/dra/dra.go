@@ -38,6 +38,8 @@ type Source struct {
 	prices      map[*price.Pod]*podPrice
 	byNamespace price.Index[string]
 	dependents  price.Index[dependency]
+	// stockChanged is that of OnStockChange.
+	stockChanged func(tx *engine.Tx, node string)
 }
 
 // A dependency names something in a namespace that the price of a pod's devices depends on.

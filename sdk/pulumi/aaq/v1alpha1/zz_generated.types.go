@@ -4760,6 +4760,8 @@ type ApplicationAwareAppliedClusterResourceQuotaSpec struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed map[string]string `pulumi:"guaranteed"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpec `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -4785,6 +4787,11 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) ToApplicationAwar
 // them. While it is idle, other teams may borrow it for work that Berth can evict.
 func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) Guaranteed() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaSpec) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareAppliedClusterResourceQuotaSpecOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareAppliedClusterResourceQuotaSpec) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
 // Quota has the limits and scopes.
@@ -4831,6 +4838,16 @@ func (o ApplicationAwareAppliedClusterResourceQuotaSpecPtrOutput) Guaranteed() p
 			return nil
 		}
 		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareAppliedClusterResourceQuotaSpecPtrOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareAppliedClusterResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeSelector
 	}).(pulumi.StringMapOutput)
 }
 
@@ -5239,6 +5256,8 @@ type ApplicationAwareClusterResourceQuotaSpec struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed map[string]string `pulumi:"guaranteed"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpec `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5261,6 +5280,8 @@ type ApplicationAwareClusterResourceQuotaSpecArgs struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpecInput `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5351,6 +5372,11 @@ func (o ApplicationAwareClusterResourceQuotaSpecOutput) Guaranteed() pulumi.Stri
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpec) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareClusterResourceQuotaSpecOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpec) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecOutput) Quota() corev1.ResourceQuotaSpecOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpec) corev1.ResourceQuotaSpec { return v.Quota }).(corev1.ResourceQuotaSpecOutput)
@@ -5398,6 +5424,16 @@ func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Guaranteed() pulumi.S
 	}).(pulumi.StringMapOutput)
 }
 
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeSelector
+	}).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecPtrOutput) Quota() corev1.ResourceQuotaSpecPtrOutput {
 	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpec) *corev1.ResourceQuotaSpec {
@@ -5423,6 +5459,8 @@ type ApplicationAwareClusterResourceQuotaSpecPatch struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed map[string]string `pulumi:"guaranteed"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
 	// Quota has the limits and scopes.
 	Quota *corev1.ResourceQuotaSpecPatch `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5445,6 +5483,8 @@ type ApplicationAwareClusterResourceQuotaSpecPatchArgs struct {
 	// Guaranteed is what the member namespaces together can always get of the wider cluster quotas that select all of
 	// them. While it is idle, other teams may borrow it for work that Berth can evict.
 	Guaranteed pulumi.StringMapInput `pulumi:"guaranteed"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
 	// Quota has the limits and scopes.
 	Quota corev1.ResourceQuotaSpecPatchPtrInput `pulumi:"quota"`
 	// Selector picks the member namespaces. An empty one picks all.
@@ -5535,6 +5575,11 @@ func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) Guaranteed() pulumi
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpecPatch) map[string]string { return v.Guaranteed }).(pulumi.StringMapOutput)
 }
 
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpecPatch) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
+}
+
 // Quota has the limits and scopes.
 func (o ApplicationAwareClusterResourceQuotaSpecPatchOutput) Quota() corev1.ResourceQuotaSpecPatchPtrOutput {
 	return o.ApplyT(func(v ApplicationAwareClusterResourceQuotaSpecPatch) *corev1.ResourceQuotaSpecPatch { return v.Quota }).(corev1.ResourceQuotaSpecPatchPtrOutput)
@@ -5579,6 +5624,16 @@ func (o ApplicationAwareClusterResourceQuotaSpecPatchPtrOutput) Guaranteed() pul
 			return nil
 		}
 		return v.Guaranteed
+	}).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareClusterResourceQuotaSpecPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareClusterResourceQuotaSpecPatch) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeSelector
 	}).(pulumi.StringMapOutput)
 }
 
@@ -6221,7 +6276,7 @@ func (o ApplicationAwareClusterResourceQuotaStatusNamespacesArrayOutput) Index(i
 	}).(ApplicationAwareClusterResourceQuotaStatusNamespacesOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpec struct {
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
@@ -6229,6 +6284,8 @@ type ApplicationAwareResourceQuotaSpec struct {
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard map[string]string `pulumi:"hard"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
 	// scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
 	// but expressed using ScopeSelectorOperator in combination with possible values.
 	// For a resource to match, both scopes AND scopeSelector (if specified in spec), must be matched.
@@ -6249,7 +6306,7 @@ type ApplicationAwareResourceQuotaSpecInput interface {
 	ToApplicationAwareResourceQuotaSpecOutputWithContext(context.Context) ApplicationAwareResourceQuotaSpecOutput
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecArgs struct {
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
@@ -6257,6 +6314,8 @@ type ApplicationAwareResourceQuotaSpecArgs struct {
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard pulumi.StringMapInput `pulumi:"hard"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
 	// scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
 	// but expressed using ScopeSelectorOperator in combination with possible values.
 	// For a resource to match, both scopes AND scopeSelector (if specified in spec), must be matched.
@@ -6319,7 +6378,7 @@ func (i *applicationAwareResourceQuotaSpecPtrType) ToApplicationAwareResourceQuo
 	return pulumi.ToOutputWithContext(ctx, i).(ApplicationAwareResourceQuotaSpecPtrOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecOutput struct{ *pulumi.OutputState }
 
 func (ApplicationAwareResourceQuotaSpecOutput) ElementType() reflect.Type {
@@ -6354,6 +6413,11 @@ func (o ApplicationAwareResourceQuotaSpecOutput) Guaranteed() pulumi.StringMapOu
 // More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 func (o ApplicationAwareResourceQuotaSpecOutput) Hard() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpec) map[string]string { return v.Hard }).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareResourceQuotaSpecOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpec) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
 // scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
@@ -6415,6 +6479,16 @@ func (o ApplicationAwareResourceQuotaSpecPtrOutput) Hard() pulumi.StringMapOutpu
 	}).(pulumi.StringMapOutput)
 }
 
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareResourceQuotaSpecPtrOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaSpec) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeSelector
+	}).(pulumi.StringMapOutput)
+}
+
 // scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
 // but expressed using ScopeSelectorOperator in combination with possible values.
 // For a resource to match, both scopes AND scopeSelector (if specified in spec), must be matched.
@@ -6438,7 +6512,7 @@ func (o ApplicationAwareResourceQuotaSpecPtrOutput) Scopes() pulumi.StringArrayO
 	}).(pulumi.StringArrayOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecPatch struct {
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
@@ -6446,6 +6520,8 @@ type ApplicationAwareResourceQuotaSpecPatch struct {
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard map[string]string `pulumi:"hard"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector map[string]string `pulumi:"nodeSelector"`
 	// scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
 	// but expressed using ScopeSelectorOperator in combination with possible values.
 	// For a resource to match, both scopes AND scopeSelector (if specified in spec), must be matched.
@@ -6466,7 +6542,7 @@ type ApplicationAwareResourceQuotaSpecPatchInput interface {
 	ToApplicationAwareResourceQuotaSpecPatchOutputWithContext(context.Context) ApplicationAwareResourceQuotaSpecPatchOutput
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecPatchArgs struct {
 	// Guaranteed is what the namespace can always get of the cluster quotas that select it. While it is idle, other
 	// teams may borrow it for work that Berth can evict.
@@ -6474,6 +6550,8 @@ type ApplicationAwareResourceQuotaSpecPatchArgs struct {
 	// hard is the set of desired hard limits for each named resource.
 	// More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 	Hard pulumi.StringMapInput `pulumi:"hard"`
+	// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+	NodeSelector pulumi.StringMapInput `pulumi:"nodeSelector"`
 	// scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
 	// but expressed using ScopeSelectorOperator in combination with possible values.
 	// For a resource to match, both scopes AND scopeSelector (if specified in spec), must be matched.
@@ -6536,7 +6614,7 @@ func (i *applicationAwareResourceQuotaSpecPatchPtrType) ToApplicationAwareResour
 	return pulumi.ToOutputWithContext(ctx, i).(ApplicationAwareResourceQuotaSpecPatchPtrOutput)
 }
 
-// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, and a guarantee.
+// ApplicationAwareResourceQuotaSpec has the limits and scopes of a native ResourceQuota, a guarantee and a choice of nodes.
 type ApplicationAwareResourceQuotaSpecPatchOutput struct{ *pulumi.OutputState }
 
 func (ApplicationAwareResourceQuotaSpecPatchOutput) ElementType() reflect.Type {
@@ -6571,6 +6649,11 @@ func (o ApplicationAwareResourceQuotaSpecPatchOutput) Guaranteed() pulumi.String
 // More info: https://kubernetes.io/docs/concepts/policy/resource-quotas/
 func (o ApplicationAwareResourceQuotaSpecPatchOutput) Hard() pulumi.StringMapOutput {
 	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpecPatch) map[string]string { return v.Hard }).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareResourceQuotaSpecPatchOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ApplicationAwareResourceQuotaSpecPatch) map[string]string { return v.NodeSelector }).(pulumi.StringMapOutput)
 }
 
 // scopeSelector is also a collection of filters like scopes that must match each object tracked by a quota
@@ -6629,6 +6712,16 @@ func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) Hard() pulumi.StringMap
 			return nil
 		}
 		return v.Hard
+	}).(pulumi.StringMapOutput)
+}
+
+// NodeSelector has one label. The quota then covers only the pods that run on nodes with that label.
+func (o ApplicationAwareResourceQuotaSpecPatchPtrOutput) NodeSelector() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ApplicationAwareResourceQuotaSpecPatch) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.NodeSelector
 	}).(pulumi.StringMapOutput)
 }
 

@@ -1,0 +1,145 @@
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	resourceapi "k8s.io/api/resource/v1"
+
+	"github.com/berth-dev/berth/internal/device"
+	"github.com/berth-dev/berth/internal/quota/engine"
+	"github.com/berth-dev/berth/internal/quota/manager"
+	"github.com/berth-dev/berth/internal/quota/price"
+	"github.com/berth-dev/berth/internal/quota/worker"
+)
+
+const (
+	// countingTime is how long one pod's requests may take on all the nodes. The nodes that are left then count as full.
+	countingTime = 10 * time.Second
+	// keptCountsTime is how long the counts for some requests are kept at least, on the nodes that do not change.
+	keptCountsTime = 10 * time.Minute
+)
+
+// Devices knows the DRA devices and their claims.
+type Devices interface {
+	// Needs returns the devices that are yet to be allocated for a pod, and whether it has others that are.
+	Needs(tx *engine.Tx, r *price.Record) (needs device.Needs, allocated bool)
+	// Stock returns a function that makes the present stock of devices, and may be called without the lock.
+	Stock(tx *engine.Tx) func() *device.Stock
+	// OnStockChange has a function called with the name of a node whose free devices have changed, or with none for all.
+	OnStockChange(func(tx *engine.Tx, node string))
+}
+
+// A deviceKey is the JSON form of the requests of some claims, or empty if there are none.
+type deviceKey string
+
+func deviceKeyOf(claims ...[]resourceapi.DeviceRequest) deviceKey {
+	if len(slices.Concat(claims...)) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(claims) // every request has a JSON form
+	return deviceKey(text)
+}
+
+// freeDevices counts how often each node could serve the requests that pods wait with. That runs tenants' selectors, so it is
+// done outside the lock.
+type freeDevices struct {
+	Devices
+	engine *engine.Engine
+	kinds  *kinds
+	// queue has the requests for which some node is uncounted.
+	queue *worker.Queue[deviceKey]
+	// counted has the nodes that have any count or are being counted, each with the serial at which that began.
+	counted map[string]uint64
+	serial  uint64
+	// asked has when each key was last counted, within keptCountsTime.
+	asked map[deviceKey]time.Time
+}
+
+func newFreeDevices(m *manager.Manager, devices Devices, k *kinds) *freeDevices {
+	f := &freeDevices{Devices: devices, engine: m.Engine, kinds: k, counted: map[string]uint64{}, asked: map[deviceKey]time.Time{}}
+	f.queue = manager.NewQueue(m, manager.Ready, worker.Options[deviceKey]{Name: "free_devices", Workers: 4, Process: f.count})
+	devices.OnStockChange(f.forget)
+	return f
+}
+
+// want has the nodes counted for a shape.
+func (f *freeDevices) want(s *shape) {
+	for _, key := range []deviceKey{s.claims, s.extended} {
+		if key != "" {
+			f.queue.Add(key)
+		}
+	}
+}
+
+// forget drops the counts of a node or, given no name, those of all.
+func (f *freeDevices) forget(tx *engine.Tx, node string) {
+	names := []string{node}
+	if node == "" {
+		names = slices.Collect(maps.Keys(f.counted))
+	}
+	for _, name := range names {
+		if f.counted[name] != 0 {
+			delete(f.counted, name)
+			f.kinds.change(name, func(n *nodeState) { n.devices = nil })
+			tx.Ledger.NodesChanged()
+		}
+	}
+}
+
+func (f *freeDevices) count(ctx context.Context, key deviceKey) {
+	type result struct {
+		node    *Node
+		counted uint64
+		free    int
+	}
+	var (
+		results  []result
+		newStock func() *device.Stock
+		claims   [][]resourceapi.DeviceRequest
+	)
+	f.engine.View(func(tx *engine.Tx) {
+		for name, n := range f.kinds.nodes {
+			if _, known := n.devices[key]; known {
+				continue
+			}
+			if f.counted[name] == 0 {
+				f.serial++
+				f.counted[name] = f.serial
+			}
+			results = append(results, result{node: n.Node, counted: f.counted[name]})
+		}
+		newStock = f.Stock(tx)
+	})
+	if len(results) == 0 {
+		return
+	}
+	_ = json.Unmarshal([]byte(key), &claims) // deviceKeyOf has encoded it
+	limited, cancel := context.WithTimeout(ctx, countingTime)
+	defer cancel()
+	stock := newStock()
+	for i := range results {
+		results[i].free = stock.Serves(limited, results[i].node.object, claims)
+	}
+	f.engine.Update(func(tx *engine.Tx) {
+		f.asked[key] = time.Now()
+		maps.DeleteFunc(f.asked, func(_ deviceKey, at time.Time) bool { return time.Since(at) > keptCountsTime })
+		for _, r := range results {
+			if name := r.node.object.Name; f.counted[name] == r.counted {
+				f.kinds.change(name, func(n *nodeState) {
+					before := n.devices
+					n.devices = map[deviceKey]int{key: r.free}
+					for other, free := range before {
+						if _, kept := f.asked[other]; kept {
+							n.devices[other] = free
+						}
+					}
+				})
+			}
+		}
+		tx.Ledger.NodesChanged()
+	})
+}
