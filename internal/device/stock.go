@@ -13,9 +13,6 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-// mostServed is where Serves stops counting, since a device that can be shared may serve any number of claims.
-const mostServed = 128
-
 // Needs is the requests that the scheduler is to allocate devices for, if it puts a pod on a node.
 type Needs struct {
 	// Claims has those of each of the pod's claims.
@@ -80,8 +77,11 @@ func NewStock(c *Catalog, claims []*Claim) *Stock {
 	return s
 }
 
-// Serves returns for how many pods with some claims the scheduler could allocate devices on a node.
-func (s *Stock) Serves(ctx context.Context, node *corev1.Node, requests [][]resourceapi.DeviceRequest) (pods int) {
+// Unused returns the same devices, with nothing allocated.
+func (s *Stock) Unused() *Stock { return &Stock{catalog: s.catalog, slices: s.slices} }
+
+// Serves returns for how many pods with some claims, up to a number, the scheduler could allocate devices on a node.
+func (s *Stock) Serves(ctx context.Context, node *corev1.Node, requests [][]resourceapi.DeviceRequest, most int) (pods int) {
 	published, state, pools := slices.Concat(s.slices[node.Name], s.slices[anyNode]), NewAllocatedState(), sets.New[PoolID]()
 	for _, slice := range published {
 		pools.Insert(PoolID{slice.Spec.Driver, slice.Spec.Pool.Name})
@@ -95,7 +95,7 @@ func (s *Stock) Serves(ctx context.Context, node *corev1.Node, requests [][]reso
 	for i := range requests {
 		claims[i] = &resourceapi.ResourceClaim{Spec: resourceapi.ResourceClaimSpec{Devices: resourceapi.DeviceClaim{Requests: requests[i]}}}
 	}
-	for ; pods < mostServed && len(published) > 0; pods++ {
+	for ; pods < most && len(published) > 0; pods++ {
 		allocations, _ := s.catalog.Allocate(ctx, state, published, node, claims) // the scheduler would fail likewise
 		if len(allocations) == 0 {
 			break

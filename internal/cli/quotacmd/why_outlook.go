@@ -71,7 +71,7 @@ var advice = map[ledger.Kind]string{
 	ledger.Incomplete:     "None of the gang starts until all of it exists. If the rest do not come, look at the events of its owner, and at the gang's size.",
 	ledger.Paused:         "None of the gang starts meanwhile, however much room there is.",
 	ledger.NeverFits:      "It waits until the limit is raised. Otherwise, replace it with a smaller pod.",
-	ledger.OtherNodesFull: "It starts by itself when one of those nodes has room for it. No autoscaler adds a node for a pod that waits.",
+	ledger.OtherNodesFull: "It starts by itself when another kind of node has room for it. No autoscaler adds a node for a pod that waits.",
 	ledger.Unstated:       "Replace it with a pod that specifies them.",
 	ledger.Unpriced:       "It is judged again by itself once the price is known.",
 	ledger.Refused:        "It holds no room meanwhile. Change the pod, or the policy that refuses it.",

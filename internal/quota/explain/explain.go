@@ -63,7 +63,7 @@ func asker(r *ledger.Reason) string {
 
 func otherNodes(r *ledger.Reason) string {
 	if r.OtherNodesFull {
-		return "; no other node that it may go to has room"
+		return "; no other kind of node has both quota and room for it"
 	}
 	return ""
 }

@@ -99,13 +99,13 @@ func TestAPodOverTheBudgetOfOneModelGoesToAnotherThatHasRoom(t *testing.T) {
 		}
 		third, fourth := f.start("third", 1, "", withOwnAffinity), f.start("fourth", 1, "")
 		w.landsOn(third, a100Node, "NotIn[H100]")
-		w.answers(fourth, "quota h100 on nodes with", "no other node that it may go to has room")
+		w.answers(fourth, "quota h100 on nodes with", "no other kind of node has both quota and room")
 		w.uses(h100, f.gpus(1))
 		w.remove(elsewhere)
 		w.landsOn(fourth, a100Node, "NotIn[H100]")
 
 		large, tooLarge := f.start("large", 2, ""), f.start("too-large", 3, "")
-		w.answers(large, "asks more requests."+f.gpu+" than it may ever have there", "no other node")
+		w.answers(large, "asks more requests."+f.gpu+" than it may ever have there", "no other kind of node")
 		w.answers(tooLarge, "can never fit in quota h100")
 		w.remove(third)
 		w.remove(fourth)
@@ -230,6 +230,10 @@ func TestAPodIsNotSentAwayFromItsVolume(t *testing.T) {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
 		})
 		w.answers(pod, "quota h100")
+		w.answers(f.start("unbound", 1, "", func(unbound *corev1.Pod) {
+			unbound.Spec.Volumes = pod.DeepCopy().Spec.Volumes[:1]
+			unbound.Spec.Volumes[0].PersistentVolumeClaim.ClaimName = "later"
+		}), "quota h100")
 		w.remove(first)
 		w.released(pod)
 		until(w, pod, func(now *corev1.Pod) error { return verify.Equal("affinity", now.Spec.Affinity, nil) })
@@ -249,10 +253,14 @@ func TestABudgetForAModelHoldsDRADevices(t *testing.T) {
 		w.landsOn(second, a100Node, "NotIn[H100]")
 		w.landsOn(third, a100Node, "NotIn[H100]")
 		fourth := r.from("fourth", "one")
-		w.answers(fourth, "quota h100", "no other node")
+		w.answers(fourth, "quota h100", "no other kind of node")
 		w.remove(second)
 		w.landsOn(fourth, a100Node, "NotIn[H100]")
 		w.uses(h100, r.keys("count=1"))
+
+		// The other nodes have no devices that this claim could have.
+		w.create(r.template("large", 2, r.sized("80Gi")))
+		w.answers(r.from("large", "large"), "can never fit in quota h100")
 	})
 }
 
@@ -299,6 +307,17 @@ func TestAnswersAboutAFileKnowTheBudgetsOfModels(t *testing.T) {
 		}{{2, "H100", "NeverFits 0/1: quota h100 on nodes with"}, {2, "A100", "NotWaiting 1/1"}, {2, "", "NotWaiting 1/1"}, {3, "", "NeverFits 0/1"}} {
 			w.wouldBecome(w.asking(""), c.want, &corev1.Pod{TypeMeta: metav1.TypeMeta{Kind: "Pod"}, ObjectMeta: in(f.ns, "new"), Spec: f.spec(c.gpus, c.model)})
 		}
+	})
+}
+
+func TestAQuotaOnNodesRequiresRequestsOnlyThere(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		f := w.newFleet(0, 0)
+		q := newQuota(f.ns, "h100", "requests.cpu=1", aaq.RequireRequestsAnnotation+"=true")
+		q.Spec.NodeSelector = map[string]string{f.label: "H100"}
+		w.create(q)
+		w.answers(f.start("there", 0, "H100"), "requires requests")
+		w.landsOn(f.start("elsewhere", 0, "A100"), a100Node, "")
 	})
 }
 

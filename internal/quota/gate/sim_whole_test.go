@@ -68,13 +68,16 @@ func (s *simulation) followGangs() {
 		n := s.countMembers(g)
 		if n.released == 0 {
 			if g.begun {
-				g.lastRunsPatch, g.simRun, g.stuck = g.firstPatch, simRun{}, max(g.stuck-1, 0)
+				g.lastRunsPatch, g.lastRunEnded, g.simRun, g.stuck = g.firstPatch, time.Now(), simRun{}, max(g.stuck-1, 0)
 			}
 			continue
 		}
 		if g.straggler != nil && s.pods.now(g.straggler) != nil {
 			// The leader had to take it for a member of the last run, and so to go on with that run under a lowered limit.
 			g.firstPatch = g.lastRunsPatch
+		}
+		if !g.begun && g.kind == simOrderedSet && g.lastRunsPatch > 0 && time.Since(g.lastRunEnded) < simRecovery {
+			g.firstPatch = g.lastRunsPatch // it starts again in the room that was kept for it, under whichever limit
 		}
 		g.straggler = nil
 		g.disturbed = g.disturbed || !s.wantsPods(g) || s.maySeeSuspensionLate(g)
@@ -142,7 +145,7 @@ func (s *simulation) noteTakeOver() {
 	s.lastTrouble, s.keptTwice = time.Now(), s.keptTwice || time.Since(s.lastDeletion) < simRecovery
 	for _, g := range s.gangs {
 		hasLostRoom := func(other *simGang) bool { return other != g && other.disturbed && !other.partSince.IsZero() }
-		g.rivalled = g.rivalled || g.begun && g.hasLaterMembers() && slices.ContainsFunc(s.gangs, hasLostRoom)
+		g.rivalled = g.rivalled || g.begun && slices.ContainsFunc(s.gangs, hasLostRoom)
 		g.takenOver = g.takenOver || g.begun || g.count(s.pods.seen()).released > 0
 		if !g.partSince.IsZero() && g.kind != simSweep {
 			s.reached[gotHalfway]++

@@ -175,8 +175,17 @@ func (l *Ledger) wayAround(c *class) (Narrowing, bool) {
 	ordinary := *c
 	ordinary.key.promotedBy, ordinary.bypassed, ordinary.head.Guaranteed = nil, "", false
 	ordinary.link()
-	narrow := ordinary.bypassing(ordinary.blockedOn(ordinary.head, nil))
-	if _, stopped := narrow.obstacle(narrow.head); stopped || narrow.inadmissible != nil {
+	// It must not be held back by the room that is kept for itself.
+	for _, k := range c.counted.asks {
+		p := k.limit.promotions
+		p.asked = p.asked.Minus(k.amount)
+		defer func() { p.asked = p.asked.Plus(k.amount) }()
+	}
+	isOwn := func(o obstacle) bool { return o.ahead == c }
+	narrow := ordinary.bypassing(ordinary.blockedOn(ordinary.head, isOwn))
+	stopped := narrow.inadmissible != nil
+	narrow.eachObstacleInQueue(narrow.head, func(o obstacle) { stopped = stopped || !isOwn(o) })
+	if stopped {
 		return Narrowing{}, false
 	}
 	return l.narrowingOf(narrow)

@@ -18,7 +18,7 @@ import (
 )
 
 // BenchmarkJudgingAPod has a pod come that is over the budget of one GPU model. It is released for the others, is bound and goes.
-// The larger cluster has as many nodes and models as Alibaba's trace.
+// The larger cluster has as many nodes as Alibaba's trace.
 func BenchmarkJudgingAPod(b *testing.B) {
 	const label = "nvidia.com/gpu.product"
 	gpus := func(n string) corev1.ResourceList {

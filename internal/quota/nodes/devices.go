@@ -17,6 +17,8 @@ import (
 )
 
 const (
+	// mostCounted is where counting stops, since a device that can be shared may serve any number of claims.
+	mostCounted = 128
 	// countingTime is how long one pod's requests may take on all the nodes. The nodes that are left then count as full.
 	countingTime = 10 * time.Second
 	// keptCountsTime is how long the counts for some requests are kept at least, on the nodes that do not change.
@@ -49,20 +51,25 @@ func deviceKeyOf(claims ...[]resourceapi.DeviceRequest) deviceKey {
 type freeDevices struct {
 	Devices
 	engine *engine.Engine
+	source *Source
 	kinds  *kinds
 	// queue has the requests for which some node is uncounted.
 	queue *worker.Queue[deviceKey]
 	// counted has the nodes that have any count or are being counted, each with the serial at which that began.
 	counted map[string]uint64
 	serial  uint64
-	// asked has when each key was last counted, within keptCountsTime.
+	// asked has when each key was last counted or waited with, within keptCountsTime.
 	asked map[deviceKey]time.Time
 }
 
-func newFreeDevices(m *manager.Manager, devices Devices, k *kinds) *freeDevices {
-	f := &freeDevices{Devices: devices, engine: m.Engine, kinds: k, counted: map[string]uint64{}, asked: map[deviceKey]time.Time{}}
+func newFreeDevices(m *manager.Manager, devices Devices, source *Source) *freeDevices {
+	f := &freeDevices{Devices: devices, engine: m.Engine, source: source, kinds: source.kinds, counted: map[string]uint64{}, asked: map[deviceKey]time.Time{}}
 	f.queue = manager.NewQueue(m, manager.Ready, worker.Options[deviceKey]{Name: "free_devices", Workers: 4, Process: f.count})
-	devices.OnStockChange(f.forget)
+	devices.OnStockChange(func(tx *engine.Tx, node string) {
+		if f.forget(tx, node); node == "" {
+			source.wantDevices() // other devices may have been published
+		}
+	})
 	return f
 }
 
@@ -95,6 +102,7 @@ func (f *freeDevices) count(ctx context.Context, key deviceKey) {
 		node    *Node
 		counted uint64
 		free    int
+		hasAny  bool
 	}
 	var (
 		results  []result
@@ -121,25 +129,40 @@ func (f *freeDevices) count(ctx context.Context, key deviceKey) {
 	limited, cancel := context.WithTimeout(ctx, countingTime)
 	defer cancel()
 	stock := newStock()
-	for i := range results {
-		results[i].free = stock.Serves(limited, results[i].node.object, claims)
+	unused := stock.Unused()
+	for i, r := range results {
+		results[i].free = stock.Serves(limited, r.node.object, claims, mostCounted)
+		results[i].hasAny = results[i].free > 0 || unused.Serves(limited, r.node.object, claims, 1) > 0
 	}
 	f.engine.Update(func(tx *engine.Tx) {
 		f.asked[key] = time.Now()
+		for _, waiting := range f.source.following {
+			f.asked[waiting.shape.claims], f.asked[waiting.shape.extended] = time.Now(), time.Now()
+		}
 		maps.DeleteFunc(f.asked, func(_ deviceKey, at time.Time) bool { return time.Since(at) > keptCountsTime })
 		for _, r := range results {
-			if name := r.node.object.Name; f.counted[name] == r.counted {
-				f.kinds.change(name, func(n *nodeState) {
-					before := n.devices
-					n.devices = map[deviceKey]int{key: r.free}
-					for other, free := range before {
-						if _, kept := f.asked[other]; kept {
-							n.devices[other] = free
-						}
-					}
-				})
+			name := r.node.object.Name
+			if f.counted[name] != r.counted {
+				f.queue.Add(key) // its devices have changed meanwhile
+				continue
 			}
+			f.kinds.change(name, func(n *nodeState) {
+				n.devices, n.hasDevices = withCount(n.devices, key, r.free, f.asked), withCount(n.hasDevices, key, r.hasAny, f.asked)
+			})
 		}
+		reprice(tx, f.source.outdated(false))
 		tx.Ledger.NodesChanged()
 	})
+}
+
+// withCount returns a copy of a node's counts with one more, and without those that nobody has asked for lately.
+func withCount[T int | bool](counts map[deviceKey]T, key deviceKey, count T, asked map[deviceKey]time.Time) map[deviceKey]T {
+	now := map[deviceKey]T{}
+	for other, kept := range counts {
+		if !asked[other].IsZero() {
+			now[other] = kept
+		}
+	}
+	now[key] = count
+	return now
 }

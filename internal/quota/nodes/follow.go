@@ -33,7 +33,7 @@ func (s *Source) shape(id string) *shape {
 
 // reachOf returns a text that changes when the kinds of node do that a shape may land on, or that are suitable for it.
 func reachOf(s *shape) string {
-	return fmt.Sprint(slices.Sorted(maps.Keys(s.counts)), s.suitableKinds())
+	return fmt.Sprint(slices.Sorted(maps.Keys(s.counts)), s.suitableKinds(), s.isUnjudged())
 }
 
 // set replaces what is known about a pod, and may be given nil.
@@ -82,7 +82,11 @@ func (s *Source) stateOf(node *Node) *nodeState {
 	if node == nil {
 		return nil
 	}
-	return &nodeState{Node: node, kind: s.kinds.kindOf(node), held: maps.Clone(s.Nodes.held[node.object.Name])}
+	state := &nodeState{Node: node, kind: s.kinds.kindOf(node), held: maps.Clone(s.Nodes.held[node.object.Name])}
+	if old := s.kinds.nodes[node.object.Name]; old != nil {
+		state.hasDevices = old.hasDevices
+	}
+	return state
 }
 
 // heldChanged is called when the pods on a node hold something else than before.
@@ -111,12 +115,25 @@ func (s *Source) nodeChanged(tx *engine.Tx, name string, old, now *Node) {
 	if !sameKinds {
 		tx.Quotas.OutdateStatuses(nil) // they warn of a label that no node has
 	}
+	s.wantDevices()
+	reprice(tx, append(pods, s.outdated(!sameKinds)...))
+}
+
+// outdated returns the pods whose shape reaches other kinds of node than when it was last called, or all pods with a shape.
+func (s *Source) outdated(all bool) (pods []*price.Pod) {
 	for _, f := range s.following {
-		if reach := reachOf(s.kinds.update(f.shape)); reach != f.reach || !sameKinds {
+		if reach := reachOf(s.kinds.update(f.shape)); reach != f.reach || all {
 			f.reach, pods = reach, slices.AppendSeq(pods, maps.Keys(f.pods))
 		}
 	}
-	reprice(tx, pods)
+	return pods
+}
+
+// wantDevices has the devices of all those shapes counted again, on the nodes that have changed.
+func (s *Source) wantDevices() {
+	for _, f := range s.following {
+		s.room.devices.want(f.shape)
+	}
 }
 
 // volumeChanged is called when the volume of a claim is within reach of other nodes than before.

@@ -21,6 +21,8 @@ type nodeState struct {
 	held ledger.Amounts
 	// devices has how many more times the node's devices could serve some requests, as far as that has been counted.
 	devices map[deviceKey]int
+	// hasDevices says whether they could if none were allocated. It stands until they are counted again.
+	hasDevices map[deviceKey]bool
 }
 
 // kinds sorts the nodes by the labels that quotas select by, and keeps each shape's sums over the nodes of each kind.

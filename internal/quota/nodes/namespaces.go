@@ -18,10 +18,12 @@ type namespace struct {
 	checksBindings bool
 }
 
-// charges reports whether a price counts in any quota on nodes, apart from those with some labels.
-func (ns *namespace) charges(total ledger.Price, avoids ledger.NodeLabels) bool {
+// charges reports whether a cost counts in any quota on nodes, apart from those with some labels.
+func (ns *namespace) charges(cost ledger.Cost, avoids ledger.NodeLabels) bool {
+	total := cost.Total()
+	counts := func(key ledger.Key) bool { return !total.Of(key).IsZero() || slices.Contains(cost.Unstated, key) }
 	for label, keys := range ns.keys {
-		if !avoids.Overlaps(label) && slices.ContainsFunc(keys, func(key ledger.Key) bool { return !total.Of(key).IsZero() }) {
+		if !avoids.Overlaps(label) && slices.ContainsFunc(keys, counts) {
 			return true
 		}
 	}
@@ -49,9 +51,7 @@ func (s *Source) namespaceChanged(tx *engine.Tx, name string) {
 	}
 	pods := slices.Collect(maps.Values(tx.Pods.In(name)))
 	if s.followKeys(tx, old, s.namespaces[name]) {
-		for _, f := range s.following {
-			f.reach, pods = reachOf(s.kinds.update(f.shape)), slices.AppendSeq(pods, maps.Keys(f.pods))
-		}
+		pods = append(pods, s.outdated(true)...)
 	}
 	reprice(tx, pods)
 }

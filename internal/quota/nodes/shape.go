@@ -22,7 +22,7 @@ type needs struct {
 	// Volumes has the node affinity of each of its volumes that has any.
 	Volumes []*corev1.NodeSelector `json:"volumes,omitempty"`
 	Devices device.Needs           `json:"devices,omitzero"`
-	// Tied is set if its nodes also depend on other pods, or on devices that are allocated already. It is never narrowed.
+	// Tied is set if its nodes also depend on other pods, on allocated devices or on a volume that is yet to come. It is never narrowed.
 	Tied bool `json:"tied,omitempty"`
 }
 
@@ -53,6 +53,28 @@ type nodeCounts struct {
 	allowed, suitable int
 	// room is how many such pods the nodes could take now. It leaves out the uncounted nodes, whose free devices are not known.
 	room, uncounted int
+	// unjudged counts the nodes of which it is not known whether they have its devices at all. They are not suitable.
+	unjudged int
+}
+
+func (c nodeCounts) plus(other nodeCounts, sign int) nodeCounts {
+	return nodeCounts{
+		c.allowed + sign*other.allowed, c.suitable + sign*other.suitable, c.room + sign*other.room, c.uncounted + sign*other.uncounted,
+		c.unjudged + sign*other.unjudged,
+	}
+}
+
+func (s *shape) total() (sum nodeCounts) {
+	for _, counts := range s.counts {
+		sum = sum.plus(counts, 1)
+	}
+	return sum
+}
+
+// isUnjudged reports whether no node is known to suit the shape, and some may.
+func (s *shape) isUnjudged() bool {
+	total := s.total()
+	return total.suitable == 0 && total.unjudged > 0
 }
 
 func newShape(id string) *shape {
@@ -84,8 +106,7 @@ func (s *shape) count(n *nodeState, sign int) {
 	if n == nil {
 		return
 	}
-	own, sum := s.on(n), s.counts[n.kind]
-	sum = nodeCounts{sum.allowed + sign*own.allowed, sum.suitable + sign*own.suitable, sum.room + sign*own.room, sum.uncounted + sign*own.uncounted}
+	sum := s.counts[n.kind].plus(s.on(n), sign)
 	if s.counts[n.kind] = sum; sum.allowed == 0 {
 		delete(s.counts, n.kind)
 	}
@@ -109,6 +130,15 @@ func (s *shape) on(n *nodeState) nodeCounts {
 	}
 	if fitIn(requests, n.allocatable, nil, nil, nil) == 0 || slices.ContainsFunc(s.volumes, outOfReach) {
 		return nodeCounts{allowed: 1}
+	}
+	for _, key := range devices {
+		switch has, judged := n.hasDevices[key]; {
+		case key == "" || has:
+		case judged:
+			return nodeCounts{allowed: 1}
+		default:
+			return nodeCounts{allowed: 1, uncounted: 1, unjudged: 1}
+		}
 	}
 	counts := nodeCounts{allowed: 1, suitable: 1}
 	if s.filter.tolerates(n.Node) {

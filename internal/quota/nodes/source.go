@@ -56,7 +56,7 @@ func New(m *manager.Manager, devices Devices) *Source {
 		onNode: map[string]map[*price.Pod]struct{}{}, following: map[string]*followers{}, keyUses: map[string]int{},
 	}
 	s.Nodes, s.volumes = newNodes(m, s), newVolumes(m, s.volumeChanged)
-	s.room = &room{kinds: s.kinds, devices: newFreeDevices(m, devices, s.kinds), pending: map[pendingPods]int{}}
+	s.room = &room{kinds: s.kinds, devices: newFreeDevices(m, devices, s), pending: map[pendingPods]int{}}
 	m.AddWebhook(contract.PathBind, s.admitBinding)
 	m.Engine.AddSource(s)
 	m.Engine.AddHandlers(engine.Handlers{
@@ -85,9 +85,9 @@ func (s *Source) judge(tx *engine.Tx, p *price.Pod) *podState {
 		}
 		return state
 	}
-	if cost := p.Priced(tx.Pods.SumWith(p, s, price.Part{})).Cost; ns.charges(cost.Total(), "") {
+	if cost := p.Priced(tx.Pods.SumWith(p, s, price.Part{})).Cost; ns.charges(cost, "") {
 		state.avoids, state.shape = s.describe(tx, ns, p.Record)
-		state.charged, state.pending = ns.charges(cost.Total(), state.avoids), !p.Object.Waiting && !p.Ended()
+		state.charged, state.pending = ns.charges(cost, state.avoids), !p.Object.Waiting && !p.Ended()
 	}
 	if old != nil {
 		state.bindings = old.bindings
@@ -108,13 +108,18 @@ func (s *Source) lackedBy(name string, labels ledger.NodeLabels) ledger.NodeLabe
 
 // describe returns the labels that a pod without a node stays away from, and its shape.
 func (s *Source) describe(tx *engine.Tx, ns *namespace, r *price.Record) (ledger.NodeLabels, *ledger.Shape) {
-	n := needs{Constraints: []byte(constraintsIn(r)), Requests: charge.List(requestsOf(r.Object.Cost.Price)), Volumes: s.volumes.affinitiesOf(r)}
+	n := needs{Constraints: []byte(constraintsIn(r)), Requests: charge.List(requestsOf(r.Object.Cost.Price))}
 	n.Devices, n.Tied = s.room.devices.Needs(tx, r)
 	if t := price.Detail[ties](r); t != nil {
-		n.Tied = n.Tied || t.toPods
+		var allBound bool
+		n.Volumes, allBound = s.volumes.affinitiesOf(r.Namespace, t.claims)
+		n.Tied = n.Tied || t.toPods || !allBound
 	}
 	id := n.id()
 	own := s.shape(id)
+	if own.total().unjudged > 0 {
+		s.room.devices.want(own)
+	}
 	described := &ledger.Shape{ID: id, Kinds: own.suitableKinds(), Pods: 1}
 	switch {
 	case r.IsMigrationTarget():
@@ -129,8 +134,8 @@ func (s *Source) describe(tx *engine.Tx, ns *namespace, r *price.Record) (ledger
 
 // PlaceFuturePod returns the cost of a pod that does not exist yet, with where it could run.
 func (s *Source) PlaceFuturePod(tx *engine.Tx, r *price.Record, cost ledger.Cost) ledger.Cost {
-	if ns := s.namespaces[r.Namespace]; ns != nil && ns.charges(cost.Total(), "") {
-		if cost.Scope.Avoids, cost.Shape = s.describe(tx, ns, r); !ns.charges(cost.Total(), cost.Scope.Avoids) {
+	if ns := s.namespaces[r.Namespace]; ns != nil && ns.charges(cost, "") {
+		if cost.Scope.Avoids, cost.Shape = s.describe(tx, ns, r); !ns.charges(cost, cost.Scope.Avoids) {
 			cost.Shape = nil
 		}
 	}
@@ -151,7 +156,7 @@ func (*Source) MayRaisePrice(*price.Record) bool { return false }
 // Applies implements engine.PriceSource. A pod is narrowed, and gets its receipt, with the removal of the gate.
 func (s *Source) Applies(_ *engine.Tx, r *price.Record) bool {
 	ns := s.namespaces[r.Namespace]
-	return ns != nil && ns.charges(r.Object.Cost.Price, "")
+	return ns != nil && ns.charges(r.Object.Cost, "")
 }
 
 // Refresh implements engine.PriceSource.
@@ -180,6 +185,8 @@ func (s *Source) Part(_ *engine.Tx, p *price.Pod) (part price.Part) {
 	}
 	if ns := s.namespaces[p.Namespace]; ns != nil && !ns.checksBindings {
 		part.Unknown = "the API server does not send the bindings of its namespace to Berth yet"
+	} else if s.following[state.shape.ID].shape.isUnjudged() {
+		part.Unknown = "its selectors have not been tried on the devices of each node yet"
 	}
 	return part
 }

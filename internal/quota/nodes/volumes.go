@@ -3,10 +3,10 @@ package nodes
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-dev/berth/internal/quota/engine"
 	"github.com/berth-dev/berth/internal/quota/manager"
-	"github.com/berth-dev/berth/internal/quota/price"
 	"github.com/berth-dev/berth/internal/quota/watch"
 )
 
@@ -36,39 +36,39 @@ func tiesOf(pod *corev1.Pod) *ties {
 	return &t
 }
 
-// A localVolume is a PersistentVolume that has a claim, and that only some nodes can reach.
-type localVolume struct {
+// A boundVolume is a PersistentVolume that has a claim. Its affinity is nil if all nodes can reach it.
+type boundVolume struct {
 	claim    types.NamespacedName
 	affinity *corev1.NodeSelector
 }
 
 // volumes follows those, so that no pod is narrowed away from its data.
 type volumes struct {
-	byName  map[string]*localVolume
-	byClaim map[types.NamespacedName]*localVolume
+	byName  map[string]*boundVolume
+	byClaim map[types.NamespacedName]*boundVolume
 	// changed is called with each claim whose volume has changed.
 	changed func(*engine.Tx, types.NamespacedName)
 }
 
 func newVolumes(m *manager.Manager, changed func(*engine.Tx, types.NamespacedName)) *volumes {
-	v := &volumes{byName: map[string]*localVolume{}, byClaim: map[types.NamespacedName]*localVolume{}, changed: changed}
+	v := &volumes{byName: map[string]*boundVolume{}, byClaim: map[types.NamespacedName]*boundVolume{}, changed: changed}
 	m.AddWatches(watch.Builtin(corev1.SchemeGroupVersion.WithResource("persistentvolumes"), &corev1.PersistentVolume{},
-		watch.Handler[*corev1.PersistentVolume, *localVolume]{
-			Read: readVolume, Set: v.set, Delete: func(tx *engine.Tx, name types.NamespacedName, _ *localVolume) { v.set(tx, name, nil) },
+		watch.Handler[*corev1.PersistentVolume, *boundVolume]{
+			Read: readVolume, Set: v.set, Delete: func(tx *engine.Tx, name types.NamespacedName, _ *boundVolume) { v.set(tx, name, nil) },
 		}))
 	return v
 }
 
 // readVolume returns nil for any other volume.
-func readVolume(full *corev1.PersistentVolume) *localVolume {
-	claim, affinity := full.Spec.ClaimRef, full.Spec.NodeAffinity
-	if claim == nil || affinity == nil || affinity.Required == nil || full.Status.Phase == corev1.VolumeReleased {
+func readVolume(full *corev1.PersistentVolume) *boundVolume {
+	claim := full.Spec.ClaimRef
+	if claim == nil || full.Status.Phase == corev1.VolumeReleased {
 		return nil
 	}
-	return &localVolume{types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, affinity.Required}
+	return &boundVolume{types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, ptr.Deref(full.Spec.NodeAffinity, corev1.VolumeNodeAffinity{}).Required}
 }
 
-func (v *volumes) set(tx *engine.Tx, name types.NamespacedName, now *localVolume) {
+func (v *volumes) set(tx *engine.Tx, name types.NamespacedName, now *boundVolume) {
 	old := v.byName[name.Name]
 	delete(v.byName, name.Name)
 	if old != nil && v.byClaim[old.claim] == old {
@@ -83,14 +83,16 @@ func (v *volumes) set(tx *engine.Tx, name types.NamespacedName, now *localVolume
 	}
 }
 
-// affinitiesOf returns the node affinity of each of a pod's volumes that has any.
-func (v *volumes) affinitiesOf(r *price.Record) (affinities []*corev1.NodeSelector) {
-	if t := price.Detail[ties](r); t != nil {
-		for _, claim := range t.claims {
-			if volume := v.byClaim[types.NamespacedName{Namespace: r.Namespace, Name: claim}]; volume != nil {
-				affinities = append(affinities, volume.affinity)
-			}
+// affinitiesOf returns the node affinities of the volumes of some claims, and whether each claim has a volume.
+func (v *volumes) affinitiesOf(namespace string, claims []string) (affinities []*corev1.NodeSelector, allBound bool) {
+	for _, claim := range claims {
+		volume := v.byClaim[types.NamespacedName{Namespace: namespace, Name: claim}]
+		if volume == nil {
+			return nil, false
+		}
+		if volume.affinity != nil {
+			affinities = append(affinities, volume.affinity)
 		}
 	}
-	return affinities
+	return affinities, true
 }

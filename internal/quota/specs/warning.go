@@ -51,7 +51,7 @@ func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec, guaranteed corev1.
 		warnings = append(warnings, warning)
 	}
 	if label := NodeLabel(nodeSelector); label != "" && !s.NodeLabels.Overlaps(label) {
-		warnings = append(warnings, Warning{aaq.ReasonNoNodeSelected, fmt.Sprintf("No node has the label %s, so this quota limits nothing until one has.", label)})
+		warnings = append(warnings, Warning{aaq.ReasonNoNodeSelected, fmt.Sprintf("No node has the label %s. Pods that do not rule it out still need room here until they are bound.", label)})
 	}
 	limitsPods := len(guaranteed) > 0
 	for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {
