@@ -395,6 +395,7 @@ rules:
   - ""
   resources:
   - nodes
+  - persistentvolumeclaims
   verbs:
   - list
   - watch
@@ -589,6 +590,7 @@ rules:
   resourceNames:
   - berth-guard
   - berth-launchers
+  - berth-vm-helpers
   - berth-fence
   resources:
   - validatingadmissionpolicies
