@@ -14,6 +14,8 @@ const (
 	RuleLabel = GroupName + "/rule"
 	// MaxShares is the most claims that can share a device.
 	MaxShares = 1000
+	// EveryNamespace as a rule's allowDataFor lets all namespaces read its disks.
+	EveryNamespace = "*"
 )
 
 // ConditionReady is true of a DeviceRule that has its DeviceClass and offers a device, and of a device
@@ -69,6 +71,7 @@ type DeviceRule struct {
 // +kubebuilder:validation:XValidation:rule="[has(self.path), has(self.usb), has(self.pci), has(self.interface)].filter(x, x).size() == 1",message="exactly one of path, usb, pci and interface must be set"
 // +kubebuilder:validation:XValidation:rule="!has(self.interface) || !has(self.shares) || self.shares == 1",message="an interface moves into one pod, so it cannot have shares"
 // +kubebuilder:validation:XValidation:rule="!has(self.interface) || !has(self.companions)",message="an interface cannot have companions"
+// +kubebuilder:validation:XValidation:rule="!has(self.allowDataFor) || self.allowDataFor != '*' || has(self.config) && has(self.config.readOnly) && self.config.readOnly",message="allowDataFor '*' needs config.readOnly, or one namespace would get what another wrote"
 type DeviceRuleSpec struct {
 	// The nodes on which to look. The default is all.
 	// +optional
@@ -98,6 +101,14 @@ type DeviceRuleSpec struct {
 	// +kubebuilder:validation:items:MaxLength=256
 	// +kubebuilder:validation:items:Pattern=`^/dev/.+`
 	Companions []string `json:"companions,omitempty"`
+
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$`
+	AllowDataFor string `json:"allowDataFor,omitempty"`
 
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.

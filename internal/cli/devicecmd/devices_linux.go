@@ -18,9 +18,10 @@ func surveyor(root string, rules []*berth.DeviceRule) (func() preview, error) {
 	rounds := [][]*berth.DeviceRule{rules}
 	if len(rules) == 0 {
 		// Each has a round of its own, or a controller on PCI would take all that is behind it.
+		// They allow data, so that a mere list reads no disk.
 		rounds = [][]*berth.DeviceRule{
-			{{Spec: berth.DeviceRuleSpec{USB: &berth.USBSelector{ID: "*:*"}}}},
-			{{Spec: berth.DeviceRuleSpec{PCI: &berth.PCISelector{ID: "*:*"}}}},
+			{{Spec: berth.DeviceRuleSpec{USB: &berth.USBSelector{ID: "*:*"}, AllowDataFor: berth.EveryNamespace}}},
+			{{Spec: berth.DeviceRuleSpec{PCI: &berth.PCISelector{ID: "*:*"}, AllowDataFor: berth.EveryNamespace}}},
 			{{Spec: berth.DeviceRuleSpec{Interface: &berth.InterfaceSelector{Name: "*"}}}},
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -77,6 +76,9 @@ type agent struct {
 	offered map[string]hardware.Device
 	// notices has the status of claims that have no checkpoint, until it is written.
 	notices map[types.UID]*notice
+	history historyFile
+	// noFilters is set once it is known that no pod has a device filter, so that a scan need not walk the cgroups.
+	noFilters bool
 }
 
 // A fatal error ends the agent.
@@ -136,8 +138,7 @@ func (a *agent) open() (lock *flock.Flock, err error) {
 	if a.machine, err = hardware.Open(a.HostRoot); err != nil {
 		return nil, err
 	}
-	boot, _ := os.ReadFile(filepath.Join(a.HostRoot, "proc/sys/kernel/random/boot_id")) // without it, no restart is noticed
-	a.boot, a.store = strings.TrimSpace(string(boot)), store(filepath.Join(a.PluginDir, "claims"))
+	a.boot, a.store = a.machine.Boot(), store(filepath.Join(a.PluginDir, "claims"))
 	if err := os.MkdirAll(string(a.store), 0o700); err != nil {
 		return nil, err
 	}
@@ -151,6 +152,10 @@ func (a *agent) open() (lock *flock.Flock, err error) {
 		return nil, fmt.Errorf("another agent is using %s", a.PluginDir)
 	}
 	if a.claims, err = a.store.load(a.boot); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	a.history.path = filepath.Join(a.PluginDir, "disks.json")
+	if a.machine.History, err = a.history.load(); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}
 	a.noteNamespaces()

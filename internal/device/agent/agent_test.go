@@ -35,19 +35,27 @@ func TestAgent(t *testing.T) {
 		_, err := w.Kube.CoreV1().ServiceAccounts(team).Get(w.Context(), "default", metav1.GetOptions{})
 		return err
 	})
-	t.Run("together", func(t *testing.T) {
-		for name, story := range map[string]func(*world){
-			"files":      func(w *world) { files(w.node("simulated-1")) },
-			"interfaces": func(w *world) { interfaces(w.node("simulated-2")) },
-			"claims":     func(w *world) { claims(w.node("simulated-3")) },
-			"rules":      rules,
-			"rights":     rights,
-		} {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				story(w.in(t))
-			})
-		}
+	together := func(name string, stories map[string]func(*world)) {
+		t.Run(name, func(t *testing.T) {
+			for name, story := range stories {
+				t.Run(name, func(t *testing.T) {
+					t.Parallel()
+					story(w.in(t))
+				})
+			}
+		})
+	}
+	together("together", map[string]func(*world){
+		"files":      func(w *world) { files(w.node("simulated-1")) },
+		"interfaces": func(w *world) { interfaces(w.node("simulated-2")) },
+		"claims":     func(w *world) { claims(w.node("simulated-3")) },
+		"rules":      rules,
+		"rights":     rights,
+	})
+	together("reuse", map[string]func(*world){
+		"disks":   func(w *world) { disks(w.node("simulated-1")) },
+		"numbers": func(w *world) { numbers(w.node("simulated-2")) },
+		"shared":  func(w *world) { sharedDisk(w.node("simulated-3")) },
 	})
 	if !t.Failed() {
 		t.Run("idle", func(t *testing.T) { idle(w.in(t).node("simulated-3")) })
@@ -132,7 +140,8 @@ var deviceWrites = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource=
 // idle counts requests, since a write that changes nothing leaves no other trace.
 func idle(n *node) {
 	n.Must(errors.Join(os.RemoveAll(n.path("sys")), os.RemoveAll(n.path("dev"))))
-	n.tree.File(hardwaretest.Virtual, "misc", "idle")
+	// Claims of earlier stories still hold the node's first minors.
+	n.tree.CharFile("devices/platform/idle", "misc", "idle", fmt.Sprint(hardwaretest.Major, ":2000"))
 	n.rule("idle", `path: /dev/idle, capacity: {memory: 1Gi, power: 1500m}, shares: 3`)
 	n.pod("idle", "idle", 1)
 	claim := n.scheduled("idle")

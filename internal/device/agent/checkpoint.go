@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
+	"github.com/berth-dev/berth/internal/device/hardware"
 )
 
 // format is that of the checkpoints. Every later release must read them, so fields may be added but not changed.
@@ -70,10 +71,16 @@ type grant struct {
 	Extent   []string `json:"extent"`
 	// Lapsed is set while the device has not been offered since then, or since the machine restarted.
 	Lapsed bool `json:"lapsed,omitempty"`
+	// Disks has those that the device gives access to. Nil, unlike empty, means that an earlier release wrote the checkpoint.
+	Disks []hardware.Disk `json:"disks,omitzero"`
+	// Numbers has the major and minor of each file that has been in its CDI spec since the machine started.
+	Numbers []hardware.Number `json:"numbers,omitempty"`
 
 	// Link is set from just before an interface leaves the host until it is back as it was.
 	Link *link `json:"link,omitempty"`
 
+	// revokeFailure is why its pods can still open Numbers that its device no longer has.
+	revokeFailure error
 	// network is what the pod has made of the interface.
 	network *resourceapi.NetworkDeviceData
 	// failure is why the interface could not go into a pod, at failedAt.
@@ -146,7 +153,7 @@ func (s store) load(boot string) (map[types.UID]*claim, error) {
 		}
 		for _, g := range c.Grants {
 			if c.Boot != boot {
-				g.Lapsed, g.Link = true, nil // a restart gives the host all its interfaces back
+				g.Lapsed, g.Link, g.Numbers = true, nil, nil // a restart ends all containers, and gives the host its interfaces back
 			}
 		}
 		claims[c.UID] = c

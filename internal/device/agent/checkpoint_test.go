@@ -4,11 +4,15 @@ package agent
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
 const (
@@ -16,7 +20,7 @@ const (
 	storedBoot = "0b6f0a0e-2c57-4c1b-8f0e-6a1d5b7c9e20"
 )
 
-// The file has every field of format 1, and is never changed.
+// The file has every field that format 1 began with, and is never changed.
 func TestFormat1OpensWhole(t *testing.T) {
 	claims, err := store("testdata/format-1").load(storedBoot)
 	if err != nil {
@@ -35,6 +39,35 @@ func TestFormat1OpensWhole(t *testing.T) {
 
 	if claims, err = store("testdata/format-1").load("another boot"); err != nil || claims[storedUID].Grants[1].Link != nil {
 		t.Errorf("after a restart, an interface is still in a pod: %v", err)
+	}
+}
+
+// The file has every field that format 1 has gained since, and is never changed.
+func TestDisksAndNumbersOpenWhole(t *testing.T) {
+	claims, err := store("testdata/format-1-disks").load(storedBoot)
+	verify.Must(t, err)
+	again, err := json.MarshalIndent(claims[storedUID], "", "  ")
+	verify.Must(t, errors.Join(err, verify.Equal("the checkpoint", string(again)+"\n", string(claims[storedUID].saved))))
+
+	claims, err = store("testdata/format-1-disks").load("another boot")
+	verify.Must(t, err)
+	g := claims[storedUID].Grants[0]
+	verify.Must(t, verify.Equal("disks and numbers after a restart", [2]int{len(g.Disks), len(g.Numbers)}, [2]int{2, 0}))
+}
+
+// The file has every field of the history's format 1, and is never changed.
+func TestTheDisksHistoryOpensWhole(t *testing.T) {
+	stored := historyFile{path: "testdata/disks-format-1.json"}
+	history, err := stored.load()
+	verify.Must(t, err)
+	again := historyFile{path: filepath.Join(t.TempDir(), "disks.json")}
+	verify.Must(t, again.save(history))
+	verify.Must(t, verify.Equal("the history", string(again.saved), string(stored.saved)))
+
+	for content, words := range map[string]string{`{"format": 2}`: "it has format 2", `{"uses`: "unexpected end"} {
+		verify.Must(t, os.WriteFile(again.path, []byte(content), 0o600))
+		_, err := again.load()
+		verify.Must(t, verify.Contains(err, again.path, words))
 	}
 }
 

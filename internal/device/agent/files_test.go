@@ -58,7 +58,8 @@ func files(n *node) {
 	// Another device in its place must not reach a container that starts again.
 	tree.Unplug(adapter)
 	other = tree.SerialAdapter(hub, "1-1", "B", "ttyUSB0")
-	n.claimSays(second, "False Vanished: device "+portA+" (/dev/ttyUSB0) has vanished from node simulated-1")
+	n.claimSays(second, "False Vanished: device "+portA+" (/dev/ttyUSB0) has vanished from node simulated-1; "+
+		"delete its pod, which could open a later device with the same numbers: the node does not use cgroup v2")
 	n.Must(errors.Join(verify.Contains(n.container(names), "no container"), verify.Prints("health", n.healthOf(portA), "UNHEALTHY")))
 	n.refuses(second, "has vanished")
 	n.publishes("serial")

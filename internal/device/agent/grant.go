@@ -35,6 +35,9 @@ func (a *agent) grant(c *claim, result resourceapi.DeviceRequestAllocationResult
 	if err := a.checkRoom(c, g, devicerule.Shares(d.Rule)); err != nil {
 		return nil, err
 	}
+	if err := a.checkNamespace(c, g, d); err != nil {
+		return nil, err
+	}
 	var err error
 	if g.Settings, err = settingsFor(d, g.Request, configs); err != nil {
 		return nil, refuse(berth.ReasonInvalidConfig, "request %s: %v", g.Request, err)

@@ -117,6 +117,9 @@ func (a *agent) prepare(object *resourceapi.ResourceClaim) (*claim, error) {
 	}
 	a.claims[c.UID] = c
 	a.noteNamespaces()
+	if err := a.recordDisks(); err != nil {
+		return nil, err
+	}
 	return c, a.writeSpec(c, spec)
 }
 

@@ -31,6 +31,7 @@ func (a *agent) scan(context.Context) (err error) {
 		}
 	}
 	a.survey()
+	err = errors.Join(err, a.revoke(), a.recordDisks())
 	a.noteNamespaces()
 	for _, c := range a.claims {
 		a.catchUp(c)
@@ -83,8 +84,8 @@ func (a *agent) rulesInForce() []*berth.DeviceRule {
 func (a *agent) survey() {
 	a.inForce = a.rulesInForce()
 	held, away := map[string]hardware.Hold{}, map[string]*grant{}
-	for _, g := range a.grants() {
-		held[g.Device] = (hardware.Hold{Place: g.Place, Extent: g.Extent, Away: g.away(), Lapsed: g.Lapsed})
+	for c, g := range a.grants() {
+		held[g.Device] = addToHold(held[g.Device], c, g)
 		if g.away() {
 			away[g.Device] = g
 		}
@@ -118,8 +119,20 @@ func (a *agent) survey() {
 	}
 }
 
+// addToHold adds one of a device's grants, of which it can have several through shares and admin access.
+func addToHold(hold hardware.Hold, c *claim, g *grant) hardware.Hold {
+	hold.Place, hold.Extent, hold.Away, hold.Lapsed = g.Place, g.Extent, g.away(), g.Lapsed
+	hold.Numbers = append(hold.Numbers, g.Numbers...)
+	if !g.AdminAccess {
+		hold.Namespace, hold.Disks = c.Namespace, g.Disks
+	}
+	return hold
+}
+
 func (g *grant) see(d hardware.Device) {
 	g.Rule, g.Revision, g.Source, g.Place, g.Extent, g.Lapsed = d.Rule.Name, revisionOf(d.Rule), d.Source, d.Place, d.Extent, false
+	g.Disks = d.Disks
+	g.noteNumbers(d.Files)
 }
 
 func revisionOf(rule *berth.DeviceRule) string { return fmt.Sprint(rule.UID, "/", rule.Generation) }

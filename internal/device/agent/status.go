@@ -88,7 +88,11 @@ func (a *agent) writeStatuses(ctx context.Context) (failures error) {
 	for _, c := range a.claims {
 		n := &notice{claimRef: c.claimRef}
 		for _, g := range c.Grants {
-			n.devices = append(n.devices, a.statusOf(c, g))
+			status := a.statusOf(c, g)
+			if g.revokeFailure != nil {
+				status.message += fmt.Sprintf("; delete its pod, which could open a later device with the same numbers: %.500s", g.revokeFailure)
+			}
+			n.devices = append(n.devices, status)
 		}
 		if !reflect.DeepEqual(n.devices, c.told) || time.Since(c.toldAt) > recheck {
 			due = append(due, n)

@@ -36,6 +36,8 @@ type world struct {
 	verify.T
 	*sandbox.Sandbox
 	dir string
+	// namespace is that of the pods and claims.
+	namespace string
 }
 
 func newWorld(t *testing.T) *world {
@@ -44,7 +46,7 @@ func newWorld(t *testing.T) *world {
 	}
 	// t.TempDir's path is too long for a socket.
 	dir, err := os.MkdirTemp("", "berth-") //nolint:usetesting
-	w := &world{T: verify.T{TB: t}, dir: dir}
+	w := &world{T: verify.T{TB: t}, dir: dir, namespace: team}
 	w.Must(err)
 	self, err := os.Executable()
 	w.Must(err)
@@ -81,7 +83,20 @@ func (w *world) reportRaces() {
 }
 
 // in returns the same world for another test.
-func (w *world) in(t *testing.T) *world { return &world{verify.T{TB: t}, w.Sandbox, w.dir} }
+func (w *world) in(t *testing.T) *world {
+	return &world{verify.T{TB: t}, w.Sandbox, w.dir, w.namespace}
+}
+
+// inNewNamespace returns the same world for another team.
+func (w *world) inNewNamespace(name string) *world {
+	w.Helper()
+	w.Must(w.Client.Create(w.Context(), &corev1.Namespace{ObjectMeta: named(name)}))
+	w.Eventually(func() error {
+		_, err := w.Kube.CoreV1().ServiceAccounts(name).Get(w.Context(), "default", metav1.GetOptions{})
+		return err
+	})
+	return &world{w.T, w.Sandbox, w.dir, name}
+}
 
 func (w *world) try(input, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(w.Context(), filepath.Join(w.dir, program), args...)
@@ -184,28 +199,28 @@ func (w *world) pod(name, class string, count int, parameters ...string) {
 
 func (w *world) podWith(name, devices string) {
 	w.Helper()
-	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: team, Name: name}, Spec: resourceapi.ResourceClaimSpec{Devices: parse[resourceapi.DeviceClaim](w, devices)}}
+	claim := &resourceapi.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name}, Spec: resourceapi.ResourceClaimSpec{Devices: parse[resourceapi.DeviceClaim](w, devices)}}
 	w.Must(w.Client.Create(w.Context(), claim))
 	w.podOf(name, name)
 }
 
 func (w *world) podOf(name, claim string) {
 	w.Helper()
-	pod := sandbox.NewPod(team, name, nil)
+	pod := sandbox.NewPod(w.namespace, name, nil)
 	pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "c", ResourceClaimName: &claim}}
 	w.Must(w.Client.Create(w.Context(), pod))
 }
 
 func (w *world) getPod(name string) *corev1.Pod {
 	w.Helper()
-	pod, err := w.Kube.CoreV1().Pods(team).Get(w.Context(), name, metav1.GetOptions{})
+	pod, err := w.Kube.CoreV1().Pods(w.namespace).Get(w.Context(), name, metav1.GetOptions{})
 	w.Must(err)
 	return pod
 }
 
 func (w *world) deletePod(name string) {
 	w.Helper()
-	w.Must(w.Kube.CoreV1().Pods(team).Delete(w.Context(), name, metav1.DeleteOptions{}))
+	w.Must(w.Kube.CoreV1().Pods(w.namespace).Delete(w.Context(), name, metav1.DeleteOptions{}))
 }
 
 // scheduled returns the claim of a pod once the scheduler has given that a node.
@@ -227,7 +242,7 @@ func (w *world) scheduled(name string) *resourceapi.ResourceClaim {
 
 func (w *world) getClaim(name string) *resourceapi.ResourceClaim {
 	w.Helper()
-	claim, err := w.Kube.ResourceV1().ResourceClaims(team).Get(w.Context(), name, metav1.GetOptions{})
+	claim, err := w.Kube.ResourceV1().ResourceClaims(w.namespace).Get(w.Context(), name, metav1.GetOptions{})
 	w.Must(err)
 	return claim
 }

@@ -27,6 +27,8 @@ func TestValidate(t *testing.T) {
 
 		``:                                      "exactly one of path, usb, pci and interface",
 		`path: /dev/a, pci: {class: "03"}`:      "exactly one of path, usb, pci and interface",
+		`path: /dev/a, allowDataFor: "a,b"`:     "spec.allowDataFor",
+		`path: /dev/a, allowDataFor: "*"`:       "needs config.readOnly",
 		`path: "/dev/tty[0"`:                    "syntax error in pattern",
 		`path: "/dev/tty{S,USB}0"`:              "neither braces nor **",
 		`path: "/dev/tty[!S]*"`:                 "write [^a-z]",

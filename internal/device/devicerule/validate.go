@@ -59,6 +59,7 @@ func Validate(rule *berth.DeviceRule) error {
 	if shares := Shares(rule); shares < 1 || shares > berth.MaxShares {
 		errs = append(errs, field.Invalid(at.Child("shares"), shares, "must be from 1 to 1000"))
 	}
+	errs = append(errs, validateAllowDataFor(spec, at.Child("allowDataFor"))...)
 	errs = append(errs, validateAttributes(spec, at)...)
 	if spec.Config != nil {
 		errs = append(errs, validateSettings(*spec.Config, at.Child("config"))...)
@@ -125,6 +126,16 @@ func validateInterface(spec berth.DeviceRuleSpec, at *field.Path) (errs field.Er
 		errs = append(errs, field.Forbidden(at.Child("companions"), "an interface cannot have companions"))
 	}
 	return errs
+}
+
+func validateAllowDataFor(spec berth.DeviceRuleSpec, at *field.Path) field.ErrorList {
+	switch namespace := spec.AllowDataFor; {
+	case namespace != "" && namespace != berth.EveryNamespace:
+		return invalid(at, namespace, content.IsDNS1123Label(namespace))
+	case namespace == berth.EveryNamespace && (spec.Config == nil || !ptr.Deref(spec.Config.ReadOnly, false)):
+		return invalid(at, namespace, []string{"needs config.readOnly, or one namespace would get what another wrote"})
+	}
+	return nil
 }
 
 func validatePattern(pattern string, at *field.Path) field.ErrorList {

@@ -25,7 +25,8 @@ type File struct {
 	Major, Minor   uint32
 
 	// place is made up from the numbers if the driver has none in sysfs.
-	place string
+	place    string
+	instance string
 }
 
 func (f File) key() string {
@@ -69,7 +70,8 @@ func (s *scan) file(name string) (File, bool) {
 	}
 	kind, number := stat.Mode&unix.S_IFMT, uint64(stat.Rdev) //nolint:unconvert // it has 32 bits on some machines
 	f := File{Path: name, HostPath: path.Join("/", strings.TrimPrefix(resolved, s.root)), Block: kind == unix.S_IFBLK, Major: unix.Major(number), Minor: unix.Minor(number)}
-	f.place = cmp.Or(s.follow(path.Split(f.key())), f.key())
+	f.place = s.placeOf(f.key())
+	f.instance = s.instanceOf(f.place)
 	return f, (f.Block || kind == unix.S_IFCHR) && devicerule.InDev(f.Path) && devicerule.InDev(f.HostPath)
 }
 

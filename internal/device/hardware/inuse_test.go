@@ -37,13 +37,13 @@ func TestDisksInUseAreNeverOffered(t *testing.T) {
 	m.Write("proc/1/mountinfo", "30 1 "+m.Numbers(root)+" / / rw - ext4 /dev/root rw", "31 30 0:40 / /srv\\040data rw - btrfs /dev/sdc rw")
 	m.Write("proc/swaps", "Filename Type Size Used Priority", "/dev/sdd     partition\t1024\t0\t-2")
 
-	found := m.survey(`path: /dev/sd*`)
+	found := m.survey(`path: /dev/sd*, allowDataFor: vision`)
 	finds(t, found,
 		"a disk-naa-500sda: sda1 is mounted at /", "a disk-naa-500sdb: sdb is part of dm-0", "a disk-naa-500sdc: sdc is mounted at /srv data", "a disk-naa-500sdd: sdd is swap",
 		"a disk-naa-500sde sde", "a disk-naa-500sda-part1: sda1 is mounted at /", "a disk-naa-500sda-part2 sda2", "a disk-naa-500sdb-part1: sdb is part of dm-0")
 	describes(t, found[4], "class=010601, device=disk-naa-500sde, driver=sd, model=ST4000, path=/dev/sde, productID=a352, pciBusID=0000:00:17.0, pcieRoot=pci0000:00, "+
 		"rule=a, subsystem=block, vendor=8086, vendorID=8086, wwid=naa.500sde, size:1Gi")
-	finds(t, m.survey(`path: /dev/sg0`, `pci: {class: "01"}`, `path: /dev/sde, companions: [/dev/sda]`, `path: /dev/sde`, `path: /dev/sg4`),
+	finds(t, m.survey(`path: /dev/sg0`, `pci: {class: "01"}`, `path: /dev/sde, companions: [/dev/sda]`, `path: /dev/sde, allowDataFor: vision`, `path: /dev/sg4`),
 		"a pci-0000-00-17-0-sg: sda1 is mounted at /", "b pci-0000-00-17-0: sdb is part of dm-0", "c disk-naa-500sde: sda1 is mounted at /",
 		"d disk-naa-500sde sde", "e pci-0000-00-17-0-sg-5: it overlaps disk-naa-500sde of rule d")
 
@@ -72,7 +72,7 @@ func TestTwoPathsToADiskAreOneDevice(t *testing.T) {
 	for i, name := range []string{"sda", "sdb"} {
 		partition = m.Partition(m.File(m.Add(fmt.Sprint(m.PCI(root0, fmt.Sprintf("0000:0%d:00.0", i+1), "1000:0097", "010700"), "/host0"), "scsi", "wwid=naa.1"), "block", name), 1)
 	}
-	finds(t, m.survey(`path: "/dev/sd?"`, `path: /dev/sdb1`), "a disk-naa-1 sda", "a disk-naa-1: it is another way to disk-naa-1", "b disk-naa-1-part1: it overlaps disk-naa-1 of rule a")
+	finds(t, m.survey(`path: "/dev/sd?", allowDataFor: vision`, `path: /dev/sdb1`), "a disk-naa-1 sda", "a disk-naa-1: it is another way to disk-naa-1", "b disk-naa-1-part1: it overlaps disk-naa-1 of rule a")
 	m.Write("proc/1/mountinfo", "30 1 "+m.Numbers(partition)+" / / rw - ext4 /dev/root rw")
 	finds(t, m.survey(`path: /dev/sda*`), "a disk-naa-1: sdb1 is mounted at /", "a disk-naa-1-part1: sdb1 is mounted at /")
 }
@@ -194,7 +194,7 @@ func TestThisMachine(t *testing.T) {
 		}
 	}
 
-	found = survey(t, "/", nil, `pci: {id: "*:*"}`)
+	found = survey(t, "/", nil, `pci: {id: "*:*"}, allowDataFor: nobody`) // so that no disk is read
 	functions, err := filepath.Glob("/sys/bus/pci/devices/*")
 	verify.Must(t, err)
 	for _, function := range functions {

@@ -13,7 +13,7 @@ const probeLife = 30 * time.Second
 
 const onlyRoot = "may be in use, which only root can tell"
 
-// A probe says how a place is in use.
+// A probe says how a place is in use, or what a disk holds.
 type probe struct {
 	at  time.Time
 	use string

@@ -25,9 +25,14 @@ const maxShares = 64 * resourceapi.ResourceSliceMaxDevices
 // A Machine is one whose files are under a root, and whose network namespace is the caller's. It is not
 // safe for concurrent use.
 type Machine struct {
-	root   string
-	probes map[string]probe
-	names  map[string][2]string
+	// History is kept up to date by Survey and RecordUse. The caller may store it, and put it back after Open.
+	History History
+
+	root, boot string
+	probes     map[string]probe
+	// readings has the disks that are being read, or that were found to hold data, by place.
+	readings map[string]*reading
+	names    map[string][2]string
 }
 
 // Open fails unless the root is a folder.
@@ -39,8 +44,12 @@ func Open(root string) (*Machine, error) {
 	if _, err := os.ReadDir(root); err != nil {
 		return nil, fmt.Errorf("the host's root: %w", err)
 	}
-	return &Machine{root: root, probes: map[string]probe{}, names: map[string][2]string{}}, nil
+	boot, _ := os.ReadFile(filepath.Join(root, "proc/sys/kernel/random/boot_id")) // without it, no restart is noticed
+	return &Machine{root: root, boot: strings.TrimSpace(string(boot)), probes: map[string]probe{}, readings: map[string]*reading{}, names: map[string][2]string{}}, nil
 }
+
+// Boot returns the kernel's boot ID.
+func (m *Machine) Boot() string { return m.boot }
 
 // A Device is one that a rule matches. It has either files or an interface.
 type Device struct {
@@ -55,6 +64,8 @@ type Device struct {
 	// Files has the main one first.
 	Files     []File
 	Interface string
+	// Disks has those that its files give access to. It is not nil if the device is offered.
+	Disks []Disk
 
 	Attributes map[resourceapi.QualifiedName]resourceapi.DeviceAttribute
 	Capacity   map[resourceapi.QualifiedName]resource.Quantity
@@ -74,6 +85,12 @@ type Hold struct {
 	Away bool
 	// Lapsed is set if it has not been offered all along, so that what is in its place may be another.
 	Lapsed bool
+	// Numbers has every major and minor that its containers may have been given since the machine started.
+	Numbers []Number
+	// Namespace is that of the claims, and Disks has those whose data is theirs. Admin access sets neither.
+	// Disks is nil if an earlier release prepared the claim and the device has not been offered since.
+	Namespace string
+	Disks     []Disk
 }
 
 // A scan reads each of the machine's tables at most once, and only if it is needed.
@@ -87,6 +104,9 @@ type scan struct {
 	paths                     func() map[string][]string
 	addresses, routes, guests func() (map[int]string, error)
 	lineages                  map[string]lineage
+	// A scan collects the disks that are still empty and the readings that are still needed. The machine forgets the rest.
+	empty          map[string]Disk
+	wantedReadings map[*reading]bool
 }
 
 // Has reports whether a place is still there.
@@ -98,7 +118,7 @@ func (m *Machine) Has(place string) bool {
 // Survey returns what matches the rules, which are valid. An earlier rule has the first pick.
 func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devices []Device) {
 	m.forgetOld()
-	s := &scan{tree: newTree(m.root), Machine: m, lineages: map[string]lineage{}}
+	s := &scan{tree: newTree(m.root), Machine: m, lineages: map[string]lineage{}, empty: map[string]Disk{}, wantedReadings: map[*reading]bool{}}
 	s.files, s.paths, s.mounts = sync.OnceValue(s.allEntries), sync.OnceValue(s.readPaths), sync.OnceValues(s.readMounts)
 	s.interfaces, s.addresses, s.routes, s.guests = sync.OnceValue(s.allInterfaces), sync.OnceValues(readAddresses), sync.OnceValues(readRoutes), sync.OnceValues(s.readGuests)
 
@@ -113,12 +133,15 @@ func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devic
 			stakes.add(place, stake{device: name})
 		}
 	}
-	room, named := maxShares, map[string]bool{}
+	room, named, reuses := maxShares, map[string]bool{}, s.reuses(held)
 	for _, found := range matches {
 		isHeld := held[found.Name].Place == found.Place && !held[found.Name].Lapsed
 		wanted := s.stakesOf(found)
 		if found.Skipped == "" {
-			found.Skipped = s.obstacle(wanted, stakes, isHeld)
+			found.Skipped = cmp.Or(s.obstacle(wanted, stakes, isHeld), reused(wanted, reuses))
+		}
+		if found.Skipped == "" {
+			found.Skipped = s.checkData(found, wanted, held[found.Name])
 		}
 		switch shares := devicerule.Shares(found.Rule); {
 		case found.Skipped != "":
@@ -137,6 +160,8 @@ func (m *Machine) Survey(rules []*berth.DeviceRule, held map[string]Hold) (devic
 		found.Source, found.Skipped = strings.ToValidUTF8(found.Source, "?"), strings.ToValidUTF8(found.Skipped, "?")
 		devices = append(devices, found.Device)
 	}
+	m.History.Empty = s.empty
+	m.stopReadings(func(r *reading) bool { return !s.wantedReadings[r] })
 	return devices
 }
 

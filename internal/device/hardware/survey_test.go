@@ -52,10 +52,9 @@ func newMachine(t *testing.T) *machine {
 	return m
 }
 
-// survey names the rules a, b and so on.
-func survey(t testing.TB, root string, held map[string]hardware.Hold, specs ...string) []hardware.Device {
+// rulesOf names the rules a, b and so on.
+func rulesOf(t testing.TB, specs ...string) (rules []*berth.DeviceRule) {
 	t.Helper()
-	var rules []*berth.DeviceRule
 	for i, spec := range specs {
 		rule := &berth.DeviceRule{}
 		rule.Name = string(rune('a' + i))
@@ -67,11 +66,16 @@ func survey(t testing.TB, root string, held map[string]hardware.Hold, specs ...s
 		}
 		rules = append(rules, rule)
 	}
+	return rules
+}
+
+func survey(t testing.TB, root string, held map[string]hardware.Hold, specs ...string) []hardware.Device {
+	t.Helper()
 	m, err := hardware.Open(root)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return m.Survey(rules, held)
+	return m.Survey(rulesOf(t, specs...), held)
 }
 
 func (m *machine) survey(specs ...string) []hardware.Device {
@@ -80,7 +84,7 @@ func (m *machine) survey(specs ...string) []hardware.Device {
 }
 
 func (m *machine) hold(d hardware.Device) {
-	m.held[d.Name] = hardware.Hold{Place: d.Place, Extent: d.Extent}
+	m.held[d.Name] = hardware.Hold{Place: d.Place, Extent: d.Extent, Namespace: "vision"}
 }
 
 // finds compares a line for each device: its rule, its name, and its files or why it is skipped.
@@ -291,6 +295,9 @@ func TestNoRulesOfferAFileTwice(t *testing.T) {
 	m.Partition(m.File(m.Function(m.USB(m.hub, "1-3", "0781:5581"), 0, "usb-storage"), "block", "sda"), 1)
 	specs := []string{`path: /dev/tty*`, `path: /dev/ttyUSB1`, `path: /dev/serial/by-id/*`, `path: /dev/bus/usb/*/*`, `path: /dev/*`, `path: /dev/sda1`, `path: /dev/sda`,
 		`usb: {id: "*:*"}`, `usb: {id: "0403:6001"}`, `pci: {class: "0c03"}`}
+	for i := range specs {
+		specs[i] += ", allowDataFor: vision"
+	}
 	rapid.Check(t, func(r *rapid.T) {
 		owners, names := map[string]string{}, map[string]bool{}
 		for _, d := range m.survey(rapid.SliceOfN(rapid.SampledFrom(specs), 1, 4).Draw(r, "rules")...) {

@@ -58,6 +58,14 @@ spec:
           spec:
             description: DeviceRuleSpec has exactly one of path, usb, pci and interface.
             properties:
+              allowDataFor:
+                description: |-
+                  The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+                  namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+                  while all its bytes are zero.
+                maxLength: 63
+                pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
+                type: string
               attributes:
                 additionalProperties:
                   description: An Attribute has exactly one value, as in a ResourceSlice.
@@ -300,6 +308,10 @@ spec:
               rule: '!has(self.interface) || !has(self.shares) || self.shares == 1'
             - message: an interface cannot have companions
               rule: '!has(self.interface) || !has(self.companions)'
+            - message: allowDataFor '*' needs config.readOnly, or one namespace would
+                get what another wrote
+              rule: '!has(self.allowDataFor) || self.allowDataFor != ''*'' || has(self.config)
+                && has(self.config.readOnly) && self.config.readOnly'
           status:
             description: DeviceRuleStatus sums up the nodes' DeviceReports.
             properties:

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Major is that of every device file. No driver has it, so opening one reaches nothing.
+	// Major is that of every device file but a Drive's. No driver has it, so opening one reaches nothing.
 	Major = 4000
 	// Virtual is the parent of what belongs to no hardware.
 	Virtual = "devices/virtual"
@@ -135,12 +135,30 @@ func (t *Tree) Partition(disk string, number int) string {
 
 func (t *Tree) node(place, kind, name string) string {
 	t.minor++
+	return t.numbered(place, kind, name, fmt.Sprint(Major, ":", t.minor))
+}
+
+func (t *Tree) numbered(place, kind, name, numbers string) string {
 	t.Write(path.Join("sys", place, "uevent"), "DEVNAME="+name)
-	t.Write(path.Join("sys", place, "dev"), fmt.Sprint(Major, ":", t.minor))
-	t.must(unix.Mknod(t.prepare("dev/"+name), map[string]uint32{"char": unix.S_IFCHR, "block": unix.S_IFBLK}[kind]|0o660, int(unix.Mkdev(Major, t.minor))))
+	t.Write(path.Join("sys", place, "dev"), numbers)
+	t.mknod(t.prepare("dev/"+name), kind, numbers)
 	t.outside[place] = append(t.outside[place], "dev/"+name)
-	t.Link(fmt.Sprintf("dev/%s/%d:%d", kind, Major, t.minor), place)
+	t.Link(path.Join("dev", kind, numbers), place)
 	return place
+}
+
+func (t *Tree) mknod(file, kind, numbers string) {
+	var major, minor uint32
+	_, err := fmt.Sscanf(numbers, "%d:%d", &major, &minor)
+	t.must(err)
+	t.must(unix.Mknod(file, map[string]uint32{"char": unix.S_IFCHR, "block": unix.S_IFBLK}[kind]|0o660, int(unix.Mkdev(major, minor))))
+}
+
+// CharFile adds a character device with given numbers, such as those of one that was unplugged.
+func (t *Tree) CharFile(parent, subsystem, name, numbers string) string {
+	place := t.Add(path.Join(parent, subsystem, name), subsystem)
+	t.Link(path.Join(place, "device"), parent)
+	return t.numbered(place, "char", name, numbers)
 }
 
 // Numbers returns those of a place's device file, as major:minor.

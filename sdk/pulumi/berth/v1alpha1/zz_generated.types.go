@@ -204,6 +204,10 @@ func (o DeviceReportRulesSkippedArrayOutput) Index(i pulumi.IntInput) DeviceRepo
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpec struct {
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	AllowDataFor *string `pulumi:"allowDataFor"`
 	// Attributes for each device, which replace those found under the same name. A name has up to 32
 	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes map[string]DeviceRuleSpecAttributes `pulumi:"attributes"`
@@ -243,6 +247,10 @@ type DeviceRuleSpecInput interface {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecArgs struct {
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	AllowDataFor pulumi.StringPtrInput `pulumi:"allowDataFor"`
 	// Attributes for each device, which replace those found under the same name. A name has up to 32
 	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes DeviceRuleSpecAttributesMapInput `pulumi:"attributes"`
@@ -347,6 +355,13 @@ func (o DeviceRuleSpecOutput) ToDeviceRuleSpecPtrOutputWithContext(ctx context.C
 	}).(DeviceRuleSpecPtrOutput)
 }
 
+// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+// while all its bytes are zero.
+func (o DeviceRuleSpecOutput) AllowDataFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DeviceRuleSpec) *string { return v.AllowDataFor }).(pulumi.StringPtrOutput)
+}
+
 // Attributes for each device, which replace those found under the same name. A name has up to 32
 // letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecOutput) Attributes() DeviceRuleSpecAttributesMapOutput {
@@ -423,6 +438,18 @@ func (o DeviceRuleSpecPtrOutput) Elem() DeviceRuleSpecOutput {
 		var ret DeviceRuleSpec
 		return ret
 	}).(DeviceRuleSpecOutput)
+}
+
+// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+// while all its bytes are zero.
+func (o DeviceRuleSpecPtrOutput) AllowDataFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DeviceRuleSpec) *string {
+		if v == nil {
+			return nil
+		}
+		return v.AllowDataFor
+	}).(pulumi.StringPtrOutput)
 }
 
 // Attributes for each device, which replace those found under the same name. A name has up to 32
@@ -2155,6 +2182,10 @@ func (o DeviceRuleSpecInterfacePatchPtrOutput) Name() pulumi.StringPtrOutput {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecPatch struct {
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	AllowDataFor *string `pulumi:"allowDataFor"`
 	// Attributes for each device, which replace those found under the same name. A name has up to 32
 	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes map[string]DeviceRuleSpecAttributesPatch `pulumi:"attributes"`
@@ -2194,6 +2225,10 @@ type DeviceRuleSpecPatchInput interface {
 
 // DeviceRuleSpec has exactly one of path, usb, pci and interface.
 type DeviceRuleSpecPatchArgs struct {
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	AllowDataFor pulumi.StringPtrInput `pulumi:"allowDataFor"`
 	// Attributes for each device, which replace those found under the same name. A name has up to 32
 	// letters, digits and underscores, and may follow a domain and a slash.
 	Attributes DeviceRuleSpecAttributesPatchMapInput `pulumi:"attributes"`
@@ -2298,6 +2333,13 @@ func (o DeviceRuleSpecPatchOutput) ToDeviceRuleSpecPatchPtrOutputWithContext(ctx
 	}).(DeviceRuleSpecPatchPtrOutput)
 }
 
+// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+// while all its bytes are zero.
+func (o DeviceRuleSpecPatchOutput) AllowDataFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v DeviceRuleSpecPatch) *string { return v.AllowDataFor }).(pulumi.StringPtrOutput)
+}
+
 // Attributes for each device, which replace those found under the same name. A name has up to 32
 // letters, digits and underscores, and may follow a domain and a slash.
 func (o DeviceRuleSpecPatchOutput) Attributes() DeviceRuleSpecAttributesPatchMapOutput {
@@ -2374,6 +2416,18 @@ func (o DeviceRuleSpecPatchPtrOutput) Elem() DeviceRuleSpecPatchOutput {
 		var ret DeviceRuleSpecPatch
 		return ret
 	}).(DeviceRuleSpecPatchOutput)
+}
+
+// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+// while all its bytes are zero.
+func (o DeviceRuleSpecPatchPtrOutput) AllowDataFor() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *DeviceRuleSpecPatch) *string {
+		if v == nil {
+			return nil
+		}
+		return v.AllowDataFor
+	}).(pulumi.StringPtrOutput)
 }
 
 // Attributes for each device, which replace those found under the same name. A name has up to 32

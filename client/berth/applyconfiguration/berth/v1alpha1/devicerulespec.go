@@ -26,6 +26,10 @@ type DeviceRuleSpecApplyConfiguration struct {
 	// More device files that come with each device. A plain path comes with all of them, and must exist.
 	// Of a pattern's matches, a device gets those that belong to the same USB device or PCI function.
 	Companions []string `json:"companions,omitempty"`
+	// The one namespace that may have this rule's disks, which are then offered with data on them, unless another
+	// namespace wrote it. With config.readOnly it may be "*", for every namespace. By default a disk is offered only
+	// while all its bytes are zero.
+	AllowDataFor *string `json:"allowDataFor,omitempty"`
 	// How many claims may have a device at once. It is published that many times, each with an equal part
 	// of its capacity. The default is 1.
 	Shares *int32 `json:"shares,omitempty"`
@@ -91,6 +95,14 @@ func (b *DeviceRuleSpecApplyConfiguration) WithCompanions(values ...string) *Dev
 	for i := range values {
 		b.Companions = append(b.Companions, values[i])
 	}
+	return b
+}
+
+// WithAllowDataFor sets the AllowDataFor field in the declarative configuration to the given value
+// and returns the receiver, so that objects can be built by chaining "With" function invocations.
+// If called multiple times, the AllowDataFor field is set to the value of the last call.
+func (b *DeviceRuleSpecApplyConfiguration) WithAllowDataFor(value string) *DeviceRuleSpecApplyConfiguration {
+	b.AllowDataFor = &value
 	return b
 }
 
