@@ -65,7 +65,8 @@ func AgentRights() []runtime.ApplyConfiguration {
 		core.ServiceAccount(Agent, AgentNamespace),
 		rbac.ClusterRole(Agent).WithRules(
 			allow(berth.GroupName, deviceRules).WithVerbs("get", "list", "watch"),
-			allow(berth.GroupName, deviceReports).WithVerbs("get", "list", "watch", "create", "update"),
+			// OwnerReferencesPermissionEnforcement demands delete of whoever gives a report a new owner, as after a restore.
+			allow(berth.GroupName, deviceReports).WithVerbs("get", "list", "watch", "create", "update", "delete"),
 			allow(corev1.GroupName, "nodes").WithVerbs("get", "list", "watch"),
 			allow(resourceapi.GroupName, device.Slices.Resource).WithVerbs("get", "list", "watch", "create", "update", "delete"),
 			allow(resourceapi.GroupName, claims).WithVerbs("get"),

@@ -78,7 +78,8 @@ func roles(alsoCounted []string) []runtime.ApplyConfiguration {
 		allow(vm.Instances.Group, vm.Instances.Resource).WithVerbs("get", "list", "watch"),
 		allow(vm.Instances.Group, vm.Migrations.Resource, vm.Platforms.Resource).WithVerbs("list", "watch"),
 		allow(resourceapi.GroupName, append([]string{device.Templates.Resource}, published...)...).WithVerbs("list", "watch"),
-		allow(resourceapi.GroupName, device.Classes.Resource).WithVerbs("create", "patch"),
+		// OwnerReferencesPermissionEnforcement demands delete of whoever gives a class a new owner, as after a restore.
+		allow(resourceapi.GroupName, device.Classes.Resource).WithVerbs("create", "patch", "delete"),
 		allow(berth.GroupName, deviceRules, deviceReports).WithVerbs("list", "watch"),
 		allow(berth.GroupName, deviceRules+"/status").WithVerbs("update"),
 		allow(authenticationv1.GroupName, "tokenreviews").WithVerbs("create"),

@@ -89,6 +89,9 @@ func (s *Sandbox) startAPIServer(ctx context.Context) (map[string]*rest.Config, 
 	if err != nil {
 		return nil, err
 	}
+	for _, plugin := range s.options.AdmissionPlugins {
+		flags = append(flags, "--enable-admission-plugins="+plugin)
+	}
 	if err := s.spawnKubernetes(APIServer, append(flags,
 		"--etcd-servers="+etcdURL, "--etcd-cafile="+etcd.cert, "--etcd-certfile="+etcd.cert, "--etcd-keyfile="+etcd.key,
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+port,

@@ -48,6 +48,8 @@ type Options struct {
 	NoDRA bool
 	// PodGroups turns on Kubernetes' own gang scheduling, which is off by default.
 	PodGroups bool
+	// AdmissionPlugins has those that the API server runs beside its default ones.
+	AdmissionPlugins []string
 	// Servers is a folder whose kube-apiserver, kube-controller-manager and kube-scheduler replace those
 	// of Executable.
 	Servers string

@@ -89,6 +89,7 @@ rules:
   - watch
   - create
   - update
+  - delete
 - apiGroups:
   - ""
   resources:

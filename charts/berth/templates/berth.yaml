@@ -522,6 +522,7 @@ rules:
   verbs:
   - create
   - patch
+  - delete
 - apiGroups:
   - berth.dev
   resources:

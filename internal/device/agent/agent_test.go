@@ -56,6 +56,7 @@ func TestAgent(t *testing.T) {
 		"disks":   func(w *world) { disks(w.node("simulated-1")) },
 		"numbers": func(w *world) { numbers(w.node("simulated-2")) },
 		"shared":  func(w *world) { sharedDisk(w.node("simulated-3")) },
+		"owners":  owners,
 	})
 	if !t.Failed() {
 		t.Run("idle", func(t *testing.T) { idle(w.in(t).node("simulated-3")) })
@@ -133,6 +134,26 @@ func rights(w *world) {
 	w.Must(verify.Contains(create("gpu.example.com", "simulated-1"), ownSlices))
 	w.Must(verify.Contains(agent.Delete(w.Context(), &resourceapi.ResourceSlice{ObjectMeta: named("simulated-1-gpus")}, client.DryRunAll), ownSlices))
 	w.Must(verify.Contains(agent.Create(w.Context(), &berth.DeviceReport{ObjectMeta: named("other")}, client.DryRunAll), "only the DeviceReport of its own node"))
+	other := &berth.DeviceReport{ObjectMeta: named("simulated-2")}
+	w.Eventually(func() error {
+		return verify.Contains(agent.Delete(w.Context(), other, client.DryRunAll), "only the DeviceReport of its own node")
+	})
+}
+
+// owners has a class and a report lose their owners, as in a restore from a backup. The cluster has the admission plugin
+// OwnerReferencesPermissionEnforcement, so the controller and the agent need the right to delete them to adopt them.
+func owners(w *world) {
+	w.Must(w.tryRule("restored", `path: /dev/nothing`))
+	for _, object := range []client.Object{&resourceapi.DeviceClass{ObjectMeta: named("restored")}, &berth.DeviceReport{ObjectMeta: named("simulated-1")}} {
+		isOwned := func() error {
+			err := w.Client.Get(w.Context(), client.ObjectKeyFromObject(object), object)
+			return errors.Join(err, verify.Equal("the owners of "+object.GetName(), len(object.GetOwnerReferences()), 1))
+		}
+		w.Eventually(isOwned)
+		w.Must(w.Client.Patch(w.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"ownerReferences":null}}`))))
+		object.SetOwnerReferences(nil)
+		w.Eventually(isOwned)
+	}
 }
 
 var deviceWrites = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(resourceslices|resourceclaims|deviceclasses|devicerules|devicereports)".*verb="(APPLY|DELETE|PATCH|POST|PUT)".*$`)

@@ -51,7 +51,8 @@ func newWorld(t *testing.T) *world {
 	self, err := os.Executable()
 	w.Must(err)
 	w.Must(os.Symlink(self, filepath.Join(dir, "berth")))
-	options, err := controlplane.Options(sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
+	options, err := controlplane.Options(sandbox.Options{Dir: filepath.Join(dir, "s"), Bare: true, Servers: *servers,
+		AdmissionPlugins: []string{"OwnerReferencesPermissionEnforcement"}, Programs: map[string]string{"berth": filepath.Join(dir, "berth")}})
 	w.Must(err)
 	w.Sandbox, err = sandbox.Start(t.Context(), options)
 	w.Must(err)
