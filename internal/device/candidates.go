@@ -20,8 +20,8 @@ const anyNode = ""
 type candidates struct {
 	*Subrequest
 	byNode map[string]*nodeCandidates
-	// obstacle is what kept out a device that might have matched.
-	obstacle string
+	// failure describes a selector that could not be evaluated on a device, and tainted a device that only a taint kept out.
+	failure, tainted string
 }
 
 // nodeCandidates has, for each key, the largest amounts among the candidates on one node, in falling order.
@@ -53,15 +53,15 @@ func (c *Catalog) candidatesFor(ctx context.Context, o *Subrequest) candidates {
 		for _, slice := range p.Current {
 			for i, v := range slice.Evaluate(ctx, class, o.Selectors) {
 				d := &slice.Devices[i]
-				if v.Err != nil && s.obstacle == "" {
-					s.obstacle = v.Failure(class, o, d)
+				if v.Err != nil && s.failure == "" {
+					s.failure = v.Failure(class, o, d)
 				}
 				if v.Passed < len(class.Spec.Selectors)+len(o.Selectors) {
 					continue
 				}
 				consumed, enough, _ := o.Consumption(ctx, d) // a request that the allocator cannot round is not met
 				if taint := o.BlockingTaint(d); enough && taint != nil {
-					s.obstacle = fmt.Sprintf("device %s would, but has the taint %s", d, taint)
+					s.tainted = fmt.Sprintf("; device %s would, but has the taint %s", d, taint)
 				} else if enough {
 					s.add(p, d, c.unitPrice(class.Name, d.Classes(), d.measures(consumed)))
 				}

@@ -56,6 +56,8 @@ type classes struct {
 	byName  map[string]*resourceapi.DeviceClass
 	backing map[corev1.ResourceName]*resourceapi.DeviceClass
 	rules   []*resourceapi.DeviceTaintRule
+	// conditions returns those of each class, by its name.
+	conditions func() map[string]conditions
 }
 
 // A PoolID names a pool.
@@ -190,6 +192,13 @@ func newClasses(published Published) *classes {
 			}
 		}
 	}
+	c.conditions = sync.OnceValue(func() map[string]conditions {
+		byClass := map[string]conditions{}
+		for _, class := range c.sorted {
+			byClass[class.Name] = conditionsOf(class.Spec.Selectors)
+		}
+		return byClass
+	})
 	return c
 }
 

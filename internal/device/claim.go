@@ -78,7 +78,8 @@ const ExtendedUse = "(extended)"
 type Use struct {
 	// Name is the pod's own name for it.
 	Name string
-	// Claim is empty until the pod's status says which claim was made for it.
+	// Claim is empty until the pod's status says which claim was made for it. It stays empty for extended resources that
+	// all come from device plugins.
 	Claim, Template string
 }
 
@@ -107,14 +108,11 @@ func WantsOf(pod *corev1.Pod) *Wants {
 		}
 		wants.Uses = append(wants.Uses, use)
 	}
-	// A pod that got its node without such a claim has its extended resources from a device plugin.
+	wants.Extended = extendedOf(pod)
 	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
-		wants.Extended, wants.Uses = extendedOf(pod), append(wants.Uses, Use{Name: ExtendedUse, Claim: status.ResourceClaimName})
-	} else if !wants.Bound {
-		wants.Extended = extendedOf(pod)
-		if len(wants.Extended) > 0 {
-			wants.Uses = append(wants.Uses, Use{Name: ExtendedUse})
-		}
+		wants.Uses = append(wants.Uses, Use{Name: ExtendedUse, Claim: status.ResourceClaimName})
+	} else if len(wants.Extended) > 0 {
+		wants.Uses = append(wants.Uses, Use{Name: ExtendedUse})
 	}
 	if len(wants.Uses) == 0 {
 		return nil
@@ -169,4 +167,17 @@ func (c *Catalog) Backed(wants *Wants) (requests []resourceapi.DeviceRequest) {
 		}
 	}
 	return requests
+}
+
+// LeavesToPlugin reports whether the claim that the scheduler made for a pod's extended resources lacks some that a class
+// backs. The scheduler leaves out those that the node's device plugins offer.
+func (c *Catalog) LeavesToPlugin(wants *Wants, claim *Claim) bool {
+	missing := map[string]int64{}
+	for _, request := range c.Backed(wants) {
+		missing[request.Exactly.DeviceClassName] += request.Exactly.Count
+	}
+	for _, o := range slices.Concat(claim.Shape.requests...) {
+		missing[o.DeviceClassName] -= o.Count
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(missing)), func(count int64) bool { return count > 0 })
 }

@@ -68,13 +68,53 @@ func TestQuote(t *testing.T) {
 		"them without their counters":  {card[:1], pair, "gpu/devices=2 gpu/count=2 gpu/memory=160Gi", ""},
 		"a selector that fails on one": {slices{slice("a", "{}", "40Gi")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1 gpu/count=1 gpu/memory=40Gi", ""},
 		"a selector that fails on all": {slices{slice("a", "{}")}, exactly("deviceClassName: gpu", atLeast("1Gi")), "gpu/devices=1", "fails on device x.io/a/d0: no such key: memory"},
-		"only tainted":                 {slices{slice("a", devicetest.Tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1", "has the taint broken:NoSchedule"},
-		"none":                         {nil, exactly("deviceClassName: gpu, count: 2"), "gpu/devices=2", "no published device matches request r"},
+		"only tainted":                 {slices{slice("a", devicetest.Tainted)}, exactly("deviceClassName: gpu"), "gpu/devices=1 gpu/count=1", ""},
+		"none":                         {nil, exactly("deviceClassName: gpu, count: 2"), "gpu/devices=2 gpu/count=2", ""},
 		"no class":                     {mixed, exactly("deviceClassName: tpu"), "", "DeviceClass tpu does not exist"},
 	} {
 		quote := catalogOf(c.published).Quote(t.Context(), device.ShapeOf(c.claim.Spec.Devices.Requests))
 		if got := spelled(quote.Price); got != c.want || !strings.Contains(quote.Unknown.Why, c.doubt) || (c.doubt == "") != (quote.Unknown.Why == "") {
 			t.Errorf("%s: got %q with doubt %q, want %q with %q", name, got, quote.Unknown.Why, c.want, c.doubt)
+		}
+	}
+}
+
+func TestARequestThatNoDeviceMatchesCountsByNumber(t *testing.T) {
+	const ofType = `device.driver == 'x.io' && device.attributes['x.io'].type == `
+	catalog := device.NewCatalog(device.Published{Slices: slices{slice("a", "{attributes: {type: {string: vfio}}, capacity: {memory: {value: 1Gi}}}")},
+		Classes: []*resourceapi.DeviceClass{
+			class("all", `"x.io"==device.driver`), class("gpu", ofType+"'gpu'"), class("mig", ofType+"'mig'"),
+			class("big", atLeast("80Gi")), class("nic", `device.driver == "y.io"`), class("macro", `["z.io"].exists(d, d == device.driver)`),
+		}}, nil)
+	var limited []ledger.Key
+	for _, name := range []string{"all", "big", "gpu", "macro", "mig", "nic"} {
+		limited = append(limited, ledger.Key(name+".devices.berth.dev/count"), ledger.Key(name+".devices.berth.dev/memory"))
+	}
+	for name, c := range map[string]struct {
+		claim         *resourceapi.ResourceClaim
+		want, unknown string
+	}{
+		"a narrow class": {
+			exactly("deviceClassName: gpu, count: 2"), "all/count=2 gpu/devices=2 gpu/count=2",
+			"all/memory big/count big/memory gpu/memory macro/count macro/memory",
+		},
+		"its own selector": {
+			exactly("deviceClassName: mig", atLeast("80Gi")), "all/count=1 big/count=1 mig/devices=1 mig/count=1",
+			"all/memory big/memory macro/count macro/memory mig/memory",
+		},
+		"all": {
+			exactly("deviceClassName: nic, allocationMode: All"), "nic/devices=1 nic/count=1",
+			"big/count big/memory macro/count macro/memory nic/count nic/memory",
+		},
+		"beside one that matches": {
+			claim(`{requests: [{name: r, exactly: {deviceClassName: all}}, {name: s, exactly: {deviceClassName: gpu}}]}`),
+			"all/devices=1 all/count=2 all/memory=1Gi gpu/devices=1 gpu/count=1", "all/memory big/count big/memory gpu/memory macro/count macro/memory",
+		},
+	} {
+		quote := catalog.Quote(t.Context(), device.ShapeOf(c.claim.Spec.Devices.Requests))
+		unknown := strings.TrimSpace(strings.ReplaceAll(string(quote.Unmatched.Unknown(limited).Keys), ".devices.berth.dev", ""))
+		if got := spelled(quote.Price); got != c.want || unknown != c.unknown || quote.Unknown.Why != "" {
+			t.Errorf("%s: got %q, with %q unknown (%s); want %q with %q", name, got, unknown, quote.Unknown.Why, c.want, c.unknown)
 		}
 	}
 }
@@ -152,15 +192,11 @@ func TestTheNewerClassBacksAnExtendedResource(t *testing.T) {
 	pod := devicetest.Parse[corev1.Pod](`{spec: {containers: [{resources: {requests: {cpu: 1, x.io/gpu: 2, x.io/nic: 1, deviceclass.resource.kubernetes.io/a: 1}}}]}}`)
 	catalog := device.NewCatalog(device.Published{Classes: classes}, nil)
 	quote := catalog.Quote(t.Context(), device.ShapeOf(catalog.Backed(device.WantsOf(pod))))
-	if got, want := spelled(quote.Price), "a/devices=1 b/devices=2 requests.x.io/gpu=3"; got != want {
+	if got, want := spelled(quote.Price), "a/devices=1 a/count=3 b/devices=2 b/count=3 c/count=3 requests.x.io/gpu=3"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if empty := device.NewCatalog(device.Published{}, nil); empty.Quote(t.Context(), device.ShapeOf(empty.Backed(device.WantsOf(pod)))).Unknown.Why != "DeviceClass a does not exist" {
 		t.Error("a pod that names a missing class has a price")
-	}
-	pod.Spec.NodeName = "served-by-a-plugin"
-	if device.WantsOf(pod) != nil {
-		t.Error("a pod that got its node without a claim still wants DRA devices")
 	}
 }
 

@@ -20,8 +20,9 @@ const (
 
 // A Quote is the most that a claim could cost once it is allocated.
 type Quote struct {
-	Price   ledger.Price
-	Unknown Unknown
+	Price     ledger.Price
+	Unknown   Unknown
+	Unmatched Unmatched
 }
 
 // An Unknown says why a price is not known, and for which keys.
@@ -44,7 +45,7 @@ func (d *Unknown) Add(use string, other Unknown) {
 
 // Equal reports whether two quotes say the same.
 func (q Quote) Equal(other Quote) bool {
-	return q.Unknown == other.Unknown && slices.Equal(q.Price, other.Price)
+	return q.Unknown == other.Unknown && q.Unmatched.equal(other.Unmatched) && slices.Equal(q.Price, other.Price)
 }
 
 // QuickQuote returns at once: with what Quote would say, if that is known, or else with the part of the
@@ -139,14 +140,18 @@ func (c *Catalog) Quote(ctx context.Context, shape *Shape) Quote {
 }
 
 func (c *Catalog) worstCase(ctx context.Context, shape *Shape) Quote {
-	var requests [][]candidates
+	var (
+		requests  [][]candidates
+		byNumber  ledger.Price
+		unmatched Unmatched
+	)
 	nodes := map[string]struct{}{anyNode: {}}
 	for _, subrequests := range shape.requests {
 		if len(subrequests) == 0 || subrequests[0].AdminAccess {
 			continue
 		}
 		var alternatives []candidates
-		var failure string
+		var failure, tainted string
 		for i := range subrequests {
 			s := c.candidatesFor(ctx, &subrequests[i])
 			for node := range s.byNode {
@@ -154,14 +159,19 @@ func (c *Catalog) worstCase(ctx context.Context, shape *Shape) Quote {
 			}
 			if len(s.byNode) > 0 {
 				alternatives = append(alternatives, s)
-			} else if failure == "" && s.obstacle != "" {
-				failure = "; " + s.obstacle
 			}
+			failure, tainted = cmp.Or(failure, s.failure), cmp.Or(tainted, s.tainted)
 		}
-		if len(alternatives) == 0 {
-			return c.partialQuote(shape, "no published device matches request "+subrequests[0].Parent+failure)
+		switch noMatch := "no published device matches request " + subrequests[0].Parent; {
+		case len(alternatives) > 0:
+			requests = append(requests, alternatives)
+		case failure != "":
+			// A new node would not help: the scheduler gives up on all nodes when it meets such a device.
+			return c.partialQuote(shape, noMatch+"; "+failure)
+		default:
+			unmatched.Why = cmp.Or(unmatched.Why, noMatch+tainted)
+			byNumber = byNumber.Plus(c.priceByNumber(subrequests, &unmatched))
 		}
-		requests = append(requests, alternatives)
 	}
 
 	var most ledger.Price
@@ -173,7 +183,7 @@ func (c *Catalog) worstCase(ctx context.Context, shape *Shape) Quote {
 		// No node has enough. One that is added will probably have devices like those there are.
 		most = sum(requests, candidates.anywhere)
 	}
-	return Quote{Price: withoutInvalidKeys(most)}
+	return Quote{Price: withoutInvalidKeys(most.Plus(byNumber)), Unmatched: unmatched}
 }
 
 // sum adds up the dearest option of each request. It returns nil if a request has none with a price.

@@ -44,6 +44,8 @@ type ClaimPrice struct {
 	// Shape is the hash of the device requests that were priced.
 	Shape string      `json:"shape"`
 	Price charge.List `json:"price"`
+	// Unmatched is set if no published device matched a request, so that the price has only the number of its devices.
+	Unmatched bool `json:"unmatched,omitempty"`
 }
 
 // ReceiptOf returns nil unless a pod has been released, has not finished and has a receipt of its own.

@@ -278,7 +278,7 @@ func TestWhatIsMissingIsWaitedFor(t *testing.T) {
 		w.waits(noTemplate, "ResourceClaimTemplate t does not exist")
 		w.waits(noClaim, "ResourceClaim c does not exist")
 		w.waits(noClass, "DeviceClass "+late.Name+" does not exist")
-		w.waits(noDevice, "no published device matches request gpu")
+		r.unschedulable(noDevice)
 		r.holds("memory=0")
 
 		w.create(r.claim("c", 1), late, r.template("t", 1))
@@ -294,11 +294,12 @@ func TestWhatIsMissingIsWaitedFor(t *testing.T) {
 // A cluster's autoscaler adds a node only for a pod that the scheduler has seen.
 func TestAPriceByNumberNeedsNoPublishedDevice(t *testing.T) {
 	inBothModes(t, func(w *world) {
-		r := w.newRig("devices=2")
+		r := w.newRig("devices=5")
 		w.create(r.template("two", 2), r.requesting("all", "exactly: {deviceClassName: CLASS, allocationMode: All}"))
-		w.waits(r.from("all", "all"), "no published device matches")
-		w.released(r.from("two", "two"))
-		r.holds("devices=2")
+		w.released(r.from("all", "all"))
+		w.waits(r.from("all-again", "all"), "no published device matches")
+		w.released(r.from("two", "two"), r.from("two-again", "two"))
+		r.holds("devices=5")
 	})
 }
 
@@ -310,9 +311,8 @@ func TestADeviceThatLeavesIsStillCharged(t *testing.T) {
 		first := w.running(r.from("first", "any"))
 		second := r.from("second", "any")
 		w.waits(second, r.keys("requested: memory=80Gi"))
-		w.remove(slice)
-		w.waits(second, "no published device matches")
 		w.create(r.slice(2, "40Gi"))
+		w.remove(slice)
 		w.waits(second, r.keys("requested: memory=40Gi, used: memory=80Gi"))
 		w.remove(first)
 		w.running(second)

@@ -50,15 +50,15 @@ func (c *Cluster) pricePlan(ctx context.Context, view *deviceView, plan plan) (*
 		priced.unenforced = "no quota is enforced in its namespace"
 	default:
 		priced.object, priced.underGuarantees = charge.Pod(plan.pod), quotas.haveGuarantees()
-		priced.unknown, priced.withheld = addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), view.catalog, devices)
+		priced.unknown, priced.withheld = addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), view.catalog, devices, plan.pods > 1 && plan.gangSize == 0)
 	}
 	return priced, context.Cause(ctx)
 }
 
 // addClaims adds a pod's claims to its cost, given the keys that its quotas limit. It returns what the leader could not
-// price either, and what only the caller's rights leave open.
+// price either, and what only the caller's rights leave open. several is set for one of several pods that are no gang.
 func addClaims(
-	ctx context.Context, cost *ledger.Cost, pod *corev1.Pod, keys []ledger.Key, catalog *device.Catalog, devices *diagnosis.Result,
+	ctx context.Context, cost *ledger.Cost, pod *corev1.Pod, keys []ledger.Key, catalog *device.Catalog, devices *diagnosis.Result, several bool,
 ) (unknown, withheld device.Unknown) {
 	if devices == nil {
 		return unknown, withheld
@@ -80,6 +80,9 @@ func addClaims(
 				continue
 			}
 			unknown.Add(need.Name, quote.Unknown)
+			if several {
+				unknown.Add(need.Name, quote.Unmatched.Unknown(keys))
+			}
 			if len(quote.Price) > 0 {
 				unknown.Add(need.Name, catalog.Undefined(keys))
 			}

@@ -1,6 +1,7 @@
 package dra
 
 import (
+	"context"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -53,15 +54,21 @@ func (c *calculation) add(use device.Use, last contract.ClaimPrice) {
 		}
 		if !isStored && c.claim(v.name).stored == v {
 			isStored = true
-			c.result.uses[use.Name] = contract.ClaimPrice{Shape: v.Shape.ID, Price: charge.List(cost)}
+			c.result.uses[use.Name] = c.claimPrice(use, v.Shape, cost)
 			if v.Allocated {
 				c.result.allocated = append(c.result.allocated, use.Name)
 			}
 		}
 	}
 	if !isStored {
-		if !c.result.fixed {
+		switch {
+		case !c.result.fixed:
 			last = c.priceWithoutClaim(use)
+		case c.wants.Bound && use.Name == device.ExtendedUse && use.Claim == "":
+			last = c.priceFromPlugin(use, last)
+		case last.Unmatched:
+			shape, _ := c.shapeWithoutClaim(use)
+			c.followUnmatched(use, shape, last)
 		}
 		c.result.uses[use.Name] = last
 		if name != "" && len(candidates) == 0 {
@@ -112,46 +119,95 @@ func (c *calculation) claimsFor(use device.Use) (name string, known, candidates 
 
 func (c *calculation) priceOf(use device.Use, v *claimVersion, last contract.ClaimPrice) ledger.Price {
 	switch {
-	case v.Allocated && v.partial && c.result.fixed:
+	case v.Allocated && c.result.fixed && (v.partial || use.Name == device.ExtendedUse && c.source.Catalog.current.LeavesToPlugin(c.wants, v.Claim)):
 		return v.price.Max(ledger.Price(last.Price))
 	case v.Allocated:
 		return v.price
 	case !c.result.fixed:
 		return c.estimate(use, v.Shape)
 	case v.Shape.ID == last.Shape:
+		c.followUnmatched(use, v.Shape, last)
 		return ledger.Price(last.Price)
 	default:
 		return v.price
 	}
 }
 
-// priceWithoutClaim prices an entry of the pod's resourceClaims whose claim is not stored yet.
-func (c *calculation) priceWithoutClaim(use device.Use) contract.ClaimPrice {
-	var shape *device.Shape
+// shapeWithoutClaim returns the requests of an entry of the pod's resourceClaims whose claim is not stored yet. If it
+// returns nil, it says what is missing, unless the entry needs no claim.
+func (c *calculation) shapeWithoutClaim(use device.Use) (shape *device.Shape, missing string) {
 	switch {
 	case use.Name == device.ExtendedUse:
-		if requests := c.source.Catalog.current.Backed(c.wants); len(requests) > 0 {
-			shape = device.ShapeOf(requests)
-		}
+		return extendedShape(c.source.Catalog.current, c.wants), ""
 	case use.Template == "":
-		c.result.unknown.Add(use.Name, device.Unknown{Why: device.Missing("ResourceClaim", use.Claim)})
-	default:
-		shape = c.source.Claims.templates[c.dependOn(onTemplate, use.Template).NamespacedName]
-		if shape == nil {
-			c.result.unknown.Add(use.Name, device.Unknown{Why: device.Missing("ResourceClaimTemplate", use.Template)})
-		}
+		return nil, device.Missing("ResourceClaim", use.Claim)
 	}
+	if shape = c.source.Claims.templates[c.dependOn(onTemplate, use.Template).NamespacedName]; shape == nil {
+		return nil, device.Missing("ResourceClaimTemplate", use.Template)
+	}
+	return shape, ""
+}
+
+// extendedShape returns the requests for a pod's extended resources, or nil if no class backs any.
+func extendedShape(catalog *device.Catalog, wants *device.Wants) *device.Shape {
+	if requests := catalog.Backed(wants); len(requests) > 0 {
+		return device.ShapeOf(requests)
+	}
+	return nil
+}
+
+func (c *calculation) priceWithoutClaim(use device.Use) contract.ClaimPrice {
+	shape, missing := c.shapeWithoutClaim(use)
 	if shape == nil {
+		c.result.unknown.Add(use.Name, device.Unknown{Why: missing})
 		return contract.ClaimPrice{}
 	}
-	return contract.ClaimPrice{Shape: shape.ID, Price: charge.List(c.estimate(use, shape))}
+	return c.claimPrice(use, shape, c.estimate(use, shape))
+}
+
+// priceFromPlugin prices the extended resources of a pod that has its node and no claim for them, so that device plugins
+// serve it. Nothing says which devices it has, so it keeps what it reserved. A pod that reserved nothing, as one that was
+// created with a nodeName, pays what it would reserve now.
+func (c *calculation) priceFromPlugin(use device.Use, last contract.ClaimPrice) contract.ClaimPrice {
+	c.result.allocated = append(c.result.allocated, use.Name)
+	if len(last.Price) > 0 {
+		return last
+	}
+	catalog := c.source.Catalog.current
+	shape := extendedShape(catalog, c.wants)
+	if shape == nil {
+		return last
+	}
+	// These requests have no selectors of their own, so the quote evaluates none and is quick enough for the lock.
+	return contract.ClaimPrice{Shape: shape.ID, Price: charge.List(catalog.Quote(context.Background(), shape).Price)}
+}
+
+func (c *calculation) claimPrice(use device.Use, shape *device.Shape, cost ledger.Price) contract.ClaimPrice {
+	unmatched := slices.ContainsFunc(c.result.unmatched, func(u unmatchedUse) bool { return u.name == use.Name && u.estimate.Name == shape.ID })
+	return contract.ClaimPrice{Shape: shape.ID, Price: charge.List(cost), Unmatched: unmatched}
 }
 
 func (c *calculation) estimate(use device.Use, shape *device.Shape) ledger.Price {
-	quote := c.source.Estimates.get(c.dependOn(onEstimate, shape.ID), shape)
+	d := c.dependOn(onEstimate, shape.ID)
+	quote := c.source.Estimates.get(d, shape)
 	c.result.unknown.Add(use.Name, quote.Unknown)
 	if len(quote.Price) > 0 {
 		c.result.unknown.Add(use.Name, c.source.Catalog.current.Undefined(c.result.limitedKeys))
 	}
+	if quote.Unmatched.Why != "" {
+		c.noteUnmatched(use, d, quote)
+	}
 	return quote.Price
+}
+
+// followUnmatched keeps up the estimate for a pod that was released before any device matched. The shape may be nil.
+func (c *calculation) followUnmatched(use device.Use, shape *device.Shape, last contract.ClaimPrice) {
+	if last.Unmatched && !c.wants.Bound && shape != nil && shape.ID == last.Shape {
+		d := c.dependOn(onEstimate, shape.ID)
+		c.noteUnmatched(use, d, c.source.Estimates.get(d, shape))
+	}
+}
+
+func (c *calculation) noteUnmatched(use device.Use, estimate dependency, quote device.Quote) {
+	c.result.unmatched = append(c.result.unmatched, unmatchedUse{use.Name, estimate, quote.Unmatched.Unknown(c.result.limitedKeys)})
 }

@@ -3,7 +3,8 @@
 //
 // While a pod waits, the price of a claim that is not allocated follows the published devices. The release fixes it.
 // From then on it changes only with a write to the claim, which admission checks. So a larger device that is published
-// later cannot take the pod past a limit.
+// later cannot take the pod past a limit. A pod that was released before any device matched is the one exception: it
+// reserves room for the first devices that do, if that fits.
 package dra
 
 import (
@@ -30,7 +31,8 @@ type Source struct {
 	Claims    *Claims
 	Estimates *Estimates
 
-	engine *engine.Engine
+	engine    *engine.Engine
+	unmatched *unmatchedPods
 	// served is set once the cluster is known to serve claims.
 	served atomic.Bool
 	// prices has an entry for each pod that may have devices. byNamespace has those pods, and dependents has them by what
@@ -58,6 +60,7 @@ const (
 func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	s := &Source{engine: m.Engine, prices: map[*price.Pod]*podPrice{}, byNamespace: price.Index[string]{}, dependents: price.Index[dependency]{}}
 	s.Catalog, s.Claims, s.Estimates = newCatalog(m, s), newClaims(m, s), newEstimates(m, s)
+	s.unmatched = newUnmatchedPods(s)
 	m.AddWebhook(contract.PathClaim, claimWebhook{s, admitter}.admit)
 	m.Engine.AddSource(s)
 	m.Engine.AddHandlers(engine.Handlers{
@@ -113,6 +116,7 @@ func (s *Source) namespaceChanged(tx *engine.Tx, namespace string) {
 			tx.Pods.Reprice(p)
 		}
 	}
+	s.unmatched.update(tx, namespace)
 }
 
 // setPrice replaces a pod's price, which may be nil, and has the pod priced again when what that depends on changes.

@@ -23,7 +23,7 @@ const (
 // Tenants write selectors, and trying one on every device takes time. So that is done outside the lock, and namespaces
 // take turns. Meanwhile the last estimate stands.
 type Estimates struct {
-	// Namespaces has those in which an estimate is outdated.
+	// Namespaces has those in which an estimate is outdated, or the pods have changed that no device matches.
 	Namespaces *worker.Queue[string]
 
 	source *Source
@@ -95,6 +95,7 @@ func (e *Estimates) updateNext(ctx context.Context, namespace string) {
 			next.quote = quote
 			repriceAll(tx, s.dependents.List(d))
 		}
+		s.unmatched.update(tx, namespace)
 		if len(e.outdated[namespace]) > 0 {
 			e.Namespaces.Add(namespace)
 		} else {

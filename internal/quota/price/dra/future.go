@@ -25,9 +25,7 @@ func (s *Source) PriceFuturePod(tx *engine.Tx, r *price.Record) (total ledger.Pr
 	for _, use := range wants.Uses {
 		shape := s.Claims.templates[types.NamespacedName{Namespace: r.Namespace, Name: use.Template}]
 		if use.Name == device.ExtendedUse {
-			if requests := catalog.Backed(wants); len(requests) > 0 {
-				shape = device.ShapeOf(requests)
-			}
+			shape = extendedShape(catalog, wants)
 		}
 		if shape == nil {
 			continue

@@ -19,10 +19,14 @@ type podPrice struct {
 	wasGated, fixed bool
 	// limitedKeys has the device keys of the quotas in the pod's namespace.
 	limitedKeys []ledger.Key
-	// uses has the price of each entry in the pod's resourceClaims, by its name. allocated has the names of those whose
-	// claim has its devices.
+	// uses has the price of each entry in the pod's resourceClaims, by its name. allocated has the names of those that
+	// have their devices, from a claim or from a device plugin.
 	uses      map[string]contract.ClaimPrice
 	allocated []string
+	// unmatched has the entries that are priced by the number of their devices alone. otherwiseKnown is set if nothing
+	// else is unknown about the price.
+	unmatched      []unmatchedUse
+	otherwiseKnown bool
 
 	// claims, covered and unknown make the pod's price.Part.
 	claims       []ledger.Claim
@@ -67,6 +71,12 @@ func (s *Source) newPodPrice(tx *engine.Tx, p *price.Pod, old *podPrice, fix boo
 		last.Price = charge.List(charge.AllSpellings(ledger.Price(last.Price)))
 		c.add(use, last)
 	}
+	now.otherwiseKnown = now.unknown.Why == ""
+	if !s.unmatched.mayGo(p) {
+		for _, use := range now.unmatched {
+			now.unknown.Add(use.name, use.unknown)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.byClaim)) {
 		if len(c.byClaim[name]) > 0 {
 			now.claims = append(now.claims, ledger.Claim{Name: name, Price: c.byClaim[name]})
@@ -102,7 +112,8 @@ func (pp *podPrice) forReceipt(recorded map[string]contract.ClaimPrice) map[stri
 		case !waiting && recorded == nil && !slices.Contains(pp.allocated, name):
 			return nil // a receipt would fix the price of a pod that no gate has held
 		default:
-			uses[name] = contract.ClaimPrice{Shape: use.Shape, Price: charge.List(charge.FewestSpellings(ledger.Price(use.Price)))}
+			use.Price = charge.List(charge.FewestSpellings(ledger.Price(use.Price)))
+			uses[name] = use
 		}
 	}
 	return uses
