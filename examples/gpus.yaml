@@ -1,5 +1,5 @@
 # A budget of GPU memory for the namespace of team.yaml, and a Job that needs more than that at once.
-# The class and the driver are those of the sandbox's simulated GPUs.
+# The classes and the driver are those of the sandbox's simulated GPUs.
 apiVersion: aaq.kubevirt.io/v1alpha1
 kind: ApplicationAwareResourceQuota
 metadata:
@@ -9,6 +9,9 @@ spec:
   hard:
     simulated-gpu.devices.berth.dev/count: "4"
     simulated-gpu.devices.berth.dev/memory: 160Gi
+    # simulated-gpu has only whole GPUs. MIG devices and GPUs for passthrough have classes of their own.
+    simulated-mig.devices.berth.dev/count: "2"
+    simulated-vfio.devices.berth.dev/count: "0"
 ---
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate

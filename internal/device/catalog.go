@@ -48,6 +48,7 @@ type Catalog struct {
 	pools  []*Pool // sorted by ID
 	byID   map[PoolID]*Pool
 	quotes *lru.Cache
+	groups func() []group
 }
 
 // classes is what applies to all slices. Catalogs share it, and their work on a slice, while it is the same.
@@ -108,6 +109,7 @@ type Slice struct {
 	results *lru.Cache
 	// classify sets the classes of the devices.
 	classify func()
+	groups   func() []group
 }
 
 // A Device is one device of a Slice. It must not be changed.
@@ -168,6 +170,7 @@ func NewCatalog(published Published, earlier *Catalog) *Catalog {
 		}
 	}
 	c.pools = slices.SortedFunc(maps.Values(c.byID), (*Pool).Compare)
+	c.groups = sync.OnceValue(c.findGroups)
 	return c
 }
 
@@ -217,6 +220,7 @@ func (c *classes) newSlice(source *resourceapi.ResourceSlice) *Slice {
 			}
 		}
 	})
+	s.groups = sync.OnceValue(s.findGroups)
 	return s
 }
 

@@ -73,6 +73,12 @@ func (c conditions) and(other conditions) conditions {
 	return both
 }
 
+// onlyDriver reports whether the conditions look at nothing but a device's driver.
+func (c conditions) onlyDriver() bool {
+	_, found := c["device.driver"]
+	return len(c) == 0 || len(c) == 1 && found
+}
+
 // implies reports whether a device that meets these conditions is sure to meet the others.
 func (c conditions) implies(other conditions) bool {
 	for term, value := range other {

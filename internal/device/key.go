@@ -2,7 +2,6 @@ package device
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,22 +64,14 @@ func (c *Catalog) Warning(key corev1.ResourceName) string {
 		return Missing("DeviceClass", class) + ", and pods that need any DRA device wait until it does"
 	}
 	measures := sets.New[string]()
-	for _, p := range c.pools {
-		for _, s := range p.Current {
-			for i := range s.Devices {
-				if d := &s.Devices[i]; slices.Contains(d.Classes(), class) {
-					for name := range d.measures(nil) {
-						measures.Insert(string(name))
-					}
-				}
-				// Every status of a quota asks this, so the usual answer must not take a pass over all devices.
-				if measures.Has(measure) {
-					return ""
-				}
+	for _, g := range c.groups() {
+		if g.in(class) {
+			for _, name := range g.measures {
+				measures.Insert(string(name))
 			}
 		}
 	}
-	if len(measures) == 0 {
+	if len(measures) == 0 || measures.Has(measure) {
 		return ""
 	}
 	return fmt.Sprintf("no published device of the class has %q; they have %s", measure, Some(sets.List(measures)))

@@ -122,7 +122,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	w.remove(holder)
 	w.run(nextBerth, "uninstall", "--purge")
 	w.agentIsGone()
-	w.Must(verify.Equal("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass))
+	w.Must(verify.Equal("classes", w.run("kubectl", "get", "deviceclasses", "-o", "jsonpath={.items[*].metadata.name}"), sandbox.GPUClass+" "+sandbox.MIGClass+" "+sandbox.VFIOClass))
 	w.Must(verify.Equal("what is left", w.run("kubectl", "get", "-A", "-o", "name", "crd,resourcequota,validatingadmissionpolicy,validatingwebhookconfiguration,mutatingwebhookconfiguration"), ""))
 }
 

@@ -2,6 +2,8 @@ package specs
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -83,4 +85,17 @@ func (o Offers) lackOfDevices(key corev1.ResourceName) string {
 		key = corev1.ResourceName(strings.TrimPrefix(string(name), resourceapi.ResourceDeviceClassPrefix) + corev1.ResourceClaimsPerClass)
 	}
 	return o.Devices.Warning(key)
+}
+
+// devicesLeftOut returns a note for each driver of whose devices some limits count only a part.
+func (o Offers) devicesLeftOut(hard corev1.ResourceList) (notes []Warning) {
+	if o.Devices == nil {
+		return nil
+	}
+	leftOut := o.Devices.LeftOut(hard)
+	for _, driver := range slices.Sorted(maps.Keys(leftOut)) {
+		notes = append(notes, Warning{aaq.ReasonAsExpected, fmt.Sprintf("This quota does not count some devices of driver %s, which pods can request "+
+			"through DeviceClass %s. To count them too, limit the count of a class that selects the whole driver.", driver, device.Some(leftOut[driver]))})
+	}
+	return notes
 }

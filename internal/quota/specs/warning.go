@@ -16,7 +16,8 @@ import (
 
 // A Warning is one cause for which a valid quota is likely to miss its aim.
 type Warning struct {
-	// Reason is one of the reasons of a quota's conditions, and Message is one line.
+	// Reason is one of the reasons of a quota's conditions, and Message is one line. With ReasonAsExpected it is only a
+	// note on something that may well be meant, and the quota stays Effective.
 	Reason, Message string
 }
 
@@ -69,7 +70,7 @@ func (s Surroundings) Warnings(spec corev1.ResourceQuotaSpec, guaranteed corev1.
 			}
 		}
 	}
-	return warnings
+	return append(warnings, s.Offers.devicesLeftOut(spec.Hard)...)
 }
 
 // Ungated returns the warning about the members that are not gated, if there are any.
@@ -133,7 +134,11 @@ func Effective(warnings []Warning) metav1.Condition {
 	if len(warnings) == 0 {
 		return metav1.Condition{Type: aaq.ConditionEffective, Status: metav1.ConditionTrue, Reason: aaq.ReasonAsExpected, Message: "Berth has no warning about this quota."}
 	}
-	return metav1.Condition{Type: aaq.ConditionEffective, Status: metav1.ConditionFalse, Reason: warnings[0].Reason, Message: strings.Join(Messages(warnings), "\n")}
+	status := metav1.ConditionFalse
+	if warnings[0].Reason == aaq.ReasonAsExpected { // notes come last
+		status = metav1.ConditionTrue
+	}
+	return metav1.Condition{Type: aaq.ConditionEffective, Status: status, Reason: warnings[0].Reason, Message: strings.Join(Messages(warnings), "\n")}
 }
 
 // ReportedWarnings reads back the causes in a quota's conditions Effective and Guaranteed.
