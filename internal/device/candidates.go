@@ -46,29 +46,36 @@ func (o *nodeCandidates) put(key ledger.Key, amounts ...ledger.Amount) {
 	o.largest[key] = list[:min(len(list), resourceapi.AllocationResultsMaxSize)]
 }
 
-// candidatesFor includes pools that are not complete, as they soon will be.
 func (c *Catalog) candidatesFor(ctx context.Context, o *Subrequest) candidates {
-	s, class := candidates{Subrequest: o, byNode: map[string]*nodeCandidates{}}, c.byName[o.DeviceClassName]
+	s := candidates{Subrequest: o, byNode: map[string]*nodeCandidates{}}
+	s.failure, s.tainted = c.eachCandidate(ctx, o, s.add)
+	return s
+}
+
+// eachCandidate visits the devices that match a subrequest, with the price of each. It includes pools that are not
+// complete, as they soon will be. Its results are those of candidates.
+func (c *Catalog) eachCandidate(ctx context.Context, o *Subrequest, visit func(*Pool, *Device, ledger.Amounts)) (failure, tainted string) {
+	class := c.byName[o.DeviceClassName]
 	for _, p := range c.pools {
 		for _, slice := range p.Current {
 			for i, v := range slice.Evaluate(ctx, class, o.Selectors) {
 				d := &slice.Devices[i]
-				if v.Err != nil && s.failure == "" {
-					s.failure = v.Failure(class, o, d)
+				if v.Err != nil && failure == "" {
+					failure = v.Failure(class, o, d)
 				}
 				if v.Passed < len(class.Spec.Selectors)+len(o.Selectors) {
 					continue
 				}
 				consumed, enough, _ := o.Consumption(ctx, d) // a request that the allocator cannot round is not met
 				if taint := o.BlockingTaint(d); enough && taint != nil {
-					s.tainted = fmt.Sprintf("; device %s would, but has the taint %s", d, taint)
+					tainted = fmt.Sprintf("; device %s would, but has the taint %s", d, taint)
 				} else if enough {
-					s.add(p, d, c.unitPrice(class.Name, d.Classes(), d.measures(consumed)))
+					visit(p, d, c.unitPrice(class.Name, d.Classes(), d.measures(consumed)))
 				}
 			}
 		}
 	}
-	return s
+	return failure, tainted
 }
 
 func (s candidates) add(p *Pool, d *Device, price ledger.Amounts) {

@@ -30,7 +30,7 @@ func PrintDiagnosis(w io.Writer, pod inspect.Pod) {
 		}
 		if len(need.Allocated) > 0 {
 			fmt.Fprintf(w, "\n%s, it has %s.\n", display.Plain(label), device.Some(need.Allocated))
-		} else if need.Problem != "" {
+		} else if need.Problem != "" && d.Message != device.Label(need.Name)+": "+need.Problem {
 			fmt.Fprintf(w, "\n%s: %s.\n", display.Plain(label), display.Plain(need.Problem))
 		}
 		for _, request := range need.Requests {

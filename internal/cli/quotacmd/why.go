@@ -175,6 +175,10 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 		machine := explain.Machine(pod.Namespace+"/"+display.Plain(pod.VM), pod.Migration)
 		subject = fmt.Sprintf("%s (pod %s)", capitalized(machine), pod.Name)
 	}
+	if pod.Reason == inspect.ClaimOverQuota {
+		printClaimOverQuota(w, subject, pod)
+		return
+	}
 	if pod.Position == 0 {
 		fmt.Fprintf(w, "%s is not waiting for quota: %s\n", subject, display.Plain(pod.Message))
 		if pod.Reason == inspect.NotWaiting {
@@ -188,6 +192,11 @@ func printWhy(w io.Writer, pod inspect.Pod) {
 	}
 	fmt.Fprintf(w, "%s has waited %s, and is %s.\n", subject, display.Since(pod.Created), standing(pod))
 	printWait(w, pod, len(pod.Warnings) == 0)
+}
+
+func printClaimOverQuota(w io.Writer, subject string, pod inspect.Pod) {
+	fmt.Fprintf(w, "%s was released, but quota holds it up: %s\n", subject, display.Plain(pod.Message))
+	fmt.Fprintln(w, "\nKubernetes tries again, but the pod has no place in the queue. Raise the limit, or replace it with a pod that asks for fewer or smaller devices.")
 }
 
 // gangOwner names a gang by its own name if it has one, since its members may then have several owners.

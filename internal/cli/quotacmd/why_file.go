@@ -76,6 +76,7 @@ func printPlanned(w io.Writer, list inspect.List[inspect.Pod]) {
 			}
 			printWarnings(w, pod.Warnings...)
 			printAsks(w, pod.Asks)
+			printWorstCase(w, pod)
 		}
 		shown[pod.Planned] = pod.Reason != inspect.OverNativeQuota
 		devicecmd.PrintDiagnosis(w, pod)

@@ -30,11 +30,18 @@ func standing(pod inspect.Pod) string {
 func printWait(w io.Writer, pod inspect.Pod, advise bool) {
 	fmt.Fprintf(w, "Reason: %s\n", display.Plain(pod.Message))
 	printAsks(w, pod.Asks)
+	printWorstCase(w, pod)
 	if pod.Outlook != nil {
 		printRoom(w, pod.Outlook, pod.Namespace)
 	}
 	if sentences := adviceFor(pod); advise && len(sentences) > 0 {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(sentences, "\n"))
+	}
+}
+
+func printWorstCase(w io.Writer, pod inspect.Pod) {
+	if pod.WorstCase != "" {
+		fmt.Fprintf(w, "\n%s\n", display.Plain(pod.WorstCase))
 	}
 }
 

@@ -29,7 +29,11 @@ func printOwner(w io.Writer, owner inspect.Owner) {
 		printOtherGroups(w, owner.Waiting[1:])
 	}
 	if pod := owner.Pending; pod != nil {
-		fmt.Fprintf(w, "\nPod %s is past quota: %s\n", pod.Name, display.Plain(pod.Message))
+		if pod.Reason == inspect.ClaimOverQuota {
+			printClaimOverQuota(w, "\nPod "+pod.Name, *pod)
+		} else {
+			fmt.Fprintf(w, "\nPod %s is past quota: %s\n", pod.Name, display.Plain(pod.Message))
+		}
 		devicecmd.PrintDiagnosis(w, *pod)
 	}
 }

@@ -54,7 +54,7 @@ type Claim struct {
 	// Claim is the ResourceClaim, if there is one yet, and Template what it is made from.
 	Claim    string `json:"claim,omitempty"`
 	Template string `json:"template,omitempty"`
-	// Problem says what is missing.
+	// Problem says what is missing, or what else keeps the scheduler from using the claim.
 	Problem string `json:"problem,omitempty"`
 	// Allocated has the devices of a claim that has them already, each as driver/pool/device.
 	Allocated []string   `json:"allocated,omitempty"`
@@ -98,7 +98,11 @@ func Diagnose(ctx context.Context, c *device.Catalog, in Input) *Result {
 	}
 	var pending []pendingRequest
 	for i := range result.Claims {
-		pending = append(pending, pendingRequestsOf(ctx, c, &result.Claims[i], allocations)...)
+		claim := &result.Claims[i]
+		if claim.Problem == "" && claim.Object != nil {
+			claim.Problem = stateProblem(in.Pod, claim.Object)
+		}
+		pending = append(pending, pendingRequestsOf(ctx, c, claim, allocations)...)
 	}
 	if ctx.Err() != nil {
 		return &Result{Claims: in.Claims, Verdict: Undecided, Message: tooSlow}
@@ -165,7 +169,7 @@ func pendingRequestsOf(ctx context.Context, c *device.Catalog, claim *Claim, all
 		return nil
 	}
 	spec := claim.Object.Spec.Devices
-	claim.Problem = c.MissingClass(device.ShapeOf(spec.Requests))
+	claim.Problem = cmp.Or(claim.Problem, c.MissingClass(device.ShapeOf(spec.Requests)))
 	if claim.Problem != "" {
 		return nil
 	}

@@ -141,6 +141,29 @@ func TestNodes(t *testing.T) {
 	}
 }
 
+func TestTheStateOfAClaim(t *testing.T) {
+	const bound = "request: r, pool: a, device: d0, bindingConditions: [Attached], bindingFailureConditions: [Broken]"
+	reporting := func(condition string) *resourceapi.ResourceClaim {
+		c := allocated(exactly("deviceClassName: gpu"), bound)
+		c.Status.Devices = *devicetest.Parse[[]resourceapi.AllocatedDeviceStatus]("[{driver: x.io, pool: a, device: d0, conditions: [" + condition + "]}]")
+		return c
+	}
+	full := allocated(exactly("deviceClassName: gpu"), "request: r, pool: a, device: d0")
+	for range resourceapi.ResourceClaimReservedForMaxSize {
+		full.Status.ReservedFor = append(full.Status.ReservedFor, resourceapi.ResourceClaimConsumerReference{UID: "another"})
+	}
+	for want, c := range map[string]*resourceapi.ResourceClaim{
+		"has not reported the condition Attached": reporting(`{type: Attached, status: "False"}`),
+		"reports the failure Broken: no cable":    reporting(`{type: Broken, status: "True", message: no cable}`),
+		"fits on":                                 reporting(`{type: Attached, status: "True"}`),
+		"is shared by 256 pods":                   full,
+	} {
+		if d := diagnosis.Diagnose(t.Context(), catalogOf(slices{slice("a", "40Gi")}), question(c)); !strings.Contains(d.Message, want) {
+			t.Errorf("got %q, want %q", d.Message, want)
+		}
+	}
+}
+
 func TestStepsFollowRights(t *testing.T) {
 	catalog, q := catalogOf(slices{slice("a", "40Gi")}), question(exactly("deviceClassName: gpu"))
 	check := func(verdict diagnosis.Verdict, steps string) {

@@ -151,14 +151,20 @@ func sizeMiss(devices []*device.Device, name string, requested *resource.Quantit
 // describeHolders says what has taken the devices that match and are not free.
 func (s *filter) describeHolders(allocations *inventory.Allocations) string {
 	var (
-		holders []string
-		roomy   string
-		most    resource.Quantity
+		holders          []string
+		held, overlapped int
+		roomy            string
+		most             resource.Quantity
 	)
 	for _, d := range s.devices {
 		if d.passed != s.usable-1 {
 			continue
 		}
+		if !allocations.IsHeld(d.Device) {
+			overlapped++
+			continue
+		}
+		held++
 		for _, by := range allocations.Of(d.Device) {
 			holders = append(holders, by.Claim.Namespace)
 		}
@@ -170,10 +176,14 @@ func (s *filter) describeHolders(allocations *inventory.Allocations) string {
 			}
 		}
 	}
-	if len(holders) == 0 {
+	if held == 0 {
 		return "but they overlap partitions that are in use"
 	}
-	return "held by claims in " + mostFrequent(countBy(holders, func(namespace string) string { return namespace })) + roomy
+	text := "held by claims in " + mostFrequent(countBy(holders, func(namespace string) string { return namespace }))
+	if overlapped > 0 {
+		text = fmt.Sprintf("%d %s, and %d %s partitions that are in use", held, text, overlapped, pluralize(overlapped, "overlaps", "overlap"))
+	}
+	return text + roomy
 }
 
 // lookUp finds an attribute or a capacity, whose name may leave out the domain of the device's driver.

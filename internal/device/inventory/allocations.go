@@ -69,7 +69,7 @@ func AllocationsOf(c *device.Catalog, claims []*resourceapi.ResourceClaim) *Allo
 func (s *Allocations) add(a Allocation, d *device.Device) {
 	result, admin := a.Result, a.admin()
 	if d != nil {
-		if !admin && !s.isHeld(d) {
+		if !admin && !s.IsHeld(d) {
 			s.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { left.Sub(drawn) })
 		}
 		s.byDevice[d] = append(s.byDevice[d], a)
@@ -94,8 +94,8 @@ func (s *Allocations) State() structured.AllocatedState { return s.state }
 // Of returns the allocations of one device, those with admin access included.
 func (s *Allocations) Of(d *device.Device) []Allocation { return s.byDevice[d] }
 
-// isHeld reports whether a claim has all or part of a device.
-func (s *Allocations) isHeld(d *device.Device) bool {
+// IsHeld reports whether a claim has all or part of a device.
+func (s *Allocations) IsHeld(d *device.Device) bool {
 	return slices.ContainsFunc(s.Of(d), func(a Allocation) bool { return !a.admin() })
 }
 
@@ -111,7 +111,7 @@ func (s *Allocations) eachCounter(d *device.Device, visit func(left *resource.Qu
 
 // overlapped reports whether other partitions have taken counters that a device needs.
 func (s *Allocations) overlapped(d *device.Device) (short bool) {
-	if !s.isHeld(d) {
+	if !s.IsHeld(d) {
 		s.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { short = short || left.Cmp(drawn) < 0 })
 	}
 	return short
@@ -128,7 +128,7 @@ func (s *Allocations) Remaining(d *device.Device, name resourceapi.QualifiedName
 
 // CanAllocate reports whether one more allocation, which would consume the given amounts, can be made of a device.
 func (s *Allocations) CanAllocate(d *device.Device, consumed device.Capacities) bool {
-	if s.isHeld(d) && s.state.AllocatedDevices.Has(idOf(d)) || s.overlapped(d) {
+	if s.IsHeld(d) && s.state.AllocatedDevices.Has(idOf(d)) || s.overlapped(d) {
 		return false
 	}
 	for name, amount := range consumed {

@@ -91,7 +91,7 @@ func List(c *device.Catalog, claims []*resourceapi.ResourceClaim, filter Filter)
 				inventory.Devices = append(inventory.Devices, entryOf(d, allocations))
 				for _, class := range d.Classes() {
 					members[class]++
-					if allocations.isHeld(d) {
+					if allocations.IsHeld(d) {
 						taken[class]++
 					}
 				}

@@ -35,6 +35,9 @@ func (v *deviceView) diagnose(ctx context.Context, pod *corev1.Pod) (*diagnosis.
 		return nil, nil
 	}
 	needs, err := v.needs(ctx, pod, wants)
+	if err == nil {
+		err = v.addFailedCreations(ctx, pod, needs)
+	}
 	if err == nil && len(needs) > 0 && !v.whole {
 		err = v.listDevices(ctx, v.visible, true)
 		published := &v.visible.published

@@ -24,7 +24,7 @@ func (p *Pod) dropDevicesWithoutSignOfDRA() {
 	chargedForDevices := slices.ContainsFunc(p.Asks, func(ask Ask) bool { return charge.IsDeviceKey(corev1.ResourceName(ask.Resource)) })
 	// A tenant has no other way to learn that the scheduler has tried DRA. If its wording changes, only a hint is lost.
 	schedulerNamesClaims := p.Reason == NotWaiting && strings.Contains(p.Message, "cannot allocate all claims")
-	if p.Reason != Undecided && !chargedForDevices && !schedulerNamesClaims {
+	if p.Reason != Undecided && p.Reason != ClaimOverQuota && !chargedForDevices && !schedulerNamesClaims {
 		p.Devices = nil
 	}
 }

@@ -166,7 +166,10 @@ func (c *Cluster) explainWaiting(ctx context.Context, owner *Owner, gated []*cor
 	if len(alone.Items) == 1 && alone.Items[0].Reason == first.Reason {
 		first.Outlook, first.Preemption = alone.Items[0].Outlook, alone.Items[0].Preemption
 	}
-	return err
+	if err != nil || len(first.shortDeviceKeys()) == 0 {
+		return err
+	}
+	return c.addDevices(ctx, first, gated[slices.IndexFunc(gated, func(pod *corev1.Pod) bool { return pod.Name == first.Name })])
 }
 
 func rankForWhy(g Group) int {

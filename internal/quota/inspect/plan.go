@@ -62,6 +62,7 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 		}
 		pod.Devices, pod.DeviceRules = plan.devices, view.shortRules(ctx, plan.devices)
 		pod.dropDevicesWithoutSignOfDRA()
+		pod.WorstCase = view.worstCase(ctx, &pod)
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil

@@ -41,7 +41,7 @@ type Pod struct {
 	Created   metav1.Time `json:"created"`
 	// Position counts from 1 among the queued pods that were asked about.
 	Position int `json:"position,omitempty"`
-	// Reason is a ledger.Kind, one that package explain adds, NotWaiting, Undecided or OverNativeQuota.
+	// Reason is a ledger.Kind, one that package explain adds, NotWaiting, Undecided, ClaimOverQuota or OverNativeQuota.
 	Reason  ledger.Kind `json:"reason"`
 	Message string      `json:"message"`
 	Asks    []Ask       `json:"asks,omitempty"`
@@ -59,6 +59,8 @@ type Pod struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Devices is set in the explanation of one pod, if it needs DRA devices and has no node yet.
 	Devices *diagnosis.Result `json:"devices,omitempty"`
+	// WorstCase is set with Devices if the pod would ask less of a limit that it does not fit, were it to accept only smaller devices.
+	WorstCase string `json:"worstCase,omitempty"`
 	// DeviceRules has those that offer too few devices for one of its requests.
 	DeviceRules []DeviceRule `json:"deviceRules,omitempty"`
 }
@@ -76,6 +78,8 @@ const (
 	NotWaiting ledger.Kind = "NotWaiting"
 	// Undecided is for a pod on which the leader has said nothing, or a part of whose price the caller's rights do not show.
 	Undecided ledger.Kind = "Undecided"
+	// ClaimOverQuota is for a released pod whose claim, or the allocation of it, a quota has refused.
+	ClaimOverQuota ledger.Kind = "ClaimOverQuota"
 )
 
 // An Ask is what a pod would add to one limit.
@@ -130,9 +134,10 @@ func (c *Cluster) addDevices(ctx context.Context, pod *Pod, stored *corev1.Pod) 
 	limited, cancel := context.WithTimeoutCause(ctx, planTime, tooSlow("Pod", stored.Name))
 	defer cancel()
 	pod.Devices, err = within(limited, func() (*diagnosis.Result, error) { return view.diagnose(limited, stored) })
+	pod.explainClaims(stored)
 	pod.dropDevicesWithoutSignOfDRA()
 	if pod.Devices != nil {
-		pod.DeviceRules = view.shortRules(ctx, pod.Devices)
+		pod.DeviceRules, pod.WorstCase = view.shortRules(ctx, pod.Devices), view.worstCase(limited, pod)
 	}
 	return err
 }
