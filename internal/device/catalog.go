@@ -48,6 +48,7 @@ type Catalog struct {
 	pools  []*Pool // sorted by ID
 	byID   map[PoolID]*Pool
 	quotes *lru.Cache
+	groups func() []group
 }
 
 // classes is what applies to all slices. Catalogs share it, and their work on a slice, while it is the same.
@@ -56,6 +57,8 @@ type classes struct {
 	byName  map[string]*resourceapi.DeviceClass
 	backing map[corev1.ResourceName]*resourceapi.DeviceClass
 	rules   []*resourceapi.DeviceTaintRule
+	// conditions returns those of each class, by its name.
+	conditions func() map[string]conditions
 }
 
 // A PoolID names a pool.
@@ -106,6 +109,7 @@ type Slice struct {
 	results *lru.Cache
 	// classify sets the classes of the devices.
 	classify func()
+	groups   func() []group
 }
 
 // A Device is one device of a Slice. It must not be changed.
@@ -166,6 +170,7 @@ func NewCatalog(published Published, earlier *Catalog) *Catalog {
 		}
 	}
 	c.pools = slices.SortedFunc(maps.Values(c.byID), (*Pool).Compare)
+	c.groups = sync.OnceValue(c.findGroups)
 	return c
 }
 
@@ -190,6 +195,13 @@ func newClasses(published Published) *classes {
 			}
 		}
 	}
+	c.conditions = sync.OnceValue(func() map[string]conditions {
+		byClass := map[string]conditions{}
+		for _, class := range c.sorted {
+			byClass[class.Name] = conditionsOf(class.Spec.Selectors)
+		}
+		return byClass
+	})
 	return c
 }
 
@@ -208,6 +220,7 @@ func (c *classes) newSlice(source *resourceapi.ResourceSlice) *Slice {
 			}
 		}
 	})
+	s.groups = sync.OnceValue(s.findGroups)
 	return s
 }
 

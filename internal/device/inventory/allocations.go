@@ -64,7 +64,7 @@ func AllocationsOf(c *device.Catalog, claims []*resourceapi.ResourceClaim) *Allo
 // add notes one allocation. Its device is nil if it is not published.
 func (s *Allocations) add(a Allocation, d *device.Device) {
 	if d != nil {
-		if !a.admin() && !s.isHeld(d) {
+		if !a.admin() && !s.IsHeld(d) {
 			s.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { left.Sub(drawn) })
 		}
 		s.byDevice[d] = append(s.byDevice[d], a)
@@ -80,8 +80,8 @@ func (s *Allocations) State() structured.AllocatedState { return s.state }
 // Of returns the allocations of one device, those with admin access included.
 func (s *Allocations) Of(d *device.Device) []Allocation { return s.byDevice[d] }
 
-// isHeld reports whether a claim has all or part of a device.
-func (s *Allocations) isHeld(d *device.Device) bool {
+// IsHeld reports whether a claim has all or part of a device.
+func (s *Allocations) IsHeld(d *device.Device) bool {
 	return slices.ContainsFunc(s.Of(d), func(a Allocation) bool { return !a.admin() })
 }
 
@@ -97,7 +97,7 @@ func (s *Allocations) eachCounter(d *device.Device, visit func(left *resource.Qu
 
 // overlapped reports whether other partitions have taken counters that a device needs.
 func (s *Allocations) overlapped(d *device.Device) (short bool) {
-	if !s.isHeld(d) {
+	if !s.IsHeld(d) {
 		s.eachCounter(d, func(left *resource.Quantity, drawn resource.Quantity) { short = short || left.Cmp(drawn) < 0 })
 	}
 	return short
@@ -114,7 +114,7 @@ func (s *Allocations) Remaining(d *device.Device, name resourceapi.QualifiedName
 
 // CanAllocate reports whether one more allocation, which would consume the given amounts, can be made of a device.
 func (s *Allocations) CanAllocate(d *device.Device, consumed device.Capacities) bool {
-	if s.isHeld(d) && s.state.AllocatedDevices.Has(idOf(d)) || s.overlapped(d) {
+	if s.IsHeld(d) && s.state.AllocatedDevices.Has(idOf(d)) || s.overlapped(d) {
 		return false
 	}
 	for name, amount := range consumed {
