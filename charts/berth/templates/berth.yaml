@@ -101,9 +101,20 @@ spec:
       - sparkapplications
   validations:
   - expression: request.resource.resource != "pods" || request.operation != "UPDATE"
-      || (variables.new.spec.all(key, key in ["schedulingGates"] || key in variables.old.spec
-      && variables.new.spec[key] == variables.old.spec[key]) && variables.old.spec.all(key,
-      key in ["schedulingGates"] || key in variables.new.spec) && (variables.new.spec.?schedulingGates.orValue([])
+      || (variables.new.spec.all(key, key in ["schedulingGates", "affinity"] || key
+      in variables.old.spec && variables.new.spec[key] == variables.old.spec[key])
+      && variables.old.spec.all(key, key in ["schedulingGates", "affinity"] || key
+      in variables.new.spec) && variables.new.spec.?affinity.orValue({}).all(key,
+      key in ["nodeAffinity"] || key in variables.old.spec.?affinity.orValue({}) &&
+      variables.new.spec.?affinity.orValue({})[key] == variables.old.spec.?affinity.orValue({})[key])
+      && variables.old.spec.?affinity.orValue({}).all(key, key in ["nodeAffinity"]
+      || key in variables.new.spec.?affinity.orValue({})) && variables.new.spec.?affinity.?nodeAffinity.orValue({}).all(key,
+      key in ["requiredDuringSchedulingIgnoredDuringExecution"] || key in variables.old.spec.?affinity.?nodeAffinity.orValue({})
+      && variables.new.spec.?affinity.?nodeAffinity.orValue({})[key] == variables.old.spec.?affinity.?nodeAffinity.orValue({})[key])
+      && variables.old.spec.?affinity.?nodeAffinity.orValue({}).all(key, key in ["requiredDuringSchedulingIgnoredDuringExecution"]
+      || key in variables.new.spec.?affinity.?nodeAffinity.orValue({})) && (variables.old.spec.?schedulingGates.orValue([]).exists(gate,
+      gate.name == "ApplicationAwareQuotaGate") || variables.new.spec.?affinity.orValue({})
+      == variables.old.spec.?affinity.orValue({})) && (variables.new.spec.?schedulingGates.orValue([])
       == variables.old.spec.?schedulingGates.orValue([]) || variables.new.spec.?schedulingGates.orValue([])
       == variables.old.spec.?schedulingGates.orValue([]).filter(gate, gate.name !=
       "ApplicationAwareQuotaGate")) && (variables.new.metadata.all(key, key in ["annotations",
@@ -118,10 +129,10 @@ spec:
       && variables.new.metadata.?finalizers.orValue([]).filter(name, name != "batch.kubernetes.io/job-tracking")
       == variables.old.metadata.?finalizers.orValue([]).filter(name, name != "batch.kubernetes.io/job-tracking"))
     message: Berth's account may change nothing in a pod but to remove the scheduling
-      gate ApplicationAwareQuotaGate, to write the annotations berth.dev/receipt and
-      berth.dev/evicting, and to remove or put back the finalizer batch.kubernetes.io/job-tracking;
-      an admission plugin that changes pods when they are updated must leave out this
-      account's requests
+      gate ApplicationAwareQuotaGate, to narrow its node affinity meanwhile, to write
+      the annotations berth.dev/receipt and berth.dev/evicting, and to remove or put
+      back the finalizer batch.kubernetes.io/job-tracking; an admission plugin that
+      changes pods when they are updated must leave out this account's requests
     reason: Forbidden
   - expression: request.resource.resource != "pods" || request.operation != "DELETE"
       || (variables.old.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
@@ -396,6 +407,7 @@ rules:
   resources:
   - nodes
   - persistentvolumeclaims
+  - persistentvolumes
   verbs:
   - list
   - watch
