@@ -45,13 +45,16 @@ func (l *Ledger) Decide() (releases []Hold) {
 		l.activateThoseWithMoreRoom()
 		if c := l.promoting.next(); c != nil {
 			l.considerPromotion(c)
-		} else if c := l.judging.next(); c != nil {
+			continue
+		}
+		switch c := l.judging.next(); {
+		case c != nil:
 			releases = l.judge(c, releases)
-		} else if keepTurns {
+		case keepTurns:
 			keepTurns = false
-		} else if len(releases) > reviewed && l.reviewThoseWaitingForNodes() {
+		case len(releases) > reviewed && l.reviewThoseWaitingForNodes():
 			reviewed = len(releases) // a released workload may have held those back
-		} else if !l.reclaimRoom() {
+		case !l.reclaimRoom():
 			return releases
 		}
 	}

@@ -20,7 +20,7 @@ func NarrowedAffinity(r *price.Record, n ledger.Narrowing) *corev1.Affinity {
 	terms := filterOf(constraintsIn(r)).terms()
 	for i, term := range terms {
 		if len(term.MatchExpressions)+len(term.MatchFields) > 0 { // an empty term selects no node, and must stay so
-			terms[i].MatchExpressions = append(term.MatchExpressions, added...)
+			terms[i].MatchExpressions = slices.Concat(term.MatchExpressions, added)
 		}
 	}
 	if len(terms) == 0 {
