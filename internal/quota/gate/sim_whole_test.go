@@ -68,6 +68,7 @@ func (s *simulation) followGangs() {
 		n := s.countMembers(g)
 		if n.released == 0 {
 			if g.begun {
+				g.lastRunWasWhole = g.seenWhole
 				g.lastRunsPatch, g.lastRunEnded, g.simRun, g.stuck = g.firstPatch, time.Now(), simRun{}, max(g.stuck-1, 0)
 			}
 			continue
@@ -78,6 +79,9 @@ func (s *simulation) followGangs() {
 		}
 		if !g.begun && g.kind == simOrderedSet && g.lastRunsPatch > 0 && time.Since(g.lastRunEnded) < simRecovery {
 			g.firstPatch = g.lastRunsPatch // it starts again in the room that was kept for it, under whichever limit
+		}
+		if !g.begun && g.count(s.pods.seen()).released > 0 {
+			g.seenWhole = g.lastRunWasWhole // to the leader that run goes on, since the model's watch has shown no gap
 		}
 		g.straggler = nil
 		g.disturbed = g.disturbed || !s.wantsPods(g) || s.maySeeSuspensionLate(g)

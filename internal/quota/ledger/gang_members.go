@@ -1,6 +1,9 @@
 package ledger
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A seat is the room that a member of a gang holds. The zero seat is that of any other entry.
 type seat struct {
@@ -114,13 +117,24 @@ func (l *Ledger) balance(g *gang) {
 	for _, r := range g.roles {
 		wanted := r.missing()
 		switch {
-		case g.split:
+		case g.split || r.wouldHoldUpAReplacement():
 			wanted = 0
 		case g.Together:
 			wanted = math.MaxInt
 		}
 		l.balanceRole(r, wanted)
 	}
+}
+
+// wouldHoldUpAReplacement reports whether the first waiting member of a running gang has no kept room, while its service keeps
+// room for a later one. They then go one by one, or the replacement would wait until that room has expired.
+func (r *role) wouldHoldUpAReplacement() bool {
+	first := earlier(r.needed.first(), r.extra.first())
+	if first == nil || first.value.object.Cost.Owner == "" || !r.gang.running() || r.missing() < 2 || len(r.rooms) > 0 {
+		return false
+	}
+	hasRoom := func(e *entry) bool { return r.gang.ns.ownerWithRoom(e.object.Cost.Owner) != nil }
+	return !hasRoom(first.value) && slices.ContainsFunc(slices.AppendSeq(slices.Collect(r.needed.all()), r.extra.all()), hasRoom)
 }
 
 func (l *Ledger) balanceRole(r *role, wanted int) {
