@@ -23,6 +23,8 @@ type rule struct {
 	mayNotNeed           string
 }
 
+const forTests = "sandbox/... testsupport/... pool/testhost/... device/hardware/hardwaretest"
+
 var rules = []rule{
 	{why: "the ledger is pure", packages: "quota/ledger", mayNotNeed: "..."},
 	{why: "these serve every part", packages: "text/... packaging/...", mayNotNeed: "quota/... device/... pool/... install/... controller/... cli/..."},
@@ -44,7 +46,7 @@ var rules = []rule{
 	{why: "only programs have a command line", packages: "...", exceptions: "cli/... sandbox/demo", mayNotNeed: "cli/..."},
 	{
 		why:      "only tests have a sandbox",
-		packages: "...", exceptions: "sandbox/... testsupport/... pool/testhost/...", mayNotNeed: "sandbox/... testsupport/... pool/testhost/...",
+		packages: "...", exceptions: forTests, mayNotNeed: forTests,
 	},
 }
 
