@@ -25,7 +25,7 @@ func TestDisksAreAttachedAtFullQuota(t *testing.T) {
 		w.running(w.attachment(m.Source))
 		w.step(m.Migrate)
 		w.running(w.attachment(m.Target))
-		w.uses(q, "pods=1 requests.memory=4407Mi")
+		w.uses(q, "pods=1 requests.memory=4621074433")
 
 		w.inMode(aaq.VirtualResources)
 		w.uses(q, "pods=1 requests.memory=4Gi")

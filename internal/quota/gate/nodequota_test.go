@@ -133,6 +133,7 @@ func TestAPodHoldsRoomOnEveryModelUntilItIsBound(t *testing.T) {
 		stray, other := f.start("stray", 1, "A100", unscheduled), f.start("other", 1, "H100")
 		w.released(stray)
 		w.landsOn(other, h100Node, "")
+		w.uses(h100, f.gpus(1))
 		w.restartBerth()
 		w.denied(bind(stray, h100Node), "exceeded quota: h100")
 		w.denied(w.Client.Create(w.Context(), &corev1.Binding{ObjectMeta: in(f.ns, stray.Name), Target: corev1.ObjectReference{Name: h100Node}}), "exceeded quota: h100")

@@ -6,7 +6,7 @@ import (
 	"github.com/berth-dev/berth/internal/quota/vm"
 )
 
-// In each case a guest grows from 2 CPUs and 4Gi, with an overhead of 284Mi, to 4 CPUs and 8Gi, with one of 308Mi. The
+// In each case a guest grows from 2 CPUs and 4Gi, with an overhead of 284Mi and a byte, to 4 CPUs and 8Gi, with one of 308Mi. The
 // launchers are those that KubeVirt makes for the two sizes.
 func TestAHotPlugCostsWhatItsLauncherWill(t *testing.T) {
 	const (
@@ -15,20 +15,20 @@ func TestAHotPlugCostsWhatItsLauncherWill(t *testing.T) {
 		asks   = "resources: {requests: {memory: 8Gi}}"
 	)
 	for _, c := range []struct{ name, configuration, domain, before, after string }{
-		{name: "defaults", domain: guest + asks, before: "requests: {cpu: 200m, memory: 4380Mi}", after: "requests: {cpu: 400m, memory: 8912896001}"},
+		{name: "defaults", domain: guest + asks, before: "requests: {cpu: 200m, memory: 4592762881}", after: "requests: {cpu: 400m, memory: 8500Mi}"},
 		{name: "no request in the spec", configuration: "developerConfiguration: {cpuAllocationRatio: 2, memoryOvercommit: 200}", domain: guest,
 			before: "requests: {cpu: 1, memory: 2324Mi}", after: "requests: {cpu: 2, memory: 4388Mi}"},
 		{name: "requests and limits", domain: guest + "resources: {requests: {cpu: 1200m, memory: 8Gi}, limits: {cpu: 2200m, memory: 10Gi}}",
-			before: "requests: {cpu: 1, memory: 4380Mi}, limits: {cpu: 2, memory: 6428Mi}", after: "requests: {cpu: 1200m, memory: 8912896001}, limits: {cpu: 2200m, memory: 11060379649}"},
+			before: "requests: {cpu: 1, memory: 4592762881}, limits: {cpu: 2, memory: 6740246529}", after: "requests: {cpu: 1200m, memory: 8500Mi}, limits: {cpu: 2200m, memory: 10548Mi}"},
 		{name: "KubeVirt's own limits", domain: guest + asks,
-			before: "requests: {cpu: 200m, memory: 4380Mi}, limits: {cpu: 2, memory: 8760Mi}", after: "requests: {cpu: 400m, memory: 8912896001}, limits: {cpu: 4, memory: 17825792002}"},
+			before: "requests: {cpu: 200m, memory: 4592762881}, limits: {cpu: 2, memory: 9185525762}", after: "requests: {cpu: 400m, memory: 8500Mi}, limits: {cpu: 4, memory: 17000Mi}"},
 		{name: "overcommitted", domain: guest + "resources: {overcommitGuestOverhead: true, requests: {memory: 8Gi}}",
 			before: "requests: {cpu: 200m, memory: 4Gi}", after: "requests: {cpu: 400m, memory: 8Gi}"},
 		{name: "huge pages", domain: "cpu: {sockets: 4}, memory: {guest: 8Gi, hugepages: {pageSize: 2Mi}}, " + asks,
-			before: "requests: {cpu: 200m, memory: 284Mi, hugepages-2Mi: 4Gi}", after: "requests: {cpu: 400m, memory: 322961409, hugepages-2Mi: 8Gi}"},
+			before: "requests: {cpu: 200m, memory: 297795585, hugepages-2Mi: 4Gi}", after: "requests: {cpu: 400m, memory: 308Mi, hugepages-2Mi: 8Gi}"},
 		{name: "dedicated", domain: "cpu: {sockets: 4, dedicatedCpuPlacement: true, isolateEmulatorThread: true}, memory: {guest: 8Gi}, " +
 			"ioThreads: {supplementalPoolThreadCount: 2}, " + asks,
-			before: "requests: {cpu: 5, memory: 4480Mi}, limits: {cpu: 5, memory: 4480Mi}", after: "requests: {cpu: 7, memory: 9017753601}, limits: {cpu: 7, memory: 9017753601}"},
+			before: "requests: {cpu: 5, memory: 4697620481}, limits: {cpu: 5, memory: 4697620481}", after: "requests: {cpu: 7, memory: 8600Mi}, limits: {cpu: 7, memory: 8600Mi}"},
 	} {
 		plugged := instance(t, "spec: {architecture: amd64, domain: {"+c.domain+"}}"+status)
 		for _, mode := range chargingModes {
