@@ -24,7 +24,7 @@ func TestSimulationOfGangs(t *testing.T) { runSeeds(t, simulateGangs, *gangSeeds
 func TestSimulationOfGangsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{
 		109430, 112521, 199351, 220929, 254848, 268065, 275916, 277110, 280111, 291127, 320342, 352820, 368767, 494112, 516314, 527643,
-		531546, 570841, 620266, 666180, 749528, 767333, 847724, 864875, 1004720,
+		531546, 570841, 620266, 666180, 749528, 767333, 847724, 864875, 932566, 1004720,
 	} {
 		if s := simulateGangs(t, seed, nil); s.failure != "" {
 			t.Errorf("seed %d: %s", seed, s.failure)
