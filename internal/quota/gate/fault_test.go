@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -334,7 +335,9 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		w.limited("gpu.devices.berth.dev/count=1")
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			return verify.Equal("webhooks", len(c.Webhooks), 8)
+			// Bindings are checked only if an earlier test has left a quota on nodes.
+			checksBindings := func(hook admissionv1.ValidatingWebhook) bool { return strings.HasPrefix(hook.Name, "bindings.") }
+			return verify.Equal("webhooks", len(slices.DeleteFunc(c.Webhooks, checksBindings)), 8)
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}
