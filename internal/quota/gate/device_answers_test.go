@@ -136,7 +136,9 @@ func TestWhySaysThatAPriceIsAWorstCase(t *testing.T) {
 		r.partitioned()
 		job := jobOfPods(r.ns, "job", 1, "")
 		job.Spec.Template.Spec = sandbox.WithTemplate(newPod("", "", ""), "any").Spec
-		w.create(r.template("any", 2), r.template("whole", 1, r.sized("80Gi")), r.template("quarters", 2, r.sized("20Gi")), job)
+		w.create(r.template("any", 2), r.template("whole", 1, r.sized("80Gi")), r.template("quarters", 2, r.sized("20Gi")))
+		r.knownToNeverFit("any")
+		w.create(job)
 		pod := r.from("any", "any")
 		w.explained("", pod, `"reason":"NeverFits"`, `"worstCase"`, spread)
 		w.explained(w.viewer(r.ns), pod, `"worstCase"`, "the largest devices")
