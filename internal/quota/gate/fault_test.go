@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +15,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -335,9 +335,12 @@ func TestAdmissionIsRepaired(t *testing.T) {
 		w.limited("gpu.devices.berth.dev/count=1")
 		w.remove(webhooks)
 		until(w, webhooks, func(c *admissionv1.ValidatingWebhookConfiguration) error {
-			// Bindings are checked only if an earlier test has left a quota on nodes.
-			checksBindings := func(hook admissionv1.ValidatingWebhook) bool { return strings.HasPrefix(hook.Name, "bindings.") }
-			return verify.Equal("webhooks", len(slices.DeleteFunc(c.Webhooks, checksBindings)), 8)
+			// There may be more, for the sidecars, waiting pods and quotas on nodes that earlier tests have left.
+			missing := sets.New("pods", "objects", "hot-plugs", "quotas", "selection", "settings", "namespaces", "claims")
+			for _, hook := range c.Webhooks {
+				missing.Delete(strings.TrimSuffix(hook.Name, ".berth.dev"))
+			}
+			return verify.Equal("missing webhooks", strings.Join(sets.List(missing), " "), "")
 		})
 
 		guard := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: in("", "berth-guard")}
