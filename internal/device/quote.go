@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -23,6 +24,8 @@ type Quote struct {
 	Price     ledger.Price
 	Unknown   Unknown
 	Unmatched Unmatched
+	// byNode has the nodes that have enough devices, if their prices differ.
+	byNode []nodePrice
 }
 
 // An Unknown says why a price is not known, and for which keys.
@@ -45,7 +48,8 @@ func (d *Unknown) Add(use string, other Unknown) {
 
 // Equal reports whether two quotes say the same.
 func (q Quote) Equal(other Quote) bool {
-	return q.Unknown == other.Unknown && q.Unmatched.equal(other.Unmatched) && slices.Equal(q.Price, other.Price)
+	return q.Unknown == other.Unknown && q.Unmatched.equal(other.Unmatched) && slices.Equal(q.Price, other.Price) &&
+		slices.EqualFunc(q.byNode, other.byNode, nodePrice.equal)
 }
 
 // QuickQuote returns at once: with what Quote would say, if that is known, or else with the part of the
@@ -174,16 +178,25 @@ func (c *Catalog) worstCase(ctx context.Context, shape *Shape) Quote {
 		}
 	}
 
-	var most ledger.Price
+	var (
+		most   ledger.Price
+		byNode []nodePrice
+	)
 	alternatives := slices.Concat(requests...)
-	for node := range nodes {
-		most = most.Max(capToCounters(sum(requests, func(s candidates) ledger.Price { return s.on(node) }), alternatives, node))
+	for _, node := range slices.Sorted(maps.Keys(nodes)) {
+		if price := capToCounters(sum(requests, func(s candidates) ledger.Price { return s.on(node) }), alternatives, node); len(price) > 0 {
+			most, byNode = most.Max(price), withNode(byNode, node, withoutInvalidKeys(price.Plus(byNumber)))
+		}
 	}
 	if most == nil {
 		// No node has enough. One that is added will probably have devices like those there are.
 		most = sum(requests, candidates.anywhere)
 	}
-	return Quote{Price: withoutInvalidKeys(most.Plus(byNumber)), Unmatched: unmatched}
+	quote := Quote{Price: withoutInvalidKeys(most.Plus(byNumber)), Unmatched: unmatched}
+	if len(byNode) > 1 {
+		quote.byNode = byNode
+	}
+	return quote
 }
 
 // sum adds up the dearest option of each request. It returns nil if a request has none with a price.

@@ -57,8 +57,10 @@ func confineInCluster() []runtime.ApplyConfiguration {
 					" and "+aaq.EvictingAnnotation+", and to remove or put back the finalizer "+batchv1.JobTrackingFinalizer+
 					"; an admission plugin that changes pods when they are updated must leave out this account's requests"),
 			limit(charge.Pods, deletes+allOf(hasGate("variables.old"), controlledBy("StatefulSet"))+" || "+
-				allOf(isInGang("variables.old"), controlledBy("StatefulSet", "ReplicaSet")),
-				"delete only a StatefulSet's pod that still has the scheduling gate "+aaq.SchedulingGate+", and a gang's pod that a StatefulSet or a ReplicaSet makes again"),
+				allOf(isInGang("variables.old"), controlledBy("StatefulSet", "ReplicaSet"))+" || "+
+				allOf("size("+gatesOf("variables.old")+") == 0", "!has(variables.old.spec.nodeName)", controlledBy("StatefulSet", "ReplicaSet", "DaemonSet", "Job")),
+				"delete only a StatefulSet's pod that still has the scheduling gate "+aaq.SchedulingGate+", a gang's pod that a StatefulSet or a ReplicaSet makes again,"+
+					" and a released pod that has no node and that its owner makes again"),
 			forbid(fmt.Sprintf("request.resource.resource in [%q, %q] || %s", charge.Pods, device.Classes.Resource, onlySuspends),
 				"Berth's account may change nothing in the owner of a gang but to suspend and resume it, with the annotation "+aaq.RequeuedAnnotation),
 			limit(device.Classes.Resource, fmt.Sprintf(`[variables.new, variables.old].all(class, class == null || %q in class.metadata.?labels.orValue({})`+
@@ -74,10 +76,10 @@ func otherFinalizers(pod string) string {
 	return fmt.Sprintf("%s.metadata.?finalizers.orValue([]).filter(name, name != %q)", pod, batchv1.JobTrackingFinalizer)
 }
 
-// controlledBy is true if the stored pod's controller is of one of some kinds in the group apps.
+// controlledBy is true if the stored pod's controller is of one of some kinds in the group apps or batch.
 func controlledBy(kinds ...string) string {
 	return fmt.Sprintf(`variables.old.metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false)`+
-		` && owner.kind in %s && owner.apiVersion.startsWith("apps/"))`, listOf(kinds))
+		` && owner.kind in %s && owner.apiVersion.matches("^(apps|batch)/"))`, listOf(kinds))
 }
 
 func isInGang(pod string) string {

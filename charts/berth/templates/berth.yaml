@@ -137,16 +137,20 @@ spec:
   - expression: request.resource.resource != "pods" || request.operation != "DELETE"
       || (variables.old.spec.?schedulingGates.orValue([]).exists(gate, gate.name ==
       "ApplicationAwareQuotaGate") && variables.old.metadata.?ownerReferences.orValue([]).exists(owner,
-      owner.?controller.orValue(false) && owner.kind in ["StatefulSet"] && owner.apiVersion.startsWith("apps/")))
+      owner.?controller.orValue(false) && owner.kind in ["StatefulSet"] && owner.apiVersion.matches("^(apps|batch)/")))
       || ((has(variables.old.spec.schedulingGroup) || ["leaderworkerset.sigs.k8s.io/name",
       "scheduling.x-k8s.io/pod-group"].exists(key, key in variables.old.metadata.?labels.orValue({}))
       || ["berth.dev/gang-size", "kueue.x-k8s.io/pod-group-total-count", "scheduling.k8s.io/group-name"].exists(key,
       key in variables.old.metadata.?annotations.orValue({}))) && variables.old.metadata.?ownerReferences.orValue([]).exists(owner,
       owner.?controller.orValue(false) && owner.kind in ["StatefulSet", "ReplicaSet"]
-      && owner.apiVersion.startsWith("apps/")))
+      && owner.apiVersion.matches("^(apps|batch)/"))) || (size(variables.old.spec.?schedulingGates.orValue([]))
+      == 0 && !has(variables.old.spec.nodeName) && variables.old.metadata.?ownerReferences.orValue([]).exists(owner,
+      owner.?controller.orValue(false) && owner.kind in ["StatefulSet", "ReplicaSet",
+      "DaemonSet", "Job"] && owner.apiVersion.matches("^(apps|batch)/")))
     message: Berth's account may delete only a StatefulSet's pod that still has the
-      scheduling gate ApplicationAwareQuotaGate, and a gang's pod that a StatefulSet
-      or a ReplicaSet makes again
+      scheduling gate ApplicationAwareQuotaGate, a gang's pod that a StatefulSet or
+      a ReplicaSet makes again, and a released pod that has no node and that its owner
+      makes again
     reason: Forbidden
   - expression: request.resource.resource in ["pods", "deviceclasses"] || (variables.new.all(key,
       key in ["metadata", "spec"] || key in variables.old && variables.new[key] ==

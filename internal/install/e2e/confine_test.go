@@ -53,13 +53,16 @@ func strategic(patch string) client.Patch {
 func (w *world) podWritesAreConfined() {
 	c, ctx := w.asController(), w.Context()
 	w.team("held", 0)
-	pod := func(namespace, name, ownerKind string) *corev1.Pod {
+	pod := func(namespace, name, ownerKind string, changes ...func(*corev1.PodSpec)) *corev1.Pod {
 		p := sandbox.NewPod(namespace, name, cpus(1))
 		p.Labels, p.Annotations = map[string]string{"app": name}, map[string]string{"note": name}
 		p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
 		if ownerKind != "" {
 			// The garbage collector would delete the pod, whose owner does not exist.
 			p.Finalizers, p.OwnerReferences = []string{"example.com/keep"}, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: "1", Controller: new(true)}}
+		}
+		for _, change := range changes {
+			change(&p.Spec)
 		}
 		w.Must(w.Client.Create(ctx, p))
 		return p
@@ -94,6 +97,12 @@ func (w *world) podWritesAreConfined() {
 	w.confined("deleting a waiting pod with no owner", c.Delete(ctx, waiting))
 	w.confined("deleting a waiting pod of a ReplicaSet", c.Delete(ctx, pod("held", "other", "ReplicaSet")))
 	w.confined("deleting a StatefulSet's pod without the gate", c.Delete(ctx, pod(metav1.NamespaceSystem, "replica", "StatefulSet")))
+
+	released := func(spec *corev1.PodSpec) { spec.SchedulingGates, spec.SchedulerName = nil, "nobody" }
+	bound := func(spec *corev1.PodSpec) { spec.NodeName = "simulated-1" }
+	w.Must(c.Delete(ctx, pod(metav1.NamespaceSystem, "unscheduled", "ReplicaSet", released)))
+	w.confined("deleting a released pod that nothing makes again", c.Delete(ctx, pod(metav1.NamespaceSystem, "bare", "", released)))
+	w.confined("deleting a pod that has a node", c.Delete(ctx, pod(metav1.NamespaceSystem, "bound", "ReplicaSet", released, bound)))
 
 	member := func(name, ownerKind string) *corev1.Pod {
 		p := pod(metav1.NamespaceSystem, name, ownerKind)

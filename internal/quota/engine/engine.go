@@ -19,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
@@ -37,6 +38,8 @@ const Patience = 5 * time.Second
 type API interface {
 	// Version returns the present version of an object, or the zero one if there is no such object.
 	Version(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (ledger.Version, error)
+	// Generations returns the present generation of each object of a resource, by its UID.
+	Generations(ctx context.Context, resource schema.GroupVersionResource) (map[types.UID]int64, error)
 	// PatchPod sends a merge patch once.
 	PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error
 	// PatchPodMetadata sends a strategic merge patch, which can add or remove one finalizer among others.

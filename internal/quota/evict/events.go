@@ -16,10 +16,11 @@ import (
 	"github.com/berth-dev/berth/internal/quota/ledger"
 )
 
-// The reasons of the events about a victim, and about the workload that gets its room.
+// The reasons of the events about a victim, about the workload that gets its room, and about the owner of a pod that is replaced.
 const (
-	EventPreempted  = "Preempted"
-	EventPreempting = "Preempting"
+	EventPreempted      = "Preempted"
+	EventPreempting     = "Preempting"
+	EventClaimOverQuota = "ClaimOverQuota"
 )
 
 // mostNamed is how many pods of a workload get an event beside its owner, and how many namespaces an event names.
@@ -109,11 +110,11 @@ func describeVictims(victims []ledger.Workload) string {
 }
 
 // writeEvents tries each once.
-func (v *Evictor) writeEvents(ctx context.Context, events []event) {
+func writeEvents(ctx context.Context, api engine.API, events ...event) {
 	for _, e := range events {
 		now := metav1.Now()
 		err := within(ctx, func(ctx context.Context) error {
-			return v.engine.API.CreateEvent(ctx, &corev1.Event{
+			return api.CreateEvent(ctx, &corev1.Event{
 				ObjectMeta:     metav1.ObjectMeta{Namespace: e.about.Namespace, GenerateName: strings.ToLower(e.reason) + "-"},
 				InvolvedObject: e.about, Source: corev1.EventSource{Component: explain.EventSource}, ReportingController: explain.EventSource,
 				Type: e.eventType, Reason: e.reason, Message: e.message, FirstTimestamp: now, LastTimestamp: now, Count: 1,

@@ -9,6 +9,8 @@
 //     the Job does not count it as failed. If the pod stays after all, Restorer undoes that.
 //
 // Each step follows from what the watches show, so a new leader can go on from any point.
+//
+// Replacer uses the same means for a pod whose devices a quota has refused.
 package evict
 
 import (
@@ -47,6 +49,7 @@ type Evictor struct {
 	// Queue has the evictions that are under way.
 	Queue    *worker.Queue[*Eviction]
 	Restorer *Restorer
+	Replacer *Replacer
 
 	engine    *engine.Engine
 	tracker   *gang.Tracker
@@ -87,7 +90,8 @@ func New(m *manager.Manager, tracker *gang.Tracker, kept *services.KeptRoom, bud
 		evictions: map[*price.Pod]*Eviction{}, passed: map[*price.Pod]time.Time{},
 	}
 	v.Queue = manager.NewQueue(m, manager.Ready, worker.Options[*Eviction]{Name: "eviction", Workers: workers, Process: v.attempt})
-	v.Restorer = newRestorer(m, func(p *price.Pod) bool { return v.evictions[p] != nil })
+	v.Restorer = newRestorer(m, func(p *price.Pod) bool { return v.evictions[p] != nil || v.Replacer.isAnnotating(p) })
+	v.Replacer = newReplacer(m, tracker, v.Restorer)
 	tracker.Requeuer.Protected = func(tx *engine.Tx, pods []*price.Pod) bool { return len(budgets.Excess(tx, pods)) > 0 }
 	m.Engine.AddHandlers(engine.Handlers{
 		Evicting:   v.add,
@@ -250,7 +254,7 @@ func (v *Evictor) carryOut(ctx context.Context, e *Eviction) {
 			break
 		}
 	}
-	v.writeEvents(ctx, events)
+	writeEvents(ctx, v.engine.API, events...)
 }
 
 // refused follows a step that was turned down. The pods of an owner that cannot be changed can still be evicted.

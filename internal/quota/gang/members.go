@@ -42,7 +42,7 @@ type pod struct {
 	gangName string
 	role     string
 	state    state
-	// evicted is set once the Requeuer is to delete the pod, and evicting while it is being evicted for a guarantee.
+	// evicted is set once the Requeuer is to delete the pod, and evicting while it is being evicted.
 	evicted, evicting bool
 }
 

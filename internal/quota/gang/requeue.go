@@ -98,7 +98,7 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 			p.requeued = owner.requeued
 		}
 	}
-	if g.evicting > 0 {
+	if g.evicting > 0 && (!p.whole || g.losesBoundMember()) {
 		p.released, p.whole, p.evicted = time.Time{}, false, true
 	}
 	if g.count(released, bound) == 0 {
@@ -138,6 +138,17 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 	}
 	return fmt.Sprintf("its gang was not scheduled whole within %s while others waited, so it has gone back to the queue, and waits until %s",
 		timeout, p.requeued.NotBefore.UTC().Format(time.RFC3339)), next
+}
+
+// losesBoundMember reports whether a member that has a node is being evicted. One without a node may only be a replacement whose
+// devices were refused, which is no cause to send back a gang that has done work.
+func (g *Gang) losesBoundMember() bool {
+	for _, m := range g.members {
+		if m.evicting && m.state == bound {
+			return true
+		}
+	}
+	return false
 }
 
 // unscheduled counts the members that a gang needs and that exist without a node, and those that do not exist.

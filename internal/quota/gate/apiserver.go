@@ -46,6 +46,18 @@ func (s apiServer) Version(ctx context.Context, resource schema.GroupVersionReso
 	}
 }
 
+func (s apiServer) Generations(ctx context.Context, resource schema.GroupVersionResource) (map[types.UID]int64, error) {
+	stored, err := s.Metadata.Resource(resource).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	generations := map[types.UID]int64{}
+	for _, object := range stored.Items {
+		generations[object.UID] = object.Generation
+	}
+	return generations, nil
+}
+
 func (s apiServer) PatchPod(ctx context.Context, id ledger.ID, patch []byte, dryRun bool) error {
 	request := s.Releases.Patch(types.MergePatchType).
 		Namespace(id.Namespace).Resource(charge.Pods).Name(id.Name).Param("fieldManager", s.fieldManager()).Body(patch).

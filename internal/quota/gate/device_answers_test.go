@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-dev/berth/internal/quota/inspect"
@@ -38,17 +39,21 @@ func (w *world) explained(user string, pod *corev1.Pod, parts ...string) (answer
 func TestWhyNamesTheQuotaThatRefusesAClaim(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		r := w.newRig("devices=1")
+		// The pod is released before its claim is made. To delete a claim instead would not do: Kubernetes may miss that for an hour.
+		noClaims := &corev1.ResourceQuota{ObjectMeta: in(r.ns, "no-claims"), Spec: corev1.ResourceQuotaSpec{Hard: amounts("count/resourceclaims.resource.k8s.io=0")}}
 		template := r.template("t", 1)
-		w.create(template, r.slice(1, "40Gi", "40Gi"))
+		w.create(noClaims, template, r.slice(1, "40Gi", "40Gi"))
+		w.Eventually(func() error {
+			return denial(w.Client.Create(w.Context(), r.claim("probe", 1), client.DryRunAll), "exceeded quota: no-claims")
+		})
 		pod := r.from("pod", "t", r.onceLabelled)
-		r.unschedulable(pod)
+		w.released(pod)
 		r.delete(template)
 		w.create(r.template("t", 2))
-		r.refuses(ownedBy(r.claim("probe", 2), pod, resourceapi.PodResourceClaimAnnotation, "t"), "exceeded quota")
-		r.delete(r.madeFor(pod))
+		r.delete(noClaims)
+		r.refuses(ownedBy(r.claim("probe", 2), pod, resourceapi.PodResourceClaimAnnotation, "t"), "exceeded quota: team")
 		for _, user := range []string{"", w.viewer(r.ns)} {
-			answer := w.explained(user, pod, `"reason":"ClaimOverQuota"`, `"verdict":"DoesNotFit"`)
-			w.Must(verify.Contains(answer.Message, "claim t cannot be created: exceeded quota: team"))
+			w.explained(user, pod, `"reason":"ClaimOverQuota"`, `"verdict":"DoesNotFit"`, "its claim t cannot be created: exceeded quota: team")
 		}
 
 		// The event about the refusal stays, and is no longer the cause.
@@ -136,9 +141,7 @@ func TestWhySaysThatAPriceIsAWorstCase(t *testing.T) {
 		r.partitioned()
 		job := jobOfPods(r.ns, "job", 1, "")
 		job.Spec.Template.Spec = sandbox.WithTemplate(newPod("", "", ""), "any").Spec
-		w.create(r.template("any", 2), r.template("whole", 1, r.sized("80Gi")), r.template("quarters", 2, r.sized("20Gi")))
-		r.knownToNeverFit("any")
-		w.create(job)
+		w.create(r.template("any", 2), r.template("whole", 1, r.sized("80Gi")), r.template("quarters", 2, r.sized("20Gi")), job)
 		pod := r.from("any", "any")
 		w.explained("", pod, `"reason":"NeverFits"`, `"worstCase"`, spread)
 		w.explained(w.viewer(r.ns), pod, `"worstCase"`, "the largest devices")

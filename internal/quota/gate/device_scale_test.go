@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
@@ -86,6 +87,16 @@ func TestDevicesThatTurnOutTooLargePassNoLimit(t *testing.T) {
 		r.holds("memory=0")
 		w.Must(verify.Equal("allocated", r.madeFor(second).Status.Allocation != nil, false))
 	})
+}
+
+func TestAPodIsPricedForEarlierSlicesThoughTheirWatchIsBehind(t *testing.T) {
+	w := alone(t).policy().enter(t)
+	stall := w.withSlowWatch("resourceslices")
+	r := w.newRig("memory=40Gi")
+	w.create(r.template("one", 1))
+	stall(time.Second)
+	w.create(r.slice(1, "80Gi"))
+	w.waits(r.from("pod", "one"), "can never fit")
 }
 
 func TestAGangScalesAPoolFromZeroAsAWhole(t *testing.T) {

@@ -121,24 +121,6 @@ func (r *rig) naming(name, claim string, options ...podOption) *corev1.Pod {
 	return r.start(pod, options...)
 }
 
-// knownToNeverFit tries pods of a template until the gate has seen the slices that make one too large.
-// A pod that it sees before any slice is released, so that a pool can scale from zero.
-func (r *rig) knownToNeverFit(template string) {
-	r.Helper()
-	r.Eventually(func() error {
-		probe := r.from(r.unique("probe"), template)
-		defer r.remove(probe)
-		var told string
-		until(r.world, probe, func(p *corev1.Pod) error {
-			for _, event := range r.events(p) {
-				told += event.Message
-			}
-			return verify.Equal("judged", told != "" || !charge.HasGate(p.Spec.SchedulingGates), true)
-		})
-		return verify.Contains(told, "can never fit")
-	})
-}
-
 // madeFor waits for the claim of a pod's template.
 func (r *rig) madeFor(pod *corev1.Pod) *resourceapi.ResourceClaim {
 	r.Helper()
@@ -370,7 +352,6 @@ func TestTaintedAndStaleDevicesAreNotReserved(t *testing.T) {
 		stale.Spec.Pool.Name, current.Spec.Pool.Generation = current.Name, 1
 		// The gate sees slices in order, and may see the pod after any of them.
 		w.create(drained, current, stale, r.template("any", 1))
-		r.knownToNeverFit("any")
 		pod := r.from("pod", "any")
 		w.waits(pod, "can never fit", r.keys("requested: memory=80Gi"))
 		w.create(&resourceapi.DeviceTaintRule{ObjectMeta: in("", w.unique("drain")), Spec: resourceapi.DeviceTaintRuleSpec{

@@ -139,9 +139,11 @@ func assemble(options Options, core engine.Options) (*Gate, error) {
 	child.Add(m)
 	g.nodes = nodes.New(m, g.devices)
 	g.gangs.Placer = g.nodes
+	g.devices.SetNodes(g.nodes.Nodes)
 
 	g.releaser, g.receipts = release.New(m, options.Observer), release.NewReceipts(m)
 	g.evictor = evict.New(m, g.gangs, g.keptRoom, g.preemptible.Budgets, options.Observer.Evicted)
+	g.devices.OnRefusal(g.evictor.Replacer.Refused)
 	g.history = history.New(m)
 	counters := counter.New(m)
 	g.rules = rules.New(m, counters, options.Rules)

@@ -399,6 +399,11 @@ func (l *simLeader) Version(ctx context.Context, resource schema.GroupVersionRes
 	return reply.version, reply.err
 }
 
+// Generations is asked only about slices, which a simulated leader has from its start.
+func (*simLeader) Generations(context.Context, schema.GroupVersionResource) (map[types.UID]int64, error) {
+	return map[types.UID]int64{}, nil
+}
+
 func (l *simLeader) ListPods(ctx context.Context, namespace string, visit func(*corev1.Pod)) error {
 	reply := l.request(ctx, func(bool) simReply {
 		l.s.note("list of the pods in %s", namespace)

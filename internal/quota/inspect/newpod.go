@@ -50,19 +50,20 @@ func (c *Cluster) pricePlan(ctx context.Context, view *deviceView, plan plan) (*
 		priced.unenforced = "no quota is enforced in its namespace"
 	default:
 		priced.object, priced.underGuarantees = charge.Pod(plan.pod), quotas.haveGuarantees()
-		priced.unknown, priced.withheld = addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), view.catalog, devices, plan.pods > 1 && plan.gangSize == 0)
+		priced.unknown, priced.withheld = view.addClaims(ctx, &priced.object.Cost, plan.pod, quotas.keys(), devices, plan.pods > 1 && plan.gangSize == 0)
 	}
 	return priced, context.Cause(ctx)
 }
 
 // addClaims adds a pod's claims to its cost, given the keys that its quotas limit. It returns what the leader could not
 // price either, and what only the caller's rights leave open. several is set for one of several pods that are no gang.
-func addClaims(
-	ctx context.Context, cost *ledger.Cost, pod *corev1.Pod, keys []ledger.Key, catalog *device.Catalog, devices *diagnosis.Result, several bool,
+func (v *deviceView) addClaims(
+	ctx context.Context, cost *ledger.Cost, pod *corev1.Pod, keys []ledger.Key, devices *diagnosis.Result, several bool,
 ) (unknown, withheld device.Unknown) {
 	if devices == nil {
 		return unknown, withheld
 	}
+	catalog, allowed := v.catalog, v.allowedNodes(pod)
 	for _, need := range devices.Claims {
 		named := func(claim ledger.Claim) bool { return claim.Name == need.Claim }
 		switch {
@@ -73,7 +74,7 @@ func addClaims(
 		case need.Object.Status.Allocation != nil: // it is counted already
 		case need.Claim != "" && slices.ContainsFunc(cost.Claims, named): // the pod names it twice
 		default:
-			quote := catalog.Quote(ctx, device.ShapeOf(need.Object.Spec.Devices.Requests))
+			quote := catalog.Quote(ctx, device.ShapeOf(need.Object.Spec.Devices.Requests)).Within(allowed)
 			cost.Claims = append(cost.Claims, ledger.Claim{Name: need.Claim, Price: quote.Price})
 			if catalog == nil {
 				withheld.Add(need.Name, quote.Unknown)

@@ -62,7 +62,7 @@ func (c *Cluster) WhyPlanned(ctx context.Context, namespace string, objects []ru
 		}
 		pod.Devices, pod.DeviceRules = plan.devices, view.shortRules(ctx, plan.devices)
 		pod.dropDevicesWithoutSignOfDRA()
-		pod.WorstCase = view.worstCase(ctx, &pod)
+		pod.WorstCase = view.worstCase(ctx, &pod, plan.pod)
 		list.Items = append(list.Items, pod)
 	}
 	return list, nil

@@ -137,7 +137,7 @@ func (c *Cluster) addDevices(ctx context.Context, pod *Pod, stored *corev1.Pod) 
 	pod.explainClaims(stored)
 	pod.dropDevicesWithoutSignOfDRA()
 	if pod.Devices != nil {
-		pod.DeviceRules, pod.WorstCase = view.shortRules(ctx, pod.Devices), view.worstCase(limited, pod)
+		pod.DeviceRules, pod.WorstCase = view.shortRules(ctx, pod.Devices), view.worstCase(limited, pod, stored)
 	}
 	return err
 }

@@ -8,9 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 
+	"github.com/berth-dev/berth/internal/quota/nodes/nodefilter"
 	"github.com/berth-dev/berth/internal/quota/price"
 )
 
@@ -49,14 +48,14 @@ func constraintsOf(pod *corev1.Pod) *constraints {
 
 // A filter tells the nodes that some constraints allow.
 type filter struct {
-	spec     *corev1.PodSpec
-	affinity nodeaffinity.RequiredNodeAffinity
+	nodefilter.Filter
+	spec *corev1.PodSpec
 }
 
 func filterOf(encoded string) filter {
 	var pod corev1.Pod
 	_ = pod.Spec.Unmarshal([]byte(encoded)) // constraintsOf has encoded it
-	return filter{&pod.Spec, nodeaffinity.GetRequiredNodeAffinity(&pod)}
+	return filter{nodefilter.For(&pod), &pod.Spec}
 }
 
 // terms returns those of the required node affinity, of which a node must match one.
@@ -86,32 +85,14 @@ func (f filter) excludes(label string) bool {
 	return len(f.terms()) > 0 && !slices.ContainsFunc(f.terms(), allows)
 }
 
-func (f filter) selects(n *Node) bool {
-	selected, _ := f.affinity.Match(n.object) // a term that is not valid selects nothing
-	return selected
+// Constraints implements dra.Nodes.
+func (*Nodes) Constraints(r *price.Record) string { return constraintsIn(r) }
+
+// Allowed implements dra.Nodes.
+func (n *Nodes) Allowed(constraints string) func(node string) bool {
+	f := filterOf(constraints)
+	return func(name string) bool { return n.byName[name] == nil || f.Allows(n.byName[name].object) }
 }
 
-func (f filter) tolerates(n *Node) bool {
-	return f.toleratesAll(n, func(*corev1.Taint) bool { return true })
-}
-
-// passingTaints begin the keys of the taints that a node has only while it starts, is unwell or is drained.
-var passingTaints = []string{
-	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cilium.io/", "karpenter.sh/", "startup-taint.cluster-autoscaler.kubernetes.io/",
-	"ToBeDeletedByClusterAutoscaler",
-}
-
-// toleratesLasting is tolerates without those.
-func (f filter) toleratesLasting(n *Node) bool {
-	return f.toleratesAll(n, func(taint *corev1.Taint) bool {
-		return !slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
-	})
-}
-
-func (f filter) toleratesAll(n *Node, counts func(*corev1.Taint) bool) bool {
-	keepsOff := func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && counts(taint)
-	}
-	_, found := scheduling.FindMatchingUntoleratedTaint(klog.Background(), n.object.Spec.Taints, f.spec.Tolerations, keepsOff, true)
-	return !found
-}
+// OnChange implements dra.Nodes.
+func (n *Nodes) OnChange(changed func()) { n.changed = changed }

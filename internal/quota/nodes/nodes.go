@@ -1,8 +1,9 @@
-// Package nodes follows what the nodes offer and what their pods hold. That serves two ends:
+// Package nodes follows what the nodes offer and what their pods hold. That serves three ends:
 //
 //   - No work is evicted for a pod that could not be scheduled anyway: see placement.
 //   - A quota with a nodeSelector covers only the pods that may run on its nodes, and a pod that does not fit there is
 //     released for other nodes if they have room: see Source.
+//   - A claim is priced only for the nodes that its pod may go to: see Nodes.Allowed.
 package nodes
 
 import (
@@ -97,13 +98,14 @@ type Nodes struct {
 	// counts has how many nodes have each resource, and offered has its keys.
 	counts  map[corev1.ResourceName]int
 	offered sets.Set[corev1.ResourceName]
-	// source is told of every change.
-	source *Source
+	// source is told of every change, and changed is that of OnChange.
+	source  *Source
+	changed func()
 }
 
 // newNodes adds the watch of nodes to a manager, and has the ledger ask about placement before it evicts.
 func newNodes(m *manager.Manager, source *Source) *Nodes {
-	n := &Nodes{byName: map[string]*Node{}, held: map[string]ledger.Amounts{}, counts: map[corev1.ResourceName]int{}, source: source}
+	n := &Nodes{byName: map[string]*Node{}, held: map[string]ledger.Amounts{}, counts: map[corev1.ResourceName]int{}, source: source, changed: func() {}}
 	m.AddWatches(watch.Builtin(corev1.SchemeGroupVersion.WithResource("nodes"), &corev1.Node{}, watch.Handler[*corev1.Node, *Node]{
 		Read: ReadNode, Set: n.Set, Delete: func(tx *engine.Tx, name types.NamespacedName, _ *Node) { n.Set(tx, name, nil) },
 	}))
@@ -134,6 +136,7 @@ func (n *Nodes) Set(tx *engine.Tx, name types.NamespacedName, node *Node) {
 	}
 	if !old.takesSamePods(node) {
 		n.source.nodeChanged(tx, name.Name, old, node)
+		n.changed()
 	}
 	if slices.Equal(before, now) {
 		return

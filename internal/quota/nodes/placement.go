@@ -55,11 +55,11 @@ func (p *placement) nodesFor(r *price.Record, avoids ledger.NodeLabels) *freeNod
 	}
 	s, filter := &freeNodes{requests: requests, allowed: map[string]bool{}}, filterOf(key.constraints)
 	for name, node := range p.nodes.byName {
-		if !filter.selects(node) || node.hasAnyOf(avoids) || slices.ContainsFunc(requests, func(c ledger.Charge) bool { return node.allocatable[c.Key].IsZero() }) {
+		if !filter.Selects(node.object) || node.hasAnyOf(avoids) || slices.ContainsFunc(requests, func(c ledger.Charge) bool { return node.allocatable[c.Key].IsZero() }) {
 			continue
 		}
 		s.kindExists = true
-		if filter.tolerates(node) && fitIn(requests, node.allocatable, nil, nil, nil) > 0 {
+		if filter.Tolerates(node.object) && fitIn(requests, node.allocatable, nil, nil, nil) > 0 {
 			s.allowed[name] = true
 			if fitIn(requests, node.allocatable, p.nodes.held[name], nil, nil) > 0 {
 				s.withRoom = append(s.withRoom, name)

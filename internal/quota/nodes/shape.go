@@ -113,7 +113,7 @@ func (s *shape) count(n *nodeState, sign int) {
 }
 
 func (s *shape) on(n *nodeState) nodeCounts {
-	if !s.filter.selects(n.Node) || !s.filter.toleratesLasting(n.Node) {
+	if !s.filter.Allows(n.object) {
 		return nodeCounts{}
 	}
 	requests, devices := ledger.Price(s.Requests), []deviceKey{s.claims}
@@ -141,7 +141,7 @@ func (s *shape) on(n *nodeState) nodeCounts {
 		}
 	}
 	counts := nodeCounts{allowed: 1, suitable: 1}
-	if s.filter.tolerates(n.Node) {
+	if s.filter.Tolerates(n.object) {
 		counts.room = fitIn(requests, n.allocatable, n.held, nil, nil)
 	}
 	for _, key := range devices {

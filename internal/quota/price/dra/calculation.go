@@ -25,7 +25,10 @@ type calculation struct {
 }
 
 func (c *calculation) dependOn(kind dependencyKind, name string) dependency {
-	d := dependency{types.NamespacedName{Namespace: c.pod.Namespace, Name: name}, kind}
+	d := dependency{NamespacedName: types.NamespacedName{Namespace: c.pod.Namespace, Name: name}, kind: kind}
+	if kind == onEstimate {
+		d.constraints = c.source.nodes.Constraints(c.pod.Record)
+	}
 	c.result.dependencies = append(c.result.dependencies, d)
 	return d
 }

@@ -9,6 +9,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"github.com/berth-dev/berth/internal/device"
 	"github.com/berth-dev/berth/internal/quota/charge"
@@ -77,6 +78,33 @@ func newCatalog(m *manager.Manager, source *Source) *Catalog {
 		}
 	})
 	return c
+}
+
+// catchUp waits until the catalog has the slices that the API server has now. It gives up in time, since a slice may be
+// deleted before any catalog has it, and since a pool must be able to scale from zero whatever else fails.
+func (c *Catalog) catchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, engine.Patience)
+	defer cancel()
+	e := c.source.engine
+	missing, err := e.API.Generations(ctx, device.Slices)
+	if err != nil {
+		klog.ErrorS(err, "Cannot list the ResourceSlices, so those that the watch has shown are taken to be all")
+		return
+	}
+	var compared *device.Catalog
+	_ = e.Await(ctx, func(*engine.Tx) bool {
+		if compared != c.current {
+			compared = c.current
+			for _, pool := range compared.Pools() {
+				for _, slice := range pool.Slices() {
+					if slice.Generation >= missing[slice.UID] {
+						delete(missing, slice.UID)
+					}
+				}
+			}
+		}
+		return len(missing) == 0
+	})
 }
 
 // Rebuild makes a new catalog of what is published now, and has the prices follow. It must not run twice at once.

@@ -207,7 +207,7 @@ func chargeAllocation(tx *engine.Tx, name types.NamespacedName, allocated ledger
 
 // usersOf returns the pods that name a claim, and those that one of its versions says it was made for.
 func (c *Claims) usersOf(name types.NamespacedName, versions []*claimVersion) []*price.Pod {
-	users := c.source.dependents.List(dependency{name, onClaim})
+	users := c.source.dependents.List(dependency{NamespacedName: name, kind: onClaim})
 	for _, v := range versions {
 		if v.Origin == nil {
 			continue
@@ -226,10 +226,10 @@ func readTemplate(template *resourceapi.ResourceClaimTemplate) *device.Shape {
 // SetTemplate takes in the device requests of a ResourceClaimTemplate.
 func (c *Claims) SetTemplate(tx *engine.Tx, name types.NamespacedName, shape *device.Shape) {
 	c.templates[name] = shape
-	repriceAll(tx, c.source.dependents.List(dependency{name, onTemplate}))
+	repriceAll(tx, c.source.dependents.List(dependency{NamespacedName: name, kind: onTemplate}))
 }
 
 func (c *Claims) deleteTemplate(tx *engine.Tx, name types.NamespacedName, _ *device.Shape) {
 	delete(c.templates, name)
-	repriceAll(tx, c.source.dependents.List(dependency{name, onTemplate}))
+	repriceAll(tx, c.source.dependents.List(dependency{NamespacedName: name, kind: onTemplate}))
 }

@@ -32,6 +32,7 @@ type Source struct {
 	Estimates *Estimates
 
 	engine    *engine.Engine
+	nodes     Nodes
 	unmatched *unmatchedPods
 	// served is set once the cluster is known to serve claims.
 	served atomic.Bool
@@ -42,12 +43,27 @@ type Source struct {
 	dependents  price.Index[dependency]
 	// stockChanged is that of OnStockChange.
 	stockChanged func(tx *engine.Tx, node string)
+	// refused is that of OnRefusal.
+	refused func(tx *engine.Tx, p *price.Pod, reason *ledger.Reason)
+}
+
+// Nodes knows which nodes a pod may go to. Its methods, and the functions that they take and return, run under the lock.
+type Nodes interface {
+	// Constraints returns the node selector, required node affinity and tolerations of a pod that has no node, as a text that
+	// is equal where they are.
+	Constraints(r *price.Record) string
+	// Allowed returns a function that reports whether a pod with some constraints may go to a node. It allows a node that it does not know.
+	Allowed(constraints string) func(node string) bool
+	// OnChange has a function called whenever a node may take other pods than before.
+	OnChange(changed func())
 }
 
 // A dependency names something in a namespace that the price of a pod's devices depends on.
 type dependency struct {
 	types.NamespacedName
 	kind dependencyKind
+	// constraints is set for an estimate, and is what Nodes.Constraints returns.
+	constraints string
 }
 
 type dependencyKind int
@@ -58,7 +74,7 @@ const (
 	onEstimate
 )
 
-// New adds the source to a manager.
+// New adds the source to a manager. Call SetNodes and OnRefusal before that runs.
 func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 	s := &Source{engine: m.Engine, prices: map[*price.Pod]*podPrice{}, byNamespace: price.Index[string]{}, dependents: price.Index[dependency]{}}
 	s.Catalog, s.Claims, s.Estimates = newCatalog(m, s), newClaims(m, s), newEstimates(m, s)
@@ -80,6 +96,17 @@ func New(m *manager.Manager, admitter *admit.Admitter) *Source {
 		},
 	})
 	return s
+}
+
+// SetNodes has claims priced only for the nodes that their pods may go to.
+func (s *Source) SetNodes(nodes Nodes) {
+	s.nodes = nodes
+	nodes.OnChange(s.Estimates.nodesChanged)
+}
+
+// OnRefusal has a function called for each pod of a claim whose allocation a quota refuses.
+func (s *Source) OnRefusal(refused func(tx *engine.Tx, p *price.Pod, reason *ledger.Reason)) {
+	s.refused = refused
 }
 
 // SetServed says that the cluster serves claims. Until then, no pod is charged for devices.

@@ -28,9 +28,14 @@ type unmatchedUse struct {
 // An autoscaler adds a node only for a pod that is released, so they cannot all wait for a device. Nor can they all go
 // where a limit, such as one on memory, cannot be judged yet: nodes would be added for pods whose allocations are then
 // refused. So for each set of requests in a namespace, one pod or one gang goes, and the price of the others stays unknown.
+//
+// A release cannot be undone, and the watch of slices may be behind that of pods. So that one goes only after a check that
+// no device which was published before it matches.
 type unmatchedPods struct {
 	source      *Source
 	byNamespace map[string]map[*price.Pod]*unmatchedPod
+	// awaitingCheck has the namespaces in which a pod waits for that check alone.
+	awaitingCheck sets.Set[string]
 	// trying is set while a price is on trial.
 	trying bool
 }
@@ -39,9 +44,10 @@ type unmatchedPod struct {
 	pod *price.Pod
 	// object is the pod as the ledger has it.
 	object ledger.Object
-	// shapes has the IDs of the requests whose cost under some limit is not known.
+	// shapes has the IDs of the requests whose cost under some limit is not known. It does not change.
 	shapes []string
-	mayGo  bool
+	// checked is set once their estimates have been made from all the slices that were stored before the pod.
+	checked, mayGo bool
 }
 
 // workload names the pod's gang, or else the pod.
@@ -53,7 +59,7 @@ func (u *unmatchedPod) workload() string {
 }
 
 func newUnmatchedPods(source *Source) *unmatchedPods {
-	u := &unmatchedPods{source: source, byNamespace: map[string]map[*price.Pod]*unmatchedPod{}}
+	u := &unmatchedPods{source: source, byNamespace: map[string]map[*price.Pod]*unmatchedPod{}, awaitingCheck: sets.New[string]()}
 	source.engine.AddHandlers(engine.Handlers{
 		PodPriced:  u.podPriced,
 		PodDeleted: func(_ *engine.Tx, p *price.Pod) { u.remove(p) },
@@ -100,7 +106,9 @@ func (u *unmatchedPods) podPriced(_ *engine.Tx, p *price.Pod, priced ledger.Obje
 	if u.byNamespace[p.Namespace] == nil {
 		u.byNamespace[p.Namespace] = map[*price.Pod]*unmatchedPod{}
 	}
-	now.mayGo = old != nil && old.mayGo
+	if old != nil {
+		now.checked, now.mayGo = old.checked, old.mayGo
+	}
 	u.byNamespace[p.Namespace][p] = now
 	u.source.Estimates.Namespaces.Add(p.Namespace)
 }
@@ -138,12 +146,29 @@ func (u *unmatchedPods) update(tx *engine.Tx, namespace string) {
 			switch {
 			case !member.object.Waiting:
 				u.reserveMatched(tx, member.pod)
+			case mayGo && !released && !member.checked:
+				u.awaitingCheck.Insert(namespace)
+				u.source.Estimates.Namespaces.Add(namespace)
 			case member.mayGo != mayGo:
 				member.mayGo = mayGo
 				tx.Pods.Reprice(member.pod)
 			}
 		}
 	}
+}
+
+// toCheck returns all the waiting pods of a namespace that are not checked, if one of them needs that now.
+func (u *unmatchedPods) toCheck(namespace string) (pods []*unmatchedPod) {
+	if !u.awaitingCheck.Has(namespace) {
+		return nil
+	}
+	u.awaitingCheck.Delete(namespace)
+	for _, p := range u.byNamespace[namespace] {
+		if p.object.Waiting && !p.checked {
+			pods = append(pods, p)
+		}
+	}
+	return pods
 }
 
 func isReleased(tx *engine.Tx, u *unmatchedPod) bool {
@@ -195,7 +220,7 @@ func (u *unmatchedPods) reserveMatched(tx *engine.Tx, p *price.Pod) {
 	s := u.source
 	before, raised := s.prices[p].uses, map[string]contract.ClaimPrice{}
 	for _, use := range s.prices[p].unmatched {
-		if quote := s.Estimates.all[use.estimate].quote; quote.Unknown.Why == "" && quote.Unmatched.Why == "" {
+		if quote := s.Estimates.all[use.estimate.NamespacedName].within[use.estimate.constraints]; quote.Unknown.Why == "" && quote.Unmatched.Why == "" {
 			raised[use.name] = contract.ClaimPrice{Shape: use.estimate.Name, Price: charge.List(quote.Price)}
 		}
 	}

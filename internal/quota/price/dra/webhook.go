@@ -71,6 +71,11 @@ func (w claimWebhook) admit(ctx context.Context, request admission.Request) admi
 			return false
 		}
 		denial = w.takeRoom(tx, name, v, admit.IsDryRun(request))
+		if denial != nil && admit.Final(denial) && v.Allocated && !admit.IsDryRun(request) {
+			for _, p := range w.source.Claims.usersOf(name, []*claimVersion{v}) {
+				w.source.refused(tx, p, denial)
+			}
+		}
 		return admit.Final(denial)
 	})
 	if timedOut != nil && obstacle != "" {
