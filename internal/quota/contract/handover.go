@@ -23,6 +23,8 @@ type InFlightWrite struct {
 	Spec   bool     `json:"terms,omitempty"`
 	Counts []string `json:"counts,omitempty"`
 	Claims bool     `json:"claims,omitempty"`
+	// Binding is set for the binding of a pod, which can be stored on any later version too.
+	Binding bool `json:"binding,omitempty"`
 	// Price and Scope are set if they are all that the write costs.
 	Price charge.List     `json:"price,omitempty"`
 	Scope charge.PodScope `json:"scope,omitzero"`

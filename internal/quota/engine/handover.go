@@ -40,6 +40,8 @@ func (h *HandOver) Inherit(writes []contract.InFlightWrite) {
 				needs.Counted = append(needs.Counted, schema.ParseGroupResource(counted))
 			}
 			tx.Writes.Admit(tx.SpecWrites.newWrite(resource, id, base, inflight.Spec{Needs: needs}), within)
+		case w.Binding:
+			h.inheritBinding(id, base, time.Now().Add(within))
 		case len(w.Price) > 0:
 			room := tx.Ledger.Assume(id, base, ledger.Cost{Price: ledger.Price(w.Price), Scope: w.Scope.Scope()})
 			tx.Writes.Admit(tx.NewWrite(resource, room, nil), within)
@@ -47,6 +49,15 @@ func (h *HandOver) Inherit(writes []contract.InFlightWrite) {
 			tx.Writes.Inherit(&inflight.Write{Resource: resource, ID: id, Base: base}, within)
 		}
 	}
+}
+
+// inheritBinding keeps a binding in flight until its pod has a node or is gone, however else the pod changes.
+func (h *HandOver) inheritBinding(id ledger.ID, base ledger.Version, deadline time.Time) {
+	h.tx.Writes.Inherit(&inflight.Write{Resource: contract.Pods, ID: id, Base: base, Binding: true, OnEnd: func(state inflight.State) {
+		if p := h.tx.Pods.Get(id); state == inflight.Observed && p != nil && p.Object.Version.UID == base.UID && !p.Bound {
+			h.inheritBinding(id, p.Object.Version, deadline)
+		}
+	}}, max(time.Until(deadline), 0))
 }
 
 // dropWritesToMissingPods ends the last leader's updates of pods that the first list does not have. Those pods are
@@ -124,7 +135,7 @@ func (h *HandOver) list() (list []contract.InFlightWrite) {
 func (h *HandOver) describe(w *inflight.Write) contract.InFlightWrite {
 	described := contract.InFlightWrite{
 		Resource: metav1.GroupVersionResource(w.Resource), Entry: w.ID.Resource, Namespace: w.ID.Namespace, Name: w.ID.Name,
-		UID: w.Base.UID, Revision: w.Base.Revision, Within: metav1.Duration{Duration: max(time.Until(w.Deadline()), 0)},
+		UID: w.Base.UID, Revision: w.Base.Revision, Binding: w.Binding, Within: metav1.Duration{Duration: max(time.Until(w.Deadline()), 0)},
 	}
 	if w.State() == inflight.Sending {
 		described.Within.Duration = h.tx.engine.WriteTimeout

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,4 +47,23 @@ func TestAWriteIsHandedOverAfterASecondWatchOfItsResourceHasEnded(t *testing.T) 
 	if left := e.Retire(ended); len(left) != 1 || left[0].Name != "team" {
 		t.Errorf("the next leader is told of %v, want the write to namespace team", left)
 	}
+}
+
+func TestAnInheritedBindingIsInFlightUntilItsPodHasANode(t *testing.T) {
+	e := newEngine(t)
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "pod", UID: "pod"}}
+	e.Update(func(tx *engine.Tx) {
+		tx.HandOver.Inherit([]contract.InFlightWrite{{
+			Resource: metav1.GroupVersionResource(contract.Pods), Entry: contract.Pods.Resource, Namespace: "team", Name: "pod", UID: "pod", Revision: 1,
+			Within: metav1.Duration{Duration: time.Hour}, Binding: true,
+		}})
+		tx.Quotas.SetNamespace(teamNamespace("team", "red"))
+		for _, step := range []struct{ version, node string }{{"2", ""}, {"3", ""}, {"4", "node"}} {
+			pod.ResourceVersion, pod.Spec.NodeName = step.version, step.node
+			tx.Pods.Set(e.NewRecord(pod))
+			if inFlight := tx.Writes.HasInherited(); inFlight != (step.node == "") {
+				t.Errorf("at version %s, with the node %q, the binding is in flight: %t", step.version, step.node, inFlight)
+			}
+		}
+	})
 }

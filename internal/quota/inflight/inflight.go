@@ -52,6 +52,8 @@ type Write struct {
 	Cost ledger.Cost
 	// Spec is set for a write to a quota, a namespace or the AAQ object, which takes no room.
 	Spec *Spec
+	// Binding is set for the binding of a pod. Unlike an update, it can still be stored after the pod has changed.
+	Binding bool
 	// OnEnd, if set, is called when the write is no longer in flight.
 	OnEnd func(State)
 

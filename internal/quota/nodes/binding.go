@@ -104,7 +104,7 @@ func (s *Source) takeRoom(tx *engine.Tx, p *price.Pod, node string, dryRun bool)
 
 // expectBinding enters a binding as in flight. Unlike an update, it can still be stored after the pod has changed.
 func (s *Source) expectBinding(tx *engine.Tx, p *price.Pod, deadline time.Time, undo func()) {
-	tx.Writes.Admit(&inflight.Write{Resource: contract.Pods, ID: p.Object.ID, Base: p.Object.Version, OnEnd: func(state inflight.State) {
+	tx.Writes.Admit(&inflight.Write{Resource: contract.Pods, ID: p.Object.ID, Base: p.Object.Version, Binding: true, OnEnd: func(state inflight.State) {
 		switch {
 		case !tx.Pods.Exists(p) || p.Bound:
 		case state == inflight.Observed:
