@@ -12,10 +12,6 @@ type nodePrice struct {
 	nodes []string
 }
 
-func (p nodePrice) equal(other nodePrice) bool {
-	return slices.Equal(p.price, other.price) && slices.Equal(p.nodes, other.nodes)
-}
-
 // withNode adds a node to the entry for its price.
 func withNode(prices []nodePrice, node string, price ledger.Price) []nodePrice {
 	i := slices.IndexFunc(prices, func(p nodePrice) bool { return slices.Equal(p.price, price) })
@@ -26,12 +22,12 @@ func withNode(prices []nodePrice, node string, price ledger.Price) []nodePrice {
 	return prices
 }
 
-// DiffersByNode reports whether Within could lower the quote.
+// DiffersByNode reports whether ForNodes could lower the quote.
 func (q Quote) DiffersByNode() bool { return len(q.byNode) > 1 }
 
-// Within returns the quote for a pod that may go only to some nodes. If none of those has enough devices, the quote stays as
+// ForNodes returns the quote for a pod that may go only to some nodes. If none of those has enough devices, the quote stays as
 // it is: a node that is added will probably have devices like those there are.
-func (q Quote) Within(allowed func(node string) bool) Quote {
+func (q Quote) ForNodes(allowed func(node string) bool) Quote {
 	if !q.DiffersByNode() {
 		return q
 	}

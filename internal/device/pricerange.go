@@ -9,7 +9,7 @@ import (
 
 // PriceRange returns the least and the most that one device counts under a key, for the first request of a shape whose
 // devices differ in that. If there is none, the choice of devices does not change what each of them counts. It looks at the devices
-// within reach of the allowed nodes or, as Quote.Within does, at all if there are none.
+// within reach of the allowed nodes or, as Quote.ForNodes does, at all if there are none.
 func (c *Catalog) PriceRange(ctx context.Context, shape *Shape, key ledger.Key, allowed func(node string) bool) (least, most ledger.Amount, differ bool) {
 	if c.MissingClass(shape) != "" {
 		return least, most, false

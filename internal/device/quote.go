@@ -46,10 +46,9 @@ func (d *Unknown) Add(use string, other Unknown) {
 	}
 }
 
-// Equal reports whether two quotes say the same.
+// Equal reports whether two quotes say the same of the nodes that they are for.
 func (q Quote) Equal(other Quote) bool {
-	return q.Unknown == other.Unknown && q.Unmatched.equal(other.Unmatched) && slices.Equal(q.Price, other.Price) &&
-		slices.EqualFunc(q.byNode, other.byNode, nodePrice.equal)
+	return q.Unknown == other.Unknown && q.Unmatched.equal(other.Unmatched) && slices.Equal(q.Price, other.Price)
 }
 
 // QuickQuote returns at once: with what Quote would say, if that is known, or else with the part of the

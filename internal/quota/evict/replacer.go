@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -30,6 +31,7 @@ type Replacer struct {
 
 type refusal struct {
 	reason *ledger.Reason
+	at     time.Time
 	// annotating is set once the pod may have been given the annotation of an eviction.
 	annotating bool
 }
@@ -40,10 +42,10 @@ func newReplacer(m *manager.Manager, tracker *gang.Tracker, restorer *Restorer) 
 	return r
 }
 
-// Refused is told of each pod of a claim whose allocation a quota has refused.
+// Refused is told of a pod for which the scheduler has chosen devices that a quota refuses.
 func (r *Replacer) Refused(tx *engine.Tx, p *price.Pod, reason *ledger.Reason) {
 	if r.refused[p] == nil && r.mayDelete(tx, p) {
-		r.refused[p] = &refusal{reason: reason}
+		r.refused[p] = &refusal{reason: reason, at: time.Now()}
 		r.queue.Add(p)
 	}
 }
@@ -63,15 +65,15 @@ func (r *Replacer) mayDelete(tx *engine.Tx, p *price.Pod) bool {
 	return owner.APIVersion == "apps/v1" && slices.Contains([]string{"ReplicaSet", "StatefulSet", "DaemonSet"}, owner.Kind)
 }
 
-// attempt makes the next write for a pod, and queues another for as long as the pod is there. Each is stored only on the version
-// that was seen, so a pod that has got a node meanwhile is left alone.
+// attempt makes the next write for a pod, and queues another until the pod has gone or patience has run out. Each write is stored
+// only on the version that was seen, so a pod that has got a node meanwhile is left alone.
 func (r *Replacer) attempt(ctx context.Context, p *price.Pod) {
 	var (
 		seen   *price.Record
 		reason *ledger.Reason
 	)
 	r.engine.View(func(tx *engine.Tx) {
-		if known := r.refused[p]; known != nil && r.mayDelete(tx, p) {
+		if known := r.refused[p]; known != nil && time.Since(known.at) < patience && r.mayDelete(tx, p) {
 			seen, reason, known.annotating = p.Record, known.reason, true
 		} else {
 			delete(r.refused, p)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -72,5 +73,29 @@ func TestAPodWhoseDevicesAreRefusedGoesBackToTheQueue(t *testing.T) {
 
 		w.patch(r.quota, `{"spec":{"hard":{%q:"300Gi"}}}`, r.driver+".devices.berth.dev/memory")
 		r.holds("memory=300Gi")
+	})
+}
+
+func TestOnlyThePodThatWasRefusedASharedClaimIsDeleted(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		r := w.newRig("memory=40Gi")
+		w.create(r.slice(1, "40Gi"), r.claim("shared", 1))
+		sharing := func(name string, option podOption) (*batchv1.Job, corev1.Pod) {
+			job, pod := newTasks(r.ns, name, 1), newPod("", "", "")
+			option(pod)
+			pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu", ResourceClaimName: new("shared")}}
+			job.Spec.Template.Spec = pod.Spec
+			w.create(job)
+			released, _ := w.splits(job, 1, 0)
+			return job, released[0]
+		}
+		_, bystander := sharing("bystander", unscheduled)
+		refused, _ := sharing("refused", r.onceLabelled)
+
+		w.create(r.slice(2, "80Gi"))
+		r.open(2)
+		w.hasEvent(refused, evict.EventClaimOverQuota)
+		w.waitsWhole(refused, 1)
+		w.released(&bystander)
 	})
 }

@@ -55,8 +55,10 @@ func TestAPoolScalesFromZeroUnderALimitOnCapacity(t *testing.T) {
 		w.waits(r.start(sandbox.WithTemplate(newPod(r.ns, "a-huge", "cpu=2"), "one")), "can never fit")
 		first := r.from("b", "one", r.onceLabelled)
 		r.unschedulable(first)
-		second, third := r.from("c", "one", r.onceLabelled), r.from("d", "one", r.onceLabelled)
+		second := r.from("c", "one", r.onceLabelled)
 		w.waits(second, "no published device matches request gpu", "one workload at a time")
+		r.madeFor(second) // a new leader orders the pods of one second by their last change
+		third := r.from("d", "one", r.onceLabelled)
 		w.waits(third, "one workload at a time")
 
 		// The first pod is not allocated yet, and the others must leave it its room.

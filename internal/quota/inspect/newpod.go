@@ -74,7 +74,7 @@ func (v *deviceView) addClaims(
 		case need.Object.Status.Allocation != nil: // it is counted already
 		case need.Claim != "" && slices.ContainsFunc(cost.Claims, named): // the pod names it twice
 		default:
-			quote := catalog.Quote(ctx, device.ShapeOf(need.Object.Spec.Devices.Requests)).Within(allowed)
+			quote := catalog.Quote(ctx, device.ShapeOf(need.Object.Spec.Devices.Requests)).ForNodes(allowed)
 			cost.Claims = append(cost.Claims, ledger.Claim{Name: need.Claim, Price: quote.Price})
 			if catalog == nil {
 				withheld.Add(need.Name, quote.Unknown)

@@ -98,7 +98,7 @@ type Nodes struct {
 	// counts has how many nodes have each resource, and offered has its keys.
 	counts  map[corev1.ResourceName]int
 	offered sets.Set[corev1.ResourceName]
-	// source is told of every change, and changed is that of OnChange.
+	// source is told of every change, and so is changed, the callback set by OnChange.
 	source  *Source
 	changed func()
 }

@@ -80,9 +80,9 @@ func newCatalog(m *manager.Manager, source *Source) *Catalog {
 	return c
 }
 
-// catchUp waits until the catalog has the slices that the API server has now. It gives up in time, since a slice may be
+// awaitStoredSlices waits until the catalog has the slices that the API server has now. It gives up after engine.Patience, since a slice may be
 // deleted before any catalog has it, and since a pool must be able to scale from zero whatever else fails.
-func (c *Catalog) catchUp(ctx context.Context) {
+func (c *Catalog) awaitStoredSlices(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, engine.Patience)
 	defer cancel()
 	e := c.source.engine

@@ -41,9 +41,9 @@ type Source struct {
 	prices      map[*price.Pod]*podPrice
 	byNamespace price.Index[string]
 	dependents  price.Index[dependency]
-	// stockChanged is that of OnStockChange.
+	// stockChanged is the callback set by OnStockChange.
 	stockChanged func(tx *engine.Tx, node string)
-	// refused is that of OnRefusal.
+	// refused is the callback set by OnRefusal.
 	refused func(tx *engine.Tx, p *price.Pod, reason *ledger.Reason)
 }
 
@@ -104,7 +104,7 @@ func (s *Source) SetNodes(nodes Nodes) {
 	nodes.OnChange(s.Estimates.nodesChanged)
 }
 
-// OnRefusal has a function called for each pod of a claim whose allocation a quota refuses.
+// OnRefusal has a function called for each pod for which the scheduler has chosen devices that a quota refuses.
 func (s *Source) OnRefusal(refused func(tx *engine.Tx, p *price.Pod, reason *ledger.Reason)) {
 	s.refused = refused
 }

@@ -37,9 +37,9 @@ type Estimates struct {
 
 type estimate struct {
 	shape *device.Shape
-	// anywhere is for all nodes, and within has it for each of the constraints that a pod waits with.
-	anywhere device.Quote
-	within   map[string]device.Quote
+	// anywhere is the quote for all nodes. byConstraints has the quotes for the nodes that the waiting pods may go to.
+	anywhere      device.Quote
+	byConstraints map[string]device.Quote
 }
 
 func newEstimates(m *manager.Manager, source *Source) *Estimates {
@@ -60,24 +60,24 @@ func (e *Estimates) get(d dependency, shape *device.Shape) device.Quote {
 			e.outdate(d.NamespacedName)
 		}
 	}
-	if _, found := known.within[d.constraints]; !found {
-		known.within[d.constraints] = e.source.withinReach(known.anywhere, d.constraints)
+	if _, found := known.byConstraints[d.constraints]; !found {
+		known.byConstraints[d.constraints] = e.source.forConstraints(known.anywhere, d.constraints)
 	}
-	return known.within[d.constraints]
+	return known.byConstraints[d.constraints]
 }
 
-// withinReach returns a quote for the nodes that some constraints allow.
-func (s *Source) withinReach(quote device.Quote, constraints string) device.Quote {
+// forConstraints returns a quote for the nodes that some constraints allow.
+func (s *Source) forConstraints(quote device.Quote, constraints string) device.Quote {
 	if !quote.DiffersByNode() {
 		return quote
 	}
-	return quote.Within(s.nodes.Allowed(constraints))
+	return quote.ForNodes(s.nodes.Allowed(constraints))
 }
 
 // forget is called when no pod has a dependency any longer.
 func (e *Estimates) forget(d dependency) {
 	if known := e.all[d.NamespacedName]; known != nil && d.kind == onEstimate {
-		if delete(known.within, d.constraints); len(known.within) == 0 {
+		if delete(known.byConstraints, d.constraints); len(known.byConstraints) == 0 {
 			delete(e.all, d.NamespacedName)
 		}
 	}
@@ -95,8 +95,8 @@ func (e *Estimates) catalogChanged(old *device.Catalog) {
 	catalog := e.source.Catalog.current
 	for name, known := range e.all {
 		known.anywhere = catalog.Carry(old, known.shape, known.anywhere)
-		for constraints, quote := range known.within {
-			known.within[constraints] = catalog.Carry(old, known.shape, quote)
+		for constraints, quote := range known.byConstraints {
+			known.byConstraints[constraints] = catalog.Carry(old, known.shape, quote)
 		}
 		e.outdate(name)
 	}
@@ -124,7 +124,7 @@ func (e *Estimates) updateNext(ctx context.Context, namespace string) {
 		unchecked = s.unmatched.toCheck(namespace)
 	})
 	if len(unchecked) > 0 {
-		s.Catalog.catchUp(ctx)
+		s.Catalog.awaitStoredSlices(ctx)
 	}
 	for _, pod := range unchecked {
 		due.Insert(pod.shapes...)
@@ -163,9 +163,9 @@ func (e *Estimates) update(ctx context.Context, name types.NamespacedName) {
 		}
 		known.anywhere = anywhere
 		var pods []*price.Pod
-		for constraints, old := range known.within {
-			if quote := s.withinReach(anywhere, constraints); !quote.Equal(old) {
-				known.within[constraints] = quote
+		for constraints, old := range known.byConstraints {
+			if quote := s.forConstraints(anywhere, constraints); !quote.Equal(old) {
+				known.byConstraints[constraints] = quote
 				pods = append(pods, s.dependents.List(dependency{name, onEstimate, constraints})...)
 			}
 		}

@@ -34,7 +34,7 @@ func (s *Source) PriceFuturePod(tx *engine.Tx, r *price.Record) (total ledger.Pr
 		if !final {
 			unpriced = append(unpriced, shape)
 		}
-		quote = s.withinReach(quote, s.nodes.Constraints(r))
+		quote = s.forConstraints(quote, s.nodes.Constraints(r))
 		if use.Name == device.ExtendedUse {
 			total = total.Minus(catalog.Covered(wants, quote.Price))
 		}

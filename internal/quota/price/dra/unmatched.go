@@ -29,12 +29,12 @@ type unmatchedUse struct {
 // where a limit, such as one on memory, cannot be judged yet: nodes would be added for pods whose allocations are then
 // refused. So for each set of requests in a namespace, one pod or one gang goes, and the price of the others stays unknown.
 //
-// A release cannot be undone, and the watch of slices may be behind that of pods. So that one goes only after a check that
-// no device which was published before it matches.
+// A release cannot be undone, and the watch of slices may be behind that of pods. So before that one goes, the slices are
+// listed, and the watch gets some seconds to show them.
 type unmatchedPods struct {
 	source      *Source
 	byNamespace map[string]map[*price.Pod]*unmatchedPod
-	// awaitingCheck has the namespaces in which a pod waits for that check alone.
+	// awaitingCheck has the namespaces in which a pod waits for that list alone.
 	awaitingCheck sets.Set[string]
 	// trying is set while a price is on trial.
 	trying bool
@@ -46,7 +46,7 @@ type unmatchedPod struct {
 	object ledger.Object
 	// shapes has the IDs of the requests whose cost under some limit is not known. It does not change.
 	shapes []string
-	// checked is set once their estimates have been made from all the slices that were stored before the pod.
+	// checked is set once their estimates have been made again after such a list.
 	checked, mayGo bool
 }
 
@@ -139,14 +139,15 @@ func (u *unmatchedPods) update(tx *engine.Tx, namespace string) {
 		}
 		released := isReleased(tx, members[0])
 		mayGo := released || !taken.HasAny(shapes...)
-		if released || mayGo && couldFit(tx, members) {
+		isNext := !released && mayGo && couldFit(tx, members)
+		if released || isNext {
 			taken.Insert(shapes...)
 		}
 		for _, member := range members {
 			switch {
 			case !member.object.Waiting:
 				u.reserveMatched(tx, member.pod)
-			case mayGo && !released && !member.checked:
+			case isNext && !member.mayGo && !member.checked:
 				u.awaitingCheck.Insert(namespace)
 				u.source.Estimates.Namespaces.Add(namespace)
 			case member.mayGo != mayGo:
@@ -220,7 +221,7 @@ func (u *unmatchedPods) reserveMatched(tx *engine.Tx, p *price.Pod) {
 	s := u.source
 	before, raised := s.prices[p].uses, map[string]contract.ClaimPrice{}
 	for _, use := range s.prices[p].unmatched {
-		if quote := s.Estimates.all[use.estimate.NamespacedName].within[use.estimate.constraints]; quote.Unknown.Why == "" && quote.Unmatched.Why == "" {
+		if quote := s.Estimates.all[use.estimate.NamespacedName].byConstraints[use.estimate.constraints]; quote.Unknown.Why == "" && quote.Unmatched.Why == "" {
 			raised[use.name] = contract.ClaimPrice{Shape: use.estimate.Name, Price: charge.List(quote.Price)}
 		}
 	}

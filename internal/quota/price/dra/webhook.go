@@ -72,9 +72,7 @@ func (w claimWebhook) admit(ctx context.Context, request admission.Request) admi
 		}
 		denial = w.takeRoom(tx, name, v, admit.IsDryRun(request))
 		if denial != nil && admit.Final(denial) && v.Allocated && !admit.IsDryRun(request) {
-			for _, p := range w.source.Claims.usersOf(name, []*claimVersion{v}) {
-				w.source.refused(tx, p, denial)
-			}
+			w.reportRefusal(tx, object, denial)
 		}
 		return admit.Final(denial)
 	})
@@ -82,6 +80,18 @@ func (w claimWebhook) admit(ctx context.Context, request admission.Request) admi
 		return admit.TryAgain(errors.New(obstacle + "; try again"))
 	}
 	return admit.Answer(denial)
+}
+
+// reportRefusal goes by the pods that the claim was to be reserved for. Others that share it have not been scheduled.
+func (w claimWebhook) reportRefusal(tx *engine.Tx, claim *resourceapi.ResourceClaim, denial *ledger.Reason) {
+	if denial.Kind == ledger.Failing {
+		return // the devices fit, and only give way to another pod for a moment
+	}
+	for _, consumer := range claim.Status.ReservedFor {
+		if p := w.source.byNamespace[claim.Namespace][consumer.Name]; p != nil && p.Object.Version.UID == string(consumer.UID) {
+			w.source.refused(tx, p, denial)
+		}
+	}
 }
 
 // prepare prices an allocation, or says what the check of a write must wait for.
