@@ -40,7 +40,7 @@ func Message(r *ledger.Reason) string {
 	case ledger.Yielding:
 		return "a waiting pod is next for this room, unless the writes that were admitted before are stored; try again"
 	case ledger.NeverFits:
-		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit, as it asks more than the whole limit"
+		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit, as it asks more than the whole limit" + otherNodes(r)
 	case ledger.OtherNodesFull:
 		return "exceeded quota: " + figures(r) + "; " + asker(r) + " can never fit there" + otherNodes(r)
 	case ledger.Behind:
@@ -62,6 +62,9 @@ func asker(r *ledger.Reason) string {
 }
 
 func otherNodes(r *ledger.Reason) string {
+	if r.AlsoTooSmall.Name != "" {
+		return "; " + QuotaName(r.AlsoTooSmall) + ", on other nodes, is too small for it as well"
+	}
 	if r.OtherNodesFull {
 		return "; no other kind of node has both quota and room for it"
 	}
@@ -157,7 +160,7 @@ func Brief(r *ledger.Reason) string {
 		for _, f := range shown {
 			parts = append(parts, fmt.Sprintf("asks %s %s, the whole limit is %s", charge.Format(f.Key, f.Ask), f.Key, charge.Format(f.Key, f.Hard)))
 		}
-		return "can never fit in " + quota + ": " + gang + strings.Join(parts, "; ") + more
+		return "can never fit in " + quota + ": " + gang + strings.Join(parts, "; ") + more + otherNodes(r)
 	case ledger.OtherNodesFull:
 		return fmt.Sprintf("%s: %sasks more %s than it may ever have there", quota, gang, r.Key) + otherNodes(r)
 	case ledger.Behind:

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
+	berth "github.com/berth-dev/berth/api/berth/v1alpha1"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
 )
 
@@ -112,6 +113,28 @@ func TestAPodOverTheBudgetOfOneModelGoesToAnotherThatHasRoom(t *testing.T) {
 		w.landsOn(large, a100Node, "NotIn[H100]")
 		w.remove(first)
 		w.landsOn(second, h100Node, "")
+	})
+}
+
+func TestAnswersLookAtTheBudgetsOfAllModels(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		f := w.newFleet(4, 4)
+		f.budget("h100", "H100", f.gpus(1))
+		f.budget("a100", "A100", f.gpus(2))
+		w.answers(f.start("large", 3, ""), "can never fit in quota", "quota h100", "quota a100")
+
+		asService := func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyAlways }
+		w.running(f.start("service", 1, "H100", asService))
+		batch := w.running(f.start("batch", 2, "A100"))
+		early := f.start("early", 1, "")
+		w.waits(early)
+		w.meetsObstacle(f.ns, early.Name, "")
+
+		w.remove(early)
+		w.remove(batch)
+		w.running(f.start("other-service", 2, "A100", asService))
+		w.waits(f.start("late", 1, ""))
+		w.meetsObstacle(f.ns, "late", berth.ObstacleServices)
 	})
 }
 

@@ -33,9 +33,12 @@ type exclusion struct {
 	nodes NodeLabels
 }
 
-func (c *class) mayBeNarrowed(n Narrowing) bool {
-	return len(c.shapes) > 0 && !slices.ContainsFunc(c.shapes, func(s Shape) bool { return !s.allows(n) })
+// allAllow reports whether there are shapes, and each would have some node left after a narrowing.
+func allAllow(shapes []Shape, n Narrowing) bool {
+	return len(shapes) > 0 && !slices.ContainsFunc(shapes, func(s Shape) bool { return !s.allows(n) })
 }
+
+func (c *class) mayBeNarrowed(n Narrowing) bool { return allAllow(c.shapes, n) }
 
 func (c *class) mayAvoid(labels NodeLabels) bool { return c.mayBeNarrowed(Narrowing{Avoids: labels}) }
 
@@ -210,6 +213,8 @@ func (c *class) addNodes(r *Reason, found *obstacle) {
 	case c.inadmissible == nil && c.tooLarge != nil && c.stuck:
 		r.Cause, r.Nodes, r.OtherNodesFull = c.tooLarge.cause, c.tooLarge.nodes, true
 		c.tooLarge.addFigures(r)
+	case r.Kind == NeverFits && c.tooLarge != nil:
+		r.AlsoTooSmall = c.tooLarge.cause.Quota
 	}
 }
 

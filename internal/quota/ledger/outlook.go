@@ -18,14 +18,23 @@ type Outlook struct {
 	CannotBorrow bool
 	// LatestStart, if not zero, is when the holders' deadlines leave room for it, in seconds since 1970.
 	LatestStart int64
+
+	// shapes is empty unless it waits for room on other nodes. avoids has the labels that it stays away from in any case.
+	shapes []Shape
+	avoids NodeLabels
+}
+
+// MayAvoid reports whether the pod would go to nodes with none of some labels, once those have room.
+func (o *Outlook) MayAvoid(labels NodeLabels) bool {
+	return allAllow(o.shapes, Narrowing{Avoids: o.avoids.Union(labels)})
 }
 
 // A LimitOutlook is how a waiting workload stands under one limit.
 type LimitOutlook struct {
 	LimitUsage
 	Order Order
-	// Avoidable is set if it would go to other nodes than those of the quota, once they have room.
-	Avoidable bool
+	// Nodes is that of the quota.
+	Nodes NodeLabels
 	// Reserved is set if it has the limit's reservation. ReservedFrom, if not zero, is when it can have that at the earliest.
 	Reserved     bool
 	ReservedFrom int64
@@ -47,10 +56,13 @@ func (l *Ledger) Outlook(id ID) *Outlook {
 	if !slices.Contains([]Kind{NoRoom, Reserved, Reclaimed, Behind}, reason.Kind) {
 		return nil
 	}
-	outlook := &Outlook{Reason: reason, Place: place, Gang: pod.waiter(reason).Gang}
+	outlook := &Outlook{Reason: reason, Place: place, Gang: pod.waiter(reason).Gang, avoids: c.avoids}
+	if c.stuck {
+		outlook.shapes = slices.Clone(c.shapes)
+	}
 	for i, k := range c.ordinaryAsks() {
 		m := k.limit
-		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order, Avoidable: c.stuck && m.quota.Nodes != "" && c.mayAvoid(c.avoids.Union(m.quota.Nodes))}
+		limit := LimitOutlook{LimitUsage: reason.Limits[i], Order: m.quota.Order, Nodes: m.quota.Nodes}
 		limit.Reserved = m.reservation.isHeld() && m.reservation.holder == c && c.first() == e
 		if from := m.quota.reservesFrom(place); from != math.MaxInt64 && !k.whole().Exceeds(m.withoutServices()) {
 			limit.ReservedFrom = max(from, e.lapsedUntil)

@@ -54,6 +54,8 @@ type Reason struct {
 	// Nodes is that of the quota. OtherNodesFull is set if the pod could go to other nodes, but none has room for it.
 	Nodes          NodeLabels
 	OtherNodesFull bool
+	// AlsoTooSmall, if it has a name, is a quota on other nodes in which the pod can never fit either.
+	AlsoTooSmall QuotaID
 	// Unlent is set for NotPreemptible.
 	Unlent Unlent
 	// Guarantee, if it has a name, is the quota whose guarantee the pod is within. Room is being reclaimed for it, unless Blocked is set.

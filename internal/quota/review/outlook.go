@@ -33,21 +33,25 @@ func (r *reviewer) outlookOf(ctx context.Context, asker caller, podName string) 
 	// The answer is about the limit in the pod's reason, unless another one will stay short when that one has room.
 	outlook, blocking := &berth.Outlook{CannotBorrow: pod.CannotBorrow}, limitOfReason(pod.Outlook)
 	guaranteed := pod.Reason.Guarantee.Name != ""
+	var closedNodes ledger.NodeLabels
 	for _, limit := range append([]ledger.LimitOutlook{blocking}, pod.Limits...) {
 		if !limit.Ask.Exceeds(limit.Free()) {
 			continue
 		}
 		outlook.BestEffort = outlook.BestEffort || limit.Order == ledger.BestEffort && !guaranteed
-		if outlook.Obstacle != "" || limit.Avoidable || guaranteed && !heldUpByHolders(pod.Reason.Blocked) {
+		if outlook.Obstacle != "" || guaranteed && !heldUpByHolders(pod.Reason.Blocked) {
 			continue
 		}
 		holders := holdersOf(limit.Quota).Objects
 		if guaranteed {
 			holders = slices.DeleteFunc(slices.Clone(holders), func(h snapshot.Holder) bool { return h.Borrowing.Quota.Name != "" })
 		}
-		outlook.Obstacle = obstacleIn(limit.LimitUsage, holders, asker.namespace, pod.Workload)
-		if outlook.Obstacle != "" {
-			blocking = limit
+		obstacle := obstacleIn(limit.LimitUsage, holders, asker.namespace, pod.Workload)
+		if obstacle == "" {
+			continue
+		}
+		if closedNodes = closedNodes.Union(limit.Nodes); limit.Nodes == "" || !pod.MayAvoid(closedNodes) {
+			outlook.Obstacle, blocking = obstacle, limit
 		}
 	}
 	visible, err := r.visibleUnder(ctx, asker, blocking.Quota)
