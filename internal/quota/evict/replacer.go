@@ -20,7 +20,7 @@ import (
 
 // A Replacer deletes a released pod that has no node, and whose devices a quota has refused. The scheduler would choose the
 // same devices for ever, while the pod held its room. Its owner makes another pod, which waits in the queue at the price of
-// the devices that there are now. A pod that nothing would make again stays.
+// the devices that there are now. A pod that nothing would make again stays, and a gang that has not started goes back whole.
 type Replacer struct {
 	engine   *engine.Engine
 	tracker  *gang.Tracker
@@ -44,7 +44,10 @@ func newReplacer(m *manager.Manager, tracker *gang.Tracker, restorer *Restorer) 
 
 // Refused is told of a pod for which the scheduler has chosen devices that a quota refuses.
 func (r *Replacer) Refused(tx *engine.Tx, p *price.Pod, reason *ledger.Reason) {
-	if r.refused[p] == nil && r.mayDelete(tx, p) {
+	if r.refused[p] != nil || !awaitsNode(tx, p) || r.tracker.Requeuer.SendBackRefused(tx, p) {
+		return
+	}
+	if r.isMadeAgain(tx, p) {
 		r.refused[p] = &refusal{reason: reason, at: time.Now()}
 		r.queue.Add(p)
 	}
@@ -54,10 +57,12 @@ func (r *Replacer) isAnnotating(p *price.Pod) bool {
 	return r.refused[p] != nil && r.refused[p].annotating
 }
 
-func (r *Replacer) mayDelete(tx *engine.Tx, p *price.Pod) bool {
-	if tx.Phase() != engine.Running || !tx.Pods.Exists(p) || p.Ended() || p.Bound || p.Object.Waiting {
-		return false
-	}
+// awaitsNode reports whether a pod is with the scheduler, as far as this leader may act on it.
+func awaitsNode(tx *engine.Tx, p *price.Pod) bool {
+	return tx.Phase() == engine.Running && tx.Pods.Exists(p) && !p.Ended() && !p.Bound && !p.Object.Waiting
+}
+
+func (r *Replacer) isMadeAgain(tx *engine.Tx, p *price.Pod) bool {
 	if p.IsOfJob() {
 		return r.tracker.Parallelism(tx, p.Record) > 0 && !r.tracker.IsLastOfJob(tx, p)
 	}
@@ -73,7 +78,7 @@ func (r *Replacer) attempt(ctx context.Context, p *price.Pod) {
 		reason *ledger.Reason
 	)
 	r.engine.View(func(tx *engine.Tx) {
-		if known := r.refused[p]; known != nil && time.Since(known.at) < patience && r.mayDelete(tx, p) {
+		if known := r.refused[p]; known != nil && time.Since(known.at) < patience && awaitsNode(tx, p) && r.isMadeAgain(tx, p) {
 			seen, reason, known.annotating = p.Record, known.reason, true
 		} else {
 			delete(r.refused, p)

@@ -41,6 +41,8 @@ type placement struct {
 	// that are to go have not all gone.
 	requeued suspension.Requeued
 	leaving  bool
+	// refused is set if this leader has last sent it back because a quota refused the devices of a member.
+	refused bool
 }
 
 // remember returns the time until which a gang without members must not be forgotten, or its backoff would be.
@@ -120,10 +122,8 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 		case !timedOut:
 			next = p.released.Add(timeout)
 		case tx.Ledger.OthersWaitFor(g.namespace, g.name) && r.plan(tx, g).possible:
-			backoff := min(min(firstBackoff, timeout)<<min(p.requeued.Count, 16), suspension.LongestBackoff)
-			p.requeued = suspension.Requeued{Count: p.requeued.Count + 1, NotBefore: metav1.NewTime(now.Add(backoff).Truncate(time.Second).Add(time.Second))}
 			klog.InfoS("Sending a gang back to the queue, since it has not been scheduled whole", "gang", g, "unscheduled", unscheduled)
-			r.begin(g)
+			r.requeue(g, false)
 		default:
 			next = now.Add(min(recheckTime, timeout))
 		}
@@ -136,8 +136,37 @@ func (r *Requeuer) review(tx *engine.Tx, g *Gang, d *description) (paused string
 	default:
 		return "", next
 	}
-	return fmt.Sprintf("its gang was not scheduled whole within %s while others waited, so it has gone back to the queue, and waits until %s",
-		timeout, p.requeued.NotBefore.UTC().Format(time.RFC3339)), next
+	cause := fmt.Sprintf("its gang was not scheduled whole within %s while others waited", timeout)
+	if p.refused {
+		cause = "a quota refused the devices that the scheduler chose for its gang"
+	}
+	return cause + ", so it has gone back to the queue, and waits until " + p.requeued.NotBefore.UTC().Format(time.RFC3339), next
+}
+
+// SendBackRefused sends back the gang of a pod whose devices a quota has refused, and reports whether it does. The other members
+// would hold their devices for a gang that may never fit. A gang that has been scheduled whole stays, as ever.
+func (r *Requeuer) SendBackRefused(tx *engine.Tx, p *price.Pod) bool {
+	switch g := r.tracker.GangOf(tx, p); {
+	case g == nil || g.placement.whole || g.IsSweep():
+		return false
+	case g.placement.leaving:
+	case !r.plan(tx, g).possible:
+		return false
+	default:
+		klog.InfoS("Sending a gang back to the queue, since a quota has refused its devices", "gang", g)
+		r.requeue(g, true)
+		r.tracker.describe(tx, g)
+	}
+	return true
+}
+
+// requeue has a gang's members go, and their replacements wait for longer than the last time.
+func (r *Requeuer) requeue(g *Gang, refused bool) {
+	p := &g.placement
+	backoff := min(min(firstBackoff, g.timeout)<<min(p.requeued.Count, 16), suspension.LongestBackoff)
+	p.requeued = suspension.Requeued{Count: p.requeued.Count + 1, NotBefore: metav1.NewTime(time.Now().Add(backoff).Truncate(time.Second).Add(time.Second))}
+	p.refused = refused
+	r.begin(g)
 }
 
 // losesBoundMember reports whether a member that has a node is being evicted. One without a node may only be a replacement whose

@@ -99,3 +99,18 @@ func TestOnlyThePodThatWasRefusedASharedClaimIsDeleted(t *testing.T) {
 		w.released(&bystander)
 	})
 }
+
+func TestAGangWhoseDevicesAreRefusedGoesBackWhole(t *testing.T) {
+	inBothModes(t, func(w *world) {
+		r := w.newRig("memory=200Gi")
+		job := newTraining(r.ns, "gang", 3)
+		job.Spec.BackoffLimit, job.Spec.Template.Spec = new(int32(0)), sandbox.WithTemplate(&corev1.Pod{Spec: job.Spec.Template.Spec}, "one").Spec
+		w.create(r.template("one", 1), job)
+		w.splits(job, 3, 0)
+
+		w.create(r.slice(1, "80Gi", "80Gi", "80Gi"))
+		w.waitsWhole(job, 3, "a quota refused the devices")
+		w.isIntact(job)
+		r.holds("memory=0")
+	})
+}

@@ -10,6 +10,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	aaq "github.com/berth-dev/berth/api/aaq/v1alpha1"
 	"github.com/berth-dev/berth/internal/quota/charge"
 	"github.com/berth-dev/berth/internal/sandbox"
 	"github.com/berth-dev/berth/internal/testsupport/verify"
@@ -178,5 +179,25 @@ func TestADevicePluginsGPUIsChargedBesideAClaim(t *testing.T) {
 		both := w.running(r.start(limitedTo(r.ns, "both", r.driver+"/gpu=1 "+resourceapi.ResourceDeviceClassPrefix+cards.driver+"=1")))
 		w.Must(verify.Equal("requests of its claim", len(both.Status.ExtendedResourceClaimStatus.RequestMappings), 1))
 		w.waits(r.start(limitedTo(r.ns, "next", r.driver+"/gpu=1")), r.keys("requested: count=1, used: count=1"))
+	})
+}
+
+// Only two members have room for their devices, so the third is charged no memory.
+func TestAGangThatHoldsMemoryInPartGoesBackForOthers(t *testing.T) {
+	inPolicyMode(t, func(w *world) {
+		r := w.newRig("memory=200Gi")
+		job := newTraining(r.ns, "gang", 3)
+		pod := sandbox.WithTemplate(&corev1.Pod{Spec: job.Spec.Template.Spec}, "one")
+		unscheduled(pod)
+		job.Spec.Template.Spec = pod.Spec
+		w.create(r.template("one", 1), job)
+		w.splits(job, 3, 0)
+		w.create(r.slice(1, "80Gi", "80Gi", "80Gi"))
+		r.holds("memory=160Gi")
+		later := r.from("later", "one")
+		w.waits(later)
+
+		w.patch(r.quota, `{"metadata":{"annotations":{%q:"5s"}}}`, aaq.GangTimeoutAnnotation)
+		w.running(later)
 	})
 }

@@ -85,8 +85,9 @@ type role struct {
 	Role
 	gang    *gang
 	holders int
-	// lastHeld is the cost of the holder that changed last.
+	// lastHeld is the cost of the holder that changed last, and heldKeys has every key that any holder has been charged under.
 	lastHeld Cost
+	heldKeys []Key
 	// needed has the waiting members that bring the role up to its minimum, and extra the rest.
 	needed, extra tree[*entry]
 	// admitted is the minimum that the gang was admitted with, and largest the most that a member cost then. A gang that
@@ -153,14 +154,24 @@ func (l *Ledger) OthersWaitFor(namespace, name string) bool {
 	g := ns.gangs[name]
 	for _, r := range g.roles {
 		for _, q := range ns.quotas {
-			for _, charge := range r.largest.Max(r.lastHeld.Total()) {
-				if m := q.limits[charge.Key]; m != nil && q.covers(r.Cost.Scope) && m.holdsBackOthersThan(g) {
+			for _, key := range appendKeys(slices.Clone(r.heldKeys), r.largest) {
+				if m := q.limits[key]; m != nil && q.covers(r.Cost.Scope) && m.holdsBackOthersThan(g) {
 					return true
 				}
 			}
 		}
 	}
 	return false
+}
+
+// appendKeys adds those of a price's keys to a list that are not in it yet.
+func appendKeys(keys []Key, price Price) []Key {
+	for _, charge := range price {
+		if !slices.Contains(keys, charge.Key) {
+			keys = append(keys, charge.Key)
+		}
+	}
+	return keys
 }
 
 func (m *limit) holdsBackOthersThan(g *gang) bool {

@@ -52,6 +52,7 @@ func (l *Ledger) followSeat(ns *namespace, e *entry, before seat) {
 	}
 	r := ns.gang(now.member.Gang).role(now.member.Role)
 	r.gang.ran, r.lastHeld = r.gang.ran || !e.object.Waiting, now.cost
+	r.heldKeys = appendKeys(r.heldKeys, now.cost.Total())
 	r.gang.setPreemptible(now.cost.Scope.Preemptible)
 	if n := e.object.GangNarrowing; n != nil && !l.started {
 		r.gang.narrowing = *n
