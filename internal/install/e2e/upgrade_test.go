@@ -83,7 +83,7 @@ func TestAnUpgradeAsksAboutTheQuotasThatItAffects(t *testing.T) {
 	t.Log(list)
 	w.Must(verify.Contains(list, "cluster quota off", "requests.cpu: 3 of 2 would be in use, so it would be overdrawn", "secrets: 1 of 5 would be in use\n",
 		"quota gpus/bare", "nvidia.com/gpu: 2 of 1 would be in use, so",
-		"quota guests/ordinary", "requests.cpu: 205m of 4 would be in use\n", "limits.cpu: 2 of 1 would be in use, so",
+		"quota guests/ordinary", "requests.cpu: 205m of 4 would be in use\n", "limits.cpu: 2015m of 1 would be in use, so",
 		"quota guests/machines", "memory/vmi: 8Gi of 4Gi would be in use, so", "Plan:"))
 	for _, unaffected := range []string{"untouched", "ungated", "requests.nvidia.com/gpu", "cpu/vmi"} {
 		w.Must(verify.Equal(unaffected+" is listed", strings.Contains(list, unaffected), false))

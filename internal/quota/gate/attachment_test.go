@@ -25,7 +25,7 @@ func TestDisksAreAttachedAtFullQuota(t *testing.T) {
 		w.running(w.attachment(m.Source))
 		w.step(m.Migrate)
 		w.running(w.attachment(m.Target))
-		w.uses(q, "pods=1 requests.memory=4621074433")
+		w.uses(q, "pods=1 requests.memory=4610985664")
 
 		w.inMode(aaq.VirtualResources)
 		w.uses(q, "pods=1 requests.memory=4Gi")

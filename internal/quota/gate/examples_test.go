@@ -59,7 +59,8 @@ func TestWorkedExamples(t *testing.T) {
 				shape := kubevirt.NewInstance(ns, "a", 1, "1Gi")
 				shape.UID = vmi.UID
 				launch := func(pod *corev1.Pod) error {
-					pod.Spec.Containers[0].Resources.Requests, pod.Spec.Containers[1].Resources.Requests = amounts(c.compute), amounts("memory=35Mi")
+					pod.Spec.Containers[0].Resources.Requests = amounts(c.compute)
+					pod.Spec.InitContainers[0].Resources = corev1.ResourceRequirements{Requests: amounts("memory=35Mi")}
 					return w.kubeVirt.Create(w.Context(), pod)
 				}
 

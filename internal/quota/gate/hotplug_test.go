@@ -69,7 +69,7 @@ func TestLargerTargetNeedsTheDifference(t *testing.T) {
 		next := m.Migration.DeepCopy()
 		next.UID = "next"
 		target := kubevirt.NewTarget(m.Instance, next)
-		target.Spec.Containers[1].Resources.Requests = amounts("cpu=25m")
+		target.Spec.Containers[0].Resources.Requests = amounts("cpu=120m")
 		w.denied(w.kubeVirt.Create(w.Context(), target), "exceeded quota: team, requested: requests.cpu=20m")
 	})
 }

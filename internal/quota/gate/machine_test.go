@@ -76,15 +76,15 @@ func TestModesAreFollowed(t *testing.T) {
 			vmi.Spec.Domain.Devices.GPUs = []kubevirtv1.GPU{{Name: "gpu", DeviceName: "nvidia.com/gpu"}}
 			vmi.Spec.Domain.Memory.Hugepages = &kubevirtv1.Hugepages{PageSize: "2Mi"}
 		})
-		w.uses(q, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=3Gi pods=2 requests.nvidia.com/gpu=1")
+		w.uses(q, "cpu=310m hugepages-2Mi=2Gi memory=2787908992 memory/vmi=3Gi pods=2 requests.nvidia.com/gpu=1")
 		for _, c := range []struct {
 			mode aaq.VmiCalcConfigName
 			want string
 		}{
 			{aaq.DedicatedVirtualResources, "cpu=0 hugepages-2Mi=2Gi memory=0 memory/vmi=3Gi pods=0"},
-			{aaq.VmiPodUsage, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=3Gi pods=2"},
+			{aaq.VmiPodUsage, "cpu=310m hugepages-2Mi=2Gi memory=2787908992 memory/vmi=3Gi pods=2"},
 			{aaq.VirtualResources, "cpu=3 hugepages-2Mi=2Gi memory=3Gi memory/vmi=3Gi pods=2"},
-			{aaq.IgnoreVmiCalculator, "cpu=310m hugepages-2Mi=2Gi memory=2668Mi memory/vmi=0 pods=2"},
+			{aaq.IgnoreVmiCalculator, "cpu=310m hugepages-2Mi=2Gi memory=2787908992 memory/vmi=0 pods=2"},
 			{aaq.GuestEffectiveResources, "cpu=300m hugepages-2Mi=2Gi memory=1Gi memory/vmi=3Gi pods=2"},
 		} {
 			w.inMode(c.mode)

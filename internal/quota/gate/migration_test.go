@@ -38,8 +38,8 @@ func TestMigrationAndHotPlugInEachMode(t *testing.T) {
 		{aaq.DedicatedVirtualResources, "requests.memory/vmi", "24Gi", "6Gi", "30Gi"},
 		{aaq.VirtualResources, "requests.memory", "24Gi", "6Gi", "30Gi"},
 		{aaq.GuestEffectiveResources, "requests.memory", "24Gi", "6Gi", "30Gi"},
-		{aaq.VmiPodUsage, "requests.memory", "24935Mi", "6172Mi", "31107Mi"},
-		{noMode, "limits.memory", "24935Mi", "6172Mi", "31107Mi"},
+		{aaq.VmiPodUsage, "requests.memory", "26094210752", "6160Mi", "32553438912"},
+		{noMode, "limits.memory", "26094210752", "6160Mi", "32553438912"},
 	} {
 		t.Run(cmp.Or(string(c.mode), "no mode"), func(t *testing.T) {
 			shard.inBothModes(t, func(w *world) {
@@ -199,7 +199,7 @@ func TestGrowthSurvivesARestartBetweenHandOverAndStatus(t *testing.T) {
 		m := w.booted(ns, "a", 2, "4Gi")
 		w.hotPlug(m, 4, "4Gi")
 		w.step(m.HandOver, m.EndSource)
-		w.hasReceipt(m.Source, `"guest":{"milliCPU":4000,"bytes":4294967296,"overhead":314572801}`)
+		w.hasReceipt(m.Source, `"guest":{"milliCPU":4000,"bytes":4294967296,"overhead":306184192}`)
 		w.restartBerth()
 		w.waits(w.machine(ns, "b", 2, "1Gi").Source, "used: cpu/vmi=4")
 
@@ -208,7 +208,7 @@ func TestGrowthSurvivesARestartBetweenHandOverAndStatus(t *testing.T) {
 		w.running(m.Target)
 		w.Must(m.HotPlug(w.Context(), 5, "4Gi"))
 		w.step(m.HandOver, m.EndSource)
-		w.hasReceipt(m.Source, `"guest":{"milliCPU":5000,"bytes":4294967296,"overhead":314572801}`)
+		w.hasReceipt(m.Source, `"guest":{"milliCPU":5000,"bytes":4294967296,"overhead":306184192}`)
 		w.restartBerth()
 		w.waits(w.machine(ns, "c", 1, "1Gi").Source, "used: cpu/vmi=5")
 		w.uses(q, "cpu/vmi=5")

@@ -47,7 +47,8 @@ func (m *Machine) moveTo(ctx context.Context, pod *corev1.Pod) error {
 }
 
 // HotPlug changes the size in the spec. A migration carries it out. If the change is refused, the instance keeps its
-// size, and KubeVirt would try again.
+// size, and KubeVirt would try again. KubeVirt also adds CPUs before the guest has booted, and once a migration has
+// its target. That launcher then stays as it was made.
 func (m *Machine) HotPlug(ctx context.Context, cpus uint32, memory string) error {
 	resized := m.Instance.DeepCopy()
 	resize(resized, cpus, memory)

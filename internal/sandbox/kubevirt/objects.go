@@ -1,6 +1,9 @@
 package kubevirt
 
 import (
+	"cmp"
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,7 +15,7 @@ import (
 
 const mebibyte = 1 << 20
 
-// NewInstance returns an instance with the spec and status that KubeVirt's defaults give it.
+// NewInstance returns an instance with the spec and status that KubeVirt's defaults give it. They add no requests.
 func NewInstance(namespace, name string, cpus uint32, memory string) *kubevirtv1.VirtualMachineInstance {
 	vmi := &kubevirtv1.VirtualMachineInstance{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	vmi.Spec.Architecture, vmi.Status.Phase = "amd64", kubevirtv1.Pending
@@ -25,7 +28,6 @@ func resize(vmi *kubevirtv1.VirtualMachineInstance, cpus uint32, memory string) 
 	domain, guest := &vmi.Spec.Domain, resource.MustParse(memory)
 	domain.CPU = &kubevirtv1.CPU{Sockets: cpus, Cores: 1, Threads: 1}
 	domain.Memory = &kubevirtv1.Memory{Guest: &guest}
-	domain.Resources.Requests = corev1.ResourceList{corev1.ResourceMemory: guest}
 }
 
 // takeSize makes the status say that the guest has the size of the spec.
@@ -36,11 +38,12 @@ func takeSize(vmi *kubevirtv1.VirtualMachineInstance) {
 }
 
 // NewLauncher returns the pod for an instance of NewInstance. As with KubeVirt's default settings, it
-// requests a tenth of each CPU, the guest's memory with an overhead, and a container for the console.
+// requests a tenth of each CPU, the guest's memory with an overhead, and a sidecar for the console.
 func NewLauncher(vmi *kubevirtv1.VirtualMachineInstance) *corev1.Pod {
 	domain := vmi.Spec.Domain
-	cpus, guest := int64(domain.CPU.Sockets), domain.Memory.Guest.Value()
-	pageTables := (guest + 999) / 1000 * 1000 / 512
+	requested := domain.Resources.Requests.Memory().Value()
+	cpus, guest := int64(domain.CPU.Sockets), cmp.Or(requested, domain.Memory.Guest.Value())
+	pageTables := (requested + 999) / 1000 * 1000 / 512
 	overhead := pageTables + (260+8*cpus)*mebibyte
 	devices := corev1.ResourceList{"devices.kubevirt.io/kvm": resource.MustParse("1")}
 	for _, gpu := range domain.Devices.GPUs {
@@ -50,12 +53,13 @@ func NewLauncher(vmi *kubevirtv1.VirtualMachineInstance) *corev1.Pod {
 	if len(domain.Devices.GPUs) > 0 {
 		overhead += 1024 * mebibyte
 	}
+	reported := strconv.FormatInt(overhead, 10)
 	if pages := domain.Memory.Hugepages; pages != nil {
 		devices[corev1.ResourceName(corev1.ResourceHugePagesPrefix+pages.PageSize)], guest = *domain.Memory.Guest, 0
 	} else if domain.Resources.OvercommitGuestOverhead {
 		overhead = 0
 	}
-	requests := func(milliCPU, bytes int64) corev1.ResourceList {
+	amounts := func(milliCPU, bytes int64) corev1.ResourceList {
 		return corev1.ResourceList{
 			corev1.ResourceCPU:    *resource.NewMilliQuantity(milliCPU, resource.DecimalSI),
 			corev1.ResourceMemory: *resource.NewQuantity(bytes, resource.BinarySI),
@@ -65,13 +69,16 @@ func NewLauncher(vmi *kubevirtv1.VirtualMachineInstance) *corev1.Pod {
 	pod := sandbox.NewPod(vmi.Namespace, "", nil)
 	pod.GenerateName = "virt-launcher-" + vmi.Name + "-"
 	pod.Labels = map[string]string{kubevirtv1.AppLabel: vm.LauncherLabelValue, kubevirtv1.CreatedByLabel: string(vmi.UID)}
-	pod.Annotations = map[string]string{kubevirtv1.DomainAnnotation: vmi.Name}
+	pod.Annotations = map[string]string{kubevirtv1.DomainAnnotation: vmi.Name, vm.OverheadAnnotation: reported}
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(vmi, kubevirtv1.VirtualMachineInstanceGroupVersionKind)}
 	image := pod.Spec.Containers[0].Image
-	pod.Spec.Containers = []corev1.Container{
-		{Name: vm.ComputeContainer, Image: image, Resources: corev1.ResourceRequirements{Requests: requests(100*cpus, guest+overhead), Limits: devices}},
-		{Name: "guest-console-log", Image: image, Resources: corev1.ResourceRequirements{Requests: requests(5, 35*mebibyte)}},
-	}
+	compute := corev1.ResourceRequirements{Requests: amounts(100*cpus, guest+overhead), Limits: devices}
+	compute.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("50M")
+	pod.Spec.Containers = []corev1.Container{{Name: vm.ComputeContainer, Image: image, Resources: compute}}
+	pod.Spec.InitContainers = []corev1.Container{{
+		Name: "guest-console-log", Image: image, RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		Resources: corev1.ResourceRequirements{Requests: amounts(5, 35e6), Limits: amounts(15, 60e6)},
+	}}
 	return pod
 }
 
