@@ -73,3 +73,45 @@ func TestLargerTargetNeedsTheDifference(t *testing.T) {
 		w.denied(w.kubeVirt.Create(w.Context(), target), "exceeded quota: team, requested: requests.cpu=20m")
 	})
 }
+
+// KubeVirt plugs CPUs into an instance whose launcher still waits, and migrates it as soon as it has booted.
+func TestHotPlugBeforeTheStartWaitsForAllOfItsRoom(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		ns, q := w.limited("requests.cpu=100m")
+		m := w.machine(ns, "a", 2, "1Gi")
+		w.waits(m.Source, "requested: requests.cpu=205m")
+		w.Must(m.HotPlug(w.Context(), 4, "1Gi"))
+		w.waits(m.Source, "requested: requests.cpu=405m")
+
+		w.patch(q, `{"spec":{"hard":{"requests.cpu":"405m"}}}`)
+		w.step(m.Boot)
+		w.restartBerth()
+		eager := w.pod(ns, "eager", "cpu=200m")
+		w.waits(eager, "used: requests.cpu=405m")
+		w.step(m.Migrate, m.HandOver, m.EndSource, m.Complete)
+		w.uses(q, "requests.cpu=405m")
+		w.stillGated(eager)
+	})
+}
+
+// The guest then grows in a launcher that was made for its old size, and only the one after that is larger.
+func TestHotPlugAfterTheTargetWasMadeKeepsRoomForTheNextMigration(t *testing.T) {
+	aloneInBothModes(t, func(w *world) {
+		ns, q := w.limited("requests.cpu=405m")
+		m := w.booted(ns, "a", 2, "1Gi")
+		w.step(m.Migrate)
+		w.running(m.Target)
+		w.Must(m.HotPlug(w.Context(), 4, "1Gi"))
+		eager := w.pod(ns, "eager", "cpu=200m")
+		w.waits(eager, "used: requests.cpu=405m")
+		w.step(m.HandOver, m.EndSource, m.Complete)
+		w.hasReceipt(m.Source, `"guest":{"milliCPU":4000,"bytes":1073741824,"outgrown":true}`)
+		w.restartBerth()
+		w.waits(w.pod(ns, "later", "cpu=200m"), "used: requests.cpu=405m")
+
+		w.step(m.Migrate, m.HandOver, m.EndSource, m.Complete)
+		w.hasReceipt(m.Source, `"guest":{"milliCPU":4000,"bytes":1073741824}`)
+		w.uses(q, "requests.cpu=405m")
+		w.stillGated(eager)
+	})
+}

@@ -208,7 +208,7 @@ func TestGrowthSurvivesARestartBetweenHandOverAndStatus(t *testing.T) {
 		w.running(m.Target)
 		w.Must(m.HotPlug(w.Context(), 5, "4Gi"))
 		w.step(m.HandOver, m.EndSource)
-		w.hasReceipt(m.Source, `"guest":{"milliCPU":5000,"bytes":4294967296,"overhead":306184192}`)
+		w.hasReceipt(m.Source, `"guest":{"milliCPU":5000,"bytes":4294967296,"overhead":306184192,"outgrown":true}`)
 		w.restartBerth()
 		w.waits(w.machine(ns, "c", 1, "1Gi").Source, "used: cpu/vmi=5")
 		w.uses(q, "cpu/vmi=5")

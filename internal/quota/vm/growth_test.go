@@ -40,3 +40,30 @@ func TestAHotPlugCostsWhatItsLauncherWill(t *testing.T) {
 		}
 	}
 }
+
+// In each case the launcher was made for 2 CPUs, and the next will be for 4.
+func TestAnOutgrownLauncherCostsWhatTheNextWill(t *testing.T) {
+	const spec = "spec: {architecture: amd64, domain: {cpu: {sockets: 4}, memory: {guest: 2Gi}}}, "
+	for _, c := range []struct {
+		name, status string
+		waiting      bool
+		built        *vm.Build
+	}{
+		{name: "it waits", status: "phase: Scheduling, currentCPUTopology: {sockets: 2}", waiting: true},
+		{name: "it never waited", status: "phase: Scheduling, currentCPUTopology: {sockets: 2}"},
+		{name: "the guest grew in it", status: "nodeName: one, currentCPUTopology: {sockets: 4}",
+			built: &vm.Build{Size: vm.Size{MilliCPU: 4000, Bytes: 2 << 30}, Overhead: 276 << 20, Outgrown: true}},
+		{name: "the hot-plug was not seen until then", status: "nodeName: one, currentCPUTopology: {sockets: 4}",
+			built: &vm.Build{Size: vm.Size{MilliCPU: 2000, Bytes: 2 << 30}, Overhead: 276 << 20}},
+	} {
+		for _, mode := range chargingModes {
+			rules := vm.Rules{Mode: mode, Platform: platform(t, "")}
+			small, next := launcher(t, "one", "", "requests: {cpu: 200m, memory: 2324Mi}"), launcher(t, "one", "", "requests: {cpu: 400m, memory: 2340Mi}")
+			small.Object.Waiting, small.Built = c.waiting, c.built
+			got := spelled(rules.Bills(instance(t, spec+"status: {"+c.status+"}"), []vm.Member{small})[0])
+			if want := spelled(rules.Bills(instance(t, spec+"status: {}"), []vm.Member{next})[0]); got != want {
+				t.Errorf("%s, in %s: it costs\n%s\nand the next\n%s", c.name, mode, got, want)
+			}
+		}
+	}
+}

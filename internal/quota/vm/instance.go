@@ -22,6 +22,9 @@ type Size struct {
 	Bytes    int64 `json:"bytes"`
 }
 
+// exceeds reports whether a size has more CPU or more memory than another.
+func (s Size) exceeds(other Size) bool { return s.MilliCPU > other.MilliCPU || s.Bytes > other.Bytes }
+
 // Absurd sizes are cut to these, so that no sum or product of them overflows.
 const (
 	maxVCPUs = 1 << 31
@@ -64,6 +67,11 @@ func (i *Instance) current() Size {
 	if i.starting {
 		return i.wanted
 	}
+	return i.shown()
+}
+
+// shown returns the size in the status, with that of the spec for a part that the status lacks.
+func (i *Instance) shown() Size {
 	return Size{cmp.Or(i.reported.MilliCPU, i.wanted.MilliCPU), cmp.Or(i.reported.Bytes, i.wanted.Bytes)}
 }
 
@@ -73,11 +81,8 @@ func (i *Instance) paidFor(built Size) Size {
 	return Size{max(i.reported.MilliCPU, min(built.MilliCPU, i.wanted.MilliCPU)), max(i.reported.Bytes, min(built.Bytes, i.wanted.Bytes))}
 }
 
-// outgrows reports whether a hot-plug has made the spec larger than what a launcher stands for.
-func (i *Instance) outgrows(built Size) bool {
-	paid := i.paidFor(built)
-	return i.wanted.MilliCPU > paid.MilliCPU || i.wanted.Bytes > paid.Bytes
-}
+// grewBeforeBoot reports whether a hot-plug has come while there is no guest, so perhaps after the launcher was made.
+func (i *Instance) grewBeforeBoot() bool { return i.starting && i.wanted.exceeds(i.shown()) }
 
 // memoryRequestAt returns the memory request that the spec had when the guest had some size, or zero if it has none.
 // A hot-plug moves the request along with the guest's memory.

@@ -46,10 +46,13 @@ type Build struct {
 	Size
 	// Overhead is the memory that KubeVirt reckoned for the launcher at that time, or zero if not known.
 	Overhead int64 `json:"overhead,omitempty"`
+	// Outgrown is set if Size includes a hot-plug that may have come after the pod was made. The pod then pays for the
+	// next launcher, which is larger, so that the machine can still migrate.
+	Outgrown bool `json:"outgrown,omitempty"`
 }
 
 func (r Rules) build(instance *Instance, m *Member, size Size) *Build {
-	return &Build{size, r.Platform.overhead(instance, m.Launcher, size)}
+	return &Build{Size: size, Overhead: r.Platform.overhead(instance, m.Launcher, size), Outgrown: instance.grewBeforeBoot()}
 }
 
 // Rules is what prices depend on beside the instance and its pods.
@@ -89,14 +92,14 @@ func (r Rules) Bills(instance *Instance, members []Member) []*Bill {
 			bill.Built = r.build(instance, m, instance.wanted)
 		case m.Built == nil && m.Object.Waiting:
 			bill.Built = r.build(instance, m, instance.current())
-		case bill.Target:
+		case bill.Target && instance.wanted.exceeds(m.Built.Size):
 			// A migration ends with the size that the spec has then, whatever its pod was made for.
-			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead}
+			bill.Built = &Build{Size{max(m.Built.MilliCPU, instance.wanted.MilliCPU), max(m.Built.Bytes, instance.wanted.Bytes)}, m.Built.Overhead, true}
 		}
 		if !spent {
-			built := cmp.Or(bill.Built, &Build{Size: instance.current()})
+			built := cmp.Or(bill.Built, &Build{Size: instance.current(), Outgrown: instance.grewBeforeBoot()})
 			bill.Cost = r.cost(instance, m, built)
-			if m.holds() && instance.outgrows(built.Size) {
+			if built.Outgrown || m.holds() && instance.wanted.exceeds(built.Size) {
 				bill.Cost.Price = bill.Cost.Price.Max(r.grownPrice(instance, m, *built))
 			}
 		}
