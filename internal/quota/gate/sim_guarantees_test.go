@@ -23,7 +23,7 @@ func TestSimulationOfGuarantees(t *testing.T) {
 
 // These seeds have once failed. A change to the model changes what each of them does.
 func TestSimulationOfGuaranteesThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{3399, 8216, 9738, 12713, 14157, 24117, 30137, 30388, 54941, 56337, 71843, 89497, 93400} {
+	for _, seed := range []uint64{3399, 8216, 9738, 12713, 14157, 24117, 30137, 30388, 54941, 56337, 71843, 79620, 89497, 93400, 103521} {
 		if s := simulateGuarantees(t, seed, nil); s.failure != "" {
 			t.Errorf("seed %d: %s", seed, s.failure)
 		}

@@ -219,7 +219,7 @@ func (ns *namespace) newClass(e *entry) class {
 	}
 	if g := e.gang; g != nil {
 		c.otherCosts, c.owners = g.otherCosts, slices.Sorted(maps.Keys(g.needed.owners))
-		c.key.gangWait, c.key.maySplit = g.wait, g.MaySplit && !g.admitted && g.Paused == ""
+		c.key.gangWait, c.key.maySplit = g.wait, g.MaySplit && !g.split && !g.admitted && g.Paused == ""
 		c.key.restarts = g.restartsWithLaterMembers()
 		c.key.gangCosts = strings.Join(c.owners, " ")
 		for _, other := range c.otherCosts {
