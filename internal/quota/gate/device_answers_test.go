@@ -49,6 +49,8 @@ func TestWhyNamesTheQuotaThatRefusesAClaim(t *testing.T) {
 		pod := r.from("pod", "t", r.onceLabelled)
 		w.released(pod)
 		r.delete(template)
+		w.patch(pod, `{"metadata":{"labels":{"try":"without-template"}}}`)
+		r.told(pod, `resource claim template "t"`) // from now on Kubernetes cannot use the old one
 		w.create(r.template("t", 2))
 		r.delete(noClaims)
 		r.refuses(ownedBy(r.claim("probe", 2), pod, resourceapi.PodResourceClaimAnnotation, "t"), "exceeded quota: team")

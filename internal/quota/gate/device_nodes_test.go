@@ -20,7 +20,8 @@ import (
 func TestAClaimIsPricedForTheNodesThatItsPodMayGoTo(t *testing.T) {
 	inBothModes(t, func(w *world) {
 		r := w.newRig("memory=40Gi")
-		w.create(r.slice(1, "40Gi", "40Gi"), r.slice(2, "80Gi"), r.template("any", 1))
+		// The gate sees slices in order, and may see the pod after the first.
+		w.create(r.slice(2, "80Gi"), r.slice(1, "40Gi", "40Gi"), r.template("any", 1))
 		w.waits(r.from("anywhere", "any"), "can never fit", r.keys("memory=80Gi"))
 
 		planned := sandbox.WithTemplate(newPod(r.ns, "planned", ""), "any")

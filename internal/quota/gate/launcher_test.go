@@ -49,7 +49,8 @@ func TestOnlyKubeVirtMakesLaunchers(t *testing.T) {
 		w.denied(try(m.Source, `{"metadata":{"labels":{"kubevirt.io":null}}}`), onlyKubeVirt)
 		w.denied(try(m.Source, `{"metadata":{"labels":{"kubevirt.io/migrationJobUID":"x"}}}`), onlyKubeVirt)
 		w.denied(try(m.Source, `{"metadata":{"annotations":{%q:"{}"}}}`, contract.ReceiptAnnotation), "only Berth may write")
-		w.denied(try(m.Source, `{"metadata":{"annotations":null}}`), "only Berth may write or remove")
+		w.denied(try(m.Source, `{"metadata":{"annotations":{%q:null}}}`, contract.ReceiptAnnotation), "only Berth may write or remove")
+		w.denied(try(m.Source, `{"metadata":{"annotations":null}}`), "denied request: only") // either policy may answer first
 		w.denied(try(m.Source, `{"metadata":{"annotations":{"kubevirt.io/memory-overhead-bytes":"1"}}}`), onlyKubeVirt, "change the annotation")
 		grown := m.Source.DeepCopy()
 		grown.ResourceVersion, grown.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = "", amounts("cpu=8")[corev1.ResourceCPU]

@@ -133,10 +133,10 @@ func TestAnOrdinaryQuotaHoldsMachinesWithNoModeSet(t *testing.T) {
 			ns, _ := w.limited(limit)
 			w.waits(w.machine(ns, "large", 8, "64Gi").Source, "requested: "+asked)
 		}
-		ns, q := w.limited("limits.cpu=2 limits.memory=2Gi", "berth.dev/require-requests=true")
+		ns, q := w.limited("limits.cpu=2015m limits.memory=2Gi", "berth.dev/require-requests=true")
 		w.booted(ns, "small", 2, "1Gi")
 		until(w, q, func(q *quota) error {
-			return verify.Equal("limits.cpu", q.Status.Used.Name("limits.cpu", "").String(), "2")
+			return verify.Equal("limits.cpu", q.Status.Used.Name("limits.cpu", "").String(), "2015m") // with the console's sidecar
 		})
 	})
 }
