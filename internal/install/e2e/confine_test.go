@@ -53,7 +53,7 @@ func strategic(patch string) client.Patch {
 func (w *world) podWritesAreConfined() {
 	c, ctx := w.asController(), w.Context()
 	w.team("held", 0)
-	pod := func(namespace, name, ownerKind string, changes ...func(*corev1.PodSpec)) *corev1.Pod {
+	pod := func(namespace, name, ownerKind string, changes ...func(*corev1.Pod)) *corev1.Pod {
 		p := sandbox.NewPod(namespace, name, cpus(1))
 		p.Labels, p.Annotations = map[string]string{"app": name}, map[string]string{"note": name}
 		p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/other"}}
@@ -62,7 +62,7 @@ func (w *world) podWritesAreConfined() {
 			p.Finalizers, p.OwnerReferences = []string{"example.com/keep"}, []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: ownerKind, Name: name, UID: "1", Controller: new(true)}}
 		}
 		for _, change := range changes {
-			change(&p.Spec)
+			change(p)
 		}
 		w.Must(w.Client.Create(ctx, p))
 		return p
@@ -98,8 +98,9 @@ func (w *world) podWritesAreConfined() {
 	w.confined("deleting a waiting pod of a ReplicaSet", c.Delete(ctx, pod("held", "other", "ReplicaSet")))
 	w.confined("deleting a StatefulSet's pod without the gate", c.Delete(ctx, pod(metav1.NamespaceSystem, "replica", "StatefulSet")))
 
-	released := func(spec *corev1.PodSpec) { spec.SchedulingGates, spec.SchedulerName = nil, "nobody" }
-	bound := func(spec *corev1.PodSpec) { spec.NodeName = "simulated-1" }
+	released := func(p *corev1.Pod) { p.Spec.SchedulingGates, p.Spec.SchedulerName = nil, "nobody" }
+	// To delete a pod in its grace period does nothing and skips admission. The garbage collector leaves one whose owner's version it does not know.
+	bound := func(p *corev1.Pod) { p.Spec.NodeName, p.OwnerReferences[0].APIVersion = "simulated-1", "apps/v0" }
 	w.Must(c.Delete(ctx, pod(metav1.NamespaceSystem, "unscheduled", "ReplicaSet", released)))
 	w.confined("deleting a released pod that nothing makes again", c.Delete(ctx, pod(metav1.NamespaceSystem, "bare", "", released)))
 	w.confined("deleting a pod that has a node", c.Delete(ctx, pod(metav1.NamespaceSystem, "bound", "ReplicaSet", released, bound)))
